@@ -1,0 +1,17 @@
+"""The dashboard's navigation. Start it with `streamlit run app.py` or `templateleak`."""
+
+import streamlit as st
+
+from templateleak_core.dashboard import shell
+
+SCREENS = [
+    st.Page("pages/load.py", title="Load", icon=":material/folder_open:"),
+    st.Page("pages/overview.py", title="Overview", icon=":material/fact_check:"),
+    st.Page("pages/tune.py", title="Tune", icon=":material/tune:"),
+    st.Page("pages/clusters.py", title="Clusters", icon=":material/filter_none:"),
+    st.Page("pages/permutation.py", title="Permutation test", icon=":material/shuffle:"),
+    # A default screen has no address of its own, so a stand-in leaves /overview linkable.
+    st.Page(shell.go_to_start, title="TemplateLeak", default=True, visibility="hidden"),
+]
+
+shell.run(st.navigation(SCREENS, expanded=True))

@@ -1,0 +1,89 @@
+"""A gallery of clusters. With `?page=N`, the cluster that holds that page."""
+
+import streamlit as st
+
+from templateleak_core.auditing.catalogue import (
+    RANKINGS,
+    affected_pages,
+    cluster_table,
+    find_clusters,
+)
+from templateleak_core.dashboard import display, session, shell, text
+from templateleak_core.dashboard.cluster_detail import linked_page, show_cluster
+from templateleak_core.phrases import counted
+from templateleak_core.views import galleries, wording
+
+PER_SCREEN = 24
+
+shell.enter(__file__)
+_, result = session.audited()
+dataset = result.dataset
+
+if (page := linked_page(result, "page")) is not None:
+    show_cluster(result, page)
+    st.stop()
+
+repeated, leaking = int((result.clusters.sizes > 1).sum()), int((affected_pages(result) > 0).sum())
+sentence = f"{counted(repeated, 'template')} found on more than one page"
+if result.roles:
+    sentence += f", {leaking:,} of them in both {result.roles.reference} and {result.roles.target}"
+text.lead(
+    sentence + ".",
+    f"{wording.clustering(result)} Each picture overlays a cluster's boxes. Click one to open it.",
+)
+if "page" in st.query_params:
+    text.callout("The link names no annotated page of this data set, so all clusters are shown.")
+
+# Filters are kept while a cluster is open, and belong to one data set.
+scope = dataset.fingerprint
+with st.container(horizontal=True, vertical_alignment="bottom"):
+    search = st.text_input(
+        "Search",
+        key=f"search_{scope}",
+        placeholder="Page or document name",
+        persist_state="session",
+    ).strip()
+    ranking = st.selectbox("Rank by", RANKINGS, key="ranking", persist_state="session")
+    splits = st.multiselect(
+        "Has pages in",
+        dataset.splits,
+        key=f"in_{scope}",
+        placeholder="Any split",
+        persist_state="session",
+    )
+    classes = st.multiselect(
+        "Has boxes of",
+        dataset.classes,
+        key=f"of_{scope}",
+        placeholder="Any class",
+        persist_state="session",
+    )
+    singles = st.toggle(
+        "Single pages",
+        key="singles",
+        help="Also show clusters of one page. A search always does.",
+        persist_state="session",
+    )
+
+found = find_clusters(
+    result, ranking, splits=splits, classes=classes, search=search, singles=singles or bool(search)
+)
+if not len(found):
+    text.callout("No cluster fits. Clear a filter, show single pages, or lower τ in the sidebar.")
+    st.stop()
+
+pictures = st.container()
+with st.container(horizontal=True, vertical_alignment="center"):
+    listing = hash(
+        (scope, result.settings, ranking, tuple(splits), tuple(classes), search, singles)
+    )
+    number = st.pagination(
+        -(-len(found) // PER_SCREEN), key=f"at_{listing}", persist_state="session"
+    )
+    start = (number - 1) * PER_SCREEN
+    shown = found[start : start + PER_SCREEN]
+    st.caption(f"{start + 1:,}–{start + len(shown):,} of {counted(len(found), 'cluster')}")
+    display.csv_button("These clusters", "clusters.csv", lambda: cluster_table(result, found))
+    display.csv_button("All pages", "pages.csv", result.pages)
+with pictures:
+    display.open_pages(display.pictures(galleries.cluster_gallery(result, shown), "gallery"))

@@ -1,0 +1,66 @@
+"""The three questions, and the worst leaks as pictures."""
+
+import streamlit as st
+
+from templateleak_core.auditing.catalogue import affected_pages, find_clusters, telling_pair
+from templateleak_core.dashboard import display, session, shell, text
+from templateleak_core.phrases import counted
+from templateleak_core.views import galleries, tables, wording
+from templateleak_core.views.pair import PairView
+
+FURTHER_CLUSTERS = 4
+
+shell.enter(__file__)
+_, result = session.audited()
+dataset = result.dataset
+
+text.lead(
+    wording.headline(result),
+    "A model can score on such pages by remembering them."
+    if result.overlap and result.overlap.overlap_pages
+    else "",
+)
+text.answer_cards(wording.answers(result))
+for warning in result.warnings:
+    text.callout(warning, "warning")
+if wording.finds_little(result):
+    text.callout(wording.BLIND_SPOT, "warning")
+if shared := dataset.shared_documents["identity"].nunique():
+    text.callout(
+        f"{counted(shared, 'document')} found in more than one split: a leak of its own, whatever "
+        "the templates.",
+        "warning",
+    )
+if dataset.warnings or result.overlap is None:
+    count = len(dataset.warnings)
+    session.link_to_load(
+        f"See {counted(count, 'warning')} from loading" if count else "Set the splits"
+    )
+
+ranked, affected = find_clusters(result), affected_pages(result)
+leaks = ranked[affected[ranked] > 0]
+if len(leaks):
+    members = result.clusters.members(int(leaks[0]))
+    view = PairView(result, *telling_pair(result, members))
+    text.section(
+        f"The worst leak: one template on {counted(len(members), 'page')}, "
+        f"{affected[leaks[0]]:,} of them in the overlap",
+        view.sentence(),
+    )
+    display.pictures(view.all_three(), "worst")
+    title, further = f"The worst of {counted(len(leaks), 'leaking template')}", leaks
+else:
+    title, further = "The largest clusters", ranked
+if len(further):
+    text.section(
+        title, "Each picture overlays the boxes of a cluster's pages. Click one to open it."
+    )
+    gallery = galleries.cluster_gallery(result, further[:FURTHER_CLUSTERS])
+    display.open_pages(display.pictures(gallery, "leaks"))
+st.page_link("pages/clusters.py", label="Browse all clusters", icon=":material/filter_none:")
+
+text.section(
+    "At other thresholds", f"{wording.TAU} {wording.Z_AND_P if result.permutation else ''}"
+)
+display.table(tables.outcome_table(result.sweep))
+display.csv_button("Every page with its slice", "pages.csv", result.pages)

@@ -1,0 +1,54 @@
+"""Is the overlap more than a random split would give?"""
+
+import streamlit as st
+
+from templateleak_core.dashboard import display, session, shell, state, text
+from templateleak_core.phrases import counted
+from templateleak_core.views import permutation_charts, tables, wording
+
+shell.enter(__file__)
+_, result = session.audited()
+test, tau = result.permutation, result.settings.tau
+
+text.lead(
+    wording.against_chance(result),
+    "Whole documents are dealt into the splits at random, again and again, and the overlap is "
+    "measured each time. The grey bars are those random splits."
+    if test
+    else "",
+)
+for warning in result.notices:
+    text.callout(warning, "warning")
+if result.overlap is None:
+    session.link_to_load("Set the splits, or choose another data set")
+    st.stop()
+
+left, right = st.columns([5, 1], gap="medium")
+with right:
+    st.number_input("Shuffles N", 1, state.MAX_PERMUTATIONS, step=500, **state.mirror("n"))
+    st.number_input("Seed", 0, state.MAX_SEED, **state.mirror("seed"))
+    st.caption("The same seed always gives the same shuffles.")
+if test is None:
+    left.write("No shuffle left an annotated page to test. Raise N.")
+    st.stop()
+with left:
+    figure = permutation_charts.null_histogram(test)
+    display.chart(figure, "null", "Overlap in random splits, with the observed overlap marked")
+text.callout(wording.verdict_meaning(result))
+if test.skipped:
+    text.paragraph(f"Left out: {counted(test.skipped, 'shuffle')} with no annotated test page.")
+
+text.section(f"The test at τ = {tau:g}", f"The paper's Table 2. {wording.Z_AND_P}")
+display.table(tables.outcome_table([result.outcome]))
+
+outcomes = result.sweep_with_tau
+text.section(
+    "Does it depend on τ?",
+    "The paper's Figure 3 and Table 3. There is no z where all shuffles give the same overlap.",
+)
+left, right = st.columns(2, gap="medium")
+with left:
+    display.chart(permutation_charts.z_by_tau(outcomes, tau), "z", "z at each threshold")
+with right:
+    display.chart(permutation_charts.p_by_tau(outcomes, tau), "p", "p at each threshold")
+display.table(tables.outcome_table(outcomes))

@@ -1,0 +1,101 @@
+"""See what τ and B do, to choose them by eye."""
+
+from functools import partial
+
+import numpy as np
+import streamlit as st
+
+from templateleak_core.auditing import sensitivity
+from templateleak_core.auditing.catalogue import find_clusters
+from templateleak_core.dashboard import display, session, shell, state, text
+from templateleak_core.dashboard.work import cancellable
+from templateleak_core.views import galleries, tuning_charts, wording
+from templateleak_core.views.pair import pair_gallery
+
+MAP_AT_ONCE_BOXES = 300_000
+
+
+def use_cell() -> None:
+    for point in st.session_state.map.selection.points:
+        tau, bins = point["customdata"]
+        state.choose(tau=float(tau), bins=int(bins))
+
+
+shell.enter(__file__)
+auditor, result = session.audited()
+dataset, settings = result.dataset, result.settings
+tau, bins = settings.tau, settings.grouping.bins
+
+text.lead(
+    f"At τ = {tau:g} and B = {bins}: {wording.headline(result)}",
+    f"Move τ and B in the sidebar. {wording.TAU} {wording.BINS}",
+)
+for warning in result.warnings:
+    text.callout(warning, "warning")
+if not len(result.clusters):
+    session.link_to_load("Choose another data set")
+    st.stop()
+
+# The two slow charts keep their place at the top, but are drawn last.
+curve_slot, map_slot = st.columns(2, gap="medium")
+left, right = st.columns(2, gap="medium")
+if result.slices:
+    with left:
+        text.section("Nearest training page", "A good τ lies in a gap between two heaps.")
+        figure = tuning_charts.nearest_similarity(result, result.slices)
+        display.chart(figure, "nearest", "Test pages by similarity to their nearest training page")
+with right if result.slices else left:
+    text.section("Cluster sizes", wording.clustering(result))
+    display.chart(tuning_charts.cluster_sizes(result), "sizes", "Clusters by size")
+
+joined, parted = sensitivity.borderline_pairs(result, 2)
+for column, pairs, title, advice, none in zip(
+    st.columns(2, gap="medium"),
+    (joined, parted),
+    ("Just joined", "Just parted"),
+    (
+        "The weakest links that hold. If these are different forms, raise τ.",
+        "The strongest links that fail. If these are one form, lower τ.",
+    ),
+    ("No two pages match at this τ.", "No pair lies just below this τ. Lower it to look further."),
+    strict=True,
+):
+    with column:
+        text.section(title, advice if len(pairs) else none)
+        display.open_pages(display.pictures(pair_gallery(result, pairs), title))
+
+left, right = st.columns(2, gap="medium")
+with left:
+    text.section(
+        f"The {bins} × {bins} bins",
+        "Two boxes match when they have the same class, their centres (dots) fall in the same bin, "
+        "and their widths and heights span the same number of whole bins.",
+    )
+    page = int(np.argmax(result.clusters.labels == find_clusters(result, singles=True)[0]))
+    display.pictures(galleries.binned_page(dataset, page, bins), "grid")
+with right:
+    text.section(
+        "Exact against MinHash",
+        "The paper estimates similarity with MinHash. Missed and false count overlap pages against "
+        "the exact answer. Large data sets take minutes.",
+    )
+    if st.toggle("Compare the methods"):
+        work = partial(sensitivity.compare_methods, auditor, settings)
+        if (comparison := cancellable("methods", settings, work)) is not None:
+            st.dataframe(comparison.set_index("Method").T.astype(str))
+
+if result.slices:
+    with curve_slot:
+        text.section("Overlap against τ", "Direct counts only pages that match one themselves.")
+        if curve := cancellable("curve", settings, partial(sensitivity.tau_curve, auditor, result)):
+            figure = tuning_charts.overlap_by_tau(curve, result.outcome)
+            display.chart(figure, "curve", "Overlap against τ, with the range of random splits")
+    with map_slot:
+        text.section("Overlap by τ and B", "By the exact method. Click a cell to use it.")
+        small = len(dataset.boxes.classes) <= MAP_AT_ONCE_BOXES
+        if small or st.toggle("Work out the map (matches the pages again for each B)"):
+            work = partial(sensitivity.overlap_map, auditor, settings)
+            if (fractions := cancellable("map", settings, work)) is not None:
+                figure = tuning_charts.overlap_heatmap(fractions, tau, bins)
+                selection = {"on_select": use_cell, "selection_mode": "points"}
+                display.chart(figure, "map", "Overlap for each τ and B", **selection)

@@ -1,0 +1,3 @@
+from templateleak_core.cli.main import main
+
+raise SystemExit(main())

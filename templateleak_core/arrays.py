@@ -1,0 +1,28 @@
+"""Array types, and the index arithmetic of ragged arrays.
+
+A ragged array is a flat array with `offsets`: row i is `values[offsets[i]:offsets[i + 1]]`.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.signedinteger[Any]]
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Bits = NDArray[np.uint64]
+
+
+def offsets_of(lengths: Ints) -> Ints:
+    """Offsets of rows with these lengths."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def take_rows(offsets: Ints, rows: Ints) -> tuple[Ints, Ints]:
+    """Select rows: their new offsets, and the positions of their values in the flat array."""
+    lengths = offsets[rows + 1] - offsets[rows]
+    taken = offsets_of(lengths)
+    return taken, np.arange(taken[-1]) + np.repeat(offsets[rows] - taken[:-1], lengths)

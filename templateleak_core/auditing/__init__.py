@@ -1,0 +1,1 @@
+"""Slices, the permutation test and the verdict."""

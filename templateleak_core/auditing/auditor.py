@@ -1,0 +1,195 @@
+"""Run audits, paying once for each join and each set of shuffles."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+from templateleak_core.auditing.chaining import chaining_warning
+from templateleak_core.auditing.permutation import Shuffles, draw_shuffles, permutation_test
+from templateleak_core.auditing.result import Audit, Outcome
+from templateleak_core.auditing.roles import Roles, choose_roles
+from templateleak_core.auditing.slices import Overlap, Slices, slice_target
+from templateleak_core.clusters import Clusters, cut
+from templateleak_core.dataset import Dataset
+from templateleak_core.errors import InputError
+from templateleak_core.matching.matches import Matches
+from templateleak_core.matching.minhash import SCHEME
+from templateleak_core.progress import Progress, silent
+from templateleak_core.settings import (
+    DEFAULT_BINS,
+    DEFAULT_PERMUTATIONS,
+    DEFAULT_SIGNAL,
+    DEFAULT_SWEEP,
+    Grouping,
+    Settings,
+)
+from templateleak_core.signals.registry import signal_named
+from templateleak_core.workspace import cache as disk
+from templateleak_core.workspace.memory import Memory
+
+
+def audit(
+    dataset: Dataset,
+    *,
+    signal: str | None = None,
+    tau: float | None = None,
+    bins: int = DEFAULT_BINS,
+    method: str = "exact",
+    verify: bool = True,
+    sweep: Sequence[float] = DEFAULT_SWEEP,
+    permutations: int = DEFAULT_PERMUTATIONS,
+    seed: int = 0,
+    reference: str | None = None,
+    target: str | None = None,
+    cache: bool = True,
+) -> Audit:
+    """Cluster the pages by template, slice the target split, and test its overlap against chance.
+
+    The options are those of `templateleak audit`. Raises `InputError` for an invalid one.
+    """
+    if not isinstance(dataset, Dataset):
+        raise InputError("audit takes a Dataset: call audit(load(path)).")
+    settings = make_settings(
+        signal=signal,
+        tau=tau,
+        bins=bins,
+        method=method,
+        verify=verify,
+        sweep=tuple(sweep),
+        permutations=permutations,
+        seed=seed,
+        reference=reference,
+        target=target,
+    )
+    return Auditor(dataset, cache=cache).audit(settings)
+
+
+def make_settings(
+    *, signal: str | None, tau: float | None, bins: int, method: str, verify: bool, **rest: Any
+) -> Settings:
+    """Settings from flat options, with the default signal and that signal's own default τ."""
+    chosen = signal_named(signal or DEFAULT_SIGNAL)
+    grouping = Grouping(chosen.name, bins, method, verify)
+    return Settings(grouping, chosen.default_tau if tau is None else tau, **rest)
+
+
+class Partition(NamedTuple):
+    roles: Roles | None
+    matches: Matches
+    clusters: Clusters
+    slices: Slices | None
+
+
+class Auditor:
+    """Audits one data set under changing settings. Threads may share it."""
+
+    def __init__(self, dataset: Dataset, *, cache: bool = True) -> None:
+        self.dataset = dataset
+        self._cache = cache
+        self._matches: Memory[Matches] = Memory(12)
+        self._shuffles: Memory[Shuffles] = Memory(2)
+        self._outcomes: Memory[Outcome] = Memory(512)
+        self._overlaps: Memory[Overlap | None] = Memory(512)
+        self._audits: Memory[Audit] = Memory(6)
+
+    def audit(self, settings: Settings, progress: Progress = silent) -> Audit:
+        return self._audits.get(settings, lambda: self._audit(settings, progress))
+
+    def outcomes(
+        self, settings: Settings, taus: Sequence[float], progress: Progress = silent
+    ) -> list[Outcome]:
+        """The figures at each of these thresholds, with the other settings unchanged."""
+        found = []
+        for done, tau in enumerate(taus):
+            # Holding on to the floor lets every τ share one join.
+            at_tau = replace(settings, tau=tau, sweep=(_floor(settings),))
+            work = partial(self._outcome, at_tau, progress, done / len(taus))
+            found.append(self._outcomes.get(at_tau, work))
+        return found
+
+    def overlap(self, settings: Settings, progress: Progress = silent) -> Overlap | None:
+        """The overlap alone, without the cost of a permutation test."""
+
+        def work() -> Overlap | None:
+            slices = self.partition(settings, progress).slices
+            return slices.counts if slices else None
+
+        return self._overlaps.get(settings, work)
+
+    def partition(self, settings: Settings, progress: Progress = silent) -> Partition:
+        """Match, cut at τ and slice. The matches reach down to the lowest τ of the sweep."""
+        roles, _ = choose_roles(self.dataset, settings.reference, settings.target)
+        matches = self._join(settings, progress)
+        comparable = signal_named(settings.grouping.signal).comparable(self.dataset)
+        clusters = cut(matches, comparable, settings.tau)
+        if roles is None:
+            return Partition(None, matches, clusters, None)
+        slices = slice_target(self.dataset, roles, matches, clusters, settings.tau)
+        return Partition(roles, matches, clusters, slices)
+
+    def _audit(self, settings: Settings, progress: Progress) -> Audit:
+        _, notices = choose_roles(self.dataset, settings.reference, settings.target)
+        roles, matches, clusters, slices = self.partition(settings, progress)
+        outcome, *sweep = self.outcomes(settings, [settings.tau, *settings.sweep], progress)
+        if roles:
+            in_reference = roles.pages(self.dataset)[0]
+            if slices is None:
+                notices.append(f"The {roles.target} split has no annotated page to audit.")
+            elif not clusters.count(in_reference).any():
+                notices.append(f"The {roles.reference} split has no annotated page to match.")
+        signal = signal_named(settings.grouping.signal)
+        score = partial(signal.score, self.dataset, settings.grouping)
+        return Audit(
+            dataset=self.dataset,
+            settings=settings,
+            roles=roles,
+            outcome=outcome,
+            sweep=tuple(sweep),
+            notices=tuple(notices),
+            chaining=chaining_warning(clusters, outcome.overlap, settings.tau, score),
+            matches=matches,
+            clusters=clusters,
+            slices=slices,
+        )
+
+    def _outcome(self, settings: Settings, progress: Progress, done: float) -> Outcome:
+        roles, _, clusters, slices = self.partition(settings, progress)
+        permutation = None
+        if roles and slices:
+            count, seed, annotated = settings.permutations, settings.seed, clusters.labels >= 0
+            shuffles = self._shuffles.get(
+                (settings.grouping.signal, roles, count, seed),
+                lambda: draw_shuffles(self.dataset, roles, annotated, count, seed, progress),
+            )
+            progress("Testing against chance", done)
+            permutation = permutation_test(self.dataset, clusters, shuffles, slices.counts.fraction)
+        largest, total = int(clusters.sizes.max(initial=0)), int(clusters.sizes.sum())
+        return Outcome(
+            tau=settings.tau,
+            overlap=slices.counts if slices else None,
+            permutation=permutation,
+            cluster_count=len(clusters),
+            largest_cluster=largest,
+            largest_share=largest / total if total else None,
+        )
+
+    def _join(self, settings: Settings, progress: Progress) -> Matches:
+        grouping = settings.grouping
+        floor = _floor(settings) if grouping.verify else settings.tau
+        signal = signal_named(grouping.signal)
+        key = disk.key(self.dataset.fingerprint, asdict(grouping), floor, signal.version, SCHEME)
+
+        def work() -> Matches:
+            if self._cache and (entry := disk.read("matches", key)):
+                return Matches.from_entry(entry)
+            matches = signal.match(self.dataset, grouping, floor, progress)
+            if self._cache:
+                disk.write("matches", key, matches.to_entry())
+            return matches
+
+        return self._matches.get(key, work)
+
+
+def _floor(settings: Settings) -> float:
+    return min(signal_named(settings.grouping.signal).floor, settings.tau, *settings.sweep)

@@ -1,0 +1,89 @@
+"""List, filter and rank an audit's clusters."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from templateleak_core.arrays import Flags, Ints
+from templateleak_core.auditing.result import Audit
+
+RANKINGS = ("Test pages affected", "Size", "Tightest first", "Loosest first")
+
+
+def affected_pages(result: Audit) -> Ints:
+    """Each cluster's overlap pages."""
+    if result.slices is None:
+        return np.zeros(len(result.clusters), np.int64)
+    return result.clusters.count(result.slices.overlap)
+
+
+def find_clusters(
+    result: Audit,
+    ranking: str = RANKINGS[0],
+    *,
+    splits: Sequence[str] = (),
+    classes: Sequence[str] = (),
+    search: str = "",
+    singles: bool = False,
+) -> Ints:
+    """The clusters that hold all these splits and classes, and a name with `search`, in order."""
+    dataset, clusters = result.dataset, result.clusters
+    keep = np.ones(len(clusters), bool) if singles else clusters.sizes > 1
+    for split in splits:
+        keep &= clusters.count(dataset.page_splits == dataset.splits.index(split)) > 0
+    for name in classes:
+        boxes = np.flatnonzero(dataset.boxes.classes == dataset.classes.index(name))
+        pages = np.zeros(len(dataset), bool)
+        pages[np.searchsorted(dataset.boxes.offsets, boxes, side="right") - 1] = True
+        keep &= clusters.count(pages) > 0
+    if search:
+        in_document = _contains(dataset.document_table["name"], search)[dataset.page_documents]
+        keep &= clusters.count(_contains(dataset.page_table["name"], search) | in_document) > 0
+    found = np.flatnonzero(keep)
+    sizes, tightness = clusters.sizes[found], clusters.tightness[found]
+    keys = (-affected_pages(result)[found], -sizes, -tightness, tightness)
+    order = np.lexsort((-tightness, -sizes, keys[RANKINGS.index(ranking)]))
+    return found[order]
+
+
+def cluster_table(result: Audit, chosen: Ints) -> pd.DataFrame:
+    """A row for each of these clusters, as it is exported."""
+    dataset, clusters = result.dataset, result.clusters
+    pages = np.flatnonzero(clusters.labels >= 0)
+    first = pages[np.unique(clusters.labels[pages], return_index=True)[1]]
+    cells = np.unique(clusters.labels[pages] << 32 | dataset.page_documents[pages])
+    table = pd.DataFrame(
+        {
+            "cluster": np.arange(len(clusters)),
+            "example_page": dataset.page_table["name"].array.take(first),
+            "pages": clusters.sizes,
+            "documents": np.bincount(cells >> 32, minlength=len(clusters)),
+            "overlap_pages": affected_pages(result),
+            "weakest_link": clusters.tightness,
+        }
+    )
+    for index, split in enumerate(dataset.splits):
+        table[f"pages_in_{split}"] = clusters.count(dataset.page_splits == index)
+    return table.iloc[chosen]
+
+
+def telling_pair(result: Audit, members: Ints, page: int | None = None) -> tuple[int, int]:
+    """The two pages that best show a cluster: a reference page and its closest target twin.
+
+    Given a page, that page and its own closest match in the cluster.
+    """
+    nearest, similarity = result.nearest_reference()
+    direct = members[result.slices.direct[members]] if result.slices else members[:0]
+    if page is None and len(direct):
+        page = int(direct[similarity[direct].argmax()])
+    page = int(members[-1]) if page is None else page
+    if page in direct:
+        return int(nearest[page]), page
+    candidates = result.matches.nearest[page]
+    scores = np.where(np.isin(candidates, members), result.matches.nearest_similarity[page], -1)
+    return (int(candidates[scores.argmax()]) if scores.max() >= 0 else page), page
+
+
+def _contains(names: pd.Series, text: str) -> Flags:
+    return names.str.contains(text, case=False, regex=False).to_numpy(bool)

@@ -1,0 +1,135 @@
+"""The permutation test: would a random split of the same documents overlap as much?"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from templateleak_core.arrays import Bits, Flags, Floats, Ints
+from templateleak_core.auditing.roles import Roles
+from templateleak_core.clusters import Clusters
+from templateleak_core.compiled import kernel
+from templateleak_core.dataset import UNASSIGNED, Dataset
+from templateleak_core.progress import Progress
+
+SIGMAS = 3
+"""The paper's bar: the overlap is above chance if it passes the null mean by this many σ."""
+
+
+@dataclass(frozen=True, eq=False)
+class Permutation:
+    """The observed overlap fraction against those of shuffled splits."""
+
+    observed: float
+    null: Floats = field(repr=False)
+    """One overlap fraction per shuffle that had an annotated target page."""
+    skipped: int
+    """Shuffles that had none."""
+    null_mean: float
+    null_std: float
+    z: float | None
+    """None when the null has no spread."""
+    p_value: float
+    """Upper tail, counting the observed split as one of the shuffles."""
+
+    @property
+    def bar(self) -> float:
+        return self.null_mean + SIGMAS * self.null_std
+
+    @property
+    def above_chance(self) -> bool:
+        return self.observed > self.bar
+
+
+@dataclass(frozen=True, eq=False)
+class Shuffles:
+    """Random splits, 64 to a word: bit k of a document's row is its role in shuffle k."""
+
+    reference: Bits
+    target: Bits
+    tested_pages: Ints
+    """Each shuffle's annotated target pages."""
+
+
+def draw_shuffles(
+    dataset: Dataset, roles: Roles, annotated: Flags, count: int, seed: int, progress: Progress
+) -> Shuffles:
+    """Shuffle the split labels of whole documents. Documents in no split stay out of it."""
+    labels = dataset.document_table["split"].to_numpy()
+    reference, target = (dataset.splits.index(name) for name in (roles.reference, roles.target))
+    moving = [
+        split
+        for split, name in enumerate(dataset.splits)
+        if name != UNASSIGNED or split in (reference, target)
+    ]
+    pool = np.flatnonzero(np.isin(labels, moving))
+    targets, references = int((labels == target).sum()), int((labels == reference).sum())
+    # The reference is usually most of the pool, so it is cheaper to draw everything else.
+    outside = len(pool) - references
+    weights = np.bincount(dataset.page_documents[annotated], minlength=len(labels))
+
+    rng = np.random.default_rng(seed)
+    words = -(-count // 64)
+    reference_bits = np.zeros((words, len(labels)), np.uint64)
+    target_bits = np.zeros_like(reference_bits)
+    reference_bits[:, pool] = ~np.uint64(0)
+    tested_pages = np.empty(count, np.int64)
+    for shuffle in range(count):
+        if shuffle % 256 == 0:
+            progress("Shuffling documents", shuffle / count)
+        drawn = pool[rng.choice(len(pool), outside, replace=False)]
+        word, bit = shuffle // 64, np.uint64(1 << shuffle % 64)
+        reference_bits[word][drawn] ^= bit
+        target_bits[word][drawn[:targets]] |= bit
+        tested_pages[shuffle] = weights[drawn[:targets]].sum()
+    return Shuffles(reference_bits.T.copy(), target_bits.T.copy(), tested_pages)
+
+
+def permutation_test(
+    dataset: Dataset, clusters: Clusters, shuffles: Shuffles, observed: float
+) -> Permutation | None:
+    """None if no shuffle put an annotated page in the target."""
+    pages = np.flatnonzero(np.append(clusters.sizes > 1, False)[clusters.labels])
+    cells = np.sort(clusters.labels[pages] << 32 | dataset.page_documents[pages])
+    overlapping = _count_overlap(cells, shuffles.reference, shuffles.target)
+    usable = np.flatnonzero(shuffles.tested_pages)
+    if not len(usable):
+        return None
+    # Equal fractions divide to equal floats, so ties with the observed value are exact.
+    null = overlapping[usable] / shuffles.tested_pages[usable]
+    flat = null.min() == null.max()
+    mean, std = (float(null[0]), 0.0) if flat else (float(null.mean()), float(null.std()))
+    return Permutation(
+        observed=observed,
+        null=null,
+        skipped=len(shuffles.tested_pages) - len(usable),
+        null_mean=mean,
+        null_std=std,
+        z=None if flat else (observed - mean) / std,
+        p_value=(1 + int((null >= observed).sum())) / (len(null) + 1),
+    )
+
+
+@kernel
+def _count_overlap(cells: Ints, reference: Bits, target: Bits) -> Ints:
+    """Overlap pages per shuffle. `cells` is `cluster << 32 | document` for each page, sorted."""
+    words = reference.shape[1]
+    counts = np.zeros(words * 64, np.int64)
+    trained = np.zeros(words, np.uint64)
+    start = 0
+    while start < len(cells):
+        end = start
+        for word in range(words):
+            trained[word] = 0
+        while end < len(cells) and cells[end] >> 32 == cells[start] >> 32:
+            for word in range(words):
+                trained[word] |= reference[cells[end] & 0xFFFFFFFF, word]
+            end += 1
+        for page in range(start, end):
+            for word in range(words):
+                leaking = target[cells[page] & 0xFFFFFFFF, word] & trained[word]
+                while leaking:
+                    counts[word * 64 + np.int64(trailing_zeros(leaking))] += 1
+                    leaking &= leaking - np.uint64(1)
+        start = end
+    return counts

@@ -1,0 +1,167 @@
+"""The result of an audit. The dashboard, the JSON and the summary are views of this one object."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from templateleak_core.arrays import Floats, Ints
+from templateleak_core.auditing.permutation import Permutation
+from templateleak_core.auditing.roles import Roles
+from templateleak_core.auditing.slices import Overlap, Slices
+from templateleak_core.auditing.verdict import Verdict, verdict
+from templateleak_core.clusters import Clusters
+from templateleak_core.dataset import Dataset
+from templateleak_core.matching.matches import Matches
+from templateleak_core.settings import Settings
+
+SCHEMA = 1
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The figures at one τ. Overlap and permutation are None where there is nothing to test."""
+
+    tau: float
+    overlap: Overlap | None
+    permutation: Permutation | None
+    cluster_count: int
+    largest_cluster: int
+    largest_share: float | None
+    """The largest cluster's share of all annotated pages."""
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return verdict(self.permutation) if self.permutation else None
+
+    def to_dict(self) -> dict[str, Any]:
+        keys = ("null_mean", "null_std", "z", "p_value", "skipped")
+        test = self.permutation
+        return {
+            "overlap": asdict(self.overlap) if self.overlap else None,
+            "permutation": {key: getattr(test, key) for key in keys} if test else None,
+            "verdict": self.verdict,
+            "clusters": {
+                "count": self.cluster_count,
+                "largest": self.largest_cluster,
+                "largest_share": self.largest_share,
+            },
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Audit:
+    """What `audit` returns: the figures at τ and across the sweep, with the evidence for them."""
+
+    dataset: Dataset
+    settings: Settings
+    roles: Roles | None
+    outcome: Outcome
+    sweep: tuple[Outcome, ...] = field(repr=False)
+    notices: tuple[str, ...]
+    """Warnings about the choice of splits."""
+    chaining: str | None
+    matches: Matches = field(repr=False)
+    clusters: Clusters = field(repr=False)
+    slices: Slices | None = field(repr=False)
+
+    @property
+    def overlap(self) -> Overlap | None:
+        return self.outcome.overlap
+
+    @property
+    def permutation(self) -> Permutation | None:
+        return self.outcome.permutation
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """By the paper's rule. `refuted` means no more overlap than chance, not no overlap."""
+        return self.outcome.verdict
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """The audit's own warnings. Those from loading are on the data set."""
+        return (*self.notices, self.chaining) if self.chaining else self.notices
+
+    @property
+    def sweep_with_tau(self) -> list[Outcome]:
+        """The sweep and the chosen τ together, by rising τ."""
+        outcomes = {outcome.tau: outcome for outcome in (*self.sweep, self.outcome)}
+        return [outcomes[tau] for tau in sorted(outcomes)]
+
+    def nearest_reference(self) -> tuple[Ints, Floats]:
+        """Each page's most similar reference page and their similarity: -1 and NaN for none."""
+        if self.roles is None:
+            return np.full(len(self.dataset), -1), np.full(len(self.dataset), np.nan)
+        split = self.dataset.splits.index(self.roles.reference)
+        return self.matches.nearest[:, split], self.matches.nearest_similarity[:, split]
+
+    def pages(self) -> pd.DataFrame:
+        """A row for every page of every split, as `--pages` writes it."""
+        return self.page_rows(np.arange(len(self.dataset)))
+
+    def page_rows(self, pages: Ints) -> pd.DataFrame:
+        dataset = self.dataset
+        names, labels = dataset.page_table["name"].array, self.clusters.labels[pages]
+        nearest, similarity = (values[pages] for values in self.nearest_reference())
+        slices = np.full(len(pages), -1)
+        if self.roles:
+            slices[self.roles.pages(dataset)[1][pages]] = 2
+        if self.slices:
+            slices[self.slices.overlap[pages]], slices[self.slices.novel[pages]] = 0, 1
+        columns = {
+            "page": names.take(pages),
+            "document": dataset.document_table["name"].array.take(dataset.page_documents[pages]),
+            "split": pd.array(dataset.splits, "str").take(dataset.page_splits[pages]),
+            "cluster": pd.arrays.IntegerArray(labels, labels < 0),
+            "slice": pd.array(["overlap", "novel", "empty"], "str").take(slices, allow_fill=True),
+            "boxes": dataset.box_counts[pages],
+            "nearest_train_page": names.take(nearest, allow_fill=True),
+            "similarity": similarity,
+        }
+        return pd.DataFrame(columns, index=pages)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON values, as `--json` prints them."""
+        dataset, settings, findings = self.dataset, self.settings, self.dataset.findings
+        annotated = int((dataset.box_counts > 0).sum())
+        shared = dataset.shared_documents.groupby("identity")
+        return {
+            "schema": SCHEMA,
+            "dataset": {
+                "format": dataset.format,
+                "warnings": list(dataset.warnings),
+                "splits": dataset.summary().to_dict("index"),
+                "classes": dataset.class_counts.sum(axis=1).to_dict(),
+                "pages": {
+                    "loaded": len(dataset),
+                    "empty": len(dataset) - annotated,
+                    "repaired": findings.repaired_pages,
+                    "rejected": findings.rejected_pages,
+                },
+                "boxes": {
+                    "loaded": len(dataset.boxes.classes),
+                    "repaired": findings.repaired_boxes,
+                    "rejected": findings.rejected_boxes,
+                },
+                "rejected_files": findings.rejected_files,
+                "splits_from": findings.split_source,
+                "documents_from": findings.document_source,
+                "shared_documents": [
+                    {"document": parts["name"].iloc[0], "splits": list(parts["split"].unique())}
+                    for _, parts in shared
+                ],
+            },
+            "settings": {
+                **asdict(settings.grouping),
+                "tau": settings.tau,
+                "permutations": settings.permutations,
+                "seed": settings.seed,
+                "reference": self.roles.reference if self.roles else None,
+                "target": self.roles.target if self.roles else None,
+            },
+            **self.outcome.to_dict(),
+            "sweep": [{"tau": outcome.tau, **outcome.to_dict()} for outcome in self.sweep],
+            "warnings": list(self.warnings),
+        }

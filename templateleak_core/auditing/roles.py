@@ -1,0 +1,61 @@
+"""Which split is tested, and against which."""
+
+from dataclasses import dataclass
+
+from templateleak_core.arrays import Flags
+from templateleak_core.dataset import UNASSIGNED, Dataset
+from templateleak_core.errors import InputError
+from templateleak_core.formats.split_names import split_named
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The reference is what a model trains on, and the target is what it is scored on."""
+
+    reference: str
+    target: str
+
+    def pages(self, dataset: Dataset) -> tuple[Flags, Flags]:
+        """The reference's pages and the target's."""
+        splits = dataset.page_splits
+        return (
+            splits == dataset.splits.index(self.reference),
+            splits == dataset.splits.index(self.target),
+        )
+
+
+def choose_roles(
+    dataset: Dataset, reference: str | None, target: str | None
+) -> tuple[Roles | None, list[str]]:
+    """Fill in what the user left open: train against test, or the nearest with a warning."""
+    reference, target = _known(dataset, reference), _known(dataset, target)
+    if reference is not None and reference == target:
+        raise InputError(f"The reference and the target are both {target}; they must differ.")
+    free = [split for split in dataset.splits if split not in (UNASSIGNED, reference, target)]
+    warnings = []
+    if reference is None and "train" in free:
+        reference = "train"
+        free.remove(reference)
+    if target is None and free:
+        target = next((split for split in ("test", "valid") if split in free), free[-1])
+        free.remove(target)
+        if "test" not in dataset.splits:
+            warnings.append(f"There is no test split, so {target} is audited instead.")
+    if reference is None and free:
+        reference = free[0]
+        if "train" not in dataset.splits:
+            warnings.append(f"There is no train split, so {reference} is the reference.")
+    if reference is None or target is None:
+        return None, [
+            "There are not two splits to compare, so pages are clustered but no overlap is "
+            "measured. Name folders or files train and test, or give a document,split CSV."
+        ]
+    return Roles(reference, target), warnings
+
+
+def _known(dataset: Dataset, name: str | None) -> str | None:
+    if name is None or name in dataset.splits:
+        return name
+    if (standard := split_named(name)) in dataset.splits:
+        return standard
+    raise InputError(f"There is no split named {name}. The splits are {', '.join(dataset.splits)}.")

@@ -1,0 +1,40 @@
+"""Messages and progress, on standard error."""
+
+import re
+import sys
+import time
+
+_CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_CLEAR_LINE = "\r\x1b[K"
+_QUIET_SECONDS = 1.0
+
+
+def plain(text: str) -> str:
+    """Text that cannot steer a terminal, whatever file names it quotes."""
+    return _CONTROLS.sub("?", text)
+
+
+def say(message: str) -> None:
+    print((_CLEAR_LINE if sys.stderr.isatty() else "") + plain(message), file=sys.stderr)
+
+
+class ConsoleProgress:
+    """One updating line on a terminal. In a log, a line per step, at most one a second."""
+
+    def __init__(self) -> None:
+        self._started = time.monotonic()
+        self._step = ""
+
+    def __call__(self, step: str, fraction: float) -> None:
+        if sys.stderr.isatty():
+            print(f"{_CLEAR_LINE}{step} {fraction:.0%}", end="", file=sys.stderr, flush=True)
+        elif step != self._step and time.monotonic() - self._started > _QUIET_SECONDS:
+            self._step, self._started = step, time.monotonic()
+            say(f"{step}...")
+
+    def __enter__(self) -> "ConsoleProgress":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if sys.stderr.isatty():
+            print(_CLEAR_LINE, end="", file=sys.stderr, flush=True)

@@ -1,0 +1,53 @@
+"""Parse the command line, run a command, and turn bad input into a message and status 2."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from templateleak_core import __version__
+from templateleak_core.cli import app, audit, demo
+from templateleak_core.cli.console import say
+from templateleak_core.errors import InputError
+
+COMMANDS = {"app": app, "audit": audit, "demo": demo}
+BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    if not words or words[0] not in (*COMMANDS, "-h", "--help", "--version"):
+        words.insert(0, "app")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")  # Not every terminal can print τ.
+    arguments = _parser().parse_args(words)
+    try:
+        status: int = COMMANDS[arguments.command].run(arguments)
+        sys.stdout.flush()
+    except InputError as error:
+        say(f"error: {error}")
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return BROKEN_PIPE
+    return status
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="templateleak",
+        description="Find the templates that training and test documents share.",
+        epilog="With no command, templateleak [PATH] opens the dashboard.",
+    )
+    parser.add_argument("--version", action="version", version=f"templateleak {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, command in COMMANDS.items():
+        summary = command.__doc__
+        command.configure(
+            commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        )
+    return parser

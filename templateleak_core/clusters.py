@@ -1,0 +1,55 @@
+"""Clusters: the forest of matches, cut at τ."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from templateleak_core.arrays import Flags, Floats, Ints
+from templateleak_core.matching.forest import components
+from templateleak_core.matching.matches import Matches
+from templateleak_core.matching.pairs import Pairs
+
+
+@dataclass(frozen=True, eq=False)
+class Clusters:
+    """Connected components, numbered from 0 in order of their first page."""
+
+    labels: Ints
+    """Each page's cluster, or -1 for a page that the signal cannot compare."""
+    links: Pairs
+    """The forest's edges that hold at this τ, strongest first."""
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.bincount(self.labels + 1)[1:]
+
+    @cached_property
+    def tightness(self) -> Floats:
+        """Each cluster's weakest link: the highest τ at which it holds. NaN for a single page."""
+        weakest = np.full(len(self), np.nan)
+        np.fmin.at(weakest, self.labels[self.links.first], self.links.similarity)
+        return weakest
+
+    def count(self, pages: Flags) -> Ints:
+        """How many of these pages each cluster holds."""
+        return np.bincount(self.labels[pages] + 1, minlength=len(self) + 1)[1:]
+
+    def sharing_with(self, pages: Flags) -> Flags:
+        """The pages whose cluster holds one of these pages."""
+        return np.append(self.count(pages) > 0, False)[self.labels]
+
+    def members(self, cluster: int) -> Ints:
+        return np.flatnonzero(self.labels == cluster)
+
+    def weakest_link(self, cluster: int) -> Pairs:
+        """One pair, or none for a single page."""
+        return self.links[np.flatnonzero(self.labels[self.links.first] == cluster)[-1:]]
+
+
+def cut(matches: Matches, comparable: Flags, tau: float) -> Clusters:
+    links = matches.forest[: int(matches.holds(matches.forest.similarity, tau).sum())]
+    return Clusters(components(links.first, links.second, comparable), links)

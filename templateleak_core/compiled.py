@@ -1,0 +1,37 @@
+"""How inner loops are compiled and run in parallel.
+
+Kernels release the GIL and run on ordinary threads. numba's own `parallel=True` is avoided: its
+fallback threading layer aborts the process when two dashboard tabs call it at once.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import ParamSpec, TypeVar, cast
+
+P = ParamSpec("P")
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def kernel(function: Callable[P, R]) -> Callable[P, R]:
+    """Compile on first call, keep the machine code on disk, and run without the GIL."""
+    import numba
+
+    return cast("Callable[P, R]", numba.njit(cache=True, nogil=True)(function))
+
+
+def cores() -> int:
+    """The number of cores that this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def map_threads(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+    """`map` on every core. Leaving the loop early drops the items that have not started."""
+    pool = ThreadPoolExecutor(cores())
+    try:
+        yield from pool.map(function, items)
+    finally:
+        pool.shutdown(cancel_futures=True)

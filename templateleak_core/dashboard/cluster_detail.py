@@ -1,0 +1,96 @@
+"""One cluster, opened: any two of its pages, its weakest link and its members."""
+
+import numpy as np
+import streamlit as st
+
+from templateleak_core.arrays import Ints
+from templateleak_core.auditing.catalogue import telling_pair
+from templateleak_core.auditing.result import Audit
+from templateleak_core.dashboard import display, text
+from templateleak_core.phrases import counted
+from templateleak_core.views import galleries, sheets
+from templateleak_core.views.pair import PairView
+
+_LISTED = 2000
+"""Members in a table or a menu. The CSV has them all."""
+
+
+def linked_page(result: Audit, name: str) -> int | None:
+    """The page that this query parameter names, if it is one that has a cluster."""
+    value, labels = st.query_params.get(name, ""), result.clusters.labels
+    page = int(value) if value.isdecimal() and len(value) < 12 else len(labels)
+    return page if page < len(labels) and labels[page] >= 0 else None
+
+
+def show_cluster(result: Audit, page: int) -> None:
+    cluster = int(result.clusters.labels[page])
+    members = result.clusters.members(cluster)
+    if st.button("All clusters", icon=":material/arrow_back:", type="tertiary"):
+        st.switch_page("pages/clusters.py")
+    text.lead(*_describe(result, cluster, members))
+    beside = linked_page(result, "beside")
+    if len(members) > 1 or beside is not None:
+        pair = telling_pair(result, members, page) if beside is None else (beside, page)
+        _compare(result, cluster, members, pair)
+
+    left, right = st.columns([1, 2], gap="medium")
+    with left:
+        text.section("Overlaid", f"Up to {galleries.OVERLAID_PAGES} pages of each split.")
+        display.pictures(galleries.cluster_card(result, cluster, sheets.MEDIUM, False), "overlaid")
+    with right:
+        shown = "Every page" if len(members) <= _LISTED else f"The first {_LISTED:,} pages"
+        text.section("Members", f"{shown} of this cluster.")
+        rows = result.page_rows(members[:_LISTED]).drop(columns=["cluster", "document"])
+        display.table(rows.round(2).rename(columns=lambda c: c.replace("_", " ").capitalize()))
+        display.csv_button("Members", f"cluster-{cluster}.csv", lambda: result.page_rows(members))
+
+
+def _describe(result: Audit, cluster: int, members: Ints) -> tuple[str, str]:
+    dataset = result.dataset
+    splits, counts = np.unique(dataset.page_splits[members], return_counts=True)
+    mix = ", ".join(f"{n:,} {dataset.splits[s]}" for s, n in zip(splits, counts, strict=True))
+    sentence = f"Cluster {cluster} holds {counted(len(members), 'page')}: {mix}."
+    link = result.clusters.weakest_link(cluster)
+    if not len(link):
+        return sentence, "No other page matches it at this τ."
+    if link.similarity[0] == 1:
+        return sentence, "Their layouts are identical, so they stay together at any τ."
+    first, second = (dataset.page_name(int(page[0])) for page in (link.first, link.second))
+    return sentence, (
+        f"Its weakest link joins {first} and {second} at {link.similarity[0]:.3f}. "
+        "A higher τ parts the cluster there."
+    )
+
+
+def _compare(result: Audit, cluster: int, members: Ints, pair: tuple[int, int]) -> None:
+    dataset, link = result.dataset, result.clusters.weakest_link(cluster)
+    weakest = (int(link.first[0]), int(link.second[0])) if len(link) else pair
+    keys = [f"{side}_{dataset.fingerprint}_{pair}" for side in ("first", "second")]
+    options = list(dict.fromkeys([*members[:_LISTED].tolist(), *pair, *weakest]))
+    names = dataset.page_table["name"].array.take(options)
+    labels = {
+        p: f"{dataset.split_name(p)} · {name}" for p, name in zip(options, names, strict=True)
+    }
+    if len(set(labels.values())) < len(labels):
+        labels = {page: f"{label} (page {page})" for page, label in labels.items()}
+    for key, default in zip(keys, pair, strict=True):
+        if st.session_state.get(key) not in labels:
+            st.session_state[key] = default
+
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        first, second = (
+            st.selectbox(label, options, format_func=labels.__getitem__, key=key)
+            for label, key in zip(("First page", "Second page"), keys, strict=True)
+        )
+        mode = st.segmented_control(
+            "View", ["Side by side", "Blended"], default="Side by side", required=True, key="view"
+        )
+        st.button(
+            "Weakest link",
+            disabled=not len(link),
+            on_click=lambda: st.session_state.update(zip(keys, weakest, strict=True)),
+        )
+    view = PairView(result, first, second)
+    apart = result.clusters.labels[first] != result.clusters.labels[second]
+    text.paragraph(view.sentence() + (" They are in different clusters." if apart else ""))
+    display.pictures(view.blended() if mode == "Blended" else view.side_by_side(), "pair")

@@ -1,0 +1,96 @@
+"""The data set and the audit that a browser tab is looking at."""
+
+import contextlib
+from dataclasses import dataclass
+from functools import partial
+
+import streamlit as st
+
+from templateleak_core.auditing.auditor import Auditor
+from templateleak_core.auditing.result import Audit
+from templateleak_core.dashboard import state, text
+from templateleak_core.dashboard.state import DEMO, Request
+from templateleak_core.dashboard.work import cancellable
+from templateleak_core.demo.folder import demo_path, ensure_demo
+from templateleak_core.errors import InputError
+from templateleak_core.loading.load import plan
+from templateleak_core.progress import Progress
+from templateleak_core.workspace.memory import Memory
+from templateleak_core.workspace.recent import Recent, remember
+
+_AUDITORS: Memory[Auditor] = Memory(3)
+"""Tabs that show the same files share one copy of them."""
+
+
+@dataclass(frozen=True)
+class Opened:
+    """The outcome of a request: an auditor, or the reason for none. Neither if it was cancelled."""
+
+    request: Request
+    auditor: Auditor | None = None
+    error: str | None = None
+
+    @property
+    def is_demo(self) -> bool:
+        return self.auditor is not None and self.auditor.dataset.root == demo_path().resolve()
+
+
+def open_requested() -> Opened:
+    """Load the requested data set, unless this tab already has."""
+    request = state.request()
+    opened: Opened | None = st.session_state.get("opened")
+    if opened and opened.request == request and opened.auditor:
+        st.empty()  # Stands in for the progress bar, so that later elements keep their places.
+        return opened
+    try:
+        opened = Opened(request, cancellable("load", request, partial(_open, request)))
+    except InputError as error:
+        opened = Opened(request, error=str(error))
+    st.session_state.opened = opened
+    return opened
+
+
+def current() -> Opened:
+    opened: Opened = st.session_state.opened
+    return opened
+
+
+def audited() -> tuple[Auditor, Audit]:
+    """The audit under the current settings. If there is none, say why and end the screen."""
+    opened, settings = current(), state.settings()
+    if opened.auditor is None:
+        if opened.error:
+            text.callout(opened.error, "error")
+        link_to_load("Choose a data set")
+        st.stop()
+    try:
+        result = cancellable("audit", settings, partial(opened.auditor.audit, settings))
+    except InputError as error:
+        text.callout(str(error), "error")
+        st.button("Use the default splits", on_click=partial(state.choose, reference="", target=""))
+        st.stop()
+    if result is None:
+        st.stop()
+    return opened.auditor, result
+
+
+def link_to_load(label: str) -> None:
+    st.page_link("pages/load.py", label=label, icon=":material/folder_open:")
+
+
+def _open(request: Request, progress: Progress) -> Auditor:
+    access, is_demo = state.access(), request.data == DEMO
+    progress("Looking for the data set", 0.0)
+    path = ensure_demo(progress) if is_demo else access.locate(request.data)
+    planned = plan(path, request.splits and access.locate(request.splits), request.pattern)
+    if not is_demo:
+        for file in (planned.source.root, *planned.paths):
+            access.require(file, file.name)
+    auditor = _AUDITORS.get(planned.fingerprint, lambda: Auditor(planned.load(True, progress)))
+    if not is_demo:
+        dataset, table = auditor.dataset, str(planned.split_table) if request.splits else ""
+        with contextlib.suppress(InputError):  # The Load screen reports a broken workspace.
+            remember(
+                Recent(str(path.resolve()), table, request.pattern, dataset.format, len(dataset))
+            )
+    return auditor

@@ -1,0 +1,49 @@
+"""What surrounds every screen."""
+
+import threading
+from pathlib import Path
+
+import streamlit as st
+from streamlit.navigation.page import StreamlitPage
+
+from templateleak_core.app_files import ASSETS
+from templateleak_core.dashboard import session, sidebar, state
+
+_run = threading.local()
+
+
+def run(screen: StreamlitPage) -> None:
+    st.set_page_config(f"{screen.title} · TemplateLeak", ASSETS / "icon.svg", "wide", 280)
+    st.logo(str(ASSETS / "logo.svg"), size="large", icon_image=str(ASSETS / "icon.svg"))
+    st.html(ASSETS / "dashboard.css")
+    with st.sidebar:
+        description = st.container(gap=None)
+        sidebar.grouping_controls()
+        roles = st.container()
+        state.bind_to_url()
+    opened = session.open_requested()
+    with description:
+        sidebar.describe(opened)
+    if opened.auditor:
+        with roles:
+            sidebar.role_controls(opened.auditor.dataset)
+    _run.inside = True
+    try:
+        screen.run()
+    finally:
+        _run.inside = False
+
+
+def enter(screen_file: str) -> None:
+    """Every screen calls this first.
+
+    When a server's first request is a deep link, Streamlit runs that file from pages/ and skips
+    app.py. Any call to `st.navigation` ends that mode, and the rerun then starts from app.py.
+    """
+    if not getattr(_run, "inside", False):
+        st.navigation([st.Page(Path(screen_file))], position="hidden")
+        st.rerun()
+
+
+def go_to_start() -> None:
+    st.switch_page("pages/overview.py" if session.current().auditor else "pages/load.py")

@@ -1,0 +1,89 @@
+"""The user's choices. Each lives in the URL, so it survives a page switch, a reload and a link."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import streamlit as st
+
+from templateleak_core.access import START_VARIABLE, Access
+from templateleak_core.auditing.auditor import make_settings
+from templateleak_core.settings import (
+    DEFAULT_PERMUTATIONS,
+    METHOD_CHOICES,
+    Settings,
+)
+
+DEMO = "demo"
+MAX_PERMUTATIONS, MAX_SEED = 10_000, 2**31 - 1
+_TEXTS = ("data", "splits", "pattern", "reference", "target")
+
+
+@dataclass(frozen=True)
+class Request:
+    """Which data set to show, and how to read it, as the user typed it."""
+
+    data: str
+    splits: str = ""
+    pattern: str = ""
+
+
+def bind_to_url() -> None:
+    """Draw unseen widgets for the choices that have no widget on every screen.
+
+    Streamlit carries a bound widget's value across screens without adding to the browser's
+    history. Writing `st.query_params` after each switch would break the back button.
+    """
+    with st.container(key="url_state"):
+        for key in _TEXTS:
+            st.text_input(key, key=key, bind="query-params")
+        st.number_input(
+            "n", 1, MAX_PERMUTATIONS, DEFAULT_PERMUTATIONS, key="n", bind="query-params"
+        )
+        st.number_input("seed", 0, MAX_SEED, 0, key="seed", bind="query-params")
+
+
+def mirror(key: str, shown: object = None) -> dict[str, Any]:
+    """Arguments that make a visible widget show and set an unseen choice."""
+    visible = f"{key}_visible"
+    st.session_state[visible] = st.session_state[key] if shown is None else shown
+    return {"key": visible, "on_change": lambda: choose(**{key: st.session_state[visible]})}
+
+
+def choose(**choices: object) -> None:
+    """Change choices. Call it from a widget's callback, before their widgets are drawn."""
+    st.session_state.update(choices)
+
+
+def open_data(request: Request) -> None:
+    """Switch to a data set, and read its files afresh if they have changed. For callbacks."""
+    choose(**vars(request), reference="", target="")
+    for key in ("opened", "stopped"):
+        st.session_state.pop(key, None)
+
+
+def request() -> Request:
+    state = st.session_state
+    return Request(
+        state.data or os.environ.get(START_VARIABLE) or DEMO, state.splits, state.pattern
+    )
+
+
+def settings() -> Settings:
+    state = st.session_state
+    method, verify = METHOD_CHOICES[state.method]
+    return make_settings(
+        signal=None,
+        tau=round(state.tau, 6),
+        bins=state.bins,
+        method=method,
+        verify=verify,
+        permutations=state.n,
+        seed=state.seed,
+        reference=state.reference or None,
+        target=state.target or None,
+    )
+
+
+def access() -> Access:
+    return Access.for_address(st.get_option("server.address"))

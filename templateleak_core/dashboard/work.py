@@ -1,0 +1,46 @@
+"""Long work with a progress bar and a Cancel button."""
+
+import time
+from collections.abc import Callable, Hashable
+from typing import TypeVar
+
+import streamlit as st
+
+from templateleak_core.progress import Progress
+
+T = TypeVar("T")
+_REDRAW_SECONDS = 0.15
+
+
+def cancellable(name: str, inputs: Hashable, work: Callable[[Progress], T]) -> T | None:
+    """Do the work, or return None if the user cancelled it with these same inputs.
+
+    Any click makes Streamlit raise inside the next progress report, and that is what ends the work.
+    """
+    stopped = st.session_state.setdefault("stopped", set())
+    slot = st.empty()
+    if (name, inputs) in stopped:
+        with slot.container(horizontal=True, vertical_alignment="center"):
+            st.write("Cancelled. Change the settings, or start again.")
+            st.button(
+                "Start again", f"again_{name}", on_click=lambda: stopped.discard((name, inputs))
+            )
+        return None
+    bar, drawn, drawn_step = None, 0.0, ""
+
+    def progress(step: str, fraction: float) -> None:
+        nonlocal bar, drawn, drawn_step
+        if bar is None:
+            with slot.container(
+                border=True, key=f"working_{name}", horizontal=True, vertical_alignment="center"
+            ):
+                bar = st.progress(0.0)
+                st.button("Cancel", f"cancel_{name}", on_click=lambda: stopped.add((name, inputs)))
+        if step != drawn_step or time.monotonic() - drawn > _REDRAW_SECONDS:
+            bar.progress(fraction, f"{step}…")
+            drawn, drawn_step = time.monotonic(), step
+
+    try:
+        return work(progress)
+    finally:
+        slot.empty()

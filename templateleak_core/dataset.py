@@ -1,0 +1,132 @@
+"""A loaded data set: columns of pages and boxes, and a record of what loading found."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from templateleak_core.arrays import Floats, Ints
+
+UNASSIGNED = "unassigned"
+"""The split of pages whose names, or whose splits file, give none."""
+
+
+@dataclass
+class Findings:
+    """What loading did with each page and box. Repaired items are loaded; rejected ones are not."""
+
+    repaired_pages: int = 0
+    rejected_pages: int = 0
+    repaired_boxes: int = 0
+    rejected_boxes: int = 0
+    rejected_files: int = 0
+    split_source: str = ""
+    document_source: str = ""
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, eq=False)
+class Boxes:
+    """Every box, grouped by page: page i owns rows `offsets[i]:offsets[i + 1]`.
+
+    `xywh` is (left, top, width, height) on the page as displayed, in the units of the page's size.
+    `classes` indexes `Dataset.classes`.
+    """
+
+    offsets: Ints
+    xywh: Floats
+    classes: Ints
+
+    def rows(self, page: int) -> slice:
+        return slice(self.offsets[page], self.offsets[page + 1])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """Pages and boxes, as `load` returns them. Pages are referred to by row number throughout.
+
+    `page_table` has the columns `name`, `width`, `height`, `document` (a row of `document_table`),
+    `file` (an index into `files`) and `position` (the page's place in that file, from 0).
+
+    `document_table` has `name`, `split` (an index into `splits`) and `identity`. A document that
+    lies in two splits has a row for each part, and the parts have the same identity.
+    """
+
+    root: Path
+    format: str
+    fingerprint: str
+    files: tuple[str, ...]
+    splits: tuple[str, ...]
+    classes: tuple[str, ...]
+    page_table: pd.DataFrame
+    document_table: pd.DataFrame
+    boxes: Boxes
+    findings: Findings
+
+    def __len__(self) -> int:
+        return len(self.page_table)
+
+    def __repr__(self) -> str:
+        return f"<Dataset {self.root.name!r}: {self.format}, {len(self):,} pages in {self.splits}>"
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What was repaired, rejected or doubtful, one sentence each."""
+        return tuple(self.findings.warnings)
+
+    def summary(self) -> pd.DataFrame:
+        """Documents, pages, annotated pages and boxes, with one row per split."""
+        count = len(self.splits)
+        columns = {
+            "documents": np.bincount(self.document_table["split"], minlength=count),
+            "pages": np.bincount(self.page_splits, minlength=count),
+            "annotated_pages": np.bincount(self.page_splits[self.box_counts > 0], minlength=count),
+            "boxes": np.bincount(self.page_splits, self.box_counts, count).astype(np.int64),
+        }
+        return pd.DataFrame(columns, index=pd.Index(self.splits, name="split"))
+
+    @cached_property
+    def page_documents(self) -> Ints:
+        return self.page_table["document"].to_numpy(np.int64)
+
+    @cached_property
+    def page_splits(self) -> Ints:
+        return self.document_table["split"].to_numpy(np.int64)[self.page_documents]
+
+    @cached_property
+    def page_sizes(self) -> Floats:
+        """(pages, 2): width and height."""
+        return np.ascontiguousarray(self.page_table[["width", "height"]].to_numpy(np.float64))
+
+    @cached_property
+    def box_counts(self) -> Ints:
+        return np.diff(self.boxes.offsets)
+
+    @cached_property
+    def class_counts(self) -> pd.DataFrame:
+        """Boxes, with one row per class and one column per split."""
+        shape = len(self.classes), len(self.splits)
+        cells = np.repeat(self.page_splits, self.box_counts) + self.boxes.classes * shape[1]
+        counts = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+        return pd.DataFrame(counts, pd.Index(self.classes, name="class"), list(self.splits))
+
+    @cached_property
+    def shared_documents(self) -> pd.DataFrame:
+        """The parts of documents that lie in more than one split: identity, name, split, pages."""
+        table = self.document_table
+        parts = table[table["identity"].duplicated(keep=False)].sort_values(["identity", "split"])
+        pages = np.bincount(self.page_documents, minlength=len(table))[parts.index]
+        return parts.assign(split=[self.splits[split] for split in parts["split"]], pages=pages)
+
+    def page_name(self, page: int) -> str:
+        return str(self.page_table["name"].iloc[page])
+
+    def split_name(self, page: int) -> str:
+        return self.splits[int(self.page_splits[page])]
+
+    def page_boxes(self, page: int) -> Floats:
+        """One page's boxes as (left, top, width, height), in fractions of the page."""
+        size: Floats = np.tile(self.page_sizes[page], 2)
+        return self.boxes.xywh[self.boxes.rows(page)] / size

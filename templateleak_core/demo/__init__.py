@@ -1,0 +1,1 @@
+"""A synthetic data set whose templates and leak are known."""

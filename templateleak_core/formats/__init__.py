@@ -1,0 +1,1 @@
+"""One module per data set format: recognise its files, read them, show a page."""

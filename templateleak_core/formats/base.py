@@ -1,0 +1,73 @@
+"""What a format provides, and what its reader hands to the shared loading steps."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from PIL import Image
+
+from templateleak_core.arrays import Floats, Ints
+from templateleak_core.dataset import Findings
+
+DOCUMENT_KEYS = ("document_id", "doc_id", "document", "doc_name")
+"""Keys or columns that state a page's document, in order of preference."""
+
+COMMONFORMS_CLASSES = {"0": "Text", "1": "CheckBox", "2": "Signature"}
+
+
+@dataclass
+class Reading:
+    """One file's pages and boxes as written, before any repair. Unreadable numbers are NaN."""
+
+    file: str
+    names: pa.Array
+    """Page names, as strings; null where a page is unusable."""
+    sizes: Floats
+    """(pages, 2): width and height."""
+    documents: pa.Array
+    """Stated document ids, as strings; null where none is stated."""
+    box_pages: Ints
+    """Each box's row in `names`, or -1 if its page is unknown."""
+    xywh: Floats
+    box_classes: Ints
+    """Each box's index in `class_ids`, or -1 if it has no class."""
+    class_ids: list[str]
+    class_names: dict[str, str]
+    """The names that the file declares, by class id."""
+    name_box: Callable[[int], str]
+    """How a user finds a box in the file, for warnings."""
+    digest: str | None = None
+    """Set where the file is itself one document: a hash of its bytes."""
+
+
+@dataclass(frozen=True)
+class PageSource:
+    """Where a page came from: enough to find its picture."""
+
+    root: Path
+    file: str
+    position: int
+    name: str
+
+
+@dataclass(frozen=True)
+class Format:
+    """A data set format. Files are POSIX paths relative to the data set's root."""
+
+    name: str
+    title: str
+    select: Callable[[Path, Sequence[str]], list[str]]
+    """Pick this format's files from all files; none means that the data set is in another."""
+    read: Callable[[Path, Sequence[str], Findings], Iterable[Reading]]
+    """Read the selected files in order. A file that yields nothing must leave a warning."""
+    image: Callable[[PageSource, int], Image.Image | None]
+    """A page's picture, at most this many pixels on its long side, or None if it has none."""
+
+
+def encode_ids(ids: pa.Array) -> tuple[Ints, list[str]]:
+    """Number the distinct ids: each one's index (-1 for null), and the ids as text."""
+    encoded = ids.dictionary_encode()
+    codes = encoded.indices.fill_null(-1).to_numpy().astype(np.int32)
+    return codes, encoded.dictionary.cast(pa.string()).to_pylist()

@@ -1,0 +1,84 @@
+"""A folder of fillable PDFs: each file is a document, and each form field is a box."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+from PIL import Image
+
+from templateleak_core.compiled import cores
+from templateleak_core.dataset import Findings
+from templateleak_core.formats.base import COMMONFORMS_CLASSES, Format, PageSource, Reading
+from templateleak_core.formats.text import printable
+
+if TYPE_CHECKING:
+    from templateleak_core.formats.pdf_fields import Fields
+
+_FILES_PER_WORKER = 60
+"""Fewer files than this are read sooner than a worker process starts."""
+
+
+def select(root: Path, files: Sequence[str]) -> list[str]:
+    return [file for file in files if file.lower().endswith(".pdf")]
+
+
+def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Reading]:
+    from joblib import Parallel, delayed
+
+    from templateleak_core.formats.pdf_fields import read_fields
+
+    workers = max(1, min(cores(), len(files) // _FILES_PER_WORKER))
+    results = Parallel(workers, return_as="generator")(
+        delayed(read_fields)(root / file) for file in files
+    )
+    try:
+        for file, fields in zip(files, results, strict=True):
+            if fields.failure:
+                findings.rejected_files += 1
+                findings.warnings.append(f"{file}: skipped, because {fields.failure}.")
+            else:
+                yield _reading(file, fields)
+    finally:
+        with warnings.catch_warnings(action="ignore"):  # joblib scolds a cancelled read.
+            results.close()
+
+
+def image(page: PageSource, size: int) -> Image.Image | None:
+    """The page with its fields not drawn, as CommonForms renders it."""
+    import pypdfium2 as pdfium
+
+    from templateleak_core.formats.pdf_fields import PDFIUM_LOCK
+
+    try:
+        with PDFIUM_LOCK, pdfium.PdfDocument(page.root / page.file) as document:
+            sheet = document[page.position]
+            scale = size / max(sheet.get_size())
+            bitmap = sheet.render(scale, may_draw_forms=False, draw_annots=False)
+            picture: Image.Image = bitmap.to_pil().convert("RGB")
+            bitmap.close()  # Left to the garbage collector, this would run outside the lock.
+            return picture
+    except (OSError, ValueError, pdfium.PdfiumError):
+        return None
+
+
+def _reading(file: str, fields: "Fields") -> Reading:
+    name, count = printable(PurePosixPath(file).name), len(fields.sizes)
+    return Reading(
+        file=file,
+        names=pa.array([f"{name}#{number}" for number in range(1, count + 1)], pa.string()),
+        sizes=np.array(fields.sizes, np.float64),
+        documents=pa.nulls(count, pa.string()),
+        box_pages=np.array(fields.pages, np.int32),
+        xywh=np.array(fields.boxes, np.float64).reshape(-1, 4),
+        box_classes=np.array(fields.classes, np.int32),
+        class_ids=list(COMMONFORMS_CLASSES),
+        class_names=COMMONFORMS_CLASSES,
+        name_box=lambda row: f"annotation {fields.places[row] + 1}",
+        digest=fields.digest,
+    )
+
+
+FORMAT = Format("pdf", "fillable PDFs", select, read, image)

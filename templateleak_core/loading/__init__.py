@@ -1,0 +1,1 @@
+"""From a path to a Dataset: the steps that all formats share."""

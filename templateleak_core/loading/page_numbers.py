@@ -1,0 +1,50 @@
+"""Decide whether image names such as `0001104-3.png` are a document id and a page number."""
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_NUMBERED = (
+    r"(?i)^(?P<document>.+?)[-_ ./#]+(?P<marker>(?:page|pg|p)[-_ .]?)?(?P<number>\d{1,4})"
+    r"(?:_[a-z]{3,4}\.rf\.[0-9a-z]+)?(?:\.[a-z][a-z0-9]{1,4})?$"
+)
+_NEARLY_ALL = 0.9
+
+
+def infer_documents(names: pa.Array) -> pa.Array | None:
+    """Each name's document (null where it has no page number), or None if that is unconvincing.
+
+    Numbered names are more often a running count (`invoice-1` … `invoice-500`) than pages. Pages
+    look different: many stems, each with a short run of numbers that starts at 0 or 1. The plainer
+    the stems, the more of that evidence it takes.
+    """
+    parts = pc.extract_regex(names, _NUMBERED)
+    matched = parts.drop_null()
+    if not len(matched):
+        return None
+    marked = _share(pc.not_equal(matched.field("marker"), "")) >= _NEARLY_ALL
+    if len(matched) < (0.5 if marked else _NEARLY_ALL) * len(names):
+        return None
+    stems = matched.field("document").dictionary_encode()
+    numbers = pd.Series(matched.field("number").cast(pa.int32()).to_numpy())
+    runs = numbers.groupby(stems.indices.to_numpy()).agg(["min", "max"])
+    if len(runs) < 2 or (runs["min"] == runs["max"]).all():
+        return None
+    last_page, from_start = runs["max"].median(), (runs["min"] <= 1).mean()
+
+    def stems_match(pattern: str) -> bool:
+        return _share(pc.match_substring_regex(stems.dictionary, pattern)) >= _NEARLY_ALL
+
+    if marked:
+        convincing = True
+    elif stems_match(r"\d{6}|[0-9a-f]{12}"):
+        convincing = last_page <= 50
+    elif stems_match(r"\d"):
+        convincing = last_page <= 12 and from_start >= 0.6
+    else:
+        convincing = len(runs) >= 5 and last_page <= 6 and from_start >= 0.8
+    return pc.struct_field(parts, "document") if convincing else None
+
+
+def _share(flags: pa.Array) -> float:
+    return float(pc.sum(flags).as_py() / len(flags))

@@ -1,0 +1,152 @@
+"""Splits from a `document,split` CSV."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from templateleak_core.dataset import UNASSIGNED, Findings
+from templateleak_core.errors import InputError
+from templateleak_core.formats.split_names import split_named
+from templateleak_core.formats.text import decode, read_bytes
+from templateleak_core.phrases import counted, listed
+
+MAX_SPLITS = 32
+_DOCUMENT_HEADERS = ("document", "documentid", "documentname", "doc", "docid", "filename", "file")
+_SPLIT_HEADERS = ("split", "splitname", "subset", "set", "partition")
+_EXTENSION = re.compile(r"\.(pdf|png|jpe?g|tiff?|webp|bmp)$")
+
+
+@dataclass(frozen=True)
+class _Row:
+    line: int
+    document: str
+    split: str
+
+
+def splits_from_table(
+    path: Path, aliases: Sequence[tuple[str, ...]], findings: Findings
+) -> list[str]:
+    """Each document's split. `aliases` gives each document's name, then its other spellings.
+
+    A row is matched exactly if it can be; failing that without regard to case and extension, then
+    to folders, then to the leading zeros that spreadsheets drop.
+    """
+    name = path.name
+    waiting = list(_read_rows(path))
+    chosen: dict[int, _Row] = {}
+    for simplify in _SPELLINGS:
+        if not waiting:
+            break
+        taken = set(chosen)
+        index: dict[str, set[int]] = defaultdict(set)
+        for document, spellings in enumerate(aliases):
+            for spelling in spellings:
+                index[simplify(spelling)].add(document)
+        rows, waiting = waiting, []
+        for row in rows:
+            matches = index.get(simplify(row.document), set()) - taken
+            if not matches:
+                waiting.append(row)
+            elif len(matches) > 1:
+                names = listed(sorted(aliases[match][0] for match in matches), len(matches))
+                raise InputError(f"{name}, line {row.line}: {row.document} could mean {names}.")
+            elif (earlier := chosen.setdefault(matches.pop(), row)).split != row.split:
+                raise InputError(
+                    f"{name}, line {row.line}: {row.document} is in {row.split}, "
+                    f"but line {earlier.line} puts it in {earlier.split}."
+                )
+    if not chosen:
+        raise InputError(
+            f"{name}: none of its documents is in the data set. It names {waiting[0].document}, "
+            f"and the data set has names such as {aliases[0][0]}."
+        )
+    if len({row.split for row in chosen.values()}) > MAX_SPLITS:
+        raise InputError(f"{name}: names over {MAX_SPLITS} splits. Is the split column right?")
+    if waiting:
+        examples = listed((f"{row.document} (line {row.line})" for row in waiting), len(waiting))
+        count = counted(len(waiting), "row")
+        findings.warnings.append(f"{name}: {count} matched no document: {examples}.")
+    if left := [spellings[0] for i, spellings in enumerate(aliases) if i not in chosen]:
+        findings.warnings.append(
+            f"{name}: gives no split for {counted(len(left), 'document')}, marked {UNASSIGNED}: "
+            f"{listed(left, len(left))}."
+        )
+    findings.split_source = f"the file {name}"
+    return [chosen[i].split if i in chosen else UNASSIGNED for i in range(len(aliases))]
+
+
+def _exact(name: str) -> str:
+    return unicodedata.normalize("NFC", name).replace("\\", "/").removeprefix("./")
+
+
+def _bare(name: str) -> str:
+    return _EXTENSION.sub("", _exact(name).casefold())
+
+
+def _folderless(name: str) -> str:
+    return _bare(name).rpartition("/")[2]
+
+
+def _unpadded(name: str) -> str:
+    number = re.fullmatch(r"0*(\d+)(?:[.,]0+)?", _folderless(name))
+    return number[1] if number else _folderless(name)
+
+
+_SPELLINGS: tuple[Callable[[str], str], ...] = (_exact, _bare, _folderless, _unpadded)
+
+
+def _read_rows(path: Path) -> Iterator[_Row]:
+    lines, document, split = _find_table(decode(read_bytes(path, str(path)), path.name), path.name)
+    found = False
+    for line, cells in lines:
+        padded = cells + [""] * (max(document, split) + 1)
+        name, label = padded[document], padded[split]
+        if name and label and _word(label) not in _SPLIT_HEADERS:
+            found = True
+            yield _Row(line, name, _split_label(label))
+    if not found:
+        raise InputError(f"{path.name}: has no row with both a document and a split.")
+
+
+@lru_cache(maxsize=256)
+def _split_label(label: str) -> str:
+    """Standard splits in their standard spelling. Numbered ones, such as `test2`, stay apart."""
+    standard = None if re.search(r"(?<!\d)\d{1,3}$", label) else split_named(label)
+    return standard or label
+
+
+def _word(cell: str) -> str:
+    return re.sub(r"[\W_]", "", cell).casefold()
+
+
+def _find_table(text: str, name: str) -> tuple[list[tuple[int, list[str]]], int, int]:
+    """The numbered rows below the header, and the columns of the document and the split."""
+    headerless = None
+    for delimiter in ",;\t|":
+        reader = csv.reader(
+            io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True
+        )
+        try:
+            lines = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+        except csv.Error as error:
+            raise InputError(f"{name}, line {reader.line_num}: {error}.") from error
+        lines = [(line, cells) for line, cells in lines if any(cells)]
+        for place, (_, cells) in enumerate(lines[:50]):
+            words = list(map(_word, cells))
+            document, split = (
+                next((words.index(header) for header in headers if header in words), None)
+                for headers in (_DOCUMENT_HEADERS, _SPLIT_HEADERS)
+            )
+            if document is not None and split is not None:
+                return lines[place + 1 :], document, split
+        if lines and all(len(cells) == 2 and split_named(cells[1]) for _, cells in lines):
+            headerless = lines
+    if headerless:
+        return headerless, 0, 1
+    raise InputError(f"{name}: expected a CSV with the columns document and split.")

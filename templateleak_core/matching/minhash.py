@@ -1,0 +1,49 @@
+"""The paper's approximate join: MinHash sketches and banded LSH, on datasketch."""
+
+import numpy as np
+
+from templateleak_core.matching.pairs import Pairs, Sink, reaches
+from templateleak_core.matching.sets import TokenSets
+from templateleak_core.progress import Progress
+
+PERMUTATIONS = 128
+SCHEME = "affine32"
+RECALL_WEIGHTS = (0.05, 0.95)
+"""The costs of a false and a missed pair. Equal ones miss most pairs at the threshold."""
+
+_HIGHEST_THRESHOLD = 0.95
+"""datasketch cannot build an index near 1, where a single band would be best."""
+_BATCH_PAIRS = 1 << 18
+_SETS_PER_REPORT = 2048
+
+
+def minhash_join(
+    sets: TokenSets, floor: float, sink: Sink, progress: Progress, *, verify: bool
+) -> None:
+    """Stream LSH candidates, with their exact similarity.
+
+    Verified, the index is tuned for recall and candidates below the floor are dropped. Unverified,
+    it has datasketch's defaults and every candidate is a match, as in the paper.
+    """
+    from datasketch import MinHash, MinHashLSH
+
+    index = MinHashLSH(
+        threshold=min(floor, _HIGHEST_THRESHOLD),
+        num_perm=PERMUTATIONS,
+        weights=RECALL_WEIGHTS if verify else (0.5, 0.5),
+    )
+    rows = (sets.tokens[sets.offsets[i] : sets.offsets[i + 1]].tolist() for i in range(len(sets)))
+    sketches = MinHash.generator(rows, num_perm=PERMUTATIONS, hashfunc=int, scheme=SCHEME)
+    first: list[int] = []
+    second: list[int] = []
+    for row, sketch in enumerate(sketches):
+        candidates = index.query(sketch)
+        index.insert(row, sketch, check_duplication=False)
+        first += candidates
+        second += [row] * len(candidates)
+        if len(first) >= _BATCH_PAIRS or row % _SETS_PER_REPORT == 0 or row == len(sets) - 1:
+            a, b = np.array(first, np.int64), np.array(second, np.int64)
+            pairs = Pairs(a, b, sets.similarity(a, b))
+            sink(pairs[reaches(pairs.similarity, floor)] if verify else pairs)
+            first, second = [], []
+            progress("Matching pages with MinHash", (row + 1) / len(sets))

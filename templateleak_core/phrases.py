@@ -1,0 +1,19 @@
+"""Small pieces of English that messages share."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+EXAMPLES = 5
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 box`, `2,500 boxes`."""
+    ending = "" if count == 1 else "es" if noun.endswith(("x", "s", "ch")) else "s"
+    return f"{count:,} {noun}{ending}"
+
+
+def listed(names: Iterable[str], total: int) -> str:
+    """The first few of `total` names, and how many are left out. `names` is read lazily."""
+    shown = list(islice(names, EXAMPLES))
+    rest = f" and {total - len(shown):,} more" if total > len(shown) else ""
+    return ", ".join(shown) + rest

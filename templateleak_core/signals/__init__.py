@@ -1,0 +1,1 @@
+"""One module per notion of two pages sharing a template."""

@@ -1,0 +1,95 @@
+"""The paper's signal: Jaccard similarity of boxes whose centre and size are put into B bins."""
+
+import numpy as np
+import pandas as pd
+
+from templateleak_core.arrays import Flags, Floats, Ints, take_rows
+from templateleak_core.compiled import kernel
+from templateleak_core.dataset import Dataset
+from templateleak_core.matching.exact import exact_join
+from templateleak_core.matching.matches import Collector, Matches
+from templateleak_core.matching.minhash import minhash_join
+from templateleak_core.matching.sets import build_sets
+from templateleak_core.progress import Progress
+from templateleak_core.settings import Grouping
+from templateleak_core.signals.base import Comparison, Signal
+
+_BIN_BITS = 7
+_EDGE = 1e-9
+"""A value on a bin's edge belongs to the upper bin, even if rounding left it a hair below."""
+
+
+def comparable(dataset: Dataset) -> Flags:
+    return dataset.box_counts > 0
+
+
+def match(dataset: Dataset, grouping: Grouping, floor: float, progress: Progress) -> Matches:
+    progress("Matching pages", 0.0)
+    boxes = dataset.boxes
+    sets = build_sets(
+        boxes.offsets,
+        _codes(boxes.offsets, boxes.xywh, boxes.classes, dataset.page_sizes, grouping.bins),
+    )
+    collector = Collector(sets.page_sets, dataset.page_splits, len(dataset.splits))
+    if grouping.method == "exact":
+        exact_join(sets, floor, collector.add, progress)
+    else:
+        minhash_join(sets, floor, collector.add, progress, verify=grouping.verify)
+    return collector.finish(floor, verified=grouping.verify)
+
+
+def score(dataset: Dataset, grouping: Grouping, first: Ints, second: Ints) -> Floats:
+    pages, places = np.unique(np.concatenate([first, second]), return_inverse=True)
+    sets = build_sets(*_page_codes(dataset, pages, grouping.bins))
+    rows = sets.page_sets[places]
+    return sets.similarity(rows[: len(first)], rows[len(first) :])
+
+
+def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Comparison:
+    offsets, codes = _page_codes(dataset, np.array([first, second]), grouping.bins)
+    a, b = (pd.Series(part) for part in np.split(codes, [offsets[1]]))
+    a_shared, b_shared = (
+        (own.groupby(own).cumcount() < own.map(other.value_counts())).to_numpy(bool)
+        for own, other in ((a, b), (b, a))
+    )
+    shared = int(a_shared.sum())
+    return Comparison(shared / max(len(codes) - shared, 1), a_shared, b_shared)
+
+
+def _page_codes(dataset: Dataset, pages: Ints, bins: int) -> tuple[Ints, Ints]:
+    boxes = dataset.boxes
+    offsets, rows = take_rows(boxes.offsets, pages)
+    sizes = dataset.page_sizes[pages]
+    return offsets, _codes(offsets, boxes.xywh[rows], boxes.classes[rows], sizes, bins)
+
+
+@kernel
+def _codes(offsets: Ints, xywh: Floats, classes: Ints, sizes: Floats, bins: int) -> Ints:
+    """Pack each box's (class, centre x, centre y, width, height) into one number."""
+    codes = np.empty(len(classes), np.int64)
+    for page in range(len(sizes)):
+        page_width, page_height = sizes[page, 0], sizes[page, 1]
+        for box in range(offsets[page], offsets[page + 1]):
+            width, height = xywh[box, 2], xywh[box, 3]
+            code = np.int64(classes[box])
+            for fraction in (
+                (xywh[box, 0] + width / 2) / page_width,
+                (xywh[box, 1] + height / 2) / page_height,
+                width / page_width,
+                height / page_height,
+            ):
+                code = code << _BIN_BITS | min(max(int(fraction * bins + _EDGE), 0), bins - 1)
+            codes[box] = code
+    return codes
+
+
+SIGNAL = Signal(
+    name="layout",
+    version=1,
+    default_tau=0.8,
+    floor=0.5,
+    comparable=comparable,
+    match=match,
+    score=score,
+    compare=compare,
+)

@@ -1,0 +1,35 @@
+"""The frame that every chart shares."""
+
+import plotly.graph_objects as go
+
+TAU_AXIS = "Similarity threshold τ"
+OVERLAP_AXIS = "Overlap (share of annotated test pages)"
+
+
+def chart(x_title: str, y_title: str, height: int = 340) -> go.Figure:
+    """An empty figure. Plotly reads labels as HTML, so escape any of the user's text put in it."""
+    return go.Figure(
+        layout={
+            "template": "none",
+            "height": height,
+            "margin": {"l": 10, "r": 10, "t": 30, "b": 10},
+            "xaxis": {"title": {"text": x_title}, "automargin": True, "zeroline": False},
+            "yaxis": {"title": {"text": y_title}, "automargin": True, "zeroline": False},
+            "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
+            "showlegend": True,
+        }
+    )
+
+
+def vertical_line(
+    figure: go.Figure, x: float, top: float, name: str, colour: str, dash: str = "solid"
+) -> None:
+    """A trace and not a shape, so that it is named in the legend, where labels cannot collide."""
+    figure.add_scatter(
+        x=[x, x],
+        y=[0, top],
+        mode="lines",
+        name=name,
+        line={"color": colour, "dash": dash, "width": 2.5},
+        hoverinfo="name",
+    )

@@ -1,0 +1,108 @@
+"""Clusters and single pages as HTML, styled by assets/pictures.css."""
+
+from collections.abc import Iterable
+from html import escape
+
+import numpy as np
+
+from templateleak_core.arrays import Ints
+from templateleak_core.auditing.catalogue import telling_pair
+from templateleak_core.auditing.result import Audit
+from templateleak_core.dataset import Dataset
+from templateleak_core.phrases import counted
+from templateleak_core.views import palette, sheets
+from templateleak_core.views.sheets import Pen
+
+OVERLAID_PAGES = 12
+"""Per split. More than this blur into a wash, so an even spread of them is drawn."""
+
+
+def keys(entries: Iterable[str]) -> str:
+    return f'<span class="keys">{"".join(entries)}</span>'
+
+
+def card(picture: str, name: str, details: str, choice: object = None) -> str:
+    """`details` is HTML. With a choice, the card is a button that reports it."""
+    body = f'{picture}<span class="name" title="{escape(name)}">{escape(name)}</span>{details}'
+    if choice is None:
+        return f'<div class="card">{body}</div>'
+    return f'<button class="card" data-choice="{escape(str(choice))}">{body}</button>'
+
+
+def detail(text: str) -> str:
+    return f'<span class="detail">{escape(text)}</span>'
+
+
+def gallery(cards: Iterable[str]) -> str:
+    return f'<div class="gallery">{"".join(cards)}</div>'
+
+
+def cluster_gallery(result: Audit, clusters: Ints) -> str:
+    """A card for each cluster. Its choice is one of its pages, which outlives a change of τ."""
+    return gallery(cluster_card(result, int(cluster)) for cluster in clusters)
+
+
+def cluster_card(
+    result: Audit, cluster: int, size: int = sheets.THUMBNAIL, link: bool = True
+) -> str:
+    dataset, members = result.dataset, result.clusters.members(cluster)
+    background, page = telling_pair(result, members)
+    layers, legend = [sheets.picture(dataset, background, size, "faded")], []
+    for index in np.unique(dataset.page_splits[members]):
+        pages, split = members[dataset.page_splits[members] == index], dataset.splits[index]
+        pen = _split_pen(result, split)
+        spread = pages[:: -(-len(pages) // OVERLAID_PAGES)]
+        layers.append(sheets.boxes(sheets.boxes_of(dataset, spread), pen))
+        legend.append(sheets.key(pen, f"{len(pages):,} {split}"))
+    tightness = result.clusters.tightness[cluster]
+    if len(members) == 1:
+        bond = "a single page"
+    else:
+        bond = "identical layouts" if tightness == 1 else f"weakest link {tightness:.2f}"
+    return card(
+        sheets.sheet(dataset, background, f"The boxes of cluster {cluster}, overlaid", layers),
+        dataset.page_name(page),
+        keys(legend) + detail(f"Cluster {cluster} · {bond}"),
+        page if link else None,
+    )
+
+
+def sample_gallery(dataset: Dataset, pages: Ints) -> str:
+    """Pages with their boxes coloured by class."""
+    cards, seen = [], set()
+    for page in map(int, pages):
+        fractions, classes = (
+            dataset.page_boxes(page),
+            dataset.boxes.classes[dataset.boxes.rows(page)],
+        )
+        layers = [sheets.picture(dataset, page, sheets.THUMBNAIL)]
+        for index in map(int, np.unique(classes)):
+            layers.append(sheets.boxes(fractions[classes == index], _class_pen(index)))
+            seen.add(index)
+        name = dataset.page_name(page)
+        facts = detail(f"{dataset.split_name(page)} · {counted(len(classes), 'box')}")
+        cards.append(card(sheets.sheet(dataset, page, name, layers), name, facts))
+    legend = keys(sheets.key(_class_pen(index), dataset.classes[index]) for index in sorted(seen))
+    return legend + gallery(cards)
+
+
+def binned_page(dataset: Dataset, page: int, bins: int) -> str:
+    fractions = dataset.page_boxes(page)
+    colour = palette.split_colour(dataset.split_name(page), dataset.splits)
+    layers = [
+        sheets.picture(dataset, page, sheets.LARGE, "faded"),
+        sheets.boxes(fractions, Pen(colour, "outlined")),
+        sheets.grid(bins, fractions[:, :2] + fractions[:, 2:] / 2, palette.BAR),
+    ]
+    name = dataset.page_name(page)
+    return card(sheets.sheet(dataset, page, f"{name} under the bin grid", layers), name, "")
+
+
+def _class_pen(index: int) -> Pen:
+    return Pen(palette.SERIES[index % len(palette.SERIES)])
+
+
+def _split_pen(result: Audit, split: str) -> Pen:
+    roles = result.roles
+    styles = {roles.reference: "filled", roles.target: "outlined"} if roles else {split: "filled"}
+    return Pen(palette.split_colour(split, result.dataset.splits), styles.get(split, "dashed"))

@@ -1,0 +1,128 @@
+"""Two pages as HTML, side by side or blended, with their shared and differing boxes marked."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from html import escape
+
+from templateleak_core.arrays import Flags
+from templateleak_core.auditing.result import Audit
+from templateleak_core.matching.pairs import Pairs
+from templateleak_core.phrases import counted
+from templateleak_core.signals.registry import signal_named
+from templateleak_core.views import palette, sheets
+from templateleak_core.views.galleries import card, detail, gallery, keys
+from templateleak_core.views.sheets import Pen
+
+
+@dataclass(frozen=True)
+class _Side:
+    page: int
+    shared: Flags
+    pen: Pen
+
+
+class PairView:
+    """The first page's boxes are filled and the second's outlined, each in its split's colour."""
+
+    def __init__(self, result: Audit, first: int, second: int) -> None:
+        self._dataset = dataset = result.dataset
+        grouping = result.settings.grouping
+        comparison = signal_named(grouping.signal).compare(dataset, grouping, first, second)
+        self.similarity = comparison.similarity
+        self._first, self._second = (
+            _Side(
+                page,
+                shared,
+                Pen(palette.split_colour(dataset.split_name(page), dataset.splits), style),
+            )
+            for page, shared, style in (
+                (first, comparison.first_shared, "filled"),
+                (second, comparison.second_shared, "outlined"),
+            )
+        )
+
+    def sentence(self) -> str:
+        first, second = self._first.shared, self._second.shared
+        if first.all() and second.all():
+            return f"Similarity 1.00: every box matches, {len(first):,} in all."
+        return (
+            f"Similarity {self.similarity:.2f}: {counted(int(first.sum()), 'box')} shared, "
+            f"{int((~first).sum()):,} only on the first page and {int((~second).sum()):,} only on "
+            "the second."
+        )
+
+    def side_by_side(self) -> str:
+        return self._row(self._alone(side, sheets.LARGE) for side in (self._first, self._second))
+
+    def blended(self) -> str:
+        return self._row([self._blend(sheets.LARGE)], "single")
+
+    def all_three(self) -> str:
+        alone = [self._alone(side, sheets.MEDIUM) for side in (self._first, self._second)]
+        return self._row([*alone, self._blend(sheets.MEDIUM)])
+
+    def card(self) -> str:
+        """A small blend whose choice is `first,second`."""
+        dataset, sides = self._dataset, (self._first, self._second)
+        legend = keys(sheets.key(side.pen, dataset.split_name(side.page)) for side in sides)
+        return card(
+            self._overlay(sheets.THUMBNAIL),
+            f"Similarity {self.similarity:.3f}",
+            legend + "".join(detail(dataset.page_name(side.page)) for side in sides),
+            f"{self._first.page},{self._second.page}",
+        )
+
+    def _row(self, figures: Iterable[str], look: str = "") -> str:
+        legend = keys(
+            [
+                sheets.key(self._first.pen, "shared box, first page"),
+                sheets.key(self._second.pen, "shared box, second page"),
+                sheets.key(Pen(palette.GREY, highlight=palette.DIFFERING), "on one page only"),
+            ]
+        )
+        return f'{legend}<div class="row {look}">{"".join(figures)}</div>'
+
+    def _boxes(self, side: _Side, look: str = "") -> list[str]:
+        fractions = self._dataset.page_boxes(side.page)
+        marked = replace(side.pen, highlight=palette.DIFFERING)
+        return [
+            sheets.boxes(fractions[side.shared], side.pen, look),
+            sheets.boxes(fractions[~side.shared], marked, look),
+        ]
+
+    def _alone(self, side: _Side, size: int) -> str:
+        dataset, name = self._dataset, self._dataset.page_name(side.page)
+        layers = [sheets.picture(dataset, side.page, size), *self._boxes(side)]
+        facts = detail(f"{dataset.split_name(side.page)} · {counted(len(side.shared), 'box')}")
+        return _figure(name, facts, sheets.sheet(dataset, side.page, name, layers))
+
+    def _overlay(self, size: int) -> str:
+        layers = [
+            sheets.picture(self._dataset, self._first.page, size, "under"),
+            sheets.picture(self._dataset, self._second.page, size, "over"),
+            *self._boxes(self._first, "under-boxes"),
+            *self._boxes(self._second, "over-boxes"),
+        ]
+        return sheets.sheet(self._dataset, self._first.page, "Both pages, blended", layers)
+
+    def _blend(self, size: int) -> str:
+        slider = (
+            '<label class="blend">first<input type="range" aria-label="Blend" min="0" max="1" '
+            'step="0.02" value="0.5">second</label>'
+        )
+        return _figure("One on top of the other", slider, self._overlay(size))
+
+
+def pair_gallery(result: Audit, pairs: Pairs) -> str:
+    """A card for each pair, with the page of the earlier split first."""
+    splits = result.dataset.page_splits
+    ordered = (
+        sorted(pair, key=lambda page: splits[page])
+        for pair in zip(pairs.first.tolist(), pairs.second.tolist(), strict=True)
+    )
+    return gallery(PairView(result, first, second).card() for first, second in ordered)
+
+
+def _figure(name: str, details: str, picture: str) -> str:
+    title = f'<span class="name" title="{escape(name)}">{escape(name)}</span>'
+    return f"<figure><figcaption>{title}{details}</figcaption>{picture}</figure>"

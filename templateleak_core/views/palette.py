@@ -1,0 +1,23 @@
+"""One colour per split and per slice, distinct for colour-blind readers and in both themes."""
+
+from collections.abc import Sequence
+
+from templateleak_core.dataset import UNASSIGNED
+
+GREY = "#8A94A0"
+OVERLAP, NOVEL = "#C73E8B", "#5FB0B7"
+BAR = "#8E72D9"
+DIFFERING = "#FFE14D"
+SERIES = ("#7B61C9", "#B08A00", "#44AA99", "#AA4499", "#999933", "#CC6677", "#56B4E9", "#882255")
+"""For classes, and for splits with no colour of their own."""
+
+_SPLITS = {"train": "#1F7FC4", "valid": "#009E73", "test": "#E8710A", UNASSIGNED: GREY}
+
+
+def split_colour(split: str, splits: Sequence[str]) -> str:
+    return _SPLITS.get(split) or SERIES[splits.index(split) % len(SERIES)]
+
+
+def translucent(colour: str, opacity: float) -> str:
+    red, green, blue = bytes.fromhex(colour[1:])
+    return f"rgba({red},{green},{blue},{opacity})"

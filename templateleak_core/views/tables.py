@@ -1,0 +1,38 @@
+"""Result tables, with numbers rounded for reading."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from templateleak_core.auditing.result import Outcome
+from templateleak_core.dataset import Dataset
+from templateleak_core.views.wording import p_value, signed
+
+
+def split_table(dataset: Dataset) -> pd.DataFrame:
+    table = dataset.summary().map("{:,}".format).reset_index()
+    return table.set_axis(["Split", "Documents", "Pages", "Annotated", "Boxes"], axis="columns")
+
+
+def outcome_table(outcomes: Sequence[Outcome]) -> pd.DataFrame:
+    """The paper's Table 2 for one outcome, and its Table 3 for a sweep."""
+    return pd.DataFrame([_outcome_row(outcome) for outcome in outcomes]).fillna("–")
+
+
+def _outcome_row(outcome: Outcome) -> dict[str, str]:
+    tau, overlap, test = outcome.tau, outcome.overlap, outcome.permutation
+    row = {"τ": f"{tau:.2f}" if round(tau, 2) == tau else f"{tau:g}"}
+    if overlap:
+        row["Overlap"] = f"{overlap.overlap_pages:,} of {overlap.test_pages:,}"
+        row["Direct"] = f"{overlap.direct_pages:,}"
+        row["Observed"] = f"{overlap.fraction:.3f}"
+    if test:
+        row["Null mean"] = f"{test.null_mean:.3f}"
+        row["Null σ"] = f"{test.null_std:.3f}"
+        row["z"] = signed(test.z)
+        row["p"] = p_value(test.p_value)
+        row["Paper's rule"] = str(outcome.verdict)
+    return row | {
+        "Clusters": f"{outcome.cluster_count:,}",
+        "Largest": f"{outcome.largest_cluster:,}",
+    }

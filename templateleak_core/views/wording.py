@@ -1,0 +1,175 @@
+"""An audit in plain sentences. They quote the user's own names, so show them as text."""
+
+from dataclasses import dataclass
+
+from templateleak_core.auditing.result import Audit
+from templateleak_core.dataset import Dataset
+from templateleak_core.formats.registry import FORMATS
+from templateleak_core.phrases import counted
+
+TAU = "τ is how similar two pages must be to count as one template: 1 means identical layouts."
+BINS = "B is how finely box positions are read: the page is cut into B × B bins."
+Z_AND_P = (
+    "z is how many standard deviations (σ) the overlap lies above the shuffles' mean. "
+    "p is the share of shuffles that overlap at least as much."
+)
+BLIND_SPOT = (
+    "The layout signal matches boxes at the same place on the page. It misses a template that is "
+    "shifted, scaled or flipped, as scans and photos usually are, so little overlap is no proof of "
+    "a clean split."
+)
+_LITTLE_OVERLAP = 0.05
+_SPLIT_WORDS = {"train": "training", "valid": "validation"}
+
+
+@dataclass(frozen=True)
+class Answer:
+    topic: str
+    question: str
+    figure: str
+    sentence: str
+
+
+def percent(fraction: float) -> str:
+    """Whole points, unless that would round a little to none or most to all."""
+    if 0 < fraction < 0.01:
+        return "under 0.1%" if fraction < 0.001 else f"{fraction:.1%}"
+    return "over 99%" if 0.99 < fraction < 1 else f"{fraction:.0%}"
+
+
+def signed(value: float | None) -> str:
+    return "–" if value is None else f"{value:+.2f}".replace("-", "−")
+
+
+def p_value(value: float) -> str:
+    return f"{value:.3f}" if value >= 0.0005 else f"{value:.5f}"
+
+
+def split_word(split: str) -> str:
+    """A split's name as it reads in a sentence."""
+    return _SPLIT_WORDS.get(split, split)
+
+
+def contents(dataset: Dataset) -> str:
+    return (
+        f"{counted(len(dataset), 'page')} in {counted(len(dataset.document_table), 'document')}, "
+        f"with {counted(len(dataset.boxes.classes), 'box')}, "
+        f"read as {FORMATS[dataset.format].title}"
+    )
+
+
+def accounting(dataset: Dataset) -> str:
+    found, empty = dataset.findings, int((dataset.box_counts == 0).sum())
+    files = f" Files: {found.rejected_files:,} rejected." if found.rejected_files else ""
+    return (
+        f"Pages: {len(dataset):,} loaded ({empty:,} empty, {found.repaired_pages:,} repaired), "
+        f"{found.rejected_pages:,} rejected. Boxes: {len(dataset.boxes.classes):,} loaded "
+        f"({found.repaired_boxes:,} repaired), {found.rejected_boxes:,} rejected.{files}"
+    )
+
+
+def clustering(result: Audit) -> str:
+    outcome, pages = result.outcome, int(result.clusters.sizes.sum())
+    if not pages:
+        return "No page has a box, so there is nothing to cluster."
+    return (
+        f"The {counted(pages, 'annotated page')} fall into "
+        f"{counted(outcome.cluster_count, 'cluster')}; the largest has "
+        f"{counted(outcome.largest_cluster, 'page')}."
+    )
+
+
+def headline(result: Audit) -> str:
+    overlap, roles = result.overlap, result.roles
+    if overlap is None or roles is None:
+        return clustering(result)
+    reference, target = split_word(roles.reference), split_word(roles.target)
+    total = counted(overlap.test_pages, f"annotated {target} page")
+    if not overlap.overlap_pages:
+        return f"None of the {total} matches the layout of a {reference} page."
+    verb = "shares" if overlap.overlap_pages == 1 else "share"
+    return (
+        f"{overlap.overlap_pages:,} of {total} ({percent(overlap.fraction)}) {verb} a template "
+        f"with {reference}."
+    )
+
+
+def finds_little(result: Audit) -> bool:
+    """Whether readers need `BLIND_SPOT`, lest they take the result for a clean bill."""
+    return result.overlap is not None and result.overlap.fraction < _LITTLE_OVERLAP
+
+
+def against_chance(result: Audit) -> str:
+    test = result.permutation
+    if test is None:
+        return "There is no overlap figure to test against chance."
+    observed, mean = percent(test.observed), percent(test.null_mean)
+    if test.z is None:
+        return f"The overlap is {observed}, and every random split gives {mean}."
+    comparison = (
+        "more than chance explains"
+        if test.above_chance
+        else "high, but short of the 3σ bar"
+        if test.p_value <= 0.05
+        else "lower than chance"
+        if test.z < -2
+        else "in line with chance"
+    )
+    return f"The overlap of {observed} is {comparison}: a random split gives about {mean}."
+
+
+def verdict_meaning(result: Audit) -> str:
+    if result.verdict is None:
+        return ""
+    meaning = {
+        "refuted": "the split leaks no more than a random one. That does not make the score "
+        "sound, since a random split passes however much it leaks",
+        "pending": "the overlap is above chance, and the rule needs model scores to go further",
+    }[result.verdict]
+    return f"By the paper's rule the verdict is “{result.verdict}”: {meaning}."
+
+
+def answers(result: Audit) -> list[Answer]:
+    """The three questions, or none if no overlap could be measured."""
+    overlap, test = result.overlap, result.permutation
+    if overlap is None:
+        return []
+    novel = counted(overlap.novel_pages, "novel page")
+    exposure = (
+        f"Overlap: {counted(overlap.overlap_pages, 'page')}, {overlap.direct_pages:,} by a direct "
+        f"match. Novel: {counted(overlap.novel_pages, 'page')}"
+    )
+    if overlap.valid_only_pages:
+        exposure += f", {overlap.valid_only_pages:,} of them seen only in validation"
+    if not overlap.overlap_pages:
+        effect = "This grouping finds no overlap page, so there are no two slices to compare."
+    elif not overlap.novel_pages:
+        effect = "No page is novel, so the score says nothing about unseen templates."
+    else:
+        effect = (
+            f"That takes a model's scores. Score yours on the {novel} alone: "
+            "that shows how it does on templates it has not seen."
+        )
+    split = "No shuffle left an annotated page to test."
+    if test:
+        spread = "" if test.z is None else f" (z = {signed(test.z)}, p = {p_value(test.p_value)})"
+        split = (
+            f"{against_chance(result)[:-1]}{spread}. By the paper's rule: “{result.verdict}”"
+            + (
+                ", which judges the split and not the score."
+                if result.verdict == "refuted"
+                else "."
+            )
+        )
+    return [
+        Answer(
+            "Exposure", "How much shares a template?", percent(overlap.fraction), exposure + "."
+        ),
+        Answer("Effect", "What does that do to the score?", "Not measured", effect),
+        Answer(
+            "Split",
+            "Is it more than a random split gives?",
+            "Not tested" if test is None else "Yes" if test.above_chance else "No",
+            split,
+        ),
+    ]

@@ -1,0 +1,1 @@
+"""Everything that TemplateLeak writes for itself: caches, uploads and saved work."""

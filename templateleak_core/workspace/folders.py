@@ -1,0 +1,26 @@
+"""Folders that appear whole or not at all."""
+
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from templateleak_core.errors import InputError
+
+
+def build_once(folder: Path, fill: Callable[[Path], None]) -> Path:
+    """Unless the folder exists, fill a draft and rename it. Of two builders, the first one wins."""
+    if folder.is_dir():
+        return folder
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        draft = Path(tempfile.mkdtemp(prefix=".draft-", dir=folder.parent))
+        try:
+            fill(draft)
+            draft.rename(folder)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+    except OSError as error:
+        if not folder.is_dir():
+            raise InputError(f"{folder}: cannot be written ({error.strerror}).") from error
+    return folder

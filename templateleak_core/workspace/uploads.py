@@ -1,0 +1,41 @@
+"""Keep uploaded files in the workspace, so that they load like any other folder."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+
+from templateleak_core.errors import InputError
+from templateleak_core.workspace.folders import build_once
+from templateleak_core.workspace.home import home
+
+
+def store_upload(files: Sequence[tuple[str, bytes]]) -> Path:
+    """Write (relative path, content) pairs and return their folder. Equal uploads share one."""
+    paths = [_relative(name) for name, _ in files]
+    repeated, count = Counter(paths).most_common(1)[0]
+    if count > 1:
+        raise InputError(
+            f"{repeated}: {count} uploaded files have this name. Upload their folder instead."
+        )
+    digest = hashlib.sha256()
+    for name, content in sorted(files):
+        digest.update(f"{name}\0{len(content)}\0".encode())
+        digest.update(content)
+    tops = {path.parts[0] if len(path.parts) > 1 else "" for path in paths}
+    top = tops.pop() if len(tops) == 1 else ""
+
+    def fill(folder: Path) -> None:
+        for path, (_, content) in zip(paths, files, strict=True):
+            target = folder / path if top else folder / "upload" / path
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(content)
+
+    return build_once(home() / "uploads" / digest.hexdigest()[:16], fill) / (top or "upload")
+
+
+def _relative(name: str) -> PurePosixPath:
+    path = PurePosixPath(name.replace("\\", "/"))
+    if not path.parts or path.is_absolute() or ".." in path.parts or ":" in path.parts[0][:2]:
+        raise InputError(f"{name}: an uploaded file's name must stay inside its folder.")
+    return path

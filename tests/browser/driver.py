@@ -1,0 +1,92 @@
+"""A real dashboard server on loopback, and a real Chromium to look at it with."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+
+from playwright.sync_api import expect, sync_playwright
+
+PATIENCE_MS = 120_000
+CHROMIUM_FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+
+@contextmanager
+def server(home, *arguments, command=(sys.executable, "-m", "templateleak_core"), cwd=None):
+    """Yields the address of a freshly started `templateleak` that no browser has visited."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    with tempfile.TemporaryFile("w+") as log:
+        process = subprocess.Popen(
+            [*command, *map(str, arguments), "--port", str(port), "--no-browser"],
+            env={**os.environ, "TEMPLATELEAK_HOME": str(home)},
+            cwd=cwd,
+            stdout=log,
+            stderr=log,
+        )
+        try:
+            deadline = time.monotonic() + PATIENCE_MS / 1000
+            while process.poll() is None and time.monotonic() < deadline and not _listening(port):
+                time.sleep(0.1)
+            if _listening(port):
+                yield f"http://127.0.0.1:{port}"
+            else:
+                log.seek(0)
+                raise RuntimeError(f"The dashboard did not start:\n{log.read()}")
+        finally:
+            process.terminate()
+            try:
+                process.wait(20)
+            except subprocess.TimeoutExpired:
+                process.kill()
+                process.wait()
+            log.seek(0)
+            print(log.read())
+
+
+def _listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def chromium():
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright:
+        path = os.environ.get("CHROMIUM") or shutil.which("chromium")
+        browser = playwright.chromium.launch(executable_path=path, args=CHROMIUM_FLAGS)
+        yield browser
+        browser.close()
+
+
+def new_tab(browser, width=1440, height=900, theme="light"):
+    tab = browser.new_page(viewport={"width": width, "height": height}, color_scheme=theme)
+    tab.set_default_timeout(PATIENCE_MS)
+    return tab
+
+
+def settle(tab):
+    """Wait until the screen has finished drawing, and check that it shows no traceback."""
+    tab.locator(".tl-lead, .tl-error").first.wait_for()
+    for _ in range(2):
+        tab.wait_for_timeout(250)
+        tab.locator("[data-testid=stApp][data-test-script-state=notRunning]").wait_for()
+    assert tab.get_by_test_id("stException").all_inner_texts() == []
+
+
+def go_to(tab, screen):
+    tab.get_by_test_id("stSidebarNav").get_by_role("link", name=screen).click()
+    expect(tab).to_have_title(f"{screen} · TemplateLeak")
+    settle(tab)
