@@ -14,4 +14,5 @@ SCREENS = [
     st.Page(shell.go_to_start, title="TemplateLeak", default=True, visibility="hidden"),
 ]
 
+shell.configure()
 shell.run(st.navigation(SCREENS, expanded=True))

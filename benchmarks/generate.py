@@ -1,6 +1,6 @@
 """Write a synthetic data set of CommonForms' shape, as parquet shards and as COCO JSON.
 
-    python benchmarks/generate.py FOLDER [--scale 1.0]
+    python -m benchmarks.generate FOLDER [--scale 1.0]
 
 Pages are copies and near-copies of templates whose popularity has a long tail. Fields sit on
 shared rows and columns, so unrelated pages have tokens in common, as real forms do.

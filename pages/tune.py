@@ -39,10 +39,10 @@ if not len(result.clusters):
 # The two slow charts keep their place at the top, but are drawn last.
 curve_slot, map_slot = st.columns(2, gap="medium")
 left, right = st.columns(2, gap="medium")
-if result.slices:
+if result.roles and result.slices:
     with left:
-        text.section("Nearest training page", "A good τ lies in a gap between two heaps.")
-        figure = tuning_charts.nearest_similarity(result, result.slices)
+        text.section("Each page's closest match", "A good τ lies in a gap between two heaps.")
+        figure = tuning_charts.nearest_similarity(result, result.roles, result.slices)
         display.chart(figure, "nearest", "Test pages by similarity to their nearest training page")
 with right if result.slices else left:
     text.section("Cluster sizes", wording.clustering(result))
@@ -86,7 +86,7 @@ with right:
 
 if result.slices:
     with curve_slot:
-        text.section("Overlap against τ", "Direct counts only pages that match one themselves.")
+        text.section("Overlap against τ", "Direct leaves out pages linked only through others.")
         if curve := cancellable("curve", settings, partial(sensitivity.tau_curve, auditor, result)):
             figure = tuning_charts.overlap_by_tau(curve, result.outcome)
             display.chart(figure, "curve", "Overlap against τ, with the range of random splits")

@@ -26,7 +26,7 @@ def show_findings(dataset: Dataset) -> None:
         display.table(tables.split_table(dataset))
     with right:
         text.section("Classes", "Boxes in each split. Classes are matched by name.")
-        st.dataframe(dataset.class_counts)
+        display.table(tables.class_table(dataset))
 
     text.section("What was loaded", wording.accounting(dataset))
     for warning in dataset.warnings[:_WARNINGS_IN_VIEW]:

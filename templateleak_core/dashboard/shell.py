@@ -12,8 +12,13 @@ from templateleak_core.dashboard import session, sidebar, state
 _run = threading.local()
 
 
+def configure() -> None:
+    """Call before `st.navigation`, or the browser fetches a screen's icon from the web."""
+    st.set_page_config("TemplateLeak", ASSETS / "icon.svg", "wide", 280)
+
+
 def run(screen: StreamlitPage) -> None:
-    st.set_page_config(f"{screen.title} · TemplateLeak", ASSETS / "icon.svg", "wide", 280)
+    st.set_page_config(f"{screen.title} · TemplateLeak")
     st.logo(str(ASSETS / "logo.svg"), size="large", icon_image=str(ASSETS / "icon.svg"))
     st.html(ASSETS / "dashboard.css")
     with st.sidebar:
@@ -41,7 +46,7 @@ def enter(screen_file: str) -> None:
     app.py. Any call to `st.navigation` ends that mode, and the rerun then starts from app.py.
     """
     if not getattr(_run, "inside", False):
-        st.navigation([st.Page(Path(screen_file))], position="hidden")
+        st.navigation([st.Page(go_to_start), st.Page(Path(screen_file))], position="hidden")
         st.rerun()
 
 

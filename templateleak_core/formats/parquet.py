@@ -151,7 +151,7 @@ def _class_names(schema: pa.Schema, key: str, class_ids: list[str]) -> dict[str,
             class_id: COMMONFORMS_CLASSES.get(class_id, f"class {class_id}")
             if class_id.isdigit()
             else class_id
-            for class_id in class_ids
+            for class_id in sorted(class_ids, key=lambda text: (len(text), text))
         }
 
 

@@ -15,8 +15,8 @@ def infer_documents(names: pa.Array) -> pa.Array | None:
     """Each name's document (null where it has no page number), or None if that is unconvincing.
 
     Numbered names are more often a running count (`invoice-1` … `invoice-500`) than pages. Pages
-    look different: many stems, each with a short run of numbers that starts at 0 or 1. The plainer
-    the stems, the more of that evidence it takes.
+    look different: many stems, each with a short, unbroken run of numbers from 0 or 1. The
+    plainer the stems, the more of that evidence it takes.
     """
     parts = pc.extract_regex(names, _NUMBERED)
     matched = parts.drop_null()
@@ -27,10 +27,11 @@ def infer_documents(names: pa.Array) -> pa.Array | None:
         return None
     stems = matched.field("document").dictionary_encode()
     numbers = pd.Series(matched.field("number").cast(pa.int32()).to_numpy())
-    runs = numbers.groupby(stems.indices.to_numpy()).agg(["min", "max"])
+    runs = numbers.groupby(stems.indices.to_numpy()).agg(["min", "max", "count"])
     if len(runs) < 2 or (runs["min"] == runs["max"]).all():
         return None
-    last_page, from_start = runs["max"].median(), (runs["min"] <= 1).mean()
+    last_page = runs["max"].median()
+    complete = ((runs["min"] <= 1) & (runs["count"] > runs["max"] - runs["min"])).mean()
 
     def stems_match(pattern: str) -> bool:
         return _share(pc.match_substring_regex(stems.dictionary, pattern)) >= _NEARLY_ALL
@@ -40,9 +41,9 @@ def infer_documents(names: pa.Array) -> pa.Array | None:
     elif stems_match(r"\d{6}|[0-9a-f]{12}"):
         convincing = last_page <= 50
     elif stems_match(r"\d"):
-        convincing = last_page <= 12 and from_start >= 0.6
+        convincing = last_page <= 12 and complete >= 0.6
     else:
-        convincing = len(runs) >= 5 and last_page <= 6 and from_start >= 0.8
+        convincing = len(runs) >= 5 and last_page <= 6 and complete >= 0.8
     return pc.struct_field(parts, "document") if convincing else None
 
 

@@ -10,6 +10,7 @@ from templateleak_core.errors import InputError
 from templateleak_core.formats.base import Format
 from templateleak_core.formats.coco_json import parse_json
 from templateleak_core.formats.registry import FORMATS
+from templateleak_core.formats.split_names import STANDARD_SPLITS, split_of_path
 from templateleak_core.formats.text import read_bytes
 
 _LITTER = {"__MACOSX", "__pycache__", "node_modules", "$RECYCLE.BIN", "lost+found"}
@@ -36,7 +37,7 @@ def find_source(path: str | os.PathLike[str]) -> Source:
         if selected := format.select(root, files):
             if root.name == "annotations":  # COCO keeps its images one folder up.
                 root, selected = root.parent, [f"annotations/{file}" for file in selected]
-            return Source(root, format, tuple(selected))
+            return Source(root, format, tuple(sorted(selected, key=_split_order)))
     if not files:
         raise InputError(f"{path}: the folder is empty.")
     _explain_broken_json(root, files)
@@ -65,6 +66,10 @@ def stamp(paths: list[Path]) -> str:
             state = "missing"
         digest.update(os.fsencode(f"{path}\0{state}\0"))
     return digest.hexdigest()
+
+
+def _split_order(file: str) -> int:
+    return (*STANDARD_SPLITS, None).index(split_of_path(file))
 
 
 def _walk(folder: Path, prefix: str, ancestors: set[Path]) -> Iterator[str]:

@@ -50,7 +50,9 @@ def splits_from_table(
                 index[simplify(spelling)].add(document)
         rows, waiting = waiting, []
         for row in rows:
-            matches = index.get(simplify(row.document), set()) - taken
+            matches = set(index.get(simplify(row.document), ()))
+            if len(matches) > 1 or "/" in _exact(row.document):
+                matches -= taken
             if not matches:
                 waiting.append(row)
             elif len(matches) > 1:

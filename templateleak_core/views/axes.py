@@ -3,7 +3,7 @@
 import plotly.graph_objects as go
 
 TAU_AXIS = "Similarity threshold τ"
-OVERLAP_AXIS = "Overlap (share of annotated test pages)"
+OVERLAP_AXIS = "Overlap (share of annotated pages)"
 
 
 def chart(x_title: str, y_title: str, height: int = 340) -> go.Figure:

@@ -11,7 +11,7 @@ from templateleak_core.errors import InputError
 def to_csv(table: pd.DataFrame) -> bytes:
     """UTF-8. A text cell that a spreadsheet would run as a formula gets a leading apostrophe."""
     safe = table.copy()
-    for name in table.select_dtypes("str").columns:
+    for name in map(str, table.select_dtypes("str").columns):
         column = table[name]
         safe[name] = column.mask(column.str.contains(r"^[=+\-@\t\r]", na=False), "'" + column)
     return safe.to_csv(index=False, lineterminator="\n").encode()

@@ -33,6 +33,11 @@ def detail(text: str) -> str:
     return f'<span class="detail">{escape(text)}</span>'
 
 
+def page_facts(dataset: Dataset, page: int, *, pictured: bool) -> str:
+    boxes = counted(int(dataset.box_counts[page]), "box")
+    return detail(f"{dataset.split_name(page)} · {boxes}{'' if pictured else ' · no image found'}")
+
+
 def gallery(cards: Iterable[str]) -> str:
     return f'<div class="gallery">{"".join(cards)}</div>'
 
@@ -47,6 +52,9 @@ def cluster_card(
 ) -> str:
     dataset, members = result.dataset, result.clusters.members(cluster)
     background, page = telling_pair(result, members)
+    # Images can be missing for one split alone, so another member may stand in.
+    candidates = (background, int(members[0]), int(members[-1]))
+    background = next((p for p in candidates if sheets.picture(dataset, p, size)), background)
     layers, legend = [sheets.picture(dataset, background, size, "faded")], []
     for index in np.unique(dataset.page_splits[members]):
         pages, split = members[dataset.page_splits[members] == index], dataset.splits[index]
@@ -80,7 +88,7 @@ def sample_gallery(dataset: Dataset, pages: Ints) -> str:
             layers.append(sheets.boxes(fractions[classes == index], _class_pen(index)))
             seen.add(index)
         name = dataset.page_name(page)
-        facts = detail(f"{dataset.split_name(page)} · {counted(len(classes), 'box')}")
+        facts = page_facts(dataset, page, pictured=bool(layers[0]))
         cards.append(card(sheets.sheet(dataset, page, name, layers), name, facts))
     legend = keys(sheets.key(_class_pen(index), dataset.classes[index]) for index in sorted(seen))
     return legend + gallery(cards)

@@ -10,7 +10,7 @@ from templateleak_core.matching.pairs import Pairs
 from templateleak_core.phrases import counted
 from templateleak_core.signals.registry import signal_named
 from templateleak_core.views import palette, sheets
-from templateleak_core.views.galleries import card, detail, gallery, keys
+from templateleak_core.views.galleries import card, detail, gallery, keys, page_facts
 from templateleak_core.views.sheets import Pen
 
 
@@ -93,7 +93,7 @@ class PairView:
     def _alone(self, side: _Side, size: int) -> str:
         dataset, name = self._dataset, self._dataset.page_name(side.page)
         layers = [sheets.picture(dataset, side.page, size), *self._boxes(side)]
-        facts = detail(f"{dataset.split_name(side.page)} · {counted(len(side.shared), 'box')}")
+        facts = page_facts(dataset, side.page, pictured=bool(layers[0]))
         return _figure(name, facts, sheets.sheet(dataset, side.page, name, layers))
 
     def _overlay(self, size: int) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from templateleak_core.dataset import UNASSIGNED
 
-GREY = "#8A94A0"
+GREY, INK = "#8A94A0", "#1B2430"
 OVERLAP, NOVEL = "#C73E8B", "#5FB0B7"
 BAR = "#8E72D9"
 DIFFERING = "#FFE14D"

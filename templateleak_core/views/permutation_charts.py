@@ -1,6 +1,6 @@
 """Charts of the permutation test: the paper's Figures 2 and 3."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import plotly.graph_objects as go
@@ -9,13 +9,15 @@ from templateleak_core.auditing.permutation import SIGMAS, Permutation
 from templateleak_core.auditing.result import Outcome
 from templateleak_core.views import palette
 from templateleak_core.views.axes import OVERLAP_AXIS, TAU_AXIS, chart, vertical_line
+from templateleak_core.views.wording import p_value, signed
 
 _BARS = 36
 
 
 def null_histogram(test: Permutation) -> go.Figure:
     values, counts = np.unique(test.null, return_counts=True)
-    span = max(test.observed, test.bar, values[-1]) - min(test.observed, values[0])
+    low, high = min(test.observed, values[0]), max(test.observed, test.bar, values[-1])
+    span = high - low
     if len(values) > _BARS:
         # On a lattice of fractions, bars show false peaks unless they are whole steps wide.
         step = np.diff(values).min()
@@ -39,40 +41,46 @@ def null_histogram(test: Permutation) -> go.Figure:
     vertical_line(figure, test.observed, top, f"Observed {test.observed:.1%}", palette.OVERLAP)
     vertical_line(figure, test.null_mean, top, f"Mean {test.null_mean:.1%}", "#6B7785", "dash")
     vertical_line(figure, test.bar, top, f"Mean + {SIGMAS}σ {test.bar:.1%}", palette.BAR, "dot")
-    figure.update_xaxes(tickformat=".1~%", range=None if span else [-0.05, 1.05])
-    return figure
+    margin = max(width, span / 30)
+    limits = [low - margin, high + margin] if span else [-0.05, 1.05]
+    return figure.update_xaxes(tickformat=".1~%", range=limits)
 
 
 def z_by_tau(outcomes: Sequence[Outcome], tau: float) -> go.Figure:
     values = [outcome.permutation.z if outcome.permutation else None for outcome in outcomes]
-    figure = _bars(outcomes, values, tau, "z (σ above the null mean)", "+.2f")
+    figure = _bars(outcomes, values, tau, "z (σ above the null mean)", signed)
     _level(figure, SIGMAS, f"the paper's bar, z = {SIGMAS}")
     return figure
 
 
 def p_by_tau(outcomes: Sequence[Outcome], tau: float) -> go.Figure:
     values = [outcome.permutation.p_value if outcome.permutation else None for outcome in outcomes]
-    figure = _bars(outcomes, values, tau, "p (upper tail)", ".3f")
+    figure = _bars(outcomes, values, tau, "p (upper tail)", p_value)
     _level(figure, 0.05, "p = 0.05")
-    return figure.update_yaxes(range=[0, 1.1])
+    return figure.update_yaxes(range=[0, 1.02])
 
 
 def _bars(
-    outcomes: Sequence[Outcome], values: list[float | None], tau: float, title: str, digits: str
+    outcomes: Sequence[Outcome],
+    values: list[float | None],
+    tau: float,
+    title: str,
+    show: Callable[[float], str],
 ) -> go.Figure:
     figure = chart(TAU_AXIS, title, 300)
     figure.add_bar(
-        x=[f"{outcome.tau:.2f}" for outcome in outcomes],
+        # Values go under the axis, where neither the level's line nor a tiny bar can hide them.
+        x=[
+            f"{outcome.tau:.2f}<br><b>{'–' if value is None else show(value)}</b>"
+            for outcome, value in zip(outcomes, values, strict=True)
+        ],
         y=values,
         marker_color=[
             palette.translucent(palette.OVERLAP, 1 if outcome.tau == tau else 0.5)
             for outcome in outcomes
         ],
-        texttemplate=f"%{{y:{digits}}}",
-        textposition="outside",
-        cliponaxis=False,
         showlegend=False,
-        hovertemplate=f"τ = %{{x}}: %{{y:{digits}}}<extra></extra>",
+        hovertemplate="%{y:.3f}<extra></extra>",
     )
     return figure.update_xaxes(type="category")
 

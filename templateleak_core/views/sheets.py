@@ -33,7 +33,7 @@ class Pen:
     @property
     def attributes(self) -> str:
         filled = self.style == "filled"
-        fill = translucent(self.colour, 0.3) if filled else "none"
+        fill = translucent(self.colour, 0.36) if filled else "none"
         if self.highlight:
             fill = translucent(self.highlight, 0.6)
         dashes = ' stroke-dasharray="3 2"' if self.style == "dashed" else ""
@@ -65,7 +65,7 @@ def boxes(fractions: Floats, pen: Pen, look: str = "") -> str:
     distinct = np.unique((fractions * _SIDE).round(1), axis=0)
     shown = distinct[:: len(distinct) // _MAX_BOXES + 1].tolist()
     path = "".join(f"M{x:g} {y:g}h{w:g}v{h:g}h{-w:g}z" for x, y, w, h in shown)
-    return path and f'<path class="{look}" d="{path}" {pen.attributes}/>'
+    return path and f'<path class="{pen.style} {look}" d="{path}" {pen.attributes}/>'
 
 
 def boxes_of(dataset: Dataset, pages: Ints) -> Floats:

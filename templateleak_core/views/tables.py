@@ -14,6 +14,11 @@ def split_table(dataset: Dataset) -> pd.DataFrame:
     return table.set_axis(["Split", "Documents", "Pages", "Annotated", "Boxes"], axis="columns")
 
 
+def class_table(dataset: Dataset) -> pd.DataFrame:
+    counts = dataset.class_counts.map("{:,}".format).rename_axis("Class")
+    return counts.reset_index(allow_duplicates=True)
+
+
 def outcome_table(outcomes: Sequence[Outcome]) -> pd.DataFrame:
     """The paper's Table 2 for one outcome, and its Table 3 for a sweep."""
     return pd.DataFrame([_outcome_row(outcome) for outcome in outcomes]).fillna("–")

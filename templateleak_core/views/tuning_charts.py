@@ -1,6 +1,7 @@
 """Charts that show what τ and B do."""
 
 from collections.abc import Sequence
+from html import escape
 
 import numpy as np
 import pandas as pd
@@ -8,9 +9,11 @@ import plotly.graph_objects as go
 
 from templateleak_core.auditing.permutation import SIGMAS
 from templateleak_core.auditing.result import Audit, Outcome
+from templateleak_core.auditing.roles import Roles
 from templateleak_core.auditing.slices import Slices
 from templateleak_core.views import palette
 from templateleak_core.views.axes import OVERLAP_AXIS, TAU_AXIS, chart, vertical_line
+from templateleak_core.views.wording import split_word
 
 _SIMILARITY_STEP = 0.02
 
@@ -73,9 +76,8 @@ def overlap_heatmap(fractions: pd.DataFrame, tau: float, bins: int) -> go.Figure
         z=fractions.to_numpy().tolist(),
         zmin=0,
         zmax=1,
-        colorscale=[palette.translucent(palette.OVERLAP, opacity) for opacity in (0.04, 0.8)],
+        colorscale=["#FBF0F6", "#E79BC3", "#9E1F68"],
         showscale=False,
-        texttemplate="",
         xgap=2,
         ygap=2,
         hoverinfo="skip",
@@ -83,28 +85,35 @@ def overlap_heatmap(fractions: pd.DataFrame, tau: float, bins: int) -> go.Figure
     cells = [
         (float(t), int(b), fractions.loc[b, t]) for b in fractions.index for t in fractions.columns
     ]
-    current = [(t, b) == (tau, bins) for t, b, _ in cells]
-    labels = [f"{value:.0%}" for _, _, value in cells]
     figure.add_scatter(
         x=[f"{t:.2f}" for t, _, _ in cells],
         y=[str(b) for _, b, _ in cells],
         customdata=[[t, b] for t, b, _ in cells],
-        text=[
-            f"<b>[{label}]</b>" if now else label
-            for label, now in zip(labels, current, strict=True)
-        ],
+        text=[f"{value:.0%}" for _, _, value in cells],
+        textfont={"color": ["white" if value > 0.7 else palette.INK for _, _, value in cells]},
         mode="markers+text",
         marker={"symbol": "square", "size": 30, "opacity": 0},
         hovertemplate="Use τ = %{x}, B = %{y}<extra></extra>",
         showlegend=False,
     )
+    if tau in fractions.columns:
+        x, y = columns.index(f"{tau:.2f}"), rows.index(str(bins))
+        corners = {"x0": x - 0.47, "x1": x + 0.47, "y0": y - 0.45, "y1": y + 0.45}
+        figure.add_shape(
+            type="rect",
+            line={"color": palette.INK, "width": 2},
+            opacity=1,
+            fillcolor="rgba(0,0,0,0)",
+            **corners,
+        )
     figure.update_xaxes(type="category", showgrid=False, range=[-0.5, len(columns) - 0.5])
     return figure.update_yaxes(type="category", showgrid=False, range=[-0.5, len(rows) - 0.5])
 
 
-def nearest_similarity(result: Audit, slices: Slices) -> go.Figure:
+def nearest_similarity(result: Audit, roles: Roles, slices: Slices) -> go.Figure:
     """Pages with no match down to the floor share one bar, left of the scale."""
-    figure = chart("Similarity to the nearest training page", "Test pages")
+    reference, target = (escape(split_word(split)) for split in (roles.reference, roles.target))
+    figure = chart(f"Similarity to the nearest {reference} page", f"Annotated {target} pages")
     floor, tau, step = result.matches.floor, result.settings.tau, _SIMILARITY_STEP
     similarity = result.nearest_reference()[1]
     below = floor - 3 * step

@@ -131,16 +131,16 @@ def verdict_meaning(result: Audit) -> str:
 
 def answers(result: Audit) -> list[Answer]:
     """The three questions, or none if no overlap could be measured."""
-    overlap, test = result.overlap, result.permutation
-    if overlap is None:
+    overlap, test, roles = result.overlap, result.permutation, result.roles
+    if overlap is None or roles is None:
         return []
     novel = counted(overlap.novel_pages, "novel page")
     exposure = (
-        f"Overlap: {counted(overlap.overlap_pages, 'page')}, {overlap.direct_pages:,} by a direct "
-        f"match. Novel: {counted(overlap.novel_pages, 'page')}"
+        f"That is {counted(overlap.overlap_pages, 'overlap page')}, against {novel} whose template "
+        "is not found in " + split_word(roles.reference)
     )
     if overlap.valid_only_pages:
-        exposure += f", {overlap.valid_only_pages:,} of them seen only in validation"
+        exposure += f" (for {overlap.valid_only_pages:,}, it is in validation)"
     if not overlap.overlap_pages:
         effect = "This grouping finds no overlap page, so there are no two slices to compare."
     elif not overlap.novel_pages:

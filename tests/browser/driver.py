@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
 
-PATIENCE_MS = 120_000
+PATIENCE_MS = 90_000
 CHROMIUM_FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -90,3 +90,18 @@ def go_to(tab, screen):
     tab.get_by_test_id("stSidebarNav").get_by_role("link", name=screen).click()
     expect(tab).to_have_title(f"{screen} · TemplateLeak")
     settle(tab)
+
+
+def visit(tab, address):
+    tab.goto(address)
+    settle(tab)
+
+
+def load_path(tab, path):
+    tab.get_by_role("textbox", name="Folder or file").fill(str(path))
+    tab.get_by_role("button", name="Load", exact=True).click()
+    settle(tab)
+
+
+def lead(tab):
+    return expect(tab.locator(".tl-lead"))

@@ -1,0 +1,124 @@
+"""A user's way through the screens."""
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from templateleak_core import audit
+from tests.browser.driver import go_to, lead, load_path, server, settle, visit
+
+
+def sentence(result):
+    return f"{result.overlap.overlap_pages} of {result.overlap.test_pages} annotated test pages"
+
+
+def nudge(tab, label, key, times):
+    slider = tab.get_by_role("slider", name=label)
+    for _ in range(times):
+        slider.press(key)
+
+
+def test_load_tune_open_a_cluster_and_read_the_histogram(tab, url, demo, demo_folder):
+    visit(tab, f"{url}/load")
+    load_path(tab, demo_folder)
+    lead(tab).to_contain_text(f"{demo_folder.name} has {len(demo)} pages")
+    expect(tab.locator(".sheet image")).to_have_count(4)
+    tab.get_by_role("button", name="See the audit").click()
+    lead(tab).to_contain_text(sentence(audit(demo)))
+
+    go_to(tab, "Tune")
+    nudge(tab, "Similarity threshold", "ArrowRight", 10)
+    lead(tab).to_contain_text(f"τ = 0.9 and B = 32: {sentence(audit(demo, tau=0.9))}")
+    nudge(tab, "Bins B", "ArrowLeft", 24)
+    result = audit(demo, tau=0.9, bins=8)
+    lead(tab).to_contain_text(f"τ = 0.9 and B = 8: {sentence(result)}")
+    settle(tab)
+    expect(tab.locator(".js-plotly-plot")).to_have_count(4)
+
+    go_to(tab, "Clusters")
+    expect(tab.locator("button.card")).to_have_count(24)
+    tab.locator("button.card").first.click()
+    lead(tab).to_contain_text("holds")
+    expect(tab.locator("figure .sheet")).to_have_count(2)
+    tab.get_by_text("Blended", exact=True).click()
+    expect(tab.locator("figure .sheet")).to_have_count(1)
+    tab.get_by_role("slider", name="Blend").fill("1")
+    expect(tab.locator("figure .under")).to_have_css("opacity", "0")
+    tab.go_back()
+    expect(tab.locator("button.card")).to_have_count(24)
+
+    go_to(tab, "Permutation test")
+    tab.reload()
+    settle(tab)
+    histogram = tab.locator(".st-key-null .js-plotly-plot")
+    expect(histogram).to_contain_text("Observed")
+    bars, *lines = histogram.evaluate("plot => plot.data.map(({x, y}) => ({x, y}))")
+    test = result.permutation
+    assert sum(bars["y"]) == 1000
+    mean = sum(x * y for x, y in zip(bars["x"], bars["y"], strict=True)) / 1000
+    assert mean == pytest.approx(test.null_mean, abs=0.003)
+    assert [line["x"][0] for line in lines] == [test.observed, test.null_mean, test.bar]
+
+    tab.get_by_role("spinbutton", name="Shuffles N").fill("200")
+    tab.keyboard.press("Enter")
+    expect(histogram.filter(has_text="Random splits (200)")).to_have_count(1)
+    go_to(tab, "Overview")
+    assert "n=200" in tab.url
+
+
+def test_a_deep_link_is_the_first_request_to_a_fresh_server(tab, home, demo):
+    with server(home) as url:
+        tab.goto(f"{url}/tune?tau=0.6&bins=16")
+        lead(tab).to_contain_text(f"τ = 0.6 and B = 16: {sentence(audit(demo, tau=0.6, bins=16))}")
+        settle(tab)
+        links = tab.get_by_test_id("stSidebarNavLink").all_inner_texts()
+        screens = [text.split("\n")[-1] for text in links]
+        assert screens == ["Load", "Overview", "Tune", "Clusters", "Permutation test"]
+        expect(tab.get_by_role("dialog")).to_have_count(0)
+        expect(tab.get_by_test_id("stSidebar")).to_contain_text("synthetic")
+
+
+def test_a_cell_of_the_map_sets_tau_and_b(tab, url):
+    visit(tab, f"{url}/tune")
+    cell = tab.locator(".st-key-map .scatterlayer .point").first.bounding_box()
+    tab.mouse.move(cell["x"] + 12, cell["y"] + 12)
+    expect(tab.locator(".st-key-map .hoverlayer")).to_contain_text("Use τ = 0.50, B = 8")
+    tab.mouse.click(cell["x"] + 15, cell["y"] + 15)
+    lead(tab).to_contain_text("τ = 0.5 and B = 8")
+    tab.get_by_text("Compare the methods").click()
+    expect(tab.get_by_test_id("stDataFrame")).to_contain_text("MinHash, unverified")
+
+
+def test_search_page_and_export_clusters(tab, url, demo):
+    visit(tab, f"{url}/clusters")
+    tab.get_by_role("button", name="Next page").click()
+    expect(tab.get_by_text("25–48 of")).to_be_visible()
+    pages = audit(demo).pages()
+    wanted = set(pages.loc[pages["page"].str.contains("rental"), "cluster"].dropna())
+    tab.get_by_role("textbox", name="Search").fill("RENTAL")
+    tab.keyboard.press("Enter")
+    expect(tab.get_by_text(f"of {len(wanted)} clusters")).to_be_visible()
+    settle(tab)
+    with tab.expect_download() as download:
+        tab.get_by_role("button", name="These clusters").click()
+    assert set(pd.read_csv(download.value.path())["cluster"]) == wanted
+
+
+def test_cancelled_work_stays_cancelled_until_it_is_started_again(tab, url):
+    tab.goto(f"{url}/permutation?n=10000&method=MinHash%2C+unverified&tau=0.11&bins=5")
+    tab.locator(".st-key-cancel_audit button").dispatch_event("click")
+    tab.get_by_role("button", name="Start again").click()
+    lead(tab).to_contain_text("overlap")
+
+
+@pytest.mark.parametrize(
+    ("name", "wanted"),
+    [("irs-forms", "39 of 167 annotated test pages"), ("invoices-coco", "None of the 76")],
+)
+def test_real_data_shows_the_same_figures_with_its_images(name, wanted, tab, url, real_data):
+    visit(tab, f"{url}/load")
+    load_path(tab, real_data(name))
+    lead(tab).to_contain_text(name)
+    go_to(tab, "Overview")
+    lead(tab).to_contain_text(wanted)
+    expect(tab.locator("button.card image")).to_have_count(4)

@@ -1,0 +1,50 @@
+import ast
+import subprocess
+import sys
+import tomllib
+
+from playwright.sync_api import expect
+
+from tests.browser.driver import chromium, new_tab, server, settle
+from tests.builders import form, write_coco
+from tests.conftest import REPOSITORY
+
+PROJECT = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
+
+
+def test_requirements_txt_is_the_project_with_every_extra():
+    lines = (REPOSITORY / "requirements.txt").read_text().splitlines()
+    extras = [item for extra in PROJECT["optional-dependencies"].values() for item in extra]
+    listed = sorted(line for line in lines if line and not line.startswith("#"))
+    assert listed == sorted([*PROJECT["dependencies"], *extras, "-e ."])
+
+
+def test_only_the_dashboard_and_its_launcher_import_streamlit():
+    package, importers = REPOSITORY / "templateleak_core", set()
+    for path in package.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import | ast.ImportFrom) and "streamlit" in ast.unparse(node):
+                importers.add(path.relative_to(package).as_posix())
+    assert {name for name in importers if not name.startswith("dashboard/")} == {"cli/app.py"}
+
+
+def test_a_wheel_installs_one_package_that_serves_the_dashboard(tmp_path, home, monkeypatch):
+    def python(*words):
+        subprocess.run([sys.executable, "-m", *map(str, words)], check=True, capture_output=True)
+
+    site = tmp_path / "site"
+    python("build", "--no-isolation", "--outdir", tmp_path, REPOSITORY)
+    python("pip", "install", "--no-deps", "--no-index", "--target", site, *tmp_path.glob("*.whl"))
+    installed = {path.name for path in site.iterdir() if path.suffix != ".dist-info"}
+    assert installed == {"bin", "templateleak_core"}
+
+    monkeypatch.setenv("PYTHONPATH", str(site))
+    write_coco(tmp_path / "forms", train={"a": form(1)}, test={"b": form(1)})
+    command = [site / "bin" / "templateleak"]
+    with server(home, "forms", command=command, cwd=tmp_path) as url, chromium() as browser:
+        tab = new_tab(browser)
+        tab.goto(url)
+        expect(tab.locator(".tl-lead")).to_contain_text("1 of 1 annotated test page")
+        settle(tab)
+        expect(tab.locator("button.card")).to_have_count(1)
+    assert list(site.rglob("*.nbi")), "the server did not run the installed copy"

@@ -1,0 +1,61 @@
+"""Public data sets, against figures from an independent brute-force script."""
+
+import pytest
+
+from templateleak_core import audit, load
+
+
+@pytest.fixture(scope="module")
+def irs(real_data):
+    return load(real_data("irs-forms"), cache=False)
+
+
+def test_irs_forms_load_whole(irs):
+    assert irs.summary().to_numpy().tolist() == [
+        [196, 424, 371, 22_527],
+        [54, 144, 109, 4_594],
+        [73, 199, 167, 9_554],
+    ]
+    totals = irs.class_counts.sum(axis=1).to_dict()
+    assert totals == {"Text": 31_788, "CheckBox": 4_883, "Signature": 4}
+    assert irs.warnings == ()
+
+
+@pytest.mark.parametrize(
+    ("bins", "tau", "counts", "mean", "std"),
+    [
+        (32, 0.50, (52, 51, 347, 20), 0.497, 0.069),
+        (32, 0.60, (46, 46, 369, 20), 0.459, 0.066),
+        (32, 0.80, (39, 39, 409, 13), 0.394, 0.062),
+        (32, 0.95, (25, 25, 455, 8), 0.317, 0.056),
+        (16, 0.80, (42, 42, 389, 17), 0.429, 0.065),
+    ],
+)
+def test_irs_forms_figures(irs, bins, tau, counts, mean, std):
+    outcome = audit(irs, bins=bins, tau=tau, permutations=20_000, sweep=()).outcome
+    overlap, test = outcome.overlap, outcome.permutation
+    found = (
+        overlap.overlap_pages,
+        overlap.direct_pages,
+        outcome.cluster_count,
+        outcome.largest_cluster,
+    )
+    assert found == counts
+    # The reference drew 4,000 shuffles, so its own standard error is about 0.001.
+    assert (test.null_mean, test.null_std) == pytest.approx((mean, std), abs=0.004)
+
+
+def test_invoices(real_data):
+    result = audit(load(real_data("invoices-coco")))
+    assert result.dataset.summary().to_numpy().tolist() == [
+        [475, 475, 475, 4_028],
+        [144, 144, 144, 1_011],
+        [76, 76, 76, 660],
+    ]
+    assert [outcome.overlap.overlap_pages for outcome in result.sweep] == [0] * 4
+    assert result.outcome.cluster_count == 419
+
+
+def test_the_layout_signal_finds_one_scanned_page(real_data):
+    overlap = audit(load(real_data("naf-scans"))).overlap
+    assert (overlap.overlap_pages, overlap.test_pages) == (1, 99)
