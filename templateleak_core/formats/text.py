@@ -56,7 +56,7 @@ def as_number(value: object) -> float:
 def as_text(value: object) -> str | None:
     """A name or an id as text, so that 7, 7.0 and "7" agree; None for anything else."""
     if isinstance(value, str):
-        return printable(value)
+        return printable(value.strip())
     if isinstance(value, bool) or not isinstance(value, int | float):
         return None
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)

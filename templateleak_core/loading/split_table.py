@@ -34,8 +34,8 @@ def splits_from_table(
 ) -> list[str]:
     """Each document's split. `aliases` gives each document's name, then its other spellings.
 
-    A row is matched exactly if it can be; failing that without regard to case and extension, then
-    to folders, then to the leading zeros that spreadsheets drop.
+    A row is matched exactly if it can be; failing that without regard to case, spacing and
+    extension, then to folders, then to the leading zeros that spreadsheets drop.
     """
     name = path.name
     waiting = list(_read_rows(path))
@@ -88,7 +88,7 @@ def _exact(name: str) -> str:
 
 
 def _bare(name: str) -> str:
-    return _EXTENSION.sub("", _exact(name).casefold())
+    return _EXTENSION.sub("", " ".join(_exact(name).casefold().split()))
 
 
 def _folderless(name: str) -> str:

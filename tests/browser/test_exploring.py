@@ -104,13 +104,6 @@ def test_search_page_and_export_clusters(tab, url, demo):
     assert set(pd.read_csv(download.value.path())["cluster"]) == wanted
 
 
-def test_cancelled_work_stays_cancelled_until_it_is_started_again(tab, url):
-    tab.goto(f"{url}/permutation?n=10000&method=MinHash%2C+unverified&tau=0.11&bins=5")
-    tab.locator(".st-key-cancel_audit button").dispatch_event("click")
-    tab.get_by_role("button", name="Start again").click()
-    lead(tab).to_contain_text("overlap")
-
-
 @pytest.mark.parametrize(
     ("name", "wanted"),
     [("irs-forms", "39 of 167 annotated test pages"), ("invoices-coco", "None of the 76")],

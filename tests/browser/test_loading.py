@@ -1,5 +1,6 @@
 """Getting data in, including data that is odd, wrong or not allowed."""
 
+import os
 from urllib.parse import quote
 
 import pytest
@@ -42,6 +43,22 @@ def test_a_pattern_regroups_documents_and_a_bad_one_can_be_undone(tab, url, fold
         tab.get_by_role("button", name="Apply").click()
         lead(tab).to_contain_text(wanted)
         settle(tab)
+
+
+def test_cancelled_work_stays_cancelled_until_it_is_started_again(tab, url, folder, tmp_path):
+    table = tmp_path / "splits.csv"
+    os.mkfifo(table)  # Loading waits on this pipe, so Cancel never comes too late.
+    tab.goto(f"{url}/overview?data={folder}&splits={table}")
+    expect(tab.get_by_text("Finding documents and splits")).to_be_visible()
+    with open(os.open(table, os.O_RDWR), "wb"):
+        tab.get_by_role("button", name="Cancel").click()
+        expect(tab.get_by_role("button", name="Start again")).to_be_visible()
+        table.unlink()
+    table.write_text("document,split\na_1.png,train\na_2.png,test\nb_1.png,test\n")
+    tab.get_by_role("link", name="Tune").click()
+    expect(tab).to_have_title("Tune · TemplateLeak")
+    tab.get_by_role("button", name="Start again").click()
+    lead(tab).to_contain_text("1 of 2 annotated test pages")
 
 
 def test_swapping_the_splits(tab, url, folder):

@@ -68,6 +68,12 @@ def test_a_splits_table_however_it_was_saved(data, folder, tmp_path):
     assert dataset.warnings == ()
 
 
+def test_spacing_in_names_does_not_matter(tmp_path):
+    write_coco(tmp_path, all={" my form.png ": form(1)})
+    (tmp_path / "splits.csv").write_text("document,split\nMy\u00a0form,test\n", "utf-8")
+    assert splits_of(load(tmp_path)) == {"my form.png": "test"}
+
+
 def test_what_a_table_leaves_out_or_adds_is_reported(folder):
     (folder / "splits.csv").write_text("document,split\n0000011,holdout\nghost,test\n")
     dataset = load(folder)
