@@ -12,16 +12,29 @@ if TYPE_CHECKING:
     from templateleak_core.dataset import Dataset
     from templateleak_core.errors import InputError
     from templateleak_core.loading.load import load
+    from templateleak_core.scoring.evaluate import evaluate
+    from templateleak_core.scoring.result import Evaluation
 
 __version__ = "0.1.0"
-__all__ = ["Audit", "Dataset", "InputError", "__version__", "audit", "load"]
+__all__ = [
+    "Audit",
+    "Dataset",
+    "Evaluation",
+    "InputError",
+    "__version__",
+    "audit",
+    "evaluate",
+    "load",
+]
 
 # Imported on first use, so that `--help` and worker processes do not wait for pandas and numba.
 _MODULES = {
     "Audit": "auditing.result",
     "Dataset": "dataset",
+    "Evaluation": "scoring.result",
     "InputError": "errors",
     "audit": "auditing.auditor",
+    "evaluate": "scoring.evaluate",
     "load": "loading.load",
 }
 

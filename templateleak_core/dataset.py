@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from templateleak_core.arrays import Floats, Ints
+from templateleak_core.arrays import Flags, Floats, Ints
 
 UNASSIGNED = "unassigned"
 """The split of pages whose names, or whose splits file, give none."""
@@ -38,6 +38,12 @@ class Boxes:
     offsets: Ints
     xywh: Floats
     classes: Ints
+    crowd: Flags
+    """Regions of many objects, which scoring neither expects nor counts against a model."""
+    clipped: Ints
+    """The rows that were cut at the page's edge."""
+    unclipped: Floats
+    """Those rows as they were written, which is what COCO's scorer would read."""
 
     def rows(self, page: int) -> slice:
         return slice(self.offsets[page], self.offsets[page + 1])
@@ -47,8 +53,9 @@ class Boxes:
 class Dataset:
     """Pages and boxes, as `load` returns them. Pages are referred to by row number throughout.
 
-    `page_table` has the columns `name`, `width`, `height`, `document` (a row of `document_table`),
-    `file` (an index into `files`) and `position` (the page's place in that file, from 0).
+    `page_table` has the columns `name`, `id` (as text; may be missing), `width`, `height`,
+    `document` (a row of `document_table`), `file` (an index into `files`) and `position` (the
+    page's place in that file, from 0).
 
     `document_table` has `name`, `split` (an index into `splits`) and `identity`. A document that
     lies in two splits has a row for each part, and the parts have the same identity.
@@ -60,6 +67,8 @@ class Dataset:
     files: tuple[str, ...]
     splits: tuple[str, ...]
     classes: tuple[str, ...]
+    class_ids: dict[str, dict[str, int]]
+    """For each split, the class that each id stands for in that split's files."""
     page_table: pd.DataFrame
     document_table: pd.DataFrame
     boxes: Boxes
@@ -119,6 +128,9 @@ class Dataset:
         parts = table[table["identity"].duplicated(keep=False)].sort_values(["identity", "split"])
         pages = np.bincount(self.page_documents, minlength=len(table))[parts.index]
         return parts.assign(split=[self.splits[split] for split in parts["split"]], pages=pages)
+
+    def split_pages(self, split: str) -> Ints:
+        return np.flatnonzero(self.page_splits == self.splits.index(split))
 
     def page_name(self, page: int) -> str:
         return str(self.page_table["name"].iloc[page])

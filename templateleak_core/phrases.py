@@ -12,6 +12,13 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{ending}"
 
 
+def duration(seconds: float) -> str:
+    """`40 s`, `12 min`, `3.5 h`."""
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
 def listed(names: Iterable[str], total: int) -> str:
     """The first few of `total` names, and how many are left out. `names` is read lazily."""
     shown = list(islice(names, EXAMPLES))

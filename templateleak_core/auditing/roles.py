@@ -53,6 +53,13 @@ def choose_roles(
     return Roles(reference, target), warnings
 
 
+def scored_split(dataset: Dataset, reference: str | None, target: str | None) -> str:
+    """The target; or, where there is nothing to compare it with, the split that there is."""
+    roles, _ = choose_roles(dataset, reference, target)
+    named = [split for split in dataset.splits if split != UNASSIGNED]
+    return roles.target if roles else _known(dataset, target) or (named or dataset.splits)[-1]
+
+
 def _known(dataset: Dataset, name: str | None) -> str | None:
     if name is None or name in dataset.splits:
         return name

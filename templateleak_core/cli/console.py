@@ -3,10 +3,12 @@
 import re
 import sys
 import time
+from collections.abc import Sequence
 
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _CLEAR_LINE = "\r\x1b[K"
 _QUIET_SECONDS = 1.0
+_WARNINGS_SHOWN = 50
 
 
 def plain(text: str) -> str:
@@ -16,6 +18,13 @@ def plain(text: str) -> str:
 
 def say(message: str) -> None:
     print((_CLEAR_LINE if sys.stderr.isatty() else "") + plain(message), file=sys.stderr)
+
+
+def warn(warnings: Sequence[str]) -> None:
+    for warning in warnings[:_WARNINGS_SHOWN]:
+        say(f"warning: {warning}")
+    if len(warnings) > _WARNINGS_SHOWN:
+        say(f"warning: {len(warnings) - _WARNINGS_SHOWN:,} more; audit --json lists them all.")
 
 
 class ConsoleProgress:

@@ -7,11 +7,11 @@ import sys
 from collections.abc import Sequence
 
 from templateleak_core import __version__
-from templateleak_core.cli import app, audit, demo
+from templateleak_core.cli import app, audit, demo, evaluate, predict
 from templateleak_core.cli.console import say
 from templateleak_core.errors import InputError
 
-COMMANDS = {"app": app, "audit": audit, "demo": demo}
+COMMANDS = {"app": app, "audit": audit, "evaluate": evaluate, "predict": predict, "demo": demo}
 BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
 
 

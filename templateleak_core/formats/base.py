@@ -1,6 +1,6 @@
 """What a format provides, and what its reader hands to the shared loading steps."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,13 +8,16 @@ import numpy as np
 import pyarrow as pa
 from PIL import Image
 
-from templateleak_core.arrays import Floats, Ints
+from templateleak_core.arrays import Flags, Floats, Ints
 from templateleak_core.dataset import Findings
 
 DOCUMENT_KEYS = ("document_id", "doc_id", "document", "doc_name")
 """Keys or columns that state a page's document, in order of preference."""
 
 COMMONFORMS_CLASSES = {"0": "Text", "1": "CheckBox", "2": "Signature"}
+
+Opener = Callable[[], Image.Image | None]
+"""Decodes one picture, on any thread."""
 
 
 @dataclass
@@ -24,6 +27,8 @@ class Reading:
     file: str
     names: pa.Array
     """Page names, as strings; null where a page is unusable."""
+    ids: pa.Array
+    """What predictions call each page, as strings; null where the file gives no id."""
     sizes: Floats
     """(pages, 2): width and height."""
     documents: pa.Array
@@ -40,6 +45,8 @@ class Reading:
     """How a user finds a box in the file, for warnings."""
     digest: str | None = None
     """Set where the file is itself one document: a hash of its bytes."""
+    crowd: Flags | None = None
+    """COCO's `iscrowd`, where the format has it."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +71,10 @@ class Format:
     """Read the selected files in order. A file that yields nothing must leave a warning."""
     image: Callable[[PageSource, int], Image.Image | None]
     """A page's picture, at most this many pixels on its long side, or None if it has none."""
+    images: Callable[[Sequence[PageSource], int], Iterator[Opener]] | None = None
+    """The same for many pages of one file, in order, if that is quicker than one at a time."""
+    rendered: bool = False
+    """Whether pictures are drawn to order, and so have no size of their own."""
 
 
 def encode_ids(ids: pa.Array) -> tuple[Ints, list[str]]:

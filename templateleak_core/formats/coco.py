@@ -95,6 +95,7 @@ def _read_file(root: Path, file: str, findings: Findings) -> Reading:
     return Reading(
         file=file,
         names=pa.array(names, pa.string()),
+        ids=pa.array(image_ids, pa.string()),
         sizes=np.column_stack(
             [[as_number(image.get(side)) for image in images] for side in ("width", "height")]
         ),
@@ -109,6 +110,7 @@ def _read_file(root: Path, file: str, findings: Findings) -> Reading:
         class_ids=class_ids,
         class_names=_class_names(_entries(sections, "categories", file), file),
         name_box=name_box,
+        crowd=annotations.crowd,
     )
 
 

@@ -5,25 +5,21 @@ Python object is made per box. A file with mixed or quoted values takes the forg
 """
 
 import json
-import re
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 import numpy as np
 import pyarrow as pa
-import pyarrow.json
 
-from templateleak_core.arrays import Floats
-from templateleak_core.compiled import map_threads
+from templateleak_core.arrays import Flags, Floats
 from templateleak_core.errors import InputError
-from templateleak_core.formats.columns import box_matrix
+from templateleak_core.formats.columns import box_matrix, flags
+from templateleak_core.formats.json_rows import read_rows
 from templateleak_core.formats.text import as_number, as_text, decode
 
-PIECE_BYTES = 8 << 20
-_BETWEEN_OBJECTS = re.compile(rb"\}\s*(,)\s*\{")
 _ID_KEYS = ("id", "image_id", "category_id")
-_REGULAR = pa.struct([*((key, pa.int64()) for key in _ID_KEYS), ("bbox", pa.list_(pa.float64()))])
+_REGULAR = {**dict.fromkeys((*_ID_KEYS, "iscrowd"), pa.int64()), "bbox": pa.list_(pa.float64())}
 
 
 @dataclass(frozen=True)
@@ -34,6 +30,7 @@ class Annotations:
     image_ids: pa.Array
     category_ids: pa.Array
     xywh: Floats
+    crowd: Flags
 
 
 def parse(data: bytes, file: str) -> tuple[dict[str, Any], Annotations]:
@@ -69,37 +66,21 @@ def parse_json(data: bytes, file: str) -> Any:
         raise InputError(f"{file}: the JSON is nested too deeply or has a huge number.") from error
 
 
+def loose_boxes(rows: list[dict[str, Any]]) -> Floats:
+    """Each object's `bbox`, also from quoted numbers; NaN where it is not four numbers."""
+    xywh = np.full((len(rows), 4), np.nan)
+    for index, row in enumerate(rows):
+        box = row.get("bbox")
+        if isinstance(box, list) and len(box) == 4:
+            xywh[index] = [as_number(value) for value in box]
+    return xywh
+
+
 def _regular_annotations(text: memoryview) -> Annotations:
-    if bytes(text[:1]) != b"[":
-        raise ValueError("not a list")
-    # A cut inside a nested value leaves its piece unbalanced, so it fails and never misreads.
-    cuts = [0]
-    while comma := _BETWEEN_OBJECTS.search(text, cuts[-1] + PIECE_BYTES):
-        cuts.append(comma.start(1))
-    ends = [*cuts[1:], len(text) - 1]
-    pieces = [text[start + 1 : end] for start, end in zip(cuts, ends, strict=True)]
-    ids, image_ids, category_ids, xywh = zip(*map_threads(_parse_piece, pieces), strict=True)
-    return Annotations(
-        pa.concat_arrays(ids),
-        pa.concat_arrays(image_ids),
-        pa.concat_arrays(category_ids),
-        np.concatenate(xywh),
-    )
-
-
-def _parse_piece(piece: memoryview) -> tuple[Any, ...]:
-    data = b"".join([b'{"rows":[', piece, b"]}"])
-    table = pyarrow.json.read_json(
-        pa.BufferReader(data),
-        pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
-        pyarrow.json.ParseOptions(
-            explicit_schema=pa.schema([("rows", pa.list_(_REGULAR))]),
-            unexpected_field_behavior="ignore",
-            newlines_in_values=True,
-        ),
-    )
-    *ids, boxes = table["rows"].chunk(0).flatten().flatten()
-    return *ids, box_matrix(boxes)
+    table = read_rows(text, _REGULAR)
+    ids, image_ids, category_ids = (table[key].combine_chunks() for key in _ID_KEYS)
+    xywh = np.concatenate([box_matrix(piece) for piece in table["bbox"].chunks])
+    return Annotations(ids, image_ids, category_ids, xywh, flags(table["iscrowd"]))
 
 
 def _irregular_annotations(entries: list[Any]) -> Annotations:
@@ -107,9 +88,5 @@ def _irregular_annotations(entries: list[Any]) -> Annotations:
     ids, image_ids, category_ids = (
         pa.array([as_text(row.get(key)) for row in rows], pa.string()) for key in _ID_KEYS
     )
-    xywh = np.full((len(rows), 4), np.nan)
-    for index, row in enumerate(rows):
-        box = row.get("bbox")
-        if isinstance(box, list) and len(box) == 4:
-            xywh[index] = [as_number(value) for value in box]
-    return Annotations(ids, image_ids, category_ids, xywh)
+    crowd = np.array([row.get("iscrowd") in (1, "1", "true", "True") for row in rows], bool)
+    return Annotations(ids, image_ids, category_ids, loose_boxes(rows), crowd)

@@ -4,12 +4,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from templateleak_core.arrays import Floats, Ints
+from templateleak_core.arrays import Flags, Floats, Ints
 
 
 def numbers(column: pa.Array) -> Floats:
     """Floats, with NaN for null."""
     return np.asarray(column.cast(pa.float64()).to_numpy(zero_copy_only=False), np.float64)
+
+
+def flags(column: pa.Array) -> Flags:
+    """True where a number is not 0, with False for null."""
+    return np.asarray(column.cast(pa.bool_()).fill_null(False).to_numpy(zero_copy_only=False))
 
 
 def list_lengths(column: pa.Array) -> Ints:

@@ -1,8 +1,12 @@
 """CommonForms parquet shards: one row per page, with its boxes in an `objects` column."""
 
+import contextlib
 import io
 import json
+from collections import deque
 from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -19,11 +23,12 @@ from templateleak_core.formats.base import (
     COMMONFORMS_CLASSES,
     DOCUMENT_KEYS,
     Format,
+    Opener,
     PageSource,
     Reading,
     encode_ids,
 )
-from templateleak_core.formats.columns import box_matrix, list_lengths, numbers
+from templateleak_core.formats.columns import box_matrix, flags, list_lengths, numbers
 from templateleak_core.formats.images import image_beside, open_image
 
 _CLASS_KEYS = ("category", "category_id", "label")
@@ -41,15 +46,18 @@ def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Readi
 
 
 def image(page: PageSource, size: int) -> Image.Image | None:
-    try:
-        with pq.ParquetFile(page.root / page.file) as shard:
-            cell = _image_cell(shard, page.position)
-    except (OSError, pa.ArrowException):
-        return None
-    data = cell.get("bytes") if isinstance(cell, dict) else cell
-    if isinstance(data, bytes):
-        return open_image(io.BytesIO(data), size)
-    return image_beside(page, size)
+    return next(images([page], size))()
+
+
+def images(pages: Sequence[PageSource], size: int) -> Iterator[Opener]:
+    """One pass over a shard's image column. The pages are in the shard's order."""
+    cells = _image_cells(pages[0].root / pages[0].file, [page.position for page in pages])
+    for page, cell in zip_longest(pages, cells):
+        data = cell.get("bytes") if isinstance(cell, dict) else cell
+        if isinstance(data, bytes):
+            yield partial(open_image, io.BytesIO(data), size)
+        else:
+            yield partial(image_beside, page, size)
 
 
 def _may_hold_boxes(path: Path) -> bool:
@@ -59,19 +67,20 @@ def _may_hold_boxes(path: Path) -> bool:
         return True
 
 
-def _image_cell(shard: pq.ParquetFile, row: int) -> object:
-    if "image" not in shard.schema_arrow.names:
-        return None
-    for group in range(shard.num_row_groups):
-        rows = shard.metadata.row_group(group).num_rows
-        if row >= rows:
-            row -= rows
-            continue
-        for batch in shard.iter_batches(_IMAGES_PER_BATCH, [group], ["image"]):
-            if row < len(batch):
-                return batch["image"][row].as_py()
-            row -= len(batch)
-    return None
+def _image_cells(path: Path, rows: list[int]) -> Iterator[object]:
+    """These rows' cells. It ends early if the shard has no images or is damaged."""
+    wanted, end = deque(rows), 0
+    with contextlib.suppress(OSError, pa.ArrowException), pq.ParquetFile(path) as shard:
+        for group in range(shard.num_row_groups if "image" in shard.schema_arrow.names else 0):
+            start, end = end, end + shard.metadata.row_group(group).num_rows
+            if not wanted or wanted[0] >= end:
+                continue
+            for batch in shard.iter_batches(_IMAGES_PER_BATCH, [group], ["image"]):
+                while wanted and wanted[0] < start + len(batch):
+                    yield batch["image"][wanted.popleft() - start].as_py()
+                start += len(batch)
+                if not wanted or wanted[0] >= end:
+                    break
 
 
 def _read_shard(root: Path, file: str) -> Reading:
@@ -83,7 +92,7 @@ def _read_shard(root: Path, file: str) -> Reading:
             ]
             if missing:
                 raise InputError(f"{file}: has no column named {' or '.join(missing)}.")
-            wanted = ("file_name", "width", "height", "objects", *DOCUMENT_KEYS)
+            wanted = ("id", "image_id", "file_name", "width", "height", "objects", *DOCUMENT_KEYS)
             table = shard.read([key for key in wanted if key in schema.names], use_threads=False)
         table.validate(full=True)
         return _reading(table, schema, file)
@@ -109,22 +118,30 @@ def _reading(table: pa.Table, schema: pa.Schema, file: str) -> Reading:
         known = box_classes[np.repeat(~uneven, class_lengths)]
         box_classes = np.full(len(box_pages), -1, np.int32)
         box_classes[~uneven[box_pages]] = known
-    document_key = next((key for key in DOCUMENT_KEYS if key in table.column_names), None)
+    crowd = objects.get("iscrowd")
+    if crowd is not None:
+        crowd = flags(crowd.flatten()) if np.array_equal(list_lengths(crowd), lengths) else None
     return Reading(
         file=file,
         names=table["file_name"].combine_chunks().cast(pa.string()),
+        ids=_text_column(table, ("image_id", "id")),
         sizes=np.column_stack([numbers(table[side]) for side in ("width", "height")]),
-        documents=(
-            table[document_key].combine_chunks().cast(pa.string())
-            if document_key
-            else pa.nulls(len(table), pa.string())
-        ),
+        documents=_text_column(table, DOCUMENT_KEYS),
         box_pages=box_pages,
         xywh=box_matrix(objects["bbox"].flatten()),
         box_classes=box_classes,
         class_ids=class_ids,
         class_names=_class_names(schema, class_key, class_ids),
         name_box=lambda row: f"box {row - offsets[box_pages[row]] + 1}",
+        crowd=crowd,
+    )
+
+
+def _text_column(table: pa.Table, keys: Sequence[str]) -> pa.Array:
+    """The first of these columns that the table has, or else nulls."""
+    key = next((key for key in keys if key in table.column_names), None)
+    return (
+        table[key].combine_chunks().cast(pa.string()) if key else pa.nulls(len(table), pa.string())
     )
 
 
@@ -155,4 +172,4 @@ def _class_names(schema: pa.Schema, key: str, class_ids: list[str]) -> dict[str,
         }
 
 
-FORMAT = Format("parquet", "CommonForms parquet", select, read, image)
+FORMAT = Format("parquet", "CommonForms parquet", select, read, image, images)

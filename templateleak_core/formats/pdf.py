@@ -66,9 +66,11 @@ def image(page: PageSource, size: int) -> Image.Image | None:
 
 def _reading(file: str, fields: "Fields") -> Reading:
     name, count = printable(PurePosixPath(file).name), len(fields.sizes)
+    numbers = range(1, count + 1)
     return Reading(
         file=file,
-        names=pa.array([f"{name}#{number}" for number in range(1, count + 1)], pa.string()),
+        names=pa.array([f"{name}#{number}" for number in numbers], pa.string()),
+        ids=pa.array([f"{printable(file)}#{number}" for number in numbers], pa.string()),
         sizes=np.array(fields.sizes, np.float64),
         documents=pa.nulls(count, pa.string()),
         box_pages=np.array(fields.pages, np.int32),
@@ -81,4 +83,4 @@ def _reading(file: str, fields: "Fields") -> Reading:
     )
 
 
-FORMAT = Format("pdf", "fillable PDFs", select, read, image)
+FORMAT = Format("pdf", "fillable PDFs", select, read, image, rendered=True)

@@ -13,8 +13,10 @@ from templateleak_core.loading.repair import Sheaf
 MAX_CLASSES = 1 << 15
 
 
-def merge_classes(sheaves: Sequence[Sheaf], findings: Findings) -> tuple[tuple[str, ...], Ints]:
-    """The data set's class names, and every box's index into them."""
+def merge_classes(
+    sheaves: Sequence[Sheaf], findings: Findings
+) -> tuple[tuple[str, ...], Ints, list[dict[str, int]]]:
+    """The class names, every box's index into them, and each file's ids with their index."""
     declared: dict[str, set[str]] = defaultdict(set)
     index: dict[str, int] = {}
     for sheaf in sheaves:
@@ -33,10 +35,24 @@ def merge_classes(sheaves: Sequence[Sheaf], findings: Findings) -> tuple[tuple[s
         )
         return name
 
-    columns = []
+    columns, numberings = [], []
     for sheaf in sheaves:
         codes = [index.setdefault(name_of(sheaf, i), len(index)) for i in sheaf.class_ids]
         if len(index) > MAX_CLASSES:
             raise InputError(f"{sheaf.file}: the data set has over {MAX_CLASSES:,} classes.")
         columns.append(np.array(codes, np.int32)[sheaf.box_classes])
-    return tuple(index), np.concatenate(columns)
+        stated = {class_id: index[name] for class_id, name in sheaf.class_names.items()}
+        numberings.append(stated | dict(zip(sheaf.class_ids, codes, strict=True)))
+    return tuple(index), np.concatenate(columns), numberings
+
+
+def ids_by_split(
+    numberings: Sequence[dict[str, int]], files: Ints, page_splits: Ints, splits: Sequence[str]
+) -> dict[str, dict[str, int]]:
+    """Each split's class ids. If its files disagree about one, the first file decides."""
+    found: dict[str, dict[str, int]] = {}
+    for index, split in enumerate(splits):
+        found[split] = {}
+        for file in np.flatnonzero(np.bincount(files[page_splits == index]))[::-1]:
+            found[split] |= numberings[file]
+    return found

@@ -16,7 +16,7 @@ from templateleak_core.errors import InputError
 from templateleak_core.formats.split_names import split_of_folders, split_of_path
 from templateleak_core.formats.text import printable
 from templateleak_core.loading import stored
-from templateleak_core.loading.classes import merge_classes
+from templateleak_core.loading.classes import ids_by_split, merge_classes
 from templateleak_core.loading.documents import Membership, assign_documents, tabulate_documents
 from templateleak_core.loading.repair import Sheaf, repair
 from templateleak_core.loading.source import Source, existing_path, find_source, stamp
@@ -26,7 +26,7 @@ from templateleak_core.phrases import counted, listed
 from templateleak_core.progress import Progress, silent
 from templateleak_core.workspace import cache as disk
 
-VERSION = 1
+VERSION = 2
 """Part of every cache key. Raise it whenever the same files would load differently."""
 
 
@@ -106,10 +106,11 @@ def _build(plan: Plan, progress: Progress) -> Dataset:
         labels, rows = splits_from_names(sheaves, source.root, findings), files
     split_names, page_splits = number_splits(labels, rows)
     documents, page_documents = tabulate_documents(membership, names, page_splits, findings)
-    class_names, box_classes = merge_classes(sheaves, findings)
+    class_names, box_classes, numberings = merge_classes(sheaves, findings)
     sizes = np.concatenate([sheaf.sizes for sheaf in sheaves])
     pages = {
         "name": pd.Series(names, dtype="str"),
+        "id": pd.Series(pa.concat_arrays([sheaf.ids for sheaf in sheaves]), dtype="str"),
         "width": sizes[:, 0],
         "height": sizes[:, 1],
         "document": page_documents,
@@ -123,12 +124,16 @@ def _build(plan: Plan, progress: Progress) -> Dataset:
         files=tuple(sheaf.file for sheaf in sheaves),
         splits=split_names,
         classes=class_names,
+        class_ids=ids_by_split(numberings, files, page_splits, split_names),
         page_table=pd.DataFrame(pages),
         document_table=documents,
         boxes=Boxes(
             offsets_of(np.concatenate([sheaf.box_counts for sheaf in sheaves])),
             np.concatenate([sheaf.xywh for sheaf in sheaves]),
             box_classes,
+            np.concatenate([sheaf.crowd for sheaf in sheaves]),
+            np.flatnonzero(np.concatenate([sheaf.clipped for sheaf in sheaves])),
+            np.concatenate([sheaf.unclipped for sheaf in sheaves]),
         ),
         findings=findings,
     )

@@ -28,11 +28,16 @@ class Sheaf:
     digest: str | None
     positions: Ints
     names: pa.Array
+    ids: pa.Array
     documents: pa.Array
     sizes: Floats
     box_counts: Ints
     xywh: Floats
     box_classes: Ints
+    crowd: Flags
+    clipped: Flags
+    unclipped: Floats
+    """The clipped boxes as they were written."""
     class_ids: list[str]
     class_names: dict[str, str]
 
@@ -86,6 +91,7 @@ def repair(reading: Reading, root: Path, findings: Findings) -> Sheaf:
         warn(unmeasured, "page", "with no size and no image, so the size is a guess", name_page)
         findings.repaired_pages += int(unsized.sum())
 
+    written = xywh
     xywh, clipped, outside = _clip(xywh, keep, sizes, pages)
     rejected += warn_boxes(outside, "rejected (wholly outside the page)")
     keep &= ~outside
@@ -107,11 +113,15 @@ def repair(reading: Reading, root: Path, findings: Findings) -> Sheaf:
         digest=reading.digest,
         positions=np.flatnonzero(named),
         names=names.filter(named),
+        ids=reading.ids.filter(named),
         documents=reading.documents.filter(named),
         sizes=sizes[named],
         box_counts=counts[named],
         xywh=xywh[order],
         box_classes=reading.box_classes[order],
+        crowd=(np.zeros_like(keep) if reading.crowd is None else reading.crowd)[order],
+        clipped=clipped[order],
+        unclipped=written[order][clipped[order]],
         class_ids=reading.class_ids,
         class_names=reading.class_names,
     )

@@ -30,7 +30,7 @@ def find_source(path: str | os.PathLike[str]) -> Source:
     given = existing_path(path)
     if given.is_dir():
         root = given.resolve()
-        files = sorted(_walk(root, "", {root}))
+        files = sorted(walk(root))
     else:
         root, files = given.parent.resolve(), [given.name]
     for format in FORMATS.values():
@@ -53,6 +53,11 @@ def existing_path(path: str | os.PathLike[str]) -> Path:
     except (OSError, ValueError, RuntimeError) as error:
         raise InputError(f"{path}: cannot be opened ({error}).") from error
     raise InputError(f"{path}: no such file or folder.")
+
+
+def walk(folder: Path) -> Iterator[str]:
+    """The relative path of every file in and below a folder, except hidden ones and litter."""
+    return _walk(folder, "", {folder.resolve()})
 
 
 def stamp(paths: list[Path]) -> str:

@@ -1,6 +1,6 @@
 """A Dataset as a cache entry."""
 
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +19,7 @@ def to_entry(dataset: Dataset) -> Entry:
         "files": dataset.files,
         "splits": dataset.splits,
         "classes": dataset.classes,
+        "class_ids": dataset.class_ids,
         "findings": asdict(dataset.findings),
     }
     tables = {"pages": _pack(dataset.page_table), "documents": _pack(dataset.document_table)}
@@ -34,9 +35,10 @@ def from_entry(entry: Entry) -> Dataset:
         files=tuple(facts["files"]),
         splits=tuple(facts["splits"]),
         classes=tuple(facts["classes"]),
+        class_ids=facts["class_ids"],
         page_table=_unpack(arrays["pages"]),
         document_table=_unpack(arrays["documents"]),
-        boxes=Boxes(arrays["offsets"], arrays["xywh"], arrays["classes"]),
+        boxes=Boxes(*(arrays[field.name] for field in fields(Boxes))),
         findings=Findings(**facts["findings"]),
     )
 

@@ -1,11 +1,10 @@
 """Tables as CSV in which the user's text stays text."""
 
-import os
 from pathlib import Path
 
 import pandas as pd
 
-from templateleak_core.errors import InputError
+from templateleak_core.workspace.files import write_whole
 
 
 def to_csv(table: pd.DataFrame) -> bytes:
@@ -18,18 +17,4 @@ def to_csv(table: pd.DataFrame) -> bytes:
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
-    """Replace the file whole, or leave it as it was."""
-    data = to_csv(table)
-    try:
-        if path.exists() and not path.is_file():  # A pipe or a device.
-            path.write_bytes(data)
-            return
-        target = path.resolve()
-        draft = target.with_name(f".{target.name}.{os.getpid()}.part")
-        try:
-            draft.write_bytes(data)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written ({error.strerror}).") from error
+    write_whole(path, [to_csv(table)])

@@ -1,9 +1,10 @@
-"""An audit as plain text, for a terminal."""
+"""An audit or an evaluation as plain text, for a terminal."""
 
 import textwrap
 
 from templateleak_core.auditing.result import Audit
-from templateleak_core.views import wording
+from templateleak_core.scoring.result import Evaluation, ModelScores
+from templateleak_core.views import score_tables, score_wording, wording
 from templateleak_core.views.tables import outcome_table, split_table
 
 _WIDTH = 96
@@ -32,6 +33,52 @@ def summary(result: Audit) -> str:
         ),
     ]
     return "\n\n".join(filter(None, blocks))
+
+
+def evaluation_summary(result: Evaluation) -> str:
+    settings, several = result.audit.settings, len(result.models) > 1
+    blocks = [block for model in result.models for block in _model_blocks(result, model)]
+    blocks += [
+        score_tables.model_table(result).to_string(index=False) if several else "",
+        _wrap(score_wording.ranking(result)),
+        score_tables.confound_table(result).to_string(index=False)
+        if result.confounds.measures
+        else "",
+        _wrap(score_wording.verdict(result)),
+        _wrap(
+            f"Signal {settings.grouping.signal}, τ = {settings.tau:g}, B = {settings.grouping.bins}, "
+            f"scorer {result.scoring.scorer}, seed {settings.seed}. Scores are in points, from 0 to "
+            f"100. {score_wording.resampling(result)}"
+        ),
+    ]
+    return "\n\n".join(filter(None, blocks))
+
+
+def _model_blocks(result: Evaluation, model: ModelScores) -> list[str]:
+    lines = {
+        answer.topic: f"{answer.figure}. {answer.sentence}"
+        for answer in score_wording.answers(result, model)
+    }
+    if model.gap.value is not None:
+        lines["Exposure"] = "By training pages with the template: " + ", ".join(
+            f"{name}: {score_wording.points(part.score)}"
+            for name, part in model.by_exposure.items()
+        )
+        lines["Across τ"] = ", ".join(
+            f"{r.tau:g}: {score_wording.change(r.gap)}" for r in model.sweep
+        )
+    lines |= {
+        "Classes": score_wording.shared_classes(model),
+        "Balanced": score_wording.balance(model),
+        "Expected": score_wording.expected(result, model),
+        "Empty": score_wording.empty_pages(model),
+        "Mapping": "" if model.baseline else score_tables.mapping_sentence(model),
+    }
+    return [
+        _wrap(score_wording.headline(result, model)),
+        score_tables.slice_table(model).to_string(index=False),
+        "\n".join(_wrap(line, label) for label, line in lines.items() if line),
+    ]
 
 
 def _wrap(text: str, label: str = "") -> str:

@@ -7,7 +7,7 @@ from PIL import Image
 from pycocotools.coco import COCO
 
 from templateleak_core import InputError, load
-from templateleak_core.formats import coco_json
+from templateleak_core.formats import json_rows
 from templateleak_core.formats.registry import page_image
 from tests.builders import coco, form, random_splits, write_coco, write_json
 
@@ -38,7 +38,7 @@ def clean(tmp_path):
 def test_boxes_equal_pycocotools_however_the_file_is_cut(
     piece_bytes, nested, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(coco_json, "PIECE_BYTES", piece_bytes)
+    monkeypatch.setattr(json_rows, "PIECE_BYTES", piece_bytes)
     data = coco(random_splits(1, pages=15)["train"])
     Random(0).shuffle(data["annotations"])
     for annotation in data["annotations"]:

@@ -1,0 +1,97 @@
+"""Score models on the overlap and the novel pages, and measure the gap between the two."""
+
+import argparse
+import json
+
+from templateleak_core import settings as limits
+from templateleak_core.cli import options
+from templateleak_core.cli.console import ConsoleProgress, plain, warn
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_data_set(parser)
+    add = parser.add_argument_group("models").add_argument
+    add(
+        "--predictions",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="FILE_OR_DIR",
+        help="for each model: COCO results, ultralytics' JSON or a folder of YOLO text files",
+    )
+    add("--lookup", action="store_true", help="also score the lookup baseline, which needs images")
+    add("--match-pages", choices=limits.PAGE_MATCHES, help="(default: whichever matches most)")
+    add(
+        "--class-map",
+        type=_class_map,
+        default=(),
+        metavar="FROM=TO,...",
+        help="predicted ids or names, and their classes in the data set: 1=Text,2=CheckBox",
+    )
+
+    add = parser.add_argument_group("scoring").add_argument
+    add(
+        "--max-dets",
+        type=int,
+        default=limits.DEFAULT_MAX_DETS,
+        metavar="N",
+        help="detections that count, per page and class (default: %(default)s)",
+    )
+    add("--scorer", choices=limits.SCORERS, default="fast", help="(default: fast)")
+    add(
+        "--scale-gap",
+        type=float,
+        metavar="G",
+        help="mAP between two model sizes, from 0 to 1 (default: between the first two models)",
+    )
+    add(
+        "--unseen-share",
+        type=float,
+        metavar="FRACTION",
+        help="also score at this share of novel pages",
+    )
+    options.add_audit(parser)
+    add = parser.add_argument_group("output").add_argument
+    add("--json", action="store_true", help="print JSON instead of a summary")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from templateleak_core.loading.load import plan
+    from templateleak_core.predictions.mapping import Choices
+    from templateleak_core.scoring.evaluate import evaluate_sources, file_sources
+    from templateleak_core.views.summary import evaluation_summary
+
+    settings, cache = options.audit_settings(arguments), not arguments.no_cache
+    scoring = limits.Scoring(
+        arguments.max_dets, arguments.scorer, arguments.scale_gap, arguments.unseen_share
+    )
+    planned = plan(arguments.path, arguments.splits, arguments.document_pattern)
+    sources = file_sources(
+        arguments.predictions, Choices(arguments.match_pages, arguments.class_map)
+    )
+    with ConsoleProgress() as progress:
+        dataset = planned.load(cache, progress)
+        warn(dataset.warnings)
+        result = evaluate_sources(
+            dataset,
+            settings,
+            scoring,
+            sources,
+            lookup=arguments.lookup,
+            cache=cache,
+            progress=progress,
+        )
+    values = result.to_dict()
+    warn(values["warnings"])
+    if arguments.json:
+        print(json.dumps(values, indent=2, allow_nan=False))
+    else:
+        print(plain(evaluation_summary(result)))
+    return 0
+
+
+def _class_map(text: str) -> tuple[tuple[str, str | None], ...]:
+    pairs = [entry.partition("=") for entry in text.split(",") if entry.strip()]
+    if not all(predicted.strip() and equals for predicted, equals, _ in pairs):
+        raise argparse.ArgumentTypeError(f"expected pairs such as 1=Text,2=CheckBox, not {text}")
+    return tuple((predicted.strip(), own.strip() or None) for predicted, _, own in pairs)

@@ -1,0 +1,72 @@
+"""The options and checks that commands share."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from templateleak_core import settings as limits
+from templateleak_core.errors import InputError
+from templateleak_core.settings import Settings
+
+
+def add_data_set(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("path", metavar="PATH", help="a data set's folder or file")
+    add = parser.add_argument_group("data set").add_argument
+    add("--splits", metavar="FILE.csv", help="a document,split table that replaces the names'")
+    add("--document-pattern", metavar="REGEX", help="its first group is a page name's document")
+    add("--reference", metavar="SPLIT", help="the split that is trained on (default: train)")
+    add("--target", metavar="SPLIT", help="the split that is scored on (default: test)")
+    add("--no-cache", action="store_true", help="neither read nor write cached data")
+
+
+def add_audit(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("grouping").add_argument
+    add("--signal", help="what makes two pages alike (default: layout)")
+    add("--tau", type=float, metavar="T", help="pages this similar match (default: 0.8)")
+    add("--bins", type=int, default=limits.DEFAULT_BINS, metavar="B", help="4 to 128 (default: 32)")
+    add("--method", choices=limits.METHODS, default="exact", help="(default: exact)")
+    add("--no-verify", action="store_true", help="with minhash: accept every LSH candidate")
+
+    add = parser.add_argument_group("permutation test").add_argument
+    add(
+        "--sweep",
+        type=_thresholds,
+        default=limits.DEFAULT_SWEEP,
+        metavar="T,T",
+        help="further thresholds (default: 0.5,0.6,0.8,0.95)",
+    )
+    add(
+        "--permutations",
+        type=int,
+        default=limits.DEFAULT_PERMUTATIONS,
+        metavar="N",
+        help="shuffles (default: %(default)s)",
+    )
+    add("--seed", type=int, default=0, help="(default: 0)")
+
+
+def audit_settings(arguments: argparse.Namespace) -> Settings:
+    from templateleak_core.auditing.auditor import make_settings
+
+    names = ("signal", "tau", "bins", "method", "sweep", "permutations", "seed")
+    return make_settings(
+        **{name: getattr(arguments, name) for name in (*names, "reference", "target")},
+        verify=not arguments.no_verify,
+    )
+
+
+def check_output(path: Path, option: str, inputs: Sequence[Path]) -> None:
+    """Fail before the work, not after it."""
+    if path.is_dir():
+        raise InputError(f"{path}: is a folder; {option} needs a file name.")
+    if not path.parent.is_dir():
+        raise InputError(f"{path}: its folder does not exist.")
+    if path.exists() and any(file.exists() and path.samefile(file) for file in inputs):
+        raise InputError(f"{path}: is one of the data set's own files, and is left as it is.")
+
+
+def _thresholds(text: str) -> tuple[float, ...]:
+    try:
+        return tuple(float(value) for value in text.split(",") if value.strip())
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected numbers such as 0.5,0.8, not {text}") from None

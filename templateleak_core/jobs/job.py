@@ -1,0 +1,215 @@
+"""A job is a folder: what to do, how far it has come, a log, and the parts that are finished.
+
+Its process holds a lock on the folder. The system releases that however the process ends, so a
+job that claims to be running but holds no lock has crashed.
+"""
+
+import contextlib
+import io
+import os
+import shutil
+import subprocess
+import sys
+import threading
+import time
+import zipfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from filelock import FileLock, Timeout
+
+from templateleak_core.errors import InputError
+from templateleak_core.workspace.cache import key
+from templateleak_core.workspace.files import write_whole
+from templateleak_core.workspace.home import home
+
+VERSION = 1
+_STARTING_SECONDS = 60
+_LOG_BYTES = 8000
+
+
+class Spec(msgspec.Struct, frozen=True):
+    kind: str
+    """A key of `worker.TASKS`."""
+    title: str
+    subject: str
+    """What the job is about, so that a screen can list its own."""
+    inputs: dict[str, Any]
+    """What decides the result. Asking again with the same inputs finds the same job."""
+    options: dict[str, Any]
+    """What does not, and so may change when the job is resumed."""
+    created: float = msgspec.field(default_factory=time.time)
+    version: int = VERSION
+
+
+class Status(msgspec.Struct, frozen=True):
+    state: str = "interrupted"
+    """starting, running, done, failed, cancelled or interrupted."""
+    step: str = ""
+    done: int = 0
+    total: int = 0
+    rate: float | None = None
+    """Items a second."""
+    device: str = ""
+    warnings: tuple[str, ...] = ()
+    error: str = ""
+    time: float = 0.0
+
+    @property
+    def active(self) -> bool:
+        return self.state in ("starting", "running")
+
+    @property
+    def fraction(self) -> float:
+        return min(self.done / self.total, 1.0) if self.total else 0.0
+
+    @property
+    def seconds_left(self) -> float | None:
+        return (self.total - self.done) / self.rate if self.rate else None
+
+
+@dataclass(frozen=True)
+class Job:
+    folder: Path
+
+    @staticmethod
+    def create(spec: Spec, files: dict[str, bytes], parent: Path | None = None) -> "Job":
+        """The job for this work, with any parts that an earlier run has finished."""
+        name = f"{spec.kind}-{key(VERSION, spec.subject, spec.inputs)[:20]}"
+        job = Job((parent or home() / "jobs") / name)
+        if not job.status().active:
+            try:
+                (job.folder / "parts").mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                raise InputError(f"{job.folder}: cannot be written ({error.strerror}).") from error
+            for file, content in {**files, "job.json": msgspec.json.encode(spec)}.items():
+                write_whole(job.folder / file, [content])
+        return job
+
+    @property
+    def spec(self) -> Spec:
+        return msgspec.json.decode((self.folder / "job.json").read_bytes(), type=Spec)
+
+    def status(self) -> Status:
+        status = self._written_status()
+        launching = (
+            status.state == "starting" and abs(time.time() - status.time) < _STARTING_SECONDS
+        )
+        if not status.active or launching or self._locked():
+            return status
+        status = self._written_status()  # It may have ended properly since the first look.
+        return msgspec.structs.replace(status, state="interrupted") if status.active else status
+
+    def start(self) -> None:
+        """Run or resume it, unless it is running. A finished job begins again from nothing."""
+        status = self.status()
+        if status.active:
+            return
+        self.write_status(Status("starting", "Starting"))
+        if status.state == "done":
+            self.drop_parts()
+        (self.folder / "cancel").unlink(missing_ok=True)
+        with (self.folder / "log.txt").open("ab") as log:
+            process = subprocess.Popen(
+                [sys.executable, "-u", "-P", "-m", "templateleak_core.jobs.worker"],
+                cwd=self.folder,
+                env={
+                    **os.environ,
+                    "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
+                    "PYTHONIOENCODING": "utf-8",
+                    "TEMPLATELEAK_HOME": str(home()),
+                },
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        threading.Thread(target=self._reap, args=(process,), daemon=True).start()
+
+    def cancel(self) -> None:
+        """Ask its process to stop. Finished parts are kept."""
+        with contextlib.suppress(OSError):
+            (self.folder / "cancel").touch()
+
+    def wait(self, watch: Callable[[Status], None] = lambda status: None) -> Status:
+        """Until it ends. If `watch` raises, or the user interrupts, the job is cancelled."""
+        try:
+            while (status := self.status()).active:
+                watch(status)
+                time.sleep(0.1)
+        except BaseException:
+            self.cancel()
+            raise
+        return status
+
+    def remove(self) -> None:
+        self.cancel()
+        self.wait()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def log(self) -> str:
+        """Its last lines."""
+        try:
+            with (self.folder / "log.txt").open("rb") as file:
+                file.seek(max(0, file.seek(0, os.SEEK_END) - _LOG_BYTES))
+                return file.read().decode(errors="replace")
+        except OSError:
+            return ""
+
+    def save_part(self, name: str, **arrays: Any) -> None:
+        buffer = io.BytesIO()
+        np.savez(buffer, **arrays)
+        write_whole(self.folder / "parts" / f"{name}.npz", [buffer.getvalue()])
+
+    def parts(self) -> Iterator[dict[str, np.ndarray]]:
+        """In order of their names. One that a power cut has damaged counts as not done."""
+        for path in sorted((self.folder / "parts").glob("*.npz")):
+            try:
+                with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+                    part = {name: archive[name] for name in archive.files}
+            except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+                continue
+            yield part
+
+    def drop_parts(self) -> None:
+        for path in (self.folder / "parts").iterdir():
+            path.unlink()
+
+    def write_status(self, status: Status) -> None:
+        stamped = msgspec.structs.replace(status, time=time.time())
+        write_whole(self.folder / "status.json", [msgspec.json.encode(stamped)])
+
+    def lock(self) -> FileLock:
+        return FileLock(self.folder / "lock")
+
+    def _written_status(self) -> Status:
+        try:
+            return msgspec.json.decode((self.folder / "status.json").read_bytes(), type=Status)
+        except (OSError, msgspec.MsgspecError):
+            return Status()
+
+    def _locked(self) -> bool:
+        try:
+            with self.lock().acquire(timeout=0.02, poll_interval=0.005):
+                return False
+        except Timeout:
+            return True
+
+    def _reap(self, process: "subprocess.Popen[bytes]") -> None:
+        if process.wait() and self._written_status().state == "starting" and not self._locked():
+            self.write_status(Status())
+
+
+def jobs_about(subject: str) -> list[Job]:
+    """Oldest first. Jobs of a newer TemplateLeak are left alone."""
+    found = []
+    for path in (home() / "jobs").glob("*/job.json"):
+        with contextlib.suppress(OSError, msgspec.MsgspecError):
+            spec = Job(path.parent).spec
+            if spec.subject == subject and spec.version <= VERSION:
+                found.append((spec.created, path.parent))
+    return [Job(folder) for _, folder in sorted(found)]

@@ -1,0 +1,63 @@
+"""The process that does a job. It is started in the job's folder."""
+
+import os
+import threading
+import time
+import traceback
+from importlib import import_module
+from pathlib import Path
+
+from filelock import Timeout
+
+from templateleak_core.errors import InputError
+from templateleak_core.jobs.job import Job
+from templateleak_core.jobs.reporter import Reporter
+
+TASKS = {
+    "detect": "templateleak_core.models.detection",
+    "lookup": "templateleak_core.models.lookup",
+}
+"""Modules with a `work(job, reporter)` that saves parts as it goes and skips those it finds."""
+
+
+def main() -> None:
+    job = Job(Path.cwd())
+    try:
+        with job.lock().acquire(timeout=2):
+            _run(job, Reporter(job))
+    except Timeout:
+        pass  # Another process is doing it.
+
+
+def _run(job: Job, reporter: Reporter) -> None:
+    reporter.step("Starting")
+    reporter.log(f"Process {os.getpid()}")
+    threading.Thread(target=_stop_when_asked, args=(job, reporter), daemon=True).start()
+    try:
+        import_module(TASKS[job.spec.kind]).work(job, reporter)
+    except InputError as error:
+        reporter.log(str(error))
+        reporter.update(state="failed", error=str(error))
+    except Exception as error:
+        traceback.print_exc()
+        cause = f"{type(error).__name__}: {error}".strip().splitlines()[0]
+        reporter.update(state="failed", error=f"{job.spec.title} failed with {cause}")
+    else:
+        reporter.log("Done")
+        reporter.update(state="done")
+    os._exit(0)  # At once, so that the lock is free; tearing torch down takes seconds.
+
+
+def _stop_when_asked(job: Job, reporter: Reporter) -> None:
+    """Parts are written whole, so the process can end wherever it is, even in a download."""
+    while (job.folder / "job.json").exists() and not (job.folder / "cancel").exists():
+        time.sleep(0.1)
+    try:
+        reporter.log("Cancelled")
+        reporter.update(state="cancelled")
+    finally:
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""What makes predictions: an ultralytics detector, and the lookup baseline."""

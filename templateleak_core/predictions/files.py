@@ -1,0 +1,66 @@
+"""Find the predictions at a path, and recognise their format."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from templateleak_core.errors import InputError
+from templateleak_core.formats.text import printable
+from templateleak_core.loading.source import existing_path, walk
+from templateleak_core.phrases import listed
+from templateleak_core.predictions.raw import RawPredictions
+from templateleak_core.predictions.results_json import read_results
+from templateleak_core.predictions.yolo_text import CLASS_LIST, read_folder
+from templateleak_core.progress import Progress, silent
+
+_JSON = (".json", ".json.gz")
+_NOTES = ("readme", "license", "licence", "notes")
+_GENERIC_NAMES = ("predictions", "labels", "results")
+
+
+def prediction_files(path: str | os.PathLike[str]) -> list[Path]:
+    """The one JSON file, or the text files, that this path stands for."""
+    given = existing_path(path)
+    if not given.is_dir():
+        return [given]
+    files = [given / file for file in sorted(walk(given))]
+    texts = [f for f in files if f.suffix.lower() == ".txt" and f.stem.lower() not in _NOTES]
+    pages = [file for file in texts if file.name.lower() != CLASS_LIST]
+    results = [file for file in files if file.name.lower().endswith(_JSON)]
+    if pages:
+        return texts
+    if len(results) == 1:
+        return results
+    if results:
+        names = listed((file.name for file in results), len(results))
+        raise InputError(f"{path}: holds several JSON files ({names}). Name the one to score.")
+    raise InputError(f"{path}: holds neither YOLO .txt files nor a JSON file of results.")
+
+
+def read_predictions(path: str | os.PathLike[str], progress: Progress = silent) -> RawPredictions:
+    files, name = prediction_files(path), printable(os.fspath(path))
+    if files[0].suffix.lower() == ".txt":
+        return read_folder(files, name, progress)
+    progress("Reading predictions", 0.0)
+    return read_results(files[0], name)
+
+
+def model_names(paths: Sequence[str | os.PathLike[str]]) -> list[str]:
+    """A different name for each: the file's own, with its folder's where that is needed."""
+    files = [Path(path).absolute() for path in paths]
+    stems = [
+        file.name if file.is_dir() else Path(file.name.removesuffix(".gz")).stem for file in files
+    ]
+    counts = Counter(stems)
+    names: list[str] = []
+    for file, stem in zip(files, stems, strict=True):
+        unclear = counts[stem] > 1 or (stem in _GENERIC_NAMES and len(files) > 1)
+        names.append(unused(printable(f"{file.parent.name}/{stem}" if unclear else stem), names))
+    return names
+
+
+def unused(name: str, taken: Sequence[str]) -> str:
+    """This name, or else the first of `name (2)`, `name (3)`… that is free."""
+    options = (name, *(f"{name} ({number})" for number in range(2, len(taken) + 2)))
+    return next(option for option in options if option not in taken)

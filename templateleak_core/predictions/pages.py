@@ -1,0 +1,80 @@
+"""Find the page that each of a file's keys means: by id, by name or by stem."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from templateleak_core.arrays import Ints
+from templateleak_core.dataset import Dataset
+from templateleak_core.predictions.raw import YOLO, RawPredictions
+
+UNKNOWN, AMBIGUOUS = -1, -2
+_IMAGE_SUFFIX = re.compile(r"\.(png|jpe?g|tiff?|webp|bmp|gif|jp2|ppm|avif)$", re.IGNORECASE)
+
+
+@dataclass(frozen=True, eq=False)
+class PageMatch:
+    method: str
+    pages: Ints
+    """For each key: its place among the split's pages, or UNKNOWN or AMBIGUOUS."""
+    rival: str | None = None
+    """Another method that matches as many keys, but to other pages."""
+
+    @property
+    def count(self) -> int:
+        return int((self.pages >= 0).sum())
+
+
+def stem(name: str) -> str:
+    """The name with no folder, image extension or case; a number also loses its leading zeros."""
+    bare = _IMAGE_SUFFIX.sub("", _base(name)).casefold()
+    return (bare.lstrip("0") or "0") if bare.isdecimal() else bare
+
+
+def match_pages(raw: RawPredictions, dataset: Dataset, split: str, method: str | None) -> PageMatch:
+    """Without a method, use the one that matches most keys. Names beat ids, which can restart."""
+    table = dataset.page_table.iloc[dataset.split_pages(split)]
+    own_names, own_ids = table["name"].tolist(), table["id"].fillna("").tolist()
+    names = [name or key for name, key in zip(raw.page_names, raw.page_keys, strict=True)]
+    lookups = {
+        "name": lambda: _look_up(names, own_names, [_path, _base]),
+        "id": lambda: _look_up(raw.page_keys, own_ids, [str.strip]),
+        "stem": lambda: _look_up(names, own_names, [_bare, stem]),
+    }
+    named = raw.kind == YOLO or any(raw.page_names)
+    order = ("name", "stem", "id") if named else ("name", "id", "stem")
+    found = [PageMatch(way, lookups[way]()) for way in ([method] if method else order)]
+    best = max(found, key=lambda match: match.count)
+    rivals = [m for m in found if m.count == best.count and (m.pages != best.pages).any()]
+    return PageMatch(best.method, best.pages, rivals[0].method if rivals and not named else None)
+
+
+def _path(name: str) -> str:
+    return unicodedata.normalize("NFC", name.strip()).replace("\\", "/")
+
+
+def _base(name: str) -> str:
+    return _path(name).rpartition("/")[2]
+
+
+def _bare(name: str) -> str:
+    return _IMAGE_SUFFIX.sub("", _base(name))
+
+
+def _look_up(
+    keys: Sequence[str], own: Sequence[str], forms: Iterable[Callable[[str], str]]
+) -> Ints:
+    """Try each form of the names in turn, on the keys that are still unknown."""
+    found = np.full(len(keys), UNKNOWN)
+    for form in forms:
+        if not len(waiting := np.flatnonzero(found == UNKNOWN)):
+            break
+        index: dict[str, int] = {}
+        for page, name in enumerate(map(form, own)):
+            index[name] = AMBIGUOUS if name in index else page
+        index.pop("", None)
+        found[waiting] = [index.get(form(keys[key]), UNKNOWN) for key in waiting]
+    return found

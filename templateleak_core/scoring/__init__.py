@@ -1,0 +1,1 @@
+"""Scores by slice, their intervals, and what else could explain a gap."""

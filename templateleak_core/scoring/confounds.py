@@ -1,0 +1,96 @@
+"""How the two slices differ besides their templates, and weights that take that away."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from templateleak_core.arrays import Flags, Floats
+from templateleak_core.scoring.resampling import MIN_EFFECTIVE, effective
+from templateleak_core.scoring.truth import Truth
+
+FIELDS, SIZE = "Fields per page", "Field size (share of the page)"
+_CLASSES_COMPARED = 8
+_BALANCED = 0.1
+"""Slices count as balanced when no measure's means are further apart, in standard deviations."""
+
+
+@dataclass(frozen=True)
+class Confound:
+    """One measure of a page, averaged over each slice."""
+
+    measure: str
+    overlap: float
+    novel: float
+    d: float | None
+    """Cohen's d: overlap minus novel, in pooled standard deviations. None with no spread."""
+
+
+@dataclass(frozen=True, eq=False)
+class Confounds:
+    measures: tuple[Confound, ...]
+    weights: Floats | None = field(repr=False)
+    """Page weights under which the slices have equal means; None if they are too unlike."""
+
+
+def compare_slices(truth: Truth, overlap: Flags, novel: Flags) -> Confounds:
+    measures = _page_measures(truth)
+    overlap, novel = (part & (truth.page_counts > 0) for part in (overlap, novel))
+    if not overlap.any() or not novel.any():
+        return Confounds((), None)
+    rows = tuple(_confound(name, page[overlap], page[novel]) for name, page in measures.items())
+    pages = np.flatnonzero(overlap | novel)
+    found = _balance(np.column_stack(list(measures.values()))[pages], overlap[pages])
+    if found is None:
+        return Confounds(rows, None)
+    weights = np.zeros(len(truth))
+    weights[pages] = found
+    return Confounds(rows, weights)
+
+
+def _page_measures(truth: Truth) -> dict[str, Floats]:
+    counts = np.maximum(truth.page_counts, 1).astype(np.float64)
+    areas = truth.xywh[:, 2] * truth.xywh[:, 3] * ~truth.crowd
+    covered = np.bincount(truth.box_pages, areas, len(truth)) / truth.sizes.prod(axis=1)
+    measures = {FIELDS: counts, SIZE: covered / counts}
+    pages, classes, boxes = truth.cells
+    totals = truth.class_counts(np.ones(len(truth)))
+    for index in np.argsort(-totals, kind="stable")[:_CLASSES_COMPARED]:
+        if 0 < totals[index] < totals.sum():
+            own = np.bincount(pages, boxes * (classes == index), len(truth))
+            measures[f"Share of {truth.dataset.classes[index]}"] = own / counts
+    return measures
+
+
+def _confound(name: str, overlap: Floats, novel: Floats) -> Confound:
+    squares = overlap.var() * len(overlap) + novel.var() * len(novel)
+    spread = math.sqrt(squares / max(len(overlap) + len(novel) - 2, 1))
+    first, second = float(overlap.mean()), float(novel.mean())
+    flat = spread <= 1e-9 * max(abs(first), abs(second))
+    return Confound(name, first, second, None if flat else (first - second) / spread)
+
+
+def _balance(measures: Floats, in_overlap: Flags) -> Floats | None:
+    """Weight each page by its chance of being in the other slice, from a logistic regression.
+
+    At the regression's optimum, the weighted means of every measure are equal in the two slices.
+    Weights stay between 0 and 1, so no odd page can take over.
+    """
+    varying = measures[:, measures.std(axis=0) > 1e-9 * np.abs(measures).max(axis=0)]
+    standard = (varying - varying.mean(axis=0)) / varying.std(axis=0)
+    design = np.column_stack([np.ones(len(measures)), standard])
+    ridge = 1e-3  # Keeps it solvable: class shares sum to 1, and slices can be separable.
+    slopes = np.zeros(design.shape[1])
+    for _ in range(50):
+        chance = (1 + np.tanh(design @ slopes / 2)) / 2
+        curvature = (design.T * (chance * (1 - chance))) @ design + ridge * np.eye(len(slopes))
+        step = np.linalg.solve(curvature, design.T @ (in_overlap - chance) - ridge * slopes)
+        slopes += step / max(1, np.abs(step).max())
+        if np.abs(step).max() < 1e-8:
+            break
+    weights = np.abs(in_overlap - chance)
+    parts = (in_overlap, ~in_overlap)
+    if min(effective(weights[part]) for part in parts) < MIN_EFFECTIVE:
+        return None
+    first, second = (np.average(standard[part], 0, weights[part]) for part in parts)
+    return weights if np.abs(first - second).max(initial=0) <= _BALANCED else None

@@ -1,0 +1,134 @@
+"""Evaluate files of predictions, and the lookup baseline, in one call."""
+
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from templateleak_core.auditing.auditor import Auditor, make_settings
+from templateleak_core.auditing.roles import choose_roles
+from templateleak_core.dataset import Dataset
+from templateleak_core.errors import InputError
+from templateleak_core.jobs.job import jobs_about
+from templateleak_core.models.lookup import TITLE, lookup_job
+from templateleak_core.models.pages import pages_digest
+from templateleak_core.models.sources import Source, file_source, job_source, run_to_end
+from templateleak_core.predictions.files import model_names, unused
+from templateleak_core.predictions.mapping import Choices
+from templateleak_core.progress import Progress, silent
+from templateleak_core.scoring.evaluator import Evaluator
+from templateleak_core.scoring.result import Evaluation
+from templateleak_core.settings import (
+    DEFAULT_BINS,
+    DEFAULT_MAX_DETS,
+    DEFAULT_PERMUTATIONS,
+    DEFAULT_SWEEP,
+    Scoring,
+    Settings,
+)
+
+Location = str | os.PathLike[str]
+
+
+def evaluate(
+    dataset: Dataset,
+    predictions: Location | Sequence[Location] | Mapping[str, Location] = (),
+    *,
+    lookup: bool = False,
+    max_dets: int = DEFAULT_MAX_DETS,
+    scale_gap: float | None = None,
+    scorer: str = "fast",
+    unseen_share: float | None = None,
+    match_pages: str | None = None,
+    class_map: Mapping[str, str | None] | Mapping[int, str | None] | None = None,
+    signal: str | None = None,
+    tau: float | None = None,
+    bins: int = DEFAULT_BINS,
+    method: str = "exact",
+    verify: bool = True,
+    sweep: Sequence[float] = DEFAULT_SWEEP,
+    permutations: int = DEFAULT_PERMUTATIONS,
+    seed: int = 0,
+    reference: str | None = None,
+    target: str | None = None,
+    cache: bool = True,
+) -> Evaluation:
+    """Score each model on the target split's slices, with intervals for the gap and the inflation.
+
+    `predictions` is a file or a folder, a list of them, or a mapping from models' names to them.
+    The options are those of `templateleak evaluate`. Raises `InputError` for bad input.
+    """
+    if not isinstance(dataset, Dataset):
+        raise InputError("evaluate takes a Dataset: call evaluate(load(path), predictions).")
+    settings = make_settings(
+        signal=signal,
+        tau=tau,
+        bins=bins,
+        method=method,
+        verify=verify,
+        sweep=tuple(sweep),
+        permutations=permutations,
+        seed=seed,
+        reference=reference,
+        target=target,
+    )
+    scoring = Scoring(max_dets, scorer, scale_gap, unseen_share)
+    choices = Choices(match_pages, tuple((str(k), v) for k, v in (class_map or {}).items()))
+    sources = file_sources(predictions, choices)
+    return evaluate_sources(dataset, settings, scoring, sources, lookup=lookup, cache=cache)
+
+
+def file_sources(
+    predictions: Location | Sequence[Location] | Mapping[str, Location], choices: Choices
+) -> list[Source]:
+    names: list[str] = []
+    if isinstance(predictions, Mapping):
+        names, predictions = list(map(str, predictions)), list(predictions.values())
+    paths = [predictions] if isinstance(predictions, str | os.PathLike) else list(predictions)
+    if not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise InputError("Predictions are given as paths to files or folders.")
+    names = names or model_names(paths)
+    return [file_source(name, path, choices) for name, path in zip(names, paths, strict=True)]
+
+
+def evaluate_sources(
+    dataset: Dataset,
+    settings: Settings,
+    scoring: Scoring,
+    sources: list[Source],
+    *,
+    lookup: bool,
+    cache: bool,
+    progress: Progress = silent,
+) -> Evaluation:
+    if not sources and not lookup:
+        raise InputError(
+            "There is nothing to score. Give predictions, or ask for the lookup baseline."
+        )
+    evaluator = Evaluator(Auditor(dataset, cache=cache))
+    for source in sources:  # A bad file should fail before the baseline's work, not after it.
+        evaluator.model(source, settings, progress)
+    with tempfile.TemporaryDirectory() as scratch:
+        if lookup:
+            baseline = _baseline(dataset, settings, None if cache else Path(scratch), progress)
+            name = unused(TITLE, [source.name for source in sources])
+            sources = [*sources, replace(baseline, name=name)]
+        return evaluator.evaluate(settings, scoring, sources, progress)
+
+
+def _baseline(
+    dataset: Dataset, settings: Settings, parent: Path | None, progress: Progress
+) -> Source:
+    roles, _ = choose_roles(dataset, settings.reference, settings.target)
+    if roles is None:
+        raise InputError("The lookup baseline needs two splits: one to copy from and one to score.")
+    earlier = {
+        job: job.spec.options["fingerprint"]
+        for job in jobs_about(pages_digest(dataset, roles.target))
+    }
+    job = lookup_job(dataset, roles.reference, roles.target, parent)
+    status = job.status()
+    if status.state != "done" or status.warnings or earlier.get(job) != dataset.fingerprint:
+        run_to_end(job, lambda status: progress(status.step, status.fraction))
+    return job_source(job, dataset, Choices())

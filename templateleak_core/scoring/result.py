@@ -1,0 +1,182 @@
+"""The result of an evaluation. The dashboard, the JSON and the summary are views of this object."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from templateleak_core.auditing.result import Audit
+from templateleak_core.auditing.verdict import Verdict, verdict
+from templateleak_core.scoring.confounds import Confounds
+from templateleak_core.scoring.model import ScoredModel, SliceScore
+from templateleak_core.scoring.resampling import Resampling
+from templateleak_core.scoring.slicing import Slicing
+from templateleak_core.settings import Scoring
+
+SCHEMA = 1
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A difference of scores and its 95% interval. Any of them is None if it cannot be had."""
+
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class EmptyPages:
+    """False positives on the pages that have no box."""
+
+    pages: int
+    false_positives: int
+    confident_false_positives: int
+    pages_with_confident: int
+
+
+@dataclass(frozen=True)
+class TauGap:
+    tau: float
+    overlap_pages: int
+    overlap: float | None
+    novel: float | None
+    gap: float | None
+
+
+@dataclass(frozen=True, eq=False)
+class ModelScores:
+    name: str
+    baseline: bool
+    slices: dict[str, SliceScore]
+    """full, annotated, overlap and novel."""
+    gap: Estimate
+    """Overlap minus novel."""
+    inflation: Estimate
+    """Annotated minus novel."""
+    shared_class_gap: Estimate
+    balanced_gap: Estimate
+    empty_pages: EmptyPages
+    by_exposure: dict[str, SliceScore]
+    """By how many training pages share the template: 0, 1-3 and 4+."""
+    sweep: tuple[TauGap, ...] = field(repr=False)
+    expected: float | None
+    """The score at `Scoring.unseen_share`."""
+    warnings: tuple[str, ...]
+    scored: ScoredModel = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """What `evaluate` returns: each model's score on each slice, and the audit that cut them."""
+
+    audit: Audit = field(repr=False)
+    scoring: Scoring
+    models: tuple[ModelScores, ...]
+    scale_gap: float | None
+    """G, as given, or else the difference between the full scores of `scale_pair`."""
+    scale_pair: tuple[str, ...]
+    slicing: Slicing = field(repr=False)
+    resampling: Resampling | None
+    confounds: Confounds
+    warnings: tuple[str, ...]
+    """About the slices. Each model has its own as well."""
+
+    @property
+    def lead(self) -> ModelScores:
+        """The model that the verdict is about: as in the paper, the better of the two sizes."""
+        pair = [model for model in self.models if model.name in self.scale_pair]
+        trained = [model for model in self.models if not model.baseline]
+        return max(pair or trained or self.models, key=lambda m: m.slices["full"].score or 0)
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return self.verdict_at(self.audit.settings.tau)
+
+    def verdict_at(self, tau: float, model: ModelScores | None = None) -> Verdict | None:
+        """For the audit's τ, or one of its sweep."""
+        test = next(o.permutation for o in self.audit.sweep_with_tau if o.tau == tau)
+        gap = next((row.gap for row in (model or self.lead).sweep if row.tau == tau), None)
+        return verdict(test, gap, self.scale_gap) if test else None
+
+    def ranking(self, slice_name: str) -> list[str] | None:
+        """Models from best to worst, or None if the slice has no score. Ties keep their order."""
+        if self.models[0].slices[slice_name].score is None:
+            return None
+        ordered = sorted(
+            self.models,
+            key=lambda m: [-(m.slices[name].score or 0) for name in (slice_name, "full", "novel")],
+        )
+        return [model.name for model in ordered]
+
+    @property
+    def ranking_changes(self) -> bool | None:
+        novel = self.ranking("novel")
+        return None if novel is None else novel != self.ranking("full")
+
+    def table(self) -> pd.DataFrame:
+        """The paper's Table 1: a row for each model and slice, with scores from 0 to 1."""
+        return pd.DataFrame(
+            {"model": model.name, "slice": name, "pages": part.pages, "boxes": part.boxes}
+            | {"map": part.score, "ap50": part.ap50, "uncapped_map": part.uncapped}
+            | {f"ap_{label}": score for label, score in part.per_class.items()}
+            for model in self.models
+            for name, part in model.slices.items()
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON values, as `--json` prints them."""
+        audit, plan = self.audit.to_dict(), self.resampling
+        return {
+            "schema": SCHEMA,
+            "metric": "map",
+            "models": [self._model_dict(model) for model in self.models],
+            "scale_gap": self.scale_gap,
+            "verdict": self.verdict,
+            "verdict_model": self.lead.name,
+            "ranking": {
+                "full": self.ranking("full"),
+                "novel": self.ranking("novel"),
+                "changes": self.ranking_changes,
+            },
+            "resampling": plan
+            and {
+                "unit": plan.unit,
+                "effective_overlap": plan.overlap_units,
+                "effective_novel": plan.novel_units,
+            },
+            "confounds": [asdict(confound) for confound in self.confounds.measures],
+            "settings": {
+                **audit["settings"],
+                "target": self.slicing.truth.split,
+                **{
+                    key: getattr(self.scoring, key)
+                    for key in ("max_dets", "scorer", "unseen_share")
+                },
+            },
+            "overlap": audit["overlap"],
+            "permutation": audit["permutation"],
+            "warnings": [
+                *self.warnings,
+                *(
+                    f"{model.name}: {warning}"
+                    for model in self.models
+                    for warning in model.warnings
+                ),
+            ],
+        }
+
+    def _model_dict(self, model: ModelScores) -> dict[str, Any]:
+        differences = ("gap", "inflation", "shared_class_gap", "balanced_gap")
+        return {
+            "name": model.name,
+            "slices": {name: asdict(part) for name, part in model.slices.items()},
+            **{key: asdict(getattr(model, key)) for key in differences},
+            "verdict": self.verdict_at(self.audit.settings.tau, model),
+            "empty_pages": asdict(model.empty_pages),
+            "by_exposure": {name: asdict(part) for name, part in model.by_exposure.items()},
+            "sweep": [asdict(row) for row in model.sweep],
+            "expected": model.expected,
+            "mapping": model.scored.predictions.to_dict(self.audit.dataset.classes),
+            "warnings": list(model.warnings),
+        }

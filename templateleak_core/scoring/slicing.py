@@ -1,0 +1,56 @@
+"""An audit's slices, as flags over the pages of the split that is scored."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from templateleak_core.arrays import Flags, Floats, Ints
+from templateleak_core.auditing.auditor import Partition
+from templateleak_core.scoring.truth import Truth
+
+SLICES = ("full", "annotated", "overlap", "novel")
+
+
+@dataclass(frozen=True, eq=False)
+class Slicing:
+    truth: Truth
+    clusters: Ints
+    overlap: Flags
+    novel: Flags
+    exposure: Ints
+    """How many reference pages share each page's template."""
+
+    @staticmethod
+    def of(truth: Truth, partition: Partition) -> "Slicing":
+        roles, _, clusters, slices = partition
+        labels = clusters.labels[truth.pages]
+        if roles is None or slices is None:
+            none = np.zeros(len(truth), bool)
+            return Slicing(truth, labels, none, none, np.zeros(len(truth), np.int64))
+        exposure = np.append(clusters.count(roles.pages(truth.dataset)[0]), 0)[labels]
+        overlap, novel = slices.overlap[truth.pages], slices.novel[truth.pages]
+        return Slicing(truth, labels, overlap, novel, exposure)
+
+    @property
+    def slices(self) -> dict[str, Flags]:
+        everything = np.ones(len(self.truth), bool)
+        parts = (everything, self.clusters >= 0, self.overlap, self.novel)
+        return dict(zip(SLICES, parts, strict=True))
+
+    @property
+    def empty(self) -> Flags:
+        return np.diff(self.truth.offsets) == 0
+
+    @property
+    def by_exposure(self) -> dict[str, Flags]:
+        many = self.exposure >= 4
+        return {"0": self.novel, "1-3": self.overlap & ~many, "4+": self.overlap & many}
+
+    def mixture(self, unseen_share: float) -> Floats | None:
+        """Weights under which this share of the annotated pages is novel; None if none can be."""
+        weights = np.zeros(len(self.truth))
+        for pages, share in ((self.novel, unseen_share), (self.overlap, 1 - unseen_share)):
+            if share and not pages.any():
+                return None
+            weights[pages] = share / max(pages.sum(), 1)
+        return np.asarray(weights / weights.max())

@@ -1,0 +1,119 @@
+"""An evaluation's tables, in points and rounded for reading."""
+
+import pandas as pd
+
+from templateleak_core.predictions.classes import LEFT_OUT
+from templateleak_core.scoring.confounds import FIELDS
+from templateleak_core.scoring.model import SliceScore
+from templateleak_core.scoring.result import Evaluation, ModelScores
+from templateleak_core.views.score_wording import change, points, with_span
+from templateleak_core.views.wording import signed
+
+_MATCHED_BY = {
+    "name": "name",
+    "id": "id",
+    "position": "place in the class list",
+    "choice": "your choice",
+    "none": "no match",
+}
+
+
+def slice_table(model: ModelScores) -> pd.DataFrame:
+    """The paper's Table 1. The uncapped score is shown where the cap has left anything out."""
+    capped = any(part.uncapped != part.score for part in model.slices.values())
+
+    def scores(part: SliceScore) -> dict[str, float | None]:
+        return {
+            "mAP": part.score,
+            **({"Uncapped": part.uncapped} if capped else {}),
+            "AP50": part.ap50,
+            **{f"{name} AP": score for name, score in part.per_class.items()},
+        }
+
+    rows = [
+        {"Slice": name.capitalize(), "Pages": f"{part.pages:,}", "Boxes": f"{part.boxes:,}"}
+        | {title: points(score) for title, score in scores(part).items()}
+        for name, part in model.slices.items()
+    ]
+    if model.gap.value is not None:
+        overlap, novel = scores(model.slices["overlap"]), scores(model.slices["novel"])
+        rows.append(
+            {"Slice": "Overlap − novel", "Pages": "", "Boxes": ""}
+            | {
+                title: "–"
+                if score is None or (other := novel[title]) is None
+                else change(score - other)
+                for title, score in overlap.items()
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def model_table(result: Evaluation) -> pd.DataFrame:
+    full, novel = result.ranking("full") or [], result.ranking("novel")
+    return pd.DataFrame(
+        {"Model": model.name}
+        | {name.capitalize(): points(part.score) for name, part in model.slices.items()}
+        | {"Gap": with_span(model.gap), "Inflation": with_span(model.inflation)}
+        | (
+            {"Rank → novel": f"{full.index(model.name) + 1} → {novel.index(model.name) + 1}"}
+            if novel
+            else {}
+        )
+        for model in result.models
+    )
+
+
+def exposure_table(model: ModelScores) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "Training pages with the template": name.replace("-", "–"),
+            "Pages": f"{part.pages:,}",
+            "Boxes": f"{part.boxes:,}",
+            "mAP": points(part.score),
+        }
+        for name, part in model.by_exposure.items()
+    )
+
+
+def confound_table(result: Evaluation) -> pd.DataFrame:
+    def shown(measure: str, value: float) -> str:
+        return f"{value:.1f}" if measure == FIELDS else f"{value * 100:.3g}%"
+
+    return pd.DataFrame(
+        {
+            "Mean of each page's": row.measure,
+            "Overlap": shown(row.measure, row.overlap),
+            "Novel": shown(row.measure, row.novel),
+            "Cohen's d": signed(row.d),
+        }
+        for row in result.confounds.measures
+    )
+
+
+def mapping_table(model: ModelScores) -> pd.DataFrame:
+    names = model.scored.truth.dataset.classes
+    return pd.DataFrame(
+        [
+            (
+                m.id,
+                m.name or "",
+                None if m.index == LEFT_OUT else names[m.index],
+                _MATCHED_BY[m.method],
+            )
+            for m in model.scored.predictions.classes
+        ],
+        columns=["Predicted id", "Predicted name", "Scored as", "Matched by"],
+    )
+
+
+def mapping_sentence(model: ModelScores) -> str:
+    found, names = model.scored.predictions, model.scored.truth.dataset.classes
+    classes = ", ".join(
+        f"{m.name or m.id} → {'left out' if m.index == LEFT_OUT else names[m.index]}"
+        for m in found.classes
+    )
+    return (
+        f"Read as {found.kind}. Pages: {found.matched_pages:,} matched by {found.page_method}, "
+        f"{found.unmatched_pages:,} unmatched. Classes: {classes or 'none'}."
+    )

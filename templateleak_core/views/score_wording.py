@@ -1,0 +1,186 @@
+"""An evaluation in plain sentences. Scores are in points, from 0 to 100. Show them as text."""
+
+from templateleak_core.phrases import counted
+from templateleak_core.scoring.model import CONFIDENT
+from templateleak_core.scoring.resampling import RESAMPLES
+from templateleak_core.scoring.result import Estimate, Evaluation, ModelScores
+from templateleak_core.views.wording import Answer, percent, verdict_meaning
+
+MAP = (
+    "mAP is the usual score for detection, from 0 to 100: how well the predicted boxes cover the "
+    "true ones, averaged over classes."
+)
+LOOKUP = (
+    "The lookup baseline learns nothing. For each test page it copies the boxes of the training "
+    "page that looks most like it, so its score is what memory alone earns."
+)
+
+
+def points(score: float | None) -> str:
+    return "–" if score is None else f"{score * 100:.1f}"
+
+
+def change(value: float | None) -> str:
+    return "–" if value is None else f"{round(value * 100, 1) + 0.0:+.1f}".replace("-", "−")
+
+
+def span(estimate: Estimate) -> str:
+    return "" if estimate.low is None else f"{change(estimate.low)} to {change(estimate.high)}"
+
+
+def with_span(estimate: Estimate) -> str:
+    return change(estimate.value) + (f" ({span(estimate)})" if span(estimate) else "")
+
+
+def headline(result: Evaluation, model: ModelScores) -> str:
+    full, overlap, novel = (model.slices[name].score for name in ("full", "overlap", "novel"))
+    if full is None:
+        return f"The {result.slicing.truth.split} split has no box, so there is no score."
+    if overlap is not None and novel is not None:
+        return (
+            f"{model.name} scores {points(overlap)} mAP on templates that it has seen in training, "
+            f"and {points(novel)} on new ones."
+        )
+    if overlap is None and novel is None:
+        reason = "There is no second split to compare templates with"
+    elif overlap is None:
+        reason = "This grouping finds no overlap page, so there is no gap to measure"
+    else:
+        reason = "No page is novel, so that says nothing about new templates"
+    return f"{model.name} scores {points(full)} mAP. {reason}."
+
+
+def certainty(estimate: Estimate) -> str:
+    if estimate.low is None or estimate.high is None:
+        return ""
+    if estimate.low > 0 or estimate.high < 0:
+        return f"95% interval {span(estimate)}."
+    return f"95% interval {span(estimate)}, so it could be nothing."
+
+
+def answers(result: Evaluation, model: ModelScores) -> list[Answer]:
+    """The gap, the inflation, and the score that can be trusted; none if there is no gap."""
+    if model.gap.value is None:
+        return []
+    annotated, novel = model.slices["annotated"], model.slices["novel"]
+    return [
+        Answer(
+            "Gap",
+            "Seen templates against new ones",
+            f"{change(model.gap.value)} points",
+            f"Overlap minus novel. {certainty(model.gap)}",
+        ),
+        Answer(
+            "Inflation",
+            "What the overlap adds",
+            f"{change(model.inflation.value)} points",
+            f"{points(annotated.score)} on all annotated pages, minus novel. "
+            + certainty(model.inflation),
+        ),
+        Answer(
+            "Novel",
+            "The score on new templates",
+            f"{points(novel.score)} mAP",
+            f"From {counted(novel.pages, 'page')} with {counted(novel.boxes, 'box')}. Report it "
+            f"beside the full score of {points(model.slices['full'].score)}.",
+        ),
+    ]
+
+
+def effect(result: Evaluation) -> Answer | None:
+    """The Overview's second question, for the leading model."""
+    model = result.lead
+    if model.gap.value is None:
+        return None
+    sentence = f"{headline(result, model)[:-1]}: a gap of {change(model.gap.value)}. {certainty(model.gap)}"
+    return Answer(
+        "Effect", "What does that do to the score?", f"{change(model.gap.value)} points", sentence
+    )
+
+
+def resampling(result: Evaluation) -> str:
+    plan = result.resampling
+    if plan is None or plan.unit is None:
+        return ""
+    unit = "groups of pages linked by document or template" if plan.unit == "group" else "documents"
+    return (
+        f"Intervals come from {RESAMPLES} resamples of whole {unit}: in effect "
+        f"{plan.overlap_units:,.0f} in the overlap and {plan.novel_units:,.0f} novel ones."
+    )
+
+
+def empty_pages(model: ModelScores) -> str:
+    empty = model.empty_pages
+    if not empty.pages:
+        return ""
+    return (
+        f"On the {counted(empty.pages, 'empty page')} it predicts "
+        f"{counted(empty.false_positives, 'box')}, all false. "
+        f"{empty.confident_false_positives:,} of them, on {counted(empty.pages_with_confident, 'page')}, "
+        f"have a confidence of {CONFIDENT} or more."
+    )
+
+
+def shared_classes(model: ModelScores) -> str:
+    """Only where the slices differ in their classes."""
+    overlap, novel = (
+        {name for name, score in model.slices[part].per_class.items() if score is not None}
+        for part in ("overlap", "novel")
+    )
+    if model.gap.value is None or overlap == novel:
+        return ""
+    if not overlap & novel:
+        return "The slices have no class in common."
+    return (
+        f"Over the classes that both slices hold, the gap is {with_span(model.shared_class_gap)}."
+    )
+
+
+def balance(model: ModelScores) -> str:
+    if model.gap.value is None:
+        return ""
+    if model.balanced_gap.value is None:
+        return "The slices are too small or too unlike to be balanced, so difficulty may explain the gap."
+    return (
+        f"With the slices balanced on fields per page, field size and class mix, the gap is "
+        f"{with_span(model.balanced_gap)}, against {change(model.shared_class_gap.value)} before."
+    )
+
+
+def expected(result: Evaluation, model: ModelScores) -> str:
+    share = result.scoring.unseen_share
+    if share is None:
+        return ""
+    if model.expected is None:
+        return "The score at that share of unseen templates takes both overlap and novel pages."
+    return f"If {percent(share)} of pages have an unseen template, expect {points(model.expected)} mAP."
+
+
+def ranking(result: Evaluation) -> str:
+    full, novel = result.ranking("full"), result.ranking("novel")
+    if len(result.models) < 2 or not full or not novel:
+        return ""
+    if full == novel:
+        return f"The ranking is the same on novel pages: {', then '.join(novel)}."
+    return (
+        f"The ranking changes on novel pages: {', then '.join(novel)}. "
+        f"On the full split it is {', then '.join(full)}."
+    )
+
+
+def verdict(result: Evaluation) -> str:
+    if result.verdict is None:
+        return ""
+    if result.verdict == "refuted":
+        return verdict_meaning(result.audit)
+    start = f"By the paper's rule the verdict is “{result.verdict}”: the overlap is above chance"
+    if result.lead.gap.value is None:
+        return f"{start}, but there is no gap to compare."
+    if result.scale_gap is None:
+        return f"{start}. To go further it needs G, the score between two model sizes."
+    origin = f", between {' and '.join(result.scale_pair)}" if result.scale_pair else ""
+    relation = "at least" if result.verdict == "confirmed" else "less than"
+    return (
+        f"{start}, and the gap of {result.lead.name} ({change(result.lead.gap.value)}) is {relation} "
+        f"half of G ({points(result.scale_gap)}{origin})."
+    )
