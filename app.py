@@ -10,6 +10,7 @@ SCREENS = [
     st.Page("pages/tune.py", title="Tune", icon=":material/tune:"),
     st.Page("pages/clusters.py", title="Clusters", icon=":material/filter_none:"),
     st.Page("pages/permutation.py", title="Permutation test", icon=":material/shuffle:"),
+    st.Page("pages/evaluate.py", title="Evaluate", icon=":material/speed:"),
     # A default screen has no address of its own, so a stand-in leaves /overview linkable.
     st.Page(shell.go_to_start, title="TemplateLeak", default=True, visibility="hidden"),
 ]

@@ -72,7 +72,6 @@ if not len(found):
     text.callout("No cluster fits. Clear a filter, show single pages, or lower τ in the sidebar.")
     st.stop()
 
-pictures = st.container()
 with st.container(horizontal=True, vertical_alignment="center"):
     listing = hash(
         (scope, result.settings, ranking, tuple(splits), tuple(classes), search, singles)
@@ -85,5 +84,4 @@ with st.container(horizontal=True, vertical_alignment="center"):
     st.caption(f"{start + 1:,}–{start + len(shown):,} of {counted(len(found), 'cluster')}")
     display.csv_button("These clusters", "clusters.csv", lambda: cluster_table(result, found))
     display.csv_button("All pages", "pages.csv", result.pages)
-with pictures:
-    display.open_pages(display.pictures(galleries.cluster_gallery(result, shown), "gallery"))
+display.open_pages(display.pictures(galleries.cluster_gallery(result, shown), "gallery"))

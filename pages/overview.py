@@ -3,9 +3,9 @@
 import streamlit as st
 
 from templateleak_core.auditing.catalogue import affected_pages, find_clusters, telling_pair
-from templateleak_core.dashboard import display, session, shell, text
+from templateleak_core.dashboard import display, scores, session, shell, text
 from templateleak_core.phrases import counted
-from templateleak_core.views import galleries, tables, wording
+from templateleak_core.views import galleries, score_wording, tables, wording
 from templateleak_core.views.pair import PairView
 
 FURTHER_CLUSTERS = 4
@@ -20,7 +20,11 @@ text.lead(
     if result.overlap and result.overlap.overlap_pages
     else "",
 )
-text.answer_cards(wording.answers(result))
+found = scores.gather_quietly()
+evaluation = found.evaluation if found else None
+text.answer_cards(
+    score_wording.three_answers(evaluation) if evaluation else wording.answers(result)
+)
 for warning in result.warnings:
     text.callout(warning, "warning")
 if wording.finds_little(result):
@@ -57,10 +61,13 @@ if len(further):
     )
     gallery = galleries.cluster_gallery(result, further[:FURTHER_CLUSTERS])
     display.open_pages(display.pictures(gallery, "leaks"))
-st.page_link("pages/clusters.py", label="Browse all clusters", icon=":material/filter_none:")
+with st.container(horizontal=True):
+    st.page_link("pages/clusters.py", label="Browse all clusters", icon=":material/filter_none:")
+    st.page_link("pages/evaluate.py", label="See what it does to a score", icon=":material/speed:")
 
 text.section(
     "At other thresholds", f"{wording.TAU} {wording.Z_AND_P if result.permutation else ''}"
 )
-display.table(tables.outcome_table(result.sweep))
+display.table(tables.outcome_table(result.sweep, evaluation))
 display.csv_button("Every page with its slice", "pages.csv", result.pages)
+scores.finish_intervals(found)

@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from templateleak_core.dashboard import display, session, shell, state, text
+from templateleak_core.dashboard import display, scores, session, shell, state, text
 from templateleak_core.phrases import counted
-from templateleak_core.views import permutation_charts, tables, wording
+from templateleak_core.views import permutation_charts, score_wording, tables, wording
 
 shell.enter(__file__)
 _, result = session.audited()
@@ -34,12 +34,18 @@ if test is None:
 with left:
     figure = permutation_charts.null_histogram(test)
     display.chart(figure, "null", "Overlap in random splits, with the observed overlap marked")
-text.callout(wording.verdict_meaning(result))
+found = scores.gather_quietly()
+evaluation = found.evaluation if found else None
+text.callout(score_wording.verdict(evaluation) if evaluation else wording.verdict_meaning(result))
+if evaluation is None and result.verdict == "pending":
+    st.page_link("pages/evaluate.py", label="Score a model", icon=":material/speed:")
+if doubt := wording.far_below_chance(result):
+    text.callout(doubt, "warning")
 if test.skipped:
     text.paragraph(f"Left out: {counted(test.skipped, 'shuffle')} with no annotated test page.")
 
 text.section(f"The test at τ = {tau:g}", f"The paper's Table 2. {wording.Z_AND_P}")
-display.table(tables.outcome_table([result.outcome]))
+display.table(tables.outcome_table([result.outcome], evaluation))
 
 outcomes = result.sweep_with_tau
 text.section(
@@ -51,4 +57,4 @@ with left:
     display.chart(permutation_charts.z_by_tau(outcomes, tau), "z", "z at each threshold")
 with right:
     display.chart(permutation_charts.p_by_tau(outcomes, tau), "p", "p at each threshold")
-display.table(tables.outcome_table(outcomes))
+display.table(tables.outcome_table(outcomes, evaluation))

@@ -77,7 +77,8 @@ with right:
     text.section(
         "Exact against MinHash",
         "The paper estimates similarity with MinHash. Missed and false count overlap pages against "
-        "the exact answer. Large data sets take minutes.",
+        "the exact answer. Pairs kept is the share of known near-copies that stay in one cluster. "
+        "Large data sets take minutes.",
     )
     if st.toggle("Compare the methods"):
         work = partial(sensitivity.compare_methods, auditor, settings)

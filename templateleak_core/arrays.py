@@ -26,3 +26,12 @@ def take_rows(offsets: Ints, rows: Ints) -> tuple[Ints, Ints]:
     lengths = offsets[rows + 1] - offsets[rows]
     taken = offsets_of(lengths)
     return taken, np.arange(taken[-1]) + np.repeat(offsets[rows] - taken[:-1], lengths)
+
+
+def in_several(groups: Ints, places: Ints) -> Flags:
+    """For each item, whether its group has items in more than one place."""
+    any_place = np.zeros(int(groups.max()) + 1, np.int64)
+    any_place[groups] = places
+    mixed = np.zeros(len(any_place), bool)
+    mixed[groups[any_place[groups] != places]] = True
+    return mixed[groups]

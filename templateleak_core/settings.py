@@ -1,6 +1,7 @@
 """The settings of an audit, checked once, here."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral, Real
 
@@ -52,6 +53,8 @@ class Settings:
     target: str | None = None
 
     def __post_init__(self) -> None:
+        if isinstance(self.sweep, str) or not isinstance(self.sweep, Iterable):
+            raise InputError(f"sweep must be a list of thresholds, not {self.sweep!r}.")
         checked = {
             "tau": _threshold("tau", self.tau),
             "sweep": tuple(sorted({_threshold("Each sweep value", tau) for tau in self.sweep})),

@@ -119,3 +119,8 @@ def test_an_audit_imports_no_heavy_library(folder):
     )
     done = subprocess.run([sys.executable, "-c", code, "audit", folder], capture_output=True)
     assert done.stdout.splitlines()[-1] == b"set()"
+
+
+def test_a_mistyped_command_is_not_taken_for_a_path(run, folder):
+    status, _, errors = run("audti", folder)
+    assert (status, "Did you mean audit?" in errors) == (2, True)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from templateleak_core.auditing.chaining import chaining_warning
 from templateleak_core.auditing.permutation import Shuffles, draw_shuffles, permutation_test
 from templateleak_core.auditing.result import Audit, Outcome
-from templateleak_core.auditing.roles import Roles, choose_roles
+from templateleak_core.auditing.roles import Roles, choose_roles, unshared_classes
 from templateleak_core.auditing.slices import Overlap, Slices, slice_target
 from templateleak_core.clusters import Clusters, cut
 from templateleak_core.dataset import Dataset
@@ -56,7 +56,7 @@ def audit(
         bins=bins,
         method=method,
         verify=verify,
-        sweep=tuple(sweep),
+        sweep=sweep,
         permutations=permutations,
         seed=seed,
         reference=reference,
@@ -138,6 +138,8 @@ class Auditor:
                 notices.append(f"The {roles.target} split has no annotated page to audit.")
             elif not clusters.count(in_reference).any():
                 notices.append(f"The {roles.reference} split has no annotated page to match.")
+            else:
+                notices += unshared_classes(self.dataset, roles)
         signal = signal_named(settings.grouping.signal)
         score = partial(signal.score, self.dataset, settings.grouping)
         return Audit(

@@ -6,6 +6,9 @@ from templateleak_core.arrays import Flags
 from templateleak_core.dataset import UNASSIGNED, Dataset
 from templateleak_core.errors import InputError
 from templateleak_core.formats.split_names import split_named
+from templateleak_core.phrases import listed
+
+_MANY_BOXES = 0.1
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,20 @@ def scored_split(dataset: Dataset, reference: str | None, target: str | None) ->
     roles, _ = choose_roles(dataset, reference, target)
     named = [split for split in dataset.splits if split != UNASSIGNED]
     return roles.target if roles else _known(dataset, target) or (named or dataset.splits)[-1]
+
+
+def unshared_classes(dataset: Dataset, roles: Roles) -> list[str]:
+    """A warning if many of the target's boxes can match nothing, whatever their layout."""
+    counts = dataset.class_counts
+    alone = counts[roles.target][(counts[roles.reference] == 0) & (counts[roles.target] > 0)]
+    share = alone.sum() / max(counts[roles.target].sum(), 1)
+    if share < _MANY_BOXES:
+        return []
+    return [
+        f"{share:.0%} of the boxes in {roles.target} have a class that {roles.reference} lacks: "
+        f"{listed(alone.index, len(alone))}. Boxes match only within a class, so if these are "
+        "other names for the same classes, the overlap is too low."
+    ]
 
 
 def _known(dataset: Dataset, name: str | None) -> str | None:

@@ -67,6 +67,6 @@ def compare_methods(auditor: Auditor, settings: Settings, progress: Progress) ->
         together = clusters.labels[sample.first] == clusters.labels[sample.second]
         row["Clusters"] = len(clusters)
         row["Largest"] = int(clusters.sizes.max(initial=0))
-        row["Near-copies kept together"] = f"{together.mean():.1%}" if len(sample) else "–"
+        row["Pairs kept"] = f"{together.mean():.1%}" if len(sample) else "–"
         rows.append(row)
     return pd.DataFrame(rows)

@@ -5,6 +5,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from difflib import get_close_matches
 
 from templateleak_core import __version__
 from templateleak_core.cli import app, audit, demo, evaluate, predict
@@ -18,6 +19,13 @@ BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     if not words or words[0] not in (*COMMANDS, "-h", "--help", "--version"):
+        if (
+            words
+            and not os.path.exists(words[0])
+            and (meant := get_close_matches(words[0], COMMANDS, 1, 0.75))
+        ):
+            say(f"error: {words[0]}: no such file or folder. Did you mean {meant[0]}?")
+            return BAD_INPUT
         words.insert(0, "app")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

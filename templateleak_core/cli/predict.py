@@ -56,9 +56,8 @@ def run(arguments: argparse.Namespace) -> int:
     warn([*status.warnings, *warnings])
     write_whole(arguments.out, pieces)
     pages = counted(len(raw.page_keys), f"{split} page")
-    say(
-        f"Wrote {counted(len(raw.scores), 'box')} for {pages} to {arguments.out}, from {status.device}."
-    )
+    boxes = counted(len(raw.scores), "box")
+    say(f"Wrote {boxes} for {pages} to {arguments.out}. It ran on {status.device}.")
     return 0
 
 

@@ -7,6 +7,7 @@ import streamlit as st
 from templateleak_core.access import Access
 from templateleak_core.dashboard import state, text
 from templateleak_core.dashboard.state import DEMO, Request
+from templateleak_core.dashboard.work import reported, show_report
 from templateleak_core.errors import InputError
 from templateleak_core.phrases import counted
 from templateleak_core.workspace.recent import recents
@@ -82,14 +83,12 @@ def _recent(access: Access) -> None:
 
 
 def _upload() -> None:
+    @reported("upload")
     def submit() -> None:
         chosen = [*st.session_state.uploaded_folder, *st.session_state.uploaded_files]
-        try:
-            if not chosen:
-                raise InputError("Choose a folder or some files first.")
-            state.open_data(Request(str(store_upload([(f.name, f.getvalue()) for f in chosen]))))
-        except InputError as error:
-            st.session_state.upload_error = str(error)
+        if not chosen:
+            raise InputError("Choose a folder or some files first.")
+        state.open_data(Request(str(store_upload([(f.name, f.getvalue()) for f in chosen]))))
 
     with st.form("upload", border=False, clear_on_submit=True):
         left, right = st.columns(2)
@@ -100,5 +99,4 @@ def _upload() -> None:
             key="uploaded_files",
         )
         st.form_submit_button("Load the upload", type="primary", on_click=submit)
-    if message := st.session_state.pop("upload_error", None):
-        text.callout(message, "error")
+    show_report("upload")

@@ -77,9 +77,14 @@ def _compare(result: Audit, cluster: int, members: Ints, pair: tuple[int, int]) 
         if st.session_state.get(key) not in labels:
             st.session_state[key] = default
 
+    def link_to(*pages: int) -> None:
+        first, second = pages or [st.session_state[key] for key in keys]
+        st.session_state.update(zip(keys, pair, strict=True))  # For the way back.
+        st.query_params.update(beside=str(first), page=str(second))
+
     with st.container(horizontal=True, vertical_alignment="bottom"):
         first, second = (
-            st.selectbox(label, options, format_func=labels.__getitem__, key=key)
+            st.selectbox(label, options, format_func=labels.__getitem__, key=key, on_change=link_to)
             for label, key in zip(("First page", "Second page"), keys, strict=True)
         )
         mode = st.segmented_control(
@@ -88,7 +93,8 @@ def _compare(result: Audit, cluster: int, members: Ints, pair: tuple[int, int]) 
         st.button(
             "Weakest link",
             disabled=not len(link),
-            on_click=lambda: st.session_state.update(zip(keys, weakest, strict=True)),
+            on_click=link_to,
+            args=weakest,
         )
     view = PairView(result, first, second)
     apart = result.clusters.labels[first] != result.clusters.labels[second]

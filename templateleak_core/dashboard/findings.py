@@ -11,7 +11,7 @@ from templateleak_core.dashboard import display, state, text
 from templateleak_core.dashboard.chooser import typed_path
 from templateleak_core.dataset import Dataset
 from templateleak_core.phrases import counted
-from templateleak_core.views import galleries, tables, wording
+from templateleak_core.views import galleries, sheets, tables, wording
 
 _SAMPLES, _WARNINGS_IN_VIEW, _NAMES_SHOWN = 4, 3, 200
 
@@ -19,6 +19,7 @@ _SAMPLES, _WARNINGS_IN_VIEW, _NAMES_SHOWN = 4, 3, 200
 def show_findings(dataset: Dataset) -> None:
     text.section("Sample pages", "Check that the boxes lie where you expect them.")
     display.pictures(galleries.sample_gallery(dataset, _sample_pages(dataset)), "samples")
+    _warn_of_missing_images(dataset)
 
     left, right = st.columns(2, gap="medium")
     with left:
@@ -70,6 +71,23 @@ def reading_options() -> None:
         right.text_input("Splits file", key="typed_splits", placeholder="splits.csv")
         right.caption("The path of a CSV with the columns `document` and `split`.")
         st.form_submit_button("Apply", on_click=submit)
+
+
+def _warn_of_missing_images(dataset: Dataset) -> None:
+    """Images are optional, but a split that alone has none is probably a slip."""
+    tried = {split: dataset.split_pages(split)[:3].tolist() for split in dataset.splits}
+    blank = [
+        split
+        for split, pages in tried.items()
+        if not any(sheets.picture(dataset, page, sheets.THUMBNAIL) for page in pages)
+    ]
+    for split in blank if len(blank) < len(tried) else []:
+        text.callout(
+            f"No image was found for the first pages of {split}, such as "
+            f"{dataset.page_name(tried[split][0])}, though other splits have theirs. They are "
+            "shown on blank paper; the audit is not affected.",
+            "warning",
+        )
 
 
 def _sample_pages(dataset: Dataset) -> Ints:

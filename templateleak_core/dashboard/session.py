@@ -11,28 +11,33 @@ from templateleak_core.auditing.result import Audit
 from templateleak_core.dashboard import state, text
 from templateleak_core.dashboard.state import DEMO, Request
 from templateleak_core.dashboard.work import cancellable
-from templateleak_core.demo.folder import demo_path, ensure_demo
+from templateleak_core.demo.folder import ensure_demo, is_demo
 from templateleak_core.errors import InputError
 from templateleak_core.loading.load import plan
 from templateleak_core.progress import Progress
+from templateleak_core.scoring.evaluator import Evaluator
 from templateleak_core.workspace.memory import Memory
 from templateleak_core.workspace.recent import Recent, remember
 
-_AUDITORS: Memory[Auditor] = Memory(3)
+_EVALUATORS: Memory[Evaluator] = Memory(3)
 """Tabs that show the same files share one copy of them."""
 
 
 @dataclass(frozen=True)
 class Opened:
-    """The outcome of a request: an auditor, or the reason for none. Neither if it was cancelled."""
+    """The outcome of a request: the data set, or the reason for none. Neither if cancelled."""
 
     request: Request
-    auditor: Auditor | None = None
+    evaluator: Evaluator | None = None
     error: str | None = None
 
     @property
+    def auditor(self) -> Auditor | None:
+        return self.evaluator.auditor if self.evaluator else None
+
+    @property
     def is_demo(self) -> bool:
-        return self.auditor is not None and self.auditor.dataset.root == demo_path().resolve()
+        return self.auditor is not None and is_demo(self.auditor.dataset.root)
 
 
 def open_requested() -> Opened:
@@ -78,19 +83,24 @@ def link_to_load(label: str) -> None:
     st.page_link("pages/load.py", label=label, icon=":material/folder_open:")
 
 
-def _open(request: Request, progress: Progress) -> Auditor:
-    access, is_demo = state.access(), request.data == DEMO
+def _open(request: Request, progress: Progress) -> Evaluator:
+    access, demo = state.access(), request.data == DEMO
     progress("Looking for the data set", 0.0)
-    path = ensure_demo(progress) if is_demo else access.locate(request.data)
+    path = ensure_demo(progress) if demo else access.locate(request.data)
     planned = plan(path, request.splits and access.locate(request.splits), request.pattern)
-    if not is_demo:
+    if not demo:
         for file in (planned.source.root, *planned.paths):
             access.require(file, file.name)
-    auditor = _AUDITORS.get(planned.fingerprint, lambda: Auditor(planned.load(True, progress)))
-    if not is_demo:
-        dataset, table = auditor.dataset, str(planned.split_table) if request.splits else ""
+    evaluator = _EVALUATORS.get(
+        planned.fingerprint, lambda: Evaluator(Auditor(planned.load(True, progress)))
+    )
+    if not demo:
+        dataset, table = (
+            evaluator.auditor.dataset,
+            str(planned.split_table) if request.splits else "",
+        )
         with contextlib.suppress(InputError):  # The Load screen reports a broken workspace.
             remember(
                 Recent(str(path.resolve()), table, request.pattern, dataset.format, len(dataset))
             )
-    return auditor
+    return evaluator

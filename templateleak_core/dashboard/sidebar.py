@@ -66,13 +66,13 @@ def role_controls(dataset: Dataset) -> None:
         roles, _ = choose_roles(dataset, settings.reference, settings.target)
     except InputError:
         return  # The screen itself shows the error, and a way out.
-    if roles is None:
-        return
+    before = vars(roles) if roles else {"reference": settings.reference, "target": settings.target}
 
     def pick(role: str, other: str) -> None:
-        chosen, before = st.session_state[f"{role}_visible"], vars(roles)
+        chosen = st.session_state[f"{role}_visible"]
         # Picking the split that has the other role swaps the two.
-        state.choose(**{role: chosen, other: before[role if chosen == before[other] else other]})
+        kept = before[role if chosen == before[other] else other]
+        state.choose(**{role: chosen, other: kept or ""})
 
     for column, label, role, other in zip(
         st.columns(2),
@@ -81,7 +81,8 @@ def role_controls(dataset: Dataset) -> None:
         ("target", "reference"),
         strict=True,
     ):
-        mirror = state.mirror(role, getattr(roles, role))
+        key = f"{role}_visible"
+        st.session_state[key] = before[role] if before[role] in dataset.splits else None
         column.selectbox(
-            label, dataset.splits, key=mirror["key"], on_change=pick, args=(role, other)
+            label, dataset.splits, key=key, on_change=pick, args=(role, other), placeholder="Choose"
         )

@@ -9,14 +9,23 @@ import streamlit as st
 from templateleak_core.access import START_VARIABLE, Access
 from templateleak_core.auditing.auditor import make_settings
 from templateleak_core.settings import (
+    DEFAULT_MAX_DETS,
     DEFAULT_PERMUTATIONS,
+    MAX_DETS,
     METHOD_CHOICES,
+    SCORERS,
+    Scoring,
     Settings,
 )
 
 DEMO = "demo"
 MAX_PERMUTATIONS, MAX_SEED = 10_000, 2**31 - 1
-_TEXTS = ("data", "splits", "pattern", "reference", "target")
+_TEXTS = ("data", "splits", "pattern", "reference", "target", "model", "size_a", "size_b")
+_SCORING_NUMBERS = (
+    ("max_dets", 1, MAX_DETS, DEFAULT_MAX_DETS),
+    ("g", 0.0, 100.0, None),
+    ("unseen", 0, 100, None),
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +43,7 @@ def bind_to_url() -> None:
     Streamlit carries a bound widget's value across screens without adding to the browser's
     history. Writing `st.query_params` after each switch would break the back button.
     """
+    choose(**st.session_state.pop("later", {}))
     with st.container(key="url_state"):
         for key in _TEXTS:
             st.text_input(key, key=key, bind="query-params")
@@ -41,6 +51,9 @@ def bind_to_url() -> None:
             "n", 1, MAX_PERMUTATIONS, DEFAULT_PERMUTATIONS, key="n", bind="query-params"
         )
         st.number_input("seed", 0, MAX_SEED, 0, key="seed", bind="query-params")
+        st.selectbox("scorer", SCORERS, key="scorer", bind="query-params")
+        for key, low, high, default in _SCORING_NUMBERS:
+            st.number_input(key, low, high, default, key=key, bind="query-params")
 
 
 def mirror(key: str, shown: object = None) -> dict[str, Any]:
@@ -55,9 +68,14 @@ def choose(**choices: object) -> None:
     st.session_state.update(choices)
 
 
+def choose_later(**choices: object) -> None:
+    """Change choices on the next run, for code that is not a callback."""
+    st.session_state.later = choices
+
+
 def open_data(request: Request) -> None:
     """Switch to a data set, and read its files afresh if they have changed. For callbacks."""
-    choose(**vars(request), reference="", target="")
+    choose(**vars(request), reference="", target="", model="", g=None)
     for key in ("opened", "stopped"):
         st.session_state.pop(key, None)
 
@@ -83,6 +101,12 @@ def settings() -> Settings:
         reference=state.reference or None,
         target=state.target or None,
     )
+
+
+def scoring() -> Scoring:
+    state = st.session_state
+    scale_gap, share = (None if n is None else n / 100 for n in (state.g, state.unseen))
+    return Scoring(state.max_dets, state.scorer, scale_gap, share, (state.size_a, state.size_b))
 
 
 def access() -> Access:

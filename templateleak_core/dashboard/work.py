@@ -1,4 +1,4 @@
-"""Long work with a progress bar and a Cancel button."""
+"""Work that the user sets off: with a progress bar and Cancel, or with its error shown."""
 
 import time
 from collections.abc import Callable, Hashable
@@ -6,6 +6,8 @@ from typing import TypeVar
 
 import streamlit as st
 
+from templateleak_core.dashboard import text
+from templateleak_core.errors import InputError
 from templateleak_core.progress import Progress
 
 T = TypeVar("T")
@@ -44,3 +46,23 @@ def cancellable(name: str, inputs: Hashable, work: Callable[[Progress], T]) -> T
         return work(progress)
     finally:
         slot.empty()
+
+
+def reported(place: str) -> Callable[[Callable[[], object]], Callable[[], None]]:
+    """Wrap a widget's callback, so that `show_report(place)` shows any bad input that it meets."""
+
+    def wrap(callback: Callable[[], object]) -> Callable[[], None]:
+        def run() -> None:
+            try:
+                callback()
+            except InputError as error:
+                st.session_state[f"report_{place}"] = str(error)
+
+        return run
+
+    return wrap
+
+
+def show_report(place: str) -> None:
+    if message := st.session_state.pop(f"report_{place}", None):
+        text.callout(message, "error")

@@ -16,6 +16,10 @@ def demo_path() -> Path:
     return home() / "demo" / f"synthetic-forms-{VERSION}"
 
 
+def is_demo(folder: Path) -> bool:
+    return folder == demo_path().resolve()
+
+
 def ensure_demo(progress: Progress = silent) -> Path:
     """The demo's folder, which is generated if it is not there."""
     return build_once(demo_path(), lambda folder: write_demo(folder, progress))

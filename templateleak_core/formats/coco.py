@@ -21,6 +21,7 @@ from templateleak_core.formats.text import as_number, as_text, encoding_of, read
 
 _COCO_NAME = re.compile(r"\.coco\.json$|^instances_", re.IGNORECASE)
 _OTHER_TASK = re.compile(r"^(captions|person_keypoints|panoptic|stuff)_", re.IGNORECASE)
+_OUTPUT = re.compile(r"pred|result|detections|metric|score|stats", re.IGNORECASE)
 
 
 def select(root: Path, files: Sequence[str]) -> list[str]:
@@ -45,7 +46,9 @@ def select(root: Path, files: Sequence[str]) -> list[str]:
     return [
         file
         for file in candidates
-        if file in found or split_of_path(file) not in covered or _name_shape(file) in shapes
+        if file in found
+        or _name_shape(file) in shapes
+        or not (split_of_path(file) in covered or _OUTPUT.search(file))
     ]
 
 

@@ -1,6 +1,7 @@
 """A folder of fillable PDFs: each file is a document, and each form field is a box."""
 
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ from PIL import Image
 from templateleak_core.compiled import cores
 from templateleak_core.dataset import Findings
 from templateleak_core.formats.base import COMMONFORMS_CLASSES, Format, PageSource, Reading
+from templateleak_core.formats.split_names import split_of_folders
 from templateleak_core.formats.text import printable
 
 if TYPE_CHECKING:
@@ -35,12 +37,12 @@ def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Readi
         delayed(read_fields)(root / file) for file in files
     )
     try:
-        for file, fields in zip(files, results, strict=True):
+        for file, name, fields in zip(files, _names(files), results, strict=True):
             if fields.failure:
                 findings.rejected_files += 1
                 findings.warnings.append(f"{file}: skipped, because {fields.failure}.")
             else:
-                yield _reading(file, fields)
+                yield _reading(file, name, fields)
     finally:
         with warnings.catch_warnings(action="ignore"):  # joblib scolds a cancelled read.
             results.close()
@@ -64,8 +66,18 @@ def image(page: PageSource, size: int) -> Image.Image | None:
         return None
 
 
-def _reading(file: str, fields: "Fields") -> Reading:
-    name, count = printable(PurePosixPath(file).name), len(fields.sizes)
+def _names(files: Sequence[str]) -> list[str]:
+    """Each file's name; with its folders if another file of its split has the same."""
+    keys = [(split_of_folders(file), PurePosixPath(file).name) for file in files]
+    repeats = Counter(keys)
+    return [
+        printable(file if repeats[key] > 1 else key[1])
+        for file, key in zip(files, keys, strict=True)
+    ]
+
+
+def _reading(file: str, name: str, fields: "Fields") -> Reading:
+    count = len(fields.sizes)
     numbers = range(1, count + 1)
     return Reading(
         file=file,

@@ -1,5 +1,6 @@
 """Match classes across files by name, since each file may number them its own way."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -19,15 +20,16 @@ def merge_classes(
     """The class names, every box's index into them, and each file's ids with their index."""
     declared: dict[str, set[str]] = defaultdict(set)
     index: dict[str, int] = {}
+    spelling = _common_spellings(sheaves, findings)
     for sheaf in sheaves:
         for class_id, name in sheaf.class_names.items():
-            declared[class_id].add(name)
-            index.setdefault(name, len(index))
+            declared[class_id].add(spelling[name])
+            index.setdefault(spelling[name], len(index))
     same_numbering = all(len(names) == 1 for names in declared.values())
 
     def name_of(sheaf: Sheaf, class_id: str) -> str:
         if class_id in sheaf.class_names:
-            return sheaf.class_names[class_id]
+            return spelling[sheaf.class_names[class_id]]
         borrowed = same_numbering and class_id in declared
         name = min(declared[class_id]) if borrowed else f"class {class_id}"
         findings.warnings.append(
@@ -41,9 +43,29 @@ def merge_classes(
         if len(index) > MAX_CLASSES:
             raise InputError(f"{sheaf.file}: the data set has over {MAX_CLASSES:,} classes.")
         columns.append(np.array(codes, np.int32)[sheaf.box_classes])
-        stated = {class_id: index[name] for class_id, name in sheaf.class_names.items()}
+        stated = {i: index[spelling[name]] for i, name in sheaf.class_names.items()}
         numberings.append(stated | dict(zip(sheaf.class_ids, codes, strict=True)))
     return tuple(index), np.concatenate(columns), numberings
+
+
+def _common_spellings(sheaves: Sequence[Sheaf], findings: Findings) -> dict[str, str]:
+    """The name to use for each declared one.
+
+    `Check Box` and `checkbox` are one class, unless some file declares both.
+    """
+    declarations = dict.fromkeys(tuple(sheaf.class_names.values()) for sheaf in sheaves)
+    alike: dict[str, dict[str, None]] = defaultdict(dict)
+    for names in declarations:
+        for name in names:
+            alike[re.sub(r"[\s_-]", "", name).casefold() or name][name] = None
+    spelling: dict[str, str] = {}
+    for first, *others in alike.values():
+        apart = others and any(len({first, *others} & set(names)) > 1 for names in declarations)
+        spelling |= {name: name if apart else first for name in (first, *others)}
+        if others and not apart:
+            quoted = " and ".join(f'"{name}"' for name in others)
+            findings.warnings.append(f'The class "{first}" is also spelt {quoted}: read as one.')
+    return spelling
 
 
 def ids_by_split(

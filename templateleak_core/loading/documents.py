@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from templateleak_core.arrays import Flags, Ints
+from templateleak_core.arrays import Flags, Ints, in_several
 from templateleak_core.dataset import Findings
 from templateleak_core.errors import InputError
 from templateleak_core.formats.text import printable
@@ -30,7 +30,7 @@ class Membership:
     alone: Flags
     """The page is a document of its own."""
     digests: pa.Array | None = None
-    """Where files are documents: equal bytes, not equal names, make two of them the same."""
+    """Where each file is a document or part of one: files with equal bytes are the same."""
 
 
 def assign_documents(
@@ -38,17 +38,17 @@ def assign_documents(
 ) -> Membership:
     """By the user's pattern, else by file, else by stated id, else by page numbers in names."""
     nowhere = np.zeros(len(names), bool)
+    digests = pa.array([s.digest for s in sheaves]).take(files) if sheaves[0].digest else None
     if pattern:
         found = _by_pattern(names, pattern, findings)
         findings.document_source = f"the pattern {pattern}"
-        return Membership(pc.coalesce(found, names), nowhere, _missing(found))
-    if sheaves[0].digest:
+        return Membership(pc.coalesce(found, names), nowhere, _missing(found), digests)
+    if digests is not None:
         paths = [PurePosixPath(printable(sheaf.file)) for sheaf in sheaves]
         repeats = Counter(path.name for path in paths)
         titles = pa.array([path.name if repeats[path.name] == 1 else str(path) for path in paths])
         findings.document_source = "files: each one is a document"
-        digests = pa.array([sheaf.digest for sheaf in sheaves])
-        return Membership(titles.take(files), nowhere, nowhere, digests.take(files))
+        return Membership(titles.take(files), nowhere, ~nowhere, digests)
     stated = pa.concat_arrays([sheaf.documents for sheaf in sheaves])
     stated = pc.if_else(pc.equal(stated, ""), None, stated)
     if stated.null_count < len(stated):
@@ -64,48 +64,44 @@ def assign_documents(
 
 
 def tabulate_documents(
-    membership: Membership, names: pa.Array, splits: Ints, findings: Findings
+    membership: Membership, splits: Ints, repeated: Flags
 ) -> tuple[pd.DataFrame, Ints]:
     """The table of documents, and each page's row in it.
 
     Rows are sorted by split and name, so that shuffles do not depend on the order of the files.
+    `repeated` marks the pages whose names recur in another split.
     """
     rank = pc.rank(membership.names, tiebreaker="dense").to_numpy().astype(np.int64)
     span = int(rank.max()) + 1
     _, first, documents = np.unique(splits * span + rank, return_index=True, return_inverse=True)
-    identity = rank[first]
-    repeated = _in_several_splits(pd.factorize(pd.Series(names, dtype="str"))[0], splits)
-    if repeated.any():
-        repeats = names.filter(repeated).unique()
-        examples = listed((str(name) for name in repeats), len(repeats))
-        findings.warnings.append(
-            f"{counted(len(repeats), 'page name')} found in more than one split: {examples}. "
-            "A name alone does not make two pages the same document."
-        )
+    own = span + np.arange(len(first))
+    # Page names that recur in another split suggest that numbering restarts in each split.
+    restarted = np.isin(rank[first], rank[repeated])
+    separate = ~membership.stated[first] & (membership.alone[first] | restarted)
+    identity = np.where(separate, own, rank[first])
     if membership.digests is not None:
-        identity = membership.digests.take(first).dictionary_encode().indices.to_numpy()
-        separate = np.zeros(len(first), bool)
-    else:
-        # Page names that recur in another split suggest that numbering restarts in each split.
-        restarted = np.isin(identity, rank[repeated])
-        separate = ~membership.stated[first] & (membership.alone[first] | restarted)
-    separate |= ~_in_several_splits(identity, splits[first])
+        identity = _join_equal_files(identity, documents, membership.digests)
     table = pd.DataFrame(
         {
             "name": pd.Series(membership.names.take(first), dtype="str"),
             "split": splits[first],
-            "identity": np.where(separate, span + np.arange(len(first)), identity),
+            "identity": np.where(in_several(identity, splits[first]), identity, own + len(own)),
         }
     )
     return table, documents
 
 
-def _in_several_splits(groups: Ints, splits: Ints) -> Flags:
-    any_split = np.zeros(int(groups.max()) + 1, np.int64)
-    any_split[groups] = splits
-    mixed = np.zeros(len(any_split), bool)
-    mixed[groups[any_split[groups] != splits]] = True
-    return mixed[groups]
+def _join_equal_files(identity: Ints, documents: Ints, digests: pa.Array) -> Ints:
+    """Give the lowest of their identities to documents that hold the same file."""
+    files = digests.dictionary_encode().indices.to_numpy()
+    pages = pd.DataFrame({"stated": identity[documents], "file": files})
+    joined = pages["stated"]
+    while True:
+        lowest = joined.groupby(pages["file"]).transform("min")
+        lowest = lowest.groupby(pages["stated"]).transform("min")
+        if lowest.equals(joined):
+            return joined.groupby(documents).first().to_numpy(np.int64)
+        joined = lowest
 
 
 def _missing(values: pa.Array) -> Flags:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from templateleak_core.arrays import Ints, offsets_of
+from templateleak_core.arrays import Ints, in_several, offsets_of
 from templateleak_core.dataset import Boxes, Dataset, Findings
 from templateleak_core.errors import InputError
 from templateleak_core.formats.split_names import split_of_folders, split_of_path
@@ -19,14 +19,15 @@ from templateleak_core.loading import stored
 from templateleak_core.loading.classes import ids_by_split, merge_classes
 from templateleak_core.loading.documents import Membership, assign_documents, tabulate_documents
 from templateleak_core.loading.repair import Sheaf, repair
+from templateleak_core.loading.repeats import repeat_warnings
 from templateleak_core.loading.source import Source, existing_path, find_source, stamp
 from templateleak_core.loading.split_table import splits_from_table
 from templateleak_core.loading.splits import number_splits, splits_from_names
-from templateleak_core.phrases import counted, listed
+from templateleak_core.phrases import counted
 from templateleak_core.progress import Progress, silent
 from templateleak_core.workspace import cache as disk
 
-VERSION = 2
+VERSION = 3
 """Part of every cache key. Raise it whenever the same files would load differently."""
 
 
@@ -101,11 +102,13 @@ def _build(plan: Plan, progress: Progress) -> Dataset:
     files = np.repeat(np.arange(len(sheaves)), [len(sheaf.names) for sheaf in sheaves])
     membership = assign_documents(sheaves, names, files, plan.document_pattern, findings)
     if plan.split_table:
-        labels, rows = _table_splits(plan.split_table, membership, sheaves, files, findings)
+        labels, rows = _table_splits(plan.split_table, membership, names, sheaves, files, findings)
     else:
         labels, rows = splits_from_names(sheaves, source.root, findings), files
     split_names, page_splits = number_splits(labels, rows)
-    documents, page_documents = tabulate_documents(membership, names, page_splits, findings)
+    name_codes = names.dictionary_encode().indices.to_numpy().astype(np.int64)
+    repeated = in_several(name_codes, page_splits)
+    documents, page_documents = tabulate_documents(membership, page_splits, repeated)
     class_names, box_classes, numberings = merge_classes(sheaves, findings)
     sizes = np.concatenate([sheaf.sizes for sheaf in sheaves])
     pages = {
@@ -137,7 +140,7 @@ def _build(plan: Plan, progress: Progress) -> Dataset:
         ),
         findings=findings,
     )
-    _warn_of_shared_documents(dataset)
+    findings.warnings += repeat_warnings(dataset, name_codes, repeated)
     findings.warnings = list(map(printable, findings.warnings))
     return dataset
 
@@ -158,11 +161,12 @@ def _read(source: Source, findings: Findings, progress: Progress) -> list[Sheaf]
 def _table_splits(
     table: Path,
     membership: Membership,
+    names: pa.Array,
     sheaves: Sequence[Sheaf],
     files: Ints,
     findings: Findings,
 ) -> tuple[list[str], Ints]:
-    """Each document's split by the table, and each page's document."""
+    """The splits that the table gives, and each page's index into them."""
     encoded = membership.names.dictionary_encode()
     rows = encoded.indices.to_numpy().astype(np.int64)
     aliases = [(name,) for name in encoded.dictionary.to_pylist()]
@@ -171,17 +175,5 @@ def _table_splits(
         aliases = [
             (*alias, sheaves[files[page]].file) for alias, page in zip(aliases, first, strict=True)
         ]
-    return splits_from_table(table, aliases, findings), rows
-
-
-def _warn_of_shared_documents(dataset: Dataset) -> None:
-    groups = dataset.shared_documents.groupby("identity")
-    if len(groups):
-        examples = (
-            f"{' = '.join(parts['name'].unique())} ({', '.join(parts['split'].unique())})"
-            for _, parts in groups
-        )
-        dataset.findings.warnings.append(
-            f"{counted(len(groups), 'document')} found in more than one split, a leak whatever "
-            f"the templates: {listed(examples, len(groups))}."
-        )
+    labels, by_page = splits_from_table(table, aliases, names.to_pylist, findings)
+    return labels, np.arange(len(names)) if by_page else rows

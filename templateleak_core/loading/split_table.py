@@ -21,6 +21,9 @@ _DOCUMENT_HEADERS = ("document", "documentid", "documentname", "doc", "docid", "
 _SPLIT_HEADERS = ("split", "splitname", "subset", "set", "partition")
 _EXTENSION = re.compile(r"\.(pdf|png|jpe?g|tiff?|webp|bmp)$")
 
+Aliases = Sequence[tuple[str, ...]]
+"""Each document's name, then its other spellings."""
+
 
 @dataclass(frozen=True)
 class _Row:
@@ -30,15 +33,43 @@ class _Row:
 
 
 def splits_from_table(
-    path: Path, aliases: Sequence[tuple[str, ...]], findings: Findings
-) -> list[str]:
-    """Each document's split. `aliases` gives each document's name, then its other spellings.
+    path: Path, aliases: Aliases, page_names: Callable[[], list[str]], findings: Findings
+) -> tuple[list[str], bool]:
+    """Each document's split; or, if the table names pages instead, each page's split and True."""
+    name, rows = path.name, list(_read_rows(path))
+    chosen, waiting = _match(rows, aliases, name)
+    by_page = False
+    if 2 * len(waiting) > len(rows):
+        pages = [(page,) for page in page_names()]
+        chosen_pages, left_over = _match(rows, pages, name)
+        if by_page := len(left_over) < len(waiting):
+            aliases, chosen, waiting = pages, chosen_pages, left_over
+    if not chosen:
+        raise InputError(
+            f"{name}: none of its documents is in the data set. It names {waiting[0].document}, "
+            f"and the data set has names such as {aliases[0][0]}."
+        )
+    if len({row.split for row in chosen.values()}) > MAX_SPLITS:
+        raise InputError(f"{name}: names over {MAX_SPLITS} splits. Is the split column right?")
+    if waiting:
+        examples = listed((f"{row.document} (line {row.line})" for row in waiting), len(waiting))
+        count = counted(len(waiting), "row")
+        findings.warnings.append(f"{name}: {count} matched no document: {examples}.")
+    if left := [spellings[0] for i, spellings in enumerate(aliases) if i not in chosen]:
+        count = counted(len(left), "page" if by_page else "document")
+        findings.warnings.append(
+            f"{name}: gives no split for {count}, marked {UNASSIGNED}: {listed(left, len(left))}."
+        )
+    findings.split_source = f"the file {name}"
+    return [chosen[i].split if i in chosen else UNASSIGNED for i in range(len(aliases))], by_page
+
+
+def _match(waiting: list[_Row], aliases: Aliases, name: str) -> tuple[dict[int, _Row], list[_Row]]:
+    """Each document's row, and the rows left over.
 
     A row is matched exactly if it can be; failing that without regard to case, spacing and
     extension, then to folders, then to the leading zeros that spreadsheets drop.
     """
-    name = path.name
-    waiting = list(_read_rows(path))
     chosen: dict[int, _Row] = {}
     for simplify in _SPELLINGS:
         if not waiting:
@@ -63,24 +94,7 @@ def splits_from_table(
                     f"{name}, line {row.line}: {row.document} is in {row.split}, "
                     f"but line {earlier.line} puts it in {earlier.split}."
                 )
-    if not chosen:
-        raise InputError(
-            f"{name}: none of its documents is in the data set. It names {waiting[0].document}, "
-            f"and the data set has names such as {aliases[0][0]}."
-        )
-    if len({row.split for row in chosen.values()}) > MAX_SPLITS:
-        raise InputError(f"{name}: names over {MAX_SPLITS} splits. Is the split column right?")
-    if waiting:
-        examples = listed((f"{row.document} (line {row.line})" for row in waiting), len(waiting))
-        count = counted(len(waiting), "row")
-        findings.warnings.append(f"{name}: {count} matched no document: {examples}.")
-    if left := [spellings[0] for i, spellings in enumerate(aliases) if i not in chosen]:
-        findings.warnings.append(
-            f"{name}: gives no split for {counted(len(left), 'document')}, marked {UNASSIGNED}: "
-            f"{listed(left, len(left))}."
-        )
-    findings.split_source = f"the file {name}"
-    return [chosen[i].split if i in chosen else UNASSIGNED for i in range(len(aliases))]
+    return chosen, waiting
 
 
 def _exact(name: str) -> str:

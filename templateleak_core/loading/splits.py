@@ -1,5 +1,6 @@
 """Give each page its split."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from templateleak_core.formats.split_names import (
 from templateleak_core.loading.repair import Sheaf
 from templateleak_core.phrases import counted, listed
 
+_TRAINVAL = re.compile(r"train[\W_]?val", re.IGNORECASE)
+
 
 def splits_from_names(sheaves: Sequence[Sheaf], root: Path, findings: Findings) -> list[str]:
     """Each file's split."""
@@ -26,9 +29,18 @@ def splits_from_names(sheaves: Sequence[Sheaf], root: Path, findings: Findings) 
         by_folder = list(map(split_of_folders, files))
         if any(by_folder) or 2 * splits.count(None) >= len(files):
             splits = by_folder
+    if "train" not in splits:
+        # Beside a train split, trainval only repeats it.
+        splits = [
+            split or ("train" if _TRAINVAL.search(file) else None)
+            for file, split in zip(files, splits, strict=True)
+        ]
     if not any(splits):
-        findings.split_source = "nowhere: no folder or file name gives one"
-        return [split_named(root.name) or UNASSIGNED] * len(files)
+        only = split_named(root.name)
+        findings.split_source = (
+            "the folder's own name" if only else "nowhere: no folder or file name gives one"
+        )
+        return [only or UNASSIGNED] * len(files)
     findings.split_source = "folder and file names"
     if stray := [file for file, split in zip(files, splits, strict=True) if split is None]:
         findings.warnings.append(

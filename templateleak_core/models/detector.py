@@ -38,6 +38,7 @@ class Detector:
     def __init__(self, file: str, device: str, image_size: int | None, max_boxes: int) -> None:
         self._ultralytics = ultralytics = import_ultralytics()
         import torch
+        from ultralytics.utils import nms
 
         cuda, mps = torch.cuda.device_count(), torch.backends.mps.is_available()
         if onnx := file.endswith(".onnx"):
@@ -58,7 +59,6 @@ class Detector:
             **({"imgsz": image_size} if image_size else {}),
         }
         # Past its time limit, suppression gives the rest of a batch no boxes, with only a warning.
-        nms = ultralytics.utils.nms
         nms.non_max_suppression = partial(nms.non_max_suppression, max_time_img=1e6)
 
         self._model = ultralytics.YOLO(file)

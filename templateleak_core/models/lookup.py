@@ -17,7 +17,7 @@ from templateleak_core.jobs.reporter import Reporter
 from templateleak_core.models.pages import PageList, pages_digest
 from templateleak_core.predictions.raw import MODEL, RawPredictions
 
-TITLE = "Lookup baseline"
+KIND, TITLE = "lookup", "Lookup baseline"
 _VERSION = 1
 _DECODED, _SIDE = 256, 64
 """Pixels: the long side that a page is decoded at, and the square that it is compared at."""
@@ -26,7 +26,7 @@ _CHUNK = 256
 
 def lookup_job(dataset: Dataset, reference: str, target: str, parent: Path | None = None) -> Job:
     spec = Spec(
-        kind="lookup",
+        kind=KIND,
         title=TITLE,
         subject=pages_digest(dataset, target),
         inputs={"reference": pages_digest(dataset, reference), "version": _VERSION},
@@ -34,6 +34,11 @@ def lookup_job(dataset: Dataset, reference: str, target: str, parent: Path | Non
     )
     lists = {"reference": PageList.of(dataset, reference), "target": PageList.of(dataset, target)}
     return Job.create(spec, {name: pages.encode() for name, pages in lists.items()}, parent)
+
+
+def copies_from(job: Job, dataset: Dataset, reference: str) -> bool:
+    """Whether this job looked through that split's pages as they are now."""
+    return bool(job.spec.inputs["reference"] == pages_digest(dataset, reference))
 
 
 def describe(image: Image.Image) -> np.ndarray:

@@ -32,7 +32,7 @@ def file_source(name: str, path: str | os.PathLike[str], choices: Choices) -> So
 
 def job_source(job: Job, dataset: Dataset, choices: Choices) -> Source:
     spec, status = job.spec, job.status()
-    baseline = spec.kind == "lookup"
+    baseline = spec.kind == lookup.KIND
     warnings = list(status.warnings)
     if spec.options["fingerprint"] != dataset.fingerprint:
         warnings.append(

@@ -46,7 +46,7 @@ PRESETS = {
 
 
 def find_weights(model: str) -> Weights:
-    """Touches no network. A mistyped path is an error, and never taken for something to download."""
+    """Touches no network. A mistyped path is an error, never taken for something to download."""
     path = Path(os.path.expanduser(model))
     if os.path.isfile(path):
         return weights_in(path)

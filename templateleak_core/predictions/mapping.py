@@ -60,7 +60,7 @@ class Predictions:
 def map_predictions(
     raw: RawPredictions, truth: Truth, choices: Choices, *, keep_unknown: bool = False
 ) -> Predictions:
-    """With `keep_unknown`, predicted class i that has no match becomes `len(dataset.classes) + i`."""
+    """With `keep_unknown`, an unmatched predicted class i becomes `len(dataset.classes) + i`."""
     dataset, split = truth.dataset, truth.split
     if raw.kind == MODEL:  # Its keys are the places of the split's pages.
         found = PageMatch("position", np.array(raw.page_keys, np.int64))

@@ -76,5 +76,5 @@ def _look_up(
         for page, name in enumerate(map(form, own)):
             index[name] = AMBIGUOUS if name in index else page
         index.pop("", None)
-        found[waiting] = [index.get(form(keys[key]), UNKNOWN) for key in waiting]
+        found[waiting] = [index.get(form(keys[key]), UNKNOWN) for key in waiting.tolist()]
     return found

@@ -67,7 +67,7 @@ def evaluate(
         bins=bins,
         method=method,
         verify=verify,
-        sweep=tuple(sweep),
+        sweep=sweep,
         permutations=permutations,
         seed=seed,
         reference=reference,

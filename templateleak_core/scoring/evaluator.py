@@ -140,6 +140,7 @@ class Evaluator:
             empty_pages=_empty_pages(model, slicing),
             by_exposure={k: model.slice_score(v, cap) for k, v in slicing.by_exposure.items()},
             sweep=self.gaps(model, settings, taus, cap, progress),
+            intervals_pending=bool(plan and plan.unit and not resampled),
             expected=None if mixture is None else mean_or_none(model.class_scores(mixture, cap)),
             warnings=(
                 *model.predictions.warnings,
@@ -164,8 +165,11 @@ def _scale_gap(
     if scoring.scale_gap is not None:
         return scoring.scale_gap, ()
     trained = [model for model in models if not model.baseline]
-    chosen = [model for model in trained if model.name in scoring.scale_pair]
-    pair = chosen if len(chosen) == 2 else trained[:2]
+    named = {model.name: model for model in trained}
+    wanted = (*scoring.scale_pair, "", "")[:2]
+    spare = iter([model for model in trained if model.name not in wanted])
+    picks = [named.pop(name, None) or next(spare, None) for name in wanted]
+    pair = [model for model in picks if model]
     scores = [score for model in pair if (score := model.slices["full"].score) is not None]
     if len(scores) < 2:
         return None, ()

@@ -52,12 +52,12 @@ def match(truth: Truth, detections: Detections) -> Hits:
     true, ignored = np.zeros((2, len(detections)), np.int16)
 
     def work(pages: tuple[int, int]) -> None:
+        first, last = pages
         _match_pages(
-            *pages,
-            *(truth.offsets, truth.xywh, truth.classes, truth.crowd),
-            *(offsets, by_page, detections.xywh, detections.scores, detections.classes),
-            *(ranks, true, ignored),
-        )
+            first, last, truth.offsets, truth.xywh, truth.classes, truth.crowd,
+            offsets, by_page, detections.xywh, detections.scores, detections.classes,
+            ranks, true, ignored,
+        )  # fmt: skip
 
     list(map_threads(work, list(pairwise([*range(0, len(truth), _PAGES_PER_TASK), len(truth)]))))
     return Hits(detections[by_page], offsets, ranks, true, ignored)

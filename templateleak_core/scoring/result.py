@@ -60,6 +60,7 @@ class ModelScores:
     by_exposure: dict[str, SliceScore]
     """By how many training pages share the template: 0, 1-3 and 4+."""
     sweep: tuple[TauGap, ...] = field(repr=False)
+    intervals_pending: bool
     expected: float | None
     """The score at `Scoring.unseen_share`."""
     warnings: tuple[str, ...]
@@ -88,6 +89,10 @@ class Evaluation:
         pair = [model for model in self.models if model.name in self.scale_pair]
         trained = [model for model in self.models if not model.baseline]
         return max(pair or trained or self.models, key=lambda m: m.slices["full"].score or 0)
+
+    @property
+    def intervals_pending(self) -> bool:
+        return any(model.intervals_pending for model in self.models)
 
     @property
     def verdict(self) -> Verdict | None:

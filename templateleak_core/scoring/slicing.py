@@ -39,7 +39,7 @@ class Slicing:
 
     @property
     def empty(self) -> Flags:
-        return np.diff(self.truth.offsets) == 0
+        return np.asarray(np.diff(self.truth.offsets) == 0)
 
     @property
     def by_exposure(self) -> dict[str, Flags]:

@@ -60,7 +60,7 @@ class Truth:
         ids = self.dataset.page_table["id"].iloc[self.pages]
         numbers = pd.to_numeric(ids, errors="coerce")
         keys = ids if numbers.isna().any() else numbers
-        return keys.rank(method="first", na_option="bottom").to_numpy(np.int64) - 1
+        return np.asarray(keys.rank(method="first", na_option="bottom") - 1, np.int64)
 
     def class_counts(self, weights: Floats) -> Floats:
         """Boxes of each class, with each page counted as often as its weight."""

@@ -23,10 +23,15 @@ def keys(entries: Iterable[str]) -> str:
 
 def card(picture: str, name: str, details: str, choice: object = None) -> str:
     """`details` is HTML. With a choice, the card is a button that reports it."""
-    body = f'{picture}<span class="name" title="{escape(name)}">{escape(name)}</span>{details}'
+    body = picture + name_line(name) + details
     if choice is None:
         return f'<div class="card">{body}</div>'
     return f'<button class="card" data-choice="{escape(str(choice))}">{body}</button>'
+
+
+def name_line(name: str, look: str = "") -> str:
+    """One line, cut short if need be, with the whole name as its tooltip."""
+    return f'<span class="name {look}" title="{escape(name)}">{escape(name)}</span>'
 
 
 def detail(text: str) -> str:
@@ -38,8 +43,8 @@ def page_facts(dataset: Dataset, page: int, *, pictured: bool) -> str:
     return detail(f"{dataset.split_name(page)} · {boxes}{'' if pictured else ' · no image found'}")
 
 
-def gallery(cards: Iterable[str]) -> str:
-    return f'<div class="gallery">{"".join(cards)}</div>'
+def gallery(cards: Iterable[str], look: str = "") -> str:
+    return f'<div class="gallery {look}">{"".join(cards)}</div>'
 
 
 def cluster_gallery(result: Audit, clusters: Ints) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from html import escape
 
 from templateleak_core.arrays import Flags
 from templateleak_core.auditing.result import Audit
@@ -10,7 +9,7 @@ from templateleak_core.matching.pairs import Pairs
 from templateleak_core.phrases import counted
 from templateleak_core.signals.registry import signal_named
 from templateleak_core.views import palette, sheets
-from templateleak_core.views.galleries import card, detail, gallery, keys, page_facts
+from templateleak_core.views.galleries import card, detail, gallery, keys, name_line, page_facts
 from templateleak_core.views.sheets import Pen
 
 
@@ -65,10 +64,13 @@ class PairView:
         """A small blend whose choice is `first,second`."""
         dataset, sides = self._dataset, (self._first, self._second)
         legend = keys(sheets.key(side.pen, dataset.split_name(side.page)) for side in sides)
+        names = "".join(name_line(dataset.page_name(side.page), "plain") for side in sides)
+        blank = [side for side in sides if not sheets.picture(dataset, side.page, sheets.THUMBNAIL)]
+        note = detail(f"no image found for {counted(len(blank), 'page')}") if blank else ""
         return card(
             self._overlay(sheets.THUMBNAIL),
             f"Similarity {self.similarity:.3f}",
-            legend + "".join(detail(dataset.page_name(side.page)) for side in sides),
+            legend + names + note,
             f"{self._first.page},{self._second.page}",
         )
 
@@ -124,5 +126,4 @@ def pair_gallery(result: Audit, pairs: Pairs) -> str:
 
 
 def _figure(name: str, details: str, picture: str) -> str:
-    title = f'<span class="name" title="{escape(name)}">{escape(name)}</span>'
-    return f"<figure><figcaption>{title}{details}</figcaption>{picture}</figure>"
+    return f"<figure><figcaption>{name_line(name)}{details}</figcaption>{picture}</figure>"

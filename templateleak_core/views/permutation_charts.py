@@ -34,15 +34,15 @@ def null_histogram(test: Permutation) -> go.Figure:
         y=counts.tolist(),
         width=width * 0.92,
         name=f"Random splits ({len(test.null):,})",
-        marker_color=palette.translucent(palette.GREY, 0.75),
+        marker_color=palette.translucent(palette.GREY, 0.5),
         hovertemplate="%{y:,} shuffles near %{x:.1%}<extra></extra>",
     )
     top = counts.max() * 1.08
     vertical_line(figure, test.observed, top, f"Observed {test.observed:.1%}", palette.OVERLAP)
-    vertical_line(figure, test.null_mean, top, f"Mean {test.null_mean:.1%}", "#6B7785", "dash")
+    vertical_line(figure, test.null_mean, top, f"Mean {test.null_mean:.1%}", palette.GREY, "dash")
     vertical_line(figure, test.bar, top, f"Mean + {SIGMAS}σ {test.bar:.1%}", palette.BAR, "dot")
     margin = max(width, span / 30)
-    limits = [low - margin, high + margin] if span else [-0.05, 1.05]
+    limits = [max(low - margin, -width / 2), high + margin] if span else [-0.05, 1.05]
     return figure.update_xaxes(tickformat=".1~%", range=limits)
 
 

@@ -1,9 +1,12 @@
 """An evaluation in plain sentences. Scores are in points, from 0 to 100. Show them as text."""
 
+from dataclasses import replace
+
 from templateleak_core.phrases import counted
 from templateleak_core.scoring.model import CONFIDENT
 from templateleak_core.scoring.resampling import RESAMPLES
 from templateleak_core.scoring.result import Estimate, Evaluation, ModelScores
+from templateleak_core.views import wording
 from templateleak_core.views.wording import Answer, percent, verdict_meaning
 
 MAP = (
@@ -38,7 +41,7 @@ def headline(result: Evaluation, model: ModelScores) -> str:
         return f"The {result.slicing.truth.split} split has no box, so there is no score."
     if overlap is not None and novel is not None:
         return (
-            f"{model.name} scores {points(overlap)} mAP on templates that it has seen in training, "
+            f"{model.name} scores {points(overlap)} mAP on templates shared with training, "
             f"and {points(novel)} on new ones."
         )
     if overlap is None and novel is None:
@@ -50,9 +53,13 @@ def headline(result: Evaluation, model: ModelScores) -> str:
     return f"{model.name} scores {points(full)} mAP. {reason}."
 
 
-def certainty(estimate: Estimate) -> str:
+def certainty(model: ModelScores, estimate: Estimate) -> str:
     if estimate.low is None or estimate.high is None:
-        return ""
+        return (
+            "Its interval is on the way."
+            if model.intervals_pending
+            else "Too few documents for an interval."
+        )
     if estimate.low > 0 or estimate.high < 0:
         return f"95% interval {span(estimate)}."
     return f"95% interval {span(estimate)}, so it could be nothing."
@@ -68,14 +75,14 @@ def answers(result: Evaluation, model: ModelScores) -> list[Answer]:
             "Gap",
             "Seen templates against new ones",
             f"{change(model.gap.value)} points",
-            f"Overlap minus novel. {certainty(model.gap)}",
+            f"Overlap minus novel. {certainty(model, model.gap)}",
         ),
         Answer(
             "Inflation",
             "What the overlap adds",
             f"{change(model.inflation.value)} points",
             f"{points(annotated.score)} on all annotated pages, minus novel. "
-            + certainty(model.inflation),
+            + certainty(model, model.inflation),
         ),
         Answer(
             "Novel",
@@ -87,15 +94,18 @@ def answers(result: Evaluation, model: ModelScores) -> list[Answer]:
     ]
 
 
-def effect(result: Evaluation) -> Answer | None:
-    """The Overview's second question, for the leading model."""
-    model = result.lead
+def three_answers(result: Evaluation) -> list[Answer]:
+    """The audit's answers, with the effect and the verdict that the leading model gives."""
+    model, found = result.lead, wording.answers(result.audit, result.verdict)
     if model.gap.value is None:
-        return None
-    sentence = f"{headline(result, model)[:-1]}: a gap of {change(model.gap.value)}. {certainty(model.gap)}"
-    return Answer(
-        "Effect", "What does that do to the score?", f"{change(model.gap.value)} points", sentence
-    )
+        return found
+    sentence = f"{headline(result, model)} {certainty(model, model.gap)}"
+    exposure, effect, split = found
+    return [
+        exposure,
+        replace(effect, figure=f"{change(model.gap.value)} points", sentence=sentence),
+        split,
+    ]
 
 
 def resampling(result: Evaluation) -> str:
@@ -116,8 +126,8 @@ def empty_pages(model: ModelScores) -> str:
     return (
         f"On the {counted(empty.pages, 'empty page')} it predicts "
         f"{counted(empty.false_positives, 'box')}, all false. "
-        f"{empty.confident_false_positives:,} of them, on {counted(empty.pages_with_confident, 'page')}, "
-        f"have a confidence of {CONFIDENT} or more."
+        f"With a confidence of {CONFIDENT} or more: {empty.confident_false_positives:,}, on "
+        f"{counted(empty.pages_with_confident, 'page')}."
     )
 
 
@@ -140,7 +150,7 @@ def balance(model: ModelScores) -> str:
     if model.gap.value is None:
         return ""
     if model.balanced_gap.value is None:
-        return "The slices are too small or too unlike to be balanced, so difficulty may explain the gap."
+        return "The slices are too small or unlike to balance, so difficulty may explain the gap."
     return (
         f"With the slices balanced on fields per page, field size and class mix, the gap is "
         f"{with_span(model.balanced_gap)}, against {change(model.shared_class_gap.value)} before."
@@ -153,7 +163,7 @@ def expected(result: Evaluation, model: ModelScores) -> str:
         return ""
     if model.expected is None:
         return "The score at that share of unseen templates takes both overlap and novel pages."
-    return f"If {percent(share)} of pages have an unseen template, expect {points(model.expected)} mAP."
+    return f"With {percent(share)} of pages on unseen templates, expect {points(model.expected)}."
 
 
 def ranking(result: Evaluation) -> str:
@@ -181,6 +191,6 @@ def verdict(result: Evaluation) -> str:
     origin = f", between {' and '.join(result.scale_pair)}" if result.scale_pair else ""
     relation = "at least" if result.verdict == "confirmed" else "less than"
     return (
-        f"{start}, and the gap of {result.lead.name} ({change(result.lead.gap.value)}) is {relation} "
-        f"half of G ({points(result.scale_gap)}{origin})."
+        f"{start}, and the gap of {result.lead.name} ({change(result.lead.gap.value)}) is "
+        f"{relation} half of G ({points(result.scale_gap)}{origin})."
     )

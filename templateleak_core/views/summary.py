@@ -18,6 +18,7 @@ def summary(result: Audit) -> str:
         _wrap(wording.headline(result)),
         "\n".join(_wrap(answer.sentence, answer.topic) for answer in wording.answers(result)),
         _wrap(wording.BLIND_SPOT) if wording.finds_little(result) else "",
+        _wrap(wording.far_below_chance(result)),
         f"Signal {grouping.signal}, τ = {settings.tau:g}, B = {grouping.bins}, method {method}, "
         f"{settings.permutations:,} shuffles, seed {settings.seed}",
         outcome_table(result.sweep_with_tau).to_string(index=False),
@@ -37,6 +38,7 @@ def summary(result: Audit) -> str:
 
 def evaluation_summary(result: Evaluation) -> str:
     settings, several = result.audit.settings, len(result.models) > 1
+    grouping = settings.grouping
     blocks = [block for model in result.models for block in _model_blocks(result, model)]
     blocks += [
         score_tables.model_table(result).to_string(index=False) if several else "",
@@ -46,9 +48,9 @@ def evaluation_summary(result: Evaluation) -> str:
         else "",
         _wrap(score_wording.verdict(result)),
         _wrap(
-            f"Signal {settings.grouping.signal}, τ = {settings.tau:g}, B = {settings.grouping.bins}, "
-            f"scorer {result.scoring.scorer}, seed {settings.seed}. Scores are in points, from 0 to "
-            f"100. {score_wording.resampling(result)}"
+            f"Signal {grouping.signal}, τ = {settings.tau:g}, B = {grouping.bins}, "
+            f"scorer {result.scoring.scorer}, seed {settings.seed}. Scores are in points, from 0 "
+            f"to 100. {score_wording.resampling(result)}"
         ),
     ]
     return "\n\n".join(filter(None, blocks))

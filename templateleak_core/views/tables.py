@@ -6,6 +6,7 @@ import pandas as pd
 
 from templateleak_core.auditing.result import Outcome
 from templateleak_core.dataset import Dataset
+from templateleak_core.scoring.result import Evaluation
 from templateleak_core.views.wording import p_value, signed
 
 
@@ -19,12 +20,12 @@ def class_table(dataset: Dataset) -> pd.DataFrame:
     return counts.reset_index(allow_duplicates=True)
 
 
-def outcome_table(outcomes: Sequence[Outcome]) -> pd.DataFrame:
+def outcome_table(outcomes: Sequence[Outcome], scores: Evaluation | None = None) -> pd.DataFrame:
     """The paper's Table 2 for one outcome, and its Table 3 for a sweep."""
-    return pd.DataFrame([_outcome_row(outcome) for outcome in outcomes]).fillna("–")
+    return pd.DataFrame([_outcome_row(outcome, scores) for outcome in outcomes]).fillna("–")
 
 
-def _outcome_row(outcome: Outcome) -> dict[str, str]:
+def _outcome_row(outcome: Outcome, scores: Evaluation | None) -> dict[str, str]:
     tau, overlap, test = outcome.tau, outcome.overlap, outcome.permutation
     row = {"τ": f"{tau:.2f}" if round(tau, 2) == tau else f"{tau:g}"}
     if overlap:
@@ -36,7 +37,7 @@ def _outcome_row(outcome: Outcome) -> dict[str, str]:
         row["Null σ"] = f"{test.null_std:.3f}"
         row["z"] = signed(test.z)
         row["p"] = p_value(test.p_value)
-        row["Paper's rule"] = str(outcome.verdict)
+        row["Paper's rule"] = str(scores.verdict_at(tau) if scores else outcome.verdict)
     return row | {
         "Clusters": f"{outcome.cluster_count:,}",
         "Largest": f"{outcome.largest_cluster:,}",

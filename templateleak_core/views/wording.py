@@ -118,6 +118,17 @@ def against_chance(result: Audit) -> str:
     return f"The overlap of {observed} is {comparison}: a random split gives about {mean}."
 
 
+def far_below_chance(result: Audit) -> str:
+    """Why the overlap may be so low, where pages were shuffled singly. Else nothing."""
+    test, dataset = result.permutation, result.dataset
+    if not test or test.z is None or test.z > -3 or len(dataset.document_table) < len(dataset):
+        return ""
+    return (
+        "Each page was shuffled as a document of its own. If several are pages or augmented copies "
+        "of one document, that puts chance too high: give a document pattern to keep them together."
+    )
+
+
 def verdict_meaning(result: Audit) -> str:
     if result.verdict is None:
         return ""
@@ -129,8 +140,8 @@ def verdict_meaning(result: Audit) -> str:
     return f"By the paper's rule the verdict is “{result.verdict}”: {meaning}."
 
 
-def answers(result: Audit) -> list[Answer]:
-    """The three questions, or none if no overlap could be measured."""
+def answers(result: Audit, verdict: str | None = None) -> list[Answer]:
+    """The three questions, or none with no overlap figure. `verdict` is one that scores gave."""
     overlap, test, roles = result.overlap, result.permutation, result.roles
     if overlap is None or roles is None:
         return []
@@ -147,14 +158,14 @@ def answers(result: Audit) -> list[Answer]:
         effect = "No page is novel, so the score says nothing about unseen templates."
     else:
         effect = (
-            f"That takes a model's scores. Score yours on the {novel} alone: "
-            "that shows how it does on templates it has not seen."
+            f"That takes a model's predictions. Evaluate yours: its score on the {novel} "
+            "shows how it does on templates that it has not seen."
         )
     split = "No shuffle left an annotated page to test."
     if test:
         spread = "" if test.z is None else f" (z = {signed(test.z)}, p = {p_value(test.p_value)})"
         split = (
-            f"{against_chance(result)[:-1]}{spread}. By the paper's rule: “{result.verdict}”"
+            f"{against_chance(result)[:-1]}{spread}. By the paper's rule: “{verdict or result.verdict}”"
             + (
                 ", which judges the split and not the score."
                 if result.verdict == "refuted"

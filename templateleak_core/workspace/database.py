@@ -18,6 +18,22 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             opened REAL NOT NULL
         )""",
     ),
+    (
+        """CREATE TABLE predictions (
+            root TEXT NOT NULL,
+            split TEXT NOT NULL,
+            path TEXT NOT NULL,
+            name TEXT NOT NULL,
+            PRIMARY KEY (root, split, path)
+        )""",
+        """CREATE TABLE mappings (
+            root TEXT NOT NULL,
+            split TEXT NOT NULL,
+            model TEXT NOT NULL,
+            choices TEXT NOT NULL,
+            PRIMARY KEY (root, split, model)
+        )""",
+    ),
 )
 """Step i takes schema version i to i + 1. Released steps never change: append a new one."""
 

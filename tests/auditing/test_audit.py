@@ -137,6 +137,8 @@ def test_minhash_works_up_to_a_threshold_of_one(verify, tmp_path):
         {"bins": 129},
         {"bins": 8.5},
         {"sweep": [2]},
+        {"sweep": 0.5},
+        {"sweep": None},
         {"permutations": 0},
         {"seed": -1},
         {"signal": "smell"},

@@ -115,6 +115,7 @@ def test_a_broken_split_file_is_an_error_that_names_it(name, text, cause, tmp_pa
 def test_other_json_and_litter_are_left_alone(tmp_path):
     write_coco(tmp_path, train=PAGES, test={"d.png": form(1)})
     write_json(tmp_path / "test_predictions.json", [{"image_id": 1}])
+    write_json(tmp_path / "val_predictions.json", [])
     write_json(tmp_path / "captions_train.json", coco(PAGES))
     write_json(tmp_path / "__MACOSX/train/_annotations.coco.json", "junk")
     write_json(tmp_path / "train/._annotations.coco.json", "junk")

@@ -2,7 +2,7 @@ import pytest
 
 from templateleak_core import InputError, load
 from templateleak_core.formats.split_names import split_of_path
-from tests.builders import form, write_coco, write_pdf
+from tests.builders import coco, form, write_coco, write_json, write_pdf
 
 
 @pytest.mark.parametrize(
@@ -109,3 +109,27 @@ def test_pdfs_are_listed_by_name_stem_or_path_unless_that_is_ambiguous(tmp_path)
     table.write_text("document,split\nc.pdf,test\n")
     with pytest.raises(InputError, match=r"could mean x/c\.pdf, y/c\.pdf"):
         load(tmp_path, splits=table)
+
+
+def test_a_table_may_name_pages_instead_of_documents(tmp_path):
+    names = ["0000001-0.png", "0000001-1.png", "0000002-0.png", "0000002-1.png"]
+    write_json(tmp_path / "all.json", coco(dict.fromkeys(names, form(1))))
+    splits = ["train", "train", "train", "test"]
+    rows = [f"{name},{split}" for name, split in zip(names, splits, strict=True)]
+    (tmp_path / "splits.csv").write_text("\n".join(["document,split", *rows]))
+    dataset = load(tmp_path)
+    assert [dataset.split_name(page) for page in range(4)] == splits
+    assert dataset.shared_documents["name"].tolist() == ["0000002", "0000002"]
+
+
+@pytest.mark.parametrize(
+    ("files", "splits"),
+    [
+        (["trainval", "test"], ("train", "test")),
+        (["train", "trainval", "test"], ("train", "test", "unassigned")),
+    ],
+)
+def test_trainval_trains_unless_another_file_does(files, splits, tmp_path):
+    for file in files:
+        write_json(tmp_path / f"{file}.json", coco({f"{file}.png": form(1)}))
+    assert load(tmp_path).splits == splits

@@ -1,0 +1,160 @@
+"""The ways to add a model: run a detector, bring its predictions, or run the lookup baseline."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from templateleak_core.dashboard import scores, state, text
+from templateleak_core.dashboard.chooser import typed_path
+from templateleak_core.dashboard.scores import Scores
+from templateleak_core.dashboard.work import reported, show_report
+from templateleak_core.demo.folder import is_demo
+from templateleak_core.errors import InputError
+from templateleak_core.jobs.job import Job
+from templateleak_core.models import lookup
+from templateleak_core.models.detection import MAX_IMAGE_SIZE, MIN_IMAGE_SIZE, detection_job
+from templateleak_core.models.roster import Roster
+from templateleak_core.models.runtime import INSTALL, detector_installed
+from templateleak_core.models.weights import DEMO_MODEL, PRESETS, Weights, find_weights, weights_in
+from templateleak_core.predictions.files import model_names
+from templateleak_core.views import score_wording
+from templateleak_core.workspace.uploads import store_upload
+
+_OWN = "Your own weights"
+_ABOUT = {
+    DEMO_MODEL: "Trained on the demo's forms. It comes with TemplateLeak.",
+    _OWN: "An ultralytics .pt or .onnx file. A Hugging Face id is downloaded when you press Run.",
+}
+_ABOUT_FFDNET = "Trained on CommonForms. It is downloaded from Hugging Face when you press Run."
+
+
+def add_model(found: Scores) -> None:
+    detector, files, baseline = st.tabs(["Run a detector", "Bring predictions", "Lookup baseline"])
+    with detector:
+        _run_detector(found.roster)
+    with files:
+        _bring_predictions(found.roster)
+    with baseline:
+        _run_lookup(found)
+    show_report("add")
+
+
+def start_demo_baseline(roster: Roster) -> None:
+    """Unasked, but only once per visit, so that it can be cancelled or removed."""
+    started = st.session_state.setdefault("baselines_started", set())
+    if is_demo(roster.dataset.root) and roster.roles and roster.roles not in started:
+        started.add(roster.roles)
+        job = lookup.lookup_job(roster.dataset, roster.roles.reference, roster.roles.target)
+        if job.status().state == "interrupted":
+            job.start()
+
+
+def _start(job: Job) -> None:
+    job.start()
+    state.choose(adding=False)
+
+
+def _run_detector(roster: Roster) -> None:
+    if not detector_installed():
+        text.paragraph(
+            "Running a detector needs the detector extra, which brings ultralytics and torch. "
+            "Install it from TemplateLeak's folder, then reload. The other tabs work without it."
+        )
+        st.code(INSTALL, "sh")
+        return
+    options = [*PRESETS, _OWN]
+    first = DEMO_MODEL if is_demo(roster.dataset.root) else _OWN
+
+    @reported("add")
+    def run() -> None:
+        typed = st.session_state
+        weights = _own_weights() if typed.weights == _OWN else PRESETS[typed.weights]
+        _start(detection_job(roster.dataset, roster.split, weights, typed.device, typed.image_size))
+
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        chosen = st.selectbox("Detector", options, options.index(first), key="weights", width=190)
+        if chosen == _OWN:
+            where = "in the data folder" if state.access().restricted else "or Hugging Face id"
+            st.text_input(f"File {where}", key="weights_path", placeholder="runs/weights/best.pt")
+        st.selectbox(
+            "Device",
+            ["auto", "cpu", "cuda", "mps"],
+            key="device",
+            width=110,
+            help="auto takes CUDA, then Apple's MPS, then the CPU.",
+        )
+        st.number_input(
+            "Image size (px)",
+            MIN_IMAGE_SIZE,
+            MAX_IMAGE_SIZE,
+            None,
+            32,
+            key="image_size",
+            placeholder="As trained",
+            width=130,
+        )
+        st.button("Run", type="primary", icon=":material/play_arrow:", on_click=run)
+    st.caption(f"{_ABOUT.get(chosen, _ABOUT_FFDNET)} It runs in the background, so you can leave.")
+
+
+def _own_weights() -> Weights:
+    typed, access = typed_path("weights_path"), state.access()
+    if not typed:
+        raise InputError("Give the path of the weights first.")
+    return weights_in(access.locate(typed)) if access.restricted else find_weights(typed)
+
+
+def _bring_predictions(roster: Roster) -> None:
+    access = state.access()
+
+    @reported("add")
+    def add() -> None:
+        typed, paths = typed_path("predictions_path"), list[Path]()
+        if typed:
+            paths.append(access.locate(typed))
+        if uploaded := st.session_state.get("predictions_upload"):
+            folder = store_upload([(file.name, file.getvalue()) for file in uploaded])
+            results = sorted(f for f in folder.iterdir() if f.suffix.lower() != ".txt")
+            paths += [*results, *([folder] if len(results) < len(uploaded) else [])]
+        if not paths:
+            raise InputError("Give a path, or upload the predictions first.")
+        for path in paths:
+            scores.check_readable(path)
+        given = st.session_state.predictions_name.strip()
+        for path, name in zip(paths, model_names(paths), strict=True):
+            roster.add(path, given or name)
+        scores.forget_folders()
+        state.choose(adding=False, model=roster.name_of(paths[-1]))
+
+    with st.form("predictions", border=False, clear_on_submit=True):
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            st.text_input(
+                "File or folder "
+                + ("in the data folder" if access.restricted else "of predictions"),
+                key="predictions_path",
+                placeholder="COCO results, ultralytics' predictions.json or YOLO .txt files",
+            )
+            st.text_input("Name", key="predictions_name", placeholder="The file's", width=170)
+            st.form_submit_button("Add", type="primary", on_click=add)
+        if not access.restricted:
+            kinds = ["json", "gz", "txt"]
+            st.file_uploader(
+                "Or upload", kinds, accept_multiple_files=True, key="predictions_upload"
+            )
+    st.caption("Predict at a confidence threshold of 0.001, since a higher one lowers mAP.")
+
+
+def _run_lookup(found: Scores) -> None:
+    dataset, roles = found.roster.dataset, found.roster.roles
+    if roles is None:
+        text.paragraph("The lookup baseline needs two splits: one to copy from and one to score.")
+        return
+    text.paragraph(f"{score_wording.LOOKUP} It needs page images, but no torch.")
+    st.button(
+        "Run the baseline",
+        type="primary",
+        icon=":material/play_arrow:",
+        on_click=reported("add")(
+            lambda: _start(lookup.lookup_job(dataset, roles.reference, roles.target))
+        ),
+    )

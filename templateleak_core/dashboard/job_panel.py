@@ -1,0 +1,70 @@
+"""Models that have no score yet: jobs under way or stopped, and files that cannot be used."""
+
+from functools import partial
+
+import streamlit as st
+
+from templateleak_core.dashboard import state, text
+from templateleak_core.dashboard.scores import Scores
+from templateleak_core.dashboard.work import reported, show_report
+from templateleak_core.jobs.job import Job
+from templateleak_core.models.roster import Entry, Roster
+from templateleak_core.predictions.mapping import Choices
+from templateleak_core.views.job_wording import job_progress
+
+_POLL_SECONDS = 1
+
+
+def show_unscored(found: Scores) -> None:
+    for entry in found.unfinished:
+        if entry.job:
+            active = entry.job.status().active
+            panel = st.fragment(_job, run_every=_POLL_SECONDS if active else None)
+            with st.container(border=True, key=f"job_{entry.key}"):
+                panel(found.roster, entry, entry.job, active)
+    for entry, problem in found.problems.items():
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            text.callout(f"{entry.name} cannot be scored. {problem}", "error")
+            if entry.choices != Choices():
+                reset = reported("jobs")(partial(found.roster.set_choices, entry, Choices()))
+                st.button("Reset its mapping", f"reset_{entry.key}", on_click=reset)
+            remove_button(found.roster, entry)
+    show_report("jobs")
+
+
+def remove_button(roster: Roster, entry: Entry) -> None:
+    if not entry.shipped:
+        st.button(
+            "Remove",
+            f"remove_{entry.key}",
+            "Deletes what this run has predicted." if entry.job else "Leaves your file as it is.",
+            on_click=reported("jobs")(partial(roster.remove, entry)),
+        )
+
+
+def show_log(job: Job) -> None:
+    with st.expander("Log", key=f"log_{job.folder.name}", type="compact"):
+        st.code(job.log() or "Nothing yet.", None, wrap_lines=True, height=200)
+
+
+def _job(roster: Roster, entry: Entry, job: Job, was_active: bool) -> None:
+    status = job.status()
+    if status.active != was_active or status.state == "done" or not job.folder.exists():
+        if status.state == "done" and job.spec.kind == "detect":
+            state.choose_later(model=entry.name)
+        st.rerun()
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        with st.container(gap="xxsmall"):
+            text.paragraph(entry.name, "name")
+            text.paragraph(job_progress(status), "small")
+            if status.active or status.done:
+                st.progress(status.fraction)
+        if status.active:
+            st.button("Cancel", f"cancel_{entry.key}", on_click=job.cancel)
+        else:
+            label = "Try again" if status.state == "failed" else "Resume"
+            st.button(label, f"resume_{entry.key}", on_click=reported("jobs")(job.start))
+            remove_button(roster, entry)
+    if status.error:
+        text.callout(status.error, "error")
+    show_log(job)

@@ -1,0 +1,119 @@
+"""The evidence below the slice table, one tab for each question."""
+
+from functools import partial
+
+import streamlit as st
+
+from templateleak_core.dashboard import display, state, text
+from templateleak_core.dashboard.mapping_editor import show_mapping
+from templateleak_core.dashboard.scores import Scores
+from templateleak_core.dashboard.work import cancellable
+from templateleak_core.phrases import counted
+from templateleak_core.scoring.model import CONFIDENT
+from templateleak_core.scoring.result import Evaluation, ModelScores
+from templateleak_core.views import score_charts, score_tables, score_wording
+from templateleak_core.views.scored_pages import scored_gallery, worst_first
+
+_PAGES_SHOWN = 6
+_TAUS = tuple(step / 20 for step in range(10, 21))
+
+
+def show_details(found: Scores, result: Evaluation, model: ModelScores) -> None:
+    panels = {
+        "Pages": partial(_pages, result, model),
+        "Exposure": partial(_exposure, found, result, model),
+        "Confounds": partial(_confounds, result, model),
+        "Models and verdict": partial(_models, result),
+        "Source and mapping": partial(show_mapping, found, model),
+    }
+    tabs = st.tabs(list(panels), key="detail", bind="query-params", on_change="rerun")
+    for tab, show in zip(tabs, panels.values(), strict=True):
+        if tab.open:
+            with tab:
+                show()
+
+
+def _pages(result: Evaluation, model: ModelScores) -> None:
+    slicing = result.slicing
+    slices = {name.capitalize(): pages for name, pages in reversed(slicing.slices.items())}
+    slices = {name: p for name, p in (slices | {"Empty": slicing.empty}).items() if p.any()}
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = st.selectbox("Slice", list(slices), key="slice", width=150)
+        order = st.segmented_control(
+            "Order", ["Worst", "Best"], default="Worst", required=True, key="order"
+        )
+        confidence = st.slider("Draw from confidence", 0.0, 1.0, CONFIDENT, 0.05, width=200)
+        pages = worst_first(model.scored, slices[name])[:: 1 if order == "Worst" else -1]
+        listing = hash((model.name, result.audit.settings, name, order, len(pages)))
+        number = st.pagination(
+            -(-len(pages) // _PAGES_SHOWN), max_visible_pages=5, key=f"scored_{listing}"
+        )
+        st.caption(counted(len(pages), "page"), width="content")
+    shown = pages[(number - 1) * _PAGES_SHOWN :][:_PAGES_SHOWN]
+    display.pictures(scored_gallery(model.scored, shown, confidence), "scored")
+
+
+def _exposure(found: Scores, result: Evaluation, model: ModelScores) -> None:
+    settings = result.audit.settings
+    if result.audit.slices is None:
+        text.paragraph("Exposure takes annotated pages in two splits.")
+        return
+    left, right = st.columns(2, gap="medium")
+    with left:
+        text.section("Score by exposure", "Memory shows as a score that rises to the right.")
+        display.chart(score_charts.exposure_bars(model), "exposure", "mAP by exposure")
+    text.section(
+        "What to expect in production",
+        "The two slices, mixed in your own proportion. It holds if your pages are like these.",
+    )
+    st.number_input(
+        "Pages with an unseen template (%)", 0, 100, None, 5, width=260, **state.mirror("unseen")
+    )
+    text.paragraph(score_wording.expected(result, model) or "Enter a share, such as 30.", "name")
+    with right:
+        text.section(
+            "The gap across τ", "A gap that holds at every τ does not hang on your choice."
+        )
+        taus, cap = sorted({*_TAUS, settings.tau}), result.scoring.max_dets
+        work = partial(found.evaluator.gaps, model.scored, settings, taus, cap)
+        if rows := cancellable("gaps", settings, work):
+            display.chart(score_charts.gap_by_tau(rows, settings.tau), "gaps", "Scores against τ")
+
+
+def _confounds(result: Evaluation, model: ModelScores) -> None:
+    if not result.confounds.measures:
+        text.paragraph("Comparing the slices takes both overlap and novel pages.")
+        return
+    text.section(
+        "Are the novel pages simply harder?",
+        "Cohen's d is the difference in standard deviations: 0.2 is small, and 0.8 is large.",
+    )
+    display.table(score_tables.confound_table(result))
+    text.callout(score_wording.balance(model))
+
+
+def _models(result: Evaluation) -> None:
+    if len(result.models) > 1:
+        text.section("Side by side", score_wording.ranking(result))
+        display.table(score_tables.model_table(result))
+    if result.verdict is None:
+        text.paragraph("There is no verdict, since there is no overlap figure to test.")
+        return
+    text.section(
+        "The paper's verdict",
+        "It measures the gap against G: what a larger model gains over a smaller one.",
+    )
+    text.callout(score_wording.verdict(result))
+    trained = [model.name for model in result.models if not model.baseline]
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        if len(trained) > 1:
+            for place, (label, key) in enumerate((("G between", "size_a"), ("and", "size_b"))):
+                shown = (result.scale_pair or trained)[place]
+                st.selectbox(
+                    label,
+                    trained,
+                    disabled=result.scoring.scale_gap is not None,
+                    **state.mirror(key, shown),
+                )
+        label = "Or type G (points)" if len(trained) > 1 else "G (points)"
+        st.number_input(label, 0.0, 100.0, None, 0.5, "%.1f", width=200, **state.mirror("g"))

@@ -1,0 +1,111 @@
+"""The models that a browser tab's data set has, and their evaluation."""
+
+import contextlib
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import streamlit as st
+
+from templateleak_core.dashboard import session, state
+from templateleak_core.dashboard.work import cancellable
+from templateleak_core.errors import InputError
+from templateleak_core.models.roster import Entry, Roster
+from templateleak_core.models.sources import Source, file_source, job_source
+from templateleak_core.predictions.files import prediction_files
+from templateleak_core.progress import Progress, silent
+from templateleak_core.scoring.evaluator import Evaluator
+from templateleak_core.scoring.result import Evaluation
+
+
+@dataclass(frozen=True)
+class Scores:
+    evaluator: Evaluator
+    roster: Roster
+    sources: dict[Entry, Source]
+    unfinished: list[Entry]
+    problems: dict[Entry, str]
+    """Models that cannot be scored, with the reason."""
+    evaluation: Evaluation | None = None
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [*self.sources, *self.unfinished, *self.problems]
+
+    def entry(self, name: str) -> Entry:
+        return next(entry for entry in self.entries if entry.name == name)
+
+    def evaluate(self, progress: Progress, *, intervals: bool) -> Evaluation:
+        settings, scoring, sources = state.settings(), state.scoring(), list(self.sources.values())
+        return self.evaluator.evaluate(settings, scoring, sources, progress, intervals=intervals)
+
+
+def gather() -> Scores | None:
+    """Score every model that is ready, with such intervals as are known. None if cancelled."""
+    return cancellable("scores", (state.settings(), state.scoring()), _gather)
+
+
+def gather_quietly() -> Scores | None:
+    """For screens that only quote the scores. The Evaluate screen reports a broken workspace."""
+    with contextlib.suppress(InputError):
+        return gather()
+    return None
+
+
+def finish_intervals(scores: Scores | None) -> None:
+    """Call last: it works out the intervals that the screen lacks, and then draws it again."""
+    if scores is None or (shown := scores.evaluation) is None or not shown.intervals_pending:
+        return
+    inputs = (shown.audit.settings, shown.scoring, tuple(scores.sources.values()))
+    if cancellable("intervals", inputs, partial(scores.evaluate, intervals=True)):
+        st.rerun()
+
+
+def check_readable(path: Path) -> None:
+    access = state.access()
+    for file in prediction_files(path):
+        access.require(file, file.name)
+
+
+def forget_folders() -> None:
+    st.session_state.pop("prediction_folders", None)
+
+
+def _gather(progress: Progress) -> Scores:
+    evaluator, settings = session.current().evaluator, state.settings()
+    assert evaluator is not None
+    roster, access = Roster(evaluator.auditor.dataset, settings), state.access()
+    scores = Scores(evaluator, roster, {}, [], {})
+    for entry in roster.entries():
+        if entry.path and not entry.shipped and not access.allows(entry.path):
+            continue
+        if entry.job and entry.job.status().state != "done":
+            scores.unfinished.append(entry)
+            continue
+        try:
+            source = replace(_source(entry, roster), name=entry.name, choices=entry.choices)
+            evaluator.model(source, settings, progress)
+            scores.sources[entry] = source
+        except InputError as error:
+            scores.problems[entry] = str(error)
+    if not scores.sources:
+        return scores
+    # The fast scorer is too quick for a progress bar to be anything but a flicker.
+    shown = silent if state.scoring().scorer == "fast" else progress
+    return replace(scores, evaluation=scores.evaluate(shown, intervals=False))
+
+
+def _source(entry: Entry, roster: Roster) -> Source:
+    if entry.job:
+        return job_source(entry.job, roster.dataset, entry.choices)
+    assert entry.path is not None
+    # A folder can hold a file for every page, so it is looked through once per visit.
+    folders: dict[Path, Source] = st.session_state.setdefault("prediction_folders", {})
+    if entry.path in folders:
+        return folders[entry.path]
+    if not entry.shipped:
+        check_readable(entry.path)
+    source = file_source(entry.name, entry.path, entry.choices)
+    if entry.path.is_dir():
+        folders[entry.path] = source
+    return source

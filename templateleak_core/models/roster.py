@@ -1,0 +1,80 @@
+"""The models that a split has: files that were added, jobs that were run, and the demo's own."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from templateleak_core.app_files import ASSETS
+from templateleak_core.auditing.roles import choose_roles, scored_split
+from templateleak_core.dataset import Dataset
+from templateleak_core.demo.folder import is_demo
+from templateleak_core.jobs.job import Job, jobs_about
+from templateleak_core.models import lookup
+from templateleak_core.models.pages import pages_digest
+from templateleak_core.predictions.files import unused
+from templateleak_core.predictions.mapping import Choices
+from templateleak_core.settings import Settings
+from templateleak_core.workspace.attachments import Attachments
+
+DEMO_PREDICTIONS = {"YOLO large": "large.json.gz", "YOLO small": "small.json.gz"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A model, whose predictions are at `path` or come from `job`."""
+
+    key: str
+    name: str
+    path: Path | None = None
+    job: Job | None = None
+    shipped: bool = False
+    choices: Choices = field(default_factory=Choices)
+
+
+class Roster:
+    def __init__(self, dataset: Dataset, settings: Settings) -> None:
+        self.dataset = dataset
+        self.roles, _ = choose_roles(dataset, settings.reference, settings.target)
+        self.split = scored_split(dataset, settings.reference, settings.target)
+        self._saved = Attachments(dataset.root, self.split)
+
+    def entries(self) -> list[Entry]:
+        """Each with a name of its own, and the baseline last. Jobs may be unfinished."""
+        found = []
+        if is_demo(self.dataset.root) and self.split == "test":
+            found += [
+                Entry(file, name, ASSETS / "demo" / file, shipped=True)
+                for name, file in DEMO_PREDICTIONS.items()
+            ]
+        found += [Entry(path, name, Path(path)) for path, name in self._saved.files().items()]
+        found += [Entry(job.folder.name, job.spec.title, job=job) for job in self._jobs()]
+        mappings, entries = self._saved.mappings(), list[Entry]()
+        for entry in found:
+            saved = mappings.get(entry.key, {})
+            choices = Choices(saved.get("pages"), tuple(saved.get("classes", {}).items()))
+            name = unused(entry.name, [other.name for other in entries])
+            entries.append(replace(entry, name=name, choices=choices))
+        return entries
+
+    def add(self, path: Path, name: str) -> None:
+        self._saved.add(str(path.absolute()), name)
+
+    def name_of(self, path: Path) -> str:
+        return next(entry.name for entry in self.entries() if entry.path == path.absolute())
+
+    def set_choices(self, entry: Entry, choices: Choices) -> None:
+        saved = {"pages": choices.pages, "classes": dict(choices.classes)}
+        self._saved.set_mapping(entry.key, saved)
+
+    def remove(self, entry: Entry) -> None:
+        if entry.job:
+            entry.job.remove()
+        self._saved.remove(entry.key)
+
+    def _jobs(self) -> list[Job]:
+        jobs = jobs_about(pages_digest(self.dataset, self.split))
+        baselines = [job for job in jobs if job.spec.kind == lookup.KIND]
+        return [job for job in jobs if job not in baselines] + [
+            job
+            for job in baselines
+            if self.roles and lookup.copies_from(job, self.dataset, self.roles.reference)
+        ]
