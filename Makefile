@@ -1,13 +1,17 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+CAN_APT := [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null
+APT := apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq
 
-.PHONY: run test lint setup browser benchmark screenshots
+.PHONY: run test lint setup detector browser benchmark screenshots demo-models
 
+# The dashboard opens even if the detector extra cannot be installed.
 run: setup  ## Open the dashboard on the demo. ARGS="PATH --port 8600" passes options.
+	-@$(MAKE) --silent detector
 	$(BIN)/templateleak app $(ARGS)
 
-test: $(VENV)/.dev browser
+test: $(VENV)/.dev detector browser
 	$(BIN)/python -m pytest $(ARGS)
 
 lint: $(VENV)/.dev
@@ -17,17 +21,29 @@ lint: $(VENV)/.dev
 
 benchmark: setup
 	$(BIN)/python -m benchmarks.audit $(ARGS)
+	$(BIN)/python -m benchmarks.evaluate $(ARGS)
+
+# Trains the demo's two detectors from nothing, and writes their predictions for its test split.
+demo-models: detector
+	mkdir -p build
+	demo=$$($(BIN)/templateleak demo) && for size in small large; do \
+		$(BIN)/python -m benchmarks.train_detector "$$demo" --size $$size --epochs 20 --out build/$$size.pt && \
+		$(BIN)/templateleak predict "$$demo" --model build/$$size.pt --out build/$$size.json && \
+		gzip -9nc build/$$size.json > assets/demo/$$size.json.gz || exit 1; \
+	done
+	cp build/small.pt assets/demo/small.pt
 
 screenshots: $(VENV)/.dev browser
 	$(BIN)/python -m docs.screenshots
 
 setup: $(VENV)/.installed
 
+detector: $(VENV)/.detector
+
 # Use a Chromium that is already there; failing that Debian's if we may install it, or Playwright's.
 browser: $(VENV)/.dev
 	@if [ -n "$$CHROMIUM" ] || command -v chromium >/dev/null; then :; \
-	elif [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null; then \
-		apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq chromium; \
+	elif $(CAN_APT); then $(APT) chromium; \
 	else $(BIN)/playwright install chromium; fi
 
 $(VENV)/.installed: pyproject.toml
@@ -38,4 +54,11 @@ $(VENV)/.installed: pyproject.toml
 
 $(VENV)/.dev: $(VENV)/.installed
 	$(BIN)/python -m pip install --quiet --group dev
+	@touch $@
+
+$(VENV)/.detector: $(VENV)/.installed
+	@echo "Installing the detector extra. It brings torch, which can be several GB."
+	$(BIN)/python -m pip install --quiet --editable ".[detector]"
+	@# ultralytics' OpenCV needs libGL, which servers often lack.
+	@if ! $(BIN)/python -c "import cv2" 2>/dev/null && $(CAN_APT); then $(APT) libgl1 libglib2.0-0; fi
 	@touch $@

@@ -10,6 +10,7 @@ import pytest
 from templateleak_core import InputError, audit, load
 from templateleak_core.formats import coco_json
 from templateleak_core.workspace import cache
+from templateleak_core.workspace.attachments import Attachments
 from templateleak_core.workspace.memory import Memory
 from templateleak_core.workspace.recent import Recent, recents, remember
 from templateleak_core.workspace.uploads import store_upload
@@ -95,6 +96,8 @@ def test_a_version_1_database_opens_and_a_newer_one_is_left_alone(home):
             PRAGMA user_version = 1;"""
         )
         assert recents() == [Recent("/forms", "/s.csv", "(.*)-", "pdf", 12)]
+        Attachments(home, "test").add("/a.json", "a")
+        assert (Attachments(home, "test").files(), len(recents())) == ({"/a.json": "a"}, 1)
         database.execute("PRAGMA user_version = 999")
     before = path.read_bytes()
     with pytest.raises(InputError, match="newer TemplateLeak"):

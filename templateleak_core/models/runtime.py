@@ -30,6 +30,8 @@ def import_ultralytics() -> ModuleType:
         ULTRALYTICS_SAFE_LOAD="1",  # A checkpoint is weights and known layers, not any pickle.
         YOLO_CONFIG_DIR=str(settings),
     )
+    # Threads that spin while they wait make a job many times slower when a core is in other use.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     try:
         import torch
         import ultralytics

@@ -123,6 +123,8 @@ def empty_pages(model: ModelScores) -> str:
     empty = model.empty_pages
     if not empty.pages:
         return ""
+    if not empty.false_positives:
+        return f"It predicts nothing on the {counted(empty.pages, 'empty page')}."
     return (
         f"On the {counted(empty.pages, 'empty page')} it predicts "
         f"{counted(empty.false_positives, 'box')}, all false. "

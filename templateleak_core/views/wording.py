@@ -159,19 +159,14 @@ def answers(result: Audit, verdict: str | None = None) -> list[Answer]:
     else:
         effect = (
             f"That takes a model's predictions. Evaluate yours: its score on the {novel} "
-            "shows how it does on templates that it has not seen."
+            "shows how it does on new templates."
         )
     split = "No shuffle left an annotated page to test."
     if test:
         spread = "" if test.z is None else f" (z = {signed(test.z)}, p = {p_value(test.p_value)})"
-        split = (
-            f"{against_chance(result)[:-1]}{spread}. By the paper's rule: “{verdict or result.verdict}”"
-            + (
-                ", which judges the split and not the score."
-                if result.verdict == "refuted"
-                else "."
-            )
-        )
+        verdict = verdict or result.verdict
+        caveat = ", which judges the split and not the score" if verdict == "refuted" else ""
+        split = f"{against_chance(result)[:-1]}{spread}. By the paper's rule: “{verdict}”{caveat}."
     return [
         Answer(
             "Exposure", "How much shares a template?", percent(overlap.fraction), exposure + "."

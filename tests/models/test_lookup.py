@@ -1,0 +1,53 @@
+import io
+
+import pytest
+from PIL import Image, ImageDraw
+
+from templateleak_core import InputError, evaluate, load
+from tests.builders import SIDE, parquet_rows, write_coco, write_shard
+
+LEFT, RIGHT, LOW = [(0, 40, 40, 200, 80)], [(0, 400, 40, 200, 80)], [(0, 40, 500, 500, 80)]
+
+
+def picture(boxes):
+    image, buffer = Image.new("RGB", (SIDE, SIDE), "white"), io.BytesIO()
+    for _, x, y, width, height in boxes:
+        ImageDraw.Draw(image).rectangle([x, y, x + width, y + height], "black")
+    image.save(buffer, "PNG")
+    return buffer.getvalue()
+
+
+def write(folder, looks, **splits):
+    """`looks` gives a page the picture of other boxes than its own, or None for no picture."""
+    write_coco(folder, **splits)
+    for split, pages in splits.items():
+        for name, boxes in pages.items():
+            if (shown := looks.get(name, boxes)) is not None:
+                (folder / split / name).write_bytes(picture(shown))
+    return load(folder)
+
+
+def test_it_copies_by_pixels_and_not_by_the_test_labels(tmp_path):
+    train = {"left.png": LEFT, "right.png": RIGHT}
+    dataset = write(tmp_path, {"a.png": RIGHT}, train=train, test={"a.png": LEFT})
+    [model] = evaluate(dataset, lookup=True).models
+    assert model.scored.predictions.detections.xywh.tolist() == [list(RIGHT[0][1:])]
+    assert model.slices["overlap"].score == 0
+
+
+def test_it_is_perfect_on_twins_and_useless_on_new_pages_read_from_parquet(tmp_path):
+    splits = {"train": {"l": LEFT, "r": RIGHT}, "test": {"a": RIGHT, "b": LOW, "c": LEFT}}
+    for split, pages in splits.items():
+        images = [{"image": {"bytes": picture(boxes)}} for boxes in pages.values()]
+        rows = [row | image for row, image in zip(parquet_rows(pages), images, strict=True)]
+        write_shard(tmp_path / f"{split}-00000-of-00001.parquet", rows, row_group_size=2)
+    [model] = evaluate(load(tmp_path), lookup=True, cache=False).models
+    assert (model.slices["overlap"].score, model.slices["novel"].score) == (1, 0)
+
+
+def test_missing_images_are_a_warning_or_if_all_an_error(tmp_path):
+    splits = {"train": {"l.png": LEFT}, "test": {"a.png": LEFT, "b.png": RIGHT}}
+    [model] = evaluate(write(tmp_path / "some", {"b.png": None}, **splits), lookup=True).models
+    assert "No image for 1 test page, so nothing is predicted there: b.png." in model.warnings
+    with pytest.raises(InputError, match="no image was found for any page of the train split"):
+        evaluate(write(tmp_path / "none", {"l.png": None}, **splits), lookup=True)
