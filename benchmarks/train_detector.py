@@ -90,13 +90,18 @@ def train(data: Path, arguments: argparse.Namespace) -> Any:
     design["scales"] = {"n": [0.5, WIDTHS[arguments.size], 1024]}
     ultralytics.utils.YAML.save(data.with_name("design.yaml"), design)
 
-    def speed_up(trainer: Any) -> None:
+    def prepare(trainer: Any) -> None:
+        # An untrained head guesses boxes 15 cells wide. A check box overlaps those so little that
+        # it is never assigned to one, and so is never learnt. Start from about two cells instead.
+        head = trainer.model.model[-1]
+        for branch in head.cv2:
+            branch[-1].bias.data[:] = -0.7 * torch.arange(head.reg_max).repeat(4)
         torch.set_num_threads(arguments.threads)
         if trainer.device.type == "cpu":
             trainer.model.to(memory_format=torch.channels_last)
 
     model = ultralytics.YOLO(data.with_name("design.yaml"), task="detect")
-    model.add_callback("on_train_start", speed_up)
+    model.add_callback("on_train_start", prepare)
     model.train(
         data=str(data),
         epochs=arguments.epochs,

@@ -1,14 +1,16 @@
 """Where a model's predictions came from, and how they were matched to pages and classes."""
 
 from dataclasses import replace
+from functools import partial
 
 import streamlit as st
 
-from templateleak_core.dashboard import state, text
+from templateleak_core.dashboard import display, state, text
 from templateleak_core.dashboard.job_panel import remove_button, show_log
 from templateleak_core.dashboard.scores import Scores
 from templateleak_core.dashboard.work import reported, show_report
 from templateleak_core.models.roster import Entry
+from templateleak_core.predictions.classes import LEFT_OUT
 from templateleak_core.predictions.mapping import Choices
 from templateleak_core.predictions.writing import results_json
 from templateleak_core.progress import silent
@@ -17,6 +19,7 @@ from templateleak_core.settings import PAGE_MATCHES
 from templateleak_core.views import score_tables, score_wording
 
 _AUTOMATIC = "whichever fits most"
+_CLASSES_SHOWN, _WIDTH = 200, 200
 
 
 def show_mapping(found: Scores, model: ModelScores) -> None:
@@ -53,42 +56,45 @@ def _origin(entry: Entry, model: ModelScores) -> str:
 
 
 def _edit(found: Scores, entry: Entry, model: ModelScores) -> None:
-    rows = score_tables.mapping_table(model)
-    # A new key for each mapping, or the editor would lay its old edits over the new table.
-    key = f"{entry.key}_{hash(entry.choices)}"
+    names, matches = model.scored.truth.dataset.classes, model.scored.predictions.classes
 
     def save(choices: Choices) -> None:
         source = replace(found.sources[entry], choices=choices)
         found.evaluator.model(source, state.settings(), silent)  # Refuses one that matches no page.
         found.roster.set_choices(entry, choices)
 
-    def apply() -> None:
-        classes = dict(entry.choices.classes)
-        for row, cells in st.session_state[f"classes_{key}"]["edited_rows"].items():
-            classes[rows["Predicted id"][row]] = cells["Scored as"] or None
-        pages = st.session_state.get(f"pages_{key}")
-        save(Choices(pages if pages in PAGE_MATCHES else None, tuple(classes.items())))
+    def choose_pages() -> None:
+        way = st.session_state.match_pages
+        save(replace(entry.choices, pages=way if way in PAGE_MATCHES else None))
 
-    with st.form(f"mapping_{key}", border=False):
+    def choose_class(class_id: str, key: str) -> None:
+        index = st.session_state[key]
+        chosen = dict(entry.choices.classes) | {
+            class_id: None if index == LEFT_OUT else names[index]
+        }
+        save(replace(entry.choices, classes=tuple(chosen.items())))
+
+    with st.container(horizontal=True, vertical_alignment="bottom"):
         if entry.path:
-            ways = [_AUTOMATIC, *PAGE_MATCHES]
-            index = ways.index(entry.choices.pages or _AUTOMATIC)
-            st.selectbox("Match pages by", ways, index, key=f"pages_{key}", width=240)
-        choice = st.column_config.SelectboxColumn(options=model.scored.truth.dataset.classes)
-        st.data_editor(
-            rows,
-            key=f"classes_{key}",
-            hide_index=True,
-            disabled=list(rows.columns.drop("Scored as")),
-            column_config={"Scored as": choice},
-            placeholder="",
-        )
-        st.caption("Double-click under “Scored as” to change a class. Clear it to leave it out.")
-        with st.container(horizontal=True):
-            st.form_submit_button("Apply", type="primary", on_click=reported("mapping")(apply))
-            st.form_submit_button(
-                "Reset",
-                disabled=entry.choices == Choices(),
-                on_click=reported("mapping")(lambda: save(Choices())),
+            st.session_state.match_pages = entry.choices.pages or _AUTOMATIC
+            st.selectbox(
+                "Match pages by",
+                [_AUTOMATIC, *PAGE_MATCHES],
+                key="match_pages",
+                width=_WIDTH,
+                on_change=reported("mapping")(choose_pages),
             )
+        for place, match in enumerate(matches[:_CLASSES_SHOWN]):
+            st.session_state[key := f"scored_as_{place}"] = match.index
+            st.selectbox(
+                f"{text.literal(match.name or match.id)} is scored as",
+                [*range(len(names)), LEFT_OUT],
+                format_func=(*names, "(left out)").__getitem__,
+                key=key,
+                width=_WIDTH,
+                on_change=reported("mapping")(partial(choose_class, match.id, key)),
+            )
+        if entry.choices != Choices():
+            st.button("Reset", on_click=reported("mapping")(partial(save, Choices())))
     show_report("mapping")
+    display.table(score_tables.mapping_table(model))

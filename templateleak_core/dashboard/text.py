@@ -10,6 +10,11 @@ import streamlit as st
 from templateleak_core.views.wording import Answer
 
 
+def literal(name: str) -> str:
+    """For a widget's label: Markdown that shows this text as it is."""
+    return "`" + " ".join(name.replace("`", "'").split()) + "`"
+
+
 def lead(sentence: str, aside: str = "") -> None:
     """A screen's opening answer."""
     below = f'<p class="tl-aside">{escape(aside)}</p>' if aside else ""

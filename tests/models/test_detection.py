@@ -76,7 +76,7 @@ def test_the_demos_predictions_are_what_its_weights_give(demo, tmp_path):
     now, shipped = evaluate(demo, [tmp_path / "now.json", ASSETS / "demo/small.json.gz"]).models
     for name, part in shipped.slices.items():
         assert now.slices[name].score == pytest.approx(part.score, abs=0.005)
-    assert shipped.gap.low > 0
+    assert min(shipped.slices["full"].per_class.values()) > 0.5
 
 
 def test_onnx_and_ultralytics_own_text_files_give_the_same_score(few_forms, tmp_path):
