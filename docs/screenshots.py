@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from tests.browser.driver import chromium, new_tab, server, visit
+from tests.browser.driver import chromium, new_tab, server, settle, visit
 
 IMAGES = Path(__file__).parent / "images"
 
@@ -11,8 +11,12 @@ IMAGES = Path(__file__).parent / "images"
 def main() -> None:
     with tempfile.TemporaryDirectory() as home, server(home) as url, chromium() as browser:
         tab = new_tab(browser)
-        for screen in ("overview", "clusters", "tune"):
+        for screen in ("overview", "clusters", "tune", "evaluate"):
             visit(tab, f"{url}/{screen}")
+            if screen == "evaluate":
+                tab.locator(".st-key-slices").get_by_text("Lookup baseline").wait_for()
+            tab.get_by_text("on the way").first.wait_for(state="hidden")
+            settle(tab)
             tab.wait_for_timeout(1500)
             tab.screenshot(path=IMAGES / f"{screen}.png")
 

@@ -66,10 +66,8 @@ def _exposure(found: Scores, result: Evaluation, model: ModelScores) -> None:
         "What to expect in production",
         "The two slices, mixed in your own proportion. It holds if your pages are like these.",
     )
-    st.number_input(
-        "Pages with an unseen template (%)", 0, 100, None, 5, width=260, **state.mirror("unseen")
-    )
-    text.paragraph(score_wording.expected(result, model) or "Enter a share, such as 30.", "name")
+    st.slider("Pages with an unseen template (%)", 0, 100, width=400, **state.mirror("unseen"))
+    text.paragraph(score_wording.expected(result, model), "name")
     with right:
         text.section(
             "The gap across τ", "A gap that holds at every τ does not hang on your choice."

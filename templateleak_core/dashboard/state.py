@@ -24,7 +24,7 @@ _TEXTS = ("data", "splits", "pattern", "reference", "target", "model", "size_a",
 _SCORING_NUMBERS = (
     ("max_dets", 1, MAX_DETS, DEFAULT_MAX_DETS),
     ("g", 0.0, 100.0, None),
-    ("unseen", 0, 100, None),
+    ("unseen", 0, 100, 50),
 )
 
 
@@ -105,7 +105,7 @@ def settings() -> Settings:
 
 def scoring() -> Scoring:
     state = st.session_state
-    scale_gap, share = (None if n is None else n / 100 for n in (state.g, state.unseen))
+    scale_gap, share = None if state.g is None else state.g / 100, state.unseen / 100
     return Scoring(state.max_dets, state.scorer, scale_gap, share, (state.size_a, state.size_b))
 
 

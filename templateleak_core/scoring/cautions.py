@@ -51,12 +51,12 @@ def cap_warnings(model: ScoredModel, cap: int, full: SliceScore) -> list[str]:
     if not (dense or busy) or full.score is None or full.uncapped is None:
         return []
     causes = [
-        f"more {what} on {counted(count, 'page')}"
+        f"more {what} than that on {counted(count, 'page')}"
         for what, count in (("true boxes", dense), ("predictions", busy))
         if count
     ]
     return [
-        f"COCO's cap counts {cap:,} detections of a class on a page, and there are "
+        f"COCO's cap counts at most {cap:,} detections of a class on a page. There are "
         f"{' and '.join(causes)}. The full score is {full.score * 100:.1f} with the cap, and "
         f"{full.uncapped * 100:.1f} uncapped."
     ]

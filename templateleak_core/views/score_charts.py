@@ -15,16 +15,16 @@ _LABEL_LENGTH = 22
 
 
 def slice_bars(result: Evaluation) -> go.Figure:
-    figure = chart("", _MAP_AXIS, 300)
+    figure = chart(_MAP_AXIS, "", _height(result))
     colours = {"full": palette.GREY, "overlap": palette.OVERLAP, "novel": palette.NOVEL}
     for name, colour in colours.items():
         scores = [model.slices[name].score for model in result.models]
-        _add_bars(figure, scores, name=name.capitalize(), marker_color=colour)
-    return figure.update_xaxes(**_model_ticks(result))
+        _add_bars(figure, "x", scores, name=name.capitalize(), marker_color=colour, orientation="h")
+    return figure.update_xaxes(range=[0, 108]).update_yaxes(**_model_axis(result))
 
 
 def gap_intervals(result: Evaluation) -> go.Figure:
-    figure = chart("Difference in mAP (points), with its 95% interval", "", 300)
+    figure = chart("Difference in mAP (points), with its 95% interval", "", _height(result))
     for name, estimates, colour, offset in (
         ("Gap", [model.gap for model in result.models], palette.OVERLAP, -0.14),
         ("Inflation", [model.inflation for model in result.models], palette.BAR, 0.14),
@@ -46,16 +46,16 @@ def gap_intervals(result: Evaluation) -> go.Figure:
         )
     figure.add_vline(0, line={"color": palette.GREY, "width": 1.5}, opacity=1)
     figure.update_xaxes(rangemode="tozero")
-    return figure.update_yaxes(
-        **_model_ticks(result), range=[len(result.models) - 0.5, -0.5], showgrid=False
-    )
+    return figure.update_yaxes(**_model_axis(result))
 
 
 def exposure_bars(model: ModelScores) -> go.Figure:
     figure = chart("Training pages that share the template", _MAP_AXIS, 300)
     colours = [palette.NOVEL, palette.translucent(palette.OVERLAP, 0.6), palette.OVERLAP]
     parts = model.by_exposure
-    _add_bars(figure, [p.score for p in parts.values()], marker_color=colours, showlegend=False)
+    _add_bars(
+        figure, "y", [p.score for p in parts.values()], marker_color=colours, showlegend=False
+    )
     labels = [f"{name.replace('-', '–')}<br>({p.pages:,} pages)" for name, p in parts.items()]
     return figure.update_xaxes(
         tickvals=list(range(len(parts))), ticktext=labels, range=[-0.5, len(parts) - 0.5]
@@ -81,9 +81,9 @@ def gap_by_tau(rows: Sequence[TauGap], tau: float) -> go.Figure:
     return figure.update_layout(hovermode="x unified").update_yaxes(rangemode="tozero")
 
 
-def _add_bars(figure: go.Figure, scores: Sequence[float | None], **look: object) -> None:
+def _add_bars(figure: go.Figure, axis: str, scores: Sequence[float | None], **look: object) -> None:
     figure.add_bar(
-        y=list(map(_in_points, scores)),
+        **{axis: list(map(_in_points, scores))},
         text=list(map(points, scores)),
         textposition="outside",
         cliponaxis=False,
@@ -92,11 +92,20 @@ def _add_bars(figure: go.Figure, scores: Sequence[float | None], **look: object)
     )
 
 
-def _model_ticks(result: Evaluation) -> dict[str, object]:
+def _height(result: Evaluation) -> int:
+    return 130 + 62 * len(result.models)
+
+
+def _model_axis(result: Evaluation) -> dict[str, object]:
     """Models are placed by number, since two names may be alike once shortened."""
     names = [model.name for model in result.models]
     labels = [n if len(n) <= _LABEL_LENGTH else f"…{n[1 - _LABEL_LENGTH :]}" for n in names]
-    return {"tickvals": list(range(len(names))), "ticktext": list(map(escape, labels))}
+    return {
+        "tickvals": list(range(len(names))),
+        "ticktext": list(map(escape, labels)),
+        "range": [len(names) - 0.5, -0.5],
+        "showgrid": False,
+    }
 
 
 def _in_points(score: float | None) -> float | None:

@@ -82,7 +82,7 @@ def confound_table(result: Evaluation) -> pd.DataFrame:
 
     return pd.DataFrame(
         {
-            "Mean of each page's": row.measure,
+            "Mean over pages": row.measure,
             "Overlap": shown(row.measure, row.overlap),
             "Novel": shown(row.measure, row.novel),
             "Cohen's d": signed(row.d),

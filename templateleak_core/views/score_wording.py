@@ -165,7 +165,9 @@ def expected(result: Evaluation, model: ModelScores) -> str:
         return ""
     if model.expected is None:
         return "The score at that share of unseen templates takes both overlap and novel pages."
-    return f"With {percent(share)} of pages on unseen templates, expect {points(model.expected)}."
+    return (
+        f"If {percent(share)} of pages are on new templates, expect {points(model.expected)} mAP."
+    )
 
 
 def ranking(result: Evaluation) -> str:

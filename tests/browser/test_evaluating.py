@@ -27,7 +27,10 @@ def sentence(model):
 
 
 def choose(tab, label, option):
-    tab.get_by_role("combobox", name=label).click()
+    menu = tab.get_by_role("combobox", name=label)
+    menu.scroll_into_view_if_needed()  # Scrolling closes an open menu.
+    settle(tab)
+    menu.click()
     tab.get_by_role("option", name=option).click()
 
 
