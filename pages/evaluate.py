@@ -34,7 +34,7 @@ if result is None:
     )
     show_unscored(found)
     with st.container(border=True):
-        add_model(found)
+        add_model(found.roster)
     st.stop()
 
 models = {model.name: model for model in result.models}
@@ -61,7 +61,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
 with st.container():  # Always there, so that what follows keeps its place.
     if st.session_state.adding:
         with st.container(border=True):
-            add_model(found)
+            add_model(found.roster)
     show_unscored(found)
     for warning in model.scored.predictions.warnings:
         text.callout(warning, "warning")

@@ -25,6 +25,8 @@ evaluation = found.evaluation if found else None
 text.answer_cards(
     score_wording.three_answers(evaluation) if evaluation else wording.answers(result)
 )
+if evaluation and (doubts := score_wording.doubts(evaluation)):
+    text.callout(doubts, "warning")
 for warning in result.warnings:
     text.callout(warning, "warning")
 if wording.finds_little(result):

@@ -37,6 +37,8 @@ with left:
 found = scores.gather_quietly()
 evaluation = found.evaluation if found else None
 text.callout(score_wording.verdict(evaluation) if evaluation else wording.verdict_meaning(result))
+if evaluation and (doubts := score_wording.doubts(evaluation)):
+    text.callout(doubts, "warning")
 if evaluation is None and result.verdict == "pending":
     st.page_link("pages/evaluate.py", label="Score a model", icon=":material/speed:")
 if doubt := wording.far_below_chance(result):

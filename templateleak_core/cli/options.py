@@ -8,6 +8,8 @@ from templateleak_core import settings as limits
 from templateleak_core.errors import InputError
 from templateleak_core.settings import Settings
 
+_PAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".bmp", ".pdf")
+
 
 def add_data_set(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("path", metavar="PATH", help="a data set's folder or file")
@@ -63,6 +65,8 @@ def check_output(path: Path, option: str, inputs: Sequence[Path]) -> None:
         raise InputError(f"{path}: its folder does not exist.")
     if path.exists() and any(file.exists() and path.samefile(file) for file in inputs):
         raise InputError(f"{path}: is one of the data set's own files, and is left as it is.")
+    if path.exists() and path.suffix.lower() in _PAGE_SUFFIXES:
+        raise InputError(f"{path}: is a picture or a PDF, and is left as it is.")
 
 
 def _thresholds(text: str) -> tuple[float, ...]:

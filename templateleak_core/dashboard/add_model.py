@@ -6,12 +6,9 @@ import streamlit as st
 
 from templateleak_core.dashboard import scores, state, text
 from templateleak_core.dashboard.chooser import typed_path
-from templateleak_core.dashboard.scores import Scores
 from templateleak_core.dashboard.work import reported, show_report
 from templateleak_core.demo.folder import is_demo
 from templateleak_core.errors import InputError
-from templateleak_core.jobs.job import Job
-from templateleak_core.models import lookup
 from templateleak_core.models.detection import MAX_IMAGE_SIZE, MIN_IMAGE_SIZE, detection_job
 from templateleak_core.models.roster import Roster
 from templateleak_core.models.runtime import INSTALL, detector_installed
@@ -28,14 +25,14 @@ _ABOUT = {
 _ABOUT_FFDNET = "Trained on CommonForms. It is downloaded from Hugging Face when you press Run."
 
 
-def add_model(found: Scores) -> None:
+def add_model(roster: Roster) -> None:
     detector, files, baseline = st.tabs(["Run a detector", "Bring predictions", "Lookup baseline"])
     with detector:
-        _run_detector(found.roster)
+        _run_detector(roster)
     with files:
-        _bring_predictions(found.roster)
+        _bring_predictions(roster)
     with baseline:
-        _run_lookup(found)
+        _run_lookup(roster)
     show_report("add")
 
 
@@ -44,14 +41,8 @@ def start_demo_baseline(roster: Roster) -> None:
     started = st.session_state.setdefault("baselines_started", set())
     if is_demo(roster.dataset.root) and roster.roles and roster.roles not in started:
         started.add(roster.roles)
-        job = lookup.lookup_job(roster.dataset, roster.roles.reference, roster.roles.target)
-        if job.status().state == "interrupted":
-            job.start()
-
-
-def _start(job: Job) -> None:
-    job.start()
-    state.choose(adding=False)
+        if all(job.status().state == "interrupted" for job in roster.baselines()):
+            roster.run_baseline()
 
 
 def _run_detector(roster: Roster) -> None:
@@ -69,7 +60,8 @@ def _run_detector(roster: Roster) -> None:
     def run() -> None:
         typed = st.session_state
         weights = _own_weights() if typed.weights == _OWN else PRESETS[typed.weights]
-        _start(detection_job(roster.dataset, roster.split, weights, typed.device, typed.image_size))
+        detection_job(roster.dataset, roster.split, weights, typed.device, typed.image_size).start()
+        state.choose(adding=False)
 
     with st.container(horizontal=True, vertical_alignment="bottom"):
         chosen = st.selectbox("Detector", options, options.index(first), key="weights", width=190)
@@ -91,7 +83,7 @@ def _run_detector(roster: Roster) -> None:
             32,
             key="image_size",
             placeholder="As trained",
-            width=130,
+            width=170,
         )
         st.button("Run", type="primary", icon=":material/play_arrow:", on_click=run)
     st.caption(f"{_ABOUT.get(chosen, _ABOUT_FFDNET)} It runs in the background, so you can leave.")
@@ -122,11 +114,13 @@ def _bring_predictions(roster: Roster) -> None:
             scores.check_readable(path)
         given = st.session_state.predictions_name.strip()
         for path, name in zip(paths, model_names(paths), strict=True):
-            roster.add(path, given or name)
+            key = roster.add(path, given or name)
         scores.forget_folders()
-        state.choose(adding=False, model=roster.name_of(paths[-1]))
+        state.choose(
+            adding=False, model=roster.name_of(key), predictions_path="", predictions_name=""
+        )
 
-    with st.form("predictions", border=False, clear_on_submit=True):
+    with st.form("predictions", border=False):
         with st.container(horizontal=True, vertical_alignment="bottom"):
             st.text_input(
                 "File or folder "
@@ -144,17 +138,15 @@ def _bring_predictions(roster: Roster) -> None:
     st.caption("Predict at a confidence threshold of 0.001, since a higher one lowers mAP.")
 
 
-def _run_lookup(found: Scores) -> None:
-    dataset, roles = found.roster.dataset, found.roster.roles
-    if roles is None:
+def _run_lookup(roster: Roster) -> None:
+    if roster.roles is None:
         text.paragraph("The lookup baseline needs two splits: one to copy from and one to score.")
         return
+
+    @reported("add")
+    def run() -> None:
+        roster.run_baseline()
+        state.choose(adding=False)
+
     text.paragraph(f"{score_wording.LOOKUP} It needs page images, but no torch.")
-    st.button(
-        "Run the baseline",
-        type="primary",
-        icon=":material/play_arrow:",
-        on_click=reported("add")(
-            lambda: _start(lookup.lookup_job(dataset, roles.reference, roles.target))
-        ),
-    )
+    st.button("Run the baseline", type="primary", icon=":material/play_arrow:", on_click=run)

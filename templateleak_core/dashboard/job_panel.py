@@ -51,7 +51,7 @@ def _job(roster: Roster, entry: Entry, job: Job, was_active: bool) -> None:
     status = job.status()
     if status.active != was_active or status.state == "done" or not job.folder.exists():
         if status.state == "done" and job.spec.kind == "detect":
-            state.choose_later(model=entry.name)
+            state.choose_later(model=roster.name_of(entry.key))
         st.rerun()
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         with st.container(gap="xxsmall"):

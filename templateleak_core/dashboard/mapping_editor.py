@@ -38,8 +38,10 @@ def show_mapping(found: Scores, model: ModelScores) -> None:
                 on_click="ignore",
                 icon=":material/download:",
             )
-            st.button("Run again", on_click=reported("jobs")(entry.job.start))
+            again = reported("mapping")(partial(found.roster.run_again, entry.job))
+            st.button("Run again", on_click=again, help="These scores stay until it has finished.")
         remove_button(found.roster, entry)
+    show_report("mapping")
     if entry.job:
         show_log(entry.job)
 
@@ -96,5 +98,4 @@ def _edit(found: Scores, entry: Entry, model: ModelScores) -> None:
             )
         if entry.choices != Choices():
             st.button("Reset", on_click=reported("mapping")(partial(save, Choices())))
-    show_report("mapping")
     display.table(score_tables.mapping_table(model))

@@ -17,6 +17,8 @@ from templateleak_core.progress import Progress, silent
 from templateleak_core.scoring.evaluator import Evaluator
 from templateleak_core.scoring.result import Evaluation
 
+_MANY_FILES = 1000
+
 
 @dataclass(frozen=True)
 class Scores:
@@ -97,15 +99,15 @@ def _gather(progress: Progress) -> Scores:
 
 def _source(entry: Entry, roster: Roster) -> Source:
     if entry.job:
-        return job_source(entry.job, roster.dataset, entry.choices)
+        return job_source(entry.job, roster.dataset, roster.split, entry.choices)
     assert entry.path is not None
-    # A folder can hold a file for every page, so it is looked through once per visit.
+    # A folder can hold a file for every page, so a large one is looked through once per visit.
     folders: dict[Path, Source] = st.session_state.setdefault("prediction_folders", {})
     if entry.path in folders:
         return folders[entry.path]
     if not entry.shipped:
         check_readable(entry.path)
     source = file_source(entry.name, entry.path, entry.choices)
-    if entry.path.is_dir():
+    if len(prediction_files(entry.path)) > _MANY_FILES:
         folders[entry.path] = source
     return source

@@ -164,6 +164,9 @@ def _class_names(schema: pa.Schema, key: str, class_ids: list[str]) -> dict[str,
         label = feature[key][0] if isinstance(feature[key], list) else feature[key]
         return {str(i): str(name) for i, name in enumerate(label.get("feature", label)["names"])}
     except (LookupError, TypeError, ValueError, AttributeError):
+        if class_ids and set(class_ids) <= set(COMMONFORMS_CLASSES):
+            # A class with no box keeps its place, which YOLO's numbering depends on.
+            return {i: name for i, name in COMMONFORMS_CLASSES.items() if i <= max(class_ids)}
         return {
             class_id: COMMONFORMS_CLASSES.get(class_id, f"class {class_id}")
             if class_id.isdigit()

@@ -15,6 +15,7 @@ import time
 import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +43,8 @@ class Spec(msgspec.Struct, frozen=True):
     """What decides the result. Asking again with the same inputs finds the same job."""
     options: dict[str, Any]
     """What does not, and so may change when the job is resumed."""
+    stamp: str = ""
+    """Changes when the files that it reads do, which makes its parts stale."""
     created: float = msgspec.field(default_factory=time.time)
     version: int = VERSION
 
@@ -78,10 +81,18 @@ class Job:
 
     @staticmethod
     def create(spec: Spec, files: dict[str, bytes], parent: Path | None = None) -> "Job":
-        """The job for this work, with any parts that an earlier run has finished."""
-        name = f"{spec.kind}-{key(VERSION, spec.subject, spec.inputs)[:20]}"
-        job = Job((parent or home() / "jobs") / name)
+        """The unfinished run of this work, or else a new one.
+
+        A finished run is left as it is, until the new one has finished too.
+        """
+        parent, work = parent or home() / "jobs", _work_name(spec)
+        *_, job = Job(parent / f"{work}-1"), *_runs(parent, work)
+        if job.status().state == "done":
+            job = Job(parent / f"{work}-{job.number + 1}")
         if not job.status().active:
+            with contextlib.suppress(OSError, msgspec.MsgspecError):
+                if Job(job.folder).spec.stamp != spec.stamp:
+                    job.drop_parts()
             try:
                 (job.folder / "parts").mkdir(parents=True, exist_ok=True)
             except OSError as error:
@@ -91,6 +102,15 @@ class Job:
         return job
 
     @property
+    def work(self) -> str:
+        """The name that runs of the same work share."""
+        return self.folder.name.rpartition("-")[0]
+
+    @property
+    def number(self) -> int:
+        return int(self.folder.name.rpartition("-")[2])
+
+    @cached_property
     def spec(self) -> Spec:
         return msgspec.json.decode((self.folder / "job.json").read_bytes(), type=Spec)
 
@@ -105,13 +125,11 @@ class Job:
         return msgspec.structs.replace(status, state="interrupted") if status.active else status
 
     def start(self) -> None:
-        """Run or resume it, unless it is running. A finished job begins again from nothing."""
+        """Run or resume it, unless it is running or finished."""
         status = self.status()
-        if status.active:
+        if status.active or status.state == "done":
             return
         self.write_status(Status("starting", "Starting"))
-        if status.state == "done":
-            self.drop_parts()
         (self.folder / "cancel").unlink(missing_ok=True)
         with (self.folder / "log.txt").open("ab") as log:
             process = subprocess.Popen(
@@ -150,6 +168,11 @@ class Job:
         self.cancel()
         self.wait()
         shutil.rmtree(self.folder, ignore_errors=True)
+
+    def remove_earlier_runs(self) -> None:
+        for run in _runs(self.folder.parent, self.work):
+            if run.number < self.number:
+                shutil.rmtree(run.folder, ignore_errors=True)
 
     def log(self) -> str:
         """Its last lines."""
@@ -209,7 +232,16 @@ def jobs_about(subject: str) -> list[Job]:
     found = []
     for path in (home() / "jobs").glob("*/job.json"):
         with contextlib.suppress(OSError, msgspec.MsgspecError):
-            spec = Job(path.parent).spec
-            if spec.subject == subject and spec.version <= VERSION:
-                found.append((spec.created, path.parent))
-    return [Job(folder) for _, folder in sorted(found)]
+            job = Job(path.parent)
+            if job.spec.subject == subject and job.spec.version <= VERSION:
+                found.append(job)
+    return sorted(found, key=lambda job: job.spec.created)
+
+
+def _work_name(spec: Spec) -> str:
+    return f"{spec.kind}-{key(VERSION, spec.subject, spec.inputs)[:20]}"
+
+
+def _runs(parent: Path, work: str) -> list[Job]:
+    folders = (f for f in parent.glob(f"{work}-*") if f.name.rpartition("-")[2].isdecimal())
+    return sorted(map(Job, folders), key=lambda job: job.number)

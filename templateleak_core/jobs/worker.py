@@ -43,6 +43,7 @@ def _run(job: Job, reporter: Reporter) -> None:
         cause = f"{type(error).__name__}: {error}".strip().splitlines()[0]
         reporter.update(state="failed", error=f"{job.spec.title} failed with {cause}")
     else:
+        job.remove_earlier_runs()
         reporter.log("Done")
         reporter.update(state="done")
     os._exit(0)  # At once, so that the lock is free; tearing torch down takes seconds.

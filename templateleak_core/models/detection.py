@@ -14,7 +14,7 @@ from templateleak_core.jobs.job import Job, Spec
 from templateleak_core.jobs.reporter import Reporter
 from templateleak_core.models.batching import in_batches
 from templateleak_core.models.detector import Detector, Prepared
-from templateleak_core.models.pages import PageList, pages_digest
+from templateleak_core.models.pages import PageList, pages_digest, pictures_stamp
 from templateleak_core.models.runtime import MISSING, detector_installed
 from templateleak_core.models.weights import Weights, fetch
 from templateleak_core.predictions.raw import MODEL, RawPredictions
@@ -45,10 +45,18 @@ def detection_job(
         options={
             "weights": msgspec.to_builtins(weights),
             "device": device,
-            "fingerprint": dataset.fingerprint,
+            "image_size": image_size,
         },
+        stamp=pictures_stamp(dataset, [split]),
     )
     return Job.create(spec, {"pages": PageList.of(dataset, split).encode()})
+
+
+def run_again(job: Job, dataset: Dataset, split: str) -> Job:
+    """With the weights as they are now."""
+    options = job.spec.options
+    weights = msgspec.convert(options["weights"], Weights)
+    return detection_job(dataset, split, weights, options["device"], options["image_size"])
 
 
 def work(job: Job, reporter: Reporter) -> None:
@@ -139,6 +147,8 @@ def _load(job: Job, reporter: Reporter) -> Detector:
         cause = " ".join(str(error).split()).removeprefix("ERROR ❌️ ").replace(file, "it")
         if "outside the supported" in cause:
             cause = "it holds more than weights and known layers, and loading that could run code"
+        elif " " not in cause:
+            cause = "it is damaged, or not a checkpoint"
         raise InputError(
             f"{weights.path or weights.repository}: cannot be used as an ultralytics detector: "
             f"{cause.split('. ')[0].rstrip('.')[:300]}."

@@ -12,9 +12,9 @@ from PIL import Image
 from templateleak_core.arrays import take_rows
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
-from templateleak_core.jobs.job import Job, Spec
+from templateleak_core.jobs.job import Job, Spec, jobs_about
 from templateleak_core.jobs.reporter import Reporter
-from templateleak_core.models.pages import PageList, pages_digest
+from templateleak_core.models.pages import PageList, pages_digest, pictures_stamp
 from templateleak_core.predictions.raw import MODEL, RawPredictions
 
 KIND, TITLE = "lookup", "Lookup baseline"
@@ -30,15 +30,21 @@ def lookup_job(dataset: Dataset, reference: str, target: str, parent: Path | Non
         title=TITLE,
         subject=pages_digest(dataset, target),
         inputs={"reference": pages_digest(dataset, reference), "version": _VERSION},
-        options={"reference": reference, "fingerprint": dataset.fingerprint},
+        options={"reference": reference},
+        stamp=pictures_stamp(dataset, [reference, target]),
     )
     lists = {"reference": PageList.of(dataset, reference), "target": PageList.of(dataset, target)}
     return Job.create(spec, {name: pages.encode() for name, pages in lists.items()}, parent)
 
 
-def copies_from(job: Job, dataset: Dataset, reference: str) -> bool:
-    """Whether this job looked through that split's pages as they are now."""
-    return bool(job.spec.inputs["reference"] == pages_digest(dataset, reference))
+def lookup_jobs(dataset: Dataset, reference: str, target: str) -> list[Job]:
+    """The runs that there are for these two lists of pages."""
+    return [
+        job
+        for job in jobs_about(pages_digest(dataset, target))
+        if job.spec.kind == KIND
+        and job.spec.inputs["reference"] == pages_digest(dataset, reference)
+    ]
 
 
 def describe(image: Image.Image) -> np.ndarray:

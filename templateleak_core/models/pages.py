@@ -13,12 +13,14 @@ from templateleak_core.compiled import map_ahead
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
 from templateleak_core.formats.base import PageSource
+from templateleak_core.formats.images import find_image
 from templateleak_core.formats.registry import FORMATS, openers
+from templateleak_core.loading.source import stamp
 from templateleak_core.phrases import counted, listed
 from templateleak_core.workspace.memory import Memory
 
 T = TypeVar("T")
-_AHEAD = 32
+_AHEAD, _STAMPED = 32, 500
 _DIGESTS: Memory[str] = Memory(16)
 
 
@@ -62,14 +64,9 @@ class PageList(msgspec.Struct, frozen=True):
         self, pages: Sequence[int], size: int, prepare: Callable[[Image.Image], T]
     ) -> Iterator[T | None]:
         """Decoded and prepared on other threads, ahead of the reader. None for a missing one."""
-        root = Path(os.fsdecode(self.root))
-        sources = (
-            PageSource(root, os.fsdecode(self.files[p]), self.positions[p], self.names[p])
-            for p in pages
-        )
         return map_ahead(
             lambda opener: prepare(image) if (image := opener()) else None,
-            openers(self.format, sources, size),
+            openers(self.format, self._sources(pages), size),
             _AHEAD,
         )
 
@@ -83,6 +80,18 @@ class PageList(msgspec.Struct, frozen=True):
             )
         return f"No image for {counted(len(pages), f'{self.split} page')}, {consequence}: {names}."
 
+    def stamp(self) -> str:
+        """Changes when the pictures do. Of many image files, only an even spread is looked at."""
+        spread = range(0, len(self), len(self) // _STAMPED + 1)
+        images = [path for path in map(find_image, self._sources(spread)) if path]
+        files = (os.path.join(self.root, file) for file in dict.fromkeys(self.files))
+        return stamp(images or [Path(os.fsdecode(file)) for file in files])
+
+    def _sources(self, pages: Sequence[int]) -> Iterator[PageSource]:
+        root = Path(os.fsdecode(self.root))
+        for p in pages:
+            yield PageSource(root, os.fsdecode(self.files[p]), self.positions[p], self.names[p])
+
 
 def pages_digest(dataset: Dataset, split: str) -> str:
     """Names a split's pages in their order. Editing labels leaves it as it is."""
@@ -90,3 +99,7 @@ def pages_digest(dataset: Dataset, split: str) -> str:
         (dataset.fingerprint, split),
         lambda: hashlib.sha256(PageList.of(dataset, split).encode()).hexdigest()[:32],
     )
+
+
+def pictures_stamp(dataset: Dataset, splits: Sequence[str]) -> str:
+    return "".join(PageList.of(dataset, split).stamp() for split in splits)

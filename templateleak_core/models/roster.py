@@ -8,7 +8,7 @@ from templateleak_core.auditing.roles import choose_roles, scored_split
 from templateleak_core.dataset import Dataset
 from templateleak_core.demo.folder import is_demo
 from templateleak_core.jobs.job import Job, jobs_about
-from templateleak_core.models import lookup
+from templateleak_core.models import detection, lookup
 from templateleak_core.models.pages import pages_digest
 from templateleak_core.predictions.files import unused
 from templateleak_core.predictions.mapping import Choices
@@ -28,6 +28,11 @@ class Entry:
     job: Job | None = None
     shipped: bool = False
     choices: Choices = field(default_factory=Choices)
+
+    @property
+    def mapping_key(self) -> str:
+        """Runs of the same work share a mapping."""
+        return self.job.work if self.job else self.key
 
 
 class Roster:
@@ -49,32 +54,44 @@ class Roster:
         found += [Entry(job.folder.name, job.spec.title, job=job) for job in self._jobs()]
         mappings, entries = self._saved.mappings(), list[Entry]()
         for entry in found:
-            saved = mappings.get(entry.key, {})
+            saved = mappings.get(entry.mapping_key, {})
             choices = Choices(saved.get("pages"), tuple(saved.get("classes", {}).items()))
             name = unused(entry.name, [other.name for other in entries])
             entries.append(replace(entry, name=name, choices=choices))
         return entries
 
-    def add(self, path: Path, name: str) -> None:
-        self._saved.add(str(path.absolute()), name)
+    def add(self, path: Path, name: str) -> str:
+        """Returns the model's key."""
+        self._saved.add(key := str(path.absolute()), name)
+        return key
 
-    def name_of(self, path: Path) -> str:
-        return next(entry.name for entry in self.entries() if entry.path == path.absolute())
+    def name_of(self, key: str) -> str:
+        return next((entry.name for entry in self.entries() if entry.key == key), "")
 
     def set_choices(self, entry: Entry, choices: Choices) -> None:
         saved = {"pages": choices.pages, "classes": dict(choices.classes)}
-        self._saved.set_mapping(entry.key, saved)
+        self._saved.set_mapping(entry.mapping_key, saved)
 
     def remove(self, entry: Entry) -> None:
         if entry.job:
             entry.job.remove()
-        self._saved.remove(entry.key)
+        else:
+            self._saved.remove(entry.key)
+
+    def run_baseline(self) -> None:
+        assert self.roles is not None
+        lookup.lookup_job(self.dataset, self.roles.reference, self.roles.target).start()
+
+    def run_again(self, job: Job) -> None:
+        if job.spec.kind == lookup.KIND:
+            self.run_baseline()
+        else:
+            detection.run_again(job, self.dataset, self.split).start()
+
+    def baselines(self) -> list[Job]:
+        roles = self.roles
+        return lookup.lookup_jobs(self.dataset, roles.reference, roles.target) if roles else []
 
     def _jobs(self) -> list[Job]:
         jobs = jobs_about(pages_digest(self.dataset, self.split))
-        baselines = [job for job in jobs if job.spec.kind == lookup.KIND]
-        return [job for job in jobs if job not in baselines] + [
-            job
-            for job in baselines
-            if self.roles and lookup.copies_from(job, self.dataset, self.roles.reference)
-        ]
+        return [job for job in jobs if job.spec.kind != lookup.KIND] + self.baselines()

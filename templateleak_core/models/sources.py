@@ -10,6 +10,7 @@ from templateleak_core.errors import InputError
 from templateleak_core.jobs.job import Job, Status
 from templateleak_core.loading.source import stamp
 from templateleak_core.models import detection, lookup
+from templateleak_core.models.pages import pictures_stamp
 from templateleak_core.predictions.files import prediction_files, read_predictions
 from templateleak_core.predictions.mapping import Choices
 from templateleak_core.predictions.raw import RawPredictions
@@ -30,18 +31,19 @@ def file_source(name: str, path: str | os.PathLike[str], choices: Choices) -> So
     return Source(name, stamp(prediction_files(path)), partial(read_predictions, path), choices)
 
 
-def job_source(job: Job, dataset: Dataset, choices: Choices) -> Source:
+def job_source(job: Job, dataset: Dataset, split: str, choices: Choices) -> Source:
     spec, status = job.spec, job.status()
     baseline = spec.kind == lookup.KIND
-    warnings = list(status.warnings)
-    if spec.options["fingerprint"] != dataset.fingerprint:
-        warnings.append(
-            "The data set's files have changed since this ran. If its pictures have, run it again."
-        )
 
     def read(progress: Progress) -> RawPredictions:
         progress("Reading predictions", 0.0)
         raw = lookup.read_result(job, dataset) if baseline else detection.read_result(job)
+        warnings = list(status.warnings)
+        splits = [spec.options["reference"], split] if baseline else [split]
+        if spec.stamp != pictures_stamp(dataset, splits):
+            warnings.append(
+                "The files that hold the pictures have changed since this ran. Run it again."
+            )
         return replace(raw, warnings=warnings)
 
     return Source(spec.title, (job.folder, status.time), read, choices, baseline)

@@ -3,6 +3,7 @@
 Here a detection's class is still its index among the predicted classes.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,6 +15,7 @@ from templateleak_core.scoring.truth import Truth
 
 HIGH_CUT = 0.1
 _SAMPLE, _ENOUGH = 20_000, 10
+Votes = list[Counter[int]]
 
 
 def class_warnings(found: Detections, classes: Sequence[ClassMatch], truth: Truth) -> list[str]:
@@ -32,11 +34,8 @@ def class_warnings(found: Detections, classes: Sequence[ClassMatch], truth: Trut
             f"The data set has no class named {listed(guessed, len(guessed))}, so numbers were "
             "matched instead. Check the mapping."
         )
-    if shifted := _shifted(found, classes, truth):
-        warnings.append(
-            f"Class ids look off by one: the boxes fit the mapping {shifted} better. They are "
-            "scored as they stand until you change the mapping."
-        )
+    if misnumbered := _misnumbered(found, classes, truth):
+        warnings.append(misnumbered)
     return warnings
 
 
@@ -78,22 +77,43 @@ def _confident(found: Detections, truth: Truth) -> Detections:
     return found[np.argpartition(-found.scores, count - 1)[:count]] if count else found[:0]
 
 
-def _shifted(found: Detections, classes: Sequence[ClassMatch], truth: Truth) -> str | None:
-    """The mapping with every id moved by one, if the boxes that lie on true ones say so."""
-    if any(m.method in ("name", "choice") or not m.id.isdecimal() for m in classes):
-        return None
+def class_votes(found: Detections, predicted_classes: int, truth: Truth) -> Votes:
+    """For each predicted class, how many confident boxes lie on a true box of each class."""
     sample = _confident(found, truth)
     lying_on = closest_classes(truth, sample.pages, sample.xywh)
-    predicted, lying_on = sample.classes[lying_on >= 0], lying_on[lying_on >= 0]
-    numbering = truth.dataset.class_ids[truth.split]
-    current = np.array([match.index for match in classes], np.int64)
-    options = [
-        np.array([numbering.get(str(int(m.id) + shift), LEFT_OUT) for m in classes], np.int64)
+    votes: Votes = [Counter() for _ in range(predicted_classes)]
+    for predicted, true in zip(sample.classes.tolist(), lying_on.tolist(), strict=True):
+        if true >= 0:
+            votes[predicted][true] += 1
+    return votes
+
+
+def agreeing(votes: Votes, indices: Sequence[int]) -> int:
+    return sum(counts[index] for counts, index in zip(votes, indices, strict=True))
+
+
+def _misnumbered(found: Detections, classes: Sequence[ClassMatch], truth: Truth) -> str | None:
+    """A warning with a better mapping, if the boxes that lie on true ones show one."""
+    if any(m.method in ("name", "choice") or not m.id.isdecimal() for m in classes):
+        return None
+    votes, numbering = class_votes(found, len(classes), truth), truth.dataset.class_ids[truth.split]
+    current = [match.index for match in classes]
+    shifts = [
+        [numbering.get(str(int(match.id) + shift), LEFT_OUT) for match in classes]
         for shift in (0, -1, 1, -2)
     ]
-    now, *right = (int((option[predicted] == lying_on).sum()) for option in (current, *options))
-    if max(right) <= max(2 * now, len(predicted) / 2):
+    voted = [max(v, key=v.__getitem__, default=i) for v, i in zip(votes, current, strict=True)]
+    winners = [index for index, counts in zip(voted, votes, strict=True) if counts]
+    # A weak model confuses classes too, but it does not swap them one for one.
+    options = [*shifts, voted] if len(set(winners)) == len(winners) else shifts
+    best = max(options, key=lambda option: agreeing(votes, option))
+    changed = [v if a != b else Counter() for v, a, b in zip(votes, current, best, strict=True)]
+    total = sum(counts.total() for counts in changed)
+    if agreeing(changed, best) <= max(2 * agreeing(changed, current), total / 2):
         return None
-    best = options[int(np.argmax(right))]
     names = (*truth.dataset.classes, "")
-    return ",".join(sorted(f"{m.id}={names[i]}" for m, i in zip(classes, best, strict=True)))
+    pairs = ",".join(sorted(f"{m.id}={names[i]}" for m, i in zip(classes, best, strict=True)))
+    return (
+        f"Class ids look {'off by one' if best in shifts else 'to be in another order'}: the boxes "
+        f"fit the mapping {pairs} better. They are scored as they stand until you change it."
+    )

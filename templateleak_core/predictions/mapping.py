@@ -68,9 +68,6 @@ def map_predictions(
         found = match_pages(raw, dataset, split, choices.pages)
     if raw.page_keys and not found.count:
         raise InputError(_no_page_matches(raw, truth, choices.pages))
-    if raw.kind == COCO and found.method == "stem" and _counts_from_one(raw):
-        raw = replace(raw, kind=ULTRALYTICS)  # Its older versions write no file_name.
-    classes = match_classes(raw, dataset, split, dict(choices.classes))
 
     pages = found.pages[raw.box_pages]
     rows = np.flatnonzero(pages >= 0)
@@ -86,6 +83,8 @@ def map_predictions(
         xywh[:, :2] += np.minimum(xywh[:, 2:], 0)
         xywh[:, 2:] = np.abs(xywh[:, 2:])
     placed = Detections(pages[rows], xywh, raw.scores[rows], raw.box_classes[rows])
+    raw = replace(raw, kind=_dialect(raw, found, placed, truth))
+    classes = match_classes(raw, dataset, split, dict(choices.classes))
 
     warnings = [
         *raw.warnings,
@@ -93,6 +92,13 @@ def map_predictions(
         *checks.class_warnings(placed, classes, truth),
         *checks.box_warnings(placed, truth, imported=raw.kind != MODEL),
     ]
+    predicted = {*raw.class_ids, *raw.class_names.values()}
+    if unused := [key for key, _ in choices.classes if key not in predicted]:
+        known = [match.name or match.id for match in classes]
+        warnings.append(
+            f"The class map's {listed(unused, len(unused))} had no effect: the predicted classes "
+            f"are {listed(known, len(known)) or 'none'}."
+        )
     if inverted:
         warnings.append(f"{counted(inverted, 'box')} of negative width or height turned round.")
     indices = np.array([match.index for match in classes], np.int64)[placed.classes]
@@ -110,8 +116,24 @@ def map_predictions(
     )
 
 
-def _counts_from_one(raw: RawPredictions) -> bool:
-    return not raw.class_names and all(i.isdecimal() and int(i) > 0 for i in raw.class_ids)
+def _dialect(raw: RawPredictions, found: PageMatch, placed: Detections, truth: Truth) -> str:
+    """Tell COCO results from ultralytics' JSON, which numbers classes its own way."""
+    if raw.kind not in (COCO, ULTRALYTICS):
+        return raw.kind
+    if raw.class_names or not all(i.isdecimal() and int(i) > 0 for i in raw.class_ids):
+        return COCO
+    if raw.kind == COCO:  # Older versions of ultralytics write no file_name.
+        return ULTRALYTICS if found.method == "stem" else COCO
+    if (match_pages(raw, truth.dataset, truth.split, "id").pages != found.pages).any():
+        return ULTRALYTICS
+    # Images that are named by their ids look the same in both, so the boxes have to decide.
+    votes = checks.class_votes(placed, len(raw.class_ids), truth)
+
+    def agreement(kind: str) -> int:
+        classes = match_classes(replace(raw, kind=kind), truth.dataset, truth.split, {})
+        return checks.agreeing(votes, [match.index for match in classes])
+
+    return max((COCO, ULTRALYTICS), key=agreement)
 
 
 def _no_page_matches(raw: RawPredictions, truth: Truth, method: str | None) -> str:
@@ -143,9 +165,9 @@ def _page_warnings(raw: RawPredictions, found: PageMatch, split: str) -> list[st
             f"{counted(repeated, 'page')} in the predictions matched a page that another had "
             "matched too, so their boxes are scored together."
         )
-    if found.rival:
+    if found.doubt:
         warnings.append(
-            f"Pages are matched by {found.method}, but {found.rival} fits as many and gives other "
-            "pages. If the score is too low, change the mapping."
+            f"Pages are matched by {found.method}, but {found.doubt}. If the score is too low, "
+            "check the mapping."
         )
     return warnings

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,8 +20,8 @@ class PageMatch:
     method: str
     pages: Ints
     """For each key: its place among the split's pages, or UNKNOWN or AMBIGUOUS."""
-    rival: str | None = None
-    """Another method that matches as many keys, but to other pages."""
+    doubt: str | None = None
+    """Why the method may be the wrong one."""
 
     @property
     def count(self) -> int:
@@ -48,8 +48,15 @@ def match_pages(raw: RawPredictions, dataset: Dataset, split: str, method: str |
     order = ("name", "stem", "id") if named else ("name", "id", "stem")
     found = [PageMatch(way, lookups[way]()) for way in ([method] if method else order)]
     best = max(found, key=lambda match: match.count)
+    if method is None and best.method == "id" and any(raw.page_names):
+        known = _look_up(names, dataset.page_table["name"].tolist(), [_base, stem]) != UNKNOWN
+        if known.mean() > 0.5:  # They are the data set's pages, and some split restarts its ids.
+            return max(found[:2], key=lambda match: match.count)
+        return replace(best, doubt=f"their names, such as {names[0]}, are not the data set's")
     rivals = [m for m in found if m.count == best.count and (m.pages != best.pages).any()]
-    return PageMatch(best.method, best.pages, rivals[0].method if rivals and not named else None)
+    if rivals and not named:
+        return replace(best, doubt=f"{rivals[0].method} fits as many and gives other pages")
+    return best
 
 
 def _path(name: str) -> str:

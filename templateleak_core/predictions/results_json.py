@@ -37,6 +37,10 @@ def read_results(path: Path, name: str) -> RawPredictions:
         if columns[key].null_count == len(table):
             columns[key] = columns[other]
     box_pages, page_keys = encode_ids(columns["image_id"])
+    if not columns["file_name"].null_count:
+        by_name, file_names = encode_ids(columns["file_name"])
+        if len(file_names) > len(page_keys):  # Several splits in one file, each with its own ids.
+            box_pages, page_keys = by_name, file_names
     box_classes, class_ids = encode_ids(columns["category_id"])
     xywh = np.concatenate([np.zeros((0, 4)), *map(box_matrix, table["bbox"].chunks)])
     scores = numbers(columns["score"])

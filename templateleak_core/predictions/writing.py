@@ -32,7 +32,7 @@ def _pieces(detections: Detections, truth: Truth, labels: list[str]) -> Iterator
     yield b"["
     for start in range(0, len(detections), _ROWS_AT_ONCE):
         part = detections[start : start + _ROWS_AT_ONCE]
-        columns = (part.pages, part.classes, part.xywh.round(4), part.scores.round(8))
+        columns = (part.pages, part.classes, part.xywh, part.scores)
         entries = [
             {
                 "image_id": ids[page],

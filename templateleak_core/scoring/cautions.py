@@ -39,8 +39,8 @@ def slice_warnings(slicing: Slicing, plan: Resampling | None) -> list[str]:
         )
     elif plan.unit is None:
         warnings.append(
-            f"There is no interval: a slice has only {least:.1f} effective documents, and it takes "
-            f"{MIN_EFFECTIVE}."
+            f"There is no interval: a slice has only {int(least * 10) / 10} effective "
+            f"documents, and it takes {MIN_EFFECTIVE}."
         )
     return warnings
 

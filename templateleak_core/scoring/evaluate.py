@@ -10,9 +10,8 @@ from templateleak_core.auditing.auditor import Auditor, make_settings
 from templateleak_core.auditing.roles import choose_roles
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
-from templateleak_core.jobs.job import jobs_about
-from templateleak_core.models.lookup import TITLE, lookup_job
-from templateleak_core.models.pages import pages_digest
+from templateleak_core.models.lookup import TITLE, lookup_job, lookup_jobs
+from templateleak_core.models.pages import pictures_stamp
 from templateleak_core.models.sources import Source, file_source, job_source, run_to_end
 from templateleak_core.predictions.files import model_names, unused
 from templateleak_core.predictions.mapping import Choices
@@ -123,12 +122,13 @@ def _baseline(
     roles, _ = choose_roles(dataset, settings.reference, settings.target)
     if roles is None:
         raise InputError("The lookup baseline needs two splits: one to copy from and one to score.")
-    earlier = {
-        job: job.spec.options["fingerprint"]
-        for job in jobs_about(pages_digest(dataset, roles.target))
-    }
-    job = lookup_job(dataset, roles.reference, roles.target, parent)
-    status = job.status()
-    if status.state != "done" or status.warnings or earlier.get(job) != dataset.fingerprint:
+    splits = roles.reference, roles.target
+    stamp = pictures_stamp(dataset, splits)
+    for job in [] if parent else lookup_jobs(dataset, *splits):
+        status = job.status()
+        if status.state == "done" and not status.warnings and job.spec.stamp == stamp:
+            break
+    else:
+        job = lookup_job(dataset, *splits, parent)
         run_to_end(job, lambda status: progress(status.step, status.fraction))
-    return job_source(job, dataset, Choices())
+    return job_source(job, dataset, roles.target, Choices())

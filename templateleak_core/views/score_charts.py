@@ -87,7 +87,7 @@ def _add_bars(figure: go.Figure, axis: str, scores: Sequence[float | None], **lo
         text=list(map(points, scores)),
         textposition="outside",
         cliponaxis=False,
-        hoverinfo="text+name",
+        hoverinfo="text",
         **look,
     )
 

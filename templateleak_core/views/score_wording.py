@@ -108,6 +108,16 @@ def three_answers(result: Evaluation) -> list[Answer]:
     ]
 
 
+def doubts(result: Evaluation) -> str:
+    """For screens that quote a score without the warnings about its predictions."""
+    return " ".join(
+        f"{model.name}: {warning}"
+        for model in result.models
+        if model is result.lead or model.name in result.scale_pair
+        for warning in model.scored.predictions.warnings
+    )
+
+
 def resampling(result: Evaluation) -> str:
     plan = result.resampling
     if plan is None or plan.unit is None:
@@ -194,7 +204,10 @@ def verdict(result: Evaluation) -> str:
         return f"{start}. To go further it needs G, the score between two model sizes."
     origin = f", between {' and '.join(result.scale_pair)}" if result.scale_pair else ""
     relation = "at least" if result.verdict == "confirmed" else "less than"
+    gap, caveat = result.lead.gap, ""
+    if gap.low is not None and gap.high is not None and gap.low < result.scale_gap / 2 < gap.high:
+        caveat = f" But the gap's 95% interval, {span(gap)}, allows either verdict."
     return (
         f"{start}, and the gap of {result.lead.name} ({change(result.lead.gap.value)}) is "
-        f"{relation} half of G ({points(result.scale_gap)}{origin})."
+        f"{relation} half of G ({points(result.scale_gap)}{origin}).{caveat}"
     )

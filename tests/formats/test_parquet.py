@@ -55,7 +55,8 @@ def test_loading_never_reads_the_image_column(tmp_path):
 
 def test_class_ids_get_commonforms_names_or_the_shards_own(tmp_path):
     rows = parquet_rows({"a": [(2, 1, 1, 5, 5), (0, 1, 1, 5, 5)]})
-    assert load(write_shard(tmp_path / "a.parquet", rows)).classes == ("Text", "Signature")
+    counts = load(write_shard(tmp_path / "a.parquet", rows)).class_counts.sum(axis=1)
+    assert counts.astype(bool).to_dict() == {"Text": True, "CheckBox": False, "Signature": True}
     features = {"objects": {"category": {"feature": {"names": ["logo", "date", "sum"]}}}}
     metadata = {"huggingface": json.dumps({"info": {"features": features}})}
     pq.write_table(pa.Table.from_pylist(rows, metadata=metadata), tmp_path / "b.parquet")

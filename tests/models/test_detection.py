@@ -14,6 +14,7 @@ from templateleak_core import InputError, evaluate, load
 from templateleak_core.app_files import ASSETS
 from templateleak_core.cli.main import main
 from templateleak_core.formats.registry import page_image
+from templateleak_core.jobs.job import Job
 from templateleak_core.models import detection
 from templateleak_core.models.detection import detection_job, read_result
 from templateleak_core.models.weights import find_weights
@@ -56,19 +57,23 @@ def test_a_killed_job_and_a_cancelled_one_resume_to_the_same_result(few_forms):
     assert job.wait().state == "done"
     whole = boxes_by_page(job)
 
-    def kill():
+    def kill(job):
         os.kill(int(re.findall(r"Process (\d+)", job.log())[-1]), signal.SIGKILL)
 
-    for stop, state in ((kill, "interrupted"), (job.cancel, "cancelled")):
+    for stop, state in ((kill, "interrupted"), (Job.cancel, "cancelled")):
+        finished = job
+        job = detection_job(few_forms, "test", find_weights("demo-small"), "cpu", None)
         job.start()
         wait_for_a_part(job)
-        stop()
+        stop(job)
         assert job.wait().state == state
+        assert boxes_by_page(finished) == whole
         job = detection_job(few_forms, "test", find_weights("demo-small"), "cpu", None)
         job.start()
         assert job.wait().state == "done"
         assert "Resuming after" in job.log().rpartition("Process")[2]
         assert boxes_by_page(job) == whole
+        assert not finished.folder.exists()
 
 
 def test_the_demos_predictions_are_what_its_weights_give(demo, tmp_path):

@@ -51,3 +51,15 @@ def test_missing_images_are_a_warning_or_if_all_an_error(tmp_path):
     assert "No image for 1 test page, so nothing is predicted there: b.png." in model.warnings
     with pytest.raises(InputError, match="no image was found for any page of the train split"):
         evaluate(write(tmp_path / "none", {"l.png": None}, **splits), lookup=True)
+
+
+def test_a_result_is_reused_until_a_picture_changes(tmp_path, home):
+    dataset = write(tmp_path, {}, train={"l.png": LEFT, "r.png": RIGHT}, test={"a.png": LEFT})
+
+    def run():
+        score = evaluate(dataset, lookup=True).models[0].slices["full"].score
+        return score, [folder.name[-1] for folder in (home / "jobs").iterdir()]
+
+    assert run() == run() == (1, ["1"])
+    (tmp_path / "test/a.png").write_bytes(picture(RIGHT))
+    assert run() == (0, ["2"])

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from templateleak_core import InputError, evaluate, load
-from tests.builders import SIDE, coco, write_json
+from tests.builders import SIDE, coco, parquet_rows, write_json, write_shard
 from tests.scoring.cases import perfect
 
 PAGES = {
@@ -170,3 +170,48 @@ def test_a_useless_file_is_an_error_that_names_it(text, cause, score, tmp_path):
 def test_yolo_files_without_confidences_are_an_error(score, tmp_path):
     with pytest.raises(InputError, match=r"0007\.txt, line 1 has no confidence"):
         score(write_yolo(tmp_path / "labels", confidence=""))
+
+
+def test_ids_do_not_overrule_names_from_another_split(score, content):
+    entry = perfect(content)[0] | {"file_name": "t.png"}
+    with pytest.raises(InputError, match="predictions for the train split"):
+        score([entry])
+    value, warnings = score([entry, *(by_page(lambda name: {"image_id": 1, "file_name": name}))])
+    assert (value, warnings.startswith("1 unmatched page")) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("ids", "written"), [([0, 1, 2], [0, 1, 2]), ([1, 3, 4], [1, 3, 4]), ([0, 1, 2], [1, 2, 3])]
+)
+def test_images_named_by_their_ids_may_be_coco_or_ultralytics(ids, written, tmp_path):
+    content = coco({f"{n:012d}.jpg": boxes for n, boxes in enumerate(PAGES.values())})
+    results = [
+        e | {"category_id": written[e["category_id"]], "file_name": f"{e['image_id']:012d}.jpg"}
+        for e in perfect(content)
+    ]
+    for entries, key in ((content["annotations"], "category_id"), (content["categories"], "id")):
+        for entry in entries:
+            entry[key] = ids[entry[key]]
+    dataset = load(write_json(tmp_path / "test.json", content))
+    [model] = evaluate(dataset, write_json(tmp_path / "model.json", results)).models
+    assert (model.slices["full"].score, model.warnings) == (1, ())
+
+
+def test_swapped_classes_are_a_warning_that_gives_the_mapping(score, content):
+    swap = {1: 1, 2: 3, 3: 2}
+    results = [entry | {"category_id": swap[entry["category_id"]]} for entry in perfect(content)]
+    assert (
+        "another order: the boxes fit the mapping 1=Text,2=Signature,3=CheckBox"
+        in score(results)[1]
+    )
+
+
+def test_a_class_map_that_fits_nothing_is_a_warning(score, content):
+    assert "class map's Txt had no effect" in score(perfect(content), class_map={"Txt": "Text"})[1]
+
+
+def test_a_commonforms_class_with_no_box_keeps_its_place(tmp_path):
+    pages = {name: [box for box in boxes if box[0] != 1] for name, boxes in PAGES.items()}
+    dataset = load(write_shard(tmp_path / "test.parquet", parquet_rows(pages)))
+    [model] = evaluate(dataset, write_yolo(tmp_path / "labels")).models
+    assert model.slices["full"].per_class == {"Text": 1, "Signature": 1}
