@@ -87,8 +87,8 @@ with st.container():
             text.callout(warning, "warning")
     if shared := score_wording.shared_classes(model):
         text.callout(shared)
-    if wording.finds_little(audit):
-        text.callout(wording.BLIND_SPOT, "warning")
+    if blind_spot := wording.blind_spot(audit):
+        text.callout(blind_spot, "warning")
 display.csv_button("Every model's table", "scores.csv", result.table)
 
 show_details(found, result, model)

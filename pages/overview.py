@@ -4,6 +4,7 @@ import streamlit as st
 
 from templateleak_core.auditing.catalogue import affected_pages, find_clusters, telling_pair
 from templateleak_core.dashboard import display, scores, session, shell, text
+from templateleak_core.dashboard.breakdown import show_breakdown
 from templateleak_core.phrases import counted
 from templateleak_core.views import galleries, score_wording, tables, wording
 from templateleak_core.views.pair import PairView
@@ -27,16 +28,10 @@ text.answer_cards(
 )
 if evaluation and (doubts := score_wording.doubts(evaluation)):
     text.callout(doubts, "warning")
-for warning in result.warnings:
+for warning in filter(
+    None, (*result.warnings, wording.other_leaks(result), wording.blind_spot(result))
+):
     text.callout(warning, "warning")
-if wording.finds_little(result):
-    text.callout(wording.BLIND_SPOT, "warning")
-if shared := dataset.shared_documents["identity"].nunique():
-    text.callout(
-        f"{counted(shared, 'document')} found in more than one split: a leak of its own, whatever "
-        "the templates.",
-        "warning",
-    )
 if dataset.warnings or result.overlap is None:
     count = len(dataset.warnings)
     session.link_to_load(
@@ -67,8 +62,10 @@ with st.container(horizontal=True):
     st.page_link("pages/clusters.py", label="Browse all clusters", icon=":material/filter_none:")
     st.page_link("pages/evaluate.py", label="See what it does to a score", icon=":material/speed:")
 
+show_breakdown(result)
 text.section(
-    "At other thresholds", f"{wording.TAU} {wording.Z_AND_P if result.permutation else ''}"
+    "At other thresholds",
+    f"{wording.tau(result.signal)} {wording.Z_AND_P if result.permutation else ''}",
 )
 display.table(tables.outcome_table(result.sweep, evaluation))
 display.csv_button("Every page with its slice", "pages.csv", result.pages)

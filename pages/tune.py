@@ -24,11 +24,12 @@ def use_cell() -> None:
 shell.enter(__file__)
 auditor, result = session.audited()
 dataset, settings = result.dataset, result.settings
-tau, bins = settings.tau, settings.grouping.bins
+tau, bins, signal = settings.tau, settings.grouping.bins, result.signal
+and_bins, about_bins = (f" and B = {bins}", wording.BINS) if signal.has_bins else ("", "")
 
 text.lead(
-    f"At τ = {tau:g} and B = {bins}: {wording.headline(result)}",
-    f"Move τ and B in the sidebar. {wording.TAU} {wording.BINS}",
+    f"At τ = {tau:g}{and_bins}: {wording.headline(result)}",
+    f"Tune it in the sidebar. {wording.tau(signal)} {about_bins}",
 )
 for warning in result.warnings:
     text.callout(warning, "warning")
@@ -37,7 +38,7 @@ if not len(result.clusters):
     st.stop()
 
 # The two slow charts keep their place at the top, but are drawn last.
-curve_slot, map_slot = st.columns(2, gap="medium")
+curve_slot, map_slot = st.columns(2, gap="medium") if signal.has_bins else [st.container()] * 2
 left, right = st.columns(2, gap="medium")
 if result.roles and result.slices:
     with left:
@@ -65,25 +66,27 @@ for column, pairs, title, advice, none in zip(
         display.open_pages(display.pictures(pair_gallery(result, pairs), title))
 
 left, right = st.columns(2, gap="medium")
-with left:
-    text.section(
-        f"The {bins} × {bins} bins",
-        "Two boxes match when they have the same class, their centres (dots) fall in the same bin, "
-        "and their widths and heights span the same number of whole bins.",
-    )
-    page = int(np.argmax(result.clusters.labels == find_clusters(result, singles=True)[0]))
-    display.pictures(galleries.binned_page(dataset, page, bins), "grid")
-with right:
-    text.section(
-        "Exact against MinHash",
-        "The paper estimates similarity with MinHash. Missed and false count overlap pages against "
-        "the exact answer. Pairs kept is the share of known near-copies that stay in one cluster. "
-        "Large data sets take minutes.",
-    )
-    if st.toggle("Compare the methods"):
-        work = partial(sensitivity.compare_methods, auditor, settings)
-        if (comparison := cancellable("methods", settings, work)) is not None:
-            st.dataframe(comparison.set_index("Method").T.astype(str))
+if signal.has_bins:
+    with left:
+        text.section(
+            f"The {bins} × {bins} bins",
+            "Two boxes match when they have the same class, their centres (dots) fall in the same "
+            "bin, and their widths and heights span the same number of whole bins.",
+        )
+        page = int(np.argmax(result.clusters.labels == find_clusters(result, singles=True)[0]))
+        display.pictures(galleries.binned_page(dataset, page, bins), "grid")
+if signal.has_methods:
+    with right if signal.has_bins else left:
+        text.section(
+            "Exact against MinHash",
+            "The paper estimates similarity with MinHash. Missed and false count overlap pages "
+            "against the exact answer. Pairs kept is the share of known near-copies that stay in "
+            "one cluster. Large data sets take minutes.",
+        )
+        if st.toggle("Compare the methods"):
+            work = partial(sensitivity.compare_methods, auditor, settings)
+            if (comparison := cancellable("methods", settings, work)) is not None:
+                st.dataframe(comparison.set_index("Method").T.astype(str))
 
 if result.slices:
     with curve_slot:
@@ -91,6 +94,7 @@ if result.slices:
         if curve := cancellable("curve", settings, partial(sensitivity.tau_curve, auditor, result)):
             figure = tuning_charts.overlap_by_tau(curve, result.outcome)
             display.chart(figure, "curve", "Overlap against τ, with the range of random splits")
+if result.slices and signal.has_bins:
     with map_slot:
         text.section("Overlap by τ and B", "By the exact method. Click a cell to use it.")
         small = len(dataset.boxes.classes) <= MAP_AT_ONCE_BOXES

@@ -13,12 +13,12 @@ from templateleak_core.matching.pairs import Pairs
 
 @dataclass(frozen=True, eq=False)
 class Clusters:
-    """Connected components, numbered from 0 in order of their first page."""
+    """Groups of pages, numbered from 0 in order of their first page."""
 
     labels: Ints
     """Each page's cluster, or -1 for a page that the signal cannot compare."""
     links: Pairs
-    """The forest's edges that hold at this τ, strongest first."""
+    """The forest's edges that hold at this τ, or another linkage's merges, strongest first."""
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -50,6 +50,11 @@ class Clusters:
         return self.links[np.flatnonzero(self.labels[self.links.first] == cluster)[-1:]]
 
 
-def cut(matches: Matches, comparable: Flags, tau: float) -> Clusters:
-    links = matches.forest[: int(matches.holds(matches.forest.similarity, tau).sum())]
+def cut(matches: Matches, tau: float) -> tuple[Pairs, Pairs]:
+    """The forest's edges that hold at τ, and those that do not."""
+    held = int(matches.holds(matches.forest.similarity, tau).sum())
+    return matches.forest[:held], matches.forest[held:]
+
+
+def linked_by(links: Pairs, comparable: Flags) -> Clusters:
     return Clusters(components(links.first, links.second, comparable), links)

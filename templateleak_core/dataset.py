@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from templateleak_core.arrays import Flags, Floats, Ints
 
@@ -24,6 +25,8 @@ class Findings:
     rejected_files: int = 0
     split_source: str = ""
     document_source: str = ""
+    parts: dict[str, str] = field(default_factory=dict)
+    """What each group of pages is called, with its split; empty if they are too many to offer."""
     warnings: list[str] = field(default_factory=list)
 
 
@@ -44,6 +47,8 @@ class Boxes:
     """The rows that were cut at the page's edge."""
     unclipped: Floats
     """Those rows as they were written, which is what COCO's scorer would read."""
+    texts: pa.Array | None = None
+    """Each box's text or null, if any box has one."""
 
     def rows(self, page: int) -> slice:
         return slice(self.offsets[page], self.offsets[page + 1])
@@ -54,8 +59,9 @@ class Dataset:
     """Pages and boxes, as `load` returns them. Pages are referred to by row number throughout.
 
     `page_table` has the columns `name`, `id` (as text; may be missing), `width`, `height`,
-    `document` (a row of `document_table`), `file` (an index into `files`) and `position` (the
-    page's place in that file, from 0).
+    `document` (a row of `document_table`), `file` (an index into `files`), `position` (the
+    page's place in that file, from 0), `image` (an index into `images`, or -1) and `copy` (a number
+    that pages share if their files are equal and in several splits, or -1).
 
     `document_table` has `name`, `split` (an index into `splits`) and `identity`. A document that
     lies in two splits has a row for each part, and the parts have the same identity.
@@ -73,6 +79,10 @@ class Dataset:
     document_table: pd.DataFrame
     boxes: Boxes
     findings: Findings
+    image_root: Path = Path()
+    images: tuple[str, ...] = ()
+    fields: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """Key fields and metadata, with a row for each page."""
 
     def __len__(self) -> int:
         return len(self.page_table)

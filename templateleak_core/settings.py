@@ -1,13 +1,13 @@
 """The settings of an audit, checked once, here."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 
 from templateleak_core.errors import InputError
 
-DEFAULT_SIGNAL = "layout"
+LINKAGES = ("single", "average", "complete")
 METHODS = ("exact", "minhash")
 METHOD_CHOICES = {
     "Exact": ("exact", True),
@@ -27,15 +27,20 @@ MAX_DETS, DEFAULT_MAX_DETS = 1_000_000, 100
 class Grouping:
     """How pages are compared. τ is not part of it, since one comparison serves many thresholds."""
 
-    signal: str = DEFAULT_SIGNAL
+    signal: str = "layout"
     bins: int = DEFAULT_BINS
     method: str = "exact"
     verify: bool = True
+    field: str | None = None
+    """The key field or column that is compared, for a signal that takes one."""
+    linkage: str = LINKAGES[0]
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "bins", _whole("bins", self.bins, MIN_BINS, MAX_BINS))
         if self.method not in METHODS:
             raise InputError(f"method must be {' or '.join(METHODS)}, not {self.method!r}.")
+        if self.linkage not in LINKAGES:
+            raise InputError(f"linkage must be one of {', '.join(LINKAGES)}, not {self.linkage!r}.")
         if self.method == "exact" and not self.verify:
             raise InputError("Verification can only be switched off for the minhash method.")
 
@@ -46,7 +51,7 @@ class Settings:
 
     grouping: Grouping
     tau: float
-    sweep: tuple[float, ...] = DEFAULT_SWEEP
+    sweep: Sequence[float] = DEFAULT_SWEEP
     permutations: int = DEFAULT_PERMUTATIONS
     seed: int = 0
     reference: str | None = None

@@ -59,3 +59,41 @@ def test_invoices(real_data):
 def test_the_layout_signal_finds_one_scanned_page(real_data):
     overlap = audit(load(real_data("naf-scans"))).overlap
     assert (overlap.overlap_pages, overlap.test_pages) == (1, 99)
+
+
+def test_funsd(real_data):
+    dataset = load(real_data("funsd"))
+    result = audit(dataset, permutations=20_000)
+    leaking = result.pages().query("slice == 'overlap'")["page"].str.removesuffix(".png")
+    assert " ".join(sorted(leaking)) == (
+        "82253362_3364 82254765 82837252 83996357 86075409_5410 87093315_87093318 87147607 87428306"
+    )
+    outcome, test = result.outcome, result.permutation
+    assert (result.overlap.test_pages, outcome.cluster_count, outcome.largest_cluster) == (
+        50,
+        168,
+        8,
+    )
+    assert (test.null_mean, test.null_std) == pytest.approx((0.216, 0.050), abs=0.004)
+    for linkage in ("average", "complete"):
+        assert audit(dataset, linkage=linkage).outcome.largest_cluster == 4
+
+
+def test_sroie(real_data):
+    dataset = load(real_data("sroie"))
+    result = audit(dataset)
+    assert 253 <= result.overlap.overlap_pages <= 260
+    assert (result.overlap.test_pages, result.leaks["same_file"].pages) == (347, 7)
+    assert (result.sweep[-1].overlap.overlap_pages, result.sweep[-1].cluster_count) == (253, 307)
+    clusters = dict(zip(dataset.fields["company"], result.clusters.labels, strict=True))
+    assert clusters["OJC MARKETING SDN BHD"] != clusters["VIVOPAC MARKETING SDN BHD"]
+
+
+def test_cheques(real_data):
+    result = audit(dataset := load(real_data("cheques-yolo")))
+    assert dataset.summary()[["pages", "boxes"]].to_numpy().tolist() == [
+        [114, 537],
+        [28, 118],
+        [20, 85],
+    ]
+    assert (dataset.warnings, result.outcome.cluster_count, result.permutation.z) == ((), 162, None)

@@ -3,25 +3,25 @@
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from templateleak_core.auditing.chaining import chaining_warning
+from templateleak_core.auditing.options import make_settings
 from templateleak_core.auditing.permutation import Shuffles, draw_shuffles, permutation_test
 from templateleak_core.auditing.result import Audit, Outcome
 from templateleak_core.auditing.roles import Roles, choose_roles, unshared_classes
 from templateleak_core.auditing.slices import Overlap, Slices, slice_target
-from templateleak_core.clusters import Clusters, cut
+from templateleak_core.clusters import Clusters, cut, linked_by
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
+from templateleak_core.matching.linkage import merges
 from templateleak_core.matching.matches import Matches
 from templateleak_core.matching.minhash import SCHEME
+from templateleak_core.matching.pairs import Pairs
 from templateleak_core.progress import Progress, silent
 from templateleak_core.settings import (
     DEFAULT_BINS,
     DEFAULT_PERMUTATIONS,
-    DEFAULT_SIGNAL,
-    DEFAULT_SWEEP,
-    Grouping,
     Settings,
 )
 from templateleak_core.signals.registry import signal_named
@@ -37,7 +37,9 @@ def audit(
     bins: int = DEFAULT_BINS,
     method: str = "exact",
     verify: bool = True,
-    sweep: Sequence[float] = DEFAULT_SWEEP,
+    field: str | None = None,
+    linkage: str = "single",
+    sweep: Sequence[float] | None = None,
     permutations: int = DEFAULT_PERMUTATIONS,
     seed: int = 0,
     reference: str | None = None,
@@ -51,8 +53,11 @@ def audit(
     if not isinstance(dataset, Dataset):
         raise InputError("audit takes a Dataset: call audit(load(path)).")
     settings = make_settings(
+        dataset,
         signal=signal,
         tau=tau,
+        field=field,
+        linkage=linkage,
         bins=bins,
         method=method,
         verify=verify,
@@ -63,15 +68,6 @@ def audit(
         target=target,
     )
     return Auditor(dataset, cache=cache).audit(settings)
-
-
-def make_settings(
-    *, signal: str | None, tau: float | None, bins: int, method: str, verify: bool, **rest: Any
-) -> Settings:
-    """Settings from flat options, with the default signal and that signal's own default τ."""
-    chosen = signal_named(signal or DEFAULT_SIGNAL)
-    grouping = Grouping(chosen.name, bins, method, verify)
-    return Settings(grouping, chosen.default_tau if tau is None else tau, **rest)
 
 
 class Partition(NamedTuple):
@@ -88,6 +84,7 @@ class Auditor:
         self.dataset = dataset
         self._cache = cache
         self._matches: Memory[Matches] = Memory(12)
+        self._merges: Memory[Pairs] = Memory(40)
         self._shuffles: Memory[Shuffles] = Memory(2)
         self._outcomes: Memory[Outcome] = Memory(512)
         self._overlaps: Memory[Overlap | None] = Memory(512)
@@ -121,26 +118,34 @@ class Auditor:
         """Match, cut at τ and slice. The matches reach down to the lowest τ of the sweep."""
         roles, _ = choose_roles(self.dataset, settings.reference, settings.target)
         matches = self._join(settings, progress)
-        comparable = signal_named(settings.grouping.signal).comparable(self.dataset)
-        clusters = cut(matches, comparable, settings.tau)
+        clusters = self._clusters(settings, matches, progress)
         if roles is None:
             return Partition(None, matches, clusters, None)
         slices = slice_target(self.dataset, roles, matches, clusters, settings.tau)
         return Partition(roles, matches, clusters, slices)
 
+    def _clusters(self, settings: Settings, matches: Matches, progress: Progress) -> Clusters:
+        grouping, tau, dataset = settings.grouping, settings.tau, self.dataset
+        signal, links = signal_named(grouping.signal), cut(matches, tau)[0]
+        if grouping.linkage != "single":
+            score = partial(signal.score, dataset, grouping)
+            work = partial(merges, links, len(dataset), score, tau, grouping.linkage, progress)
+            links = self._merges.get((grouping, tau), work)
+        return linked_by(links, signal.comparable(dataset, grouping))
+
     def _audit(self, settings: Settings, progress: Progress) -> Audit:
         _, notices = choose_roles(self.dataset, settings.reference, settings.target)
         roles, matches, clusters, slices = self.partition(settings, progress)
         outcome, *sweep = self.outcomes(settings, [settings.tau, *settings.sweep], progress)
+        signal = signal_named(settings.grouping.signal)
         if roles:
             in_reference = roles.pages(self.dataset)[0]
             if slices is None:
                 notices.append(f"The {roles.target} split has no annotated page to audit.")
             elif not clusters.count(in_reference).any():
                 notices.append(f"The {roles.reference} split has no annotated page to match.")
-            else:
+            elif signal.has_bins:
                 notices += unshared_classes(self.dataset, roles)
-        signal = signal_named(settings.grouping.signal)
         score = partial(signal.score, self.dataset, settings.grouping)
         return Audit(
             dataset=self.dataset,
@@ -149,7 +154,9 @@ class Auditor:
             outcome=outcome,
             sweep=tuple(sweep),
             notices=tuple(notices),
-            chaining=chaining_warning(clusters, outcome.overlap, settings.tau, score),
+            chaining=chaining_warning(clusters, outcome.overlap, settings.tau, score)
+            if settings.grouping.linkage == "single"
+            else None,
             matches=matches,
             clusters=clusters,
             slices=slices,
@@ -161,7 +168,7 @@ class Auditor:
         if roles and slices:
             count, seed, annotated = settings.permutations, settings.seed, clusters.labels >= 0
             shuffles = self._shuffles.get(
-                (settings.grouping.signal, roles, count, seed),
+                (settings.grouping.signal, settings.grouping.field, roles, count, seed),
                 lambda: draw_shuffles(self.dataset, roles, annotated, count, seed, progress),
             )
             progress("Testing against chance", done)
@@ -177,7 +184,7 @@ class Auditor:
         )
 
     def _join(self, settings: Settings, progress: Progress) -> Matches:
-        grouping = settings.grouping
+        grouping = replace(settings.grouping, linkage="single")
         floor = _floor(settings) if grouping.verify else settings.tau
         signal = signal_named(grouping.signal)
         key = disk.key(self.dataset.fingerprint, asdict(grouping), floor, signal.version, SCHEME)

@@ -75,6 +75,7 @@ def telling_pair(result: Audit, members: Ints, page: int | None = None) -> tuple
     """
     nearest, similarity = result.nearest_reference()
     direct = members[result.slices.direct[members]] if result.slices else members[:0]
+    direct = direct[np.isin(nearest[direct], members)]  # Another linkage may have parted them.
     if page is None and len(direct):
         page = int(direct[similarity[direct].argmax()])
     page = int(members[-1]) if page is None else page
@@ -82,7 +83,8 @@ def telling_pair(result: Audit, members: Ints, page: int | None = None) -> tuple
         return int(nearest[page]), page
     candidates = result.matches.nearest[page]
     scores = np.where(np.isin(candidates, members), result.matches.nearest_similarity[page], -1)
-    return (int(candidates[scores.argmax()]) if scores.max() >= 0 else page), page
+    other = members[0] if members[0] != page else members[-1]
+    return int(candidates[scores.argmax()] if scores.max() >= 0 else other), page
 
 
 def _contains(names: pd.Series, text: str) -> Flags:

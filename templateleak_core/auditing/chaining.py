@@ -39,4 +39,5 @@ def chaining_warning(
             )
     if not signs:
         return None
-    return f"Clusters chain at τ = {tau:g}: {', and '.join(signs)}. A higher τ or B breaks chains."
+    cure = "A higher τ, or average linkage, breaks chains."
+    return f"Clusters chain at τ = {tau:g}: {', and '.join(signs)}. {cure}"

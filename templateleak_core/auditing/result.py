@@ -1,12 +1,14 @@
 """The result of an audit. The dashboard, the JSON and the summary are views of this one object."""
 
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from templateleak_core.arrays import Floats, Ints
+from templateleak_core.auditing.leaks import Leak, find_leaks, split_overlaps
 from templateleak_core.auditing.permutation import Permutation
 from templateleak_core.auditing.roles import Roles
 from templateleak_core.auditing.slices import Overlap, Slices
@@ -15,6 +17,8 @@ from templateleak_core.clusters import Clusters
 from templateleak_core.dataset import Dataset
 from templateleak_core.matching.matches import Matches
 from templateleak_core.settings import Settings
+from templateleak_core.signals.base import Signal
+from templateleak_core.signals.registry import signal_named
 
 SCHEMA = 1
 
@@ -90,6 +94,19 @@ class Audit:
         outcomes = {outcome.tau: outcome for outcome in (*self.sweep, self.outcome)}
         return [outcomes[tau] for tau in sorted(outcomes)]
 
+    @cached_property
+    def leaks(self) -> dict[str, Leak]:
+        """By kind; none if there are not two splits."""
+        return find_leaks(self.dataset, self.roles, self.clusters) if self.roles else {}
+
+    @cached_property
+    def split_pairs(self) -> pd.DataFrame:
+        return split_overlaps(self.dataset, self.clusters)
+
+    @property
+    def signal(self) -> Signal:
+        return signal_named(self.settings.grouping.signal)
+
     def nearest_reference(self) -> tuple[Ints, Floats]:
         """Each page's most similar reference page and their similarity: -1 and NaN for none."""
         if self.roles is None:
@@ -134,6 +151,7 @@ class Audit:
                 "warnings": list(dataset.warnings),
                 "splits": dataset.summary().to_dict("index"),
                 "classes": dataset.class_counts.sum(axis=1).to_dict(),
+                "fields": list(dataset.fields.columns),
                 "pages": {
                     "loaded": len(dataset),
                     "empty": len(dataset) - annotated,
@@ -162,6 +180,14 @@ class Audit:
                 "target": self.roles.target if self.roles else None,
             },
             **self.outcome.to_dict(),
+            "leaks": {
+                kind: {
+                    "pages": leak.pages,
+                    "examples": [list(map(dataset.page_name, pair)) for pair in leak.examples],
+                }
+                for kind, leak in self.leaks.items()
+            },
+            "split_pairs": self.split_pairs.to_dict("records"),
             "sweep": [{"tau": outcome.tau, **outcome.to_dict()} for outcome in self.sweep],
             "warnings": list(self.warnings),
         }

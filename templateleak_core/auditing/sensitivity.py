@@ -7,6 +7,7 @@ import pandas as pd
 
 from templateleak_core.auditing.auditor import Auditor
 from templateleak_core.auditing.result import Audit, Outcome
+from templateleak_core.clusters import cut
 from templateleak_core.matching.pairs import Pairs, reaches
 from templateleak_core.progress import Progress
 from templateleak_core.settings import METHOD_CHOICES, Settings
@@ -40,10 +41,10 @@ def overlap_map(auditor: Auditor, settings: Settings, progress: Progress) -> pd.
 def borderline_pairs(result: Audit, count: int) -> tuple[Pairs, Pairs]:
     """The links that hold most narrowly at this τ, and those that fail most narrowly.
 
-    These are forest edges, so each one decides whether two groups of pages are one cluster.
+    These are forest edges, so each one decides whether two groups of pages are connected.
     """
-    forest, held = result.matches.forest, len(result.clusters.links)
-    return forest[:held][::-1][:count], forest[held:][:count]
+    held, failed = cut(result.matches, result.settings.tau)
+    return held[::-1][:count], failed[:count]
 
 
 def compare_methods(auditor: Auditor, settings: Settings, progress: Progress) -> pd.DataFrame:

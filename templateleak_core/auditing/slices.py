@@ -45,7 +45,7 @@ def slice_target(
     overlap = tested & clusters.sharing_with(in_reference)
     novel = tested & ~overlap
     nearest = matches.nearest_similarity[:, dataset.splits.index(roles.reference)]
-    direct = tested & matches.holds(nearest, tau)
+    direct = overlap & matches.holds(nearest, tau)
     valid_only = 0
     if "valid" in dataset.splits and roles.target != "valid":
         in_valid = dataset.page_splits == dataset.splits.index("valid")

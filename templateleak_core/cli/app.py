@@ -6,6 +6,7 @@ from pathlib import Path
 
 from templateleak_core.access import DATA_FOLDER_VARIABLE, START_VARIABLE, Access, is_loopback
 from templateleak_core.app_files import APP_FOLDER
+from templateleak_core.cli.console import ConsoleProgress
 from templateleak_core.errors import InputError
 
 
@@ -35,7 +36,9 @@ def run(arguments: argparse.Namespace) -> int:
 
 def environment(arguments: argparse.Namespace) -> dict[str, str]:
     """Check the arguments, and return the variables that pass them on to the dashboard."""
-    from templateleak_core.loading.source import existing_path, find_source
+    from templateleak_core.loading.files import existing_path
+    from templateleak_core.loading.source import find_source
+    from templateleak_core.workspace.hub import repository_name
 
     if arguments.port is not None and not 0 < arguments.port < 65536:
         raise InputError(f"--port must be from 1 to 65535, not {arguments.port}.")
@@ -50,11 +53,14 @@ def environment(arguments: argparse.Namespace) -> dict[str, str]:
             "That would let other machines in, so name the folder that they may load from with "
             "--data-folder."
         )
-    if arguments.path:
+    if arguments.path and not folder and repository_name(arguments.path):
+        variables[START_VARIABLE] = arguments.path
+    elif arguments.path:
         path = existing_path(arguments.path).absolute()
         if folder:
             Access(True, Path(variables[DATA_FOLDER_VARIABLE])).require(path, arguments.path)
-        find_source(arguments.path)
+        with ConsoleProgress() as progress:
+            find_source(arguments.path, progress)
         variables[START_VARIABLE] = str(path)
     return variables
 

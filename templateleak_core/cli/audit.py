@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from dataclasses import replace
 from pathlib import Path
 
 from templateleak_core.cli import options
@@ -22,21 +23,24 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from templateleak_core.auditing.auditor import Auditor
-    from templateleak_core.loading.load import plan
     from templateleak_core.views.export import write_csv
     from templateleak_core.views.summary import summary
 
     limit, cache = arguments.fail_above, not arguments.no_cache
     if limit is not None and not 0 <= limit <= 1:
         raise InputError(f"--fail-above must be a fraction from 0 to 1, not {limit:g}.")
-    settings = options.audit_settings(arguments)
-    planned = plan(arguments.path, arguments.splits, arguments.document_pattern)
-    if arguments.pages:
-        options.check_output(arguments.pages, "--pages", planned.paths)
+    options.audit_settings(arguments, None)
     with ConsoleProgress() as progress:
+        planned = options.planned(arguments, progress)
+        if arguments.pages:
+            options.check_output(arguments.pages, "--pages", planned.paths)
         dataset = planned.load(cache, progress)
         warn(dataset.warnings)
-        result = Auditor(dataset, cache=cache).audit(settings, progress)
+        auditor, settings = (
+            Auditor(dataset, cache=cache),
+            options.audit_settings(arguments, dataset),
+        )
+        result = auditor.audit(settings, progress)
     warn(result.warnings)
     if arguments.pages:
         write_csv(result.pages(), arguments.pages)
@@ -46,9 +50,13 @@ def run(arguments: argparse.Namespace) -> int:
         print(plain(summary(result)))
     if limit is None:
         return 0
-    if result.overlap is None:
+    # Another linkage could let a test page's twin pass, so the gate uses connected components.
+    overlap = auditor.overlap(
+        replace(settings, grouping=replace(settings.grouping, linkage="single"))
+    )
+    if overlap is None:
         raise InputError("--fail-above cannot be checked, because no overlap could be measured.")
-    if result.overlap.fraction > limit:
-        say(f"The overlap of {result.overlap.fraction:.4g} is above the limit of {limit:g}.")
+    if overlap.fraction > limit:
+        say(f"The overlap of {overlap.fraction:.4g} is above the limit of {limit:g}.")
         return GATE_TRIPPED
     return 0

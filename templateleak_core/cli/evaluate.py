@@ -23,8 +23,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--match-pages", choices=limits.PAGE_MATCHES, help="(default: whichever matches most)")
     add(
         "--class-map",
-        type=_class_map,
-        default=(),
+        type=options.pairs,
+        default={},
         metavar="FROM=TO,...",
         help="predicted ids or names, and their classes in the data set: 1=Text,2=CheckBox",
     )
@@ -56,25 +56,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from templateleak_core.loading.load import plan
     from templateleak_core.predictions.mapping import Choices
     from templateleak_core.scoring.evaluate import evaluate_sources, file_sources
     from templateleak_core.views.summary import evaluation_summary
 
-    settings, cache = options.audit_settings(arguments), not arguments.no_cache
+    options.audit_settings(arguments, None)
+    cache = not arguments.no_cache
     scoring = limits.Scoring(
         arguments.max_dets, arguments.scorer, arguments.scale_gap, arguments.unseen_share
     )
-    planned = plan(arguments.path, arguments.splits, arguments.document_pattern)
-    sources = file_sources(
-        arguments.predictions, Choices(arguments.match_pages, arguments.class_map)
-    )
+    classes = tuple((key, name or None) for key, name in arguments.class_map.items())
+    sources = file_sources(arguments.predictions, Choices(arguments.match_pages, classes))
     with ConsoleProgress() as progress:
-        dataset = planned.load(cache, progress)
+        dataset = options.planned(arguments, progress).load(cache, progress)
         warn(dataset.warnings)
         result = evaluate_sources(
             dataset,
-            settings,
+            options.audit_settings(arguments, dataset),
             scoring,
             sources,
             lookup=arguments.lookup,
@@ -88,10 +86,3 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         print(plain(evaluation_summary(result)))
     return 0
-
-
-def _class_map(text: str) -> tuple[tuple[str, str | None], ...]:
-    pairs = [entry.partition("=") for entry in text.split(",") if entry.strip()]
-    if not all(predicted.strip() and equals for predicted, equals, _ in pairs):
-        raise argparse.ArgumentTypeError(f"expected pairs such as 1=Text,2=CheckBox, not {text}")
-    return tuple((predicted.strip(), own.strip() or None) for predicted, _, own in pairs)

@@ -3,18 +3,28 @@
 import argparse
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from templateleak_core import settings as limits
 from templateleak_core.errors import InputError
+from templateleak_core.progress import Progress
 from templateleak_core.settings import Settings
+
+if TYPE_CHECKING:
+    from templateleak_core.dataset import Dataset
+    from templateleak_core.loading.load import Plan
 
 _PAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".bmp", ".pdf")
 
 
 def add_data_set(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("path", metavar="PATH", help="a data set's folder or file")
+    parser.add_argument(
+        "path", metavar="PATH", help="a folder, a file, an archive or a Hugging Face id"
+    )
     add = parser.add_argument_group("data set").add_argument
     add("--splits", metavar="FILE.csv", help="a document,split table that replaces the names'")
+    add("--split-names", type=pairs, metavar="NAME=SPLIT,...", help="such as holdout=test")
+    add("--images", metavar="DIR", help="the page images, if they lie outside the data set")
     add("--document-pattern", metavar="REGEX", help="its first group is a page name's document")
     add("--reference", metavar="SPLIT", help="the split that is trained on (default: train)")
     add("--target", metavar="SPLIT", help="the split that is scored on (default: test)")
@@ -23,8 +33,10 @@ def add_data_set(parser: argparse.ArgumentParser) -> None:
 
 def add_audit(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("grouping").add_argument
-    add("--signal", help="what makes two pages alike (default: layout)")
-    add("--tau", type=float, metavar="T", help="pages this similar match (default: 0.8)")
+    add("--signal", help="layout, questions or business (default: by the format)")
+    add("--tau", type=float, metavar="T", help="pages this similar match (default: by the signal)")
+    add("--field", metavar="NAME", help="the key field or column that business compares")
+    add("--linkage", choices=limits.LINKAGES, default="single", help="(default: single)")
     add("--bins", type=int, default=limits.DEFAULT_BINS, metavar="B", help="4 to 128 (default: 32)")
     add("--method", choices=limits.METHODS, default="exact", help="(default: exact)")
     add("--no-verify", action="store_true", help="with minhash: accept every LSH candidate")
@@ -33,9 +45,8 @@ def add_audit(parser: argparse.ArgumentParser) -> None:
     add(
         "--sweep",
         type=_thresholds,
-        default=limits.DEFAULT_SWEEP,
         metavar="T,T",
-        help="further thresholds (default: 0.5,0.6,0.8,0.95)",
+        help="further thresholds (default: by the signal)",
     )
     add(
         "--permutations",
@@ -47,14 +58,32 @@ def add_audit(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, default=0, help="(default: 0)")
 
 
-def audit_settings(arguments: argparse.Namespace) -> Settings:
-    from templateleak_core.auditing.auditor import make_settings
+def planned(arguments: argparse.Namespace, progress: Progress) -> "Plan":
+    from templateleak_core.loading.load import plan
 
-    names = ("signal", "tau", "bins", "method", "sweep", "permutations", "seed")
+    given = arguments
+    return plan(
+        given.path, given.splits, given.document_pattern, given.split_names, given.images, progress
+    )
+
+
+def audit_settings(arguments: argparse.Namespace, dataset: "Dataset | None") -> Settings:
+    from templateleak_core.auditing.options import make_settings
+
+    names = ("signal", "tau", "field", "bins", "method", "linkage", "sweep", "permutations", "seed")
     return make_settings(
+        dataset,
         **{name: getattr(arguments, name) for name in (*names, "reference", "target")},
         verify=not arguments.no_verify,
     )
+
+
+def pairs(text: str) -> dict[str, str]:
+    """`a=b,c=d`, as an option's value."""
+    parts = [entry.partition("=") for entry in text.split(",") if entry.strip()]
+    if not all(name.strip() and equals for name, equals, _ in parts):
+        raise argparse.ArgumentTypeError(f"expected pairs such as a=b,c=d, not {text}")
+    return {name.strip(): value.strip() for name, _, value in parts}
 
 
 def check_output(path: Path, option: str, inputs: Sequence[Path]) -> None:

@@ -33,7 +33,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from templateleak_core.auditing.roles import scored_split
-    from templateleak_core.loading.load import plan
     from templateleak_core.models.detection import detection_job, read_result
     from templateleak_core.models.sources import run_to_end
     from templateleak_core.models.weights import find_weights
@@ -43,9 +42,9 @@ def run(arguments: argparse.Namespace) -> int:
     from templateleak_core.workspace.files import write_whole
 
     weights = find_weights(arguments.model)
-    planned = plan(arguments.path, arguments.splits, arguments.document_pattern)
-    options.check_output(arguments.out, "--out", [*planned.paths, Path(weights.path or "")])
     with ConsoleProgress() as progress:
+        planned = options.planned(arguments, progress)
+        options.check_output(arguments.out, "--out", [*planned.paths, Path(weights.path or "")])
         dataset = planned.load(not arguments.no_cache, progress)
         warn(dataset.warnings)
         split = scored_split(dataset, arguments.reference, arguments.target)

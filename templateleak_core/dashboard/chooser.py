@@ -10,6 +10,7 @@ from templateleak_core.dashboard.state import DEMO, Request
 from templateleak_core.dashboard.work import reported, show_report
 from templateleak_core.errors import InputError
 from templateleak_core.phrases import counted
+from templateleak_core.workspace.hub import repository_name
 from templateleak_core.workspace.recent import recents
 from templateleak_core.workspace.uploads import store_upload
 
@@ -46,7 +47,7 @@ def _by_path(access: Access) -> None:
         st.text_input(
             "Folder or file " + ("in the data folder" if access.restricted else "on this machine"),
             key="typed_path",
-            placeholder="COCO JSON, CommonForms parquet or fillable PDFs",
+            placeholder="A folder, a zip, a table of boxes, or a Hugging Face id",
         )
         st.form_submit_button("Load", type="primary", on_click=submit)
     right.button(
@@ -67,14 +68,22 @@ def _recent(access: Access) -> None:
     if not entries:
         st.caption("Data sets that you load will be listed here.")
     for place, entry in enumerate(entries):
-        there = Path(entry.path).exists()
+        there = Path(entry.path).exists() or repository_name(entry.path) is not None
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             st.button(
                 "Open",
                 f"recent_{place}",
                 disabled=not there,
                 on_click=state.open_data,
-                args=(Request(entry.path, entry.splits, entry.document_pattern),),
+                args=(
+                    Request(
+                        entry.path,
+                        entry.splits,
+                        entry.document_pattern,
+                        entry.split_names,
+                        entry.images,
+                    ),
+                ),
             )
             facts = (
                 f"{entry.format}, {counted(entry.pages, 'page')}" if there else "moved or deleted"
@@ -94,7 +103,7 @@ def _upload() -> None:
         left, right = st.columns(2)
         left.file_uploader("A folder", accept_multiple_files="directory", key="uploaded_folder")
         right.file_uploader(
-            "Or files, named by split (train.json, test.json)",
+            "Or a zip, a tar, or files named by split (train.json)",
             accept_multiple_files=True,
             key="uploaded_files",
         )

@@ -54,7 +54,15 @@ def _describe(result: Audit, cluster: int, members: Ints) -> tuple[str, str]:
     if not len(link):
         return sentence, "No other page matches it at this τ."
     if link.similarity[0] == 1:
-        return sentence, "Their layouts are identical, so they stay together at any τ."
+        return (
+            sentence,
+            f"Their {result.signal.subject} are identical, so they stay together at any τ.",
+        )
+    if (linkage := result.settings.grouping.linkage) != "single":
+        return (
+            sentence,
+            f"By {linkage} linkage it holds together up to τ = {link.similarity[0]:.3f}.",
+        )
     first, second = (dataset.page_name(int(page[0])) for page in (link.first, link.second))
     return sentence, (
         f"Its weakest link joins {first} and {second} at {link.similarity[0]:.3f}. "

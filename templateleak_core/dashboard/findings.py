@@ -1,5 +1,6 @@
 """What loading found, and the controls that change how documents and splits are read."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -7,27 +8,44 @@ import pandas as pd
 import streamlit as st
 
 from templateleak_core.arrays import Ints
-from templateleak_core.dashboard import display, state, text
+from templateleak_core.dashboard import display, session, state, text
 from templateleak_core.dashboard.chooser import typed_path
-from templateleak_core.dataset import Dataset
+from templateleak_core.dashboard.state import Request
+from templateleak_core.dataset import UNASSIGNED, Dataset
+from templateleak_core.formats.registry import page_text
+from templateleak_core.formats.split_names import STANDARD_SPLITS
 from templateleak_core.phrases import counted
-from templateleak_core.views import galleries, sheets, tables, wording
+from templateleak_core.views import galleries, tables, wording
 
 _SAMPLES, _WARNINGS_IN_VIEW, _NAMES_SHOWN = 4, 3, 200
 
 
 def show_findings(dataset: Dataset) -> None:
     text.section("Sample pages", "Check that the boxes lie where you expect them.")
-    display.pictures(galleries.sample_gallery(dataset, _sample_pages(dataset)), "samples")
+    samples = _sample_pages(dataset)
+    display.pictures(galleries.sample_gallery(dataset, samples), "samples")
+    if words := page_text(dataset, int(samples[0])).strip():
+        with st.expander("The first sample's text", type="compact"):
+            st.code(words, None, wrap_lines=True, height=200)
     _warn_of_missing_images(dataset)
 
     left, right = st.columns(2, gap="medium")
     with left:
         text.section("Splits", f"They come from {dataset.findings.split_source}.")
         display.table(tables.split_table(dataset))
+        _map_splits(dataset)
     with right:
         text.section("Classes", "Boxes in each split. Classes are matched by name.")
         display.table(tables.class_table(dataset))
+
+    if len(dataset.fields.columns):
+        text.section(
+            "Key fields and metadata", "The business signal can group pages by any of them."
+        )
+        fields = dataset.fields.head(_NAMES_SHOWN).set_index(
+            dataset.page_table["name"].head(_NAMES_SHOWN)
+        )
+        st.dataframe(fields.rename_axis(None), height=min(len(fields), 5) * 35 + 36, placeholder="")
 
     text.section("What was loaded", wording.accounting(dataset))
     for warning in dataset.warnings[:_WARNINGS_IN_VIEW]:
@@ -55,14 +73,20 @@ def reading_options() -> None:
 
     def submit() -> None:
         pattern = st.session_state.typed_pattern.strip()
-        state.open_data(replace(request, splits=typed_path("typed_splits"), pattern=pattern))
+        splits, images = typed_path("typed_splits"), typed_path("typed_images")
+        names = request.names if splits == request.splits and session.current().auditor else ""
+        state.open_data(Request(request.data, splits, pattern, names, images))
 
     # Filled in once per request, so that a rerun does not undo what is being typed.
     if st.session_state.get("typed_for") != request or "typed_pattern" not in st.session_state:
         state.choose(typed_for=request, typed_pattern=request.pattern, typed_splits=request.splits)
-    in_use = bool(request.pattern or request.splits)
-    with st.expander("Set documents or splits yourself", in_use), st.form("reading", border=False):
-        left, right = st.columns(2)
+        state.choose(typed_images=request.images)
+    in_use = bool(request.pattern or request.splits or request.images)
+    with (
+        st.expander("Set documents, splits or images yourself", in_use),
+        st.form("reading", border=False),
+    ):
+        left, right, last = st.columns(3)
         left.text_input("Document pattern", key="typed_pattern", placeholder=r"^(.+)-\d+\.png$")
         left.caption(
             "A regular expression whose first group is the document in a page's name. "
@@ -70,29 +94,47 @@ def reading_options() -> None:
         )
         right.text_input("Splits file", key="typed_splits", placeholder="splits.csv")
         right.caption("The path of a CSV with the columns `document` and `split`.")
+        last.text_input("Image folder", key="typed_images")
+        last.caption("For page images that lie outside the data set's folder.")
         st.form_submit_button("Apply", on_click=submit)
+
+
+def _map_splits(dataset: Dataset) -> None:
+    parts, request = dataset.findings.parts, state.request()
+    if len(parts) < 2:
+        return
+
+    def pick(name: str, key: str) -> None:
+        names = request.split_names | {name: st.session_state[key]}
+        state.open_data(replace(request, names=json.dumps(names)))
+
+    unusual = bool(request.names) or not set(parts.values()) <= set(STANDARD_SPLITS)
+    with st.expander("Map names to splits", unusual), st.container(horizontal=True):
+        for place, (name, split) in enumerate(parts.items()):
+            st.session_state[key := f"split_of_{place}"] = split
+            options = list(dict.fromkeys([*STANDARD_SPLITS, split, name, UNASSIGNED]))
+            st.selectbox(
+                text.literal(name), options, key=key, width=150, on_change=pick, args=(name, key)
+            )
 
 
 def _warn_of_missing_images(dataset: Dataset) -> None:
     """Images are optional, but a split that alone has none is probably a slip."""
-    tried = {split: dataset.split_pages(split)[:3].tolist() for split in dataset.splits}
-    blank = [
-        split
-        for split, pages in tried.items()
-        if not any(sheets.picture(dataset, page, sheets.THUMBNAIL) for page in pages)
-    ]
-    for split in blank if len(blank) < len(tried) else []:
+    pictured = np.unique(dataset.page_splits[dataset.page_table["image"].to_numpy() >= 0])
+    blank = [split for index, split in enumerate(dataset.splits) if index not in pictured]
+    for split in blank if len(pictured) else []:
         text.callout(
-            f"No image was found for the first pages of {split}, such as "
-            f"{dataset.page_name(tried[split][0])}, though other splits have theirs. They are "
-            "shown on blank paper; the audit is not affected.",
+            f"No image was found for the pages of {split}, such as "
+            f"{dataset.page_name(dataset.split_pages(split)[0])}, though other splits have "
+            "theirs. They are shown on blank paper.",
             "warning",
         )
 
 
 def _sample_pages(dataset: Dataset) -> Ints:
-    """Annotated pages, taken from each split in turn."""
+    """Annotated pages, taken from each split in turn, those with an image first."""
     annotated = dataset.box_counts > 0
     pages = np.random.default_rng(0).permutation(np.flatnonzero(annotated | ~annotated.any()))
+    pages = pages[np.argsort(dataset.page_table["image"].to_numpy()[pages] < 0, kind="stable")]
     turns = pd.Series(pages).groupby(dataset.page_splits[pages]).cumcount().to_numpy()
     return np.sort(pages[np.argsort(turns, kind="stable")[:_SAMPLES]])

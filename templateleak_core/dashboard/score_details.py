@@ -72,7 +72,11 @@ def _exposure(found: Scores, result: Evaluation, model: ModelScores) -> None:
         text.section(
             "The gap across τ", "A gap that holds at every τ does not hang on your choice."
         )
-        taus, cap = sorted({*_TAUS, settings.tau}), result.scoring.max_dets
+        floor = min(result.audit.signal.floor, settings.tau)
+        taus, cap = (
+            sorted({*(tau for tau in _TAUS if tau >= floor), settings.tau}),
+            result.scoring.max_dets,
+        )
         work = partial(found.evaluator.gaps, model.scored, settings, taus, cap)
         if rows := cancellable("gaps", settings, work):
             display.chart(score_charts.gap_by_tau(rows, settings.tau), "gaps", "Scores against τ")

@@ -3,6 +3,7 @@
 import contextlib
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import streamlit as st
 
@@ -16,6 +17,7 @@ from templateleak_core.errors import InputError
 from templateleak_core.loading.load import plan
 from templateleak_core.progress import Progress
 from templateleak_core.scoring.evaluator import Evaluator
+from templateleak_core.workspace.hub import repository_name
 from templateleak_core.workspace.memory import Memory
 from templateleak_core.workspace.recent import Recent, remember
 
@@ -72,7 +74,8 @@ def audited() -> tuple[Auditor, Audit]:
         result = cancellable("audit", settings, partial(opened.auditor.audit, settings))
     except InputError as error:
         text.callout(str(error), "error")
-        st.button("Use the default splits", on_click=partial(state.choose, reference="", target=""))
+        defaults = partial(state.choose, reference="", target="", linkage="single")
+        st.button("Use the default splits and linkage", on_click=defaults)
         st.stop()
     if result is None:
         st.stop()
@@ -86,21 +89,25 @@ def link_to_load(label: str) -> None:
 def _open(request: Request, progress: Progress) -> Evaluator:
     access, demo = state.access(), request.data == DEMO
     progress("Looking for the data set", 0.0)
-    path = ensure_demo(progress) if demo else access.locate(request.data)
-    planned = plan(path, request.splits and access.locate(request.splits), request.pattern)
+    remote = not access.restricted and repository_name(request.data)
+    path = (
+        ensure_demo(progress) if demo else request.data if remote else access.locate(request.data)
+    )
+    table, images = (typed and access.locate(typed) for typed in (request.splits, request.images))
+    planned = plan(path, table, request.pattern, request.split_names, images, progress)
     if not demo:
-        for file in (planned.source.root, *planned.paths):
-            access.require(file, file.name)
+        source = planned.source
+        for file in (*([] if source.archives else [source.root]), *planned.paths):
+            # A splits file may lie inside an archive, which is unpacked in the workspace.
+            if not (source.archives and file.is_relative_to(source.root)):
+                access.require(file, file.name)
     evaluator = _EVALUATORS.get(
         planned.fingerprint, lambda: Evaluator(Auditor(planned.load(True, progress)))
     )
     if not demo:
-        dataset, table = (
-            evaluator.auditor.dataset,
-            str(planned.split_table) if request.splits else "",
-        )
+        dataset = evaluator.auditor.dataset
+        place = request.data if remote else str(Path(path).resolve())
+        how = str(table), request.pattern, dataset.format, len(dataset), request.names, str(images)
         with contextlib.suppress(InputError):  # The Load screen reports a broken workspace.
-            remember(
-                Recent(str(path.resolve()), table, request.pattern, dataset.format, len(dataset))
-            )
+            remember(Recent(place, *how))
     return evaluator

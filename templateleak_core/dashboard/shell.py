@@ -22,16 +22,17 @@ def run(screen: StreamlitPage) -> None:
     st.logo(str(ASSETS / "logo.svg"), size="large", icon_image=str(ASSETS / "icon.svg"))
     st.html(ASSETS / "dashboard.css")
     with st.sidebar:
-        description = st.container(gap=None)
-        sidebar.grouping_controls()
-        roles = st.container()
+        controls = st.container()
         state.bind_to_url()
     opened = session.open_requested()
-    with description:
-        sidebar.describe(opened)
-    if opened.auditor:
-        with roles:
-            sidebar.role_controls(opened.auditor.dataset)
+    dataset = opened.auditor.dataset if opened.auditor else None
+    with controls:
+        with st.container(gap=None):
+            sidebar.describe(opened)
+        sidebar.grouping_controls(dataset)
+        if dataset:
+            sidebar.role_controls(dataset)
+        sidebar.method_controls()
     _run.inside = True
     try:
         screen.run()

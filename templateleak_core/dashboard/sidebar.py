@@ -1,5 +1,7 @@
 """The data set and the grouping settings, in view on every screen."""
 
+from contextlib import AbstractContextManager
+
 import streamlit as st
 
 from templateleak_core.auditing.roles import choose_roles
@@ -8,44 +10,50 @@ from templateleak_core.dashboard.session import Opened
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
 from templateleak_core.phrases import counted
-from templateleak_core.settings import (
-    DEFAULT_BINS,
-    DEFAULT_SIGNAL,
-    MAX_BINS,
-    METHOD_CHOICES,
-    MIN_BINS,
-)
-from templateleak_core.signals.registry import signal_named
+from templateleak_core.settings import DEFAULT_BINS, LINKAGES, MAX_BINS, METHOD_CHOICES, MIN_BINS
+from templateleak_core.signals.base import Signal
+from templateleak_core.signals.registry import SIGNALS, usable_signals
 from templateleak_core.views import wording
 
 
-def grouping_controls() -> None:
+def grouping_controls(dataset: Dataset | None) -> None:
+    signal = (
+        _choose_signal(dataset) if dataset else SIGNALS[st.session_state.get("in_use", "layout")]
+    )
     st.slider(
         "Similarity threshold τ",
         min_value=0.1,
         max_value=1.0,
-        value=signal_named(DEFAULT_SIGNAL).default_tau,
+        value=signal.default_tau,
         step=0.01,
         key="tau",
         bind="query-params",
-        help=f"{wording.TAU} Below 0.5, the pages are matched afresh.",
+        help=f"{wording.tau(signal)} Below {signal.floor:g}, the pages are matched afresh.",
     )
-    st.slider(
-        "Bins B",
-        MIN_BINS,
-        MAX_BINS,
-        DEFAULT_BINS,
-        key="bins",
-        bind="query-params",
-        help=wording.BINS,
-    )
-    st.selectbox(
-        "Method",
-        list(METHOD_CHOICES),
-        key="method",
-        bind="query-params",
-        help="Exact finds every matching pair and is the fastest. MinHash is the paper's estimate.",
-    )
+    with _shown_if(signal.has_bins, "bins"):
+        st.slider(
+            "Bins B",
+            MIN_BINS,
+            MAX_BINS,
+            DEFAULT_BINS,
+            key="bins",
+            bind="query-params",
+            help=wording.BINS,
+        )
+
+
+def method_controls() -> None:
+    chosen = st.session_state.get("method"), st.session_state.get("linkage")
+    changed = [str(value) for value in chosen if value not in (None, "Exact", LINKAGES[0])]
+    with st.popover(", ".join(changed) or "Method and linkage", width="stretch", key="more"):
+        with _shown_if(SIGNALS[st.session_state.get("in_use", "layout")].has_methods, "method"):
+            st.selectbox(
+                "Method",
+                list(METHOD_CHOICES),
+                help="Exact finds every match, and fastest. MinHash is the paper's estimate.",
+                **state.mirror("method"),
+            )
+        st.selectbox("Linkage", LINKAGES, help=wording.LINKAGE, **state.mirror("linkage"))
 
 
 def describe(opened: Opened) -> None:
@@ -86,3 +94,26 @@ def role_controls(dataset: Dataset) -> None:
         column.selectbox(
             label, dataset.splits, key=key, on_change=pick, args=(role, other), placeholder="Choose"
         )
+
+
+def _choose_signal(dataset: Dataset) -> Signal:
+    """Settles `in_use` and `field_in_use`, since a link may name ones that this data set lacks."""
+    usable = {signal.name: signal for signal in usable_signals(dataset)}
+    signal = usable.get(st.session_state.signal) or next(iter(usable.values()))
+    if st.session_state.get("in_use", signal.name) != signal.name:
+        state.choose(tau=signal.default_tau)
+    fields = signal.fields(dataset) if signal.fields else []
+    field = st.session_state.field if st.session_state.field in fields else next(iter(fields), None)
+    state.choose(in_use=signal.name, field_in_use=field)
+    with st.container(horizontal=True, wrap=False) if len(usable) > 1 else st.empty():
+        if len(usable) > 1:
+            picked = state.mirror("signal", signal.name)
+            st.selectbox("Signal", list(usable), help=wording.SIGNAL, **picked)
+        if fields:
+            st.selectbox("Field", fields, **state.mirror("field", field))
+    return signal
+
+
+def _shown_if(wanted: bool, name: str) -> AbstractContextManager[object]:
+    """A widget that is hidden, and not left out, keeps its value."""
+    return st.container(key=f"{'shown' if wanted else 'hidden'}_{name}")

@@ -1,26 +1,30 @@
 """The user's choices. Each lives in the URL, so it survives a page switch, a reload and a link."""
 
+import contextlib
 import os
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
 import streamlit as st
 
 from templateleak_core.access import START_VARIABLE, Access
-from templateleak_core.auditing.auditor import make_settings
+from templateleak_core.auditing.options import make_settings
 from templateleak_core.settings import (
     DEFAULT_MAX_DETS,
     DEFAULT_PERMUTATIONS,
+    LINKAGES,
     MAX_DETS,
     METHOD_CHOICES,
     SCORERS,
     Scoring,
     Settings,
 )
+from templateleak_core.signals.registry import signal_named
 
 DEMO = "demo"
 MAX_PERMUTATIONS, MAX_SEED = 10_000, 2**31 - 1
-_TEXTS = ("data", "splits", "pattern", "reference", "target", "model", "size_a", "size_b")
+_OF_A_DATA_SET = ("reference", "target", "signal", "field", "model", "size_a", "size_b")
 _SCORING_NUMBERS = (
     ("max_dets", 1, MAX_DETS, DEFAULT_MAX_DETS),
     ("g", 0.0, 100.0, None),
@@ -35,6 +39,16 @@ class Request:
     data: str
     splits: str = ""
     pattern: str = ""
+    names: str = ""
+    """Split names, as a JSON object."""
+    images: str = ""
+
+    @property
+    def split_names(self) -> dict[str, str]:
+        """None, if a link has mangled them."""
+        with contextlib.suppress(msgspec.MsgspecError):
+            return msgspec.json.decode(self.names, type=dict[str, str])
+        return {}
 
 
 def bind_to_url() -> None:
@@ -44,14 +58,19 @@ def bind_to_url() -> None:
     history. Writing `st.query_params` after each switch would break the back button.
     """
     choose(**st.session_state.pop("later", {}))
-    with st.container(key="url_state"):
-        for key in _TEXTS:
+    with st.container(key="hidden_state"):
+        for key in (*vars(Request("")), *_OF_A_DATA_SET):
             st.text_input(key, key=key, bind="query-params")
         st.number_input(
             "n", 1, MAX_PERMUTATIONS, DEFAULT_PERMUTATIONS, key="n", bind="query-params"
         )
         st.number_input("seed", 0, MAX_SEED, 0, key="seed", bind="query-params")
-        st.selectbox("scorer", SCORERS, key="scorer", bind="query-params")
+        for key, options in (
+            ("scorer", SCORERS),
+            ("method", METHOD_CHOICES),
+            ("linkage", LINKAGES),
+        ):
+            st.selectbox(key, list(options), key=key, bind="query-params")
         for key, low, high, default in _SCORING_NUMBERS:
             st.number_input(key, low, high, default, key=key, bind="query-params")
 
@@ -75,23 +94,26 @@ def choose_later(**choices: object) -> None:
 
 def open_data(request: Request) -> None:
     """Switch to a data set, and read its files afresh if they have changed. For callbacks."""
-    choose(**vars(request), reference="", target="", model="", g=None)
+    choose(**vars(request), **dict.fromkeys(_OF_A_DATA_SET, ""), g=None)
     for key in ("opened", "stopped"):
         st.session_state.pop(key, None)
 
 
 def request() -> Request:
     state = st.session_state
-    return Request(
-        state.data or os.environ.get(START_VARIABLE) or DEMO, state.splits, state.pattern
-    )
+    data = state.data or os.environ.get(START_VARIABLE) or DEMO
+    return Request(data, state.splits, state.pattern, state.names, state.images)
 
 
 def settings() -> Settings:
     state = st.session_state
-    method, verify = METHOD_CHOICES[state.method]
+    signal = signal_named(state.get("in_use", "layout"))
+    method, verify = METHOD_CHOICES[state.method if signal.has_methods else "Exact"]
     return make_settings(
-        signal=None,
+        None,
+        signal=signal.name,
+        field=state.get("field_in_use"),
+        linkage=state.linkage,
         tau=round(state.tau, 6),
         bins=state.bins,
         method=method,

@@ -1,7 +1,8 @@
 """What a format provides, and what its reader hands to the shared loading steps."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import Enum, auto
 from pathlib import Path
 
 import numpy as np
@@ -20,9 +21,20 @@ Opener = Callable[[], Image.Image | None]
 """Decodes one picture, on any thread."""
 
 
+class Sizing(Enum):
+    """Where a format's page sizes come from."""
+
+    STATED = auto()
+    """It states them, so a missing one is a repair."""
+    IMAGE = auto()
+    """Its boxes are in the pixels of an image that has to be measured."""
+    FRACTIONS = auto()
+    """Its boxes are fractions of the page, so any size will do."""
+
+
 @dataclass
 class Reading:
-    """One file's pages and boxes as written, before any repair. Unreadable numbers are NaN."""
+    """One file's or folder's pages and boxes, before any repair. Unreadable numbers are NaN."""
 
     file: str
     names: pa.Array
@@ -47,6 +59,19 @@ class Reading:
     """Set where the file is itself one document: a hash of its bytes."""
     crowd: Flags | None = None
     """COCO's `iscrowd`, where the format has it."""
+    texts: pa.Array | None = None
+    """Each box's text."""
+    fields: dict[str, pa.Array] = field(default_factory=dict)
+    """Key fields and metadata: a string for each page."""
+    splits: pa.Array | None = None
+    """Each page's stated split; null where its file's path has to give one."""
+    sizing: Sizing = Sizing.STATED
+    corners_possible: bool = False
+    """The format does not settle whether a box ends in its size or its far corner."""
+    image_names: list[str | None] | None = None
+    """What else each page's image may be called, besides the page's name."""
+    named_by_image: bool = False
+    """The names are stems or guesses, to be replaced by those of the images that are found."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +81,11 @@ class PageSource:
     root: Path
     file: str
     position: int
-    name: str
+    image_root: Path
+    image: str | None
+    """Its image's path in `image_root`, if that is a file of its own."""
+    wide: bool
+    """Whether the page is wider than it is high."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +104,12 @@ class Format:
     """The same for many pages of one file, in order, if that is quicker than one at a time."""
     rendered: bool = False
     """Whether pictures are drawn to order, and so have no size of their own."""
+    text: Callable[[PageSource], str] | None = None
+    """A page's text, where that is not held by its boxes."""
+    signal: str = "layout"
+    """The signal that the papers use for it."""
+    annotated: bool = True
+    """If not, it is what remains when no annotations are recognised."""
 
 
 def encode_ids(ids: pa.Array) -> tuple[Ints, list[str]]:

@@ -16,50 +16,40 @@ from templateleak_core.errors import InputError
 from templateleak_core.formats import coco_json
 from templateleak_core.formats.base import DOCUMENT_KEYS, Format, Reading, encode_ids
 from templateleak_core.formats.images import image_beside
-from templateleak_core.formats.split_names import split_of_path
-from templateleak_core.formats.text import as_number, as_text, encoding_of, read_bytes
+from templateleak_core.formats.split_names import with_missing_splits
+from templateleak_core.formats.text import as_number, as_text, encoding_of, printable, read_bytes
 
 _COCO_NAME = re.compile(r"\.coco\.json$|^instances_", re.IGNORECASE)
 _OTHER_TASK = re.compile(r"^(captions|person_keypoints|panoptic|stuff)_", re.IGNORECASE)
-_OUTPUT = re.compile(r"pred|result|detections|metric|score|stats", re.IGNORECASE)
+_NOT_FIELDS = {
+    "id",
+    "file_name",
+    "filename",
+    "width",
+    "height",
+    "license",
+    "coco_url",
+    "flickr_url",
+}
 
 
 def select(root: Path, files: Sequence[str]) -> list[str]:
-    """COCO files, and also any JSON that stands where a split's file should.
-
-    The second kind is selected so that reading it fails by name, rather than a split going missing.
-    """
     candidates = [
         file
         for file in files
         if file.lower().endswith(".json") and not _OTHER_TASK.match(PurePosixPath(file).name)
     ]
-    found = {
+    found = [
         file
         for file in candidates
         if _COCO_NAME.search(PurePosixPath(file).name) or _has_coco_keys(root / file)
-    }
-    if not found:
-        return []
-    covered = {None, *map(split_of_path, found)}
-    shapes = set(map(_name_shape, found))
-    return [
-        file
-        for file in candidates
-        if file in found
-        or _name_shape(file) in shapes
-        or not (split_of_path(file) in covered or _OUTPUT.search(file))
     ]
+    return with_missing_splits(found, candidates)
 
 
 def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Reading]:
     for file in files:
         yield _read_file(root, file, findings)
-
-
-def _name_shape(file: str) -> str:
-    """Equal for the numbered parts of one export, such as `train-1.json` and `train-2.json`."""
-    return re.sub(r"\d+", "0", file)
 
 
 def _has_coco_keys(path: Path) -> bool:
@@ -114,7 +104,17 @@ def _read_file(root: Path, file: str, findings: Findings) -> Reading:
         class_names=_class_names(_entries(sections, "categories", file), file),
         name_box=name_box,
         crowd=annotations.crowd,
+        texts=annotations.texts,
+        fields=_fields(images),
     )
+
+
+def _fields(images: list[dict[str, Any]]) -> dict[str, pa.Array]:
+    keys = set().union(*images) - {*_NOT_FIELDS, *DOCUMENT_KEYS}
+    return {
+        printable(key): pa.array([as_text(image.get(key)) or None for image in images], pa.string())
+        for key in sorted(keys)
+    }
 
 
 def _entries(sections: dict[str, Any], key: str, file: str) -> list[dict[str, Any]]:

@@ -4,7 +4,6 @@ Regular files take the fast route: Arrow parses the annotations in pieces on eve
 Python object is made per box. A file with mixed or quoted values takes the forgiving route.
 """
 
-import json
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,10 +15,14 @@ from templateleak_core.arrays import Flags, Floats
 from templateleak_core.errors import InputError
 from templateleak_core.formats.columns import box_matrix, flags
 from templateleak_core.formats.json_rows import read_rows
-from templateleak_core.formats.text import as_number, as_text, decode
+from templateleak_core.formats.text import as_number, as_text, parse_json
 
 _ID_KEYS = ("id", "image_id", "category_id")
-_REGULAR = {**dict.fromkeys((*_ID_KEYS, "iscrowd"), pa.int64()), "bbox": pa.list_(pa.float64())}
+_REGULAR = {
+    **dict.fromkeys((*_ID_KEYS, "iscrowd"), pa.int64()),
+    "bbox": pa.list_(pa.float64()),
+    "text": pa.string(),
+}
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Annotations:
     category_ids: pa.Array
     xywh: Floats
     crowd: Flags
+    texts: pa.Array | None
 
 
 def parse(data: bytes, file: str) -> tuple[dict[str, Any], Annotations]:
@@ -51,21 +55,6 @@ def parse(data: bytes, file: str) -> tuple[dict[str, Any], Annotations]:
     return content, _irregular_annotations(entries)
 
 
-def parse_json(data: bytes, file: str) -> Any:
-    """Any JSON value, or an error that says where the file is broken."""
-    text = decode(data, file)
-    if not text.strip():
-        raise InputError(f"{file}: the file is empty.")
-    try:
-        return json.loads(text)
-    except json.JSONDecodeError as error:
-        where = f"line {error.lineno}, column {error.colno}"
-        cause = error.msg.removesuffix(" at").removesuffix(" starting")
-        raise InputError(f"{file}: not valid JSON at {where}: {cause}.") from error
-    except (RecursionError, ValueError) as error:
-        raise InputError(f"{file}: the JSON is nested too deeply or has a huge number.") from error
-
-
 def loose_boxes(rows: list[dict[str, Any]]) -> Floats:
     """Each object's `bbox`, also from quoted numbers; NaN where it is not four numbers."""
     xywh = np.full((len(rows), 4), np.nan)
@@ -80,7 +69,10 @@ def _regular_annotations(text: memoryview) -> Annotations:
     table = read_rows(text, _REGULAR)
     ids, image_ids, category_ids = (table[key].combine_chunks() for key in _ID_KEYS)
     xywh = np.concatenate([box_matrix(piece) for piece in table["bbox"].chunks])
-    return Annotations(ids, image_ids, category_ids, xywh, flags(table["iscrowd"]))
+    texts = table["text"].combine_chunks() if table["text"].null_count < len(table) else None
+    if texts is not None:
+        texts.validate(full=True)  # Text that is not UTF-8 takes the forgiving route.
+    return Annotations(ids, image_ids, category_ids, xywh, flags(table["iscrowd"]), texts)
 
 
 def _irregular_annotations(entries: list[Any]) -> Annotations:
@@ -89,4 +81,6 @@ def _irregular_annotations(entries: list[Any]) -> Annotations:
         pa.array([as_text(row.get(key)) for row in rows], pa.string()) for key in _ID_KEYS
     )
     crowd = np.array([row.get("iscrowd") in (1, "1", "true", "True") for row in rows], bool)
-    return Annotations(ids, image_ids, category_ids, loose_boxes(rows), crowd)
+    words = [as_text(row.get("text")) for row in rows]
+    texts = pa.array(words, pa.string()) if any(words) else None
+    return Annotations(ids, image_ids, category_ids, loose_boxes(rows), crowd, texts)

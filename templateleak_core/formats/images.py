@@ -1,24 +1,42 @@
-"""Find and open page images. A missing or damaged image is never an error: images are optional."""
+"""Open page images. A missing or damaged image is never an error: images are optional."""
 
+import re
+import warnings
 from collections.abc import Iterator
-from pathlib import Path, PurePosixPath
+from contextlib import contextmanager
+from pathlib import Path
 from typing import BinaryIO
 
 from PIL import ExifTags, Image, ImageOps
 
 from templateleak_core.formats.base import PageSource
-from templateleak_core.formats.split_names import split_in
+from templateleak_core.workspace import hub
 
 _FAILURES = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
 _RASTER_FORMATS = ("PNG", "JPEG", "TIFF", "WEBP", "BMP", "GIF", "JPEG2000", "PPM", "AVIF")
+_SUFFIX = re.compile(r"\.(png|jpe?g|jfif|tiff?|webp|bmp|gif|jp2|ppm|avif)$", re.IGNORECASE)
 
 
-def open_image(source: Path | BinaryIO, size: int) -> Image.Image | None:
-    """An upright RGB picture on white, at most `size` pixels on its long side."""
+def is_image(name: str) -> bool:
+    return _SUFFIX.search(name[-5:]) is not None
+
+
+def without_image_suffix(name: str) -> str:
+    return _SUFFIX.sub("", name)
+
+
+def open_image(source: Path | BinaryIO, size: int, wide: bool | None = None) -> Image.Image | None:
+    """An upright RGB picture on white, at most `size` pixels on its long side.
+
+    Some labelling tools ignore EXIF. If only the unturned picture is as `wide` as its page is said
+    to be, the boxes were drawn on that, and it stays unturned.
+    """
     try:
-        with Image.open(source, formats=_RASTER_FORMATS) as image:
+        with _opened(source) as image:
             image.draft("RGB", (size, size))
-            upright = ImageOps.exif_transpose(image)
+            unturned = _is_turned(image) and image.width != image.height
+            unturned = unturned and wide == (image.width > image.height)
+            upright = image.copy() if unturned else ImageOps.exif_transpose(image)
             if upright.mode.startswith("I;16"):
                 upright = upright.convert("I").point(lambda value: value / 257)
             if upright.has_transparency_data:
@@ -31,61 +49,40 @@ def open_image(source: Path | BinaryIO, size: int) -> Image.Image | None:
     return upright
 
 
-def image_size(path: Path) -> tuple[int, int] | None:
+def image_size(source: Path | BinaryIO) -> tuple[int, int] | None:
     """Width and height as displayed, from the header alone."""
     try:
-        with Image.open(path, formats=_RASTER_FORMATS) as image:
-            turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-            return (image.height, image.width) if turned else image.size
+        with _opened(source) as image:
+            return (image.height, image.width) if _is_turned(image) else image.size
     except _FAILURES:
         return None
 
 
-def find_image(page: PageSource) -> Path | None:
-    """Look for a page's image beside its annotations, then in the usual image folders.
-
-    A name never leads outside the data set's folder, whether by `..`, an absolute path or a link.
-    """
-    names = dict.fromkeys([page.name, PurePosixPath(page.name).name])
-    for folder in _image_folders(page):
-        for name in names:
-            try:
-                path = (folder / name).resolve()
-                if path.is_relative_to(page.root) and path.is_file():
-                    return path
-            except (OSError, ValueError, RuntimeError):
-                continue
+def image_path(root: Path, image: str | None, *, fetch: bool = True) -> Path | None:
+    """Where a listed image is on disk. A link never leads outside the folder that was listed."""
+    try:
+        path = (root / image).resolve() if image else None
+        if image and path and path.is_relative_to(root):
+            return path if path.is_file() else hub.image_file(root, image) if fetch else None
+    except (OSError, ValueError, RuntimeError):
+        pass
     return None
 
 
 def image_beside(page: PageSource, size: int) -> Image.Image | None:
     """The picture of a page whose image is a file of its own."""
-    path = find_image(page)
-    return open_image(path, size) if path else None
+    path = image_path(page.image_root, page.image)
+    return open_image(path, size, page.wide) if path else None
 
 
-def _image_folders(page: PageSource) -> Iterator[Path]:
-    file = page.root / page.file
-    bases = [base for base in (file.parent, file.parent.parent) if base.is_relative_to(page.root)]
-    split = split_in(file.stem)
-    # Folders of the page's own split come first, since names may restart in each split.
-    for base in bases if split else []:
-        for parent in (base, base / "images"):
-            for child in _subfolders(parent):
-                if split_in(child.name) == split:
-                    yield from (child, child / "images")
-    for base in dict.fromkeys([*bases, page.root]):
-        yield from (base, base / "images", base / "data", base / "img", base / "PNG")
+@contextmanager
+def _opened(source: Path | BinaryIO) -> Iterator[Image.Image]:
+    warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+    with Image.open(source, formats=_RASTER_FORMATS) as image:
+        yield image
 
 
-def _subfolders(folder: Path) -> list[Path]:
-    # Image folders can hold half a million files, so known names are tried instead of listing.
-    stems = ("train", "training", "val", "valid", "validation", "dev", "test", "testing")
-    names = [stem + year for stem in stems for year in ("", "2014", "2017")]
-    found = [folder / name for name in names if (folder / name).is_dir()]
-    if found or folder.name == "images":
-        return found
-    try:
-        return sorted(child for child in folder.iterdir() if not child.suffix and child.is_dir())
-    except OSError:
-        return []
+def _is_turned(image: Image.Image) -> bool:
+    # Asking a PNG that has no EXIF chunk up front would decode all of it.
+    stated = image.format != "PNG" or "exif" in image.info
+    return stated and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)

@@ -1,13 +1,11 @@
-"""CommonForms parquet shards: one row per page, with its boxes in an `objects` column."""
+"""Hugging Face parquet shards, such as CommonForms': one row per page."""
 
-import contextlib
 import io
 import json
-from collections import deque
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import zip_longest
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +17,7 @@ from templateleak_core.arrays import offsets_of
 from templateleak_core.compiled import map_threads
 from templateleak_core.dataset import Findings
 from templateleak_core.errors import InputError
+from templateleak_core.formats import records
 from templateleak_core.formats.base import (
     COMMONFORMS_CLASSES,
     DOCUMENT_KEYS,
@@ -26,19 +25,21 @@ from templateleak_core.formats.base import (
     Opener,
     PageSource,
     Reading,
+    Sizing,
     encode_ids,
 )
+from templateleak_core.formats.builder import Builder
 from templateleak_core.formats.columns import box_matrix, flags, list_lengths, numbers
-from templateleak_core.formats.images import image_beside, open_image
-
-_CLASS_KEYS = ("category", "category_id", "label")
-_IMAGES_PER_BATCH = 8
+from templateleak_core.formats.images import image_beside, image_size, open_image
+from templateleak_core.formats.parquet_images import image_bytes, image_column
+from templateleak_core.formats.split_names import split_label
+from templateleak_core.formats.text import printable
 
 
 def select(root: Path, files: Sequence[str]) -> list[str]:
     """Every shard, damaged ones included, unless all the shards are tables of something else."""
     shards = [file for file in files if file.lower().endswith(".parquet")]
-    return shards if any(_may_hold_boxes(root / shard) for shard in shards) else []
+    return shards if any(_may_hold_pages(root / shard) for shard in shards) else []
 
 
 def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Reading]:
@@ -51,61 +52,78 @@ def image(page: PageSource, size: int) -> Image.Image | None:
 
 def images(pages: Sequence[PageSource], size: int) -> Iterator[Opener]:
     """One pass over a shard's image column. The pages are in the shard's order."""
-    cells = _image_cells(pages[0].root / pages[0].file, [page.position for page in pages])
-    for page, cell in zip_longest(pages, cells):
-        data = cell.get("bytes") if isinstance(cell, dict) else cell
-        if isinstance(data, bytes):
-            yield partial(open_image, io.BytesIO(data), size)
+    contents = image_bytes(pages[0].root, pages[0].file, [page.position for page in pages])
+    for page, data in zip_longest(pages, contents):
+        if data:
+            yield partial(open_image, io.BytesIO(data), size, page.wide)
         else:
             yield partial(image_beside, page, size)
 
 
-def _may_hold_boxes(path: Path) -> bool:
+def _may_hold_pages(path: Path) -> bool:
     try:
-        return "objects" in pq.read_schema(path).names
+        schema = pq.read_schema(path)
     except (OSError, ValueError, pa.ArrowException):
         return True
-
-
-def _image_cells(path: Path, rows: list[int]) -> Iterator[object]:
-    """These rows' cells. It ends early if the shard has no images or is damaged."""
-    wanted, end = deque(rows), 0
-    with contextlib.suppress(OSError, pa.ArrowException), pq.ParquetFile(path) as shard:
-        for group in range(shard.num_row_groups if "image" in shard.schema_arrow.names else 0):
-            start, end = end, end + shard.metadata.row_group(group).num_rows
-            if not wanted or wanted[0] >= end:
-                continue
-            for batch in shard.iter_batches(_IMAGES_PER_BATCH, [group], ["image"]):
-                while wanted and wanted[0] < start + len(batch):
-                    yield batch["image"][wanted.popleft() - start].as_py()
-                start += len(batch)
-                if not wanted or wanted[0] >= end:
-                    break
+    return bool({"objects", *records.BOX_KEYS} & set(schema.names) or image_column(schema))
 
 
 def _read_shard(root: Path, file: str) -> Reading:
     try:
         with pq.ParquetFile(root / file) as shard:
-            schema = shard.schema_arrow
-            missing = [
-                k for k in ("file_name", "width", "height", "objects") if k not in schema.names
-            ]
-            if missing:
-                raise InputError(f"{file}: has no column named {' or '.join(missing)}.")
-            wanted = ("id", "image_id", "file_name", "width", "height", "objects", *DOCUMENT_KEYS)
-            table = shard.read([key for key in wanted if key in schema.names], use_threads=False)
+            schema, pictures = shard.schema_arrow, image_column(shard.schema_arrow)
+            if not ({"objects", *records.BOX_KEYS} & set(schema.names) or pictures):
+                raise InputError(f"{file}: has no column named objects, bboxes or image.")
+            columns = [f"{name}.path" if name == pictures else name for name in schema.names]
+            table = shard.read(columns, use_threads=False)
         table.validate(full=True)
-        return _reading(table, schema, file)
+        table = _with_names(table, pictures, file)
+        reading = (_objects if "objects" in schema.names else _records)(table, schema, file)
     except InputError:
         raise
     except (OSError, ValueError, pa.ArrowException) as error:
         cause = " ".join(str(error).split()).rstrip(".")
         raise InputError(f"{file}: cannot be read as parquet ({cause}).") from error
+    if reading.sizing is not Sizing.FRACTIONS and len(reading.xywh):
+        rows = np.flatnonzero(~(reading.sizes > 0).all(axis=1)).tolist()
+        for row, data in zip(rows, image_bytes(root, file, rows), strict=False):
+            if data and (size := image_size(io.BytesIO(data))):
+                reading.sizes[row] = size
+    return reading
 
 
-def _reading(table: pa.Table, schema: pa.Schema, file: str) -> Reading:
+def _with_names(table: pa.Table, pictures: str | None, file: str) -> pa.Table:
+    """With a `file_name`: its own, else its image's, else the row's id or place."""
+    if "file_name" in table.column_names:
+        return table
+    names = _text_column(table, records.NAME_KEYS)
+    if pictures in table.column_names and pa.types.is_struct(table[pictures].type):
+        names = pc.coalesce(
+            names, pc.struct_field(table[pictures].combine_chunks(), "path").cast(pa.string())
+        )
+    stem = PurePosixPath(printable(file)).stem
+    places = pa.array([f"{stem} row {row + 1}" for row in range(len(table))], pa.string())
+    return table.append_column("file_name", pc.coalesce(names, places))
+
+
+def _records(table: pa.Table, schema: pa.Schema, file: str) -> Reading:
+    """Words with tags, boxes in columns of their own, or images alone."""
+    words = bool(set(records.WORD_KEYS) & set(schema.names))
+    keys = records.TAG_KEYS if words else records.CLASS_KEYS
+    names = _stated_names(schema, next((key for key in keys if key in schema.names), ""))
+    boxed = bool(set(records.BOX_KEYS) & set(schema.names))
+    sizing = Sizing.IMAGE if boxed else Sizing.FRACTIONS
+    builder = Builder(file, sizing, class_names=None if words else names)
+    for record in table.to_pylist():
+        records.add_record(builder, record, names or {})
+    reading = builder.reading()
+    reading.corners_possible = not words
+    return records.on_word_grid(reading) if words else reading
+
+
+def _objects(table: pa.Table, schema: pa.Schema, file: str) -> Reading:
     objects = _parallel_lists(table["objects"].combine_chunks())
-    class_key = next((key for key in _CLASS_KEYS if key in objects), None)
+    class_key = next((key for key in records.CLASS_KEYS if key in objects), None)
     if "bbox" not in objects or class_key is None:
         raise InputError(f'{file}: "objects" must hold lists named bbox and category.')
     lengths = list_lengths(objects["bbox"])
@@ -118,23 +136,54 @@ def _reading(table: pa.Table, schema: pa.Schema, file: str) -> Reading:
         known = box_classes[np.repeat(~uneven, class_lengths)]
         box_classes = np.full(len(box_pages), -1, np.int32)
         box_classes[~uneven[box_pages]] = known
-    crowd = objects.get("iscrowd")
-    if crowd is not None:
-        crowd = flags(crowd.flatten()) if np.array_equal(list_lengths(crowd), lengths) else None
+    crowd, texts = (
+        objects[key].flatten()
+        if key in objects and np.array_equal(list_lengths(objects[key]), lengths)
+        else None
+        for key in ("iscrowd", "text")
+    )
+    plain = (
+        pa.types.is_string,
+        pa.types.is_large_string,
+        pa.types.is_integer,
+        pa.types.is_dictionary,
+    )
+    others = [
+        f.name
+        for f in table.schema
+        if f.name not in records.NOT_FIELDS and any(test(f.type) for test in plain)
+    ]
     return Reading(
         file=file,
-        names=table["file_name"].combine_chunks().cast(pa.string()),
+        names=_text_column(table, ("file_name",)),
         ids=_text_column(table, ("image_id", "id")),
-        sizes=np.column_stack([numbers(table[side]) for side in ("width", "height")]),
+        sizes=np.column_stack(
+            [
+                numbers(table[side]) if side in schema.names else np.full(len(table), np.nan)
+                for side in ("width", "height")
+            ]
+        ),
         documents=_text_column(table, DOCUMENT_KEYS),
         box_pages=box_pages,
         xywh=box_matrix(objects["bbox"].flatten()),
         box_classes=box_classes,
         class_ids=class_ids,
-        class_names=_class_names(schema, class_key, class_ids),
+        class_names=_stated_names(schema, "objects", class_key) or _usual_names(class_ids),
         name_box=lambda row: f"box {row - offsets[box_pages[row]] + 1}",
-        crowd=crowd,
+        crowd=None if crowd is None else flags(crowd),
+        texts=None if texts is None else texts.cast(pa.string()),
+        fields={name: _text_column(table, (name,)) for name in others},
+        splits=_splits(table),
+        sizing=Sizing.STATED if "width" in schema.names else Sizing.IMAGE,
+        corners_possible=True,
     )
+
+
+def _splits(table: pa.Table) -> pa.Array | None:
+    if "split" not in table.column_names:
+        return None
+    labels = _text_column(table, ("split",)).to_pylist()
+    return pa.array([split_label(label) if label else None for label in labels], pa.string())
 
 
 def _text_column(table: pa.Table, keys: Sequence[str]) -> pa.Array:
@@ -156,23 +205,26 @@ def _parallel_lists(objects: pa.Array) -> dict[str, pa.Array]:
     return dict(zip(rows.type.names, fields, strict=True))
 
 
-def _class_names(schema: pa.Schema, key: str, class_ids: list[str]) -> dict[str, str]:
-    """Hugging Face's class labels if the shard has them, else CommonForms' own."""
+def _stated_names(schema: pa.Schema, *keys: str) -> dict[str, str] | None:
+    """The class labels that Hugging Face keeps in a shard's metadata, for the feature at `keys`."""
     try:
-        feature = json.loads(schema.metadata[b"huggingface"])["info"]["features"]["objects"]
-        feature = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
-        label = feature[key][0] if isinstance(feature[key], list) else feature[key]
-        return {str(i): str(name) for i, name in enumerate(label.get("feature", label)["names"])}
+        feature = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
+        for key in keys:
+            feature = feature[key]
+            feature = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
+        return {str(i): printable(str(name)) for i, name in enumerate(feature["names"])}
     except (LookupError, TypeError, ValueError, AttributeError):
-        if class_ids and set(class_ids) <= set(COMMONFORMS_CLASSES):
-            # A class with no box keeps its place, which YOLO's numbering depends on.
-            return {i: name for i, name in COMMONFORMS_CLASSES.items() if i <= max(class_ids)}
-        return {
-            class_id: COMMONFORMS_CLASSES.get(class_id, f"class {class_id}")
-            if class_id.isdigit()
-            else class_id
-            for class_id in sorted(class_ids, key=lambda text: (len(text), text))
-        }
+        return None
 
 
-FORMAT = Format("parquet", "CommonForms parquet", select, read, image, images)
+def _usual_names(class_ids: list[str]) -> dict[str, str]:
+    if class_ids and set(class_ids) <= set(COMMONFORMS_CLASSES):
+        # A class with no box keeps its place, which YOLO's numbering depends on.
+        return {i: name for i, name in COMMONFORMS_CLASSES.items() if i <= max(class_ids)}
+    return {
+        i: COMMONFORMS_CLASSES.get(i, f"class {i}") if i.isdigit() else i
+        for i in sorted(class_ids, key=lambda text: (len(text), text))
+    }
+
+
+FORMAT = Format("parquet", "Hugging Face parquet", select, read, image, images)

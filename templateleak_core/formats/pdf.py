@@ -1,9 +1,8 @@
 """A folder of fillable PDFs: each file is a document, and each form field is a box."""
 
 import warnings
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,18 +12,25 @@ from PIL import Image
 from templateleak_core.compiled import cores
 from templateleak_core.dataset import Findings
 from templateleak_core.formats.base import COMMONFORMS_CLASSES, Format, PageSource, Reading
+from templateleak_core.formats.folders import short_names, suffix
+from templateleak_core.formats.images import is_image
 from templateleak_core.formats.split_names import split_of_folders
 from templateleak_core.formats.text import printable
 
 if TYPE_CHECKING:
     from templateleak_core.formats.pdf_fields import Fields
 
+_IMAGES_PER_PDF = 10
 _FILES_PER_WORKER = 60
 """Fewer files than this are read sooner than a worker process starts."""
 
 
 def select(root: Path, files: Sequence[str]) -> list[str]:
-    return [file for file in files if file.lower().endswith(".pdf")]
+    """Unless they are a stray paper or two beside a folder of images."""
+    documents = [file for file in files if suffix(file) == ".pdf"]
+    images = sum(map(is_image, files))
+    stray = images > _IMAGES_PER_PDF * len(documents) and not any(map(split_of_folders, documents))
+    return [] if stray else documents
 
 
 def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Reading]:
@@ -37,7 +43,7 @@ def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Readi
         delayed(read_fields)(root / file) for file in files
     )
     try:
-        for file, name, fields in zip(files, _names(files), results, strict=True):
+        for file, name, fields in zip(files, short_names(files), results, strict=True):
             if fields.failure:
                 findings.rejected_files += 1
                 findings.warnings.append(f"{file}: skipped, because {fields.failure}.")
@@ -66,14 +72,18 @@ def image(page: PageSource, size: int) -> Image.Image | None:
         return None
 
 
-def _names(files: Sequence[str]) -> list[str]:
-    """Each file's name; with its folders if another file of its split has the same."""
-    keys = [(split_of_folders(file), PurePosixPath(file).name) for file in files]
-    repeats = Counter(keys)
-    return [
-        printable(file if repeats[key] > 1 else key[1])
-        for file, key in zip(files, keys, strict=True)
-    ]
+def text(page: PageSource) -> str:
+    """The page's text layer, which a scan does not have."""
+    import pypdfium2 as pdfium
+
+    from templateleak_core.formats.pdf_fields import PDFIUM_LOCK
+
+    try:
+        with PDFIUM_LOCK, pdfium.PdfDocument(page.root / page.file) as document:
+            layer = document[page.position].get_textpage()
+            return str(layer.get_text_bounded()).replace("\r\n", "\n")
+    except (OSError, ValueError, pdfium.PdfiumError):
+        return ""
 
 
 def _reading(file: str, name: str, fields: "Fields") -> Reading:
@@ -95,4 +105,4 @@ def _reading(file: str, name: str, fields: "Fields") -> Reading:
     )
 
 
-FORMAT = Format("pdf", "fillable PDFs", select, read, image, rendered=True)
+FORMAT = Format("pdf", "PDFs", select, read, image, rendered=True, text=text)

@@ -4,21 +4,77 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import groupby
 
+import numpy as np
 from PIL import Image
 
+from templateleak_core.arrays import Ints
 from templateleak_core.dataset import Dataset
-from templateleak_core.formats import coco, parquet, pdf
+from templateleak_core.formats import (
+    box_table,
+    coco,
+    funsd,
+    image_folder,
+    label_studio,
+    metadata,
+    parquet,
+    pdf,
+    sroie,
+    voc,
+    yolo,
+)
 from templateleak_core.formats.base import Opener, PageSource
 
-FORMATS = {format.name: format for format in (coco.FORMAT, parquet.FORMAT, pdf.FORMAT)}
-"""In order of recognition: annotations win over any PDFs that lie beside them."""
+FORMATS = {
+    format.name: format
+    for format in (
+        coco.FORMAT,
+        funsd.FUNSD,
+        funsd.XFUND,
+        label_studio.FORMAT,
+        parquet.FORMAT,
+        voc.FORMAT,
+        sroie.FORMAT,
+        yolo.FORMAT,
+        box_table.FORMAT,
+        metadata.FORMAT,
+        pdf.FORMAT,
+        image_folder.FORMAT,
+    )
+}
+"""In order of recognition: annotations win over any PDFs or images that lie beside them."""
+
+
+def page_sources(dataset: Dataset, pages: Ints) -> list[PageSource]:
+    rows = dataset.page_table.iloc[pages]
+    columns = (rows[key].tolist() for key in ("file", "position", "image", "width", "height"))
+    return [
+        PageSource(
+            dataset.root,
+            dataset.files[file],
+            position,
+            dataset.image_root,
+            dataset.images[image] if image >= 0 else None,
+            width > height,
+        )
+        for file, position, image, width, height in zip(*columns, strict=True)
+    ]
 
 
 def page_image(dataset: Dataset, page: int, size: int) -> Image.Image | None:
     """A page's picture, at most `size` pixels on its long side, or None if it has none."""
-    row = dataset.page_table.iloc[page]
-    source = PageSource(dataset.root, dataset.files[row["file"]], int(row["position"]), row["name"])
-    return FORMATS[dataset.format].image(source, size)
+    return FORMATS[dataset.format].image(page_sources(dataset, np.array([page]))[0], size)
+
+
+def page_text(dataset: Dataset, page: int) -> str:
+    """Its boxes' text, a line for each, or else its text layer."""
+    if read := FORMATS[dataset.format].text:
+        return read(page_sources(dataset, np.array([page]))[0])
+    texts = dataset.boxes.texts
+    return (
+        ""
+        if texts is None
+        else "\n".join(filter(None, texts[dataset.boxes.rows(page)].to_pylist()))
+    )
 
 
 def openers(format_name: str, pages: Iterable[PageSource], size: int) -> Iterator[Opener]:

@@ -1,9 +1,14 @@
 """Read split names out of folder and file names."""
 
+import posixpath
 import re
+from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import PurePosixPath
 
 STANDARD_SPLITS = ("train", "valid", "test")
+MAX_SPLITS = 32
+_OUTPUT = re.compile(r"pred|result|detections|metric|score|stats", re.IGNORECASE)
 _SPELLINGS = {
     "train": ("train", "training", "trainset"),
     "valid": ("valid", "val", "validation", "dev", "valset", "validset", "devset"),
@@ -31,13 +36,49 @@ def split_named(name: str) -> str | None:
 
 def split_of_folders(file: str) -> str | None:
     """The split that a file's folders give: plain split names first, innermost first."""
-    return _first_split(PurePosixPath(file).parent.parts[::-1])
+    return _split_of_folder(posixpath.dirname(file))
 
 
 def split_of_path(file: str) -> str | None:
     """As `split_of_folders`, with the file's own name as the innermost part."""
     path = PurePosixPath(file)
     return _first_split((path.stem, *path.parent.parts[::-1]))
+
+
+@lru_cache(maxsize=256)
+def split_label(label: str) -> str:
+    """Standard splits in their standard spelling. Numbered ones, such as `test2`, stay apart."""
+    standard = None if re.search(r"(?<!\d)\d{1,3}$", label) else split_named(label)
+    return standard or label
+
+
+def is_output(file: str) -> bool:
+    """Whether its name marks it as something that a model wrote."""
+    return _OUTPUT.search(file) is not None
+
+
+def with_missing_splits(found: Sequence[str], candidates: Sequence[str]) -> list[str]:
+    """The recognised files, and also any candidate that stands where a split's file should.
+
+    The second kind is selected so that reading it fails by name, rather than a split going missing.
+    """
+    if not found:
+        return []
+
+    def shape(file: str) -> str:  # Equal for the numbered parts of one export.
+        return re.sub(r"\d+", "0", file)
+
+    covered, shapes = {None, *map(split_of_path, found)}, set(map(shape, found))
+    return [
+        file
+        for file in candidates
+        if shape(file) in shapes or not (split_of_path(file) in covered or is_output(file))
+    ]
+
+
+@lru_cache(maxsize=4096)
+def _split_of_folder(folder: str) -> str | None:
+    return _first_split(PurePosixPath(folder).parts[::-1])
 
 
 def _first_split(names: tuple[str, ...]) -> str | None:

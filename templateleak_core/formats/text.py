@@ -1,8 +1,10 @@
 """Text files in the encodings that people save them in, and values as people type them."""
 
 import codecs
+import json
 import math
 from pathlib import Path
+from typing import Any
 
 from templateleak_core.errors import InputError
 
@@ -41,6 +43,37 @@ def decode(data: bytes, name: str) -> str:
         if encoding == "utf-8":
             return data.decode("cp1252", errors="replace")
         raise InputError(f"{name}: is not valid {encoding} text at byte {error.start}.") from error
+
+
+def read_text(path: Path, name: str) -> str:
+    return decode(read_bytes(path, name), name)
+
+
+def read_json(path: Path, name: str) -> Any:
+    return parse_json(read_bytes(path, name), name)
+
+
+def parse_json(data: bytes, file: str) -> Any:
+    """Any JSON value, or an error that says where the file is broken."""
+    text = decode(data, file)
+    if not text.strip():
+        raise InputError(f"{file}: the file is empty.")
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        where = f"line {error.lineno}, column {error.colno}"
+        cause = error.msg.removesuffix(" at").removesuffix(" starting")
+        raise InputError(f"{file}: not valid JSON at {where}: {cause}.") from error
+    except (RecursionError, ValueError) as error:
+        raise InputError(f"{file}: the JSON is nested too deeply or has a huge number.") from error
+
+
+def as_object(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def as_list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
 
 
 def as_number(value: object) -> float:

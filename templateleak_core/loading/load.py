@@ -1,7 +1,7 @@
 """Load a data set: recognise it, read it, repair it, and find its documents and splits."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,81 +13,110 @@ import pyarrow as pa
 from templateleak_core.arrays import Ints, in_several, offsets_of
 from templateleak_core.dataset import Boxes, Dataset, Findings
 from templateleak_core.errors import InputError
+from templateleak_core.formats.images import is_image
 from templateleak_core.formats.split_names import split_of_folders, split_of_path
 from templateleak_core.formats.text import printable
 from templateleak_core.loading import stored
 from templateleak_core.loading.classes import ids_by_split, merge_classes
+from templateleak_core.loading.copies import copied_images
 from templateleak_core.loading.documents import Membership, assign_documents, tabulate_documents
+from templateleak_core.loading.files import existing_path, stamp, walk
+from templateleak_core.loading.pictures import Pictures
 from templateleak_core.loading.repair import Sheaf, repair
 from templateleak_core.loading.repeats import repeat_warnings
-from templateleak_core.loading.source import Source, existing_path, find_source, stamp
+from templateleak_core.loading.sizes import settle_sizes
+from templateleak_core.loading.source import Source, find_source
 from templateleak_core.loading.split_table import splits_from_table
-from templateleak_core.loading.splits import number_splits, splits_from_names
+from templateleak_core.loading.splits import number_splits, parts_from_files
 from templateleak_core.phrases import counted
 from templateleak_core.progress import Progress, silent
 from templateleak_core.workspace import cache as disk
 
-VERSION = 3
+VERSION = 4
 """Part of every cache key. Raise it whenever the same files would load differently."""
+
+Location = str | os.PathLike[str]
 
 
 def load(
-    path: str | os.PathLike[str],
+    path: Location,
     *,
-    splits: str | os.PathLike[str] | None = None,
+    splits: Location | None = None,
+    split_names: Mapping[str, str] | None = None,
     document_pattern: str | None = None,
+    images: Location | None = None,
     cache: bool = True,
 ) -> Dataset:
-    """Load the data set in a folder or a file. The format is recognised; the files are only read.
+    """Load the data set in a folder, a file or an archive, or with a Hugging Face id.
 
-    `splits` is a `document,split` CSV that replaces the splits in folder and file names.
-    `document_pattern` is a regular expression whose first group picks the document out of a
-    page's name. With `cache=False`, nothing is read from or written to the workspace.
+    The format is recognised, and the files are only read. `splits` is a `document,split` table that
+    replaces the data set's own splits, and `split_names` maps names such as `holdout` to splits.
+    `document_pattern` is a regular expression whose first group picks the document out of a page's
+    name. `images` is a folder of page images elsewhere. `cache=False` skips the workspace's cache.
 
     Raises `InputError` if the data set, or a file that holds a whole split, cannot be read.
     """
-    return plan(path, splits, document_pattern).load(cache)
+    return plan(path, splits, document_pattern, split_names, images).load(cache)
 
 
 @dataclass(frozen=True)
 class Plan:
-    """What would be loaded. Making one is quick, and tells whether it has been loaded before."""
+    """What would be loaded. It tells whether that has been loaded before."""
 
     source: Source
     split_table: Path | None
     document_pattern: str | None
+    split_names: dict[str, str]
+    image_root: Path
+    images: tuple[str, ...]
 
     @property
     def paths(self) -> list[Path]:
-        """Every file that loading reads, page images aside."""
-        files = [self.source.root / file for file in self.source.files]
-        return [*files, self.split_table] if self.split_table else files
+        """Every file of the user's that loading reads, page images aside."""
+        source = self.source
+        files = source.archives or (
+            source.root / file for file in source.files if not is_image(file)
+        )
+        return [*files, *filter(None, [self.split_table])]
 
     @cached_property
     def fingerprint(self) -> str:
-        return disk.key(VERSION, str(self.source.root), stamp(self.paths), self.document_pattern)
+        images = stamp(os.path.join(self.image_root, image) for image in self.images)
+        options = self.document_pattern, self.split_names
+        return disk.key(VERSION, str(self.source.root), stamp(self.paths), images, options)
 
     def load(self, cache: bool = True, progress: Progress = silent) -> Dataset:
         if cache and (entry := disk.read("dataset", self.fingerprint)):
             return stored.from_entry(entry)
         dataset = _build(self, progress)
-        # A guessed or measured page size depends on images, which the fingerprint does not cover.
-        if cache and not dataset.findings.repaired_pages:
+        if cache:
             disk.write("dataset", self.fingerprint, stored.to_entry(dataset))
         return dataset
 
 
 def plan(
-    path: str | os.PathLike[str],
-    splits: str | os.PathLike[str] | None = None,
+    path: Location,
+    splits: Location | None = None,
     document_pattern: str | None = None,
+    split_names: Mapping[str, str] | None = None,
+    images: Location | None = None,
+    progress: Progress = silent,
 ) -> Plan:
-    source = find_source(path)
+    names = {str(name).strip(): str(split).strip() for name, split in (split_names or {}).items()}
+    if not all((*names, *names.values())):
+        raise InputError("Each split name needs a name and a split, as in holdout=test.")
+    source = find_source(path, progress)
     table = existing_path(splits).resolve() if splits else None
     beside = source.root / "splits.csv"
     if table is None and beside.is_file() and not _names_give_splits(source.files):
         table = beside
-    return Plan(source, table, document_pattern or None)
+    image_root, files = source.root, source.images
+    if images:
+        if not (image_root := existing_path(images).resolve()).is_dir():
+            raise InputError(f"{images}: the image folder must be a folder.")
+        if not (files := tuple(sorted(filter(is_image, walk(image_root))))):
+            raise InputError(f"{images}: holds no image.")
+    return Plan(source, table, document_pattern or None, names, image_root, files)
 
 
 def _names_give_splits(files: Sequence[str]) -> bool:
@@ -95,17 +124,25 @@ def _names_give_splits(files: Sequence[str]) -> bool:
 
 
 def _build(plan: Plan, progress: Progress) -> Dataset:
-    source, findings = plan.source, Findings()
-    sheaves = _read(source, findings, progress)
+    source, findings = plan.source, Findings(warnings=list(plan.source.warnings))
+    pictures = Pictures(plan.image_root, plan.images)
+    sheaves = _read(source, pictures, findings, progress)
     progress("Finding documents and splits", 0.0)
     names = pa.concat_arrays([sheaf.names for sheaf in sheaves])
     files = np.repeat(np.arange(len(sheaves)), [len(sheaf.names) for sheaf in sheaves])
     membership = assign_documents(sheaves, names, files, plan.document_pattern, findings)
     if plan.split_table:
         labels, rows = _table_splits(plan.split_table, membership, names, sheaves, files, findings)
+        parts = [(label, label) for label in labels]
     else:
-        labels, rows = splits_from_names(sheaves, source.root, findings), files
-    split_names, page_splits = number_splits(labels, rows)
+        parts, rows = parts_from_files(sheaves, files, source.root, findings)
+    split_names, page_splits = number_splits(parts, rows, plan.split_names, findings)
+    images = np.concatenate([sheaf.images for sheaf in sheaves])
+    if membership.digests is None:
+        copies = copied_images(pictures, images, page_splits, progress)
+    else:
+        copies = membership.digests.dictionary_encode().indices.to_numpy().astype(np.int64)
+        copies[~in_several(copies, page_splits)] = -1
     name_codes = names.dictionary_encode().indices.to_numpy().astype(np.int64)
     repeated = in_several(name_codes, page_splits)
     documents, page_documents = tabulate_documents(membership, page_splits, repeated)
@@ -119,6 +156,8 @@ def _build(plan: Plan, progress: Progress) -> Dataset:
         "document": page_documents,
         "file": files,
         "position": np.concatenate([sheaf.positions for sheaf in sheaves]),
+        "image": images,
+        "copy": copies,
     }
     dataset = Dataset(
         root=source.root,
@@ -137,25 +176,48 @@ def _build(plan: Plan, progress: Progress) -> Dataset:
             np.concatenate([sheaf.crowd for sheaf in sheaves]),
             np.flatnonzero(np.concatenate([sheaf.clipped for sheaf in sheaves])),
             np.concatenate([sheaf.unclipped for sheaf in sheaves]),
+            _joined([sheaf.texts for sheaf in sheaves], [len(sheaf.xywh) for sheaf in sheaves]),
         ),
         findings=findings,
+        image_root=plan.image_root,
+        images=plan.images,
+        fields=_fields(sheaves),
     )
     findings.warnings += repeat_warnings(dataset, name_codes, repeated)
     findings.warnings = list(map(printable, findings.warnings))
     return dataset
 
 
-def _read(source: Source, findings: Findings, progress: Progress) -> list[Sheaf]:
-    step = f"Reading {counted(len(source.files), 'file')}"
+def _read(
+    source: Source, pictures: Pictures, findings: Findings, progress: Progress
+) -> list[Sheaf]:
+    step, readings = f"Reading {counted(len(source.files), 'file')}", []
     progress(step, 0.0)
-    sheaves = []
     for reading in source.format.read(source.root, source.files, findings):
-        sheaves.append(repair(reading, source.root, findings))
-        progress(step, len(sheaves) / len(source.files))
+        readings.append(reading)
+        progress(step, min(len(readings) / len(source.files), 1))
+    images = [pictures.attach(reading) for reading in readings]
+    settle_sizes(readings, images, pictures, findings, progress)
+    sheaves = [repair(readings.pop(0), own, findings) for own in images]
     if not any(len(sheaf.names) for sheaf in sheaves):
         causes = " ".join(findings.warnings[:3]) or f"{source.files[0]} lists none."
-        raise InputError(f"{source.root}: no page could be read. {causes}")
+        raise InputError(printable(f"{source.root}: no page could be read. {causes}"))
     return sheaves
+
+
+def _joined(columns: Sequence[pa.Array | None], lengths: Sequence[int]) -> pa.Array | None:
+    """One column of text from each file's, with nulls for those that have none."""
+    if all(column is None or column.null_count == len(column) for column in columns):
+        return None
+    pairs = zip(columns, lengths, strict=True)
+    return pa.concat_arrays([pa.nulls(n, pa.string()) if c is None else c for c, n in pairs])
+
+
+def _fields(sheaves: Sequence[Sheaf]) -> pd.DataFrame:
+    lengths = [len(sheaf.names) for sheaf in sheaves]
+    keys = dict.fromkeys(key for sheaf in sheaves for key in sheaf.fields)
+    columns = {key: _joined([sheaf.fields.get(key) for sheaf in sheaves], lengths) for key in keys}
+    return pd.DataFrame({k: pd.Series(c, dtype="str") for k, c in columns.items() if c is not None})
 
 
 def _table_splits(

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -11,8 +10,7 @@ import pyarrow.compute as pc
 from templateleak_core.arrays import Flags, Floats, Ints
 from templateleak_core.dataset import Findings
 from templateleak_core.errors import InputError
-from templateleak_core.formats.base import PageSource, Reading
-from templateleak_core.formats.images import find_image, image_size
+from templateleak_core.formats.base import Reading
 from templateleak_core.phrases import counted, listed
 
 MAX_BOXES_PER_PAGE = 1_000_000
@@ -40,9 +38,14 @@ class Sheaf:
     """The clipped boxes as they were written."""
     class_ids: list[str]
     class_names: dict[str, str]
+    images: Ints
+    texts: pa.Array | None
+    fields: dict[str, pa.Array]
+    splits: pa.Array | None
 
 
-def repair(reading: Reading, root: Path, findings: Findings) -> Sheaf:
+def repair(reading: Reading, images: Ints, findings: Findings) -> Sheaf:
+    """Every page has its size by now."""
     names = pc.replace_substring(reading.names, "\\", "/")
     named = pc.not_equal(names, "").fill_null(False).to_numpy(zero_copy_only=False)
 
@@ -82,15 +85,7 @@ def repair(reading: Reading, root: Path, findings: Findings) -> Sheaf:
         xywh[inverted, :2] += np.minimum(xywh[inverted, 2:], 0)
         xywh[inverted, 2:] = np.abs(xywh[inverted, 2:])
 
-    sizes = reading.sizes.reshape(-1, 2).copy()
-    unsized = named & ~(np.isfinite(sizes) & (sizes > 0)).all(axis=1)
-    if unsized.any():
-        unmeasured = _measure(sizes, unsized, names, root, reading.file)
-        _estimate(sizes, unmeasured, named & ~unmeasured, xywh[keep], pages[keep])
-        warn(unsized & ~unmeasured, "page", "with no size, measured from the image", name_page)
-        warn(unmeasured, "page", "with no size and no image, so the size is a guess", name_page)
-        findings.repaired_pages += int(unsized.sum())
-
+    sizes = reading.sizes
     written = xywh
     xywh, clipped, outside = _clip(xywh, keep, sizes, pages)
     rejected += warn_boxes(outside, "rejected (wholly outside the page)")
@@ -108,6 +103,7 @@ def repair(reading: Reading, root: Path, findings: Findings) -> Sheaf:
     order: Ints | slice = slice(None)
     if rejected or (pages[1:] < pages[:-1]).any():
         order = np.flatnonzero(keep)[np.argsort(pages[keep], kind="stable")]
+    texts = reading.texts
     return Sheaf(
         file=reading.file,
         digest=reading.digest,
@@ -124,25 +120,11 @@ def repair(reading: Reading, root: Path, findings: Findings) -> Sheaf:
         unclipped=written[order][clipped[order]],
         class_ids=reading.class_ids,
         class_names=reading.class_names,
+        images=images[named],
+        texts=texts if texts is None or isinstance(order, slice) else texts.take(order),
+        fields={key: values.filter(named) for key, values in reading.fields.items()},
+        splits=None if reading.splits is None else reading.splits.filter(named),
     )
-
-
-def _measure(sizes: Floats, unsized: Flags, names: pa.Array, root: Path, file: str) -> Flags:
-    """Fill in sizes from the images. Returns the pages that still have none."""
-    remaining = unsized.copy()
-    for row in map(int, np.flatnonzero(unsized)):
-        path = find_image(PageSource(root, file, row, names[row].as_py()))
-        if path and (size := image_size(path)):
-            sizes[row], remaining[row] = size, False
-    return remaining
-
-
-def _estimate(sizes: Floats, wanted: Flags, known: Flags, xywh: Floats, pages: Ints) -> None:
-    """Fill in the file's usual page size, or failing that the area that its boxes cover."""
-    reach = np.ones_like(sizes)
-    np.maximum.at(reach, pages, xywh[:, :2] + xywh[:, 2:])
-    usual = np.median(sizes[known], axis=0) if known.any() else reach.max(axis=0)
-    sizes[wanted] = np.maximum(usual, reach[wanted])
 
 
 def _clip(xywh: Floats, keep: Flags, sizes: Floats, pages: Ints) -> tuple[Floats, Flags, Flags]:

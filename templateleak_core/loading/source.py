@@ -1,99 +1,116 @@
 """Find a data set's files and recognise their format, without reading them through."""
 
-import hashlib
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from templateleak_core.errors import InputError
 from templateleak_core.formats.base import Format
-from templateleak_core.formats.coco_json import parse_json
+from templateleak_core.formats.folders import suffix
+from templateleak_core.formats.images import is_image
 from templateleak_core.formats.registry import FORMATS
 from templateleak_core.formats.split_names import STANDARD_SPLITS, split_of_path
-from templateleak_core.formats.text import read_bytes
+from templateleak_core.formats.text import read_json
+from templateleak_core.loading.archives import is_archive, unpack
+from templateleak_core.loading.files import existing_path, walk
+from templateleak_core.loading.mirror import mirror
+from templateleak_core.phrases import counted, listed
+from templateleak_core.progress import Progress, silent
+from templateleak_core.workspace.hub import Repository, repository_name
 
-_LITTER = {"__MACOSX", "__pycache__", "node_modules", "$RECYCLE.BIN", "lost+found"}
+_ANNOTATION_SUFFIXES = (".json", ".jsonl", ".xml", ".txt", ".csv", ".xlsx", ".xls", ".ods", ".pdf")
+_DESCRIPTIONS = (".yaml", ".yml")
+_LOOK_AROUND = 3
+"""How many folders down images are looked for, when only one file is given."""
 
 
 @dataclass(frozen=True)
 class Source:
-    """A data set's folder, its format, and the files that hold its pages and boxes."""
+    """A data set's folder, its format, and the files that hold its pages, boxes and pictures."""
 
     root: Path
     format: Format
     files: tuple[str, ...]
+    images: tuple[str, ...]
+    archives: tuple[Path, ...] = ()
+    """What the folder was unpacked from."""
+    warnings: tuple[str, ...] = ()
 
 
-def find_source(path: str | os.PathLike[str]) -> Source:
-    """Recognise the data set in a folder, or in one file."""
+def find_source(path: str | os.PathLike[str], progress: Progress = silent) -> Source:
+    """Recognise the data set in a folder, a file, an archive or a Hugging Face repository."""
+    typed = os.fspath(path)
+    if not os.path.exists(typed) and (name := repository_name(typed)):
+        return _in_folder(mirror(name, progress).resolve(), typed, progress)
     given = existing_path(path)
     if given.is_dir():
-        root = given.resolve()
-        files = sorted(walk(root))
-    else:
-        root, files = given.parent.resolve(), [given.name]
-    for format in FORMATS.values():
-        if selected := format.select(root, files):
-            if root.name == "annotations":  # COCO keeps its images one folder up.
-                root, selected = root.parent, [f"annotations/{file}" for file in selected]
-            return Source(root, format, tuple(sorted(selected, key=_split_order)))
+        return _in_folder(given.resolve(), typed, progress)
+    if is_archive(given.name):
+        return _in_archives([given.resolve()], typed, progress)
+    if suffix(given.name) in _DESCRIPTIONS:
+        return _in_folder(given.parent.resolve(), typed, progress)
+    return _recognise(given.parent.resolve(), [given.name], typed, whole=False)
+
+
+def _in_archives(archives: list[Path], typed: str, progress: Progress) -> Source:
+    root = unpack(archives, progress).resolve()
+    source = _recognise(root, sorted(walk(root)), typed, whole=True)
+    return replace(source, archives=tuple(archives))
+
+
+def _in_folder(root: Path, typed: str, progress: Progress) -> Source:
+    files = list(walk(root))
+    if repository := Repository.mirrored_in(root):
+        files += filter(is_image, repository.files)
+    files.sort()
+    archives = [root / file for file in files if is_archive(file)]
+    if archives and not any(
+        format.select(root, files) for format in FORMATS.values() if format.annotated
+    ):
+        return _in_archives(archives, typed, progress)
+    return _recognise(root, files, typed, whole=True)
+
+
+def _recognise(root: Path, files: list[str], typed: str, *, whole: bool) -> Source:
     if not files:
-        raise InputError(f"{path}: the folder is empty.")
-    _explain_broken_json(root, files)
+        raise InputError(f"{typed}: the folder is empty.")
+    for format in FORMATS.values():
+        if not format.annotated:
+            _explain_broken_json(root, files)
+        if not (selected := format.select(root, files)):
+            continue
+        if root.name.lower() == "annotations":  # COCO, VOC and FUNSD keep images one folder up.
+            selected, root, whole = [f"{root.name}/{f}" for f in selected], root.parent, False
+        return Source(
+            root=root,
+            format=format,
+            files=tuple(sorted(selected, key=_split_order)),
+            images=tuple(filter(is_image, files if whole else sorted(walk(root, _LOOK_AROUND)))),
+            warnings=() if format.annotated else _unread(files),
+        )
     known = ", ".join(format.title for format in FORMATS.values())
-    raise InputError(f"{path}: found no data set here. TemplateLeak reads {known}.")
-
-
-def existing_path(path: str | os.PathLike[str]) -> Path:
-    try:
-        given = Path(path).expanduser()
-        if os.fspath(path) and given.exists():
-            return given
-    except (OSError, ValueError, RuntimeError) as error:
-        raise InputError(f"{path}: cannot be opened ({error}).") from error
-    raise InputError(f"{path}: no such file or folder.")
-
-
-def walk(folder: Path) -> Iterator[str]:
-    """The relative path of every file in and below a folder, except hidden ones and litter."""
-    return _walk(folder, "", {folder.resolve()})
-
-
-def stamp(paths: list[Path]) -> str:
-    """A hash that changes whenever one of these files is edited, replaced or moved."""
-    digest = hashlib.sha256()
-    for path in paths:
-        try:
-            status = path.stat()
-            state = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-        except OSError:
-            state = "missing"
-        digest.update(os.fsencode(f"{path}\0{state}\0"))
-    return digest.hexdigest()
+    hint = (
+        " Save the workbook as .xlsx." if any(suffix(f) in (".xls", ".ods") for f in files) else ""
+    )
+    raise InputError(f"{typed}: found no data set here. TemplateLeak reads {known}.{hint}")
 
 
 def _split_order(file: str) -> int:
     return (*STANDARD_SPLITS, None).index(split_of_path(file))
 
 
-def _walk(folder: Path, prefix: str, ancestors: set[Path]) -> Iterator[str]:
-    try:
-        entries = list(os.scandir(folder))
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be read ({error.strerror}).") from error
-    for entry in entries:
-        if entry.name.startswith((".", "~$")) or entry.name in _LITTER:
-            continue
-        if entry.is_dir():
-            real = Path(entry.path).resolve()
-            if real not in ancestors:
-                yield from _walk(real, f"{prefix}{entry.name}/", ancestors | {real})
-        elif entry.is_file() or not os.path.exists(entry.path):  # A dead link must be reported.
-            yield prefix + entry.name
+def _unread(files: Sequence[str]) -> tuple[str, ...]:
+    others = [f for f in files if suffix(f) in _ANNOTATION_SUFFIXES and f != "splits.csv"]
+    if not others:
+        return ()
+    return (
+        f"Only the images are loaded. {counted(len(others), 'other file')} fit no format that "
+        f"TemplateLeak reads: {listed(others, len(others))}.",
+    )
 
 
 def _explain_broken_json(root: Path, files: list[str]) -> None:
-    """If nothing was recognised because a JSON file is broken, fail with that cause."""
-    for file in [file for file in files if file.lower().endswith(".json")][:10]:
-        parse_json(read_bytes(root / file, file), file)
+    """If no annotations were recognised because a JSON file is broken, fail with that cause."""
+    for file in [file for file in files if suffix(file) == ".json"][:10]:
+        read_json(root / file, file)

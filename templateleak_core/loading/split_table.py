@@ -1,24 +1,19 @@
 """Splits from a `document,split` CSV."""
 
-import csv
-import io
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 from templateleak_core.dataset import UNASSIGNED, Findings
 from templateleak_core.errors import InputError
-from templateleak_core.formats.split_names import split_named
-from templateleak_core.formats.text import decode, read_bytes
+from templateleak_core.formats.split_names import MAX_SPLITS, split_label, split_named
+from templateleak_core.formats.tables import HEADER_ROWS, SPLIT_HEADERS, file_tables, header_word
 from templateleak_core.phrases import counted, listed
 
-MAX_SPLITS = 32
 _DOCUMENT_HEADERS = ("document", "documentid", "documentname", "doc", "docid", "filename", "file")
-_SPLIT_HEADERS = ("split", "splitname", "subset", "set", "partition")
 _EXTENSION = re.compile(r"\.(pdf|png|jpe?g|tiff?|webp|bmp)$")
 
 Aliases = Sequence[tuple[str, ...]]
@@ -118,46 +113,28 @@ _SPELLINGS: tuple[Callable[[str], str], ...] = (_exact, _bare, _folderless, _unp
 
 
 def _read_rows(path: Path) -> Iterator[_Row]:
-    lines, document, split = _find_table(decode(read_bytes(path, str(path)), path.name), path.name)
+    lines, document, split = _find_table(path)
     found = False
     for line, cells in lines:
         padded = cells + [""] * (max(document, split) + 1)
         name, label = padded[document], padded[split]
-        if name and label and _word(label) not in _SPLIT_HEADERS:
+        if name and label and header_word(label) not in SPLIT_HEADERS:
             found = True
-            yield _Row(line, name, _split_label(label))
+            yield _Row(line, name, split_label(label))
     if not found:
         raise InputError(f"{path.name}: has no row with both a document and a split.")
 
 
-@lru_cache(maxsize=256)
-def _split_label(label: str) -> str:
-    """Standard splits in their standard spelling. Numbered ones, such as `test2`, stay apart."""
-    standard = None if re.search(r"(?<!\d)\d{1,3}$", label) else split_named(label)
-    return standard or label
-
-
-def _word(cell: str) -> str:
-    return re.sub(r"[\W_]", "", cell).casefold()
-
-
-def _find_table(text: str, name: str) -> tuple[list[tuple[int, list[str]]], int, int]:
+def _find_table(path: Path) -> tuple[list[tuple[int, list[str]]], int, int]:
     """The numbered rows below the header, and the columns of the document and the split."""
     headerless = None
-    for delimiter in ",;\t|":
-        reader = csv.reader(
-            io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True
-        )
-        try:
-            lines = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
-        except csv.Error as error:
-            raise InputError(f"{name}, line {reader.line_num}: {error}.") from error
-        lines = [(line, cells) for line, cells in lines if any(cells)]
-        for place, (_, cells) in enumerate(lines[:50]):
-            words = list(map(_word, cells))
+    for _, rows in file_tables(path, path.name):
+        lines = list(rows)
+        for place, (_, cells) in enumerate(lines[:HEADER_ROWS]):
+            words = list(map(header_word, cells))
             document, split = (
                 next((words.index(header) for header in headers if header in words), None)
-                for headers in (_DOCUMENT_HEADERS, _SPLIT_HEADERS)
+                for headers in (_DOCUMENT_HEADERS, SPLIT_HEADERS)
             )
             if document is not None and split is not None:
                 return lines[place + 1 :], document, split
@@ -165,4 +142,4 @@ def _find_table(text: str, name: str) -> tuple[list[tuple[int, list[str]]], int,
             headerless = lines
     if headerless:
         return headerless, 0, 1
-    raise InputError(f"{name}: expected a CSV with the columns document and split.")
+    raise InputError(f"{path.name}: expected a CSV with the columns document and split.")

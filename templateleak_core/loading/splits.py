@@ -1,15 +1,20 @@
 """Give each page its split."""
 
 import re
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from pathlib import Path, PurePosixPath
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 
 from templateleak_core.arrays import Ints
 from templateleak_core.dataset import UNASSIGNED, Findings
+from templateleak_core.errors import InputError
 from templateleak_core.formats.split_names import (
+    MAX_SPLITS,
     STANDARD_SPLITS,
+    split_label,
     split_named,
     split_of_folders,
     split_of_path,
@@ -18,41 +23,100 @@ from templateleak_core.loading.repair import Sheaf
 from templateleak_core.phrases import counted, listed
 
 _TRAINVAL = re.compile(r"train[\W_]?val", re.IGNORECASE)
+_MAX_PARTS_OFFERED = 16
+
+Part = tuple[str, str]
+"""What a group of pages is called in the data set, and the split that this stands for."""
 
 
-def splits_from_names(sheaves: Sequence[Sheaf], root: Path, findings: Findings) -> list[str]:
-    """Each file's split."""
-    files = [sheaf.file for sheaf in sheaves]
-    splits = list(map(split_of_path, files))
-    if sheaves[0].digest:
-        # A document's own name may use a split's word in passing: "blood test.pdf".
-        by_folder = list(map(split_of_folders, files))
-        if any(by_folder) or 2 * splits.count(None) >= len(files):
-            splits = by_folder
-    if "train" not in splits:
-        # Beside a train split, trainval only repeats it.
-        splits = [
-            split or ("train" if _TRAINVAL.search(file) else None)
-            for file, split in zip(files, splits, strict=True)
-        ]
+def parts_from_files(
+    sheaves: Sequence[Sheaf], files: Ints, root: Path, findings: Findings
+) -> tuple[list[Part], Ints]:
+    """By what the data set states for a page, or else by its file's path. Also each page's part."""
+    paths = [sheaf.file for sheaf in sheaves]
+    splits = _splits_of_paths(paths, documents=bool(sheaves[0].digest))
+    findings.split_source = "folder and file names"
     if not any(splits):
         only = split_named(root.name)
+        splits = [only] * len(paths)
         findings.split_source = (
             "the folder's own name" if only else "nowhere: no folder or file name gives one"
         )
-        return [only or UNASSIGNED] * len(files)
-    findings.split_source = "folder and file names"
-    if stray := [file for file, split in zip(files, splits, strict=True) if split is None]:
-        findings.warnings.append(
-            f"{counted(len(stray), 'file')} in no split, marked {UNASSIGNED}: "
-            f"{listed(stray, len(stray))}."
-        )
-    return [split or UNASSIGNED for split in splits]
+    parts = [
+        (split, split) if split else (origin, UNASSIGNED)
+        for split, origin in zip(splits, _origins(paths, splits), strict=True)
+    ]
+    if all(sheaf.splits is None for sheaf in sheaves):
+        return parts, files
+    columns = (
+        pa.nulls(len(s.names), pa.string()) if s.splits is None else s.splits for s in sheaves
+    )
+    stated, labels = pd.factorize(pd.Series(pa.concat_arrays(list(columns)), dtype="str"))
+    if len(labels) > MAX_SPLITS:
+        raise InputError(f"{paths[0]}: names over {MAX_SPLITS} splits. Is its split column right?")
+    if len(labels):
+        findings.split_source = "the data set's own lists or columns"
+    parts += [(label, label) for label in labels]
+    return parts, np.where(stated >= 0, len(paths) + stated, files)
 
 
-def number_splits(labels: Sequence[str], pages: Ints) -> tuple[tuple[str, ...], Ints]:
-    """The splits in reading order and each page's index into them. `pages` indexes `labels`."""
-    present = set(labels)
+def number_splits(
+    parts: Sequence[Part], pages: Ints, renames: Mapping[str, str], findings: Findings
+) -> tuple[tuple[str, ...], Ints]:
+    """The splits in reading order and each page's index into them. `pages` indexes `parts`."""
+    used = dict(parts[index] for index in np.flatnonzero(np.bincount(pages)).tolist())
+    for wanted, split in renames.items():
+        fitting = [name for name in used if name.casefold() == wanted.casefold()]
+        fitting = fitting or [name for name in used if name == split_named(wanted)]
+        word = re.compile(rf"(?<![^\W_]){re.escape(wanted)}(?![^\W_])", re.IGNORECASE)
+        if not (fitting := fitting or list(filter(word.search, used))):
+            raise InputError(
+                f"No pages go by the name {wanted}. There are {listed(used, len(used))}."
+            )
+        used |= dict.fromkeys(fitting, split_label(split))
+    if len(used) <= _MAX_PARTS_OFFERED:
+        findings.parts = used
+    present = set(used.values())
     others = sorted(present - {*STANDARD_SPLITS, UNASSIGNED})
     names = tuple(name for name in (*STANDARD_SPLITS, *others, UNASSIGNED) if name in present)
-    return names, np.array([names.index(label) for label in labels], np.int64)[pages]
+    indices = np.array([names.index(used[name]) if name in used else 0 for name, _ in parts])[pages]
+    stray = [name for name, split in used.items() if split == UNASSIGNED != name]
+    if stray and len(names) > 1:
+        count = counted(int((indices == names.index(UNASSIGNED)).sum()), "page")
+        findings.warnings.append(
+            f"{count} in no split, marked {UNASSIGNED}, from {listed(stray, len(stray))}. "
+            "Map that name to a split if they belong in one."
+        )
+    return names, indices.astype(np.int64)
+
+
+def _splits_of_paths(paths: list[str], *, documents: bool) -> list[str | None]:
+    splits = list(map(split_of_path, paths))
+    if documents:
+        # A document's own name may use a split's word in passing: "blood test.pdf".
+        by_folder = list(map(split_of_folders, paths))
+        if any(by_folder) or 2 * splits.count(None) >= len(paths):
+            splits = by_folder
+    if "train" in splits:  # Beside a train split, trainval only repeats it.
+        return splits
+    pairs = zip(paths, splits, strict=True)
+    return [split or ("train" if _TRAINVAL.search(path) else None) for path, split in pairs]
+
+
+def _origins(paths: list[str], splits: list[str | None]) -> list[str]:
+    """For each path, the first folder or file name that sets it apart from those with a split."""
+    if all(splits):
+        return paths
+    steps = [PurePosixPath(path).parts or (".",) for path in paths]
+    known = [own for own, split in zip(steps, splits, strict=True) if split]
+    shared = {own[:length] for own in known for length in range(1, len(own) + 1)}
+    if not known:
+        shared = {
+            steps[0][:n]
+            for n in range(1, len(steps[0]))
+            if all(s[:n] == steps[0][:n] for s in steps)
+        }
+    return [
+        next((own[n - 1] for n in range(1, len(own) + 1) if own[:n] not in shared), own[-1])
+        for own in steps
+    ]

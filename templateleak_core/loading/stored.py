@@ -20,14 +20,23 @@ def to_entry(dataset: Dataset) -> Entry:
         "splits": dataset.splits,
         "classes": dataset.classes,
         "class_ids": dataset.class_ids,
+        "image_root": str(dataset.image_root),
+        "images": dataset.images,
         "findings": asdict(dataset.findings),
     }
     tables = {"pages": _pack(dataset.page_table), "documents": _pack(dataset.document_table)}
-    return Entry(facts, {**tables, **vars(dataset.boxes)})
+    arrays = dict(vars(dataset.boxes))
+    texts = arrays.pop("texts")
+    tables["texts"] = _pack(
+        pd.DataFrame({} if texts is None else {"text": pd.Series(texts, dtype="str")})
+    )
+    return Entry(facts, {**tables, "fields": _pack(dataset.fields), **arrays})
 
 
 def from_entry(entry: Entry) -> Dataset:
     facts, arrays = entry.facts, entry.arrays
+    texts = _unpack(arrays["texts"])
+    columns = {field.name: arrays[field.name] for field in fields(Boxes) if field.name != "texts"}
     return Dataset(
         root=Path(facts["root"]),
         format=facts["format"],
@@ -38,8 +47,16 @@ def from_entry(entry: Entry) -> Dataset:
         class_ids=facts["class_ids"],
         page_table=_unpack(arrays["pages"]),
         document_table=_unpack(arrays["documents"]),
-        boxes=Boxes(*(arrays[field.name] for field in fields(Boxes))),
+        boxes=Boxes(
+            **columns,
+            texts=pa.array(texts["text"].to_numpy(), pa.string(), from_pandas=True)
+            if len(texts)
+            else None,
+        ),
         findings=Findings(**facts["findings"]),
+        image_root=Path(facts["image_root"]),
+        images=tuple(facts["images"]),
+        fields=_unpack(arrays["fields"]),
     )
 
 

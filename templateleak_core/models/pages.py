@@ -13,14 +13,13 @@ from templateleak_core.compiled import map_ahead
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
 from templateleak_core.formats.base import PageSource
-from templateleak_core.formats.images import find_image
-from templateleak_core.formats.registry import FORMATS, openers
-from templateleak_core.loading.source import stamp
+from templateleak_core.formats.registry import FORMATS, openers, page_sources
+from templateleak_core.loading.files import stamp
 from templateleak_core.phrases import counted, listed
 from templateleak_core.workspace.memory import Memory
 
 T = TypeVar("T")
-_AHEAD, _STAMPED = 32, 500
+_AHEAD = 32
 _DIGESTS: Memory[str] = Memory(16)
 
 
@@ -32,18 +31,24 @@ class PageList(msgspec.Struct, frozen=True):
     """Bytes, since a file's name need not be valid Unicode."""
     positions: list[int]
     names: list[str]
+    image_root: bytes
+    images: list[bytes | None]
+    wide: list[bool]
 
     @staticmethod
     def of(dataset: Dataset, split: str) -> "PageList":
-        rows = dataset.page_table.iloc[dataset.split_pages(split)]
-        files = [os.fsencode(file) for file in dataset.files]
+        pages = dataset.split_pages(split)
+        sources = page_sources(dataset, pages)
         return PageList(
             os.fsencode(dataset.root),
             dataset.format,
             split,
-            [files[file] for file in rows["file"].tolist()],
-            rows["position"].tolist(),
-            rows["name"].tolist(),
+            [os.fsencode(source.file) for source in sources],
+            [source.position for source in sources],
+            dataset.page_table["name"].iloc[pages].tolist(),
+            os.fsencode(dataset.image_root),
+            [os.fsencode(source.image) if source.image else None for source in sources],
+            [source.wide for source in sources],
         )
 
     @staticmethod
@@ -81,16 +86,18 @@ class PageList(msgspec.Struct, frozen=True):
         return f"No image for {counted(len(pages), f'{self.split} page')}, {consequence}: {names}."
 
     def stamp(self) -> str:
-        """Changes when the pictures do. Of many image files, only an even spread is looked at."""
-        spread = range(0, len(self), len(self) // _STAMPED + 1)
-        images = [path for path in map(find_image, self._sources(spread)) if path]
-        files = (os.path.join(self.root, file) for file in dict.fromkeys(self.files))
-        return stamp(images or [Path(os.fsdecode(file)) for file in files])
+        """Changes when the files that hold the pictures do."""
+        pairs = zip(self.files, self.images, strict=True)
+        paths = (os.path.join(*((self.image_root, i) if i else (self.root, f))) for f, i in pairs)
+        return stamp(map(os.fsdecode, dict.fromkeys(paths)))
 
     def _sources(self, pages: Sequence[int]) -> Iterator[PageSource]:
-        root = Path(os.fsdecode(self.root))
-        for p in pages:
-            yield PageSource(root, os.fsdecode(self.files[p]), self.positions[p], self.names[p])
+        root, image_root = (Path(os.fsdecode(path)) for path in (self.root, self.image_root))
+        for page in pages:
+            file, image = os.fsdecode(self.files[page]), os.fsdecode(self.images[page] or b"")
+            yield PageSource(
+                root, file, self.positions[page], image_root, image or None, self.wide[page]
+            )
 
 
 def pages_digest(dataset: Dataset, split: str) -> str:

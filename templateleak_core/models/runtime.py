@@ -15,7 +15,7 @@ MISSING = (
 
 
 def detector_installed() -> bool:
-    return all(find_spec(name) for name in ("ultralytics", "huggingface_hub", "onnxruntime"))
+    return all(find_spec(name) for name in ("ultralytics", "onnxruntime"))
 
 
 def import_ultralytics() -> ModuleType:

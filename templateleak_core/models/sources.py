@@ -8,7 +8,7 @@ from functools import partial
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
 from templateleak_core.jobs.job import Job, Status
-from templateleak_core.loading.source import stamp
+from templateleak_core.loading.files import stamp
 from templateleak_core.models import detection, lookup
 from templateleak_core.models.pages import pictures_stamp
 from templateleak_core.predictions.files import prediction_files, read_predictions

@@ -61,7 +61,7 @@ def _by_position(dataset: Dataset, split: str, first: int) -> dict[str, int]:
     own = dataset.class_ids[split]
     for other in dataset.class_ids.values():  # A split need not mention every class.
         own = {i: index for i, index in other.items() if index not in own.values()} | own
-    order = [own[class_id] for class_id in sorted(own, key=lambda text: (len(text), text))]
+    order = [own[class_id] for class_id in sorted(own, key=lambda i: (len(i) * i.isdecimal(), i))]
     if "0" in own and len(order) > 1 and dataset.format == "coco":
         # Roboflow's COCO export begins with an unused parent class that its YOLO export lacks.
         order = order if dataset.class_counts.iloc[order[0]].any() else order[1:]

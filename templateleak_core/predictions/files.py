@@ -7,7 +7,7 @@ from pathlib import Path
 
 from templateleak_core.errors import InputError
 from templateleak_core.formats.text import printable
-from templateleak_core.loading.source import existing_path, walk
+from templateleak_core.loading.files import existing_path, walk
 from templateleak_core.phrases import listed
 from templateleak_core.predictions.raw import RawPredictions
 from templateleak_core.predictions.results_json import read_results

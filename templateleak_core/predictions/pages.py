@@ -1,6 +1,5 @@
 """Find the page that each of a file's keys means: by id, by name or by stem."""
 
-import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -9,10 +8,10 @@ import numpy as np
 
 from templateleak_core.arrays import Ints
 from templateleak_core.dataset import Dataset
+from templateleak_core.formats.images import without_image_suffix
 from templateleak_core.predictions.raw import YOLO, RawPredictions
 
 UNKNOWN, AMBIGUOUS = -1, -2
-_IMAGE_SUFFIX = re.compile(r"\.(png|jpe?g|tiff?|webp|bmp|gif|jp2|ppm|avif)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +29,7 @@ class PageMatch:
 
 def stem(name: str) -> str:
     """The name with no folder, image extension or case; a number also loses its leading zeros."""
-    bare = _IMAGE_SUFFIX.sub("", _base(name)).casefold()
+    bare = _bare(name).casefold()
     return (bare.lstrip("0") or "0") if bare.isdecimal() else bare
 
 
@@ -68,7 +67,7 @@ def _base(name: str) -> str:
 
 
 def _bare(name: str) -> str:
-    return _IMAGE_SUFFIX.sub("", _base(name))
+    return without_image_suffix(_base(name))
 
 
 def _look_up(

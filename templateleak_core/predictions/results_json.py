@@ -12,10 +12,10 @@ import pyarrow as pa
 
 from templateleak_core.errors import InputError
 from templateleak_core.formats.base import encode_ids
-from templateleak_core.formats.coco_json import loose_boxes, parse_json
+from templateleak_core.formats.coco_json import loose_boxes
 from templateleak_core.formats.columns import box_matrix, numbers
 from templateleak_core.formats.json_rows import read_rows
-from templateleak_core.formats.text import as_number, as_text, read_bytes
+from templateleak_core.formats.text import as_number, as_text, parse_json, read_bytes
 from templateleak_core.phrases import counted, listed
 from templateleak_core.predictions.pages import stem
 from templateleak_core.predictions.raw import COCO, ULTRALYTICS, RawPredictions

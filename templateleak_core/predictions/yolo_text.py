@@ -9,7 +9,7 @@ import pyarrow as pa
 from templateleak_core.arrays import Floats
 from templateleak_core.errors import InputError
 from templateleak_core.formats.base import encode_ids
-from templateleak_core.formats.text import as_number, decode, printable, read_bytes
+from templateleak_core.formats.text import as_number, printable, read_text
 from templateleak_core.phrases import counted, listed
 from templateleak_core.predictions.raw import YOLO, RawPredictions
 from templateleak_core.progress import Progress
@@ -34,7 +34,7 @@ def read_folder(files: list[Path], name: str, progress: Progress) -> RawPredicti
         raise InputError(f"{name}: positions are in pixels, but YOLO's are fractions of the page.")
     rows[:, 1:3] -= rows[:, 3:5] / 2
     box_classes, class_ids = encode_ids(pa.array(rows[:, 0].astype(np.int64)))
-    labels = _text(lists[0]).strip().splitlines() if lists else []
+    labels = read_text(lists[0], lists[0].name).strip().splitlines() if lists else []
     left_out = f"{counted(len(problems), 'line')} left out: {listed(problems, len(problems))}."
     return RawPredictions(
         source=name,
@@ -52,12 +52,8 @@ def read_folder(files: list[Path], name: str, progress: Progress) -> RawPredicti
     )
 
 
-def _text(file: Path) -> str:
-    return decode(read_bytes(file, file.name), file.name)
-
-
 def _read_file(file: Path, problems: list[str]) -> Floats:
-    lines = [line.split() for line in _text(file).splitlines()]
+    lines = [line.split() for line in read_text(file, file.name).splitlines()]
     try:
         rows = np.array([words for words in lines if words], np.float64)
         if rows.shape[1:] == (_FIELDS,) and np.isfinite(rows).all() and _are_classes(rows[:, 0]):

@@ -6,10 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from templateleak_core.auditing.auditor import Auditor, make_settings
+from templateleak_core.auditing.auditor import Auditor
+from templateleak_core.auditing.options import make_settings
 from templateleak_core.auditing.roles import choose_roles
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
+from templateleak_core.loading.load import Location
 from templateleak_core.models.lookup import TITLE, lookup_job, lookup_jobs
 from templateleak_core.models.pages import pictures_stamp
 from templateleak_core.models.sources import Source, file_source, job_source, run_to_end
@@ -22,12 +24,9 @@ from templateleak_core.settings import (
     DEFAULT_BINS,
     DEFAULT_MAX_DETS,
     DEFAULT_PERMUTATIONS,
-    DEFAULT_SWEEP,
     Scoring,
     Settings,
 )
-
-Location = str | os.PathLike[str]
 
 
 def evaluate(
@@ -46,7 +45,9 @@ def evaluate(
     bins: int = DEFAULT_BINS,
     method: str = "exact",
     verify: bool = True,
-    sweep: Sequence[float] = DEFAULT_SWEEP,
+    field: str | None = None,
+    linkage: str = "single",
+    sweep: Sequence[float] | None = None,
     permutations: int = DEFAULT_PERMUTATIONS,
     seed: int = 0,
     reference: str | None = None,
@@ -61,8 +62,11 @@ def evaluate(
     if not isinstance(dataset, Dataset):
         raise InputError("evaluate takes a Dataset: call evaluate(load(path), predictions).")
     settings = make_settings(
+        dataset,
         signal=signal,
         tau=tau,
+        field=field,
+        linkage=linkage,
         bins=bins,
         method=method,
         verify=verify,

@@ -7,16 +7,32 @@ from templateleak_core.arrays import Flags, Floats, Ints
 from templateleak_core.dataset import Dataset
 from templateleak_core.matching.matches import Matches
 from templateleak_core.progress import Progress
-from templateleak_core.settings import Grouping
+from templateleak_core.settings import DEFAULT_SWEEP, Grouping
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What one page of a pair brings to their similarity."""
+
+    shared: Flags
+    """Its boxes that have a counterpart on the other page."""
+    differing: Flags
+    """Those that count against the pair. Any other box is not compared."""
+    texts: tuple[str, ...] = ()
+    """Wording that only this page has."""
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Why two pages have their similarity: which boxes of each have a counterpart on the other."""
+    """Why two pages have their similarity."""
 
     similarity: float
-    first_shared: Flags
-    second_shared: Flags
+    reason: str
+    """A clause, such as "12 boxes shared"."""
+    first: Evidence
+    second: Evidence
+    texts: tuple[str, ...] = ()
+    """Wording that both pages have."""
 
 
 @dataclass(frozen=True)
@@ -29,9 +45,21 @@ class Signal:
     default_tau: float
     floor: float
     """Pairs are found down to here, or to τ if that is lower."""
-    comparable: Callable[[Dataset], Flags]
+    subject: str
+    """What is compared, to fit "identical …": layouts."""
+    blind_spot: str
+    """What it misses, for a reader who might take little overlap for a clean split."""
+    lacks: Callable[[Dataset], str | None]
+    """What a data set would need for it, or None if it has that."""
+    comparable: Callable[[Dataset, Grouping], Flags]
     """The pages that it can compare, which the audit calls annotated."""
     match: Callable[[Dataset, Grouping, float, Progress], Matches]
     score: Callable[[Dataset, Grouping, Ints, Ints], Floats]
     """The similarity of any pairs of comparable pages, on demand."""
     compare: Callable[[Dataset, Grouping, int, int], Comparison]
+    sweep: tuple[float, ...] = DEFAULT_SWEEP
+    has_bins: bool = False
+    has_methods: bool = False
+    """Whether it can be estimated with MinHash as well."""
+    fields: Callable[[Dataset], list[str]] | None = None
+    """The fields that it can compare, the likeliest first, if it takes one."""

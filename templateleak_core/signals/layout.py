@@ -10,16 +10,17 @@ from templateleak_core.matching.exact import exact_join
 from templateleak_core.matching.matches import Collector, Matches
 from templateleak_core.matching.minhash import minhash_join
 from templateleak_core.matching.sets import build_sets
+from templateleak_core.phrases import counted
 from templateleak_core.progress import Progress
 from templateleak_core.settings import Grouping
-from templateleak_core.signals.base import Comparison, Signal
+from templateleak_core.signals.base import Comparison, Evidence, Signal
 
 _BIN_BITS = 7
 _EDGE = 1e-9
 """A value on a bin's edge belongs to the upper bin, even if rounding left it a hair below."""
 
 
-def comparable(dataset: Dataset) -> Flags:
+def comparable(dataset: Dataset, grouping: Grouping) -> Flags:
     return dataset.box_counts > 0
 
 
@@ -53,7 +54,16 @@ def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Co
         for own, other in ((a, b), (b, a))
     )
     shared = int(a_shared.sum())
-    return Comparison(shared / max(len(codes) - shared, 1), a_shared, b_shared)
+    reason = (
+        f"{counted(shared, 'box')} shared, {len(a) - shared:,} only on the first page and "
+        f"{len(b) - shared:,} only on the second"
+    )
+    return Comparison(
+        shared / max(len(codes) - shared, 1),
+        f"every box matches, {shared:,} in all" if 2 * shared == len(codes) else reason,
+        Evidence(a_shared, ~a_shared),
+        Evidence(b_shared, ~b_shared),
+    )
 
 
 def _page_codes(dataset: Dataset, pages: Ints, bins: int) -> tuple[Ints, Ints]:
@@ -88,8 +98,14 @@ SIGNAL = Signal(
     version=1,
     default_tau=0.8,
     floor=0.5,
+    subject="layouts",
+    blind_spot="The layout signal matches boxes at the same place on the page. It misses a "
+    "template that is shifted, scaled or flipped, as scans and photos usually are",
+    lacks=lambda dataset: None,
     comparable=comparable,
     match=match,
     score=score,
     compare=compare,
+    has_bins=True,
+    has_methods=True,
 )

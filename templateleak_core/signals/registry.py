@@ -1,13 +1,21 @@
 """The table of signals."""
 
+from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
-from templateleak_core.signals import layout
+from templateleak_core.formats.registry import FORMATS
+from templateleak_core.signals import business, layout, questions
 from templateleak_core.signals.base import Signal
 
-SIGNALS = {signal.name: signal for signal in (layout.SIGNAL,)}
+SIGNALS = {signal.name: signal for signal in (layout.SIGNAL, questions.SIGNAL, business.SIGNAL)}
 
 
 def signal_named(name: str) -> Signal:
-    if name not in SIGNALS:
-        raise InputError(f"signal must be {' or '.join(SIGNALS)}, not {name!r}.")
+    if not isinstance(name, str) or name not in SIGNALS:
+        raise InputError(f"signal must be one of {', '.join(SIGNALS)}, not {name!r}.")
     return SIGNALS[name]
+
+
+def usable_signals(dataset: Dataset) -> list[Signal]:
+    """The default first: the one that the papers use for the format, if the data set allows."""
+    usable = [signal for signal in SIGNALS.values() if signal.lacks(dataset) is None]
+    return sorted(usable, key=lambda signal: signal.name != FORMATS[dataset.format].signal)

@@ -71,7 +71,11 @@ def cluster_card(
     if len(members) == 1:
         bond = "a single page"
     else:
-        bond = "identical layouts" if tightness == 1 else f"weakest link {tightness:.2f}"
+        bond = (
+            f"identical {result.signal.subject}"
+            if tightness == 1
+            else f"weakest link {tightness:.2f}"
+        )
     return card(
         sheets.sheet(dataset, background, f"The boxes of cluster {cluster}, overlaid", layers),
         dataset.page_name(page),
@@ -97,6 +101,17 @@ def sample_gallery(dataset: Dataset, pages: Ints) -> str:
         cards.append(card(sheets.sheet(dataset, page, name, layers), name, facts))
     legend = keys(sheets.key(_class_pen(index), dataset.classes[index]) for index in sorted(seen))
     return legend + gallery(cards)
+
+
+def pair_cards(dataset: Dataset, pairs: Iterable[tuple[int, int]]) -> str:
+    """The pictures of each pair's two pages, with no boxes."""
+
+    def plain(page: int) -> str:
+        name, image = dataset.page_name(page), sheets.picture(dataset, page, sheets.THUMBNAIL)
+        facts = page_facts(dataset, page, pictured=bool(image))
+        return card(sheets.sheet(dataset, page, name, [image]), name, facts)
+
+    return gallery(plain(page) for pair in pairs for page in pair)
 
 
 def binned_page(dataset: Dataset, page: int, bins: int) -> str:

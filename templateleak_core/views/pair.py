@@ -2,21 +2,23 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from html import escape
 
-from templateleak_core.arrays import Flags
 from templateleak_core.auditing.result import Audit
 from templateleak_core.matching.pairs import Pairs
 from templateleak_core.phrases import counted
-from templateleak_core.signals.registry import signal_named
+from templateleak_core.signals.base import Evidence
 from templateleak_core.views import palette, sheets
 from templateleak_core.views.galleries import card, detail, gallery, keys, name_line, page_facts
 from templateleak_core.views.sheets import Pen
+
+_UNCOMPARED = Pen(palette.GREY, "outlined")
 
 
 @dataclass(frozen=True)
 class _Side:
     page: int
-    shared: Flags
+    evidence: Evidence
     pen: Pen
 
 
@@ -25,30 +27,23 @@ class PairView:
 
     def __init__(self, result: Audit, first: int, second: int) -> None:
         self._dataset = dataset = result.dataset
-        grouping = result.settings.grouping
-        comparison = signal_named(grouping.signal).compare(dataset, grouping, first, second)
+        comparison = result.signal.compare(dataset, result.settings.grouping, first, second)
+        self._comparison = comparison
         self.similarity = comparison.similarity
         self._first, self._second = (
             _Side(
                 page,
-                shared,
+                evidence,
                 Pen(palette.split_colour(dataset.split_name(page), dataset.splits), style),
             )
-            for page, shared, style in (
-                (first, comparison.first_shared, "filled"),
-                (second, comparison.second_shared, "outlined"),
+            for page, evidence, style in (
+                (first, comparison.first, "filled"),
+                (second, comparison.second, "outlined"),
             )
         )
 
     def sentence(self) -> str:
-        first, second = self._first.shared, self._second.shared
-        if first.all() and second.all():
-            return f"Similarity 1.00: every box matches, {len(first):,} in all."
-        return (
-            f"Similarity {self.similarity:.2f}: {counted(int(first.sum()), 'box')} shared, "
-            f"{int((~first).sum()):,} only on the first page and {int((~second).sum()):,} only on "
-            "the second."
-        )
+        return f"Similarity {self.similarity:.2f}: {self._comparison.reason}."
 
     def side_by_side(self) -> str:
         return self._row(self._alone(side, sheets.LARGE) for side in (self._first, self._second))
@@ -75,21 +70,41 @@ class PairView:
         )
 
     def _row(self, figures: Iterable[str], look: str = "") -> str:
-        legend = keys(
-            [
-                sheets.key(self._first.pen, "shared box, first page"),
-                sheets.key(self._second.pen, "shared box, second page"),
-                sheets.key(Pen(palette.GREY, highlight=palette.DIFFERING), "on one page only"),
-            ]
+        sides = self._first.evidence, self._second.evidence
+        legend = [
+            sheets.key(self._first.pen, "shared, first page"),
+            sheets.key(self._second.pen, "shared, second page"),
+        ]
+        if any(side.differing.any() for side in sides):
+            legend.append(
+                sheets.key(Pen(palette.GREY, highlight=palette.DIFFERING), "on one page only")
+            )
+        if not all((side.shared | side.differing).all() for side in sides):
+            legend.append(sheets.key(_UNCOMPARED, "not compared"))
+        return f'{keys(legend)}<div class="row {look}">{"".join(figures)}</div>{self._wording()}'
+
+    def _wording(self) -> str:
+        lists = {
+            "On both pages": self._comparison.texts,
+            "Only on the first": self._first.evidence.texts,
+            "Only on the second": self._second.evidence.texts,
+        }
+        return "".join(
+            f'<p class="wording"><b>{title}</b><span>'
+            + "</span><span>".join(map(escape, texts))
+            + "</span></p>"
+            for title, texts in lists.items()
+            if texts
         )
-        return f'{legend}<div class="row {look}">{"".join(figures)}</div>'
 
     def _boxes(self, side: _Side, look: str = "") -> list[str]:
         fractions = self._dataset.page_boxes(side.page)
+        shared, differing = side.evidence.shared, side.evidence.differing
         marked = replace(side.pen, highlight=palette.DIFFERING)
         return [
-            sheets.boxes(fractions[side.shared], side.pen, look),
-            sheets.boxes(fractions[~side.shared], marked, look),
+            sheets.boxes(fractions[~(shared | differing)], _UNCOMPARED, f"{look} quiet"),
+            sheets.boxes(fractions[shared], side.pen, look),
+            sheets.boxes(fractions[differing], marked, look),
         ]
 
     def _alone(self, side: _Side, size: int) -> str:

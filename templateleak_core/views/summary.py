@@ -5,23 +5,26 @@ import textwrap
 from templateleak_core.auditing.result import Audit
 from templateleak_core.scoring.result import Evaluation, ModelScores
 from templateleak_core.views import score_tables, score_wording, wording
-from templateleak_core.views.tables import outcome_table, split_table
+from templateleak_core.views.tables import leak_table, outcome_table, pair_table, split_table
 
 _WIDTH = 96
 
 
 def summary(result: Audit) -> str:
     dataset, settings = result.dataset, result.settings
-    grouping = settings.grouping
-    method = grouping.method + ("" if grouping.verify else " (unverified)")
     blocks = [
         _wrap(wording.headline(result)),
         "\n".join(_wrap(answer.sentence, answer.topic) for answer in wording.answers(result)),
-        _wrap(wording.BLIND_SPOT) if wording.finds_little(result) else "",
+        _wrap(wording.other_leaks(result)),
+        _wrap(wording.blind_spot(result)),
         _wrap(wording.far_below_chance(result)),
-        f"Signal {grouping.signal}, τ = {settings.tau:g}, B = {grouping.bins}, method {method}, "
-        f"{settings.permutations:,} shuffles, seed {settings.seed}",
+        f"{wording.grouping(result)}, {settings.permutations:,} shuffles, seed {settings.seed}",
         outcome_table(result.sweep_with_tau).to_string(index=False),
+        *(
+            table.to_string(index=False)
+            for table in (leak_table(result), pair_table(result))
+            if len(table)
+        ),
         _wrap(f"{dataset.root.name}: {wording.contents(dataset)}"),
         split_table(dataset).to_string(index=False),
         "\n".join(
@@ -38,7 +41,6 @@ def summary(result: Audit) -> str:
 
 def evaluation_summary(result: Evaluation) -> str:
     settings, several = result.audit.settings, len(result.models) > 1
-    grouping = settings.grouping
     blocks = [block for model in result.models for block in _model_blocks(result, model)]
     blocks += [
         score_tables.model_table(result).to_string(index=False) if several else "",
@@ -48,7 +50,7 @@ def evaluation_summary(result: Evaluation) -> str:
         else "",
         _wrap(score_wording.verdict(result)),
         _wrap(
-            f"Signal {grouping.signal}, τ = {settings.tau:g}, B = {grouping.bins}, "
+            f"{wording.grouping(result.audit)}, "
             f"scorer {result.scoring.scorer}, seed {settings.seed}. Scores are in points, from 0 "
             f"to 100. {score_wording.resampling(result)}"
         ),

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from templateleak_core.auditing.result import Outcome
+from templateleak_core.auditing.result import Audit, Outcome
 from templateleak_core.dataset import Dataset
 from templateleak_core.scoring.result import Evaluation
-from templateleak_core.views.wording import p_value, signed
+from templateleak_core.views.wording import LEAK_KINDS, p_value, percent, signed
 
 
 def split_table(dataset: Dataset) -> pd.DataFrame:
@@ -18,6 +18,29 @@ def split_table(dataset: Dataset) -> pd.DataFrame:
 def class_table(dataset: Dataset) -> pd.DataFrame:
     counts = dataset.class_counts.map("{:,}".format).rename_axis("Class")
     return counts.reset_index(allow_duplicates=True)
+
+
+def leak_table(result: Audit) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "Kind of leak": LEAK_KINDS[kind][0],
+            "Pages": f"{leak.pages:,}",
+            "The other split holds": LEAK_KINDS[kind][1],
+        }
+        for kind, leak in result.leaks.items()
+    )
+
+
+def pair_table(result: Audit) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "Scored on": row["target"],
+            "Trained on": row["reference"],
+            "Overlap": f"{row['overlap_pages']:,} of {row['test_pages']:,}",
+            "Share": percent(row["fraction"]),
+        }
+        for row in result.split_pairs.to_dict("records")
+    )
 
 
 def outcome_table(outcomes: Sequence[Outcome], scores: Evaluation | None = None) -> pd.DataFrame:

@@ -16,6 +16,8 @@ from templateleak_core.views.axes import OVERLAP_AXIS, TAU_AXIS, chart, vertical
 from templateleak_core.views.wording import split_word
 
 _SIMILARITY_STEP = 0.02
+_SIZES_SHOWN = 24
+"""With more different sizes than this, they are counted in doubling ranges."""
 
 
 def overlap_by_tau(outcomes: Sequence[Outcome], current: Outcome) -> go.Figure:
@@ -151,10 +153,15 @@ def nearest_similarity(result: Audit, roles: Roles, slices: Slices) -> go.Figure
 def cluster_sizes(result: Audit) -> go.Figure:
     figure = chart("Pages in the cluster", "Clusters (log scale)")
     sizes = result.clusters.sizes
-    classes = np.ceil(np.log2(sizes)).astype(int)
-    counts = np.bincount(classes)
+    distinct, counts = np.unique(sizes, return_counts=True)
+    labels = [f"{size:,}" for size in distinct]
+    if len(distinct) > _SIZES_SHOWN:
+        counts = np.bincount(np.ceil(np.log2(sizes)).astype(int))
+        labels = [
+            f"{2 ** (k - 1) + 1:,}–{2**k:,}" if k > 1 else str(2**k) for k in range(len(counts))
+        ]
     figure.add_bar(
-        x=[f"{2 ** (k - 1) + 1:,}–{2**k:,}" if k > 1 else str(2**k) for k in range(len(counts))],
+        x=labels,
         y=[int(count) or None for count in counts],
         marker_color=palette.GREY,
         texttemplate="%{y:,}",

@@ -6,18 +6,28 @@ from templateleak_core.auditing.result import Audit
 from templateleak_core.dataset import Dataset
 from templateleak_core.formats.registry import FORMATS
 from templateleak_core.phrases import counted
+from templateleak_core.signals.base import Signal
 
-TAU = "τ is how similar two pages must be to count as one template: 1 means identical layouts."
+SIGNAL = (
+    "What makes two pages one template: where their boxes lie (layout), the questions that they "
+    "ask, or the business that issued them."
+)
+LINKAGE = (
+    "Single joins two clusters if any pair of their pages matches, and so misses no leak. Average "
+    "and complete ask that of the mean, or of every pair, and so do not chain."
+)
 BINS = "B is how finely box positions are read: the page is cut into B × B bins."
 Z_AND_P = (
     "z is how many standard deviations (σ) the overlap lies above the shuffles' mean. "
     "p is the share of shuffles that overlap at least as much."
 )
-BLIND_SPOT = (
-    "The layout signal matches boxes at the same place on the page. It misses a template that is "
-    "shifted, scaled or flipped, as scans and photos usually are, so little overlap is no proof of "
-    "a clean split."
-)
+LEAK_KINDS = {
+    "same_file": ("The same file", "A byte-for-byte copy of its image or PDF"),
+    "same_document": ("The same document", "Part of its document"),
+    "same_source_image": ("The same source image", "A Roboflow copy of its image"),
+    "same_template": ("The same template", "A page of its cluster"),
+}
+"""Each kind's title, and what the reference split holds for such a page."""
 _LITTLE_OVERLAP = 0.05
 _SPLIT_WORDS = {"train": "training", "valid": "validation"}
 
@@ -86,7 +96,7 @@ def headline(result: Audit) -> str:
     reference, target = split_word(roles.reference), split_word(roles.target)
     total = counted(overlap.test_pages, f"annotated {target} page")
     if not overlap.overlap_pages:
-        return f"None of the {total} matches the layout of a {reference} page."
+        return f"None of the {total} matches a {reference} page."
     verb = "shares" if overlap.overlap_pages == 1 else "share"
     return (
         f"{overlap.overlap_pages:,} of {total} ({percent(overlap.fraction)}) {verb} a template "
@@ -94,9 +104,45 @@ def headline(result: Audit) -> str:
     )
 
 
-def finds_little(result: Audit) -> bool:
-    """Whether readers need `BLIND_SPOT`, lest they take the result for a clean bill."""
-    return result.overlap is not None and result.overlap.fraction < _LITTLE_OVERLAP
+def tau(signal: Signal) -> str:
+    return (
+        "τ is how similar two pages must be to count as one template: 1 means identical "
+        f"{signal.subject}."
+    )
+
+
+def grouping(result: Audit) -> str:
+    """The settings that make the clusters, leaving out what the signal has no use for."""
+    settings, signal = result.settings, result.signal
+    own = settings.grouping
+    parts = [
+        f"Signal {own.signal}" + (f" on {own.field}" if own.field else ""),
+        f"τ = {settings.tau:g}",
+        f"B = {own.bins}" if signal.has_bins else "",
+        f"method {own.method}{'' if own.verify else ' (unverified)'}" if signal.has_methods else "",
+        f"{own.linkage} linkage" if own.linkage != "single" else "",
+    ]
+    return ", ".join(filter(None, parts))
+
+
+def blind_spot(result: Audit) -> str:
+    """Where readers might take the result for a clean bill. Else nothing."""
+    if result.overlap is None or result.overlap.fraction >= _LITTLE_OVERLAP:
+        return ""
+    return f"{result.signal.blind_spot}, so little overlap is no proof of a clean split."
+
+
+def other_leaks(result: Audit) -> str:
+    """The leaks that need no signal, if there are any."""
+    found = [
+        f"{LEAK_KINDS[kind][0].lower()} for {counted(leak.pages, 'page')}"
+        for kind, leak in result.leaks.items()
+        if leak.pages and kind != "same_template"
+    ]
+    if not found or result.roles is None:
+        return ""
+    reference, target = split_word(result.roles.reference), split_word(result.roles.target)
+    return f"Whatever the templates, {reference} and {target} hold {', and '.join(found)}."
 
 
 def against_chance(result: Audit) -> str:

@@ -34,6 +34,10 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             PRIMARY KEY (root, split, model)
         )""",
     ),
+    (
+        "ALTER TABLE recent ADD COLUMN split_names TEXT NOT NULL DEFAULT ''",
+        "ALTER TABLE recent ADD COLUMN images TEXT NOT NULL DEFAULT ''",
+    ),
 )
 """Step i takes schema version i to i + 1. Released steps never change: append a new one."""
 

@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Callable
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from templateleak_core.errors import InputError
 
@@ -24,3 +24,11 @@ def build_once(folder: Path, fill: Callable[[Path], None]) -> Path:
         if not folder.is_dir():
             raise InputError(f"{folder}: cannot be written ({error.strerror}).") from error
     return folder
+
+
+def inside(name: str, owner: str) -> PurePosixPath:
+    """A path from an upload, an archive or a repository, which must stay inside its folder."""
+    path = PurePosixPath(name.replace("\\", "/"))
+    if not path.parts or path.is_absolute() or ".." in path.parts or ":" in path.parts[0][:2]:
+        raise InputError(f"{owner}: the name {name} leads outside its folder.")
+    return path

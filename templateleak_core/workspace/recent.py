@@ -5,6 +5,8 @@ from dataclasses import astuple, dataclass
 
 from templateleak_core.workspace.database import transaction
 
+_COLUMNS = "path, splits, document_pattern, format, pages, split_names, images"
+
 
 @dataclass(frozen=True)
 class Recent:
@@ -13,12 +15,14 @@ class Recent:
     document_pattern: str
     format: str
     pages: int
+    split_names: str = ""
+    images: str = ""
 
 
 def remember(recent: Recent) -> None:
     with transaction() as database:
         database.execute(
-            "INSERT OR REPLACE INTO recent VALUES (?, ?, ?, ?, ?, ?)",
+            f"INSERT OR REPLACE INTO recent ({_COLUMNS}, opened) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             (*astuple(recent), time.time()),
         )
 
@@ -27,8 +31,7 @@ def recents(limit: int = 8) -> list[Recent]:
     """Newest first."""
     with transaction() as database:
         rows = database.execute(
-            "SELECT path, splits, document_pattern, format, pages FROM recent "
-            "ORDER BY opened DESC LIMIT ?",
+            f"SELECT {_COLUMNS} FROM recent ORDER BY opened DESC LIMIT ?",
             (limit,),
         )
         return [Recent(*row) for row in rows]

@@ -3,16 +3,16 @@
 import hashlib
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from templateleak_core.errors import InputError
-from templateleak_core.workspace.folders import build_once
+from templateleak_core.workspace.folders import build_once, inside
 from templateleak_core.workspace.home import home
 
 
 def store_upload(files: Sequence[tuple[str, bytes]]) -> Path:
     """Write (relative path, content) pairs and return their folder. Equal uploads share one."""
-    paths = [_relative(name) for name, _ in files]
+    paths = [inside(name, "The upload") for name, _ in files]
     repeated, count = Counter(paths).most_common(1)[0]
     if count > 1:
         raise InputError(
@@ -32,10 +32,3 @@ def store_upload(files: Sequence[tuple[str, bytes]]) -> Path:
             target.write_bytes(content)
 
     return build_once(home() / "uploads" / digest.hexdigest()[:16], fill) / (top or "upload")
-
-
-def _relative(name: str) -> PurePosixPath:
-    path = PurePosixPath(name.replace("\\", "/"))
-    if not path.parts or path.is_absolute() or ".." in path.parts or ":" in path.parts[0][:2]:
-        raise InputError(f"{name}: an uploaded file's name must stay inside its folder.")
-    return path

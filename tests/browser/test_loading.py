@@ -37,7 +37,7 @@ def test_upload_a_folder_then_reopen_it_from_the_recent_list(tab, url, folder):
 def test_a_pattern_regroups_documents_and_a_bad_one_can_be_undone(tab, url, folder):
     visit(tab, f"{url}/load?data={folder}")
     lead(tab).to_contain_text("in 3 documents")
-    tab.get_by_text("Set documents or splits yourself").click()
+    tab.get_by_text("Set documents, splits or images yourself").click()
     for pattern, wanted in (("(", "Choose a data set"), ("(.)_", "in 2 documents")):
         tab.get_by_role("textbox", name="Document pattern").fill(pattern)
         tab.get_by_role("button", name="Apply").click()

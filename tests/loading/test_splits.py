@@ -133,3 +133,14 @@ def test_trainval_trains_unless_another_file_does(files, splits, tmp_path):
     for file in files:
         write_json(tmp_path / f"{file}.json", coco({f"{file}.png": form(1)}))
     assert load(tmp_path).splits == splits
+
+
+@pytest.mark.parametrize("file", ["{}/labels.json", "annotations/instances_{}.json"])
+def test_other_names_can_be_mapped_to_splits(file, tmp_path):
+    for name in ("train", "holdout", "extra"):
+        write_json(tmp_path / file.format(name), coco({f"{name}.png": form(1)}))
+    assert "2 pages in no split" in load(tmp_path).warnings[0]
+    dataset = load(tmp_path, split_names={"Holdout": "TEST", "extra": "train"})
+    assert (dataset.summary()["pages"].to_dict(), dataset.warnings) == ({"train": 2, "test": 1}, ())
+    with pytest.raises(InputError, match="No pages go by the name final"):
+        load(tmp_path, split_names={"final": "test"})

@@ -18,7 +18,7 @@ from templateleak_core.jobs.job import Job
 from templateleak_core.models import detection
 from templateleak_core.models.detection import detection_job, read_result
 from templateleak_core.models.weights import find_weights
-from tests.models.hub import hub
+from tests.hub import hub
 
 SMALL = ASSETS / "demo" / "small.pt"
 
@@ -129,7 +129,7 @@ def test_a_checkpoint_cannot_run_code(few_forms, tmp_path, capsys):
 
 
 def test_weights_come_from_a_hub_by_id(few_forms, tmp_path, monkeypatch, capsys):
-    with hub("forms/tiny", {"README.md": b"", "tiny.pt": SMALL.read_bytes()}) as address:
+    with hub("forms/tiny", {"README.md": b"", "tiny.pt": SMALL.read_bytes()}) as (address, _):
         for name, value in (("ENDPOINT", address), ("HOME", tmp_path), ("HUB_CACHE", tmp_path)):
             monkeypatch.setenv(f"HF_{name}", str(value))
         assert predict(few_forms, "forms/tiny", tmp_path / "out.json") == 0

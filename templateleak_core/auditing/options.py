@@ -1,0 +1,65 @@
+"""Settings from flat options, with whatever was left open taken from the data set."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from templateleak_core.dataset import Dataset
+from templateleak_core.errors import InputError
+from templateleak_core.phrases import listed
+from templateleak_core.settings import DEFAULT_BINS, Grouping, Settings
+from templateleak_core.signals.base import Signal
+from templateleak_core.signals.registry import SIGNALS, signal_named, usable_signals
+
+
+def make_settings(
+    dataset: Dataset | None,
+    *,
+    signal: str | None,
+    tau: float | None,
+    sweep: Sequence[float] | None = None,
+    field: str | None,
+    bins: int,
+    method: str,
+    verify: bool,
+    linkage: str,
+    **rest: Any,
+) -> Settings:
+    """With no data set it only checks the options, which is worth doing before a long load."""
+    Grouping(bins=bins, method=method, verify=verify)
+    chosen = _signal(dataset, signal, field)
+    if dataset is not None:
+        field = _field(dataset, chosen, field)
+        if method != "exact" and not chosen.has_methods:
+            raise InputError(f"The {chosen.name} signal has only the exact method.")
+    bins = bins if chosen.has_bins else DEFAULT_BINS
+    return Settings(
+        Grouping(chosen.name, bins, method, verify, field, linkage),
+        chosen.default_tau if tau is None else tau,
+        chosen.sweep if sweep is None else sweep,
+        **rest,
+    )
+
+
+def _signal(dataset: Dataset | None, name: str | None, field: str | None) -> Signal:
+    if name is None and field is not None:
+        name = next(signal.name for signal in SIGNALS.values() if signal.fields)
+    if name is None:
+        return SIGNALS["layout"] if dataset is None else usable_signals(dataset)[0]
+    signal = signal_named(name)
+    if dataset is not None and (lack := signal.lacks(dataset)):
+        usable = " or ".join(other.name for other in usable_signals(dataset))
+        raise InputError(f"The {name} signal needs {lack}. This data set can use {usable}.")
+    return signal
+
+
+def _field(dataset: Dataset, signal: Signal, wanted: str | None) -> str | None:
+    if signal.fields is None:
+        if wanted is not None:
+            raise InputError(f"The {signal.name} signal takes no field.")
+        return None
+    fields = signal.fields(dataset)
+    if wanted is None or wanted in fields:
+        return wanted or fields[0]
+    if alike := [field for field in fields if field.casefold() == str(wanted).casefold()]:
+        return alike[0]
+    raise InputError(f"There is no field named {wanted}. There are {listed(fields, len(fields))}.")

@@ -1,0 +1,185 @@
+"""A CSV file or an Excel workbook with a row for each box."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from templateleak_core.dataset import Findings
+from templateleak_core.errors import InputError
+from templateleak_core.formats import tables
+from templateleak_core.formats.base import Format, Reading, Sizing
+from templateleak_core.formats.builder import Box, Builder, four_numbers, from_corners
+from templateleak_core.formats.decimals import number_reader
+from templateleak_core.formats.folders import peek, suffix
+from templateleak_core.formats.images import image_beside
+from templateleak_core.formats.split_names import is_output, split_in, with_missing_splits
+from templateleak_core.formats.tables import Rows, header_word
+from templateleak_core.formats.text import as_number
+
+_SUFFIXES = (".csv", ".tsv", *tables.WORKBOOKS)
+_ROLES = {
+    "name": "filename imagename imagefile imagepath image img file filepath path imageid pagename "
+    "pageid page",
+    "number": "pagenumber pagenum pageno page",
+    "label": "class classname label labelname category categoryname classid categoryid type name",
+    "width": "imagewidth imgwidth pagewidth width",
+    "height": "imageheight imgheight pageheight height",
+    "document": "documentid docid document docname",
+    "split": " ".join(tables.SPLIT_HEADERS),
+    "text": "text transcription content",
+}
+
+
+def _from_centre(values: object) -> Box:
+    x, y, width, height = four_numbers(values)
+    return x - width / 2, y - height / 2, width, height
+
+
+_SIZES = ("w h", "boxwidth boxheight", "bboxwidth bboxheight", "bboxw bboxh", "width height")
+_POSITIONS: dict[str, Callable[[object], Box]] = {
+    **dict.fromkeys(
+        ("xmin ymin xmax ymax", "x0 y0 x1 y1", "x1 y1 x2 y2", "left top right bottom"), from_corners
+    ),
+    **{
+        f"{corner} {size}": four_numbers
+        for corner in ("x y", "left top", "xmin ymin", "bboxx bboxy", "boxx boxy")
+        for size in _SIZES
+    },
+    **{
+        f"{centre} {size}": _from_centre
+        for centre in ("cx cy", "xcenter ycenter", "centerx centery", "xcentre ycentre")
+        for size in _SIZES
+    },
+    "bbox": four_numbers,
+}
+"""Headers of a box's position, and how its numbers become x, y, width and height."""
+
+
+@dataclass(frozen=True)
+class _Header:
+    length: int
+    position: list[int]
+    convert: Callable[[object], Box]
+    roles: dict[str, int]
+    others: dict[str, int]
+
+
+def select(root: Path, files: Sequence[str]) -> list[str]:
+    candidates = [file for file in files if suffix(file) in _SUFFIXES]
+    if len(files) > 1:
+        candidates = [file for file in candidates if not is_output(file)]
+    return with_missing_splits([file for file in candidates if _has_boxes(root, file)], candidates)
+
+
+def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Reading]:
+    for file in files:
+        found = False
+        for sheet, rows in tables.file_tables(root / file, file):
+            if header := _find_header(rows):
+                yield _read_rows(file, split_in(sheet), header, rows)
+                found = True
+                if not sheet:
+                    break
+        if not found:
+            raise InputError(f"{file}: has no header with an image's name and a box's position.")
+
+
+def _has_boxes(root: Path, file: str) -> bool:
+    try:
+        if suffix(file) in tables.WORKBOOKS:
+            return any(_find_header(rows) for _, rows in tables.file_tables(root / file, file))
+        return any(map(_find_header, tables.text_tables(peek(root / file, 1 << 16), file)))
+    except InputError:
+        return suffix(file) in tables.WORKBOOKS  # So that reading it gives the cause.
+
+
+def _find_header(rows: Rows) -> _Header | None:
+    """Leaves `rows` just below it."""
+    for _, cells in islice(rows, tables.HEADER_ROWS):
+        words = (header_word(re.sub(r"\s*[(\[].*[)\]]$", "", cell)) for cell in cells)
+        free = {word: column for column, word in reversed(list(enumerate(words))) if word}
+        keys = next((keys for keys in _POSITIONS if set(keys.split()) <= set(free)), None)
+        if keys is None:
+            continue
+        position, roles = [free.pop(key) for key in keys.split()], {}
+        for role, headers in _ROLES.items():
+            if word := next((word for word in headers.split() if word in free), None):
+                roles[role] = free.pop(word)
+        if "name" in roles:
+            others = {cells[column]: column for column in sorted(free.values())}
+            return _Header(len(cells), position, _POSITIONS[keys], roles, others)
+    return None
+
+
+def _read_rows(file: str, split: str | None, header: _Header, rows: Rows) -> Reading:
+    roles, lines = header.roles, _even_rows(file, header, rows)
+    numeric = [*header.position, *(roles[side] for side in ("width", "height") if side in roles)]
+    packed = len(header.position) == 1
+    cells = ((line, row[column]) for line, row in lines for column in numeric[packed:])
+    number = number_reader(cells, file)
+    pages: dict[tuple[str, ...], list[tuple[int, list[str]]]] = {}
+    for line, row in lines:
+        key = tuple(
+            row[roles[r]] if r in roles else "" for r in ("name", "number", "split", "document")
+        )
+        pages.setdefault(key, []).append((line, row))
+
+    builder = Builder(file, Sizing.STATED if "width" in roles else Sizing.IMAGE, unit="line")
+    for (name, page_number, stated, document), own in pages.items():
+        sizes = [
+            {number(row[roles[side]]) for _, row in own if row[roles[side]]}
+            if side in roles
+            else set()
+            for side in ("width", "height")
+        ]
+        if name and max(map(len, sizes)) > 1:
+            raise InputError(f"{file}, line {own[-1][0]}: {name} is given more than one page size.")
+        values = {key: {row[c] for _, row in own} - {""} for key, c in header.others.items()}
+        page = builder.page(
+            f"{name}#{page_number}" if name and page_number else name,
+            (min(sizes[0], default=None), min(sizes[1], default=None)),
+            document=document or (name if page_number else None),
+            split=stated or split,
+            fields={key: min(found) for key, found in values.items() if len(found) == 1},
+        )
+        for line, row in own:
+            label, text = (row[roles[r]] if r in roles else None for r in ("label", "text"))
+            position = [row[column] for column in header.position]
+            if any(position):  # A row with none stands for a page with no box.
+                numbers = _unpack(position[0]) if packed else list(map(number, position))
+                builder.box(
+                    page, line, "box" if label is None else label, header.convert(numbers), text
+                )
+    reading = builder.reading()
+    known = reading.xywh[np.isfinite(reading.xywh).all(axis=1)]
+    if len(known) and np.abs(known).max() <= 1.01:
+        reading.sizing = Sizing.FRACTIONS
+    reading.corners_possible = packed
+    return reading
+
+
+def _even_rows(file: str, header: _Header, rows: Rows) -> list[tuple[int, list[str]]]:
+    """Rows as long as the header, without the header's own repeats."""
+    even = []
+    for line, cells in rows:
+        if any(cells[header.length :]):
+            raise InputError(
+                f"{file}, line {line}: has more cells than the header. A decimal comma, or a comma "
+                "in a name, needs quotes around it."
+            )
+        cells += [""] * (header.length - len(cells))
+        wordy = cells[header.position[0]][:1].isalpha()
+        if not (wordy and _find_header(iter([(line, cells)]))):
+            even.append((line, cells))
+    return even
+
+
+def _unpack(cell: str) -> list[float]:
+    return [as_number(part) for part in re.split(r"[\s,;]+", cell.strip("[]() "))]
+
+
+FORMAT = Format("table", "a table of boxes", select, read, image_beside)

@@ -1,0 +1,125 @@
+"""Collect a Reading a page and a box at a time, for formats that have no columns to begin with."""
+
+import math
+from array import array
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from templateleak_core.formats.base import Reading, Sizing
+from templateleak_core.formats.split_names import split_label
+from templateleak_core.formats.text import as_number, as_text, printable
+
+Box = Sequence[float]
+NO_BOX = (math.nan,) * 4
+
+
+class Builder:
+    def __init__(
+        self,
+        file: str,
+        sizing: Sizing = Sizing.STATED,
+        *,
+        unit: str = "box",
+        class_names: Mapping[str, str] | None = None,
+        named_by_image: bool = False,
+    ) -> None:
+        """`unit` is what a box's number counts. Without `class_names`, ids are names."""
+        self._file, self._sizing, self._unit = file, sizing, unit
+        self._class_names, self._named_by_image = class_names, named_by_image
+        self._pages: list[tuple[str | None, ...]] = []
+        self._sizes: list[tuple[float, float]] = []
+        self._fields: list[Mapping[str, object]] = []
+        self._class_ids: dict[str, int] = {}
+        self._xywh, self._texts = array("d"), list[str | None]()
+        self._box_pages, self._classes, self._numbers = array("i"), array("i"), array("i")
+
+    def __len__(self) -> int:
+        return len(self._pages)
+
+    def page(
+        self,
+        name: str | None,
+        size: tuple[object, object] = (None, None),
+        *,
+        page_id: object = None,
+        document: object = None,
+        split: object = None,
+        image: str | None = None,
+        fields: Mapping[str, object] | None = None,
+    ) -> int:
+        """Returns the page's number, for its boxes."""
+        label = as_text(split)
+        facts = (as_text(name), as_text(page_id), as_text(document), label and split_label(label))
+        self._pages.append((*facts, image))
+        self._sizes.append((as_number(size[0]), as_number(size[1])))
+        self._fields.append(fields or {})
+        return len(self._pages) - 1
+
+    def box(self, page: int, number: int, label: object, xywh: Box, text: object = None) -> None:
+        """A box with no label or with NaN in it is rejected later, and named by its number."""
+        class_id, ids = as_text(label), self._class_ids
+        self._box_pages.append(page)
+        self._numbers.append(number)
+        self._classes.append(ids.setdefault(class_id, len(ids)) if class_id else -1)
+        self._xywh.extend(xywh)
+        self._texts.append(as_text(text) or None)
+
+    def reading(self) -> Reading:
+        names, ids, documents, splits = (
+            _strings(page[i] for page in self._pages) for i in range(4)
+        )
+        keys = dict.fromkeys(key for fields in self._fields for key in fields)
+        fields = {
+            printable(key): _strings(as_text(own.get(key)) for own in self._fields) for key in keys
+        }
+        numbers, unit = self._numbers, self._unit
+        declared = self._class_names
+        return Reading(
+            file=self._file,
+            names=names,
+            ids=ids,
+            sizes=np.array(self._sizes, np.float64).reshape(-1, 2),
+            documents=documents,
+            box_pages=np.array(self._box_pages, np.int32),
+            xywh=np.array(self._xywh, np.float64).reshape(-1, 4),
+            box_classes=np.array(self._classes, np.int32),
+            class_ids=list(self._class_ids),
+            class_names=_own_names(self._class_ids) if declared is None else dict(declared),
+            name_box=lambda row: f"{unit} {numbers[row]}",
+            texts=_strings(self._texts) if any(self._texts) else None,
+            fields=fields,
+            splits=splits,
+            sizing=self._sizing,
+            image_names=[page[4] for page in self._pages],
+            named_by_image=self._named_by_image,
+        )
+
+
+def four_numbers(values: object) -> Box:
+    if not isinstance(values, list | tuple) or len(values) != 4:
+        return NO_BOX
+    return [as_number(value) for value in values]
+
+
+def from_corners(values: object) -> Box:
+    """From left, top, right, bottom."""
+    left, top, right, bottom = four_numbers(values)
+    return left, top, right - left, bottom - top
+
+
+def around(points: Sequence[float]) -> Box:
+    """The upright box around x, y, x, y…"""
+    if len(points) < 4 or len(points) % 2 or not all(map(math.isfinite, points)):
+        return NO_BOX
+    xs, ys = points[::2], points[1::2]
+    return min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)
+
+
+def _strings(values: Iterable[str | None]) -> pa.Array:
+    return pa.array([value or None for value in values], pa.string())
+
+
+def _own_names(class_ids: Iterable[str]) -> dict[str, str]:
+    return {i: f"class {i}" if i.isdecimal() else i for i in sorted(class_ids)}

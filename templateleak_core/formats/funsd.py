@@ -1,0 +1,64 @@
+"""FUNSD, with a JSON file for each form, and XFUND, with one for each split."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from templateleak_core.dataset import Findings
+from templateleak_core.errors import InputError
+from templateleak_core.formats.base import Format, Reading, Sizing
+from templateleak_core.formats.builder import Builder, from_corners
+from templateleak_core.formats.folders import by_folder, each_readable, folders_of, stem, suffix
+from templateleak_core.formats.images import image_beside
+from templateleak_core.formats.text import as_object, as_text, read_json
+
+_FORM = re.compile(r'"form"\s*:\s*\[')
+_DOCUMENTS = re.compile(r'"documents"\s*:\s*\[\s*\{.*"(document|img|uid)"\s*:', re.DOTALL)
+
+
+def select_forms(root: Path, files: Sequence[str]) -> list[str]:
+    return folders_of(root, (file for file in files if suffix(file) == ".json"), _FORM.search)
+
+
+def read_forms(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Reading]:
+    for folder, group in by_folder(files).items():
+        builder = Builder(folder, Sizing.IMAGE, unit="entity", named_by_image=True)
+        for file, form in each_readable(group, lambda f: _list(root, f, "form"), findings):
+            _add_entities(builder, builder.page(f"{stem(file)}.png"), form)
+        yield builder.reading()
+
+
+def select_splits(root: Path, files: Sequence[str]) -> list[str]:
+    return folders_of(root, (file for file in files if suffix(file) == ".json"), _DOCUMENTS.search)
+
+
+def read_splits(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Reading]:
+    for file in files:
+        builder = Builder(file, unit="entity")
+        for document in map(as_object, _list(root, file, "documents")):
+            image, entities = as_object(document.get("img")), document.get("document")
+            name = as_text(image.get("fname")) or as_text(document.get("id"))
+            size = image.get("width"), image.get("height")
+            page = builder.page(name, size, page_id=document.get("id"))
+            _add_entities(builder, page, entities if isinstance(entities, list) else [])
+        yield builder.reading()
+
+
+def _list(root: Path, file: str, key: str) -> list[Any]:
+    entries = as_object(read_json(root / file, file)).get(key)
+    if not isinstance(entries, list):
+        raise InputError(f'{file}: has no "{key}" list.')
+    return entries
+
+
+def _add_entities(builder: Builder, page: int, entities: list[Any]) -> None:
+    for number, entity in enumerate(map(as_object, entities), 1):
+        words, text = entity.get("words"), entity.get("text")
+        if text is None and isinstance(words, list):
+            text = " ".join(as_text(as_object(word).get("text")) or "" for word in words)
+        builder.box(page, number, entity.get("label"), from_corners(entity.get("box")), text)
+
+
+FUNSD = Format("funsd", "FUNSD", select_forms, read_forms, image_beside, signal="questions")
+XFUND = Format("xfund", "XFUND", select_splits, read_splits, image_beside, signal="questions")

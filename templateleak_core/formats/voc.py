@@ -1,0 +1,93 @@
+"""Pascal VOC: an XML file for each image."""
+
+import codecs
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+from templateleak_core.dataset import Findings
+from templateleak_core.errors import InputError
+from templateleak_core.formats.base import Format, Reading
+from templateleak_core.formats.builder import Builder, from_corners
+from templateleak_core.formats.folders import by_folder, each_readable, folders_of, stem, suffix
+from templateleak_core.formats.images import image_beside
+from templateleak_core.formats.page_lists import listed_splits
+from templateleak_core.formats.split_names import split_named
+from templateleak_core.formats.text import decode, read_bytes
+
+_DECLARATION = re.compile(r"""^\s*<\?xml(?:[^>]*encoding=["']([\w.-]+)["'])?[^>]*\?>""")
+_CORNERS = ("xmin", "ymin", "xmax", "ymax")
+
+
+def select(root: Path, files: Sequence[str]) -> list[str]:
+    candidates = [file for file in files if suffix(file) == ".xml"]
+    pages = folders_of(root, candidates, re.compile(r"<annotation[\s>]").search)
+    return pages and [*pages, *_lists(files)]
+
+
+def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Reading]:
+    pages = [file for file in files if suffix(file) == ".xml"]
+    in_lists = listed_splits(root, _lists(files), [file[:-4] for file in pages], findings)
+    splits: dict[str, Sequence[str | None]] = {pages[page]: own for page, own in in_lists.items()}
+    for folder, group in by_folder(pages).items():
+        builder = Builder(folder, unit="object", named_by_image=True)
+        for file, tree in each_readable(group, lambda file: _parse(root, file), findings):
+            for split in splits.get(file) or [None]:
+                _add_page(builder, file, tree, split)
+        yield builder.reading()
+
+
+def _lists(files: Sequence[str]) -> dict[str, str]:
+    """ImageSets/Main/train.txt and its like. trainval counts only where there is no train."""
+    texts = [
+        file
+        for file in files
+        if suffix(file) == ".txt" and not re.search("(?i)/(layout|segmentation|action)/", file)
+    ]
+    lists = {file: split for file in texts if (split := split_named(stem(file)))}
+    if "train" not in lists.values():
+        lists |= {file: "train" for file in texts if stem(file).lower() == "trainval"}
+    return lists
+
+
+def _parse(root: Path, file: str) -> Element:
+    from defusedxml import DefusedXmlException
+    from defusedxml.ElementTree import ParseError, fromstring
+
+    try:
+        tree = fromstring(_text(read_bytes(root / file, file), file))
+    except DefusedXmlException as error:
+        raise InputError(f"{file}: declares XML entities, which are never loaded.") from error
+    except ParseError as error:
+        raise InputError(f"{file}: not valid XML ({error}).") from error
+    if tree.tag != "annotation":
+        raise InputError(f"{file}: is not a Pascal VOC annotation.")
+    return tree
+
+
+def _text(data: bytes, file: str) -> str:
+    """Editors leave the declared encoding as it was, so it counts only if the bytes say nothing."""
+    text = decode(data, file)
+    declaration = _DECLARATION.match(text)
+    if declaration and declaration[1] and data.startswith(b"<?xml") and text.encode() != data:
+        try:
+            text = data.decode(codecs.lookup(declaration[1]).name)
+        except (LookupError, UnicodeError):
+            return text[declaration.end() :]
+    return _DECLARATION.sub("", text)
+
+
+def _add_page(builder: Builder, file: str, tree: Element, split: str | None) -> None:
+    # <filename> goes stale when files are renamed, so the XML file's own name comes first.
+    stated = (tree.findtext("filename") or "").strip()
+    own = stated if stem(stated.replace("\\", "/")) == stem(file) else stem(file)
+    size = tree.findtext("size/width"), tree.findtext("size/height")
+    page = builder.page(own, size, split=split, image=stated or None)
+    for number, entry in enumerate(tree.findall("object"), 1):
+        corners = [(entry.findtext(f"bndbox/{key}") or "").replace(",", ".") for key in _CORNERS]
+        label, text = entry.findtext("name"), entry.findtext("text")
+        builder.box(page, number, label, from_corners(corners), text)
+
+
+FORMAT = Format("voc", "Pascal VOC", select, read, image_beside)

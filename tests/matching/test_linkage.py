@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.spatial.distance import pdist, squareform
+
+from templateleak_core import audit, load
+from templateleak_core.cli.main import main
+from templateleak_core.clusters import linked_by
+from templateleak_core.matching import linkage as ours
+from templateleak_core.matching.forest import Forest
+from templateleak_core.matching.pairs import Pairs
+from templateleak_core.progress import silent
+from tests.builders import form, write_coco
+
+
+@pytest.mark.parametrize("method", ["average", "complete"])
+@pytest.mark.parametrize("seed", range(10))
+def test_equal_to_scipy_with_repeated_pages(method, seed, monkeypatch):
+    monkeypatch.setattr(ours, "_PAIRS_AT_ONCE", 30)
+    rng, tau = np.random.default_rng(seed), [0.8, 0.88][seed % 2]
+    points = rng.random((60, 2))[rng.integers(60, size=90)]
+    table = 1 - squareform(distances := pdist(points))
+    first, second = np.nonzero(np.triu(table >= tau, 1))
+    (forest := Forest(90)).add(Pairs(first, second, table[first, second]))
+    links = ours.merges(forest.edges(), 90, lambda a, b: table[a, b], tau, method, silent)
+    found = linked_by(links, np.ones(90, bool)).labels
+    wanted = fcluster(linkage(distances, method), 1 - tau, "distance")
+    assert (found[:, None] == found).tolist() == (wanted[:, None] == wanted).tolist()
+
+
+def test_a_chain_is_broken_but_the_gate_still_sees_it(tmp_path):
+    train, valid, test = form(*range(20)), form(*range(1, 21)), form(*range(3, 23))
+    dataset = load(write_coco(tmp_path, train={"a": train}, valid={"b": valid}, test={"c": test}))
+    fractions = [
+        audit(dataset, linkage=k).overlap.fraction for k in ("single", "average", "complete")
+    ]
+    assert fractions == [1, 0, 0]
+    assert main(["audit", str(tmp_path), "--linkage", "complete", "--fail-above", "0.5"]) == 1
