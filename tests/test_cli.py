@@ -108,8 +108,8 @@ def test_bad_input_gets_a_message_and_status_2(words, cause, folder, run):
 
 def test_a_folder_with_no_data_set_says_what_is_read(tmp_path, run):
     assert "the folder is empty" in run("audit", tmp_path)[2]
-    (tmp_path / "photo.jpg").touch()
-    assert "reads COCO JSON, CommonForms parquet, fillable PDFs" in run("audit", tmp_path)[2]
+    (tmp_path / "notes.docx").touch()
+    assert "reads COCO JSON, FUNSD, XFUND" in run("audit", tmp_path)[2]
 
 
 def test_an_audit_imports_no_heavy_library(folder):

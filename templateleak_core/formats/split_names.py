@@ -42,7 +42,8 @@ def split_of_folders(file: str) -> str | None:
 def split_of_path(file: str) -> str | None:
     """As `split_of_folders`, with the file's own name as the innermost part."""
     path = PurePosixPath(file)
-    return _first_split((path.stem, *path.parent.parts[::-1]))
+    own = path.name if split_in(path.suffix) else path.stem  # A folder may be named fr.train.
+    return _first_split((own, *path.parent.parts[::-1]))
 
 
 @lru_cache(maxsize=256)

@@ -40,13 +40,12 @@ def settle_sizes(
             )
         _check_units(reading, findings)
     if unsized := [reading for reading in readings if _unsized(reading).any()]:
-        usual = _usual_size(readings)
+        usual, uniform = _usual_size(readings)
         for reading in unsized:
             wanted, reach = _unsized(reading), _reach(reading)
-            # Pages that differ in size are each taken to be just a little larger than their boxes.
-            reading.sizes[wanted] = (reach * 1.05 if usual is None else np.maximum(usual, reach))[
-                wanted
-            ]
+            # Where pages differ widely, as receipts do, each is a little larger than its boxes.
+            alone = reading.sizing is Sizing.IMAGE and not uniform
+            reading.sizes[wanted] = (reach * 1.05 if alone else np.maximum(usual, reach))[wanted]
             _report(reading, wanted, "no size and no image, so the size is a guess", findings)
 
 
@@ -85,15 +84,15 @@ def _reach(reading: Reading) -> Floats:
     return reach
 
 
-def _usual_size(readings: Sequence[Reading]) -> Floats | None:
-    """One size for all files, so that twins in two splits stay twins; None if pages vary."""
+def _usual_size(readings: Sequence[Reading]) -> tuple[Floats, bool]:
+    """One size for all files, so that twins in two splits stay twins; and if most pages have it."""
     known = np.concatenate([reading.sizes[~_unsized(reading)] for reading in readings])
     if len(known):
         usual = np.median(known, axis=0)
-        return usual if (np.abs(known / usual - 1) < 0.02).all(axis=1).mean() >= 0.5 else None
+        return usual, bool((np.abs(known / usual - 1) < 0.02).all(axis=1).mean() >= 0.5)
     reach = np.concatenate([_reach(reading) for reading in readings])
     widest = reach.max(axis=0)
-    return widest if (np.median(reach, axis=0) > 0.3 * widest).all() else None
+    return widest, bool((np.median(reach, axis=0) > 0.3 * widest).all())
 
 
 def _check_units(reading: Reading, findings: Findings) -> None:

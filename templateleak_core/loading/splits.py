@@ -56,15 +56,17 @@ def parts_from_files(
         raise InputError(f"{paths[0]}: names over {MAX_SPLITS} splits. Is its split column right?")
     if len(labels):
         findings.split_source = "the data set's own lists or columns"
-    parts += [(label, label) for label in labels]
-    return parts, np.where(stated >= 0, len(paths) + stated, files)
+    # A file's own path drops out once all of its pages have a stated split. An empty file's stays.
+    kept = np.setdiff1d(np.arange(len(paths)), np.setdiff1d(files, files[stated < 0]))
+    parts = [*(parts[file] for file in kept.tolist()), *((label, label) for label in labels)]
+    return parts, np.where(stated >= 0, len(kept) + stated, np.searchsorted(kept, files))
 
 
 def number_splits(
     parts: Sequence[Part], pages: Ints, renames: Mapping[str, str], findings: Findings
 ) -> tuple[tuple[str, ...], Ints]:
     """The splits in reading order and each page's index into them. `pages` indexes `parts`."""
-    used = dict(parts[index] for index in np.flatnonzero(np.bincount(pages)).tolist())
+    used = dict(parts)
     for wanted, split in renames.items():
         fitting = [name for name in used if name.casefold() == wanted.casefold()]
         fitting = fitting or [name for name in used if name == split_named(wanted)]
@@ -79,7 +81,7 @@ def number_splits(
     present = set(used.values())
     others = sorted(present - {*STANDARD_SPLITS, UNASSIGNED})
     names = tuple(name for name in (*STANDARD_SPLITS, *others, UNASSIGNED) if name in present)
-    indices = np.array([names.index(used[name]) if name in used else 0 for name, _ in parts])[pages]
+    indices = np.array([names.index(used[name]) for name, _ in parts])[pages]
     stray = [name for name, split in used.items() if split == UNASSIGNED != name]
     if stray and len(names) > 1:
         count = counted(int((indices == names.index(UNASSIGNED)).sum()), "page")

@@ -55,7 +55,7 @@ def test_any_pair_can_be_scored_and_explained_on_demand(seed, tmp_path):
     for a, b, score in zip(first, second, scores.values(), strict=True):
         comparison = layout.compare(dataset, grouping, a, b)
         assert comparison.similarity == float(score)
-        assert comparison.first_shared.sum() == comparison.second_shared.sum()
+        assert comparison.first.shared.sum() == comparison.second.shared.sum()
 
 
 def test_validation_matches_are_novel_and_empty_pages_are_in_no_slice(tmp_path):

@@ -105,3 +105,11 @@ def load_path(tab, path):
 
 def lead(tab):
     return expect(tab.locator(".tl-lead"))
+
+
+def choose(tab, label, option):
+    menu = tab.get_by_role("combobox", name=label)
+    menu.scroll_into_view_if_needed()  # Scrolling closes an open menu.
+    settle(tab)
+    menu.click()
+    tab.get_by_role("option", name=option).click()

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from templateleak_core import evaluate
 from templateleak_core.app_files import ASSETS
-from tests.browser.driver import go_to, lead, server, settle, visit
+from tests.browser.driver import choose, go_to, lead, server, settle, visit
 from tests.builders import coco, form, write_coco, write_json
 from tests.scoring.cases import perfect
 
@@ -24,14 +24,6 @@ def folder(tmp_path):
 def sentence(model):
     overlap, novel = (f"{model.slices[name].score * 100:.1f}" for name in ("overlap", "novel"))
     return f"scores {overlap} mAP on templates shared with training, and {novel} on new ones"
-
-
-def choose(tab, label, option):
-    menu = tab.get_by_role("combobox", name=label)
-    menu.scroll_into_view_if_needed()  # Scrolling closes an open menu.
-    settle(tab)
-    menu.click()
-    tab.get_by_role("option", name=option).click()
 
 
 def open_tab(tab, name):

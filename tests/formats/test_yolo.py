@@ -27,7 +27,7 @@ def test_stale_and_windows_paths_in_the_yaml_give_the_splits(tmp_path):
     write_yolo(tmp_path)
     for split, folder in zip(SPLITS, "abc", strict=True):
         (tmp_path / split).rename(tmp_path / folder)
-    places = 'path: /gone\ntrain: /content/x/a/images\nval: "C:\\Users\\b\\images"\ntest: [../c/images]\n'
+    places = 'path: /x\ntrain: /x/y/a/images\nval: "C:\\Users\\b\\images"\ntest: [../c/images]\n'
     put(tmp_path / "data.yaml", places + NAMES)
     assert_same(load(tmp_path / "data.yaml"))
 

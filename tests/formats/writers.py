@@ -64,10 +64,11 @@ def write_coco(folder):
 
 
 def yolo_lines(boxes):
-    return "".join(
-        f"{c} {(x + w / 2) / WIDTH:.6f} {(y + h / 2) / HEIGHT:.6f} {w / WIDTH:.6f} {h / HEIGHT:.6f}\n"
+    rows = [
+        (c, (x + w / 2) / WIDTH, (y + h / 2) / HEIGHT, w / WIDTH, h / HEIGHT)
         for c, x, y, w, h in boxes
-    )
+    ]
+    return "".join("{} {:.6f} {:.6f} {:.6f} {:.6f}\n".format(*row) for row in rows)
 
 
 def write_yolo(folder, labels="{split}/labels", images="{split}/images", lines=yolo_lines):
@@ -91,7 +92,8 @@ def voc_xml(name, boxes):
         for box in boxes
     )
     return (
-        f'<?xml version="1.0" encoding="utf-8"?>\n<annotation><filename>{escape(name)}.png</filename>'
+        f'<?xml version="1.0" encoding="utf-8"?>\n'
+        f"<annotation><filename>{escape(name)}.png</filename>"
         f"<size><width>{WIDTH}</width><height>{HEIGHT}</height></size>\n{objects}</annotation>"
     )
 

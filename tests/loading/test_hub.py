@@ -57,9 +57,7 @@ def test_a_shards_images_stay_on_the_hub_until_shown(served, tmp_path):
 
 def test_an_unknown_id_or_a_name_that_leads_outside_is_an_error(served):
     with served(**{"../out.json": b"{}"}):
-        with pytest.raises(
-            InputError, match="acme/other: no such file or folder. As a data set id"
-        ):
+        with pytest.raises(InputError, match=r"acme/other: no such file or folder\. As a"):
             load("acme/other")
         with pytest.raises(InputError, match="leads outside"):
             load("acme/forms")

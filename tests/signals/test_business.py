@@ -33,5 +33,5 @@ def test_any_field_can_be_picked_and_a_blank_is_no_match(tmp_path):
     dataset = two_pages(tmp_path, "N/A", "n/a")
     assert audit(dataset, signal="business").overlap is None
     assert audit(dataset, field="Branch").overlap.fraction == 1
-    with pytest.raises(InputError, match="no field named issuer. There are vendor, branch"):
+    with pytest.raises(InputError, match=r"no field named issuer\. There are vendor, branch"):
         audit(dataset, field="issuer")

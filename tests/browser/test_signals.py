@@ -1,0 +1,82 @@
+"""The screens under each signal, and data sets that need a hand."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.driver import choose, go_to, lead, load_path, settle, visit
+from tests.builders import coco, form, write_json
+from tests.formats.writers import write_yolo
+
+
+@pytest.fixture
+def forms(tmp_path):
+    """The test page has one training page's questions, and another's vendor."""
+    pages = {
+        "train": {"a": (form(1, 2), "Name:", "Acme"), "b": (form(3, 4), "Total", "Bolt Supplies")},
+        "test": {"c": (form(5, 6), "NAME", "BOLT SUPPLIES.")},
+    }
+    for split, own in pages.items():
+        vendors = [vendor for _, _, vendor in own.values()]
+        content = coco({name: page[0] for name, page in own.items()}, ["question"], vendor=vendors)
+        for entry in content["annotations"]:
+            entry["text"] = list(own.values())[entry["image_id"]][1]
+        write_json(tmp_path / f"{split}.json", content)
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("signal", "tau", "evidence"),
+    [("questions", 0.7, "1 question shared"), ("business", 0.9, "“BOLT SUPPLIES.” on the second")],
+)
+def test_every_screen_works_with_each_signal(signal, tau, evidence, tab, url, forms):
+    visit(tab, f"{url}/overview?data={forms}")
+    lead(tab).to_contain_text("None of the 1")
+    choose(tab, "Signal", signal)
+    lead(tab).to_contain_text("1 of 1")
+    expect(tab.get_by_role("slider", name="Bins B")).to_be_hidden()
+    expect(tab.get_by_test_id("stMain")).to_contain_text(evidence)
+    go_to(tab, "Tune")
+    tab.reload()
+    lead(tab).to_contain_text(f"At τ = {tau}: 1 of 1")
+    settle(tab)
+    tab.get_by_role("button", name="Method and linkage").click()
+    choose(tab, "Linkage", "average")
+    go_to(tab, "Clusters")
+    tab.locator("button.card").click()
+    expect(tab.get_by_test_id("stMain")).to_contain_text(evidence)
+    for screen in ("Permutation test", "Evaluate", "Load"):
+        go_to(tab, screen)
+    assert "linkage=average" in tab.url
+
+
+def test_an_uploaded_zip_with_a_split_that_needs_mapping(tab, url, tmp_path):
+    write_yolo(tmp_path / "set")
+    (tmp_path / "set/test").rename(tmp_path / "set/holdout")
+    visit(tab, f"{url}/load")
+    tab.get_by_role("tab", name="Upload").click()
+    archive = shutil.make_archive(tmp_path / "scans", "zip", tmp_path / "set")
+    tab.locator(".st-key-uploaded_files input[type=file]").set_input_files(archive)
+    expect(tab.locator(".st-key-uploaded_files")).to_contain_text("scans.zip")
+    settle(tab)
+    tab.get_by_role("button", name="Load the upload").click()
+    lead(tab).to_contain_text("scans has 9 pages")
+    choose(tab, "holdout", "test")
+    go_to(tab, "Overview")
+    tab.reload()
+    lead(tab).to_contain_text("2 of 4 annotated test pages")
+
+
+@pytest.mark.parametrize(
+    ("name", "wanted", "tau"),
+    [("funsd", "8 of 50", 0.7), ("sroie", "of 347", 0.9), ("cheques-yolo", "None of the 20", 0.8)],
+)
+def test_real_data_opens_with_its_own_signal(name, wanted, tau, tab, url, real_data):
+    visit(tab, f"{url}/load")
+    load_path(tab, real_data(name))
+    lead(tab).to_contain_text(name)
+    go_to(tab, "Overview")
+    lead(tab).to_contain_text(wanted)
+    expect(tab.locator(".st-key-sizes .js-plotly-plot")).to_be_visible()
+    expect(tab.get_by_role("slider", name="Similarity threshold")).to_have_value(str(tau))
