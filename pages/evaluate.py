@@ -6,20 +6,14 @@ from templateleak_core.dashboard import display, scores, session, shell, state, 
 from templateleak_core.dashboard.add_model import add_model, start_demo_baseline
 from templateleak_core.dashboard.job_panel import show_unscored
 from templateleak_core.dashboard.score_details import show_details
-from templateleak_core.errors import InputError
 from templateleak_core.models.roster import Roster
 from templateleak_core.settings import MAX_DETS, SCORERS
 from templateleak_core.views import score_charts, score_tables, score_wording, wording
 
 shell.enter(__file__)
 _, audit = session.audited()
-try:
-    start_demo_baseline(Roster(audit.dataset, audit.settings))
-    found = scores.gather()
-except InputError as error:
-    text.callout(str(error), "error")
-    st.stop()
-
+start_demo_baseline(Roster(audit.dataset, audit.settings))
+found = scores.gather()
 if found is None:
     if st.session_state.scorer != SCORERS[0]:
         st.button("Use the fast scorer", on_click=lambda: state.choose(scorer=SCORERS[0]))
@@ -76,7 +70,7 @@ if model.gap.value is not None:
 
 text.section(
     f"{model.name}, slice by slice",
-    "The paper's Table 1. Full includes the empty pages. AP50 asks only for half an overlap.",
+    "The paper's Table 1. Full includes the empty pages. AP50 is the score for a loose fit.",
 )
 display.table(score_tables.slice_table(model))
 with st.container():

@@ -1,5 +1,6 @@
 """Run audits, paying once for each join and each set of shuffles."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import partial
@@ -14,7 +15,7 @@ from templateleak_core.auditing.slices import Overlap, Slices, slice_target
 from templateleak_core.clusters import Clusters, cut, linked_by
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
-from templateleak_core.matching.linkage import merges
+from templateleak_core.matching.linkage import TooLarge, merges
 from templateleak_core.matching.matches import Matches
 from templateleak_core.matching.minhash import SCHEME
 from templateleak_core.matching.pairs import Pairs
@@ -96,13 +97,14 @@ class Auditor:
     def outcomes(
         self, settings: Settings, taus: Sequence[float], progress: Progress = silent
     ) -> list[Outcome]:
-        """The figures at each of these thresholds, with the other settings unchanged."""
+        """The figures at each of these thresholds, but for any that the linkage cannot take."""
         found = []
         for done, tau in enumerate(taus):
             # Holding on to the floor lets every τ share one join.
             at_tau = replace(settings, tau=tau, sweep=(_floor(settings),))
             work = partial(self._outcome, at_tau, progress, done / len(taus))
-            found.append(self._outcomes.get(at_tau, work))
+            with contextlib.suppress(TooLarge):
+                found.append(self._outcomes.get(at_tau, work))
         return found
 
     def overlap(self, settings: Settings, progress: Progress = silent) -> Overlap | None:
@@ -137,6 +139,11 @@ class Auditor:
         _, notices = choose_roles(self.dataset, settings.reference, settings.target)
         roles, matches, clusters, slices = self.partition(settings, progress)
         outcome, *sweep = self.outcomes(settings, [settings.tau, *settings.sweep], progress)
+        if left_out := sorted(set(settings.sweep) - {o.tau for o in sweep}):
+            notices.append(
+                f"The sweep leaves out τ = {', '.join(f'{tau:g}' for tau in left_out)}, where a "
+                f"component is too large for {settings.grouping.linkage} linkage."
+            )
         signal = signal_named(settings.grouping.signal)
         if roles:
             in_reference = roles.pages(self.dataset)[0]

@@ -39,7 +39,10 @@ def find_clusters(
         keep &= clusters.count(pages) > 0
     if search:
         in_document = _contains(dataset.document_table["name"], search)[dataset.page_documents]
-        keep &= clusters.count(_contains(dataset.page_table["name"], search) | in_document) > 0
+        named = _contains(dataset.page_table["name"], search) | in_document
+        if result.field_values is not None:
+            named |= _contains(result.field_values, search)
+        keep &= clusters.count(named) > 0
     found = np.flatnonzero(keep)
     sizes, tightness = clusters.sizes[found], clusters.tightness[found]
     keys = (-affected_pages(result)[found], -sizes, -tightness, tightness)

@@ -107,6 +107,11 @@ class Audit:
     def signal(self) -> Signal:
         return signal_named(self.settings.grouping.signal)
 
+    @property
+    def field_values(self) -> pd.Series | None:
+        """Each page's value in the field that was compared, if there is one."""
+        return self.dataset.fields.get(self.settings.grouping.field or "")
+
     def nearest_reference(self) -> tuple[Ints, Floats]:
         """Each page's most similar reference page and their similarity: -1 and NaN for none."""
         if self.roles is None:

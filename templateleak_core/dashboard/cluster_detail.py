@@ -35,7 +35,7 @@ def show_cluster(result: Audit, page: int) -> None:
 
     left, right = st.columns([1, 2], gap="medium")
     with left:
-        text.section("Overlaid", f"Up to {galleries.OVERLAID_PAGES} pages of each split.")
+        text.section("Overlaid", f"Up to {galleries.overlaid_pages(result)} pages of each split.")
         display.pictures(galleries.cluster_card(result, cluster, sheets.MEDIUM, False), "overlaid")
     with right:
         shown = "Every page" if len(members) <= _LISTED else f"The first {_LISTED:,} pages"

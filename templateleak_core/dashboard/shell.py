@@ -7,7 +7,8 @@ import streamlit as st
 from streamlit.navigation.page import StreamlitPage
 
 from templateleak_core.app_files import ASSETS
-from templateleak_core.dashboard import session, sidebar, state
+from templateleak_core.dashboard import session, sidebar, state, text
+from templateleak_core.errors import InputError
 
 _run = threading.local()
 
@@ -36,6 +37,8 @@ def run(screen: StreamlitPage) -> None:
     _run.inside = True
     try:
         screen.run()
+    except InputError as error:
+        text.callout(str(error), "error")
     finally:
         _run.inside = False
 

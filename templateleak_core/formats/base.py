@@ -30,6 +30,8 @@ class Sizing(Enum):
     """Its boxes are in the pixels of an image that has to be measured."""
     FRACTIONS = auto()
     """Its boxes are fractions of the page, so any size will do."""
+    WORDS = auto()
+    """Its boxes are in pixels or on LayoutLM's grid, and it does not say which."""
 
 
 @dataclass

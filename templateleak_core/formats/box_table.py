@@ -3,8 +3,9 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
@@ -16,16 +17,26 @@ from templateleak_core.formats.builder import Box, Builder, four_numbers, from_c
 from templateleak_core.formats.decimals import number_reader
 from templateleak_core.formats.folders import peek, suffix
 from templateleak_core.formats.images import image_beside
-from templateleak_core.formats.split_names import is_output, split_in, with_missing_splits
+from templateleak_core.formats.split_names import (
+    is_output,
+    split_in,
+    split_named,
+    with_missing_splits,
+)
 from templateleak_core.formats.tables import Rows, header_word
 from templateleak_core.formats.text import as_number
 
 _SUFFIXES = (".csv", ".tsv", *tables.WORKBOOKS)
+_NO_HEADER = "has no header with an image's name and a box's position"
+_PAGE_ROLES = ("name", "number", "split", "document")
+_TOTAL = re.compile(r"(?i)(grand |sub)?totals?:?|sum|summe")
+Line = tuple[int, list[str]]
 _ROLES = {
     "name": "filename imagename imagefile imagepath image img file filepath path imageid pagename "
     "pageid page",
     "number": "pagenumber pagenum pageno page",
-    "label": "class classname label labelname category categoryname classid categoryid type name",
+    "label": "class classname label labelname category categoryname classid categoryid type "
+    "field fieldtype tag entity name",
     "width": "imagewidth imgwidth pagewidth width",
     "height": "imageheight imgheight pageheight height",
     "document": "documentid docid document docname",
@@ -77,15 +88,24 @@ def select(root: Path, files: Sequence[str]) -> list[str]:
 
 def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Reading]:
     for file in files:
-        found = False
+        found = []
         for sheet, rows in tables.file_tables(root / file, file):
-            if header := _find_header(rows):
-                yield _read_rows(file, split_in(sheet), header, rows)
-                found = True
+            first = list(islice(rows, 1))
+            if header := _find_header(rows := chain(first, rows)):
+                found.append((sheet, header, _even_rows(file, header, rows, findings)))
                 if not sheet:
                     break
+            elif first and split_named(sheet):
+                raise InputError(f"{file}: the sheet {sheet} {_NO_HEADER}.")
         if not found:
-            raise InputError(f"{file}: has no header with an image's name and a box's position.")
+            raise InputError(f"{file}: {_NO_HEADER}.")
+        by_sheet = any(split_in(sheet) for sheet, _, _ in found)
+        for sheet, header, lines in found:
+            if "label" not in header.roles and header.others:
+                findings.warnings.append(
+                    f"{file}: has no column named class or label, so all boxes have one class."
+                )
+            yield _read_rows(file, (split_in(sheet) or sheet) if by_sheet else None, header, lines)
 
 
 def _has_boxes(root: Path, file: str) -> bool:
@@ -115,23 +135,25 @@ def _find_header(rows: Rows) -> _Header | None:
     return None
 
 
-def _read_rows(file: str, split: str | None, header: _Header, rows: Rows) -> Reading:
-    roles, lines = header.roles, _even_rows(file, header, rows)
+def _read_rows(file: str, split: str | None, header: _Header, lines: list[Line]) -> Reading:
+    roles = header.roles
     numeric = [*header.position, *(roles[side] for side in ("width", "height") if side in roles)]
     packed = len(header.position) == 1
     cells = ((line, row[column]) for line, row in lines for column in numeric[packed:])
     number = number_reader(cells, file)
-    pages: dict[tuple[str, ...], list[tuple[int, list[str]]]] = {}
+    pages: dict[tuple[str, ...], list[Line]] = {}
+    key: tuple[str, ...] = ()
     for line, row in lines:
-        key = tuple(
-            row[roles[r]] if r in roles else "" for r in ("name", "number", "split", "document")
-        )
+        cells_of_key = (row[roles[r]] if r in roles else "" for r in _PAGE_ROLES)
+        own_key = tuple(" ".join(normalize("NFC", cell).split()) for cell in cells_of_key)
+        # Merged cells leave the split or the document blank on all but a page's first row.
+        key = key if own_key[:2] == key[:2] and not any(own_key[2:]) else own_key
         pages.setdefault(key, []).append((line, row))
 
     builder = Builder(file, Sizing.STATED if "width" in roles else Sizing.IMAGE, unit="line")
     for (name, page_number, stated, document), own in pages.items():
         sizes = [
-            {number(row[roles[side]]) for _, row in own if row[roles[side]]}
+            {size for _, row in own if (size := number(row[roles[side]])) > 0}
             if side in roles
             else set()
             for side in ("width", "height")
@@ -162,7 +184,7 @@ def _read_rows(file: str, split: str | None, header: _Header, rows: Rows) -> Rea
     return reading
 
 
-def _even_rows(file: str, header: _Header, rows: Rows) -> list[tuple[int, list[str]]]:
+def _even_rows(file: str, header: _Header, rows: Rows, findings: Findings) -> list[Line]:
     """Rows as long as the header, without the header's own repeats."""
     even = []
     for line, cells in rows:
@@ -173,7 +195,9 @@ def _even_rows(file: str, header: _Header, rows: Rows) -> list[tuple[int, list[s
             )
         cells += [""] * (header.length - len(cells))
         wordy = cells[header.position[0]][:1].isalpha()
-        if not (wordy and _find_header(iter([(line, cells)]))):
+        if _TOTAL.fullmatch(cells[header.roles["name"]]):
+            findings.warnings.append(f"{file}, line {line}: left out as a row of totals.")
+        elif not (wordy and _find_header(iter([(line, cells)]))):
             even.append((line, cells))
     return even
 

@@ -1,6 +1,7 @@
 """Collect a Reading a page and a box at a time, for formats that have no columns to begin with."""
 
 import math
+import unicodedata
 from array import array
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -59,7 +60,7 @@ class Builder:
 
     def box(self, page: int, number: int, label: object, xywh: Box, text: object = None) -> None:
         """A box with no label or with NaN in it is rejected later, and named by its number."""
-        class_id, ids = as_text(label), self._class_ids
+        class_id, ids = unicodedata.normalize("NFC", as_text(label) or ""), self._class_ids
         self._box_pages.append(page)
         self._numbers.append(number)
         self._classes.append(ids.setdefault(class_id, len(ids)) if class_id else -1)

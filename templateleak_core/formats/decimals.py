@@ -14,7 +14,9 @@ def number_reader(cells: Iterable[tuple[int, str]], name: str) -> Callable[[str]
     """Settles from all the numbered cells whether `1,250` is about one or over a thousand."""
     evidence: dict[str, int] = {}
     doubtful: tuple[int, str] | None = None
+    dotted, whole = list[tuple[int, str]](), False
     for line, cell in cells:
+        whole = whole or (cell.isdecimal() and len(cell) > 2)
         mark = max(",.", key=cell.rfind)
         if mark not in cell or not cell[-1].isdigit():
             continue
@@ -22,9 +24,14 @@ def number_reader(cells: Iterable[tuple[int, str]], name: str) -> Callable[[str]
             evidence.setdefault(mark, line)
         elif mark == ",":
             doubtful = doubtful or (line, cell)
+        else:
+            dotted.append((line, cell))
+    # 12.500 beside 310.250 is three decimals. 1.300 and 2.480 beside 640 are probably thousands.
+    if whole and dotted and all(len(cell) == 5 for _, cell in dotted):
+        doubtful = doubtful or dotted[0]
     if doubtful and not evidence:
         raise InputError(
-            f"{name}, line {doubtful[0]}: {doubtful[1]} could have a decimal comma or a thousands "
+            f"{name}, line {doubtful[0]}: {doubtful[1]} could have a decimal mark or a thousands "
             "separator. Save the numbers with a decimal point and no separator."
         )
 

@@ -2,6 +2,7 @@
 
 import json
 import posixpath
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from templateleak_core.formats.base import Format, Reading, Sizing
 from templateleak_core.formats.builder import Builder
 from templateleak_core.formats.folders import suffix
 from templateleak_core.formats.images import image_beside
-from templateleak_core.formats.records import WORD_KEYS, add_record, first_of, on_word_grid
+from templateleak_core.formats.records import WORD_KEYS, add_record, first_of
 from templateleak_core.formats.split_names import split_of_folders
 from templateleak_core.formats.text import as_text, read_text
 
@@ -34,11 +35,12 @@ def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Readi
             words |= first_of(record, WORD_KEYS) is not None
         reading = builder.reading()
         reading.corners_possible = not words
-        yield on_word_grid(reading) if words else reading
+        reading.sizing = Sizing.WORDS if words else Sizing.IMAGE
+        yield reading
 
 
 def _json_lines(text: str, file: str) -> Iterator[dict[str, Any]]:
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
         if line.strip():
             try:
                 record = json.loads(line)

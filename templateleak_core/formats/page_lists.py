@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from templateleak_core.dataset import Findings
+from templateleak_core.formats.folders import common_tail
 from templateleak_core.formats.images import without_image_suffix
+from templateleak_core.formats.split_names import prefer_outer
 from templateleak_core.formats.text import read_text
 from templateleak_core.phrases import counted, listed
 
@@ -27,15 +29,18 @@ def listed_splits(
     for page, parts in enumerate(map(path_parts, pages if lists else [])):
         by_stem.setdefault(parts[-1] if parts else "", []).append((page, _plain(parts)))
     found: dict[int, list[str]] = {}
-    for file, split in lists.items():
+    for file, named in zip(lists, prefer_outer(list(lists), list(lists.values())), strict=True):
+        split, beside = named or lists[file], _plain(path_parts(file)[:-1])
         unknown, unclear = list[str](), list[str]()
         for number, line in enumerate(read_text(root / file, file).splitlines(), 1):
             if not (parts := path_parts(without_image_suffix(line.strip().strip('"')))):
                 continue
             fits = {
-                page: _agreement(_plain(parts), own) for page, own in by_stem.get(parts[-1], [])
+                page: (common_tail(_plain(parts), own), own[: len(beside)] == beside)
+                for page, own in by_stem.get(parts[-1], [])
             }
-            best = [page for page, fit in fits.items() if fit == max(fits.values())]
+            top = max(fits.values(), default=None)
+            best = [page for page, fit in fits.items() if fit == top]
             if len(best) != 1:
                 (unclear if best else unknown).append(f"line {number}")
             elif split not in found.setdefault(best[0], []):
@@ -51,8 +56,3 @@ def listed_splits(
 
 def _plain(parts: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(part for part in parts if part not in ("images", "labels"))
-
-
-def _agreement(first: tuple[str, ...], second: tuple[str, ...]) -> int:
-    pairs = list(zip(reversed(first), reversed(second), strict=False))
-    return next((place for place, (a, b) in enumerate(pairs) if a != b), len(pairs))

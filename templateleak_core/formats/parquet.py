@@ -112,13 +112,13 @@ def _records(table: pa.Table, schema: pa.Schema, file: str) -> Reading:
     keys = records.TAG_KEYS if words else records.CLASS_KEYS
     names = _stated_names(schema, next((key for key in keys if key in schema.names), ""))
     boxed = bool(set(records.BOX_KEYS) & set(schema.names))
-    sizing = Sizing.IMAGE if boxed else Sizing.FRACTIONS
+    sizing = (Sizing.WORDS if words else Sizing.IMAGE) if boxed else Sizing.FRACTIONS
     builder = Builder(file, sizing, class_names=None if words else names)
     for record in table.to_pylist():
         records.add_record(builder, record, names or {})
     reading = builder.reading()
     reading.corners_possible = not words
-    return records.on_word_grid(reading) if words else reading
+    return reading
 
 
 def _objects(table: pa.Table, schema: pa.Schema, file: str) -> Reading:

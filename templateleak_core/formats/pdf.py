@@ -14,7 +14,7 @@ from templateleak_core.dataset import Findings
 from templateleak_core.formats.base import COMMONFORMS_CLASSES, Format, PageSource, Reading
 from templateleak_core.formats.folders import short_names, suffix
 from templateleak_core.formats.images import is_image
-from templateleak_core.formats.split_names import split_of_folders
+from templateleak_core.formats.split_names import split_of_folders, split_of_path
 from templateleak_core.formats.text import printable
 
 if TYPE_CHECKING:
@@ -28,8 +28,11 @@ _FILES_PER_WORKER = 60
 def select(root: Path, files: Sequence[str]) -> list[str]:
     """Unless they are a stray paper or two beside a folder of images."""
     documents = [file for file in files if suffix(file) == ".pdf"]
-    images = sum(map(is_image, files))
-    stray = images > _IMAGES_PER_PDF * len(documents) and not any(map(split_of_folders, documents))
+    images = list(filter(is_image, files))
+    outweighed = len(images) > _IMAGES_PER_PDF * len(documents) or any(
+        map(split_of_folders, images)
+    )
+    stray = outweighed and not any(map(split_of_path, documents))
     return [] if stray else documents
 
 

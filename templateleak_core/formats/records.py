@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from templateleak_core.formats.base import DOCUMENT_KEYS, Reading, Sizing
+from templateleak_core.formats.base import DOCUMENT_KEYS
 from templateleak_core.formats.builder import Builder, around, four_numbers
 from templateleak_core.formats.text import as_list, as_number, as_object, as_text
 
@@ -12,7 +12,6 @@ CLASS_KEYS = ("category", "category_id", "categories", "label", "labels")
 WORD_KEYS, BOX_KEYS = ("words", "tokens"), ("bboxes", "boxes", "bbox")
 TAG_KEYS = ("ner_tags", "labels", "word_labels", "tags")
 NOT_FIELDS = {"id", "image_id", "image", "width", "height", "split", *NAME_KEYS, *DOCUMENT_KEYS}
-_WORD_GRID = 1000
 
 
 def first_of(record: Mapping[str, Any], keys: Sequence[str]) -> Any:
@@ -66,11 +65,3 @@ def _add_entities(
         entities[-1][3].append(as_text(word) or "")
     for number, label, corners, texts in entities:
         builder.box(page, number, label, around(corners), " ".join(texts))
-
-
-def on_word_grid(reading: Reading) -> Reading:
-    """Data sets made for LayoutLM give words on a grid of 1,000 × 1,000, whatever the page."""
-    reach = reading.xywh[:, :2] + reading.xywh[:, 2:]
-    if not (reach > _WORD_GRID).any():
-        reading.xywh, reading.sizing = reading.xywh / _WORD_GRID, Sizing.FRACTIONS
-    return reading

@@ -46,6 +46,18 @@ def split_of_path(file: str) -> str | None:
     return _first_split((own, *path.parent.parts[::-1]))
 
 
+def outer_split(file: str) -> str | None:
+    """The outermost folder with a plain split name."""
+    return next(filter(None, map(split_named, PurePosixPath(file).parent.parts)), None)
+
+
+def prefer_outer(files: Sequence[str], splits: Sequence[str | None]) -> list[str | None]:
+    """Some tools call every export `train`. Then the folders around the exports tell them apart."""
+    if len(set(splits)) == 1 and len(set(outer := list(map(outer_split, files))) - {None}) > 1:
+        return outer
+    return list(splits)
+
+
 @lru_cache(maxsize=256)
 def split_label(label: str) -> str:
     """Standard splits in their standard spelling. Numbered ones, such as `test2`, stay apart."""

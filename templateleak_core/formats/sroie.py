@@ -13,7 +13,7 @@ from templateleak_core.dataset import Findings
 from templateleak_core.errors import InputError
 from templateleak_core.formats.base import Format, Reading, Sizing
 from templateleak_core.formats.builder import NO_BOX, Builder, around
-from templateleak_core.formats.folders import each_readable, folders_of, stem, suffix
+from templateleak_core.formats.folders import each_readable, folders_of, stem, suffix, without_notes
 from templateleak_core.formats.images import image_beside
 from templateleak_core.formats.split_names import split_of_folders
 from templateleak_core.formats.text import as_number, read_json, read_text
@@ -21,7 +21,6 @@ from templateleak_core.phrases import counted, listed
 
 _LINE = re.compile(r"\s*(-?\d+(\.\d+)?\s*,\s*){8}")
 _KEYS = re.compile(r'\s*\{[^{\[]*"(company|address|total)"\s*:', re.IGNORECASE)
-_NOTES = re.compile(r"readme|licen[cs]e|terms", re.IGNORECASE)
 _COPY = re.compile(r" ?\(\d+\)$")
 
 Receipt = tuple[str, str]
@@ -56,7 +55,7 @@ def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Readi
 
 
 def _holding(root: Path, files: Sequence[str], start: re.Pattern[str]) -> list[str]:
-    pages = [file for file in files if not _NOTES.match(stem(file))]
+    pages = without_notes(root, files, start.match)
     return [
         file
         for kind in (".txt", ".csv", ".json")

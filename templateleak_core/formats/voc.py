@@ -1,6 +1,7 @@
 """Pascal VOC: an XML file for each image."""
 
 import codecs
+import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -17,6 +18,7 @@ from templateleak_core.formats.split_names import split_named
 from templateleak_core.formats.text import decode, read_bytes
 
 _DECLARATION = re.compile(r"""^\s*<\?xml(?:[^>]*encoding=["']([\w.-]+)["'])?[^>]*\?>""")
+_OWN_LIST = re.compile(r"(?i)imagesets/(main/)?[^/_]+$")
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
@@ -46,6 +48,12 @@ def _lists(files: Sequence[str]) -> dict[str, str]:
         if suffix(file) == ".txt" and not re.search("(?i)/(layout|segmentation|action)/", file)
     ]
     lists = {file: split for file in texts if (split := split_named(stem(file)))}
+    if lists:  # Any other name beside them is a split too, unless it is a class's list.
+        beside = {posixpath.dirname(file) for file in lists}
+        others = (f for f in texts if f not in lists and posixpath.dirname(f) in beside)
+        lists |= {
+            f: stem(f) for f in others if _OWN_LIST.search(f) and stem(f).lower() != "trainval"
+        }
     if "train" not in lists.values():
         lists |= {file: "train" for file in texts if stem(file).lower() == "trainval"}
     return lists

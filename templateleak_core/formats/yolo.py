@@ -12,7 +12,15 @@ from templateleak_core.dataset import Findings
 from templateleak_core.errors import InputError
 from templateleak_core.formats.base import Format, Reading, Sizing
 from templateleak_core.formats.builder import NO_BOX, Box, Builder, around
-from templateleak_core.formats.folders import by_folder, each_readable, folders_of, stem, suffix
+from templateleak_core.formats.folders import (
+    by_folder,
+    each_readable,
+    folders_of,
+    peek,
+    stem,
+    suffix,
+    without_notes,
+)
 from templateleak_core.formats.images import image_beside, is_image
 from templateleak_core.formats.page_lists import listed_splits, path_parts
 from templateleak_core.formats.split_names import split_named, split_of_path
@@ -21,16 +29,15 @@ from templateleak_core.formats.yolo_yaml import Description, descriptions, read_
 
 _LINE = re.compile(r"^\s*\d+(\.0*)?([ \t]+-?[\d.,]+(e[-+]?\d+)?){4,}\s*$", re.MULTILINE | re.I)
 _CLASS_LIST = re.compile(r"(^|/)(_?classes\.txt|labels\.txt|[^/]*\.(names|labels))$", re.IGNORECASE)
-_NOTES = re.compile(r"(^|/)(readme|licen[cs]e|notes|requirements|terms)[^/]*$", re.IGNORECASE)
 _IMAGES_FOLDER = re.compile(r"(?i)(^|/)images(?=/|$)(?!.*/images(/|$))")
 _LARGEST_FRACTION = 1.5
 
 
 def select(root: Path, files: Sequence[str]) -> list[str]:
     files = [file for file in files if "runs" not in file.split("/")[:-1]]  # Training's output.
-    texts = [file for file in files if suffix(file) == ".txt" and not _NOTES.search(file)]
+    texts = without_notes(root, (f for f in files if suffix(f) == ".txt"), _LINE.search)
     texts = [file for file in texts if not _CLASS_LIST.search(file)]
-    labels, described = set(_labels(root, texts)), descriptions(root, files)[:1]
+    labels, described = set(_labels(root, texts)), descriptions(root, files)
     if not labels or not (described or folders_of(root, sorted(labels), _LINE.search)):
         return []
     folders = set(by_folder(labels))
@@ -45,16 +52,16 @@ def select(root: Path, files: Sequence[str]) -> list[str]:
 
 
 def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Reading]:
-    described = descriptions(root, files)
-    description = read_description(root, described[0]) if described else Description()
+    described = [read_description(root, file) for file in descriptions(root, files)]
     texts = [file for file in files if suffix(file) == ".txt" and not _CLASS_LIST.search(file)]
-    lists = _lists(texts, description)
+    lists = _lists(root, texts, described)
     labels = _labels(root, [file for file in texts if file not in lists])
     pages = _pair(labels, list(filter(is_image, files)))
     keys = list(pages)
     in_lists = listed_splits(root, lists, keys, findings)
     numbers = {key: number for number, key in enumerate(keys)}
     for folder, group in by_folder(keys).items():
+        description = _nearest(described, folder)
         names = description.names or _class_list(root, files, folder)
         builder = Builder(
             folder, Sizing.FRACTIONS, unit="line", class_names=names or None, named_by_image=True
@@ -72,14 +79,25 @@ def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Readi
 
 
 def _labels(root: Path, texts: Sequence[str]) -> list[str]:
-    texts = [file for file in texts if not _is_list(file)]
+    texts = [file for file in texts if not _is_list(root, file)]
     fitting = set(folders_of(root, texts, _LINE.search))
     return [file for file in texts if file in fitting or "labels" in file.lower().split("/")[:-1]]
 
 
-def _is_list(file: str) -> bool:
+def _nearest(described: Sequence[Description], folder: str) -> Description:
+    """Each split may have been exported apart, with a description of its own."""
+    around = [d for d in described if f"{folder}/".startswith(d.file[: d.file.rfind("/") + 1])]
+    return max(
+        around, key=lambda d: d.file.count("/"), default=next(iter(described), Description())
+    )
+
+
+def _is_list(root: Path, file: str) -> bool:
     """`train.txt`, but not the labels of `train_001.jpg`."""
-    return bool(re.fullmatch(r"\D+(20\d\d)?", stem(file)) and _list_split(file))
+    if not (re.fullmatch(r"\D+(20\d\d)?", stem(file)) and _list_split(file)):
+        return False
+    text = peek(root / file)
+    return not _LINE.search(text) and bool(text.strip() or not stem(file)[-1].isdigit())
 
 
 def _list_split(file: str) -> str | None:
@@ -87,13 +105,12 @@ def _list_split(file: str) -> str | None:
     return None if inside_labels else split_named(re.sub("(?i)autosplit|list", "", stem(file)))
 
 
-def _lists(texts: Sequence[str], description: Description) -> dict[str, str]:
-    """Each list file's split: by the description if it names any, or else by their own names."""
-    wanted = {
-        path_parts(p)[-1]: split for split, p in description.places[::-1] if suffix(p) == ".txt"
-    }
+def _lists(root: Path, texts: Sequence[str], described: Sequence[Description]) -> dict[str, str]:
+    """Each list file's split: by the descriptions if they name any, or else by their own names."""
+    places = [place for description in described for place in description.places]
+    wanted = {path_parts(path)[-1]: split for split, path in places[::-1] if suffix(path) == ".txt"}
     named = {f: wanted[name] for f in texts if (name := posixpath.basename(f).casefold()) in wanted}
-    return named or {file: str(_list_split(file)) for file in texts if _is_list(file)}
+    return named or {file: str(_list_split(file)) for file in texts if _is_list(root, file)}
 
 
 def _pair(labels: list[str], images: list[str]) -> dict[str, tuple[str | None, str | None]]:
@@ -165,7 +182,7 @@ def _box(values: list[float]) -> Box:
 
 
 def _checked(reading: Reading) -> Reading:
-    reach = (reading.xywh[:, :2] + reading.xywh[:, 2:]).max(axis=1, initial=0)
+    reach = reading.xywh.max(axis=1, initial=0)
     if 2 * np.count_nonzero(reach > _LARGEST_FRACTION) > max(len(reach), 2):
         raise InputError(f"{reading.file}: positions are in pixels, but YOLO's are fractions.")
     return reading

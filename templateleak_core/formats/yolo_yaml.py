@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from templateleak_core.errors import InputError
-from templateleak_core.formats.folders import peek, stem, suffix
+from templateleak_core.formats.folders import by_folder, peek, stem, suffix
 from templateleak_core.formats.split_names import split_named
 from templateleak_core.formats.text import printable, read_text
 
@@ -22,14 +22,15 @@ class Description:
 
 
 def descriptions(root: Path, files: Sequence[str]) -> list[str]:
-    """The YAML files that describe a data set, the likeliest first."""
+    """The YAML files that describe a data set, the likeliest of each folder."""
     found = [
         file
         for file in files
         if suffix(file) in (".yaml", ".yml")
         and (stem(file).lower() in _USUAL_NAMES or "names:" in peek(root / file, 1 << 16))
     ]
-    return sorted(found, key=lambda file: (stem(file).lower() not in _USUAL_NAMES, file.count("/")))
+    found.sort(key=lambda file: (stem(file).lower() not in _USUAL_NAMES, file.count("/")))
+    return [group[0] for group in by_folder(found).values()]
 
 
 def read_description(root: Path, file: str) -> Description:

@@ -46,8 +46,11 @@ def unpack(archives: Sequence[Path], progress: Progress) -> Path:
     top = titles[0] if len(archives) == 1 else archives[0].parent.name or "archives"
 
     def fill(draft: Path) -> None:
+        packed, unpacked = 0, 0  # The limits hold for all of them together.
         for archive, title in zip(archives, titles, strict=True):
-            _extract(archive, draft / top / (title if len(archives) > 1 else ""), progress)
+            packed += archive.stat().st_size
+            folder = draft / top / (title if len(archives) > 1 else "")
+            unpacked = _extract(archive, folder, packed, unpacked, progress)
 
     versions = home() / "archives" / key(*map(str, archives))[:16]
     folder = build_once(versions / stamp(list(archives))[:16], fill)
@@ -60,13 +63,13 @@ def unpack(archives: Sequence[Path], progress: Progress) -> Path:
     return entries[0] if wrapped else folder / top
 
 
-def _extract(archive: Path, folder: Path, progress: Progress) -> None:
-    name, unpacked = archive.name, 0
+def _extract(archive: Path, folder: Path, packed: int, unpacked: int, progress: Progress) -> int:
+    """Returns `unpacked`, with this archive's bytes added."""
+    name = archive.name
     folder.mkdir(parents=True, exist_ok=True)
-    room = shutil.disk_usage(folder).free
+    room = shutil.disk_usage(folder).free + unpacked
     members = _zip_members if archive.suffix.lower() == ".zip" else _tar_members
     try:
-        packed = archive.stat().st_size
         for count, member in enumerate(members(archive), 1):
             check_expansion(name, packed, unpacked := unpacked + member.size, count)
             if unpacked > room:
@@ -87,6 +90,7 @@ def _extract(archive: Path, folder: Path, progress: Progress) -> None:
     except (*_DAMAGE, NotImplementedError, ValueError, KeyError) as error:
         cause = getattr(error, "strerror", None) or str(error).splitlines()[0].rstrip(":")
         raise InputError(f"{name}: cannot be unpacked ({cause}).") from error
+    return unpacked
 
 
 def _zip_members(path: Path) -> Iterator[_Member]:
@@ -120,7 +124,7 @@ def _tar_members(path: Path) -> Iterator[_Member]:
                 if opener:
                     sizes[entry.name] = size
                 yield _Member(entry.name, size, opener, file.tell() / packed)
-        file_end = archive.fileobj
-        file_end.seek(archive.offset)
-        if file_end.read(tarfile.BLOCKSIZE).strip(b"\0"):  # tarfile stops quietly at a bad header.
+        stream = archive.fileobj
+        stream.seek(archive.offset)
+        if stream.read(tarfile.BLOCKSIZE).strip(b"\0"):  # tarfile stops quietly at a bad header.
             raise tarfile.ReadError("it is damaged or cut short")

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from unicodedata import normalize
 
 import numpy as np
 
@@ -57,14 +58,15 @@ def _common_spellings(sheaves: Sequence[Sheaf], findings: Findings) -> dict[str,
     alike: dict[str, dict[str, None]] = defaultdict(dict)
     for names in declarations:
         for name in names:
-            alike[re.sub(r"[\s_-]", "", name).casefold() or name][name] = None
+            alike[re.sub(r"[\s_.-]", "", normalize("NFKC", name)).casefold() or name][name] = None
     spelling: dict[str, str] = {}
     for first, *others in alike.values():
         apart = others and any(len({first, *others} & set(names)) > 1 for names in declarations)
         spelling |= {name: name if apart else first for name in (first, *others)}
-        if others and not apart:
+        if others and (len(first) > 1 or not apart):  # Single letters are classes of their own.
             quoted = " and ".join(f'"{name}"' for name in others)
-            findings.warnings.append(f'The class "{first}" is also spelt {quoted}: read as one.')
+            outcome = "kept apart, since one file has both" if apart else "read as one"
+            findings.warnings.append(f'The class "{first}" is also spelt {quoted}: {outcome}.')
     return spelling
 
 

@@ -135,7 +135,7 @@ def _build(plan: Plan, progress: Progress) -> Dataset:
         labels, rows = _table_splits(plan.split_table, membership, names, sheaves, files, findings)
         parts = [(label, label) for label in labels]
     else:
-        parts, rows = parts_from_files(sheaves, files, source.root, findings)
+        parts, rows = parts_from_files(sheaves, files, source.root, plan.images, findings)
     split_names, page_splits = number_splits(parts, rows, plan.split_names, findings)
     images = np.concatenate([sheaf.images for sheaf in sheaves])
     if membership.digests is None:
@@ -196,7 +196,7 @@ def _read(
     for reading in source.format.read(source.root, source.files, findings):
         readings.append(reading)
         progress(step, min(len(readings) / len(source.files), 1))
-    images = [pictures.attach(reading) for reading in readings]
+    images = [pictures.attach(reading, findings) for reading in readings]
     settle_sizes(readings, images, pictures, findings, progress)
     sheaves = [repair(readings.pop(0), own, findings) for own in images]
     if not any(len(sheaf.names) for sheaf in sheaves):

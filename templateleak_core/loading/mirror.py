@@ -15,7 +15,7 @@ from templateleak_core.workspace.folders import build_once, inside
 from templateleak_core.workspace.home import home
 from templateleak_core.workspace.hub import Repository
 
-_ANNOTATIONS = ".json .jsonl .txt .xml .yaml .yml .names .csv .tsv .xlsx .pdf .parquet"
+_ANNOTATIONS = ".json .jsonl .txt .xml .yaml .yml .names .labels .csv .tsv .xlsx .pdf .parquet"
 
 
 def mirror(name: str, progress: Progress) -> Path:

@@ -2,19 +2,23 @@
 
 import posixpath
 import unicodedata
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from templateleak_core.arrays import Ints
+from templateleak_core.dataset import Findings
 from templateleak_core.formats.base import Reading
+from templateleak_core.formats.folders import common_tail
 from templateleak_core.formats.images import without_image_suffix
-from templateleak_core.formats.split_names import split_of_folders, split_of_path
+from templateleak_core.formats.split_names import outer_split, split_of_folders, split_of_path
 from templateleak_core.formats.text import printable
+from templateleak_core.phrases import counted, listed
 
-NONE = -1
+NONE, _UNCLEAR = -1, -2
 
 
 class Pictures:
@@ -27,43 +31,52 @@ class Pictures:
         for index, path in enumerate(self._paths):
             self._by_stem.setdefault(_stem(path), []).append(index)
 
-    def attach(self, reading: Reading) -> Ints:
+    def attach(self, reading: Reading, findings: Findings) -> Ints:
         """Each page's index into `files`. Pages that their format names loosely take that name."""
         found = np.full(len(reading.names), NONE)
         if not self.files:
             return found
         names, near = reading.names.to_pylist(), _plain(reading.file)
         hints = reading.image_names or [None] * len(names)
-        home = split_of_path(reading.file)
-        for page, (name, hint) in enumerate(zip(names, hints, strict=True)):
+        stated = [None] * len(names) if reading.splits is None else reading.splits.to_pylist()
+        homes = {split_of_path(reading.file), outer_split(reading.file)} - {None}
+        repeats = Counter(names)
+        for page, (name, hint, split) in enumerate(zip(names, hints, stated, strict=True)):
+            # A stated split may cut across the image folders, unless names restart in each split.
+            splits, strict = ({split}, repeats[name] > 1) if split else (homes, bool(homes))
             # A hint with folders is the image's stated path. A bare one may be stale.
             for wanted in filter(None, (hint, name) if "/" in (hint or "") else (name, hint)):
-                if (index := self._find(_plain(wanted), near, home)) != NONE:
-                    found[page] = index
-                    if reading.named_by_image and _stem(_plain(name or "")) == _stem(
-                        self._paths[index]
-                    ):
-                        names[page] = printable(posixpath.basename(self.files[index]))
-                    break
+                if found[page] == NONE:
+                    found[page] = self._find(_plain(wanted), near, splits, strict)
+            if (
+                (index := found[page]) >= 0
+                and reading.named_by_image
+                and _stem(_plain(name or "")) == _stem(self._paths[index])
+            ):
+                names[page] = printable(posixpath.basename(self.files[index]))
+        if unclear := [str(names[page]) for page in np.flatnonzero(found == _UNCLEAR)]:
+            findings.warnings.append(
+                f"{reading.file}: {counted(len(unclear), 'page')} left with no image, since "
+                f"several have the name: {listed(unclear, len(unclear))}."
+            )
         if reading.named_by_image:
             reading.names = pa.array(names, pa.string())
-        return found
+        return found.clip(NONE)
 
-    def _find(self, name: str, near: str, split: str | None) -> int:
-        def fit(index: int) -> tuple[int, bool, int, bool]:
-            path = self._paths[index]
-            own = split_of_folders(self.files[index])
-            stated = "/" in name and f"/{path}".endswith(f"/{name.lstrip('./')}")
-            # Names may restart in each split, so another split's image counts only by its path.
-            if split and own and own != split and not stated:
-                return -1, False, 0, False
-            closeness = len(posixpath.commonprefix([path, near + "/"]).rpartition("/")[0])
-            exact = posixpath.basename(path) == posixpath.basename(name)
-            return stated, own == split, closeness, exact
-
-        fits = {index: fit(index) for index in self._by_stem.get(_stem(name), ())}
-        best = max(fits, key=fits.__getitem__, default=NONE)
-        return best if best != NONE and fits[best][0] >= 0 else NONE
+    def _find(self, name: str, near: str, splits: Collection[str | None], strict: bool) -> int:
+        """If `strict`, another split's image counts only when the name has its folder."""
+        fits, folders = {}, name.split("/")[:-1]
+        for index in self._by_stem.get(_stem(name), ()):
+            path, own = self._paths[index], split_of_folders(self.files[index])
+            tail = common_tail(folders, path.split("/")[:-1])
+            if tail or not (strict and own and own not in splits):
+                closeness = len(posixpath.commonprefix([path, near + "/"]).rpartition("/")[0])
+                exact = posixpath.basename(path) == posixpath.basename(name)
+                fits[index] = tail, own in splits, closeness, exact, -path.count("/")
+        top = max(fits.values(), default=None)
+        best = [index for index, fit in fits.items() if fit == top]
+        same_place = len({self._paths[index].rpartition("/")[0] for index in best}) == 1
+        return best[0] if same_place else _UNCLEAR if best else NONE
 
 
 def _plain(path: str) -> str:

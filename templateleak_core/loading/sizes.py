@@ -14,7 +14,7 @@ from templateleak_core.progress import Progress
 
 NOMINAL_SIZE = 850.0, 1100.0
 """For a page whose boxes are fractions, so that its size changes no result."""
-_ENOUGH_BOXES = 10
+_ENOUGH_BOXES, _WORD_GRID = 10, 1000
 
 
 def settle_sizes(
@@ -29,16 +29,19 @@ def settle_sizes(
         reading.sizes = reading.sizes.reshape(-1, 2).copy()
         lacking = _unsized(reading)
         _measure(reading, np.flatnonzero(lacking & (own >= 0)), own, pictures, progress)
-        if reading.sizing is Sizing.FRACTIONS:
-            reading.sizes[_unsized(reading)] = NOMINAL_SIZE
-            with np.errstate(over="ignore", invalid="ignore"):
-                reading.xywh = reading.xywh * np.tile(reading.sizes, 2)[reading.box_pages]
-            continue
         if reading.sizing is Sizing.STATED:
             _report(
                 reading, lacking & ~_unsized(reading), "no size, measured from the image", findings
             )
-        _check_units(reading, findings)
+    if words := [reading for reading in readings if reading.sizing is Sizing.WORDS]:
+        _settle_word_units(words, findings)
+    for reading in readings:
+        if reading.sizing is Sizing.FRACTIONS:
+            reading.sizes[_unsized(reading)] = NOMINAL_SIZE
+            with np.errstate(over="ignore", invalid="ignore"):
+                reading.xywh = reading.xywh * np.tile(reading.sizes, 2)[reading.box_pages]
+        else:
+            _check_units(reading, findings)
     if unsized := [reading for reading in readings if _unsized(reading).any()]:
         usual, uniform = _usual_size(readings)
         for reading in unsized:
@@ -82,6 +85,22 @@ def _reach(reading: Reading) -> Floats:
     xywh = reading.xywh[usable].clip(-1e150, 1e150)
     np.maximum.at(reach, reading.box_pages[usable], xywh[:, :2] + np.maximum(xywh[:, 2:], 0))
     return reach
+
+
+def _settle_word_units(readings: Sequence[Reading], findings: Findings) -> None:
+    """Once for all files, or twins in two splits could be scaled differently."""
+    reach = np.concatenate([_reach(reading) for reading in readings])
+    sizes = np.concatenate([reading.sizes for reading in readings])
+    fits_images = (reach <= sizes * 1.01).all() and np.median(sizes) <= _WORD_GRID
+    on_grid = reach.max(initial=0) <= _WORD_GRID and not fits_images
+    for reading in readings:
+        reading.sizing = Sizing.FRACTIONS if on_grid else Sizing.IMAGE
+        reading.xywh = reading.xywh / (_WORD_GRID if on_grid else 1)
+    if reach.max(initial=0) <= _WORD_GRID:
+        units = "on LayoutLM's grid of 1,000, not in pixels" if on_grid else "in pixels"
+        findings.warnings.append(
+            f"The words' boxes are taken to be {units}. Check the sample pages."
+        )
 
 
 def _usual_size(readings: Sequence[Reading]) -> tuple[Floats, bool]:

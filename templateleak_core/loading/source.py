@@ -10,7 +10,12 @@ from templateleak_core.formats.base import Format
 from templateleak_core.formats.folders import suffix
 from templateleak_core.formats.images import is_image
 from templateleak_core.formats.registry import FORMATS
-from templateleak_core.formats.split_names import STANDARD_SPLITS, split_of_path
+from templateleak_core.formats.split_names import (
+    STANDARD_SPLITS,
+    is_output,
+    split_of_folders,
+    split_of_path,
+)
 from templateleak_core.formats.text import read_json
 from templateleak_core.loading.archives import is_archive, unpack
 from templateleak_core.loading.files import existing_path, walk
@@ -53,9 +58,16 @@ def find_source(path: str | os.PathLike[str], progress: Progress = silent) -> So
     return _recognise(given.parent.resolve(), [given.name], typed, whole=False)
 
 
-def _in_archives(archives: list[Path], typed: str, progress: Progress) -> Source:
+def _in_archives(
+    archives: list[Path], typed: str, progress: Progress, nested: bool = True
+) -> Source:
+    """`nested` allows one further level, as in a download that holds train.zip and test.zip."""
     root = unpack(archives, progress).resolve()
-    source = _recognise(root, sorted(walk(root)), typed, whole=True)
+    files = sorted(walk(root))
+    if nested and (inner := _archives_to_unpack(root, files)):
+        source = _in_archives(inner, typed, progress, nested=False)
+    else:
+        source = _recognise(root, files, typed, whole=True)
     return replace(source, archives=tuple(archives))
 
 
@@ -64,12 +76,22 @@ def _in_folder(root: Path, typed: str, progress: Progress) -> Source:
     if repository := Repository.mirrored_in(root):
         files += filter(is_image, repository.files)
     files.sort()
+    if not (archives := _archives_to_unpack(root, files)):
+        return _recognise(root, files, typed, whole=True)
+    source = _in_archives(archives, typed, progress)
+    if loose := sum(map(is_image, files)):
+        left = f"Only the archives are loaded, and not the {counted(loose, 'image')} beside them."
+        return replace(source, warnings=(*source.warnings, left))
+    return source
+
+
+def _archives_to_unpack(root: Path, files: Sequence[str]) -> list[Path]:
+    """None if the loose files are a data set themselves."""
     archives = [root / file for file in files if is_archive(file)]
-    if archives and not any(
-        format.select(root, files) for format in FORMATS.values() if format.annotated
-    ):
-        return _in_archives(archives, typed, progress)
-    return _recognise(root, files, typed, whole=True)
+    if not archives or any(split_of_folders(file) for file in files if is_image(file)):
+        return []
+    loose = (format.select(root, files) for format in FORMATS.values() if format.annotated)
+    return [] if any(loose) else archives
 
 
 def _recognise(root: Path, files: list[str], typed: str, *, whole: bool) -> Source:
@@ -80,6 +102,7 @@ def _recognise(root: Path, files: list[str], typed: str, *, whole: bool) -> Sour
             _explain_broken_json(root, files)
         if not (selected := format.select(root, files)):
             continue
+        warnings = _missed_splits(files, selected) if format.annotated else _unread(files)
         if root.name.lower() == "annotations":  # COCO, VOC and FUNSD keep images one folder up.
             selected, root, whole = [f"{root.name}/{f}" for f in selected], root.parent, False
         return Source(
@@ -87,7 +110,7 @@ def _recognise(root: Path, files: list[str], typed: str, *, whole: bool) -> Sour
             format=format,
             files=tuple(sorted(selected, key=_split_order)),
             images=tuple(filter(is_image, files if whole else sorted(walk(root, _LOOK_AROUND)))),
-            warnings=() if format.annotated else _unread(files),
+            warnings=warnings,
         )
     known = ", ".join(format.title for format in FORMATS.values())
     hint = (
@@ -100,8 +123,27 @@ def _split_order(file: str) -> int:
     return (*STANDARD_SPLITS, None).index(split_of_path(file))
 
 
+def _may_be_data(file: str) -> bool:
+    return suffix(file) in _ANNOTATION_SUFFIXES or is_archive(file)
+
+
+def _missed_splits(files: Sequence[str], selected: Sequence[str]) -> tuple[str, ...]:
+    """A split that is still in its archive, or in another format, must not vanish unsaid."""
+    chosen, covered = set(selected), set(map(split_of_folders, selected))
+    others = [f for f in files if _may_be_data(f) and f not in chosen and not is_output(f)]
+    if others:
+        covered |= set(map(split_of_path, selected[:: len(selected) // 1000 + 1]))
+    missed = [file for file in others if split_of_path(file) not in covered | {None}]
+    if not missed or covered == {None}:
+        return ()
+    return (
+        f"{counted(len(missed), 'file')} of a further split not read, being an archive or in "
+        f"another format than the rest: {listed(missed, len(missed))}.",
+    )
+
+
 def _unread(files: Sequence[str]) -> tuple[str, ...]:
-    others = [f for f in files if suffix(f) in _ANNOTATION_SUFFIXES and f != "splits.csv"]
+    others = [f for f in files if _may_be_data(f) and f != "splits.csv"]
     if not others:
         return ()
     return (

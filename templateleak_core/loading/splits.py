@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from templateleak_core.arrays import Ints
 from templateleak_core.dataset import UNASSIGNED, Findings
@@ -14,6 +15,7 @@ from templateleak_core.errors import InputError
 from templateleak_core.formats.split_names import (
     MAX_SPLITS,
     STANDARD_SPLITS,
+    prefer_outer,
     split_label,
     split_named,
     split_of_folders,
@@ -30,13 +32,18 @@ Part = tuple[str, str]
 
 
 def parts_from_files(
-    sheaves: Sequence[Sheaf], files: Ints, root: Path, findings: Findings
+    sheaves: Sequence[Sheaf], files: Ints, root: Path, images: Sequence[str], findings: Findings
 ) -> tuple[list[Part], Ints]:
     """By what the data set states for a page, or else by its file's path. Also each page's part."""
     paths = [sheaf.file for sheaf in sheaves]
     splits = _splits_of_paths(paths, documents=bool(sheaves[0].digest))
     findings.split_source = "folder and file names"
-    if not any(splits):
+    columns = [sheaf.splits for sheaf in sheaves]
+    if any(column is not None and column.null_count < len(column) for column in columns):
+        findings.split_source = "the data set's own lists or columns"
+    elif not any(splits) and any(own := [_by_images(sheaf, images) for sheaf in sheaves]):
+        columns, findings.split_source = own, "the folders of the images"
+    elif not any(splits):
         only = split_named(root.name)
         splits = [only] * len(paths)
         findings.split_source = (
@@ -46,16 +53,15 @@ def parts_from_files(
         (split, split) if split else (origin, UNASSIGNED)
         for split, origin in zip(splits, _origins(paths, splits), strict=True)
     ]
-    if all(sheaf.splits is None for sheaf in sheaves):
+    if all(column is None for column in columns):
         return parts, files
-    columns = (
-        pa.nulls(len(s.names), pa.string()) if s.splits is None else s.splits for s in sheaves
-    )
-    stated, labels = pd.factorize(pd.Series(pa.concat_arrays(list(columns)), dtype="str"))
+    filled = [
+        pa.nulls(len(sheaf.names), pa.string()) if column is None else column
+        for sheaf, column in zip(sheaves, columns, strict=True)
+    ]
+    stated, labels = pd.factorize(pd.Series(pa.concat_arrays(filled), dtype="str"))
     if len(labels) > MAX_SPLITS:
         raise InputError(f"{paths[0]}: names over {MAX_SPLITS} splits. Is its split column right?")
-    if len(labels):
-        findings.split_source = "the data set's own lists or columns"
     # A file's own path drops out once all of its pages have a stated split. An empty file's stays.
     kept = np.setdiff1d(np.arange(len(paths)), np.setdiff1d(files, files[stated < 0]))
     parts = [*(parts[file] for file in kept.tolist()), *((label, label) for label in labels)]
@@ -92,8 +98,19 @@ def number_splits(
     return names, indices.astype(np.int64)
 
 
+def _by_images(sheaf: Sheaf, images: Sequence[str]) -> pa.Array | None:
+    """Each page's split by the folders in its name or around its image, if any page has one."""
+    if not images and not pc.any(pc.match_substring(sheaf.names, "/")).as_py():
+        return None
+    splits = [
+        split_of_folders(name) or (split_of_folders(images[image]) if image >= 0 else None)
+        for name, image in zip(sheaf.names.to_pylist(), sheaf.images.tolist(), strict=True)
+    ]
+    return pa.array(splits, pa.string()) if any(splits) else None
+
+
 def _splits_of_paths(paths: list[str], *, documents: bool) -> list[str | None]:
-    splits = list(map(split_of_path, paths))
+    splits = prefer_outer(paths, list(map(split_of_path, paths)))
     if documents:
         # A document's own name may use a split's word in passing: "blood test.pdf".
         by_folder = list(map(split_of_folders, paths))

@@ -9,6 +9,7 @@ import numpy as np
 from templateleak_core.auditing.auditor import Auditor
 from templateleak_core.auditing.result import Audit
 from templateleak_core.auditing.roles import scored_split
+from templateleak_core.matching.linkage import TooLarge
 from templateleak_core.models.sources import Source
 from templateleak_core.predictions.mapping import map_predictions
 from templateleak_core.progress import Progress, silent
@@ -90,7 +91,10 @@ class Evaluator:
     ) -> tuple[TauGap, ...]:
         rows = []
         for tau in taus:
-            slicing = self._slicing(replace(settings, tau=tau, sweep=(min(taus),)), progress)
+            try:
+                slicing = self._slicing(replace(settings, tau=tau, sweep=(min(taus),)), progress)
+            except TooLarge:
+                continue
             overlap, novel = (model.score(pages, cap) for pages in (slicing.overlap, slicing.novel))
             gap = None if overlap is None or novel is None else overlap - novel
             rows.append(TauGap(tau, int(slicing.overlap.sum()), overlap, novel, gap))

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,7 @@ _LIKELY_FIELD = re.compile(
 _NO_VALUE = ("", "na", "nan", "none", "null", "unknown")
 _TYPO = 0.75
 """Words that are at least this alike are one word, mistyped."""
+_DIFFERENT = 0.5
 _CELLS_AT_ONCE = 4_000_000
 
 
@@ -116,15 +118,23 @@ def similarity(first: str, second: str) -> float:
     from rapidfuzz.distance import Indel
 
     whole = Indel.normalized_similarity(first.replace(" ", ""), second.replace(" ", ""))
-    a, b = Counter(first.split()), Counter(second.split())
-    rests = ["".join(words.elements()) for words in (a - b, b - a)]
-    if whole == 1 or not all(rests):
+    if whole == 1:
         return whole
-    numbers = {re.sub(r"\D", "", rest) for rest in rests}
+    a, b = Counter(first.split()), Counter(second.split())
+    left, right = list((a - b).elements()), list((b - a).elements())
+    numbers = {re.sub(r"\D", "", "".join(words)) for words in (left, right)}
     if len(numbers) == 2 and all(numbers):  # Branch 12 and branch 13, or two tax ids.
-        return min(whole, 0.5)
-    alike = Indel.normalized_similarity(rests[0], rests[1])
-    return whole if alike >= _TYPO else min(whole, alike)
+        return min(whole, _DIFFERENT)
+    for word, other in product(left[:], right[:]):
+        if word in left and other in right and Indel.normalized_similarity(word, other) >= _TYPO:
+            left.remove(word)
+            right.remove(other)
+    if left and right:
+        alike = Indel.normalized_similarity("".join(left), "".join(right))
+        return whole if alike >= _TYPO else min(whole, alike)
+    # A word that is added at the front is a name of its own.
+    added = {first.split()[0]} & set(left) or {second.split()[0]} & set(right)
+    return min(whole, _DIFFERENT) if added - {"the"} else whole
 
 
 def _similarities(names: _Names, first: Ints, second: Ints) -> Floats:
@@ -138,6 +148,7 @@ def _names(dataset: Dataset, grouping: Grouping) -> _Names:
         words = pd.Series(
             plain_words(pa.array(values.to_numpy(), pa.string(), from_pandas=True)), dtype="str"
         )
+        words = words.str.normalize("NFKD").str.replace("[\u0300-\u036f]", "", regex=True)
         joined = words.str.replace(" ", "")
         groups = pd.factorize(joined.mask(joined.isin(_NO_VALUE)), sort=True)[0]
         return _Names(

@@ -13,8 +13,10 @@ from templateleak_core.phrases import counted
 from templateleak_core.views import palette, sheets
 from templateleak_core.views.sheets import Pen
 
-OVERLAID_PAGES = 12
-"""Per split. More than this blur into a wash, so an even spread of them is drawn."""
+
+def overlaid_pages(result: Audit) -> int:
+    """Per split. More blur into a wash, and sooner where pages need not share their positions."""
+    return 12 if result.signal.has_bins else 2
 
 
 def keys(entries: Iterable[str]) -> str:
@@ -64,9 +66,10 @@ def cluster_card(
     for index in np.unique(dataset.page_splits[members]):
         pages, split = members[dataset.page_splits[members] == index], dataset.splits[index]
         pen = _split_pen(result, split)
-        spread = pages[:: -(-len(pages) // OVERLAID_PAGES)]
+        spread = pages[:: -(-len(pages) // overlaid_pages(result))]
         layers.append(sheets.boxes(sheets.boxes_of(dataset, spread), pen))
         legend.append(sheets.key(pen, f"{len(pages):,} {split}"))
+    values = result.field_values
     tightness = result.clusters.tightness[cluster]
     if len(members) == 1:
         bond = "a single page"
@@ -78,7 +81,7 @@ def cluster_card(
         )
     return card(
         sheets.sheet(dataset, background, f"The boxes of cluster {cluster}, overlaid", layers),
-        dataset.page_name(page),
+        dataset.page_name(page) if values is None else values.iloc[page],
         keys(legend) + detail(f"Cluster {cluster} · {bond}"),
         page if link else None,
     )

@@ -111,6 +111,7 @@ class PairView:
         dataset, name = self._dataset, self._dataset.page_name(side.page)
         layers = [sheets.picture(dataset, side.page, size), *self._boxes(side)]
         facts = page_facts(dataset, side.page, pictured=bool(layers[0]))
+        layers[0] = layers[0] or sheets.wording(dataset, side.page)
         return _figure(name, facts, sheets.sheet(dataset, side.page, name, layers))
 
     def _overlay(self, size: int) -> str:

@@ -60,7 +60,7 @@ def certainty(model: ModelScores, estimate: Estimate) -> str:
             if model.intervals_pending
             else "Too few documents for an interval."
         )
-    if estimate.low > 0 or estimate.high < 0:
+    if round(estimate.low, 3) > 0 or round(estimate.high, 3) < 0:
         return f"95% interval {span(estimate)}."
     return f"95% interval {span(estimate)}, so it could be nothing."
 

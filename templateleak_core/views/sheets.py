@@ -60,6 +60,19 @@ def picture(dataset: Dataset, page: int, size: int, look: str = "") -> str:
     )
 
 
+def wording(dataset: Dataset, page: int) -> str:
+    """The boxes' text, each stretched to its box: a stand-in for a missing image."""
+    if dataset.boxes.texts is None:
+        return ""
+    texts = dataset.boxes.texts[dataset.boxes.rows(page)][:_MAX_BOXES].to_pylist()
+    return "".join(
+        f'<text x="{x:.1f}" y="{y + 0.78 * h:.1f}" font-size="{0.85 * h:.1f}" textLength="{w:.1f}" '
+        f'lengthAdjust="spacingAndGlyphs">{escape(text)}</text>'
+        for (x, y, w, h), text in zip(dataset.page_boxes(page) * _SIDE, texts, strict=False)
+        if text
+    )
+
+
 def boxes(fractions: Floats, pen: Pen, look: str = "") -> str:
     """A layer of boxes, given in fractions of the page. Coinciding ones are drawn once."""
     distinct = np.unique((fractions * _SIDE).round(1), axis=0)

@@ -78,7 +78,8 @@ def test_page_numbers_and_further_columns(tmp_path):
 @pytest.mark.parametrize(
     ("rows", "cause"),
     [
-        ('a,t,"1,250",2,3,4,2000,2000', "line 2: 1,250 could have a decimal comma or a thousands"),
+        ('a,t,"1,250",2,3,4,2000,2000', "line 2: 1,250 could have a decimal mark or a thousands"),
+        ("a,t,1.300,2,3,4,2.480,900", "line 2: 1.300 could have a decimal mark"),
         ("a,t,1,5,2,5,3,4,100,100", "line 2: has more cells than the header"),
         ("a,t,1,2,3,4,100,100\na,t,1,2,3,4,200,100", "line 3: a is given more than one page size"),
     ],

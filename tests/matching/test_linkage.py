@@ -3,7 +3,7 @@ import pytest
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import pdist, squareform
 
-from templateleak_core import audit, load
+from templateleak_core import InputError, audit, load
 from templateleak_core.cli.main import main
 from templateleak_core.clusters import linked_by
 from templateleak_core.matching import linkage as ours
@@ -36,3 +36,14 @@ def test_a_chain_is_broken_but_the_gate_still_sees_it(tmp_path):
     ]
     assert fractions == [1, 0, 0]
     assert main(["audit", str(tmp_path), "--linkage", "complete", "--fail-above", "0.5"]) == 1
+
+
+def test_a_component_past_the_limit_is_an_error_or_leaves_the_sweep(tmp_path, monkeypatch):
+    monkeypatch.setattr(ours, "MAX_DISTINCT", 2)
+    pages = {f"page{n}x": form(*range(n, n + 6)) for n in range(3)}
+    dataset = load(write_coco(tmp_path, train=pages, test={"t": form(50)}))
+    result = audit(dataset, linkage="average")
+    assert [outcome.tau for outcome in result.sweep] == [0.8, 0.95]
+    assert "leaves out τ = 0.5, 0.6" in result.warnings[0]
+    with pytest.raises(InputError, match="3 different pages"):
+        audit(dataset, linkage="average", tau=0.6)
