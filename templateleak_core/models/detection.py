@@ -62,7 +62,7 @@ def run_again(job: Job, dataset: Dataset, split: str) -> Job:
 def work(job: Job, reporter: Reporter) -> None:
     pages = PageList.read(job.folder / "pages")
     finished = {page for part in job.parts() for page in part["pages"].tolist()}
-    todo = [page for page in range(len(pages)) if page not in finished]
+    waiting = [page for page in range(len(pages)) if page not in finished]
     reporter.count(len(finished), len(pages))
     detector = _load(job, reporter)
     reporter.update(device=detector.description)
@@ -77,7 +77,9 @@ def work(job: Job, reporter: Reporter) -> None:
 
     def prepared() -> Iterator[tuple[int, Prepared]]:
         size = detector.image_size if pages.rendered else _FULL_SIZE
-        for page, picture in zip(todo, pages.pictures(todo, size, detector.prepare), strict=True):
+        for page, picture in zip(
+            waiting, pages.pictures(waiting, size, detector.prepare), strict=True
+        ):
             if picture is None:
                 missing.append(page)
             else:

@@ -101,6 +101,7 @@ def three_answers(result: Evaluation) -> list[Answer]:
         return found
     sentence = f"{headline(result, model)} {certainty(model, model.gap)}"
     exposure, effect, split = found
+    split = replace(split, sentence=split.sentence + _either_verdict(result))
     return [
         exposure,
         replace(effect, figure=f"{change(model.gap.value)} points", sentence=sentence),
@@ -204,10 +205,19 @@ def verdict(result: Evaluation) -> str:
         return f"{start}. To go further it needs G, the score between two model sizes."
     origin = f", between {' and '.join(result.scale_pair)}" if result.scale_pair else ""
     relation = "at least" if result.verdict == "confirmed" else "less than"
-    gap, caveat = result.lead.gap, ""
-    if gap.low is not None and gap.high is not None and gap.low < result.scale_gap / 2 < gap.high:
-        caveat = f" But the gap's 95% interval, {span(gap)}, allows either verdict."
     return (
         f"{start}, and the gap of {result.lead.name} ({change(result.lead.gap.value)}) is "
-        f"{relation} half of G ({points(result.scale_gap)}{origin}).{caveat}"
+        f"{relation} half of G ({points(result.scale_gap)}{origin}).{_either_verdict(result)}"
+    )
+
+
+def _either_verdict(result: Evaluation) -> str:
+    """A further sentence, if the gap's interval reaches to both sides of the rule's bar."""
+    gap, scale_gap = result.lead.gap, result.scale_gap
+    if result.verdict == "refuted" or scale_gap is None or gap.low is None or gap.high is None:
+        return ""
+    return (
+        " But the gap's interval allows either verdict."
+        if gap.low < scale_gap / 2 < gap.high
+        else ""
     )

@@ -1,5 +1,7 @@
 """A user's way through the screens."""
 
+import re
+
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
@@ -115,3 +117,18 @@ def test_real_data_shows_the_same_figures_with_its_images(name, wanted, tab, url
     go_to(tab, "Overview")
     lead(tab).to_contain_text(wanted)
     expect(tab.locator("button.card image")).to_have_count(4)
+
+
+def test_a_compared_pair_survives_a_reload(tab, url):
+    visit(tab, f"{url}/clusters?tau=0.7")
+    tab.locator("button.card").first.click()
+    lead(tab).to_contain_text("holds")
+    tab.get_by_role("button", name="Weakest link").click()
+    expect(tab).to_have_url(re.compile("beside="))
+    settle(tab)
+    names = tab.locator("figcaption .name").all_inner_texts()
+    lead_aside = tab.locator(".tl-aside").inner_text()
+    assert all(name in lead_aside for name in names)
+    tab.reload()
+    expect(tab.locator("figcaption .name")).to_have_text(names)
+    assert "tau=0.7" in tab.url

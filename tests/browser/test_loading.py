@@ -6,7 +6,7 @@ from urllib.parse import quote
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.driver import go_to, lead, load_path, server, settle, visit
+from tests.browser.driver import choose, go_to, lead, load_path, server, settle, visit
 from tests.builders import coco, form, write_coco, write_json
 
 SCREENS = ["Overview", "Tune", "Clusters", "Permutation test", "Evaluate", "Load"]
@@ -126,3 +126,11 @@ def test_with_a_data_folder_nothing_else_loads(tab, home, folder, tmp_path):
         expect(tab.get_by_role("tab", name="Upload")).to_have_count(0)
         load_path(tab, "set")
         lead(tab).to_contain_text("set has 1 page")
+
+
+def test_pages_in_no_split_can_be_picked_as_the_reference(tab, url, tmp_path):
+    visit(
+        tab, f"{url}/overview?data={write_coco(tmp_path, old={'a': form(1)}, test={'b': form(1)})}"
+    )
+    choose(tab, "Trained on", "unassigned")
+    lead(tab).to_contain_text("1 of 1 annotated test page")
