@@ -123,7 +123,7 @@ def test_a_compared_pair_survives_a_reload(tab, url):
     visit(tab, f"{url}/clusters?tau=0.7")
     tab.locator("button.card").first.click()
     lead(tab).to_contain_text("holds")
-    tab.get_by_role("button", name="Weakest link").click()
+    tab.get_by_role("button", name="Weakest link", exact=True).click()
     expect(tab).to_have_url(re.compile("beside="))
     settle(tab)
     names = tab.locator("figcaption .name").all_inner_texts()
