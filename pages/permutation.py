@@ -60,3 +60,4 @@ with left:
 with right:
     display.chart(permutation_charts.p_by_tau(outcomes, tau), "p", "p at each threshold")
 display.table(tables.outcome_table(outcomes, evaluation))
+scores.finish_intervals(found)

@@ -30,6 +30,7 @@ _NOT_FIELDS = {
     "license",
     "coco_url",
     "flickr_url",
+    "date_captured",
 }
 
 

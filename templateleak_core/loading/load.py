@@ -32,7 +32,7 @@ from templateleak_core.phrases import counted
 from templateleak_core.progress import Progress, silent
 from templateleak_core.workspace import cache as disk
 
-VERSION = 4
+VERSION = 5
 """Part of every cache key. Raise it whenever the same files would load differently."""
 
 Location = str | os.PathLike[str]

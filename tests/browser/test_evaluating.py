@@ -150,3 +150,8 @@ def test_without_the_extra_the_screen_says_how_to_install_it(tab, home, folder, 
         expect(tab.get_by_test_id("stCode")).to_contain_text("pip install")
         bring(tab, write_json(tmp_path / "mine.json", perfect(coco(TEST))))
         lead(tab).to_contain_text("mine scores 100.0")
+
+
+def test_the_permutation_screen_says_when_the_verdict_could_go_either_way(tab, url):
+    visit(tab, f"{url}/permutation?seed=1")
+    expect(tab.get_by_text("allows either verdict")).to_be_visible()

@@ -95,13 +95,14 @@ def test_corners_in_parquet_are_noticed(tmp_path):
 
 
 def test_coco_text_and_metadata_and_a_pdfs_text_layer(tmp_path, demo):
-    content = coco({"a": [(0, 1, 1, 5, 5)] * 2}, vendor=["Acme"])
+    content = coco({"a": [(0, 1, 1, 5, 5)] * 2}, vendor=["Acme"], date_captured=["2024"])
     content["annotations"][1]["text"] = "Total"
     dataset = load(write_json(tmp_path / "a.json", content))
     assert (dataset.boxes.texts.to_pylist(), dataset.fields["vendor"][0]) == (
         [None, "Total"],
         "Acme",
     )
+    assert list(dataset.fields) == ["vendor"]
     assert "Page 1" in page_text(demo, 0)
 
 
