@@ -22,6 +22,7 @@ lint: $(VENV)/.dev
 benchmark: setup
 	$(BIN)/python -m benchmarks.audit $(ARGS)
 	$(BIN)/python -m benchmarks.evaluate $(ARGS)
+	$(BIN)/python -m benchmarks.aligned
 
 # Trains the demo's two detectors from nothing, and writes their predictions for its test split.
 demo-models: detector

@@ -11,10 +11,11 @@ IMAGES = Path(__file__).parent / "images"
 def main() -> None:
     with tempfile.TemporaryDirectory() as home, server(home) as url, chromium() as browser:
         tab = new_tab(browser)
-        for screen in ("overview", "clusters", "tune", "evaluate"):
+        for screen in ("overview", "clusters", "tune", "review", "evaluate"):
             visit(tab, f"{url}/{screen}")
             if screen == "evaluate":
                 tab.locator(".st-key-slices").get_by_text("Lookup baseline").wait_for()
+            tab.get_by_text("Checking with").wait_for(state="hidden")
             tab.get_by_text("on the way").first.wait_for(state="hidden")
             settle(tab)
             tab.wait_for_timeout(1500)

@@ -10,6 +10,7 @@ from templateleak_core.auditing.catalogue import (
 )
 from templateleak_core.dashboard import display, session, shell, text
 from templateleak_core.dashboard.cluster_detail import linked_page, show_cluster
+from templateleak_core.dashboard.corrections import show_corrections
 from templateleak_core.phrases import counted
 from templateleak_core.views import galleries, wording
 
@@ -31,6 +32,7 @@ text.lead(
     sentence + ".",
     f"{wording.clustering(result)} Each picture overlays a cluster's boxes. Click one to open it.",
 )
+show_corrections(result)
 if "page" in st.query_params:
     text.callout("The link names no annotated page of this data set, so all clusters are shown.")
 

@@ -4,6 +4,7 @@ import streamlit as st
 
 from templateleak_core.dashboard import display, scores, session, shell, state, text
 from templateleak_core.dashboard.add_model import add_model, start_demo_baseline
+from templateleak_core.dashboard.corrections import show_corrections
 from templateleak_core.dashboard.job_panel import show_unscored
 from templateleak_core.dashboard.score_details import show_details
 from templateleak_core.models.roster import Roster
@@ -37,6 +38,7 @@ text.lead(
     score_wording.headline(result, model),
     score_wording.LOOKUP if model.baseline else score_wording.MAP,
 )
+show_corrections(audit)
 with st.container(horizontal=True, vertical_alignment="center"):
     picked = state.mirror("model", model.name)
     st.selectbox("Model", list(models), label_visibility="collapsed", width=280, **picked)

@@ -5,6 +5,8 @@ import streamlit as st
 from templateleak_core.auditing.catalogue import affected_pages, find_clusters, telling_pair
 from templateleak_core.dashboard import display, scores, session, shell, text
 from templateleak_core.dashboard.breakdown import show_breakdown
+from templateleak_core.dashboard.corrections import show_corrections
+from templateleak_core.dashboard.second_opinion import show_second_opinion
 from templateleak_core.phrases import counted
 from templateleak_core.views import galleries, score_wording, tables, wording
 from templateleak_core.views.pair import PairView
@@ -12,7 +14,7 @@ from templateleak_core.views.pair import PairView
 FURTHER_CLUSTERS = 4
 
 shell.enter(__file__)
-_, result = session.audited()
+auditor, result = session.audited()
 dataset = result.dataset
 
 text.lead(
@@ -21,6 +23,8 @@ text.lead(
     if result.overlap and result.overlap.overlap_pages
     else "",
 )
+show_second_opinion(auditor, result)
+show_corrections(result)
 found = scores.gather_quietly()
 evaluation = found.evaluation if found else None
 text.answer_cards(

@@ -3,6 +3,7 @@
 import streamlit as st
 
 from templateleak_core.dashboard import display, scores, session, shell, state, text
+from templateleak_core.dashboard.corrections import show_corrections
 from templateleak_core.phrases import counted
 from templateleak_core.views import permutation_charts, score_wording, tables, wording
 
@@ -17,6 +18,7 @@ text.lead(
     if test
     else "",
 )
+show_corrections(result)
 for warning in result.notices:
     text.callout(warning, "warning")
 if result.overlap is None:

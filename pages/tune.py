@@ -8,6 +8,7 @@ import streamlit as st
 from templateleak_core.auditing import sensitivity
 from templateleak_core.auditing.catalogue import find_clusters
 from templateleak_core.dashboard import display, session, shell, state, text
+from templateleak_core.dashboard.corrections import show_corrections
 from templateleak_core.dashboard.work import cancellable
 from templateleak_core.views import galleries, tuning_charts, wording
 from templateleak_core.views.pair import pair_gallery
@@ -31,6 +32,7 @@ text.lead(
     f"At τ = {tau:g}{and_bins}: {wording.headline(result)}",
     f"Tune it in the sidebar. {wording.tau(signal)} {about_bins}",
 )
+show_corrections(result)
 for warning in result.warnings:
     text.callout(warning, "warning")
 if not len(result.clusters):

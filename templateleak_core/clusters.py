@@ -9,6 +9,7 @@ from templateleak_core.arrays import Flags, Floats, Ints
 from templateleak_core.matching.forest import components
 from templateleak_core.matching.matches import Matches
 from templateleak_core.matching.pairs import Pairs
+from templateleak_core.settings import Corrections
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +20,8 @@ class Clusters:
     """Each page's cluster, or -1 for a page that the signal cannot compare."""
     links: Pairs
     """The forest's edges that hold at this τ, or another linkage's merges, strongest first."""
+    merged: Ints
+    """(merges, 2): the pages whose clusters a correction joins."""
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -42,6 +45,9 @@ class Clusters:
         """The pages whose cluster holds one of these pages."""
         return np.append(self.count(pages) > 0, False)[self.labels]
 
+    def is_merged(self, cluster: int) -> bool:
+        return bool((self.labels[self.merged] == cluster).any())
+
     def members(self, cluster: int) -> Ints:
         return np.flatnonzero(self.labels == cluster)
 
@@ -56,5 +62,9 @@ def cut(matches: Matches, tau: float) -> tuple[Pairs, Pairs]:
     return matches.forest[:held], matches.forest[held:]
 
 
-def linked_by(links: Pairs, comparable: Flags) -> Clusters:
-    return Clusters(components(links.first, links.second, comparable), links)
+def linked_by(links: Pairs, comparable: Flags, corrections: Corrections | None = None) -> Clusters:
+    merges = corrections.merges if corrections else []
+    merged = np.array([(m.page, m.other) for m in merges], np.int64).reshape(-1, 2)
+    merged = merged[comparable[merged].all(axis=1)]
+    first, second = np.append(links.first, merged[:, 0]), np.append(links.second, merged[:, 1])
+    return Clusters(components(first, second, comparable), links, merged)

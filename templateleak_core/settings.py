@@ -46,6 +46,45 @@ class Grouping:
 
 
 @dataclass(frozen=True)
+class Correction:
+    """A person's word that two pages' clusters are one; with no other page, that it is alone."""
+
+    id: int
+    page: int
+    other: int | None
+    reviewer: str
+    made: str
+
+    @property
+    def pages(self) -> tuple[int, ...]:
+        return (self.page,) if self.other is None else (self.page, self.other)
+
+
+@dataclass(frozen=True)
+class Corrections:
+    entries: tuple[Correction, ...] = ()
+    """Oldest first."""
+    problem: str | None = None
+    """Why the saved ones could not be read."""
+
+    @property
+    def alone(self) -> tuple[int, ...]:
+        """The pages that are split off. A later merge can give one a new cluster."""
+        return tuple(sorted({entry.page for entry in self.entries if entry.other is None}))
+
+    @property
+    def merges(self) -> list[Correction]:
+        """Those that stand: splitting a page off ends the earlier merges that name it."""
+        last = {entry.page: entry.id for entry in self.entries if entry.other is None}
+        return [
+            entry
+            for entry in self.entries
+            if entry.other is not None
+            and entry.id > max(last.get(entry.page, -1), last.get(entry.other, -1))
+        ]
+
+
+@dataclass(frozen=True)
 class Settings:
     """Everything that decides an audit's figures. Splits left as None are chosen from the data."""
 
@@ -56,6 +95,7 @@ class Settings:
     seed: int = 0
     reference: str | None = None
     target: str | None = None
+    corrections: Corrections = Corrections()
 
     def __post_init__(self) -> None:
         if isinstance(self.sweep, str) or not isinstance(self.sweep, Iterable):

@@ -6,6 +6,7 @@ import pytest
 from templateleak_core import load
 from templateleak_core.access import DATA_FOLDER_VARIABLE, START_VARIABLE
 from templateleak_core.demo.folder import write_demo
+from tests.builders import form, write_coco
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 
@@ -43,3 +44,11 @@ def real_data():
         return root / name
 
     return find
+
+
+@pytest.fixture
+def graded(tmp_path):
+    """Test page n shares 20 - n of its 20 boxes with training page n."""
+    train = {f"old{n}.png": form(*range(40 * n, 40 * n + 20)) for n in range(21)}
+    test = {f"new{n}.png": form(*range(41 * n, 41 * n + 20)) for n in range(21)}
+    return write_coco(tmp_path / "set", train=train, test=test)

@@ -3,6 +3,7 @@
 import pytest
 
 from templateleak_core import audit, load
+from templateleak_core.review.known_groups import pair_scores, read_groups
 
 
 @pytest.fixture(scope="module")
@@ -97,3 +98,26 @@ def test_cheques(real_data):
         [20, 85],
     ]
     assert (dataset.warnings, result.outcome.cluster_count, result.permutation.z) == ((), 162, None)
+
+
+@pytest.mark.parametrize(("signal", "least"), [("aligned", 0.83), ("combined", 0.90)])
+def test_the_robust_signals_recover_the_scans_form_types(signal, least, real_data):
+    dataset = load(real_data("naf-scans"))
+    groups = read_groups(dataset.root / "templates.csv", dataset)
+    labels = audit(dataset, signal=signal).clusters.labels
+    assert pair_scores(labels[groups.pages], groups.templates)[2] >= least
+
+
+def test_the_robust_signals_link_more_years_and_no_two_forms(irs):
+    """Among pages with fields. A Spanish edition is the same form."""
+
+    def linked(signal):
+        pages = audit(irs, signal=signal).pages().query("boxes > 0")
+        pages["form"] = pages["document"].str.replace(r"(-sp)?-\d{4}.*", "", regex=True)
+        clusters = pages.groupby("cluster")
+        return (clusters["document"].nunique() - 1).sum(), clusters["form"].nunique().max()
+
+    years, _ = linked("layout")
+    for signal in ("aligned", "combined"):
+        more, forms = linked(signal)
+        assert (more > years, forms) == (True, 1)

@@ -10,13 +10,13 @@ from templateleak_core.auditing.chaining import chaining_warning
 from templateleak_core.auditing.options import make_settings
 from templateleak_core.auditing.permutation import Shuffles, draw_shuffles, permutation_test
 from templateleak_core.auditing.result import Audit, Outcome
-from templateleak_core.auditing.roles import Roles, choose_roles, unshared_classes
+from templateleak_core.auditing.roles import Roles, choose_roles, uncompared_pages, unshared_classes
 from templateleak_core.auditing.slices import Overlap, Slices, slice_target
 from templateleak_core.clusters import Clusters, cut, linked_by
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
 from templateleak_core.matching.linkage import TooLarge, merges
-from templateleak_core.matching.matches import Matches
+from templateleak_core.matching.matches import Collector, Matches
 from templateleak_core.matching.minhash import SCHEME
 from templateleak_core.matching.pairs import Pairs
 from templateleak_core.progress import Progress, silent
@@ -45,6 +45,7 @@ def audit(
     seed: int = 0,
     reference: str | None = None,
     target: str | None = None,
+    corrections: bool = True,
     cache: bool = True,
 ) -> Audit:
     """Cluster the pages by template, slice the target split, and test its overlap against chance.
@@ -67,6 +68,7 @@ def audit(
         seed=seed,
         reference=reference,
         target=target,
+        corrections=corrections,
     )
     return Auditor(dataset, cache=cache).audit(settings)
 
@@ -132,8 +134,8 @@ class Auditor:
         if grouping.linkage != "single":
             score = partial(signal.score, dataset, grouping)
             work = partial(merges, links, len(dataset), score, tau, grouping.linkage, progress)
-            links = self._merges.get((grouping, tau), work)
-        return linked_by(links, signal.comparable(dataset, grouping))
+            links = self._merges.get((grouping, tau, settings.corrections.alone), work)
+        return linked_by(links, signal.comparable(dataset, grouping), settings.corrections)
 
     def _audit(self, settings: Settings, progress: Progress) -> Audit:
         _, notices = choose_roles(self.dataset, settings.reference, settings.target)
@@ -145,14 +147,17 @@ class Auditor:
                 f"component is too large for {settings.grouping.linkage} linkage."
             )
         signal = signal_named(settings.grouping.signal)
+        notices += filter(None, [settings.corrections.problem])
         if roles:
-            in_reference = roles.pages(self.dataset)[0]
+            in_reference, page = roles.pages(self.dataset)[0], signal.pages.format("page")
             if slices is None:
-                notices.append(f"The {roles.target} split has no annotated page to audit.")
+                notices.append(f"The {roles.target} split has no {page} to audit.")
             elif not clusters.count(in_reference).any():
-                notices.append(f"The {roles.reference} split has no annotated page to match.")
+                notices.append(f"The {roles.reference} split has no {page} to match.")
             elif signal.has_bins:
                 notices += unshared_classes(self.dataset, roles)
+            elif signal.robust:
+                notices += uncompared_pages(self.dataset, roles, clusters.labels >= 0, signal.name)
         score = partial(signal.score, self.dataset, settings.grouping)
         return Audit(
             dataset=self.dataset,
@@ -193,13 +198,22 @@ class Auditor:
     def _join(self, settings: Settings, progress: Progress) -> Matches:
         grouping = replace(settings.grouping, linkage="single")
         floor = _floor(settings) if grouping.verify else settings.tau
-        signal = signal_named(grouping.signal)
-        key = disk.key(self.dataset.fingerprint, asdict(grouping), floor, signal.version, SCHEME)
+        dataset, signal = self.dataset, signal_named(grouping.signal)
+        alone = settings.corrections.alone
+        if signal.prepare:
+            signal.prepare(dataset, self._cache, progress)
+        key = disk.key(dataset.fingerprint, asdict(grouping), floor, signal.version, SCHEME, *alone)
 
         def work() -> Matches:
             if self._cache and (entry := disk.read("matches", key)):
                 return Matches.from_entry(entry)
-            matches = signal.match(self.dataset, grouping, floor, progress)
+            collect = partial(
+                Collector,
+                page_splits=dataset.page_splits,
+                split_count=len(dataset.splits),
+                alone=alone,
+            )
+            matches = signal.match(dataset, grouping, floor, collect, progress)
             if self._cache:
                 disk.write("matches", key, matches.to_entry())
             return matches

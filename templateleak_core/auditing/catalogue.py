@@ -9,6 +9,7 @@ from templateleak_core.arrays import Flags, Ints
 from templateleak_core.auditing.result import Audit
 
 RANKINGS = ("Test pages affected", "Size", "Tightest first", "Loosest first")
+_SCORED = 1000
 
 
 def affected_pages(result: Audit) -> Ints:
@@ -88,6 +89,21 @@ def telling_pair(result: Audit, members: Ints, page: int | None = None) -> tuple
     scores = np.where(np.isin(candidates, members), result.matches.nearest_similarity[page], -1)
     other = members[0] if members[0] != page else members[-1]
     return int(candidates[scores.argmax()] if scores.max() >= 0 else other), page
+
+
+def nearest_cluster(result: Audit, cluster: int) -> tuple[int, int]:
+    """A page of this cluster, and the page outside it that is most like it. There must be one."""
+    labels, forest = result.clusters.labels, result.matches.forest
+    inside = labels[forest.first] == cluster, labels[forest.second] == cluster
+    if len(leaving := np.flatnonzero(inside[0] != inside[1])):
+        pair = int(forest.first[leaving[0]]), int(forest.second[leaving[0]])
+        return pair if inside[0][leaving[0]] else pair[::-1]
+    page = int(np.argmax(labels == cluster))
+    others = np.flatnonzero((labels >= 0) & (labels != cluster))
+    others = others[:: len(others) // _SCORED + 1]
+    own = np.full(len(others), page)
+    scores = result.signal.score(result.dataset, result.settings.grouping, own, others)
+    return page, int(others[scores.argmax()])
 
 
 def _contains(names: pd.Series, text: str) -> Flags:

@@ -1,12 +1,14 @@
 """Settings from flat options, with whatever was left open taken from the data set."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
 from templateleak_core.phrases import listed
-from templateleak_core.settings import DEFAULT_BINS, Grouping, Settings
+from templateleak_core.review.corrections import saved_corrections
+from templateleak_core.settings import DEFAULT_BINS, Corrections, Grouping, Settings
 from templateleak_core.signals.base import Signal
 from templateleak_core.signals.registry import SIGNALS, signal_named, usable_signals
 
@@ -22,6 +24,7 @@ def make_settings(
     method: str,
     verify: bool,
     linkage: str,
+    corrections: bool = False,
     **rest: Any,
 ) -> Settings:
     """With no data set it only checks the options, which is worth doing before a long load."""
@@ -30,14 +33,23 @@ def make_settings(
     if dataset is not None:
         field = _field(dataset, chosen, field)
         if method != "exact" and not chosen.has_methods:
-            raise InputError(f"The {chosen.name} signal has only the exact method.")
+            raise InputError(f"The {chosen.name} signal has no choice of method.")
     bins = bins if chosen.has_bins else DEFAULT_BINS
     return Settings(
         Grouping(chosen.name, bins, method, verify, field, linkage),
         chosen.default_tau if tau is None else tau,
         chosen.sweep if sweep is None else sweep,
+        corrections=saved_corrections(dataset) if corrections and dataset else Corrections(),
         **rest,
     )
+
+
+def with_signal(settings: Settings, dataset: Dataset, signal: Signal) -> Settings:
+    """At that signal's default τ, with as much of the grouping as it has a use for."""
+    own = settings.grouping
+    if signal.name != own.signal:
+        own = Grouping(signal.name, field=_field(dataset, signal, None), linkage=own.linkage)
+    return replace(settings, grouping=own, tau=signal.default_tau, sweep=())
 
 
 def _signal(dataset: Dataset | None, name: str | None, field: str | None) -> Signal:

@@ -16,7 +16,7 @@ from templateleak_core.auditing.verdict import Verdict, verdict
 from templateleak_core.clusters import Clusters
 from templateleak_core.dataset import Dataset
 from templateleak_core.matching.matches import Matches
-from templateleak_core.settings import Settings
+from templateleak_core.settings import Correction, Settings
 from templateleak_core.signals.base import Signal
 from templateleak_core.signals.registry import signal_named
 
@@ -142,7 +142,33 @@ class Audit:
             "nearest_train_page": names.take(nearest, allow_fill=True),
             "similarity": similarity,
         }
-        return pd.DataFrame(columns, index=pages)
+        table = pd.DataFrame(columns, index=pages)
+        if self.settings.corrections.entries:
+            notes = dict.fromkeys(self.settings.corrections.alone, "split off")
+            for own, other in np.vstack([self.clusters.merged, self.clusters.merged[:, ::-1]]):
+                earlier = f"{notes[own]}; " if own in notes else ""
+                notes[own] = f"{earlier}merged with {dataset.page_name(other)}"
+            table["correction"] = pd.Series(notes, dtype="str")
+        return table
+
+    @property
+    def corrections(self) -> list[dict[str, Any]]:
+        """The corrections that these figures include, as the JSON lists them."""
+        return [
+            {
+                "kind": "split_off" if entry.other is None else "merge",
+                "pages": [self.dataset.page_name(page) for page in entry.pages],
+                "reviewer": entry.reviewer,
+                "time": entry.made,
+                "applied": self.applies(entry),
+            }
+            for entry in self.settings.corrections.entries
+        ]
+
+    def applies(self, correction: Correction) -> bool:
+        """Not if the signal cannot compare a page of it, or a later correction has ended it."""
+        stands = correction.other is None or correction in self.settings.corrections.merges
+        return stands and bool((self.clusters.labels[list(correction.pages)] >= 0).all())
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON values, as `--json` prints them."""
@@ -194,5 +220,6 @@ class Audit:
             },
             "split_pairs": self.split_pairs.to_dict("records"),
             "sweep": [{"tau": outcome.tau, **outcome.to_dict()} for outcome in self.sweep],
+            "corrections": self.corrections,
             "warnings": list(self.warnings),
         }

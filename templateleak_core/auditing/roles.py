@@ -77,6 +77,19 @@ def unshared_classes(dataset: Dataset, roles: Roles) -> list[str]:
     ]
 
 
+def uncompared_pages(dataset: Dataset, roles: Roles, comparable: Flags, signal: str) -> list[str]:
+    """A warning for each split in which many pages have boxes that the signal cannot see."""
+    boxed, warnings = dataset.box_counts > 0, []
+    for split, pages in zip((roles.reference, roles.target), roles.pages(dataset), strict=True):
+        left_out, total = int((pages & boxed & ~comparable).sum()), int((pages & boxed).sum())
+        if left_out > _MANY_BOXES * total:
+            warnings.append(
+                f"The {signal} signal has nothing to compare on {left_out:,} of the {total:,} "
+                f"annotated pages of {split}, so they are left out."
+            )
+    return warnings
+
+
 def _known(dataset: Dataset, name: str | None) -> str | None:
     if name is None or name in dataset.splits:
         return name

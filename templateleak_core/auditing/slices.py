@@ -46,6 +46,8 @@ def slice_target(
     novel = tested & ~overlap
     nearest = matches.nearest_similarity[:, dataset.splits.index(roles.reference)]
     direct = overlap & matches.holds(nearest, tau)
+    for own, other in (clusters.merged.T, clusters.merged.T[::-1]):
+        direct[own[tested[own] & in_reference[other]]] = True
     valid_only = 0
     if "valid" in dataset.splits and roles.target != "valid":
         in_valid = dataset.page_splits == dataset.splits.index("valid")

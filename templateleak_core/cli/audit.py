@@ -4,10 +4,16 @@ import argparse
 import json
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from templateleak_core.cli import options
 from templateleak_core.cli.console import ConsoleProgress, plain, say, warn
 from templateleak_core.errors import InputError
+from templateleak_core.progress import Progress
+
+if TYPE_CHECKING:
+    from templateleak_core.auditing.auditor import Auditor
+    from templateleak_core.auditing.result import Audit
 
 GATE_TRIPPED = 1
 
@@ -41,13 +47,15 @@ def run(arguments: argparse.Namespace) -> int:
             options.audit_settings(arguments, dataset),
         )
         result = auditor.audit(settings, progress)
+        advice = _advice(auditor, result, progress)
     warn(result.warnings)
     if arguments.pages:
         write_csv(result.pages(), arguments.pages)
     if arguments.json:
+        warn([advice] if advice else [])
         print(json.dumps(result.to_dict(), indent=2, allow_nan=False))
     else:
-        print(plain(summary(result)))
+        print(plain(summary(result, advice)))
     if limit is None:
         return 0
     # Another linkage could let a test page's twin pass, so the gate uses connected components.
@@ -60,3 +68,19 @@ def run(arguments: argparse.Namespace) -> int:
         say(f"The overlap of {overlap.fraction:.4g} is above the limit of {limit:g}.")
         return GATE_TRIPPED
     return 0
+
+
+def _advice(auditor: "Auditor", result: "Audit", progress: Progress) -> str:
+    """Where the signal finds next to nothing: what a robust one finds, if that is quick to see."""
+    from templateleak_core.auditing import second_opinion as check
+    from templateleak_core.views import wording
+
+    signal = check.checking_signal(result)
+    if signal is None or (result.overlap and result.overlap.fraction >= check.LITTLE_OVERLAP):
+        return ""
+    if len(result.dataset) > check.QUICK_PAGES:
+        return f"Check this with --signal {signal.name}, which holds on shifted and scaled pages."
+    settings = check.checking_settings(result, signal)
+    opinion = check.second_opinion(auditor, settings, signal, progress)
+    more = f" Run again with --signal {signal.name}." if opinion.finds_more(result) else ""
+    return wording.second_opinion(result, opinion) + more

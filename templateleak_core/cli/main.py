@@ -8,11 +8,18 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 
 from templateleak_core import __version__
-from templateleak_core.cli import app, audit, demo, evaluate, predict
+from templateleak_core.cli import app, audit, demo, evaluate, predict, validate
 from templateleak_core.cli.console import say
 from templateleak_core.errors import InputError
 
-COMMANDS = {"app": app, "audit": audit, "evaluate": evaluate, "predict": predict, "demo": demo}
+COMMANDS = {
+    "app": app,
+    "audit": audit,
+    "validate": validate,
+    "evaluate": evaluate,
+    "predict": predict,
+    "demo": demo,
+}
 BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
 
 

@@ -1,7 +1,7 @@
 """The options and checks that commands share."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -31,15 +31,23 @@ def add_data_set(parser: argparse.ArgumentParser) -> None:
     add("--no-cache", action="store_true", help="neither read nor write cached data")
 
 
-def add_audit(parser: argparse.ArgumentParser) -> None:
+def add_grouping(parser: argparse.ArgumentParser, default_signal: str) -> Callable[..., object]:
+    """Returns the group's `add_argument`."""
     add = parser.add_argument_group("grouping").add_argument
-    add("--signal", help="layout, questions or business (default: by the format)")
-    add("--tau", type=float, metavar="T", help="pages this similar match (default: by the signal)")
+    signals = "layout, aligned, text, image, combined, questions or business"
+    add("--signal", help=f"{signals} (default: {default_signal})")
     add("--field", metavar="NAME", help="the key field or column that business compares")
     add("--linkage", choices=limits.LINKAGES, default="single", help="(default: single)")
     add("--bins", type=int, default=limits.DEFAULT_BINS, metavar="B", help="4 to 128 (default: 32)")
     add("--method", choices=limits.METHODS, default="exact", help="(default: exact)")
+    return add
+
+
+def add_audit(parser: argparse.ArgumentParser) -> None:
+    add = add_grouping(parser, "by the format")
+    add("--tau", type=float, metavar="T", help="pages this similar match (default: by the signal)")
     add("--no-verify", action="store_true", help="with minhash: accept every LSH candidate")
+    add("--no-corrections", action="store_true", help="ignore those made in the dashboard")
 
     add = parser.add_argument_group("permutation test").add_argument
     add(
@@ -75,6 +83,7 @@ def audit_settings(arguments: argparse.Namespace, dataset: "Dataset | None") -> 
         dataset,
         **{name: getattr(arguments, name) for name in (*names, "reference", "target")},
         verify=not arguments.no_verify,
+        corrections=not arguments.no_corrections,
     )
 
 

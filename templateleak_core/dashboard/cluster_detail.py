@@ -7,6 +7,7 @@ from templateleak_core.arrays import Ints
 from templateleak_core.auditing.catalogue import telling_pair
 from templateleak_core.auditing.result import Audit
 from templateleak_core.dashboard import display, text
+from templateleak_core.dashboard.corrections import merge_picker, pair_actions, show_corrections
 from templateleak_core.phrases import counted
 from templateleak_core.views import galleries, sheets
 from templateleak_core.views.pair import PairView
@@ -28,6 +29,7 @@ def show_cluster(result: Audit, page: int) -> None:
     if st.button("All clusters", icon=":material/arrow_back:", type="tertiary"):
         st.switch_page("pages/clusters.py")
     text.lead(*_describe(result, cluster, members))
+    show_corrections(result)
     beside = linked_page(result, "beside")
     if len(members) > 1 or beside is not None:
         pair = telling_pair(result, members, page) if beside is None else (beside, page)
@@ -43,6 +45,7 @@ def show_cluster(result: Audit, page: int) -> None:
         rows = result.page_rows(members[:_LISTED]).drop(columns=["cluster", "document"])
         display.table(rows.round(2).rename(columns=lambda c: c.replace("_", " ").capitalize()))
         display.csv_button("Members", f"cluster-{cluster}.csv", lambda: result.page_rows(members))
+    merge_picker(result, page)
 
 
 def _describe(result: Audit, cluster: int, members: Ints) -> tuple[str, str]:
@@ -51,6 +54,10 @@ def _describe(result: Audit, cluster: int, members: Ints) -> tuple[str, str]:
     mix = ", ".join(f"{n:,} {dataset.splits[s]}" for s, n in zip(splits, counts, strict=True))
     sentence = f"Cluster {cluster} holds {counted(len(members), 'page')}: {mix}."
     link = result.clusters.weakest_link(cluster)
+    if result.clusters.is_merged(cluster):
+        return sentence, "A correction holds it together, whatever τ is."
+    if members[0] in result.settings.corrections.alone:
+        return sentence, "A correction has split it off."
     if not len(link):
         return sentence, "No other page matches it at this τ."
     if link.similarity[0] == 1:
@@ -107,4 +114,5 @@ def _compare(result: Audit, cluster: int, members: Ints, pair: tuple[int, int]) 
     view = PairView(result, first, second)
     apart = result.clusters.labels[first] != result.clusters.labels[second]
     text.paragraph(view.sentence() + (" They are in different clusters." if apart else ""))
+    pair_actions(result, first, second)
     display.pictures(view.blended() if mode == "Blended" else view.side_by_side(), "pair")

@@ -16,14 +16,15 @@ _CHART_CONFIG = {"displaylogo": False, "modeBarButtonsToRemove": ["select2d", "l
 
 def pictures(html: str, key: str) -> str | None:
     """Show HTML from `views`. Returns the choice of a card that has just been clicked."""
-    component = st.components.v2.component(
-        "pictures",
-        html='<div class="pictures"></div>',
-        css=_asset("pictures.css"),
-        js=_asset("pictures.js"),
-    )
-    choice: str | None = component(data=html, key=key, on_choice_change=lambda: None).choice
+    shown = component("pictures")(data=html, key=key, on_choice_change=lambda: None)
+    choice: str | None = shown.choice
     return choice
+
+
+def component(name: str) -> Callable[..., Any]:
+    """The one whose style and script have this name in assets/."""
+    css, js = (_asset(f"{name}.{kind}") for kind in ("css", "js"))
+    return st.components.v2.component(name, html=f'<div class="{name}"></div>', css=css, js=js)
 
 
 def chart(figure: go.Figure, key: str, description: str, **selection: Any) -> None:

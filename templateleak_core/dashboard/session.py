@@ -10,6 +10,7 @@ import streamlit as st
 from templateleak_core.auditing.auditor import Auditor
 from templateleak_core.auditing.result import Audit
 from templateleak_core.dashboard import state, text
+from templateleak_core.dashboard.second_opinion import follow
 from templateleak_core.dashboard.state import DEMO, Request
 from templateleak_core.dashboard.work import cancellable
 from templateleak_core.demo.folder import ensure_demo, is_demo
@@ -17,6 +18,8 @@ from templateleak_core.errors import InputError
 from templateleak_core.loading.load import plan
 from templateleak_core.progress import Progress
 from templateleak_core.scoring.evaluator import Evaluator
+from templateleak_core.settings import Settings
+from templateleak_core.signals.registry import signal_named
 from templateleak_core.workspace.hub import repository_name
 from templateleak_core.workspace.memory import Memory
 from templateleak_core.workspace.recent import Recent, remember
@@ -71,7 +74,7 @@ def audited() -> tuple[Auditor, Audit]:
         link_to_load("Choose a data set")
         st.stop()
     try:
-        result = cancellable("audit", settings, partial(opened.auditor.audit, settings))
+        result = cancellable("audit", settings, partial(_audit, opened.auditor, settings))
     except InputError as error:
         text.callout(str(error), "error")
         defaults = partial(state.choose, reference="", target="", linkage="single")
@@ -84,6 +87,12 @@ def audited() -> tuple[Auditor, Audit]:
 
 def link_to_load(label: str) -> None:
     st.page_link("pages/load.py", label=label, icon=":material/folder_open:")
+
+
+def _audit(auditor: Auditor, settings: Settings, progress: Progress) -> Audit:
+    if signal_named(settings.grouping.signal).robust:
+        follow(auditor, progress)
+    return auditor.audit(settings, progress)
 
 
 def _open(request: Request, progress: Progress) -> Evaluator:

@@ -9,6 +9,8 @@ from streamlit.navigation.page import StreamlitPage
 from templateleak_core.app_files import ASSETS
 from templateleak_core.dashboard import session, sidebar, state, text
 from templateleak_core.errors import InputError
+from templateleak_core.review.corrections import saved_corrections
+from templateleak_core.settings import Corrections
 
 _run = threading.local()
 
@@ -27,6 +29,7 @@ def run(screen: StreamlitPage) -> None:
         state.bind_to_url()
     opened = session.open_requested()
     dataset = opened.auditor.dataset if opened.auditor else None
+    state.choose(corrections=saved_corrections(dataset) if dataset else Corrections())
     with controls:
         with st.container(gap=None):
             sidebar.describe(opened)

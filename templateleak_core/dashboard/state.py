@@ -1,8 +1,9 @@
 """The user's choices. Each lives in the URL, so it survives a page switch, a reload and a link."""
 
 import contextlib
+import getpass
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import msgspec
@@ -17,6 +18,7 @@ from templateleak_core.settings import (
     MAX_DETS,
     METHOD_CHOICES,
     SCORERS,
+    Corrections,
     Scoring,
     Settings,
 )
@@ -24,7 +26,7 @@ from templateleak_core.signals.registry import signal_named
 
 DEMO = "demo"
 MAX_PERMUTATIONS, MAX_SEED = 10_000, 2**31 - 1
-_OF_A_DATA_SET = ("reference", "target", "signal", "field", "model", "size_a", "size_b")
+_OF_A_DATA_SET = ("reference", "target", "signal", "field", "model", "size_a", "size_b", "groups")
 _SCORING_NUMBERS = (
     ("max_dets", 1, MAX_DETS, DEFAULT_MAX_DETS),
     ("g", 0.0, 100.0, None),
@@ -59,7 +61,7 @@ def bind_to_url() -> None:
     """
     choose(**st.session_state.pop("later", {}))
     with st.container(key="hidden_state"):
-        for key in (*vars(Request("")), *_OF_A_DATA_SET):
+        for key in (*vars(Request("")), *_OF_A_DATA_SET, "reviewer"):
             st.text_input(key, key=key, bind="query-params")
         st.number_input(
             "n", 1, MAX_PERMUTATIONS, DEFAULT_PERMUTATIONS, key="n", bind="query-params"
@@ -109,7 +111,7 @@ def settings() -> Settings:
     state = st.session_state
     signal = signal_named(state.get("in_use", "layout"))
     method, verify = METHOD_CHOICES[state.method if signal.has_methods else "Exact"]
-    return make_settings(
+    chosen = make_settings(
         None,
         signal=signal.name,
         field=state.get("field_in_use"),
@@ -123,6 +125,17 @@ def settings() -> Settings:
         reference=state.reference or None,
         target=state.target or None,
     )
+    return replace(chosen, corrections=state.get("corrections", Corrections()))
+
+
+def reviewer() -> str:
+    """The name that was typed, or else the account's on the user's own machine."""
+    if typed := str(st.session_state.reviewer).strip():
+        return typed
+    with contextlib.suppress(OSError, KeyError):
+        if not access().restricted:
+            return getpass.getuser()
+    return "anonymous"
 
 
 def scoring() -> Scoring:

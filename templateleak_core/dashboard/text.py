@@ -30,7 +30,7 @@ def section(title: str, explanation: str = "") -> None:
     st.html(f'<h2 class="tl-section">{escape(title)}</h2>{below}')
 
 
-def callout(text: str, tone: Literal["note", "warning", "error"] = "note") -> None:
+def callout(text: str, tone: Literal["note", "warning", "alarm", "error"] = "note") -> None:
     role = "note" if tone == "note" else "alert"
     st.html(f'<div class="tl-callout tl-{tone}" role="{role}">{escape(text)}</div>')
 

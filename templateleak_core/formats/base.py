@@ -106,8 +106,10 @@ class Format:
     """The same for many pages of one file, in order, if that is quicker than one at a time."""
     rendered: bool = False
     """Whether pictures are drawn to order, and so have no size of their own."""
-    text: Callable[[PageSource], str] | None = None
-    """A page's text, where that is not held by its boxes."""
+    holds_images: Callable[[Path, str], bool] | None = None
+    """Whether one of its files has its pages' pictures inside it."""
+    text: Callable[[Sequence[PageSource]], list[str]] | None = None
+    """The text of some pages of one file, where that is not held by their boxes."""
     signal: str = "layout"
     """The signal that the papers use for it."""
     annotated: bool = True

@@ -23,4 +23,12 @@ def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Readi
         yield builder.reading()
 
 
-FORMAT = Format("images", "images with no annotations", select, read, image_beside, annotated=False)
+FORMAT = Format(
+    "images",
+    "images with no annotations",
+    select,
+    read,
+    image_beside,
+    signal="image",
+    annotated=False,
+)

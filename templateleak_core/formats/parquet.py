@@ -60,6 +60,13 @@ def images(pages: Sequence[PageSource], size: int) -> Iterator[Opener]:
             yield partial(image_beside, page, size)
 
 
+def holds_images(root: Path, file: str) -> bool:
+    try:
+        return image_column(pq.read_schema(root / file)) is not None
+    except (OSError, ValueError, pa.ArrowException):
+        return False
+
+
 def _may_hold_pages(path: Path) -> bool:
     try:
         schema = pq.read_schema(path)
@@ -227,4 +234,6 @@ def _usual_names(class_ids: list[str]) -> dict[str, str]:
     }
 
 
-FORMAT = Format("parquet", "Hugging Face parquet", select, read, image, images)
+FORMAT = Format(
+    "parquet", "Hugging Face parquet", select, read, image, images, holds_images=holds_images
+)

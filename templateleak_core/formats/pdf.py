@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -75,18 +76,22 @@ def image(page: PageSource, size: int) -> Image.Image | None:
         return None
 
 
-def text(page: PageSource) -> str:
-    """The page's text layer, which a scan does not have."""
+def text(pages: Sequence[PageSource]) -> list[str]:
+    """Each page's text layer, which a scan does not have."""
     import pypdfium2 as pdfium
 
     from templateleak_core.formats.pdf_fields import PDFIUM_LOCK
 
-    try:
-        with PDFIUM_LOCK, pdfium.PdfDocument(page.root / page.file) as document:
-            layer = document[page.position].get_textpage()
-            return str(layer.get_text_bounded()).replace("\r\n", "\n")
-    except (OSError, ValueError, pdfium.PdfiumError):
-        return ""
+    texts, failures = [""] * len(pages), (OSError, ValueError, pdfium.PdfiumError)
+    with (
+        suppress(*failures),
+        PDFIUM_LOCK,
+        pdfium.PdfDocument(pages[0].root / pages[0].file) as file,
+    ):
+        for place, page in enumerate(pages):
+            with suppress(*failures), closing(file[page.position]) as sheet:
+                texts[place] = sheet.get_textpage().get_text_bounded().replace("\r\n", "\n")
+    return texts
 
 
 def _reading(file: str, name: str, fields: "Fields") -> Reading:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import groupby
+from itertools import groupby, islice
 
 import numpy as np
 from PIL import Image
@@ -23,6 +23,7 @@ from templateleak_core.formats import (
     yolo,
 )
 from templateleak_core.formats.base import Opener, PageSource
+from templateleak_core.workspace.memory import Memory
 
 FORMATS = {
     format.name: format
@@ -42,6 +43,9 @@ FORMATS = {
     )
 }
 """In order of recognition: annotations win over any PDFs or images that lie beside them."""
+_LAYERS_AT_ONCE = 20
+"""Other threads wait for pdfium meanwhile."""
+_PICTURED: Memory[bool] = Memory(16)
 
 
 def page_sources(dataset: Dataset, pages: Ints) -> list[PageSource]:
@@ -68,13 +72,32 @@ def page_image(dataset: Dataset, page: int, size: int) -> Image.Image | None:
 def page_text(dataset: Dataset, page: int) -> str:
     """Its boxes' text, a line for each, or else its text layer."""
     if read := FORMATS[dataset.format].text:
-        return read(page_sources(dataset, np.array([page]))[0])
+        return read(page_sources(dataset, np.array([page])))[0]
     texts = dataset.boxes.texts
     return (
         ""
         if texts is None
         else "\n".join(filter(None, texts[dataset.boxes.rows(page)].to_pylist()))
     )
+
+
+def text_layers(dataset: Dataset) -> Iterator[str]:
+    """Every page's, in order."""
+    read, pages = FORMATS[dataset.format].text, page_sources(dataset, np.arange(len(dataset)))
+    for _, together in groupby(pages, lambda page: page.file):
+        for some in iter(partial(_take, together), []):
+            yield from read(some) if read else [""] * len(some)
+
+
+def has_pictures(dataset: Dataset) -> bool:
+    def work() -> bool:
+        format = FORMATS[dataset.format]
+        if format.rendered or (dataset.page_table["image"] >= 0).any():
+            return True
+        holds = format.holds_images
+        return holds is not None and any(holds(dataset.root, file) for file in dataset.files)
+
+    return _PICTURED.get(dataset.fingerprint, work)
 
 
 def openers(format_name: str, pages: Iterable[PageSource], size: int) -> Iterator[Opener]:
@@ -85,3 +108,7 @@ def openers(format_name: str, pages: Iterable[PageSource], size: int) -> Iterato
             yield from format.images(list(together), size)
         else:
             yield from (partial(format.image, page, size) for page in together)
+
+
+def _take(pages: Iterator[PageSource]) -> list[PageSource]:
+    return list(islice(pages, _LAYERS_AT_ONCE))

@@ -66,7 +66,7 @@ def _match(waiting: list[_Row], aliases: Aliases, name: str) -> tuple[dict[int, 
     extension, then to folders, then to the leading zeros that spreadsheets drop.
     """
     chosen: dict[int, _Row] = {}
-    for simplify in _SPELLINGS:
+    for simplify in SPELLINGS:
         if not waiting:
             break
         taken = set(chosen)
@@ -109,7 +109,7 @@ def _unpadded(name: str) -> str:
     return number[1] if number else _folderless(name)
 
 
-_SPELLINGS: tuple[Callable[[str], str], ...] = (_exact, _bare, _folderless, _unpadded)
+SPELLINGS: tuple[Callable[[str], str], ...] = (_exact, _bare, _folderless, _unpadded)
 
 
 def _read_rows(path: Path) -> Iterator[_Row]:

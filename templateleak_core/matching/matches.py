@@ -1,13 +1,14 @@
 """What is kept of a join: never every pair, since 50,000 near-copies make a billion."""
 
 import threading
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from templateleak_core.arrays import Flags, Floats, Ints
 from templateleak_core.compiled import kernel
-from templateleak_core.matching.forest import Forest
+from templateleak_core.matching.forest import Forest, components
 from templateleak_core.matching.pairs import Pairs, reaches
 from templateleak_core.workspace.cache import Entry
 
@@ -62,28 +63,51 @@ class Matches:
 class Collector:
     """Folds streamed pairs of groups into Matches. A group is a set of identical pages.
 
-    `page_groups` gives each page's group, or -1. Ties go to the earliest page, so the result is
-    the same however threads interleave.
+    `page_groups` gives each page's group, or -1. The pages in `alone` match nothing. Ties go to the
+    earliest page, so the result is the same however threads interleave.
     """
 
-    def __init__(self, page_groups: Ints, page_splits: Ints, split_count: int) -> None:
-        self._groups = page_groups
+    def __init__(
+        self, page_groups: Ints, page_splits: Ints, split_count: int, alone: Sequence[int] = ()
+    ) -> None:
         count = int(page_groups.max()) + 1
-        self._residents = _earliest_pages(page_groups, page_splits, count, split_count)
+        self._groups = page_groups.copy()
+        self._groups[list(alone)] = -1
+        pages = np.flatnonzero(self._groups >= 0)[::-1]
+        self.leaders = np.full(count, -1)
+        """Each group's first page, or -1 if it has none left."""
+        self.leaders[self._groups[pages]] = pages
+        self._thinned = bool((self.leaders < 0).any())
+        self._residents = _earliest_pages(self._groups, page_splits, count, split_count)
         self._nearest = np.full((count, split_count), -1, np.int64)
-        self._similarity = np.full((count, split_count), -1.0)
+        self.similarity = np.full((count, split_count), -1.0)
+        """(groups, splits): the best match so far in another group, or -1."""
         self._forest = Forest(count)
         self._sample, self._sample_limit, self._pair_count = Pairs.none(), np.inf, 0
         self._lock = threading.Lock()
 
+    @property
+    def residents(self) -> Flags:
+        """(groups, splits): whether the group has a page in the split."""
+        return self._residents[:, :, 0] >= 0
+
+    def components(self, tau: float) -> Ints:
+        """Each group's cluster at τ, by the pairs so far."""
+        with self._lock:
+            edges = self._forest.edges()
+        held = edges[reaches(edges.similarity, tau)]
+        return components(held.first, held.second, np.ones(len(self.leaders), bool))
+
     def add(self, pairs: Pairs) -> None:
+        if self._thinned:
+            pairs = pairs[np.minimum(self.leaders[pairs.first], self.leaders[pairs.second]) >= 0]
         draws = _draws(pairs.first, pairs.second)
         with self._lock:
             self._pair_count += len(pairs)
             self._forest.add(pairs)
             _keep_nearest(
                 *(pairs.first, pairs.second, pairs.similarity),
-                *(self._residents, self._nearest, self._similarity),
+                *(self._residents, self._nearest, self.similarity),
             )
             self._sample += pairs[draws <= self._sample_limit]
             if len(self._sample) > 4 * SAMPLE_PAIRS:
@@ -91,8 +115,7 @@ class Collector:
 
     def finish(self, floor: float, *, verified: bool = True) -> Matches:
         pages = np.flatnonzero(self._groups >= 0)
-        groups = self._groups[pages]
-        leaders = pages[np.unique(groups, return_index=True)[1]]
+        groups, leaders = self._groups[pages], self.leaders
         copies = pages[pages != leaders[groups]]
         identical = Pairs(leaders[self._groups[copies]], copies, np.ones(len(copies)))
 
@@ -105,7 +128,7 @@ class Collector:
         nearest = np.full((len(self._groups), self._nearest.shape[1]), -1, np.int32)
         similarity = np.full(nearest.shape, np.nan)
         nearest[pages] = np.where(twins >= 0, twins, self._nearest[groups])
-        similarity[pages] = np.where(twins >= 0, 1.0, self._similarity[groups])
+        similarity[pages] = np.where(twins >= 0, 1.0, self.similarity[groups])
         similarity[nearest < 0] = np.nan
         self._trim_sample()
         return Matches(
@@ -125,6 +148,10 @@ class Collector:
         self._sample = self._sample[lowest]
         if len(lowest) == SAMPLE_PAIRS:
             self._sample_limit = draws[lowest[-1]]
+
+
+Collect = Callable[[Ints], Collector]
+"""Starts a Collector, given each page's group."""
 
 
 def _draws(first: Ints, second: Ints) -> np.ndarray:

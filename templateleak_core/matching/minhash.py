@@ -1,7 +1,11 @@
-"""The paper's approximate join: MinHash sketches and banded LSH, on datasketch."""
+"""MinHash sketches and banded LSH, on datasketch: the paper's join, and keys for candidates."""
+
+from itertools import pairwise
 
 import numpy as np
 
+from templateleak_core.arrays import Flags, Ints, offsets_of
+from templateleak_core.matching.candidates import Keys
 from templateleak_core.matching.pairs import Pairs, Sink, reaches
 from templateleak_core.matching.sets import TokenSets
 from templateleak_core.progress import Progress
@@ -47,3 +51,25 @@ def minhash_join(
             sink(pairs[reaches(pairs.similarity, floor)] if verify else pairs)
             first, second = [], []
             progress("Matching pages with MinHash", (row + 1) / len(sets))
+
+
+def band_keys(offsets: Ints, tokens: Ints, useful: Flags, progress: Progress) -> Keys:
+    """The LSH buckets of each row's useful tokens, in bands of two hash values.
+
+    They go to `candidates.Index` and not to `MinHashLSH`, whose queries return whole buckets and so
+    take quadratic time on a template with thousands of pages.
+    """
+    from datasketch import MinHash
+
+    rows = (tokens[start:end] for start, end in pairwise(offsets))
+    kept = (row[useful[row]].tolist() for row in rows)
+    sketches = np.empty((len(offsets) - 1, PERMUTATIONS), np.int64)
+    filled = np.zeros(len(sketches), bool)
+    for row, sketch in enumerate(
+        MinHash.generator(kept, num_perm=PERMUTATIONS, hashfunc=int, scheme=SCHEME)
+    ):
+        sketches[row], filled[row] = sketch.hashvalues, not sketch.is_empty()
+        if row % _SETS_PER_REPORT == 0:
+            progress("Sketching with MinHash", row / len(sketches))
+    bands = (sketches[filled, ::2] * 0x2545F491 + sketches[filled, 1::2]) % (2**31 - 1)
+    return Keys(offsets_of(filled * bands.shape[1]), bands.astype(np.int32).ravel())

@@ -52,6 +52,7 @@ def evaluate(
     seed: int = 0,
     reference: str | None = None,
     target: str | None = None,
+    corrections: bool = True,
     cache: bool = True,
 ) -> Evaluation:
     """Score each model on the target split's slices, with intervals for the gap and the inflation.
@@ -75,6 +76,7 @@ def evaluate(
         seed=seed,
         reference=reference,
         target=target,
+        corrections=corrections,
     )
     scoring = Scoring(max_dets, scorer, scale_gap, unseen_share)
     choices = Choices(match_pages, tuple((str(k), v) for k, v in (class_map or {}).items()))

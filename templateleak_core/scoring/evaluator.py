@@ -102,7 +102,7 @@ class Evaluator:
 
     def _slicing(self, settings: Settings, progress: Progress) -> Slicing:
         return self._slicings.get(
-            (settings.grouping, settings.tau, settings.reference, settings.target),
+            replace(settings, sweep=(), permutations=1, seed=0),
             lambda: Slicing.of(self.truth(settings), self.auditor.partition(settings, progress)),
         )
 

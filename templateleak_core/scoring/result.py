@@ -161,6 +161,7 @@ class Evaluation:
             },
             "overlap": audit["overlap"],
             "permutation": audit["permutation"],
+            "corrections": audit["corrections"],
             "warnings": [
                 *self.warnings,
                 *(

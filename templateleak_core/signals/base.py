@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from templateleak_core.arrays import Flags, Floats, Ints
 from templateleak_core.dataset import Dataset
-from templateleak_core.matching.matches import Matches
+from templateleak_core.matching.matches import Collect, Matches
 from templateleak_core.progress import Progress
 from templateleak_core.settings import DEFAULT_SWEEP, Grouping
 
@@ -53,7 +53,7 @@ class Signal:
     """What a data set would need for it, or None if it has that."""
     comparable: Callable[[Dataset, Grouping], Flags]
     """The pages that it can compare, which the audit calls annotated."""
-    match: Callable[[Dataset, Grouping, float, Progress], Matches]
+    match: Callable[[Dataset, Grouping, float, Collect, Progress], Matches]
     score: Callable[[Dataset, Grouping, Ints, Ints], Floats]
     """The similarity of any pairs of comparable pages, on demand."""
     compare: Callable[[Dataset, Grouping, int, int], Comparison]
@@ -63,3 +63,11 @@ class Signal:
     """Whether it can be estimated with MinHash as well."""
     fields: Callable[[Dataset], list[str]] | None = None
     """The fields that it can compare, the likeliest first, if it takes one."""
+    prepare: Callable[[Dataset, bool, Progress], object] | None = None
+    """Does the slow work that the other calls share, through the cache or not."""
+    lay_on: Callable[[Dataset, int, int], Floats | None] = lambda dataset, first, second: None
+    """A 3 × 3 map from fractions of the second page to the first's, if it has to be moved."""
+    pages: str = "annotated {}"
+    """What the pages that it can compare are called, around a phrase such as "test pages"."""
+    robust: bool = False
+    """Whether it holds on scans. Such a signal scores candidates, and so can miss a pair."""

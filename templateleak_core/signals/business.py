@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from templateleak_core.arrays import Flags, Floats, Ints
 from templateleak_core.dataset import Dataset
-from templateleak_core.matching.matches import Collector, Matches
+from templateleak_core.matching.matches import Collect, Matches
 from templateleak_core.matching.pairs import TIE, Pairs, reaches
 from templateleak_core.progress import Progress
 from templateleak_core.settings import Grouping
@@ -59,12 +59,14 @@ def comparable(dataset: Dataset, grouping: Grouping) -> Flags:
     return _names(dataset, grouping).groups >= 0
 
 
-def match(dataset: Dataset, grouping: Grouping, floor: float, progress: Progress) -> Matches:
+def match(
+    dataset: Dataset, grouping: Grouping, floor: float, collect: Collect, progress: Progress
+) -> Matches:
     from rapidfuzz import process
     from rapidfuzz.distance import Indel
 
     names = _names(dataset, grouping)
-    collector = Collector(names.groups, dataset.page_splits, len(dataset.splits))
+    collector = collect(names.groups)
     joined = [words.replace(" ", "") for words in names.words]
     step = _CELLS_AT_ONCE // max(len(joined), 1) + 1
     for start in range(0, len(joined), step):

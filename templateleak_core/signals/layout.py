@@ -7,7 +7,7 @@ from templateleak_core.arrays import Flags, Floats, Ints, take_rows
 from templateleak_core.compiled import kernel
 from templateleak_core.dataset import Dataset
 from templateleak_core.matching.exact import exact_join
-from templateleak_core.matching.matches import Collector, Matches
+from templateleak_core.matching.matches import Collect, Matches
 from templateleak_core.matching.minhash import minhash_join
 from templateleak_core.matching.sets import build_sets
 from templateleak_core.phrases import counted
@@ -24,14 +24,16 @@ def comparable(dataset: Dataset, grouping: Grouping) -> Flags:
     return dataset.box_counts > 0
 
 
-def match(dataset: Dataset, grouping: Grouping, floor: float, progress: Progress) -> Matches:
+def match(
+    dataset: Dataset, grouping: Grouping, floor: float, collect: Collect, progress: Progress
+) -> Matches:
     progress("Matching pages", 0.0)
     boxes = dataset.boxes
     sets = build_sets(
         boxes.offsets,
         _codes(boxes.offsets, boxes.xywh, boxes.classes, dataset.page_sizes, grouping.bins),
     )
-    collector = Collector(sets.page_sets, dataset.page_splits, len(dataset.splits))
+    collector = collect(sets.page_sets)
     if grouping.method == "exact":
         exact_join(sets, floor, collector.add, progress)
     else:

@@ -8,7 +8,7 @@ import pyarrow as pa
 from templateleak_core.arrays import Flags, Floats, Ints, offsets_of
 from templateleak_core.dataset import Dataset
 from templateleak_core.matching.exact import exact_join
-from templateleak_core.matching.matches import Collector, Matches
+from templateleak_core.matching.matches import Collect, Matches
 from templateleak_core.matching.minhash import minhash_join
 from templateleak_core.matching.pairs import Pairs, reaches
 from templateleak_core.matching.sets import TokenSets, build_sets
@@ -16,10 +16,14 @@ from templateleak_core.phrases import counted
 from templateleak_core.progress import Progress
 from templateleak_core.settings import Grouping
 from templateleak_core.signals.base import Comparison, Evidence, Signal
-from templateleak_core.signals.words import pages_of, plain_words, worded_boxes
+from templateleak_core.signals.words import (
+    QUESTION_CLASSES,
+    classes_named,
+    pages_of,
+    plain_words,
+    worded_boxes,
+)
 from templateleak_core.workspace.memory import Memory
-
-_CLASSES = ("question", "questions", "key")
 
 
 @dataclass(frozen=True)
@@ -41,10 +45,12 @@ def comparable(dataset: Dataset, grouping: Grouping) -> Flags:
     return dataset.box_counts > 0
 
 
-def match(dataset: Dataset, grouping: Grouping, floor: float, progress: Progress) -> Matches:
+def match(
+    dataset: Dataset, grouping: Grouping, floor: float, collect: Collect, progress: Progress
+) -> Matches:
     progress("Matching pages", 0.0)
     sets = _questions(dataset).sets
-    collector = Collector(sets.page_sets, dataset.page_splits, len(dataset.splits))
+    collector = collect(sets.page_sets)
 
     def keep(found: Pairs) -> None:
         pairs = Pairs(found.first, found.second, _overlap(sets, found))
@@ -99,7 +105,7 @@ def _overlap(sets: TokenSets, jaccard: Pairs) -> Floats:
 
 
 def _question_boxes(dataset: Dataset) -> Ints:
-    classes = [index for index, name in enumerate(dataset.classes) if name.casefold() in _CLASSES]
+    classes = classes_named(dataset, QUESTION_CLASSES)
     if not classes:
         return np.zeros(0, np.int64)
     return np.flatnonzero(np.isin(dataset.boxes.classes, classes) & worded_boxes(dataset))

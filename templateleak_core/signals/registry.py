@@ -3,10 +3,13 @@
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
 from templateleak_core.formats.registry import FORMATS
-from templateleak_core.signals import business, layout, questions
+from templateleak_core.signals import aligned, business, combined, image, layout, questions, text
 from templateleak_core.signals.base import Signal
 
-SIGNALS = {signal.name: signal for signal in (layout.SIGNAL, questions.SIGNAL, business.SIGNAL)}
+SIGNALS: dict[str, Signal] = {
+    module.SIGNAL.name: module.SIGNAL
+    for module in (layout, questions, business, aligned, text, image, combined)
+}
 
 
 def signal_named(name: str) -> Signal:

@@ -1,11 +1,26 @@
 """Text as the signals compare it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from templateleak_core.arrays import Flags, Ints
 from templateleak_core.dataset import Dataset
+
+QUESTION_CLASSES, _VALUE_CLASSES = ("question", "questions", "key"), ("answer", "answers", "value")
+
+
+def classes_named(dataset: Dataset, names: Sequence[str]) -> list[int]:
+    return [index for index, name in enumerate(dataset.classes) if name.casefold() in names]
+
+
+def value_boxes(dataset: Dataset, rows: slice = slice(None)) -> Flags:
+    """The boxes that hold what was filled in, where a data set tells those from its questions."""
+    told_apart = classes_named(dataset, QUESTION_CLASSES)
+    values = classes_named(dataset, _VALUE_CLASSES) if told_apart else []
+    return np.isin(dataset.boxes.classes[rows], values)
 
 
 def plain_words(texts: pa.Array) -> pa.Array:

@@ -67,12 +67,23 @@ def cluster_card(
         pages, split = members[dataset.page_splits[members] == index], dataset.splits[index]
         pen = _split_pen(result, split)
         spread = pages[:: -(-len(pages) // overlaid_pages(result))]
-        layers.append(sheets.boxes(sheets.boxes_of(dataset, spread), pen))
+        if result.signal.robust:
+            layers += (
+                sheets.moved(
+                    result.signal.lay_on(dataset, background, own),
+                    [sheets.boxes(dataset.page_boxes(own), pen)],
+                )
+                for own in spread.tolist()
+            )
+        else:
+            layers.append(sheets.boxes(sheets.boxes_of(dataset, spread), pen))
         legend.append(sheets.key(pen, f"{len(pages):,} {split}"))
     values = result.field_values
     tightness = result.clusters.tightness[cluster]
     if len(members) == 1:
         bond = "a single page"
+    elif result.clusters.is_merged(cluster):
+        bond = "merged by a correction"
     else:
         bond = (
             f"identical {result.signal.subject}"

@@ -12,6 +12,7 @@ from templateleak_core.views import palette, sheets
 from templateleak_core.views.galleries import card, detail, gallery, keys, name_line, page_facts
 from templateleak_core.views.sheets import Pen
 
+_PHRASES, _LETTERS = 30, 70
 _UNCOMPARED = Pen(palette.GREY, "outlined")
 
 
@@ -29,6 +30,7 @@ class PairView:
         self._dataset = dataset = result.dataset
         comparison = result.signal.compare(dataset, result.settings.grouping, first, second)
         self._comparison = comparison
+        self._transform = result.signal.lay_on(dataset, first, second)
         self.similarity = comparison.similarity
         self._first, self._second = (
             _Side(
@@ -74,7 +76,7 @@ class PairView:
         legend = [
             sheets.key(self._first.pen, "shared, first page"),
             sheets.key(self._second.pen, "shared, second page"),
-        ]
+        ] * any(side.shared.any() for side in sides)
         if any(side.differing.any() for side in sides):
             legend.append(
                 sheets.key(Pen(palette.GREY, highlight=palette.DIFFERING), "on one page only")
@@ -91,8 +93,12 @@ class PairView:
         }
         return "".join(
             f'<p class="wording"><b>{title}</b><span>'
-            + "</span><span>".join(map(escape, texts))
-            + "</span></p>"
+            + "</span><span>".join(
+                escape(text[:_LETTERS] + "…" * (len(text) > _LETTERS)) for text in texts[:_PHRASES]
+            )
+            + "</span>"
+            + (f"and {len(texts) - _PHRASES:,} more" if len(texts) > _PHRASES else "")
+            + "</p>"
             for title, texts in lists.items()
             if texts
         )
@@ -117,9 +123,11 @@ class PairView:
     def _overlay(self, size: int) -> str:
         layers = [
             sheets.picture(self._dataset, self._first.page, size, "under"),
-            sheets.picture(self._dataset, self._second.page, size, "over"),
+            sheets.moved(
+                self._transform, [sheets.picture(self._dataset, self._second.page, size, "over")]
+            ),
             *self._boxes(self._first, "under-boxes"),
-            *self._boxes(self._second, "over-boxes"),
+            sheets.moved(self._transform, self._boxes(self._second, "over-boxes")),
         ]
         return sheets.sheet(self._dataset, self._first.page, "Both pages, blended", layers)
 
@@ -128,7 +136,8 @@ class PairView:
             '<label class="blend">first<input type="range" aria-label="Blend" min="0" max="1" '
             'step="0.02" value="0.5">second</label>'
         )
-        return _figure("One on top of the other", slider, self._overlay(size))
+        title = "One on top of the other" + ("" if self._transform is None else ", aligned")
+        return _figure(title, slider, self._overlay(size))
 
 
 def pair_gallery(result: Audit, pairs: Pairs) -> str:

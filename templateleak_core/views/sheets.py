@@ -43,12 +43,27 @@ class Pen:
 
 def sheet(dataset: Dataset, page: int, description: str, layers: Sequence[str]) -> str:
     """Layers are drawn on a square, which is stretched to the shape of this page."""
-    width, height = dataset.page_sizes[page]
     return (
         f'<svg class="sheet" role="img" aria-label="{escape(description)}" '
         f'viewBox="0 0 {_SIDE} {_SIDE}" preserveAspectRatio="none" '
-        f'style="aspect-ratio:{np.clip(width / height, 0.25, 4):.4f}">{"".join(layers)}</svg>'
+        f'style="--shape:{shape(dataset, page)};aspect-ratio:var(--shape)">{"".join(layers)}</svg>'
     )
+
+
+def shape(dataset: Dataset, page: int) -> str:
+    width, height = dataset.page_sizes[page]
+    return f"{np.clip(width / height, 0.25, 4):.4f}"
+
+
+def matrix(transform: Floats | None) -> str:
+    """A map between fractions of two pages, as SVG and CSS write it."""
+    (a, b, c), (d, e, f), _ = np.eye(3) if transform is None else transform
+    return f"matrix({a:.5f},{d:.5f},{b:.5f},{e:.5f},{c * _SIDE:.2f},{f * _SIDE:.2f})"
+
+
+def moved(transform: Floats | None, layers: Sequence[str]) -> str:
+    drawn = "".join(layers)
+    return drawn if transform is None else f'<g transform="{matrix(transform)}">{drawn}</g>'
 
 
 def picture(dataset: Dataset, page: int, size: int, look: str = "") -> str:

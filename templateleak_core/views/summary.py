@@ -1,19 +1,30 @@
-"""An audit or an evaluation as plain text, for a terminal."""
+"""An audit, an evaluation or a validation as plain text, for a terminal."""
 
 import textwrap
 
+import pandas as pd
+
 from templateleak_core.auditing.result import Audit
 from templateleak_core.scoring.result import Evaluation, ModelScores
-from templateleak_core.views import score_tables, score_wording, wording
+from templateleak_core.views import (
+    corrections,
+    review_tables,
+    review_wording,
+    score_tables,
+    score_wording,
+    wording,
+)
 from templateleak_core.views.tables import leak_table, outcome_table, pair_table, split_table
 
 _WIDTH = 96
 
 
-def summary(result: Audit) -> str:
+def summary(result: Audit, advice: str = "") -> str:
     dataset, settings = result.dataset, result.settings
     blocks = [
         _wrap(wording.headline(result)),
+        _wrap(advice),
+        "\n".join(map(_wrap, corrections.listing(result))),
         "\n".join(_wrap(answer.sentence, answer.topic) for answer in wording.answers(result)),
         _wrap(wording.other_leaks(result)),
         _wrap(wording.blind_spot(result)),
@@ -49,6 +60,7 @@ def evaluation_summary(result: Evaluation) -> str:
         if result.confounds.measures
         else "",
         _wrap(score_wording.verdict(result)),
+        "\n".join(map(_wrap, corrections.listing(result.audit))),
         _wrap(
             f"{wording.grouping(result.audit)}, "
             f"scorer {result.scoring.scorer}, seed {settings.seed}. Scores are in points, from 0 "
@@ -56,6 +68,20 @@ def evaluation_summary(result: Evaluation) -> str:
         ),
     ]
     return "\n\n".join(filter(None, blocks))
+
+
+def validation_summary(scores: pd.DataFrame, pages: int) -> str:
+    steps = scores[(scores["tau"] * 100).round() % 5 == 0]
+    by_tau = steps.pivot(index="tau", columns="signal", values="f1")[scores["signal"].unique()]
+    blocks = [
+        _wrap(review_wording.best_signal(scores, pages)),
+        _wrap(review_wording.PAIRWISE),
+        review_tables.signal_table(scores).to_string(index=False),
+        by_tau.rename_axis(index=None, columns="F1 at τ").to_string(
+            float_format="{:.2f}".format, na_rep="–"
+        ),
+    ]
+    return "\n\n".join(blocks)
 
 
 def _model_blocks(result: Evaluation, model: ModelScores) -> list[str]:
@@ -87,4 +113,10 @@ def _model_blocks(result: Evaluation, model: ModelScores) -> list[str]:
 
 def _wrap(text: str, label: str = "") -> str:
     margin = f"{label:<10}" if label else ""
-    return textwrap.fill(text, _WIDTH, initial_indent=margin, subsequent_indent=" " * len(margin))
+    return textwrap.fill(
+        text,
+        _WIDTH,
+        break_on_hyphens=False,
+        initial_indent=margin,
+        subsequent_indent=" " * len(margin),
+    )

@@ -3,14 +3,16 @@
 from dataclasses import dataclass
 
 from templateleak_core.auditing.result import Audit
+from templateleak_core.auditing.second_opinion import LITTLE_OVERLAP, SecondOpinion
 from templateleak_core.dataset import Dataset
 from templateleak_core.formats.registry import FORMATS
 from templateleak_core.phrases import counted
 from templateleak_core.signals.base import Signal
 
 SIGNAL = (
-    "What makes two pages one template: where their boxes lie (layout), the questions that they "
-    "ask, or the business that issued them."
+    "What makes two pages one template: boxes at the same place (layout), the same boxes on a "
+    "shifted or tilted scan (aligned), the printed wording (text), a copied picture (image), "
+    "those three together (combined), the questions asked, or the business that issued them."
 )
 LINKAGE = (
     "Single joins two clusters if any pair of their pages matches, and so misses no leak. Average "
@@ -28,7 +30,6 @@ LEAK_KINDS = {
     "same_template": ("The same template", "A page of its cluster"),
 }
 """Each kind's title, and what the reference split holds for such a page."""
-_LITTLE_OVERLAP = 0.05
 _SPLIT_WORDS = {"train": "training", "valid": "validation"}
 
 
@@ -78,12 +79,18 @@ def accounting(dataset: Dataset) -> str:
     )
 
 
+def compared(signal: Signal, count: int, noun: str = "page") -> str:
+    """`12 annotated test pages`, `1 page with an image`."""
+    return f"{count:,} " + signal.pages.format(noun if count == 1 else f"{noun}s")
+
+
 def clustering(result: Audit) -> str:
     outcome, pages = result.outcome, int(result.clusters.sizes.sum())
     if not pages:
-        return "No page has a box, so there is nothing to cluster."
+        lack = f"anything for the {result.signal.name} signal" if result.signal.robust else "a box"
+        return f"No page has {lack}, so there is nothing to cluster."
     return (
-        f"The {counted(pages, 'annotated page')} fall into "
+        f"The {compared(result.signal, pages)} fall into "
         f"{counted(outcome.cluster_count, 'cluster')}; the largest has "
         f"{counted(outcome.largest_cluster, 'page')}."
     )
@@ -94,7 +101,7 @@ def headline(result: Audit) -> str:
     if overlap is None or roles is None:
         return clustering(result)
     reference, target = split_word(roles.reference), split_word(roles.target)
-    total = counted(overlap.test_pages, f"annotated {target} page")
+    total = compared(result.signal, overlap.test_pages, f"{target} page")
     if not overlap.overlap_pages:
         return f"None of the {total} matches a {reference} page."
     verb = "shares" if overlap.overlap_pages == 1 else "share"
@@ -111,13 +118,13 @@ def tau(signal: Signal) -> str:
     )
 
 
-def grouping(result: Audit) -> str:
+def grouping(result: Audit, *, with_tau: bool = True) -> str:
     """The settings that make the clusters, leaving out what the signal has no use for."""
     settings, signal = result.settings, result.signal
     own = settings.grouping
     parts = [
         f"Signal {own.signal}" + (f" on {own.field}" if own.field else ""),
-        f"τ = {settings.tau:g}",
+        f"τ = {settings.tau:g}" if with_tau else "",
         f"B = {own.bins}" if signal.has_bins else "",
         f"method {own.method}{'' if own.verify else ' (unverified)'}" if signal.has_methods else "",
         f"{own.linkage} linkage" if own.linkage != "single" else "",
@@ -127,9 +134,23 @@ def grouping(result: Audit) -> str:
 
 def blind_spot(result: Audit) -> str:
     """Where readers might take the result for a clean bill. Else nothing."""
-    if result.overlap is None or result.overlap.fraction >= _LITTLE_OVERLAP:
+    if result.overlap is None or result.overlap.fraction >= LITTLE_OVERLAP:
         return ""
     return f"{result.signal.blind_spot}, so little overlap is no proof of a clean split."
+
+
+def second_opinion(result: Audit, opinion: SecondOpinion) -> str:
+    found, name = opinion.overlap, opinion.signal.name
+    if found is None or result.roles is None:
+        return f"The {name} signal finds nothing to compare either."
+    pages = compared(opinion.signal, found.test_pages, f"{split_word(result.roles.target)} page")
+    figure = f"{found.overlap_pages:,} of {pages} ({percent(found.fraction)})"
+    if not opinion.finds_more(result):
+        return f"As a check, the {name} signal, which holds on scans, finds {figure}."
+    return (
+        f"The {result.signal.name} signal is missing templates. By the {name} signal, which holds "
+        f"on scans and revisions, the overlap is {figure}."
+    )
 
 
 def other_leaks(result: Audit) -> str:

@@ -1,12 +1,15 @@
 """The SQLite database that holds saved work."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from datetime import UTC, datetime
 
 from templateleak_core.errors import InputError
 from templateleak_core.workspace.home import home
 
+_FILE = "workspace.sqlite"
 MIGRATIONS: tuple[tuple[str, ...], ...] = (
     (
         """CREATE TABLE recent (
@@ -38,14 +41,55 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "ALTER TABLE recent ADD COLUMN split_names TEXT NOT NULL DEFAULT ''",
         "ALTER TABLE recent ADD COLUMN images TEXT NOT NULL DEFAULT ''",
     ),
+    (
+        """CREATE TABLE draws (
+            frame TEXT NOT NULL,
+            row INTEGER NOT NULL,
+            batch INTEGER NOT NULL,
+            probability REAL NOT NULL,
+            partner INTEGER NOT NULL,
+            similarity REAL NOT NULL,
+            PRIMARY KEY (frame, row)
+        )""",
+        """CREATE TABLE labels (
+            id TEXT PRIMARY KEY,
+            first TEXT NOT NULL,
+            second TEXT NOT NULL,
+            answer TEXT NOT NULL,
+            reviewer TEXT NOT NULL,
+            made TEXT NOT NULL,
+            settings TEXT NOT NULL,
+            frame TEXT,
+            row INTEGER,
+            batch INTEGER,
+            probability REAL,
+            similarity REAL
+        )""",
+        """CREATE TABLE corrections (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            first TEXT NOT NULL,
+            second TEXT,
+            reviewer TEXT NOT NULL,
+            made TEXT NOT NULL
+        )""",
+    ),
 )
 """Step i takes schema version i to i + 1. Released steps never change: append a new one."""
+
+
+def exists() -> bool:
+    return os.path.exists(home() / _FILE)
+
+
+def now() -> str:
+    """As times are stored."""
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 @contextmanager
 def transaction() -> Iterator[sqlite3.Connection]:
     """A connection on the current schema. What is done with it is saved together or not at all."""
-    path = home() / "workspace.sqlite"
+    path = home() / _FILE
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with closing(sqlite3.connect(path, timeout=10, isolation_level=None)) as connection:

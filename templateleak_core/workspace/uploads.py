@@ -1,8 +1,10 @@
 """Keep uploaded files in the workspace, so that they load like any other folder."""
 
 import hashlib
+import tempfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from templateleak_core.errors import InputError
@@ -32,3 +34,12 @@ def store_upload(files: Sequence[tuple[str, bytes]]) -> Path:
             target.write_bytes(content)
 
     return build_once(home() / "uploads" / digest.hexdigest()[:16], fill) / (top or "upload")
+
+
+@contextmanager
+def temporary_upload(name: str, content: bytes) -> Iterator[Path]:
+    """For a file that is read once. It has its own name, for messages."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, inside(name, "The upload").name)
+        path.write_bytes(content)
+        yield path

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from tests.browser.driver import choose, go_to, lead, load_path, server, settle, visit
 from tests.builders import coco, form, write_coco, write_json
 
-SCREENS = ["Overview", "Tune", "Clusters", "Permutation test", "Evaluate", "Load"]
+SCREENS = ["Overview", "Tune", "Clusters", "Review", "Permutation test", "Evaluate", "Load"]
 
 
 @pytest.fixture

@@ -1,0 +1,42 @@
+"""Validate the threshold: label pairs, or bring groups that are known."""
+
+from functools import partial
+
+import streamlit as st
+
+from templateleak_core.dashboard import session, shell, text
+from templateleak_core.dashboard.known_groups import show_known_groups
+from templateleak_core.dashboard.label_list import show_labels
+from templateleak_core.dashboard.labelling import open_review, show_labelling
+from templateleak_core.dashboard.work import cancellable
+from templateleak_core.views import review_wording
+
+shell.enter(__file__)
+auditor, result = session.audited()
+settings = result.settings
+review = cancellable("review", settings.grouping, partial(open_review, auditor, result))
+
+text.lead(
+    review_wording.headline(review.estimates, settings.tau)
+    if review
+    else "There is no pair to label."
+)
+pairs, labels, groups = st.tabs(
+    ["Label pairs", "Saved labels", "Known groups"],
+    key="part",
+    bind="query-params",
+    on_change="rerun",
+)
+if pairs.open:
+    with pairs:
+        if review:
+            show_labelling(review, result)
+        else:
+            st.write("Labelling needs pages that this signal can compare, in two splits.")
+            session.link_to_load("Set the splits, or choose another data set")
+if labels.open:
+    with labels:
+        show_labels(result.dataset, review)
+if groups.open:
+    with groups:
+        show_known_groups(auditor, settings)

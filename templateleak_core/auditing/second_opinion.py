@@ -1,0 +1,54 @@
+"""Check an audit with a signal that holds on scans."""
+
+from dataclasses import dataclass, replace
+
+from templateleak_core.auditing.auditor import Auditor
+from templateleak_core.auditing.options import with_signal
+from templateleak_core.auditing.result import Audit
+from templateleak_core.auditing.slices import Overlap
+from templateleak_core.progress import Progress
+from templateleak_core.settings import Settings
+from templateleak_core.signals.base import Signal
+from templateleak_core.signals.registry import SIGNALS
+from templateleak_core.workspace.hub import Repository
+
+QUICK_PAGES = 2000
+"""Up to here every picture and text layer is read unasked. Above it, only the boxes are."""
+LITTLE_OVERLAP = 0.05
+_MATERIAL = 0.05
+
+
+@dataclass(frozen=True)
+class SecondOpinion:
+    signal: Signal
+    overlap: Overlap | None
+
+    def finds_more(self, result: Audit) -> bool:
+        """Five points of the pages that were audited, or anything where they were none."""
+        found, own = self.overlap.overlap_pages if self.overlap else 0, result.overlap
+        if own is None:
+            return found > 0
+        return found - own.overlap_pages >= _MATERIAL * own.test_pages
+
+
+def checking_signal(result: Audit) -> Signal | None:
+    """None if the audit needs no check, or the data set allows none."""
+    dataset = result.dataset
+    if result.signal.robust or result.roles is None:
+        return None
+    # A mirror's pictures would have to be downloaded.
+    quick = len(dataset) <= QUICK_PAGES and Repository.mirrored_in(dataset.root) is None
+    signal = SIGNALS["combined" if quick else "aligned"]
+    return None if signal.lacks(dataset) else signal
+
+
+def checking_settings(result: Audit, signal: Signal) -> Settings:
+    """They depend on nothing that the sliders change."""
+    own = with_signal(result.settings, result.dataset, signal)
+    return replace(own, grouping=replace(own.grouping, linkage="single"), permutations=1, seed=0)
+
+
+def second_opinion(
+    auditor: Auditor, settings: Settings, signal: Signal, progress: Progress
+) -> SecondOpinion:
+    return SecondOpinion(signal, auditor.overlap(settings, progress))

@@ -1,0 +1,134 @@
+"""The Review screen's pairs and answers.
+
+The browser holds the next few pairs, so that it can show one without waiting for the server. It
+sends every event until the server has acknowledged it, so a quick run of keys loses none.
+"""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import streamlit as st
+
+from templateleak_core.auditing.auditor import Auditor
+from templateleak_core.auditing.result import Audit
+from templateleak_core.dashboard import display, state, text
+from templateleak_core.dashboard.work import reported, show_report
+from templateleak_core.progress import Progress
+from templateleak_core.review.frame import Frame, build_frame
+from templateleak_core.review.labels import ANSWERS, remove_labels, save_labels
+from templateleak_core.review.queue import Review
+from templateleak_core.views import review_charts, review_wording, wording
+from templateleak_core.views.blind_pair import blind_pair
+from templateleak_core.workspace.memory import Memory
+
+AHEAD = 5
+_FRAMES: Memory[Frame | None] = Memory(6)
+
+
+def open_review(auditor: Auditor, result: Audit, progress: Progress) -> Review | None:
+    settings = result.settings
+    key = (auditor.dataset.fingerprint, settings.grouping, result.roles)
+    frame = _FRAMES.get(key, partial(build_frame, auditor, settings, progress))
+    return None if frame is None else Review.read(frame)
+
+
+def show_labelling(review: Review, result: Audit) -> None:
+    left, right = st.columns([7, 2], gap="medium")
+    with right:
+        name = state.mirror("reviewer", state.reviewer())
+        st.text_input("Reviewer", max_chars=80, help="Saved with each answer.", **name)
+        repeat = st.toggle(
+            "Others' pairs too",
+            True,
+            "others_pairs",
+            "Also ask about pairs that another reviewer has answered, which measures agreement.",
+            persist_state="session",
+        )
+        _recommend(review, result)
+    with left:
+        asked = state.reviewer() if repeat else None
+        if len(review.waiting(asked)) < AHEAD and len(review.draws) < len(review.frame):
+            review = review.with_next_batch(result.settings.tau, result.settings.seed)
+        _pairs(review, result, review.waiting(asked))
+        show_report("labelling")
+    with right:
+        own = review.own_labels[review.own_labels["id"].isin(_handled())]
+        if len(own):
+            text.callout(review_wording.reveal(review, own.iloc[-1], result.settings.tau))
+    _estimates(review, result)
+
+
+def _recommend(review: Review, result: Audit) -> None:
+    estimates = review.estimates
+    text.paragraph(review_wording.recommendation(estimates))
+    if estimates and (best := estimates.recommended) is not None:
+        st.button(
+            f"Use τ = {best:g}",
+            "use_tau",
+            type="primary",
+            disabled=best == result.settings.tau,
+            on_click=partial(state.choose, tau=best),
+            width="stretch",
+        )
+
+
+def _pairs(review: Review, result: Audit, waiting: list[int]) -> None:
+    frame, reviewer = review.frame, state.reviewer()
+    drawn_under = wording.grouping(result, with_tau=False)
+    scope = f"{frame.key} {reviewer}"
+    # An answer can arrive after the settings have changed, so each scope keeps its own review.
+    scopes = st.session_state.setdefault("review_scopes", {})
+    scopes[scope] = replace(review, labels=review.labels[:0]), reviewer, drawn_under
+    pairs = [
+        {"row": row, "html": blind_pair(frame.dataset, result.signal, review.pair(row), row)}
+        for row in waiting[:AHEAD]
+    ]
+    data = {
+        "scope": scope,
+        "pairs": pairs,
+        "handled": list(_handled())[-200:],
+        "finished": len(review.draws) == len(frame) and len(waiting) <= AHEAD,
+        "answered": len(review.draws) - len(waiting),
+        "total": len(frame),
+    }
+    display.component("review")(
+        data=data, key="review", on_events_change=reported("labelling")(_save)
+    )
+
+
+def _handled() -> dict[str, None]:
+    """The ids of this tab's events that are saved, in order."""
+    handled: dict[str, None] = st.session_state.setdefault("review_handled", {})
+    return handled
+
+
+def _save() -> None:
+    events: list[dict[str, Any]] = st.session_state.review.get("events") or []
+    for event in events:
+        if event["id"] in _handled() or event["scope"] not in st.session_state.review_scopes:
+            continue
+        review, reviewer, drawn_under = st.session_state.review_scopes[event["scope"]]
+        if event.get("undo") in _handled():
+            remove_labels([event["undo"]])
+        elif event.get("answer") in ANSWERS and event["row"] in review.sample.rows:
+            own = event["id"], event["row"], event["answer"]
+            save_labels([review.label(*own, reviewer, drawn_under)])
+        _handled()[event["id"]] = None
+
+
+def _estimates(review: Review, result: Audit) -> None:
+    if (estimates := review.estimates) is None:
+        return
+    tau = result.settings.tau
+    text.section("What the answers show", review_wording.coverage(review, estimates))
+    text.answer_cards(review_wording.answers(estimates, result))
+    left, right = st.columns([3, 2], gap="medium")
+    with left:
+        text.section("Against τ", review_wording.MEASURES)
+        figure = review_charts.estimates_by_tau(estimates, tau)
+        display.chart(figure, "estimates", "Precision, recall and F1 against τ")
+    with right:
+        text.section("The answers", "A larger dot stands for more pages. The dashed line is τ.")
+        figure = review_charts.answers_by_similarity(review, tau)
+        display.chart(figure, "answers", "Each answer at its pair's similarity")

@@ -1,0 +1,181 @@
+"""The join for similarities that no filter can bound: score each page against a few candidates.
+
+Candidates are the pages that share most keys with it, rare keys counting most. The work per page
+is fixed, however many copies a template has. So that tight groups do not spend all of it on each
+other, later rounds look only outside the clusters found so far.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from templateleak_core.arrays import Floats, Ints, take_rows
+from templateleak_core.compiled import kernel, map_threads
+from templateleak_core.matching.matches import Collector
+from templateleak_core.matching.pairs import Pairs, reaches
+from templateleak_core.progress import Progress
+
+LEVELS = (0.9, 0.75, 0.55)
+"""Each later round looks outside the clusters that hold at one of these thresholds."""
+_FEWEST, _MOST, _SPARE_PAIRS = 5, 20, 40_000
+"""Candidates per page and round. A small data set can afford more."""
+_WINDOW = 24
+"""Of the pages that have a key, this many on either side are looked at."""
+_PER_SPLIT = 3
+_ROWS_PER_TASK, _PAIRS_PER_TASK = 2048, 1024
+
+
+@dataclass(frozen=True)
+class Keys:
+    """A ragged array of each page's keys, from 0 to 2**31."""
+
+    offsets: Ints
+    values: Ints
+
+
+class Index:
+    """Which of these pages have each key. Rows are places in `pages`."""
+
+    def __init__(self, keys: Keys, pages: Ints) -> None:
+        self._offsets, positions = take_rows(keys.offsets, pages)
+        entries = keys.values[positions].astype(np.int64) << 32
+        entries |= np.arange(len(entries))
+        entries.sort()
+        self._tables = _invert(self._offsets, entries)
+
+    def best(self, labels: Ints, count: int, *, apart: bool, report: Callable[[], None]) -> Ints:
+        """(rows, count): each row's best candidates, one per label, or -1.
+
+        If `apart`, none has the row's own label.
+        """
+
+        def run(start: int) -> Ints:
+            end = min(start + _ROWS_PER_TASK, len(labels))
+            return _best(self._offsets, *self._tables, labels, apart, count, start, end)
+
+        parts = [np.empty((0, count), np.int64)]
+        for part in map_threads(run, range(0, len(labels), _ROWS_PER_TASK)):
+            parts.append(part)
+            report()
+        return np.concatenate(parts)
+
+
+def candidate_join(
+    collector: Collector,
+    keys: Sequence[Keys],
+    score: Callable[[Ints, Ints], Floats],
+    floor: float,
+    progress: Progress,
+) -> None:
+    """Give the collector every candidate pair of its groups that reaches the floor."""
+    progress("Matching pages", 0.0)
+    groups = np.flatnonzero(collector.leaders >= 0)
+    pages, rows = collector.leaders[groups], np.arange(len(groups))
+    if len(groups) < 2:
+        return
+    indexes = [Index(own, pages) for own in keys]
+    count = int(np.clip(_SPARE_PAIRS // len(rows), _FEWEST, _MOST))
+    tried, done, rounds = np.empty(0, np.int64), 0, len(LEVELS) + 3
+
+    def look(labels: Ints, count: int, apart: bool = True) -> Ints:
+        def report() -> None:
+            progress("Matching pages", done / rounds)
+
+        return np.hstack([i.best(labels, count, apart=apart, report=report) for i in indexes])
+
+    def score_rows(codes: Ints) -> None:
+        first, second = codes >> 32, codes & 0xFFFFFFFF
+        pairs = Pairs(groups[first], groups[second], score(pages[first], pages[second]))
+        collector.add(pairs[reaches(pairs.similarity, floor)])
+
+    def verify(candidates: Ints) -> None:
+        nonlocal tried, done
+        found = (candidates >= 0) & (candidates != rows[:, None])
+        own, other = np.nonzero(found)[0], candidates[found]
+        codes = np.unique(np.minimum(own, other) << 32 | np.maximum(own, other))
+        codes = np.setdiff1d(codes, tried, assume_unique=True)
+        tried = np.concatenate([tried, codes])
+        batches = np.array_split(codes, len(codes) // _PAIRS_PER_TASK + 1)
+        for batch, _ in enumerate(map_threads(score_rows, batches), 1):
+            progress("Matching pages", (done + batch / len(batches)) / rounds)
+        done += 1
+
+    verify(look(rows, count))
+    for level in LEVELS:
+        verify(look(collector.components(level)[groups], count))
+    # The rest serves each page's nearest match in each split, however few pages that split has.
+    splits = collector.residents[groups].argmax(axis=1)
+    verify(look(splits * _PER_SPLIT + rows % _PER_SPLIT, (splits.max() + 1) * _PER_SPLIT, False))
+    verify(_cluster_mates(collector, groups))
+
+
+def _cluster_mates(collector: Collector, groups: Ints) -> Ints:
+    """(rows, splits): a row of the same cluster in each split where it has no match yet, or -1."""
+    labels = collector.components(LEVELS[-1])[groups]
+    rows, splits = np.nonzero(collector.residents[groups])
+    mates = np.full((int(labels.max()) + 1, collector.residents.shape[1]), -1)
+    mates[labels[rows], splits] = rows
+    return np.where(collector.similarity[groups] < LEVELS[-1], mates[labels], -1)
+
+
+@kernel
+def _invert(offsets: Ints, entries: Ints) -> tuple[Ints, Ints]:
+    """From sorted (key, position) entries: the row of each, and (positions, 3) windows.
+
+    A window is where its entries start, how many they are, and how many rows have the key.
+    """
+    owners = np.repeat(np.arange(len(offsets) - 1).astype(np.int32), offsets[1:] - offsets[:-1])
+    holders, windows = np.empty(len(entries), np.int32), np.empty((len(entries), 3), np.int32)
+    start = 0
+    for end in range(1, len(entries) + 1):
+        if end < len(entries) and entries[end] >> 32 == entries[start] >> 32:
+            continue
+        width = min(end - start, 2 * _WINDOW + 1)
+        for entry in range(start, end):
+            position = entries[entry] & 0xFFFFFFFF
+            holders[entry] = owners[position]
+            windows[position, 0] = min(max(entry - _WINDOW, start), end - width)
+            windows[position, 1], windows[position, 2] = width, end - start
+        start = end
+    return holders, windows
+
+
+@kernel
+def _best(
+    offsets: Ints,
+    holders: Ints,
+    windows: Ints,
+    labels: Ints,
+    apart: bool,
+    count: int,
+    start: int,
+    end: int,
+) -> Ints:
+    best = np.full((end - start, count), -1, np.int64)
+    votes, voted = np.zeros(len(labels), np.float32), np.empty(len(labels) + 1, np.int64)
+    tallies = np.empty(count, np.float32)
+    for row in range(start, end):
+        seen, chosen = 0, best[row - start]
+        for position in range(offsets[row], offsets[row + 1]):
+            first, width = windows[position, 0], windows[position, 1]
+            if width > 1:
+                weight = np.float32(windows[position, 2] ** -0.5)
+                for other in holders[first : first + width]:
+                    voted[seen] = other
+                    seen += votes[other] == 0
+                    votes[other] += weight
+        tallies[:] = 0
+        for other in voted[:seen]:
+            tally, votes[other] = votes[other], 0
+            if tally <= tallies[-1] or other == row or (apart and labels[other] == labels[row]):
+                continue
+            place = 0
+            while place < count - 1 and tallies[place] and labels[chosen[place]] != labels[other]:
+                place += 1
+            if tally > tallies[place]:
+                while place and tallies[place - 1] < tally:
+                    chosen[place], tallies[place] = chosen[place - 1], tallies[place - 1]
+                    place -= 1
+                chosen[place], tallies[place] = other, tally
+    return best

@@ -1,0 +1,216 @@
+"""Pages by their boxes, once one page has been shifted, scaled and tilted onto the other."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from templateleak_core.arrays import Flags, Floats, Ints, offsets_of
+from templateleak_core.compiled import kernel, map_threads
+from templateleak_core.dataset import Dataset
+from templateleak_core.matching.alignment import Map, align
+from templateleak_core.matching.landmarks import landmarks, shared_landmarks
+from templateleak_core.phrases import counted
+from templateleak_core.progress import Progress
+from templateleak_core.settings import Grouping
+from templateleak_core.signals.base import Comparison, Evidence
+from templateleak_core.signals.features import Features, combine, sum_rows
+from templateleak_core.signals.searched import searched_signal
+from templateleak_core.signals.words import value_boxes
+
+TOO_FEW, ENOUGH = 2, 5
+"""Paired boxes. Any two can be laid on another two, and fewer than five count only in part."""
+_SEEDS = 48
+_SMALLEST = 1e-4
+_PAGES_PER_TASK = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Geometry(Features):
+    """The boxes as `matching.alignment` takes them."""
+
+    VERSION = 1
+
+    anchors: Ints
+    offsets: Ints
+    boxes: Floats
+    classes: Ints
+    weights: Floats
+    places: Ints
+    """Each box's place among its page's boxes in the data set."""
+    sizes: Floats
+    """(pages, 2): the root of the page's area, and its width in that unit."""
+
+    @classmethod
+    def extract(cls, dataset: Dataset, progress: Progress) -> Self:
+        progress("Describing boxes", 0.0)
+        owners = np.repeat(np.arange(len(dataset)), dataset.box_counts)
+        rows, units = np.flatnonzero(~value_boxes(dataset)), np.sqrt(dataset.page_sizes.prod(1))
+        boxes = dataset.boxes.xywh[rows] / units[owners[rows], None]
+        boxes[:, :2] += boxes[:, 2:] / 2
+        boxes[:, 2:] = boxes[:, 2:].clip(_SMALLEST)
+        # By name, so that keys do not depend on how a format numbers its classes.
+        names = combine(np.array(dataset.classes, object)).astype(np.int32)
+        classes = names[dataset.boxes.classes[rows]]
+        hashes = combine(classes, *boxes.round(6).T)
+        order = np.lexsort((hashes, owners[rows] << 32 | (boxes[:, 1] * 1e6).astype(np.int64)))
+        rows, boxes, classes = rows[order], boxes[order], classes[order]
+        offsets = offsets_of(np.bincount(owners[rows], minlength=len(dataset)))
+
+        def describe(start: int) -> tuple[Ints, Ints, Ints]:
+            return landmarks(offsets[start : start + _PAGES_PER_TASK + 1], boxes, classes)
+
+        parts, starts = [], range(0, len(dataset), _PAGES_PER_TASK)
+        for part in map_threads(describe, starts):
+            parts.append(part)
+            progress("Describing boxes", len(parts) / len(starts))
+        counts, keys, anchors = map(np.concatenate, zip(*parts, strict=True))
+        widths = dataset.page_sizes[:, 0] / units
+        return cls(
+            comparable=dataset.box_counts > 0,
+            digests=combine(sum_rows(offsets, hashes[order]), widths.round(6), units),
+            key_offsets=offsets_of(counts),
+            keys=keys,
+            anchors=anchors,
+            offsets=offsets,
+            boxes=boxes,
+            classes=classes,
+            weights=_weights(offsets, boxes, classes),
+            places=(rows - dataset.boxes.offsets[owners[rows]]).astype(np.int32),
+            sizes=np.column_stack([units, widths]),
+        )
+
+    @cached_property
+    def telling(self) -> Flags:
+        return np.diff(self.offsets) >= ENOUGH - 1
+
+    def score(self, first: Ints, second: Ints) -> Floats:
+        swap = self.digests[first] > self.digests[second]
+        lower, higher = np.where(swap, [second, first], [first, second]).astype(np.int64)
+        return _scores(lower, higher, *self._arrays).round(9)
+
+    def laid_on(self, first: int, second: int) -> tuple[Floats, Flags, Flags]:
+        """A 3 × 3 map from fractions of the second page to the first's, and the paired boxes."""
+        if self.digests[first] > self.digests[second]:
+            backwards, second_paired, first_paired = self.laid_on(second, first)
+            return np.asarray(np.linalg.inv(backwards), np.float64), first_paired, second_paired
+        _, found, partners, _ = _align(first, second, *self._arrays)
+        to_units = [np.diag([w, 1 / w, 1]) for w in self.sizes[[first, second], 1]]
+        forwards = np.linalg.inv(to_units[1]) @ [found[:3], found[3:], (0, 0, 1)] @ to_units[0]
+        count = self.offsets[second + 1] - self.offsets[second]
+        return np.linalg.inv(forwards), partners >= 0, np.isin(np.arange(count), partners)
+
+    @property
+    def _arrays(self) -> tuple[Ints, Floats, Ints, Floats, Floats, Ints, Ints, Ints]:
+        boxes = self.offsets, self.boxes, self.classes, self.weights, self.sizes
+        return *boxes, self.key_offsets, self.keys, self.anchors
+
+
+def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Comparison:
+    geometry = Geometry.of(dataset)
+    _, *paired = geometry.laid_on(first, second)
+
+    def evidence(page: int, own: Flags) -> Evidence:
+        shared, differing = np.zeros((2, dataset.box_counts[page]), bool)
+        places = geometry.places[geometry.offsets[page] : geometry.offsets[page + 1]]
+        shared[places], differing[places] = own, ~own
+        return Evidence(shared, differing)
+
+    pairs, lone = int(paired[0].sum()), [int((~own).sum()) for own in paired]
+    reason = f"once aligned, the pages share {counted(pairs, 'box')}"
+    if any(lone):
+        reason += f", with {lone[0]:,} only on the first and {lone[1]:,} only on the second"
+    return Comparison(
+        float(geometry.score(np.array([first]), np.array([second]))[0]),
+        reason + (", which is too few to go by" if 0 < pairs < ENOUGH else ""),
+        evidence(first, paired[0]),
+        evidence(second, paired[1]),
+    )
+
+
+def lay_on(dataset: Dataset, first: int, second: int) -> Floats | None:
+    transform, paired, _ = Geometry.of(dataset).laid_on(first, second)
+    return transform if paired.sum() > max(TOO_FEW, len(paired) / 4) else None
+
+
+@kernel
+def _align(
+    a: int,
+    b: int,
+    offsets: Ints,
+    boxes: Floats,
+    classes: Ints,
+    weights: Floats,
+    sizes: Floats,
+    key_offsets: Ints,
+    keys: Ints,
+    anchors: Ints,
+) -> tuple[float, Map, Ints, float]:
+    """What `align` finds, and the weighted share of both pages' boxes that it pairs."""
+    seeds = np.empty((_SEEDS, 2), np.int64)
+    i, j = slice(key_offsets[a], key_offsets[a + 1]), slice(key_offsets[b], key_offsets[b + 1])
+    count = shared_landmarks(keys[i], anchors[i], keys[j], anchors[j], seeds)
+    i, j = slice(offsets[a], offsets[a + 1]), slice(offsets[b], offsets[b + 1])
+    # Scans of about one size differ in their margins, and others in their resolution.
+    ratio, stretch = sizes[a, 0] / sizes[b, 0], sizes[b, 1] / sizes[a, 1]
+    scale = ratio if 0.8 < ratio < 1.25 else 1.0
+    found, partners, credits = align(
+        boxes[i], classes[i], boxes[j], classes[j], seeds[:count], stretch, scale
+    )
+    own, other, paired = weights[i], weights[j], 0.0
+    for box in range(len(partners)):
+        if partners[box] >= 0:
+            paired += credits[box] * (own[box] + other[partners[box]])
+    return credits.sum(), found, partners, paired / max(own.sum() + other.sum(), 1e-9)
+
+
+@kernel
+def _weights(offsets: Ints, boxes: Floats, classes: Ints) -> Floats:
+    """A column of n like boxes counts as √n, since any two tables have rows."""
+    alike = np.zeros(len(boxes))
+    for page in range(len(offsets) - 1):
+        for i in range(offsets[page], offsets[page + 1]):
+            for j in range(offsets[page], offsets[page + 1]):
+                apart = abs(boxes[i, 0] - boxes[j, 0]) + abs(boxes[i, 2] - boxes[j, 2])
+                alike[i] += classes[i] == classes[j] and apart < 0.1 * boxes[i, 2]
+    return 1 / np.sqrt(alike)
+
+
+@kernel
+def _scores(
+    first: Ints,
+    second: Ints,
+    offsets: Ints,
+    boxes: Floats,
+    classes: Ints,
+    weights: Floats,
+    sizes: Floats,
+    key_offsets: Ints,
+    keys: Ints,
+    anchors: Ints,
+) -> Floats:
+    scores = np.zeros(len(first))
+    for pair in range(len(first)):
+        a, b = first[pair], second[pair]
+        own, other = offsets[a + 1] - offsets[a], offsets[b + 1] - offsets[b]
+        if min(own, other) > TOO_FEW:
+            worth, _, _, share = _align(
+                a, b, offsets, boxes, classes, weights, sizes, key_offsets, keys, anchors
+            )
+            if worth > TOO_FEW:
+                scores[pair] = share * min((worth - 1) / (ENOUGH - 1), 1)
+    return scores
+
+
+SIGNAL = searched_signal(
+    Geometry,
+    name="aligned",
+    default_tau=0.77,
+    subject="layouts",
+    blind_spot="The aligned signal compares boxes alone. It misses a template whose boxes move "
+    "with what is filled in, as on receipts, and pages with fewer than four boxes",
+    lacks=lambda dataset: None if len(dataset.boxes.classes) else "boxes",
+    compare=compare,
+    lay_on=lay_on,
+)

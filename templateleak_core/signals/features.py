@@ -1,0 +1,101 @@
+"""What the robust signals share: features that are extracted once, and a search by their keys."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Self, cast
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+
+from templateleak_core.arrays import Flags, Floats, Ints
+from templateleak_core.dataset import Dataset
+from templateleak_core.matching.candidates import Keys, candidate_join
+from templateleak_core.matching.matches import Collect, Matches
+from templateleak_core.matching.minhash import SCHEME
+from templateleak_core.progress import Progress, silent
+from templateleak_core.workspace import cache as disk
+from templateleak_core.workspace.memory import Memory
+
+FLOOR = 0.1
+"""Every candidate is scored anyway, so keeping the weak ones costs nothing."""
+_HELD: WeakKeyDictionary[Dataset, Memory["Features"]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True, eq=False)
+class Features(ABC):
+    """Every field is an array, so that they can be cached as they are."""
+
+    VERSION: ClassVar[int]
+
+    comparable: Flags
+    digests: Ints
+    """Equal for pages whose features are."""
+    key_offsets: Ints
+    keys: Ints
+
+    @property
+    def telling(self) -> Flags:
+        """The comparable pages that have enough on them for a low score to mean something."""
+        return self.comparable
+
+    @classmethod
+    @abstractmethod
+    def extract(cls, dataset: Dataset, progress: Progress) -> Self: ...
+
+    @abstractmethod
+    def score(self, first: Ints, second: Ints) -> Floats:
+        """The same in either order, and 0 for a page that is not comparable."""
+
+    @classmethod
+    def of(cls, dataset: Dataset, cache: bool = False, progress: Progress = silent) -> Self:
+        """Held for as long as the data set is."""
+
+        def work() -> Features:
+            key = disk.key(dataset.fingerprint, cls.__name__, cls.VERSION, SCHEME)
+            if cache and (entry := disk.read("features", key)):
+                return cls(**entry.arrays)
+            features = cls.extract(dataset, progress)
+            if cache:
+                disk.write("features", key, disk.Entry({}, vars(features)))
+            return features
+
+        return cast("Self", _HELD.setdefault(dataset, Memory(8)).get(cls, work))
+
+
+def search(
+    parts: Sequence[Features],
+    score: Callable[[Ints, Ints], Floats],
+    collect: Collect,
+    floor: float,
+    progress: Progress,
+) -> Matches:
+    """Pages are taken in the order of their digests, so that the order of files changes nothing."""
+    pages = np.flatnonzero(np.any([part.comparable for part in parts], axis=0))
+    digests = combine(*(part.digests[pages] for part in parts))
+    _, first, kinds, counts = np.unique(
+        digests, return_index=True, return_inverse=True, return_counts=True
+    )
+    # Equal pages with too little on them to match stay apart.
+    alike, repeated = np.ones(len(first), bool), pages[first[counts > 1]]
+    alike[counts > 1] = score(repeated, repeated) == 1
+    groups = np.full(len(parts[0].comparable), -1)
+    groups[pages] = np.unique(kinds << 32 | np.where(alike[kinds], 0, pages), return_inverse=True)[
+        1
+    ]
+    collector = collect(groups)
+    keys = [Keys(part.key_offsets, part.keys) for part in parts]
+    candidate_join(collector, keys, score, floor, progress)
+    return collector.finish(floor)
+
+
+def combine(*columns: np.ndarray) -> Ints:
+    """A hash of each row."""
+    table = pd.DataFrame(dict(enumerate(columns)), copy=False)
+    return pd.util.hash_pandas_object(table, index=False).to_numpy().view(np.int64)
+
+
+def sum_rows(offsets: Ints, hashes: Ints) -> Ints:
+    """A hash of each row of a ragged array, whatever the order within it."""
+    return np.diff(np.concatenate([[0], np.cumsum(hashes)])[offsets])

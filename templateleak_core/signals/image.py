@@ -1,0 +1,162 @@
+"""Copies of one picture: candidates by perceptual hash, verified on the edges of their thumbnails.
+
+Paper is white on every page, so only edges count. They have to agree both across and down the page:
+any two pages of text have their lines at like heights, but not their words.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from templateleak_core.arrays import Floats, Ints, offsets_of
+from templateleak_core.compiled import kernel, map_ahead
+from templateleak_core.dataset import Dataset
+from templateleak_core.formats.registry import has_pictures, openers, page_sources
+from templateleak_core.progress import Progress
+from templateleak_core.settings import Grouping
+from templateleak_core.signals.base import Comparison, Evidence
+from templateleak_core.signals.features import Features, combine
+from templateleak_core.signals.searched import searched_signal
+
+Pixels = NDArray[np.uint8]
+
+ENOUGH = 60
+"""Edges. Fewer, as on a page with only its number, count only in part."""
+_DECODED, _SIDE, _HASH_SIDE = 512, 64, 16
+_NOISE = 1
+"""Grey levels that a step between two pixels has to exceed."""
+_STEEPEST = 12
+_BANDS, _BAND_BITS = 40, 16
+_BITS = (np.arange(_BANDS * _BAND_BITS) * 97 + np.arange(_BANDS * _BAND_BITS) ** 2 // 256) % 256
+_FLIPS = ("", "left to right", "top to bottom", "both ways")
+"""Bit 0 of the index mirrors x, and bit 1 mirrors y."""
+_COPY = 0.5
+"""Below this, the best of four poor fits is no flip."""
+_AHEAD = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Thumbnails(Features):
+    VERSION = 1
+
+    pixels: Pixels
+    """(pages, side, side), in grey."""
+
+    @classmethod
+    def extract(cls, dataset: Dataset, progress: Progress) -> Self:
+        pixels = np.zeros((len(dataset), _SIDE, _SIDE), np.uint8)
+        keys = np.zeros((len(dataset), len(_FLIPS) * _BANDS), np.int32)
+        digests = np.zeros(len(dataset), np.int64)
+        calls = openers(dataset.format, page_sources(dataset, np.arange(len(dataset))), _DECODED)
+        described = map_ahead(lambda call: (image := call()) and _describe(image), calls, _AHEAD)
+        for page, found in enumerate(described):
+            progress("Hashing images", page / len(dataset))
+            if found:
+                pixels[page], keys[page] = found
+                digests[page] = combine(np.array([pixels[page].tobytes()], object))[0]
+        inked = np.ptp(pixels, axis=(1, 2)) > 2 * _NOISE
+        return cls(inked, digests, offsets_of(inked * keys.shape[1]), keys[inked].ravel(), pixels)
+
+    def score(self, first: Ints, second: Ints) -> Floats:
+        return np.asarray(self.by_flip(first, second).max(axis=1, initial=0)).round(6)
+
+    def by_flip(self, first: Ints, second: Ints) -> Floats:
+        return _agreement(first.astype(np.int64), second.astype(np.int64), self.pixels)
+
+
+def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Comparison:
+    similarity, flip = _best_flip(dataset, first, second)
+    a, b = (np.zeros(dataset.box_counts[page], bool) for page in (first, second))
+    return Comparison(
+        similarity,
+        f"the pictures' edges agree {similarity:.0%}"
+        + (f", once the second is flipped {_FLIPS[flip]}" if flip else ""),
+        Evidence(a, a),
+        Evidence(b, b),
+    )
+
+
+def lay_on(dataset: Dataset, first: int, second: int) -> Floats | None:
+    """None unless the two are copies."""
+    similarity, flip = _best_flip(dataset, first, second)
+    across, down = flip & 1, flip >> 1
+    mirror = np.array([[1 - 2 * across, 0, across], [0, 1 - 2 * down, down], [0, 0, 1]], float)
+    return mirror if similarity >= _COPY else None
+
+
+def _best_flip(dataset: Dataset, first: int, second: int) -> tuple[float, int]:
+    scores = Thumbnails.of(dataset).by_flip(np.array([first]), np.array([second]))[0].round(6)
+    return float(scores.max()), int(scores.argmax()) if scores.max() >= _COPY else 0
+
+
+def _describe(image: Image.Image) -> tuple[Pixels, Ints]:
+    """The thumbnail, and as keys some bits of the hash of each of its flips."""
+    from imagehash import phash
+
+    grey = np.asarray(image.convert("L").resize((_SIDE, _SIDE), Image.Resampling.BILINEAR))
+    flips = (grey, grey[:, ::-1], grey[::-1], grey[::-1, ::-1])
+    bits = np.array([phash(Image.fromarray(flip), _HASH_SIDE).hash.ravel() for flip in flips])
+    bands = bits[:, _BITS].reshape(len(flips), _BANDS, _BAND_BITS) @ (1 << np.arange(_BAND_BITS))
+    return grey, (bands | np.arange(_BANDS) << _BAND_BITS).ravel()
+
+
+@kernel
+def _edges(pixels: Pixels, edges: NDArray[np.float32]) -> int:
+    """Fill in the steps across and down as two unit vectors, and count them.
+
+    They are capped and their roots taken, so that one black border does not outweigh all the text.
+    """
+    count = 0
+    for axis in range(2):
+        total = 0
+        for i in range(_SIDE):
+            for j in range(_SIDE - 1):
+                if axis:
+                    step = np.int32(pixels[j + 1, i]) - np.int32(pixels[j, i])
+                else:
+                    step = np.int32(pixels[i, j + 1]) - np.int32(pixels[i, j])
+                size = min(max(abs(int(step)) - _NOISE, 0), _STEEPEST)
+                edges[axis, i, j] = np.sign(step) * np.sqrt(np.float32(size))
+                total, count = total + size, count + (size > 0)
+        edges[axis] /= np.float32(np.sqrt(max(total, 1)))
+    return count
+
+
+@kernel
+def _agreement(first: Ints, second: Ints, pixels: Pixels) -> Floats:
+    """(pairs, flips): the lower of the two directions' correlations."""
+    scores = np.zeros((len(first), 4))
+    a, b = np.empty((2, _SIDE, _SIDE - 1), np.float32), np.empty((2, _SIDE, _SIDE - 1), np.float32)
+    sums = np.empty((2, 4))
+    for pair in range(len(first)):
+        count = min(_edges(pixels[first[pair]], a), _edges(pixels[second[pair]], b))
+        for axis in range(2):
+            same, along, beside, both = 0.0, 0.0, 0.0, 0.0
+            for i in range(_SIDE):
+                for j in range(_SIDE - 1):
+                    own, k, m = np.float64(a[axis, i, j]), _SIDE - 1 - i, _SIDE - 2 - j
+                    same, along = same + own * b[axis, i, j], along - own * b[axis, i, m]
+                    beside, both = beside + own * b[axis, k, j], both - own * b[axis, k, m]
+            sums[axis, 0], sums[axis, 3] = same, both
+            sums[axis, 1 + axis], sums[axis, 2 - axis] = along, beside
+        for flip in range(4):
+            lower = min(max(min(sums[0, flip], sums[1, flip]), 0), 1)
+            scores[pair, flip] = lower * min(count / ENOUGH, 1)
+    return scores
+
+
+SIGNAL = searched_signal(
+    Thumbnails,
+    name="image",
+    default_tau=0.8,
+    subject="pictures",
+    pages="{} with an image",
+    blind_spot="The image signal finds copies of one picture. It misses a copy that is cropped, "
+    "shifted or turned, and two scans of one form",
+    lacks=lambda dataset: None if has_pictures(dataset) else "page images, or PDFs",
+    compare=compare,
+    lay_on=lay_on,
+)
