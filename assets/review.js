@@ -2,7 +2,7 @@
 const KEYS = { s: "same", d: "different", u: "unsure", z: "undo", b: "blend", "+": "in", "=": "in", "-": "out", 0: "fit" };
 const MAX_ZOOM = 8, RESEND_MS = 3000;
 // It outlives the element, which goes when the user looks at another tab.
-const desk = (window.templateleakDesk ??= { unsent: [], history: [], zoom: 1, x: 0, y: 0, blended: false });
+const desk = (window.templateleakDesk ??= { unsent: [], history: [], held: new Map(), zoom: 1, x: 0, y: 0, blended: false });
 
 const button = (action, label, key) =>
   `<button data-action="${action}" aria-label="${label}">${label}<kbd>${key}</kbd></button>`;
@@ -23,12 +23,17 @@ export default function ({ data, parentElement, setStateValue }) {
   const find = (action) => root.querySelector(`[data-action=${action}]`);
   if (desk.scope !== data.scope) Object.assign(desk, { scope: data.scope, history: [], current: null });
   desk.unsent = desk.unsent.filter((event) => !data.handled.includes(event.id));
+  // Pictures are large, so the server leaves out those that the last event said are held here.
+  for (const pair of data.pairs) {
+    if (pair.html) desk.held.set(pair.key, pair.html);
+    pair.html = desk.held.get(pair.key);
+  }
   const own = () => desk.unsent.filter((event) => event.scope === data.scope);
 
   // The pair in view stays until it is answered, whatever another tab does meanwhile.
   function draw() {
     const last = new Map(own().map((event) => [event.row, event]));
-    desk.current ??= data.pairs.find((pair) => !last.get(pair.row)?.answer);
+    desk.current ??= data.pairs.find((pair) => pair.html && !last.get(pair.row)?.answer);
     const shown = desk.current ? `${data.scope} ${desk.current.row}` : `none ${data.finished}`;
     if (stage.dataset.shown !== shown) {
       stage.dataset.shown = shown;
@@ -47,7 +52,8 @@ export default function ({ data, parentElement, setStateValue }) {
 
   function send(event) {
     const id = [...crypto.getRandomValues(new Uint32Array(4))].map((part) => part.toString(16)).join("");
-    desk.unsent.push({ ...event, id, scope: data.scope });
+    desk.held = new Map(data.pairs.filter((pair) => pair.html).map((pair) => [pair.key, pair.html]));
+    desk.unsent.push({ ...event, id, scope: data.scope, held: [...desk.held.keys()] });
     setStateValue("events", [...desk.unsent]);
     desk.sent = Date.now();
     return id;

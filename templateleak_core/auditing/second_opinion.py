@@ -13,9 +13,8 @@ from templateleak_core.signals.registry import SIGNALS
 from templateleak_core.workspace.hub import Repository
 
 QUICK_PAGES = 2000
-"""Up to here every picture and text layer is read unasked. Above it, only the boxes are."""
-LITTLE_OVERLAP = 0.05
-_MATERIAL = 0.05
+"""Above this, no picture or text layer is read unasked."""
+_LITTLE, _MATERIAL = 0.05, 0.05
 
 
 @dataclass(frozen=True)
@@ -32,14 +31,21 @@ class SecondOpinion:
 
 
 def checking_signal(result: Audit) -> Signal | None:
-    """None if the audit needs no check, or the data set allows none."""
+    """`aligned`; or `combined`, which is slower, where next to nothing has been found.
+
+    None if the audit needs no check, or the data set allows none.
+    """
     dataset = result.dataset
     if result.signal.robust or result.roles is None:
         return None
     # A mirror's pictures would have to be downloaded.
     quick = len(dataset) <= QUICK_PAGES and Repository.mirrored_in(dataset.root) is None
-    signal = SIGNALS["combined" if quick else "aligned"]
+    signal = SIGNALS["combined" if quick and finds_little(result) else "aligned"]
     return None if signal.lacks(dataset) else signal
+
+
+def finds_little(result: Audit) -> bool:
+    return result.overlap is None or result.overlap.fraction < _LITTLE
 
 
 def checking_settings(result: Audit, signal: Signal) -> Settings:

@@ -76,7 +76,7 @@ def _advice(auditor: "Auditor", result: "Audit", progress: Progress) -> str:
     from templateleak_core.views import wording
 
     signal = check.checking_signal(result)
-    if signal is None or (result.overlap and result.overlap.fraction >= check.LITTLE_OVERLAP):
+    if signal is None or not check.finds_little(result):
         return ""
     if len(result.dataset) > check.QUICK_PAGES:
         return f"Check this with --signal {signal.name}, which holds on shifted and scaled pages."

@@ -80,10 +80,13 @@ def _pairs(review: Review, result: Audit, waiting: list[int]) -> None:
     # An answer can arrive after the settings have changed, so each scope keeps its own review.
     scopes = st.session_state.setdefault("review_scopes", {})
     scopes[scope] = replace(review, labels=review.labels[:0]), reviewer, drawn_under
-    pairs = [
-        {"row": row, "html": blind_pair(frame.dataset, result.signal, review.pair(row), row)}
-        for row in waiting[:AHEAD]
-    ]
+    held, pairs = st.session_state.get("review_held", ()), []
+    for row in waiting[:AHEAD]:
+        key = f"{frame.key} {row}"
+        html = (
+            "" if key in held else blind_pair(frame.dataset, result.signal, review.pair(row), row)
+        )
+        pairs.append({"row": row, "key": key, "html": html})
     data = {
         "scope": scope,
         "pairs": pairs,
@@ -106,6 +109,7 @@ def _handled() -> dict[str, None]:
 def _save() -> None:
     events: list[dict[str, Any]] = st.session_state.review.get("events") or []
     for event in events:
+        st.session_state.review_held = event["held"]
         if event["id"] in _handled() or event["scope"] not in st.session_state.review_scopes:
             continue
         review, reviewer, drawn_under = st.session_state.review_scopes[event["scope"]]
@@ -118,11 +122,12 @@ def _save() -> None:
 
 
 def _estimates(review: Review, result: Audit) -> None:
-    if (estimates := review.estimates) is None:
-        return
-    tau = result.settings.tau
-    text.section("What the answers show", review_wording.coverage(review, estimates))
-    text.answer_cards(review_wording.answers(estimates, result))
+    """The charts are there from the start, since loading their code would hold up a pair."""
+    estimates, tau = review.estimates, result.settings.tau
+    with st.container():
+        text.section("What the answers show", review_wording.coverage(review))
+        if estimates:
+            text.answer_cards(review_wording.answers(estimates, result))
     left, right = st.columns([3, 2], gap="medium")
     with left:
         text.section("Against τ", review_wording.MEASURES)

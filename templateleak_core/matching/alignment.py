@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from templateleak_core.arrays import Floats, Ints
+from templateleak_core.arrays import Flags, Floats, Ints
 from templateleak_core.compiled import kernel
 from templateleak_core.matching.landmarks import moments
 
@@ -22,6 +22,7 @@ _SLACKS = (0.03, 0.016, 0.01, 0.01, 0.01, 0.01)
 _NO_CREDIT, _FULL_CREDIT = 0.3, 0.55
 """A pair's worth rises from 0 to 1 between these intersections over union."""
 _MAX_TILT, _MAX_SHEAR, _MAX_SCALE, _MAX_STRETCH = 0.2, 0.06, 3.0, 1.2
+_FLUSH = 0.015
 _SEEDS, _SEED_TOLERANCE = 16, 0.03
 _VOTERS, _BALLOTS, _CELLS = 40, 1024, 64
 
@@ -68,6 +69,20 @@ def align(
         if best >= 0.9 * min(len(first), len(second)):
             break
     return best_map, best_partners, credits
+
+
+@kernel
+def flush_sides(first: Floats, second: Floats, partners: Ints, found: Map) -> Flags:
+    """Whether each box's left and right sides both lie on its partner's."""
+    a, b, c, _, _, _ = found
+    flush = np.zeros(len(first), np.bool_)
+    for i in range(len(first)):
+        j = partners[i]
+        if j >= 0:
+            apart = abs(a * first[i, 0] + b * first[i, 1] + c - second[j, 0])
+            apart += abs(a * first[i, 2] - second[j, 2]) / 2
+            flush[i] = apart < _FLUSH + abs(b) * first[i, 3] / 2
+    return flush
 
 
 @kernel

@@ -44,6 +44,11 @@ class Index:
         entries.sort()
         self._tables = _invert(self._offsets, entries)
 
+    def nearest(self, rows: int) -> Ints:
+        """The best candidate of each of the first so many rows, or -1."""
+        labels = np.arange(len(self._offsets) - 1)
+        return _best(self._offsets, *self._tables, labels, True, 1, 0, min(rows, len(labels)))[:, 0]
+
     def best(self, labels: Ints, count: int, *, apart: bool, report: Callable[[], None]) -> Ints:
         """(rows, count): each row's best candidates, one per label, or -1.
 

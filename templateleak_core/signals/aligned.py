@@ -9,7 +9,7 @@ import numpy as np
 from templateleak_core.arrays import Flags, Floats, Ints, offsets_of
 from templateleak_core.compiled import kernel, map_threads
 from templateleak_core.dataset import Dataset
-from templateleak_core.matching.alignment import Map, align
+from templateleak_core.matching.alignment import Map, align, flush_sides
 from templateleak_core.matching.landmarks import landmarks, shared_landmarks
 from templateleak_core.phrases import counted
 from templateleak_core.progress import Progress
@@ -21,6 +21,8 @@ from templateleak_core.signals.words import value_boxes
 
 TOO_FEW, ENOUGH = 2, 5
 """Paired boxes. Any two can be laid on another two, and fewer than five count only in part."""
+_FLUSH_SHARE, _LEAST_TRUST = 0.6, 0.3
+"""Rows of wide fields overlap on any two forms. On one form, most of their sides coincide too."""
 _SEEDS = 48
 _SMALLEST = 1e-4
 _PAGES_PER_TASK = 4096
@@ -147,7 +149,7 @@ def _align(
     keys: Ints,
     anchors: Ints,
 ) -> tuple[float, Map, Ints, float]:
-    """What `align` finds, and the weighted share of both pages' boxes that it pairs."""
+    """What `align` finds, and the similarity that this gives, if the boxes are enough."""
     seeds = np.empty((_SEEDS, 2), np.int64)
     i, j = slice(key_offsets[a], key_offsets[a + 1]), slice(key_offsets[b], key_offsets[b + 1])
     count = shared_landmarks(keys[i], anchors[i], keys[j], anchors[j], seeds)
@@ -158,11 +160,14 @@ def _align(
     found, partners, credits = align(
         boxes[i], classes[i], boxes[j], classes[j], seeds[:count], stretch, scale
     )
-    own, other, paired = weights[i], weights[j], 0.0
+    own, other, flush = weights[i], weights[j], flush_sides(boxes[i], boxes[j], partners, found)
+    paired, exact = 1e-9, 0.0
     for box in range(len(partners)):
         if partners[box] >= 0:
-            paired += credits[box] * (own[box] + other[partners[box]])
-    return credits.sum(), found, partners, paired / max(own.sum() + other.sum(), 1e-9)
+            worth = credits[box] * (own[box] + other[partners[box]])
+            paired, exact = paired + worth, exact + worth * flush[box]
+    trust = min(_LEAST_TRUST + (1 - _LEAST_TRUST) * exact / paired / _FLUSH_SHARE, 1)
+    return credits.sum(), found, partners, trust * paired / max(own.sum() + other.sum(), 1e-9)
 
 
 @kernel

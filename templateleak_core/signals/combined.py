@@ -18,11 +18,14 @@ from templateleak_core.settings import Grouping
 from templateleak_core.signals import aligned, image, text
 from templateleak_core.signals.base import Comparison, Signal
 from templateleak_core.signals.features import FLOOR, Features, search
+from templateleak_core.workspace.memory import Memory
 
 TAU = 0.88
 _BOXES_SHARE = 0.4
 _COINCIDING = 0.99
 """Boxes or wording this alike are enough alone: a form can be translated, or set in type again."""
+_SAMPLED, _PRIOR = 2000, 5
+_SHARES: Memory[float] = Memory(8)
 _PARTS: dict[type[Features], Signal] = {
     aligned.Geometry: aligned.SIGNAL,
     text.Wording: text.SIGNAL,
@@ -57,7 +60,8 @@ def score(dataset: Dataset, grouping: Grouping, first: Ints, second: Ints) -> Fl
         both = part.telling[first] & part.telling[second]
         found[kind][both] = part.score(first[both], second[both])
     boxes, wording, picture = (_rescaled(found[k], s.default_tau) for k, s in _PARTS.items())
-    mean = _BOXES_SHARE * found[aligned.Geometry] + (1 - _BOXES_SHARE) * found[text.Wording]
+    share = _SHARES.get(dataset.fingerprint, lambda: _boxes_share(dataset))
+    mean = share * found[aligned.Geometry] + (1 - share) * found[text.Wording]
     mean = np.where(np.isnan(mean), np.fmax(boxes, wording), mean)
     same_boxes = _rescaled(found[aligned.Geometry], _COINCIDING)
     same_wording = _rescaled(found[text.Wording], _COINCIDING)
@@ -92,6 +96,26 @@ def lay_on(dataset: Dataset, first: int, second: int) -> Floats | None:
     """As a copy lies, or else as the boxes do."""
     maps = (_PARTS[kind].lay_on(dataset, first, second) for kind in reversed(_kinds(dataset)))
     return next((found for found in maps if found is not None), None)
+
+
+def _boxes_share(dataset: Dataset) -> float:
+    """Each of the two counts for less, the less it confirms the other's matches in this data set.
+
+    Boxes confirm little where they move with what is typed, and wording where it is all values.
+    """
+    kinds = aligned.Geometry, text.Wording
+    if not set(kinds) <= set(_kinds(dataset)):
+        return _BOXES_SHARE
+    weights = []
+    for own, other, usual in ((*kinds, _BOXES_SHARE), (*kinds[::-1], 1 - _BOXES_SHARE)):
+        first, second = other.of(dataset).neighbours(_SAMPLED)
+        confirmed, matched = (
+            kind.of(dataset).score(first, second) >= _PARTS[kind].default_tau
+            for kind in (own, other)
+        )
+        matched &= own.of(dataset).telling[first] & own.of(dataset).telling[second]
+        weights.append(usual * (confirmed[matched].sum() + _PRIOR) / (matched.sum() + _PRIOR))
+    return float(weights[0] / sum(weights))
 
 
 def _kinds(dataset: Dataset) -> list[type[Features]]:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from templateleak_core.arrays import Flags, Floats, Ints
 from templateleak_core.dataset import Dataset
-from templateleak_core.matching.candidates import Keys, candidate_join
+from templateleak_core.matching.candidates import Index, Keys, candidate_join
 from templateleak_core.matching.matches import Collect, Matches
 from templateleak_core.matching.minhash import SCHEME
 from templateleak_core.progress import Progress, silent
@@ -39,6 +39,13 @@ class Features(ABC):
     def telling(self) -> Flags:
         """The comparable pages that have enough on them for a low score to mean something."""
         return self.comparable
+
+    def neighbours(self, most: int) -> tuple[Ints, Ints]:
+        """Some distinct pages, and for each the one that shares most keys with it."""
+        pages = np.flatnonzero(self.comparable)
+        pages = pages[np.unique(self.digests[pages], return_index=True)[1]]
+        nearest = Index(Keys(self.key_offsets, self.keys), pages).nearest(most)
+        return pages[: len(nearest)][nearest >= 0], pages[nearest[nearest >= 0]]
 
     @classmethod
     @abstractmethod

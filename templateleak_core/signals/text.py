@@ -62,7 +62,8 @@ class Wording(Features):
         pages = np.unique(digests, return_index=True)[1]
         pages = pages[counts[pages] > 0]
         keys = band_keys(offsets, runs, holders > 1, progress)
-        weights = _weights(offsets, runs, len(holders), pages, keys, progress)
+        progress("Weighing the wording", 0.0)
+        weights = _weights(offsets, runs, len(holders), pages, keys)
         everything, squares = np.arange(len(counts)), weights**2
         totals = _shared(everything, everything, offsets, runs, squares)[0]
         return cls(counts > 0, digests, keys.offsets, keys.values, offsets, runs, squares, totals)
@@ -156,13 +157,8 @@ def _runs_of(texts: pa.Array) -> tuple[Ints, Ints]:
     return counts, hashes
 
 
-def _weights(
-    offsets: Ints, runs: Ints, count: int, pages: Ints, keys: Keys, progress: Progress
-) -> Floats:
-    def report() -> None:
-        progress("Weighing the wording", 0.5)
-
-    nearest = Index(keys, pages).best(np.arange(len(pages)), 1, apart=True, report=report)[:, 0]
+def _weights(offsets: Ints, runs: Ints, count: int, pages: Ints, keys: Keys) -> Floats:
+    nearest = Index(keys, pages).nearest(len(pages))
     holders, repeats = _repeats(
         pages, np.where(nearest >= 0, pages[nearest], -1), offsets, runs, count
     )

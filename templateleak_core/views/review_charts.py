@@ -14,8 +14,12 @@ TITLES = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
 _COLOURS = {"precision": palette.SERIES[2], "recall": palette.SERIES[1], "f1": palette.SERIES[0]}
 
 
-def estimates_by_tau(estimates: Estimates, tau: float) -> go.Figure:
+def estimates_by_tau(estimates: Estimates | None, tau: float) -> go.Figure:
     figure = chart(TAU_AXIS, "Estimate, with its 95% interval", 380)
+    figure.update_yaxes(tickformat=".0%", range=[0, 1.03])
+    vertical_line(figure, tau, 1, f"τ = {tau:g}", palette.GREY, "dash")
+    if estimates is None:
+        return figure.update_xaxes(range=[0, 1.02])
     for measure, colour in _COLOURS.items():
         table = estimates.table(measure).dropna()
         taus = table.index.tolist()
@@ -39,11 +43,9 @@ def estimates_by_tau(estimates: Estimates, tau: float) -> go.Figure:
             hovertemplate="%{y:.0%} (%{customdata[0]:.0%} to %{customdata[1]:.0%})",
             legendgroup=measure,
         )
-    vertical_line(figure, tau, 1, f"τ = {tau:g}", palette.GREY, "dash")
     if estimates.recommended not in (None, tau):
         best = estimates.recommended or tau
         vertical_line(figure, best, 1, f"Best: {best:g}", palette.OVERLAP, "dot")
-    figure.update_yaxes(tickformat=".0%", range=[0, 1.03])
     return figure.update_layout(hovermode="x unified", legend_traceorder="normal")
 
 
@@ -64,7 +66,7 @@ def answers_by_similarity(review: Review, tau: float) -> go.Figure:
             mode="markers",
             marker={
                 "color": colour,
-                "size": (7 + 13 * (weights / review.weights.max()) ** 0.5).tolist(),
+                "size": (7 + 13 * (weights / review.weights.max(initial=1)) ** 0.5).tolist(),
             },
             hovertemplate="Similarity %{x:.2f}, standing for %{customdata:,.1f} pages",
             showlegend=False,

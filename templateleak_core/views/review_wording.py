@@ -80,8 +80,14 @@ def recommendation(estimates: Estimates | None) -> str:
     return f"About {needed} would bring F1 and the overlap within {margin}."
 
 
-def coverage(review: Review, estimates: Estimates) -> str:
+def coverage(review: Review) -> str:
     frame, others = review.frame, len(review.labels) - len(review.own_labels)
+    unweighted = (
+        f" {counted(others, 'label')} from a file or from other settings "
+        f"{'is' if others == 1 else 'are'} not weighted in."
+    ) * bool(others)
+    if (estimates := review.estimates) is None:
+        return f"Nothing yet: no pair has been answered under these settings.{unweighted}"
     if len(estimates.unanswered):
         bands = joined([_band(frame, int(stratum)) for stratum in estimates.unanswered])
         reach = (
@@ -93,13 +99,9 @@ def coverage(review: Review, estimates: Estimates) -> str:
             f"They cover all {counted(estimates.pages, 'page')}, at every similarity, and each τ "
             f"from {frame.floor:g} to 1."
         )
-    unweighted = (
-        f" {counted(others, 'label')} from a file or from other settings "
-        f"{'is' if others == 1 else 'are'} not weighted in."
-    )
     return (
         f"The estimates rest on {counted(estimates.answers, 'answered pair')}. {reach} A template "
-        f"that is not on a page's nearest match goes unseen.{unweighted if others else ''}"
+        f"that is not on a page's nearest match goes unseen.{unweighted}"
     )
 
 

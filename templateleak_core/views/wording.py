@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from templateleak_core.auditing.result import Audit
-from templateleak_core.auditing.second_opinion import LITTLE_OVERLAP, SecondOpinion
+from templateleak_core.auditing.second_opinion import SecondOpinion, finds_little
 from templateleak_core.dataset import Dataset
 from templateleak_core.formats.registry import FORMATS
 from templateleak_core.phrases import counted
@@ -134,7 +134,7 @@ def grouping(result: Audit, *, with_tau: bool = True) -> str:
 
 def blind_spot(result: Audit) -> str:
     """Where readers might take the result for a clean bill. Else nothing."""
-    if result.overlap is None or result.overlap.fraction >= LITTLE_OVERLAP:
+    if result.overlap is None or not finds_little(result):
         return ""
     return f"{result.signal.blind_spot}, so little overlap is no proof of a clean split."
 

@@ -1,7 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from templateleak_core import audit, load
+from templateleak_core.review.known_groups import pair_scores
 from tests.builders import write_coco
 from tests.signals.scans import fields, scanned, twins
 
@@ -111,3 +113,12 @@ def test_the_order_of_pages_and_of_classes_changes_nothing(tmp_path):
         }
         tables.append(aligned(tmp_path / folder, **splits).pages().set_index("page")["similarity"])
     assert tables[0].dropna().to_dict() == tables[1].dropna().to_dict()
+
+
+def test_the_demos_look_alike_forms_stay_apart(demo, demo_folder):
+    """All of them are rows of wide fields. A near miss is its original with narrower ones."""
+    truth = pd.read_csv(demo_folder / "templates.csv").set_index("page")["template"].dropna()
+    clusters = audit(demo, signal="aligned").pages().set_index("page")["cluster"][truth.index]
+    templates = pd.factorize(truth.str.removesuffix("-near"))[0]
+    precision, recall, _ = pair_scores(clusters.to_numpy(int), templates)
+    assert min(precision, recall) > 0.9
