@@ -1,6 +1,6 @@
 // Shows pairs from templateleak_core.views.blind_pair, and sends each answer until it is saved.
 const KEYS = { s: "same", d: "different", u: "unsure", z: "undo", b: "blend", "+": "in", "=": "in", "-": "out", 0: "fit" };
-const MAX_ZOOM = 8, RESEND_MS = 3000;
+const MAX_ZOOM = 8, RESEND_MS = 3000, NAME_BOX = ".st-key-reviewer_visible input";
 // It outlives the element, which goes when the user looks at another tab.
 const desk = (window.templateleakDesk ??= { unsent: [], history: [], held: new Map(), zoom: 1, x: 0, y: 0, blended: false });
 
@@ -53,7 +53,8 @@ export default function ({ data, parentElement, setStateValue }) {
   function send(event) {
     const id = [...crypto.getRandomValues(new Uint32Array(4))].map((part) => part.toString(16)).join("");
     desk.held = new Map(data.pairs.filter((pair) => pair.html).map((pair) => [pair.key, pair.html]));
-    desk.unsent.push({ ...event, id, scope: data.scope, held: [...desk.held.keys()] });
+    const reviewer = document.querySelector(NAME_BOX)?.value;
+    desk.unsent.push({ ...event, id, reviewer, scope: data.scope, held: [...desk.held.keys()] });
     setStateValue("events", [...desk.unsent]);
     desk.sent = Date.now();
     return id;
@@ -104,9 +105,10 @@ export default function ({ data, parentElement, setStateValue }) {
   };
 
   const onKey = (event) => {
+    if (event.key === "Enter" && event.target.matches?.(NAME_BOX)) return event.target.blur();
     const typing = event.composedPath()[0].matches?.("input:not([type=range], [type=checkbox]), textarea");
     const action = KEYS[event.key.toLowerCase()];
-    const modified = event.altKey || ((event.ctrlKey || event.metaKey) && action !== "undo");
+    const modified = event.altKey || ((event.ctrlKey || event.metaKey) && (action !== "undo" || event.shiftKey));
     if (!action || typing || modified || event.repeat || !root.isConnected) return;
     event.preventDefault();
     act(action);

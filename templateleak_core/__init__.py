@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from templateleak_core.dataset import Dataset
     from templateleak_core.errors import InputError
     from templateleak_core.loading.load import load
+    from templateleak_core.reporting.report import report
+    from templateleak_core.resplitting.resplit import resplit
+    from templateleak_core.resplitting.result import Resplit
     from templateleak_core.scoring.evaluate import evaluate
     from templateleak_core.scoring.result import Evaluation
 
@@ -21,10 +24,13 @@ __all__ = [
     "Dataset",
     "Evaluation",
     "InputError",
+    "Resplit",
     "__version__",
     "audit",
     "evaluate",
     "load",
+    "report",
+    "resplit",
 ]
 
 # Imported on first use, so that `--help` and worker processes do not wait for pandas and numba.
@@ -36,6 +42,9 @@ _MODULES = {
     "audit": "auditing.auditor",
     "evaluate": "scoring.evaluate",
     "load": "loading.load",
+    "Resplit": "resplitting.result",
+    "report": "reporting.report",
+    "resplit": "resplitting.resplit",
 }
 
 

@@ -30,6 +30,22 @@ class Findings:
     warnings: list[str] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class Origin:
+    """How a data set was loaded, so that it can be loaded again or written out."""
+
+    path: str = ""
+    """A folder, a file, an archive or a Hugging Face id."""
+    whole: bool = True
+    """Whether everything in its folder is part of it."""
+    files: tuple[str, ...] = ()
+    """Those that its format selected."""
+    splits: str | None = None
+    split_names: dict[str, str] = field(default_factory=dict)
+    document_pattern: str | None = None
+    images: str | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Boxes:
     """Every box, grouped by page: page i owns rows `offsets[i]:offsets[i + 1]`.
@@ -83,12 +99,18 @@ class Dataset:
     images: tuple[str, ...] = ()
     fields: pd.DataFrame = field(default_factory=pd.DataFrame)
     """Key fields and metadata, with a row for each page."""
+    origin: Origin = field(default_factory=Origin)
 
     def __len__(self) -> int:
         return len(self.page_table)
 
     def __repr__(self) -> str:
         return f"<Dataset {self.root.name!r}: {self.format}, {len(self):,} pages in {self.splits}>"
+
+    def _repr_html_(self) -> str:
+        from templateleak_core.views.notebook import dataset_html
+
+        return dataset_html(self)
 
     @property
     def warnings(self) -> tuple[str, ...]:

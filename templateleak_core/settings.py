@@ -1,11 +1,12 @@
 """The settings of an audit, checked once, here."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 
 from templateleak_core.errors import InputError
+from templateleak_core.formats.split_names import STANDARD_SPLITS, split_named
 
 LINKAGES = ("single", "average", "complete")
 METHODS = ("exact", "minhash")
@@ -18,6 +19,8 @@ METHOD_CHOICES = {
 MIN_BINS, MAX_BINS, DEFAULT_BINS = 4, 128, 32
 MAX_PERMUTATIONS, DEFAULT_PERMUTATIONS = 100_000, 1000
 DEFAULT_SWEEP = (0.5, 0.6, 0.8, 0.95)
+STRATEGIES = ("resplit", "filter-test", "prune-train")
+MAX_FOLDS = 20
 SCORERS = ("fast", "pycocotools")
 PAGE_MATCHES = ("id", "name", "stem")
 MAX_DETS, DEFAULT_MAX_DETS = 1_000_000, 100
@@ -133,6 +136,57 @@ class Scoring:
                 if not isinstance(value, Real) or not 0 <= float(value) <= 1:
                     raise InputError(f"{name} must be from 0 to 1 ({example}), not {value!r}.")
                 object.__setattr__(self, name, float(value))
+
+
+@dataclass(frozen=True)
+class Splitting:
+    """How a leak is removed. All but the strategy is for `resplit` alone."""
+
+    strategy: str = STRATEGIES[0]
+    shares: tuple[tuple[str, float], ...] = ()
+    """Of all pages, in the order train, valid, test. None given keeps the present ones."""
+    folds: int | None = None
+    validation_splits: bool = False
+    by: str | None = None
+
+    @staticmethod
+    def of(
+        strategy: str,
+        shares: Mapping[str, object] | None,
+        folds: int | None,
+        validation_splits: bool,
+        by: str | None,
+    ) -> "Splitting":
+        if strategy not in STRATEGIES:
+            raise InputError(f"strategy must be one of {', '.join(STRATEGIES)}, not {strategy!r}.")
+        others = shares or validation_splits or by
+        if strategy != STRATEGIES[0] and (others or folds is not None):
+            raise InputError(f"Shares, folds and a column are for resplit, and not for {strategy}.")
+        if folds is not None and others:
+            raise InputError(
+                "Folds are equal, so they take no shares, column or validation splits."
+            )
+        count = None if folds is None else _whole("folds", folds, 2, MAX_FOLDS)
+        return Splitting(
+            strategy, _shares(shares or {}), count, bool(validation_splits), by or None
+        )
+
+
+def _shares(given: Mapping[str, object]) -> tuple[tuple[str, float], ...]:
+    """Fractions, percentages or counts alike."""
+    if not isinstance(given, Mapping):
+        raise InputError("shares must be a dict, such as {'train': 0.8, 'test': 0.2}.")
+    amounts = {}
+    for name, value in given.items():
+        if (split := split_named(str(name))) is None:
+            raise InputError(f"Shares are for train, valid and test, and not for {name}.")
+        if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
+            raise InputError(f"The share of {name} must be a number from 0 up, not {value!r}.")
+        amounts[split] = float(value)
+    splits = [split for split in STANDARD_SPLITS if amounts.get(split)]
+    if given and len(splits) < 2:
+        raise InputError("At least two splits need a share, as in train=0.8,test=0.2.")
+    return tuple((split, amounts[split] / sum(amounts.values())) for split in splits)
 
 
 def _whole(name: str, value: object, low: int, high: int) -> int:

@@ -5,6 +5,7 @@ import pytest
 
 from templateleak_core import load
 from templateleak_core.access import DATA_FOLDER_VARIABLE, START_VARIABLE
+from templateleak_core.cli.main import main
 from templateleak_core.demo.folder import write_demo
 from tests.builders import form, write_coco
 
@@ -52,3 +53,14 @@ def graded(tmp_path):
     train = {f"old{n}.png": form(*range(40 * n, 40 * n + 20)) for n in range(21)}
     test = {f"new{n}.png": form(*range(41 * n, 41 * n + 20)) for n in range(21)}
     return write_coco(tmp_path / "set", train=train, test=test)
+
+
+@pytest.fixture
+def run(capsys):
+    """Runs a command, and returns its status, its output and its errors."""
+
+    def run(*words):
+        status = main(list(map(str, words)))
+        return status, *capsys.readouterr()
+
+    return run

@@ -6,7 +6,6 @@ import sys
 import pytest
 
 from templateleak_core import audit, load
-from templateleak_core.cli.main import main
 from tests.builders import form, write_coco
 
 
@@ -15,15 +14,6 @@ def folder(tmp_path):
     train = {"=1+1.png": form(1, 2, 3, 4, 5)}
     test = {"twin.png": form(1, 2, 3, 4), "new.png": form(9), "blank.png": []}
     return write_coco(tmp_path / "set", train=train, test=test)
-
-
-@pytest.fixture
-def run(capsys):
-    def run(*words):
-        status = main(list(map(str, words)))
-        return status, *capsys.readouterr()
-
-    return run
 
 
 def test_json_has_the_documented_shape_and_equals_the_python_api(folder, run):

@@ -32,7 +32,7 @@ def find_leaks(dataset: Dataset, roles: Roles, clusters: Clusters) -> dict[str, 
         "same_document": dataset.document_table["identity"].to_numpy(np.int64)[
             dataset.page_documents
         ],
-        "same_source_image": _source_images(dataset.page_table["name"]),
+        "same_source_image": source_images(dataset.page_table["name"]),
         "same_template": clusters.labels,
     }
     return {kind: _leak(groups, *roles.pages(dataset)) for kind, groups in kinds.items()}
@@ -51,7 +51,7 @@ def split_overlaps(dataset: Dataset, clusters: Clusters) -> pd.DataFrame:
     return table.assign(fraction=table["overlap_pages"] / table["test_pages"])
 
 
-def _source_images(names: pd.Series) -> Ints:
+def source_images(names: pd.Series) -> Ints:
     """Roboflow exports each copy of `scan.jpg`, augmented or not, as `scan_jpg.rf.<hash>.jpg`."""
     if not names.str.contains(".rf.", regex=False).any():
         return np.full(len(names), -1)

@@ -8,14 +8,16 @@ import numpy as np
 import pandas as pd
 
 from templateleak_core.arrays import Floats, Ints
+from templateleak_core.auditing.groups import joined, ties
 from templateleak_core.auditing.leaks import Leak, find_leaks, split_overlaps
 from templateleak_core.auditing.permutation import Permutation
 from templateleak_core.auditing.roles import Roles
 from templateleak_core.auditing.slices import Overlap, Slices
 from templateleak_core.auditing.verdict import Verdict, verdict
-from templateleak_core.clusters import Clusters
+from templateleak_core.clusters import Clusters, cut, linked_by
 from templateleak_core.dataset import Dataset
 from templateleak_core.matching.matches import Matches
+from templateleak_core.progress import silent
 from templateleak_core.settings import Correction, Settings
 from templateleak_core.signals.base import Signal
 from templateleak_core.signals.registry import signal_named
@@ -122,6 +124,20 @@ class Audit:
     def pages(self) -> pd.DataFrame:
         """A row for every page of every split, as `--pages` writes it."""
         return self.page_rows(np.arange(len(self.dataset)))
+
+    def groups(self) -> Ints:
+        """A number for every page, shared by those of one document, template or copied file.
+
+        It is what scikit-learn's group splitters take as `groups`.
+        """
+        held = cut(self.matches, self.settings.tau)[0]
+        clusters = linked_by(held, self.clusters.labels >= 0, self.settings.corrections)
+        return joined([clusters.labels, *ties(self.dataset, silent)])
+
+    def _repr_html_(self) -> str:
+        from templateleak_core.views.notebook import audit_html
+
+        return audit_html(self)
 
     def page_rows(self, pages: Ints) -> pd.DataFrame:
         dataset = self.dataset

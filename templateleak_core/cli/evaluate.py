@@ -51,11 +51,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="also score at this share of novel pages",
     )
     options.add_audit(parser)
+    options.add_report(parser)
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print JSON instead of a summary")
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from templateleak_core.auditing.auditor import Auditor
     from templateleak_core.predictions.mapping import Choices
     from templateleak_core.scoring.evaluate import evaluate_sources, file_sources
     from templateleak_core.views.summary import evaluation_summary
@@ -70,8 +72,9 @@ def run(arguments: argparse.Namespace) -> int:
     with ConsoleProgress() as progress:
         dataset = options.planned(arguments, progress).load(cache, progress)
         warn(dataset.warnings)
+        auditor, outputs = Auditor(dataset, cache=cache), options.outputs(arguments, dataset)
         result = evaluate_sources(
-            dataset,
+            auditor,
             options.audit_settings(arguments, dataset),
             scoring,
             sources,
@@ -79,6 +82,7 @@ def run(arguments: argparse.Namespace) -> int:
             cache=cache,
             progress=progress,
         )
+        warn(outputs.write(auditor, result, progress) if outputs else [])
     values = result.to_dict()
     warn(values["warnings"])
     if arguments.json:

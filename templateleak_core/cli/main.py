@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 
 from templateleak_core import __version__
-from templateleak_core.cli import app, audit, demo, evaluate, predict, validate
+from templateleak_core.cli import app, audit, demo, evaluate, predict, saved, split, validate
 from templateleak_core.cli.console import say
 from templateleak_core.errors import InputError
 
@@ -18,6 +18,8 @@ COMMANDS = {
     "validate": validate,
     "evaluate": evaluate,
     "predict": predict,
+    "split": split,
+    "saved": saved,
     "demo": demo,
 }
 BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141

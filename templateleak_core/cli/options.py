@@ -1,7 +1,7 @@
 """The options and checks that commands share."""
 
 import argparse
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,8 +13,7 @@ from templateleak_core.settings import Settings
 if TYPE_CHECKING:
     from templateleak_core.dataset import Dataset
     from templateleak_core.loading.load import Plan
-
-_PAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".bmp", ".pdf")
+    from templateleak_core.reporting.report import Outputs
 
 
 def add_data_set(parser: argparse.ArgumentParser) -> None:
@@ -43,12 +42,15 @@ def add_grouping(parser: argparse.ArgumentParser, default_signal: str) -> Callab
     return add
 
 
-def add_audit(parser: argparse.ArgumentParser) -> None:
+def add_clustering(parser: argparse.ArgumentParser) -> None:
     add = add_grouping(parser, "by the format")
     add("--tau", type=float, metavar="T", help="pages this similar match (default: by the signal)")
     add("--no-verify", action="store_true", help="with minhash: accept every LSH candidate")
     add("--no-corrections", action="store_true", help="ignore those made in the dashboard")
 
+
+def add_audit(parser: argparse.ArgumentParser) -> None:
+    add_clustering(parser)
     add = parser.add_argument_group("permutation test").add_argument
     add(
         "--sweep",
@@ -64,6 +66,31 @@ def add_audit(parser: argparse.ArgumentParser) -> None:
         help="shuffles (default: %(default)s)",
     )
     add("--seed", type=int, default=0, help="(default: 0)")
+
+
+def add_report(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("report").add_argument
+    add("--report", type=Path, metavar="FILE.html", help="write a report that opens offline")
+    add("--private", action="store_true", help="in it, no page images, text or file names")
+    add("--groups", type=Path, metavar="FILE.csv", help="in it, check τ against known templates")
+    add("--tables", type=Path, metavar="DIR", help="the paper's tables as CSV, Markdown and LaTeX")
+    add("--save", metavar="NAME", help="keep the audit, to reopen and compare")
+
+
+def outputs(arguments: argparse.Namespace, dataset: "Dataset") -> "Outputs | None":
+    """Those that were asked for, checked."""
+    given = arguments
+    if given.groups and not given.report and given.save is None:
+        raise InputError("--groups adds to a report: give --report or --save, or run validate.")
+    if given.private and not (given.report or given.tables):
+        raise InputError("--private is for --report and --tables.")
+    if not (given.report or given.tables) and given.save is None:
+        return None
+    from templateleak_core.reporting.report import Outputs
+
+    wanted = Outputs(given.report, given.private, given.tables, given.save, given.groups)
+    wanted.check(dataset)
+    return wanted
 
 
 def planned(arguments: argparse.Namespace, progress: Progress) -> "Plan":
@@ -93,18 +120,6 @@ def pairs(text: str) -> dict[str, str]:
     if not all(name.strip() and equals for name, equals, _ in parts):
         raise argparse.ArgumentTypeError(f"expected pairs such as a=b,c=d, not {text}")
     return {name.strip(): value.strip() for name, _, value in parts}
-
-
-def check_output(path: Path, option: str, inputs: Sequence[Path]) -> None:
-    """Fail before the work, not after it."""
-    if path.is_dir():
-        raise InputError(f"{path}: is a folder; {option} needs a file name.")
-    if not path.parent.is_dir():
-        raise InputError(f"{path}: its folder does not exist.")
-    if path.exists() and any(file.exists() and path.samefile(file) for file in inputs):
-        raise InputError(f"{path}: is one of the data set's own files, and is left as it is.")
-    if path.exists() and path.suffix.lower() in _PAGE_SUFFIXES:
-        raise InputError(f"{path}: is a picture or a PDF, and is left as it is.")
 
 
 def _thresholds(text: str) -> tuple[float, ...]:

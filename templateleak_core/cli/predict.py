@@ -39,12 +39,12 @@ def run(arguments: argparse.Namespace) -> int:
     from templateleak_core.phrases import counted
     from templateleak_core.predictions.writing import results_json
     from templateleak_core.scoring.truth import Truth
-    from templateleak_core.workspace.files import write_whole
+    from templateleak_core.workspace.files import check_output, write_whole
 
     weights = find_weights(arguments.model)
     with ConsoleProgress() as progress:
         planned = options.planned(arguments, progress)
-        options.check_output(arguments.out, "--out", [*planned.paths, Path(weights.path or "")])
+        check_output(arguments.out, "--out", [*planned.paths, Path(weights.path or "")])
         dataset = planned.load(not arguments.no_cache, progress)
         warn(dataset.warnings)
         split = scored_split(dataset, arguments.reference, arguments.target)

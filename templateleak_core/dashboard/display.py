@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from templateleak_core.app_files import ASSETS
-from templateleak_core.views.export import to_csv
+from templateleak_core.workspace.csv_files import to_csv
 
 _CHART_CONFIG = {"displaylogo": False, "modeBarButtonsToRemove": ["select2d", "lasso2d"]}
 

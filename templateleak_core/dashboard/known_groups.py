@@ -11,6 +11,7 @@ from templateleak_core.dashboard import display, state, text
 from templateleak_core.dashboard.chooser import typed_path
 from templateleak_core.dashboard.second_opinion import follow
 from templateleak_core.dashboard.work import cancellable, reported, show_report
+from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
 from templateleak_core.loading.files import existing_path, stamp
 from templateleak_core.progress import Progress
@@ -60,9 +61,7 @@ def show_known_groups(auditor: Auditor, settings: Settings) -> None:
     # Only what changes the scores: not τ, the shuffles or the splits' roles.
     plain = Settings(settings.grouping, 1.0, ())
     try:
-        path = existing_path(access.locate(typed)) if typed else beside
-        if typed or beside.is_symlink():
-            access.require(path, path.name)
+        path = groups_file(dataset)
         key = (dataset.fingerprint, stamp([path]), plain)
         work = partial(_score, auditor, plain, path)
         found = cancellable(
@@ -73,6 +72,15 @@ def show_known_groups(auditor: Auditor, settings: Settings) -> None:
         return
     if found:
         _show_scores(*found)
+
+
+def groups_file(dataset: Dataset) -> Path:
+    """The one that was chosen, or else the data set's own, which may not exist."""
+    typed, access = st.session_state.groups, state.access()
+    path = existing_path(access.locate(typed)) if typed else dataset.root / _BESIDE
+    if typed or path.is_symlink():
+        access.require(path, path.name)
+    return path
 
 
 def _upload() -> None:

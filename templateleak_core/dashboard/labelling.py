@@ -1,7 +1,8 @@
 """The Review screen's pairs and answers.
 
 The browser holds the next few pairs, so that it can show one without waiting for the server. It
-sends every event until the server has acknowledged it, so a quick run of keys loses none.
+sends every event until the server has acknowledged it, so no answer is lost. A key that is
+pressed while no pair is in view answers nothing.
 """
 
 from dataclasses import replace
@@ -23,6 +24,7 @@ from templateleak_core.views.blind_pair import blind_pair
 from templateleak_core.workspace.memory import Memory
 
 AHEAD = 5
+_NAME_LENGTH = 80
 _FRAMES: Memory[Frame | None] = Memory(6)
 
 
@@ -37,7 +39,7 @@ def show_labelling(review: Review, result: Audit) -> None:
     left, right = st.columns([7, 2], gap="medium")
     with right:
         name = state.mirror("reviewer", state.reviewer())
-        st.text_input("Reviewer", max_chars=80, help="Saved with each answer.", **name)
+        st.text_input("Reviewer", max_chars=_NAME_LENGTH, help="Saved with each answer.", **name)
         repeat = st.toggle(
             "Others' pairs too",
             True,
@@ -110,14 +112,18 @@ def _save() -> None:
     events: list[dict[str, Any]] = st.session_state.review.get("events") or []
     for event in events:
         st.session_state.review_held = event["held"]
-        if event["id"] in _handled() or event["scope"] not in st.session_state.review_scopes:
+        scope = st.session_state.get("review_scopes", {}).get(event["scope"])
+        if event["id"] in _handled() or not (scope or event.get("undo")):
             continue
-        review, reviewer, drawn_under = st.session_state.review_scopes[event["scope"]]
-        if event.get("undo") in _handled():
+        if event.get("undo"):
             remove_labels([event["undo"]])
-        elif event.get("answer") in ANSWERS and event["row"] in review.sample.rows:
+            _handled()[event["undo"]] = None
+        elif event.get("answer") in ANSWERS and event["row"] in scope[0].sample.rows:
+            review, reviewer, drawn_under = scope
+            # A name that was typed just now reaches the server after the answer.
+            typed = str(event.get("reviewer") or "").strip()[:_NAME_LENGTH]
             own = event["id"], event["row"], event["answer"]
-            save_labels([review.label(*own, reviewer, drawn_under)])
+            save_labels([review.label(*own, typed or reviewer, drawn_under)])
         _handled()[event["id"]] = None
 
 

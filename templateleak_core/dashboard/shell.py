@@ -23,6 +23,7 @@ def configure() -> None:
 def run(screen: StreamlitPage) -> None:
     st.set_page_config(f"{screen.title} · TemplateLeak")
     st.logo(str(ASSETS / "logo.svg"), size="large", icon_image=str(ASSETS / "icon.svg"))
+    st.html(ASSETS / "text.css")
     st.html(ASSETS / "dashboard.css")
     with st.sidebar:
         controls = st.container()

@@ -66,6 +66,7 @@ def bind_to_url() -> None:
         st.number_input(
             "n", 1, MAX_PERMUTATIONS, DEFAULT_PERMUTATIONS, key="n", bind="query-params"
         )
+        st.checkbox("private", key="private", bind="query-params")
         st.number_input("seed", 0, MAX_SEED, 0, key="seed", bind="query-params")
         for key, options in (
             ("scorer", SCORERS),

@@ -30,6 +30,12 @@ def section(title: str, explanation: str = "") -> None:
     st.html(f'<h2 class="tl-section">{escape(title)}</h2>{below}')
 
 
+def items(lines: Sequence[str], *, numbered: bool) -> None:
+    tag = "ol" if numbered else "ul"
+    entries = "".join(f"<li>{escape(line)}</li>" for line in lines)
+    st.html(f'<{tag} class="tl-items">{entries}</{tag}>')
+
+
 def callout(text: str, tone: Literal["note", "warning", "alarm", "error"] = "note") -> None:
     role = "note" if tone == "note" else "alert"
     st.html(f'<div class="tl-callout tl-{tone}" role="{role}">{escape(text)}</div>')
@@ -37,7 +43,7 @@ def callout(text: str, tone: Literal["note", "warning", "alarm", "error"] = "not
 
 def answer_cards(answers: Sequence[Answer]) -> None:
     cards = "".join(
-        f'<div class="tl-answer"><p><b>{answer.topic}.</b> {answer.question}</p>'
+        f'<div class="tl-answer"><p><b>{escape(answer.topic)}.</b> {escape(answer.question)}</p>'
         f'<p class="tl-figure">{escape(answer.figure)}</p>'
         f'<p class="tl-small">{escape(answer.sentence)}</p></div>'
         for answer in answers

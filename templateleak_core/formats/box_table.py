@@ -72,11 +72,20 @@ _POSITIONS: dict[str, Callable[[object], Box]] = {
 
 @dataclass(frozen=True)
 class _Header:
-    length: int
+    cells: list[str]
     position: list[int]
     convert: Callable[[object], Box]
     roles: dict[str, int]
     others: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    title: str
+    split: str | None
+    """The one that its title gives."""
+    header: _Header
+    lines: list[Line]
 
 
 def select(root: Path, files: Sequence[str]) -> list[str]:
@@ -88,24 +97,45 @@ def select(root: Path, files: Sequence[str]) -> list[str]:
 
 def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Reading]:
     for file in files:
-        found = []
-        for sheet, rows in tables.file_tables(root / file, file):
-            first = list(islice(rows, 1))
-            if header := _find_header(rows := chain(first, rows)):
-                found.append((sheet, header, _even_rows(file, header, rows, findings)))
-                if not sheet:
-                    break
-            elif first and split_named(sheet):
-                raise InputError(f"{file}: the sheet {sheet} {_NO_HEADER}.")
-        if not found:
-            raise InputError(f"{file}: {_NO_HEADER}.")
-        by_sheet = any(split_in(sheet) for sheet, _, _ in found)
-        for sheet, header, lines in found:
-            if "label" not in header.roles and header.others:
+        for sheet in sheets(root, file, findings):
+            if "label" not in sheet.header.roles and sheet.header.others:
                 findings.warnings.append(
                     f"{file}: has no column named class or label, so all boxes have one class."
                 )
-            yield _read_rows(file, (split_in(sheet) or sheet) if by_sheet else None, header, lines)
+            yield _read_rows(file, sheet.split, sheet.header, sheet.lines)
+
+
+def sheets(root: Path, file: str, findings: Findings) -> list[Sheet]:
+    """Those that hold boxes. A text file is one, with no title."""
+    found = []
+    for title, rows in tables.file_tables(root / file, file):
+        first = list(islice(rows, 1))
+        if header := _find_header(rows := chain(first, rows)):
+            found.append((title, header, _even_rows(file, header, rows, findings)))
+            if not title:
+                break
+        elif first and split_named(title):
+            raise InputError(f"{file}: the sheet {title} {_NO_HEADER}.")
+    if not found:
+        raise InputError(f"{file}: {_NO_HEADER}.")
+    by_sheet = any(split_in(title) for title, _, _ in found)
+    return [
+        Sheet(title, (split_in(title) or title) if by_sheet else None, header, lines)
+        for title, header, lines in found
+    ]
+
+
+def lines_by_page(header: _Header, lines: list[Line]) -> dict[tuple[str, ...], list[Line]]:
+    """By name, number, split and document."""
+    roles, pages = header.roles, dict[tuple[str, ...], list[Line]]()
+    key: tuple[str, ...] = ()
+    for line, row in lines:
+        cells_of_key = (row[roles[r]] if r in roles else "" for r in _PAGE_ROLES)
+        own_key = tuple(" ".join(normalize("NFC", cell).split()) for cell in cells_of_key)
+        # Merged cells leave the split or the document blank on all but a page's first row.
+        key = key if own_key[:2] == key[:2] and not any(own_key[2:]) else own_key
+        pages.setdefault(key, []).append((line, row))
+    return pages
 
 
 def _has_boxes(root: Path, file: str) -> bool:
@@ -131,7 +161,7 @@ def _find_header(rows: Rows) -> _Header | None:
                 roles[role] = free.pop(word)
         if "name" in roles:
             others = {cells[column]: column for column in sorted(free.values())}
-            return _Header(len(cells), position, _POSITIONS[keys], roles, others)
+            return _Header(cells, position, _POSITIONS[keys], roles, others)
     return None
 
 
@@ -141,17 +171,8 @@ def _read_rows(file: str, split: str | None, header: _Header, lines: list[Line])
     packed = len(header.position) == 1
     cells = ((line, row[column]) for line, row in lines for column in numeric[packed:])
     number = number_reader(cells, file)
-    pages: dict[tuple[str, ...], list[Line]] = {}
-    key: tuple[str, ...] = ()
-    for line, row in lines:
-        cells_of_key = (row[roles[r]] if r in roles else "" for r in _PAGE_ROLES)
-        own_key = tuple(" ".join(normalize("NFC", cell).split()) for cell in cells_of_key)
-        # Merged cells leave the split or the document blank on all but a page's first row.
-        key = key if own_key[:2] == key[:2] and not any(own_key[2:]) else own_key
-        pages.setdefault(key, []).append((line, row))
-
     builder = Builder(file, Sizing.STATED if "width" in roles else Sizing.IMAGE, unit="line")
-    for (name, page_number, stated, document), own in pages.items():
+    for (name, page_number, stated, document), own in lines_by_page(header, lines).items():
         sizes = [
             {size for _, row in own if (size := number(row[roles[side]])) > 0}
             if side in roles
@@ -188,12 +209,12 @@ def _even_rows(file: str, header: _Header, rows: Rows, findings: Findings) -> li
     """Rows as long as the header, without the header's own repeats."""
     even = []
     for line, cells in rows:
-        if any(cells[header.length :]):
+        if any(cells[len(header.cells) :]):
             raise InputError(
                 f"{file}, line {line}: has more cells than the header. A decimal comma, or a comma "
                 "in a name, needs quotes around it."
             )
-        cells += [""] * (header.length - len(cells))
+        cells += [""] * (len(header.cells) - len(cells))
         wordy = cells[header.position[0]][:1].isalpha()
         if _TOTAL.fullmatch(cells[header.roles["name"]]):
             findings.warnings.append(f"{file}, line {line}: left out as a row of totals.")

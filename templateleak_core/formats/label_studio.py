@@ -72,6 +72,21 @@ def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Readi
         yield builder.reading()
 
 
+def page_tasks(tasks: list[Any]) -> list[int]:
+    """For each page that `read` gives, the place of its task."""
+    places = []
+    for place, task in enumerate(map(as_object, tasks)):
+        data = as_object(task["data"]) if "data" in task else task
+        links = data.get(_image_key(data) or "")
+        places += [place] * (len(links) if isinstance(links, list) else 1)
+    return places
+
+
+def _image_key(data: Region) -> str | None:
+    pictured = (key for key, value in data.items() if isinstance(value, str) and is_image(value))
+    return next((key for key in _IMAGE_KEYS if key in data), None) or next(pictured, None)
+
+
 def _regions(results: list[Any]) -> list[Region]:
     """A region's box, label and text may be three results with one id."""
     regions: dict[object, Region] = {}
@@ -96,8 +111,7 @@ def _flat(task: dict[str, Any]) -> list[Region]:
 
 
 def _add_task(builder: Builder, task_id: object, data: Region, regions: list[Region]) -> None:
-    pictured = (key for key, value in data.items() if isinstance(value, str) and is_image(value))
-    key = next((key for key in _IMAGE_KEYS if key in data), None) or next(pictured, None)
+    key = _image_key(data)
     links = data.get(key or "")
     several = isinstance(links, list)
     stated = next((data[name] for name in DOCUMENT_KEYS if name in data), None)

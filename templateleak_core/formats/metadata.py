@@ -27,8 +27,8 @@ def select(root: Path, files: Sequence[str]) -> list[str]:
 
 def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Reading]:
     for file in files:
-        builder, text, words = Builder(file, Sizing.IMAGE), read_text(root / file, file), False
-        for record in (_json_lines if suffix(file) == ".jsonl" else _csv_rows)(text, file):
+        builder, words = Builder(file, Sizing.IMAGE), False
+        for record in read_records(root, file):
             # One file at the top may list the images of every split's folder.
             path = (as_text(record.get("file_name")) or "").replace("\\", "/")
             add_record(builder, {"split": split_of_folders(path)} | record, {})
@@ -37,6 +37,11 @@ def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Readi
         reading.corners_possible = not words
         reading.sizing = Sizing.WORDS if words else Sizing.IMAGE
         yield reading
+
+
+def read_records(root: Path, file: str) -> Iterator[dict[str, Any]]:
+    parse = _json_lines if suffix(file) == ".jsonl" else _csv_rows
+    return parse(read_text(root / file, file), file)
 
 
 def _json_lines(text: str, file: str) -> Iterator[dict[str, Any]]:

@@ -15,11 +15,16 @@ _SPELLINGS = {
     "test": ("test", "testing", "testset"),
 }
 _SPLIT_OF_WORD = {word: split for split, words in _SPELLINGS.items() for word in words}
+_WORD_EDGE = r"(?<=[a-z])(?=[A-Z])"
+SPLIT_WORD = re.compile(
+    rf"(?:(?<![^\W\d_])|{_WORD_EDGE})(?i:trainval|{'|'.join(_SPLIT_OF_WORD)})"
+    rf"(?:(?![^\W\d_])|{_WORD_EDGE})"
+)
 _FILLER = {"data", "set", "split", "instances", "annotations", "coco", "of", "pdfs", "images"}
 
 
 def _words(name: str) -> list[str]:
-    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    return re.findall(r"[^\W\d_]+", re.sub(_WORD_EDGE, " ", name).lower())
 
 
 def split_in(name: str) -> str | None:

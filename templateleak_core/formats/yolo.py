@@ -78,6 +78,12 @@ def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Readi
         yield _checked(builder.reading())
 
 
+def split_lists(root: Path, files: Sequence[str]) -> list[str]:
+    """Those of the selected files that list a split's pages."""
+    texts = [file for file in files if suffix(file) == ".txt" and not _CLASS_LIST.search(file)]
+    return list(_lists(root, texts, [read_description(root, f) for f in descriptions(root, files)]))
+
+
 def _labels(root: Path, texts: Sequence[str]) -> list[str]:
     texts = [file for file in texts if not _is_list(root, file)]
     fitting = set(folders_of(root, texts, _LINE.search))

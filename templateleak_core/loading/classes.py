@@ -49,6 +49,11 @@ def merge_classes(
     return tuple(index), np.concatenate(columns), numberings
 
 
+def class_key(name: str) -> str:
+    """The same for every spelling of one name."""
+    return re.sub(r"[\s_.-]", "", normalize("NFKC", name)).casefold() or name
+
+
 def _common_spellings(sheaves: Sequence[Sheaf], findings: Findings) -> dict[str, str]:
     """The name to use for each declared one.
 
@@ -58,7 +63,7 @@ def _common_spellings(sheaves: Sequence[Sheaf], findings: Findings) -> dict[str,
     alike: dict[str, dict[str, None]] = defaultdict(dict)
     for names in declarations:
         for name in names:
-            alike[re.sub(r"[\s_.-]", "", normalize("NFKC", name)).casefold() or name][name] = None
+            alike[class_key(name)][name] = None
     spelling: dict[str, str] = {}
     for first, *others in alike.values():
         apart = others and any(len({first, *others} & set(names)) > 1 for names in declarations)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from templateleak_core.arrays import Ints, in_several, offsets_of
-from templateleak_core.dataset import Boxes, Dataset, Findings
+from templateleak_core.dataset import Boxes, Dataset, Findings, Origin
 from templateleak_core.errors import InputError
 from templateleak_core.formats.images import is_image
 from templateleak_core.formats.split_names import split_of_folders, split_of_path
@@ -69,6 +69,7 @@ class Plan:
     split_names: dict[str, str]
     image_root: Path
     images: tuple[str, ...]
+    origin: Origin
 
     @property
     def paths(self) -> list[Path]:
@@ -87,7 +88,7 @@ class Plan:
 
     def load(self, cache: bool = True, progress: Progress = silent) -> Dataset:
         if cache and (entry := disk.read("dataset", self.fingerprint)):
-            return stored.from_entry(entry)
+            return replace(stored.from_entry(entry), origin=self.origin)
         dataset = _build(self, progress)
         if cache:
             disk.write("dataset", self.fingerprint, stored.to_entry(dataset))
@@ -116,7 +117,17 @@ def plan(
             raise InputError(f"{images}: the image folder must be a folder.")
         if not (files := tuple(sorted(filter(is_image, walk(image_root))))):
             raise InputError(f"{images}: holds no image.")
-    return Plan(source, table, document_pattern or None, names, image_root, files)
+    local = os.path.exists(os.path.expanduser(path))
+    origin = Origin(
+        str(existing_path(path).resolve()) if local else os.fspath(path),
+        source.whole,
+        source.files,
+        str(table) if table else None,
+        names,
+        document_pattern or None,
+        str(image_root) if images else None,
+    )
+    return Plan(source, table, document_pattern or None, names, image_root, files, origin)
 
 
 def _names_give_splits(files: Sequence[str]) -> bool:
@@ -182,6 +193,7 @@ def _build(plan: Plan, progress: Progress) -> Dataset:
         image_root=plan.image_root,
         images=plan.images,
         fields=_fields(sheaves),
+        origin=plan.origin,
     )
     findings.warnings += repeat_warnings(dataset, name_codes, repeated)
     findings.warnings = list(map(printable, findings.warnings))

@@ -41,6 +41,7 @@ class Source:
     archives: tuple[Path, ...] = ()
     """What the folder was unpacked from."""
     warnings: tuple[str, ...] = ()
+    whole: bool = True
 
 
 def find_source(path: str | os.PathLike[str], progress: Progress = silent) -> Source:
@@ -111,6 +112,7 @@ def _recognise(root: Path, files: list[str], typed: str, *, whole: bool) -> Sour
             files=tuple(sorted(selected, key=_split_order)),
             images=tuple(filter(is_image, files if whole else sorted(walk(root, _LOOK_AROUND)))),
             warnings=warnings,
+            whole=whole,
         )
     known = ", ".join(format.title for format in FORMATS.values())
     hint = (

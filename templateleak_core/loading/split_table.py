@@ -12,6 +12,7 @@ from templateleak_core.errors import InputError
 from templateleak_core.formats.split_names import MAX_SPLITS, split_label, split_named
 from templateleak_core.formats.tables import HEADER_ROWS, SPLIT_HEADERS, file_tables, header_word
 from templateleak_core.phrases import counted, listed
+from templateleak_core.workspace.csv_files import unescaped
 
 _DOCUMENT_HEADERS = ("document", "documentid", "documentname", "doc", "docid", "filename", "file")
 _EXTENSION = re.compile(r"\.(pdf|png|jpe?g|tiff?|webp|bmp)$")
@@ -120,7 +121,7 @@ def _read_rows(path: Path) -> Iterator[_Row]:
         name, label = padded[document], padded[split]
         if name and label and header_word(label) not in SPLIT_HEADERS:
             found = True
-            yield _Row(line, name, split_label(label))
+            yield _Row(line, unescaped(name), split_label(label))
     if not found:
         raise InputError(f"{path.name}: has no row with both a document and a split.")
 

@@ -25,10 +25,13 @@ class Source:
     read: Callable[[Progress], RawPredictions] = field(compare=False)
     choices: Choices = field(default_factory=Choices)
     baseline: bool = False
+    path: str = ""
+    """Of its predictions, unless a job made them."""
 
 
 def file_source(name: str, path: str | os.PathLike[str], choices: Choices) -> Source:
-    return Source(name, stamp(prediction_files(path)), partial(read_predictions, path), choices)
+    version, place = stamp(prediction_files(path)), os.path.abspath(os.path.expanduser(path))
+    return Source(name, version, partial(read_predictions, path), choices, path=place)
 
 
 def job_source(job: Job, dataset: Dataset, split: str, choices: Choices) -> Source:

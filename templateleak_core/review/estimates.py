@@ -11,12 +11,14 @@ import pandas as pd
 from templateleak_core.arrays import Floats, Ints
 from templateleak_core.matching.pairs import reaches
 from templateleak_core.review.frame import STRATA, strata_of
-from templateleak_core.review.known_groups import middle_of_best
 
 MEASURES = ("precision", "recall", "f1")
 WANTED_MARGIN = 0.05
 FEWEST_ANSWERS = 10
 """Before a τ is recommended."""
+AS_GOOD = 0.04
+"""An F1 this close to the best is a tie. Only nearest pages are answered, so the links that a lower
+τ adds between other pages, and the clusters that they chain, cost nothing in this F1."""
 _DRAWS = 1000
 _ADVERSE = 0.25
 """Each limit supposes this much of a contrary answer in each stratum, so that a run of equal
@@ -58,14 +60,18 @@ class Estimates:
     """The direct overlap, by the answers."""
     curve: dict[float, dict[str, Bounded]]
     """Each measure at each τ. One that is undefined there is NaN."""
+    usual_tau: float
+    """The signal's default."""
 
     @cached_property
     def recommended(self) -> float | None:
+        """Of the thresholds that tie for the best F1, the nearest to the signal's default."""
         f1 = np.array([row["f1"].value for row in self.curve.values()])
         ready = not len(self.unanswered) and self.answers >= min(FEWEST_ANSWERS, self.pages)
         if not ready or not (f1 > 0).any() or self.unsure == self.answers:
             return None
-        return list(self.curve)[middle_of_best(f1)]
+        tied = np.array(list(self.curve))[f1 >= np.nanmax(f1) - AS_GOOD]
+        return float(tied[np.abs(tied - self.usual_tau).argmin()])
 
     @property
     def more_needed(self) -> int:
@@ -83,7 +89,12 @@ class Estimates:
 
 
 def estimate(
-    similarity: Floats, rows: Ints, answers: Floats, weights: Floats, taus: list[float]
+    similarity: Floats,
+    rows: Ints,
+    answers: Floats,
+    weights: Floats,
+    taus: list[float],
+    usual_tau: float,
 ) -> Estimates | None:
     """`similarity` is every page's. The other arrays are about the rows that were drawn."""
     rows, answers, weights = rows[weights > 0], answers[weights > 0], weights[weights > 0]
@@ -112,7 +123,9 @@ def estimate(
     same = _total(list(whole.values()))
     overlap = _bounded(*(part / len(covered) for part in same))
     unanswered, unsure = np.setdiff1d(strata, own), int((answers == 0.5).sum())
-    return Estimates(len(rows), unsure, len(similarity), len(covered), unanswered, overlap, curve)
+    return Estimates(
+        len(rows), unsure, len(similarity), len(covered), unanswered, overlap, curve, usual_tau
+    )
 
 
 def _same(answers: Floats, size: int, rng: np.random.Generator, borrowed: bool = False) -> _Same:

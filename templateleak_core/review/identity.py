@@ -2,6 +2,7 @@
 
 import hashlib
 import threading
+import zlib
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
@@ -16,6 +17,7 @@ from templateleak_core.workspace.memory import Memory
 
 _FOUND: Memory[dict[str, int | None]] = Memory(4)
 _LOCK = threading.Lock()
+_MARKS, _UNCHANGED_SHARE = 32, 0.25
 
 
 class PageId(msgspec.Struct, frozen=True, array_like=True):
@@ -26,17 +28,20 @@ class PageId(msgspec.Struct, frozen=True, array_like=True):
     split: str
     """Tells apart pages that have one name."""
     root: str
-    """Where it was, which finds a page whose boxes have been edited since."""
+    marks: tuple[int, ...]
+    """Those two find a page whose boxes have been edited since: where it was, and some boxes."""
 
 
 def page_id(dataset: Dataset, page: int) -> str:
     name, split, root = dataset.page_name(page), dataset.split_name(page), str(dataset.root)
-    return msgspec.json.encode(PageId(name, digest(dataset, page), split, printable(root))).decode()
+    marks = tuple(sorted(_marks(dataset, page))[:_MARKS])
+    own = PageId(name, digest(dataset, page), split, printable(root), marks)
+    return msgspec.json.encode(own).decode()
 
 
 def digest(dataset: Dataset, page: int) -> str:
     """Of the page's boxes, or else of its file's length. It is stored: never change it."""
-    boxes = np.rint(dataset.page_boxes(page) * 1000 + 1e-4).astype(int).tolist()
+    boxes = _rounded_boxes(dataset, page)
     content = str(sorted(boxes))
     if not boxes:
         (source,) = page_sources(dataset, np.array([page]))
@@ -64,5 +69,21 @@ def find_pages(dataset: Dataset, ids: Iterable[str]) -> dict[str, int]:
 def _pick(dataset: Dataset, wanted: PageId, named: list[int]) -> int | None:
     same = [page for page in named if digest(dataset, page) == wanted.digest]
     in_split = [page for page in named if dataset.split_name(page) == wanted.split]
-    edited = in_split if wanted.root == printable(str(dataset.root)) else []
+    needed = max(1, _UNCHANGED_SHARE * len(wanted.marks))
+    edited = [
+        page
+        for page in in_split
+        if wanted.root == printable(str(dataset.root))
+        and len(_marks(dataset, page) & set(wanted.marks)) >= needed
+    ]
     return next(iter([page for page in same if page in in_split] or edited or same), None)
+
+
+def _marks(dataset: Dataset, page: int) -> set[int]:
+    """A number for each box. They are stored: never change them."""
+    return {zlib.crc32(str(box).encode()) for box in _rounded_boxes(dataset, page)}
+
+
+def _rounded_boxes(dataset: Dataset, page: int) -> list[list[int]]:
+    boxes: list[list[int]] = np.rint(dataset.page_boxes(page) * 1000 + 1e-4).astype(int).tolist()
+    return boxes

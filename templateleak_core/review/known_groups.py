@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -25,10 +26,12 @@ _COLUMNS = {
     "page": ("page", "pagename", "filename", "file", "image", "document", "name"),
     "template": ("template", "templateid", "group", "groupid", "cluster", "formtype", "form"),
 }
+_UNKNOWN = ("", "-", "?", "n/a", "#n/a", "na", "nan", "none", "null", "unknown")
 
 
 @dataclass(frozen=True, eq=False)
 class KnownGroups:
+    path: Path
     pages: Ints
     templates: Ints
     """A number for each of those pages."""
@@ -38,7 +41,8 @@ class KnownGroups:
 def read_groups(path: Path, dataset: Dataset) -> KnownGroups:
     """A `page,template` table. A document's name stands for all its pages."""
     names, chosen, strays = PageNames(dataset), dict[int, tuple[int, str]](), []
-    rows = [row for row in read_columns(path, _COLUMNS, {"split": ("split",)}) if row["template"]]
+    rows = read_columns(path, _COLUMNS, {"split": ("split",)})
+    rows = [row for row in rows if row["template"].casefold() not in _UNKNOWN]
     for row in rows:
         pages = names.pages(row["page"], row["split"])
         if len(pages) > 1:
@@ -62,7 +66,7 @@ def read_groups(path: Path, dataset: Dataset) -> KnownGroups:
             f"{path.name}: gives a template for no page of the data set.{example} data set has "
             f"names such as {dataset.page_name(0)}."
         )
-    templates = pd.factorize(pd.Series([template for _, template in chosen.values()]))[0]
+    templates = pd.factorize(pd.Series([normalize("NFKC", name) for _, name in chosen.values()]))[0]
     if not _pairs(templates):
         raise InputError(
             f"{path.name}: no two pages share a template, so there is no pair to find."
@@ -71,7 +75,7 @@ def read_groups(path: Path, dataset: Dataset) -> KnownGroups:
     if strays:
         count, examples = counted(len(strays), "row"), listed(strays, len(strays))
         warnings.append(f"{path.name}: {count} matched no page: {examples}.")
-    return KnownGroups(np.array(list(chosen)), templates, tuple(warnings))
+    return KnownGroups(path.resolve(), np.array(list(chosen)), templates, tuple(warnings))
 
 
 def pair_scores(clusters: Ints, templates: Ints) -> tuple[float, float, float]:

@@ -1,6 +1,7 @@
 """Labels as CSV."""
 
 import uuid
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,7 +50,8 @@ def import_labels(path: Path, dataset: Dataset, reviewer: str) -> Imported:
     """Saves every row or, if one cannot be read, none. Importing a file again adds nothing."""
     names, saved, strays, new = PageNames(dataset), saved_labels(dataset), [], []
     columns = (saved[column].tolist() for column in ("first", "second", "reviewer", "answer"))
-    known = {(frozenset(pair), who, what) for *pair, who, what in zip(*columns, strict=True)}
+    # Counted, since a reviewer may change an answer and change it back.
+    known = Counter((frozenset(pair), who, what) for *pair, who, what in zip(*columns, strict=True))
     rows = read_columns(path, _REQUIRED, _OPTIONAL)
     for row in rows:
         place, answer = f"{path.name}, line {row.line}", row["answer"].casefold()
@@ -64,10 +66,11 @@ def import_labels(path: Path, dataset: Dataset, reviewer: str) -> Imported:
             strays.append(
                 f"{row['first_page' if first is None else 'second_page']} (line {row.line})"
             )
-        elif (
-            key := (frozenset((first, second)), row["reviewer"] or reviewer, answer)
-        ) not in known:
-            known.add(key)
+        elif first == second:
+            raise InputError(f"{place}: a pair needs two pages, not {row['first_page']} twice.")
+        elif known[key := (frozenset((first, second)), row["reviewer"] or reviewer, answer)]:
+            known[key] -= 1
+        else:
             ids = page_id(dataset, first), page_id(dataset, second)
             new.append(Label(uuid.uuid4().hex, *ids, answer, key[1], _time(row["time"])))
     if len(strays) == len(rows):
@@ -89,6 +92,6 @@ def _page(names: PageNames, row: Row, side: str, place: str) -> int | None:
 
 
 def _time(text: str) -> str:
-    """A spreadsheet may have rewritten it. One that cannot be read is the time of the import."""
-    moment = pd.to_datetime(pd.Series([text]), errors="coerce", utc=True, format="mixed").iloc[0]
+    """A spreadsheet may have rewritten it, day or month first. Then it is the time of import."""
+    moment = pd.to_datetime(pd.Series([text]), errors="coerce", utc=True, format="ISO8601").iloc[0]
     return now() if pd.isna(moment) else str(moment.isoformat(timespec="seconds"))

@@ -12,6 +12,7 @@ from templateleak_core.review.frame import Frame
 from templateleak_core.review.identity import page_id
 from templateleak_core.review.labels import Label, consensus, saved_labels
 from templateleak_core.review.sampling import Sample, draw_batch, weights
+from templateleak_core.signals.registry import signal_named
 from templateleak_core.workspace.database import now, transaction
 
 _COLUMNS = ["row", "batch", "probability", "partner", "similarity"]
@@ -52,7 +53,10 @@ class Review:
     @cached_property
     def estimates(self) -> Estimates | None:
         taus = (np.arange(round(100 * self.frame.floor), 101) / 100).tolist()
-        return estimate(self.frame.similarity, self.sample.rows, self.answers, self.weights, taus)
+        usual = signal_named(self.frame.grouping.signal).default_tau
+        return estimate(
+            self.frame.similarity, self.sample.rows, self.answers, self.weights, taus, usual
+        )
 
     def waiting(self, reviewer: str | None) -> list[int]:
         """The drawn rows that this reviewer has not answered; with None, that nobody has."""

@@ -1,6 +1,5 @@
 """Read named columns from a table that a person has made."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,10 +7,10 @@ from pathlib import Path
 from templateleak_core.errors import InputError
 from templateleak_core.formats.tables import HEADER_ROWS, file_tables, header_word
 from templateleak_core.phrases import joined
+from templateleak_core.workspace.csv_files import unescaped
 
 Headers = Mapping[str, Sequence[str]]
 """For each column, the headers that it may have, as `header_word` gives them."""
-_ESCAPE = re.compile(r"^'(?=[=+\-@\t\r])")
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,6 @@ class Row:
 
 
 def read_columns(path: Path, required: Headers, optional: Headers) -> list[Row]:
-    """Without the apostrophes that our own exports put before a formula's sign."""
     for _, rows in file_tables(path, path.name):
         lines = list(rows)
         for place, (_, header) in enumerate(lines[:HEADER_ROWS]):
@@ -39,11 +37,7 @@ def read_columns(path: Path, required: Headers, optional: Headers) -> list[Row]:
                 return [
                     Row(
                         line,
-                        {
-                            c: _ESCAPE.sub("", cells[i])
-                            for c, i in columns.items()
-                            if i < len(cells)
-                        },
+                        {c: unescaped(cells[i]) for c, i in columns.items() if i < len(cells)},
                     )
                     for line, cells in lines[place + 1 :]
                     if list(map(header_word, cells)) != words

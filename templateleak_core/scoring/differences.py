@@ -1,4 +1,4 @@
-"""The differences between slices that get an interval."""
+"""The scores, and the differences between slices, that get an interval."""
 
 import math
 
@@ -21,7 +21,10 @@ def estimate_differences(
     seed: int,
     progress: Progress,
 ) -> list[Estimate]:
-    """The gap, the inflation, the gap over shared classes, and the gap under `balance`."""
+    """The gap, the inflation, the gap over shared classes, and the gap under `balance`.
+
+    Then the scores of the annotated, the overlap and the novel pages.
+    """
 
     def statistics(weights: Floats) -> list[float]:
         overlap, novel, annotated = (
@@ -40,13 +43,15 @@ def estimate_differences(
             _mean(annotated) - _mean(novel),
             _mean(overlap - novel),
             balanced,
+            *map(_mean, (annotated, overlap, novel)),
         ]
 
     values = statistics(np.ones(len(slicing.truth)))
     widths = [math.nan] * len(values)
     if plan and plan.unit:
         widths = margins(plan, statistics, seed, progress).tolist()
-    return [_estimate(value, width) for value, width in zip(values, widths, strict=True)]
+    floors = [-1.0] * 4 + [0.0] * 3
+    return list(map(_estimate, values, widths, floors))
 
 
 def _mean(scores: Floats) -> float:
@@ -54,7 +59,7 @@ def _mean(scores: Floats) -> float:
     return math.nan if mean is None else mean
 
 
-def _estimate(value: float, margin: float) -> Estimate:
+def _estimate(value: float, margin: float, floor: float) -> Estimate:
     if math.isnan(value) or math.isnan(margin):
         return Estimate(None if math.isnan(value) else value)
-    return Estimate(value, max(value - margin, -1.0), min(value + margin, 1.0))
+    return Estimate(value, max(value - margin, floor), min(value + margin, 1.0))

@@ -81,7 +81,8 @@ def evaluate(
     scoring = Scoring(max_dets, scorer, scale_gap, unseen_share)
     choices = Choices(match_pages, tuple((str(k), v) for k, v in (class_map or {}).items()))
     sources = file_sources(predictions, choices)
-    return evaluate_sources(dataset, settings, scoring, sources, lookup=lookup, cache=cache)
+    auditor = Auditor(dataset, cache=cache)
+    return evaluate_sources(auditor, settings, scoring, sources, lookup=lookup, cache=cache)
 
 
 def file_sources(
@@ -98,7 +99,7 @@ def file_sources(
 
 
 def evaluate_sources(
-    dataset: Dataset,
+    auditor: Auditor,
     settings: Settings,
     scoring: Scoring,
     sources: list[Source],
@@ -111,7 +112,7 @@ def evaluate_sources(
         raise InputError(
             "There is nothing to score. Give predictions, or ask for the lookup baseline."
         )
-    evaluator = Evaluator(Auditor(dataset, cache=cache))
+    evaluator, dataset = Evaluator(auditor), auditor.dataset
     for source in sources:  # A bad file should fail before the baseline's work, not after it.
         evaluator.model(source, settings, progress)
     with tempfile.TemporaryDirectory() as scratch:

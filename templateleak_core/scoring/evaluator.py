@@ -127,9 +127,10 @@ class Evaluator:
         key = (source.version, source.choices, settings, cap)
         resampled = intervals or (key, True) in self._estimates
         work = partial(estimate_differences, model, slicing, confounds.weights, cap)
-        gap, inflation, shared, balanced = self._estimates.get(
+        gap, inflation, shared, balanced, annotated, overlap, novel = self._estimates.get(
             (key, resampled), lambda: work(plan if resampled else None, settings.seed, progress)
         )
+        full = Estimate(slices["full"].score) if slicing.empty.any() else annotated
         share = scoring.unseen_share
         mixture = None if share is None else slicing.mixture(share)
         taus = [outcome.tau for outcome in audit.sweep_with_tau]
@@ -151,6 +152,8 @@ class Evaluator:
                 *cautions.cap_warnings(model, cap, slices["full"]),
             ),
             scored=model,
+            intervals={"full": full, "annotated": annotated, "overlap": overlap, "novel": novel},
+            source=source,
         )
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from templateleak_core.auditing.result import Audit
 from templateleak_core.auditing.verdict import Verdict, verdict
+from templateleak_core.models.sources import Source
 from templateleak_core.scoring.confounds import Confounds
 from templateleak_core.scoring.model import ScoredModel, SliceScore
 from templateleak_core.scoring.resampling import Resampling
@@ -18,7 +19,7 @@ SCHEMA = 1
 
 @dataclass(frozen=True)
 class Estimate:
-    """A difference of scores and its 95% interval. Any of them is None if it cannot be had."""
+    """A score or a difference, and its 95% interval. Any of them is None if it cannot be had."""
 
     value: float | None
     low: float | None = None
@@ -65,6 +66,9 @@ class ModelScores:
     """The score at `Scoring.unseen_share`."""
     warnings: tuple[str, ...]
     scored: ScoredModel = field(repr=False)
+    intervals: dict[str, Estimate] = field(repr=False)
+    """Each slice's score. Empty pages are not resampled, so with any, full has no interval."""
+    source: Source = field(repr=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,11 +176,20 @@ class Evaluation:
             ],
         }
 
+    def _repr_html_(self) -> str:
+        from templateleak_core.views.notebook import evaluation_html
+
+        return evaluation_html(self)
+
     def _model_dict(self, model: ModelScores) -> dict[str, Any]:
         differences = ("gap", "inflation", "shared_class_gap", "balanced_gap")
         return {
             "name": model.name,
-            "slices": {name: asdict(part) for name, part in model.slices.items()},
+            "slices": {
+                name: asdict(part)
+                | {"low": model.intervals[name].low, "high": model.intervals[name].high}
+                for name, part in model.slices.items()
+            },
             **{key: asdict(getattr(model, key)) for key in differences},
             "verdict": self.verdict_at(self.audit.settings.tau, model),
             "empty_pages": asdict(model.empty_pages),

@@ -87,6 +87,11 @@ class Geometry(Features):
     def telling(self) -> Flags:
         return np.diff(self.offsets) >= ENOUGH - 1
 
+    @cached_property
+    def columns(self) -> Floats:
+        """Each page's boxes, with a column of like ones counted once."""
+        return np.diff(np.append(0, np.cumsum(self.weights**2))[self.offsets])
+
     def score(self, first: Ints, second: Ints) -> Floats:
         swap = self.digests[first] > self.digests[second]
         lower, higher = np.where(swap, [second, first], [first, second]).astype(np.int64)
@@ -214,7 +219,7 @@ SIGNAL = searched_signal(
     default_tau=0.77,
     subject="layouts",
     blind_spot="The aligned signal compares boxes alone. It misses a template whose boxes move "
-    "with what is filled in, as on receipts, and pages with fewer than four boxes",
+    "with what is filled in, as on receipts, and pages with fewer than five boxes",
     lacks=lambda dataset: None if len(dataset.boxes.classes) else "boxes",
     compare=compare,
     lay_on=lay_on,

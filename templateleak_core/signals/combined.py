@@ -24,6 +24,8 @@ TAU = 0.88
 _BOXES_SHARE = 0.4
 _COINCIDING = 0.99
 """Boxes or wording this alike are enough alone: a form can be translated, or set in type again."""
+_DISTINCT_COLUMNS = 4.5
+"""With fewer, as on any page of plain lines, boxes coincide by chance."""
 _SAMPLED, _PRIOR = 2000, 5
 _SHARES: Memory[float] = Memory(8)
 _PARTS: dict[type[Features], Signal] = {
@@ -64,6 +66,9 @@ def score(dataset: Dataset, grouping: Grouping, first: Ints, second: Ints) -> Fl
     mean = share * found[aligned.Geometry] + (1 - share) * found[text.Wording]
     mean = np.where(np.isnan(mean), np.fmax(boxes, wording), mean)
     same_boxes = _rescaled(found[aligned.Geometry], _COINCIDING)
+    if aligned.Geometry in _kinds(dataset):
+        columns = aligned.Geometry.of(dataset).columns
+        same_boxes[np.minimum(columns[first], columns[second]) < _DISTINCT_COLUMNS] = np.nan
     same_wording = _rescaled(found[text.Wording], _COINCIDING)
     best: Floats = np.fmax.reduce([mean, picture, same_boxes, same_wording])
     return np.nan_to_num(best).round(9)
@@ -132,8 +137,8 @@ SIGNAL = Signal(
     default_tau=TAU,
     floor=FLOOR,
     subject="pages",
-    blind_spot="The combined signal asks boxes and wording to agree. It misses a form that was "
-    "redesigned or heavily reworded",
+    blind_spot="The combined signal weighs boxes and wording together. It misses a form that was "
+    "both redesigned and reworded",
     lacks=lacks,
     comparable=comparable,
     match=match,

@@ -29,6 +29,8 @@ _DECODED, _SIDE, _HASH_SIDE = 512, 64, 16
 _NOISE = 1
 """Grey levels that a step between two pixels has to exceed."""
 _STEEPEST = 12
+_RULED = 48
+"""Of a row's 64 pixels."""
 _BANDS, _BAND_BITS = 40, 16
 _BITS = (np.arange(_BANDS * _BAND_BITS) * 97 + np.arange(_BANDS * _BAND_BITS) ** 2 // 256) % 256
 _FLIPS = ("", "left to right", "top to bottom", "both ways")
@@ -107,19 +109,29 @@ def _describe(image: Image.Image) -> tuple[Pixels, Ints]:
 def _edges(pixels: Pixels, edges: NDArray[np.float32]) -> int:
     """Fill in the steps across and down as two unit vectors, and count them.
 
-    They are capped and their roots taken, so that one black border does not outweigh all the text.
+    They are capped and their roots taken, so that a few dark shapes do not outweigh all the text.
+    What nearly a whole row or column has is taken off, since a frame is the same on any page.
     """
-    count = 0
+    count, steps = 0, np.empty(_SIDE, np.int64)
+    tally = np.empty(2 * _STEEPEST + 1, np.int64)
     for axis in range(2):
         total = 0
-        for i in range(_SIDE):
-            for j in range(_SIDE - 1):
+        for j in range(_SIDE - 1):
+            tally[:] = 0
+            for i in range(_SIDE):
                 if axis:
-                    step = np.int32(pixels[j + 1, i]) - np.int32(pixels[j, i])
+                    step = np.int64(pixels[j + 1, i]) - np.int64(pixels[j, i])
                 else:
-                    step = np.int32(pixels[i, j + 1]) - np.int32(pixels[i, j])
-                size = min(max(abs(int(step)) - _NOISE, 0), _STEEPEST)
-                edges[axis, i, j] = np.sign(step) * np.sqrt(np.float32(size))
+                    step = np.int64(pixels[i, j + 1]) - np.int64(pixels[i, j])
+                steps[i] = np.sign(step) * min(max(abs(step) - _NOISE, 0), _STEEPEST)
+                tally[steps[i] + _STEEPEST] += 1
+            rising, falling, up, down = 0, 0, 0, 0
+            for size in range(_STEEPEST, 0, -1):
+                up, down = up + tally[_STEEPEST + size], down + tally[_STEEPEST - size]
+                rising, falling = rising + (up >= _RULED), falling + (down >= _RULED)
+            for i in range(_SIDE):
+                size = max(abs(steps[i]) - (rising if steps[i] > 0 else falling), 0)
+                edges[axis, i, j] = np.sign(steps[i]) * np.sqrt(np.float32(size))
                 total, count = total + size, count + (size > 0)
         edges[axis] /= np.float32(np.sqrt(max(total, 1)))
     return count

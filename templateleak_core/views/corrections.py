@@ -10,14 +10,15 @@ def title(result: Audit) -> str:
     return f"These figures include {counted(applied, 'manual correction')}"
 
 
-def sentence(result: Audit, correction: Correction) -> str:
+def sentence(result: Audit, correction: Correction, private: bool = False) -> str:
+    dataset, who = result.dataset, "A reviewer" if private else correction.reviewer
     first, *other = (
-        f"{result.dataset.page_name(page)} ({result.dataset.split_name(page)})"
+        f"{'a page' if private else dataset.page_name(page)} ({dataset.split_name(page)})"
         for page in correction.pages
     )
     action = f"merged the clusters of {first} and {other[0]}" if other else f"split off {first}"
     ignored = "" if result.applies(correction) else " It has no effect here."
-    return f"{correction.reviewer} {action} on {correction.made[:10]}.{ignored}"
+    return f"{who} {action} on {correction.made[:10]}.{ignored}"
 
 
 def listing(result: Audit) -> list[str]:

@@ -55,14 +55,21 @@ def cluster_gallery(result: Audit, clusters: Ints) -> str:
 
 
 def cluster_card(
-    result: Audit, cluster: int, size: int = sheets.THUMBNAIL, link: bool = True
+    result: Audit,
+    cluster: int,
+    size: int = sheets.THUMBNAIL,
+    link: bool = True,
+    private: bool = False,
 ) -> str:
+    """If private, it has boxes alone, and no name."""
     dataset, members = result.dataset, result.clusters.members(cluster)
     background, page = telling_pair(result, members)
-    # Images can be missing for one split alone, so another member may stand in.
-    candidates = (background, int(members[0]), int(members[-1]))
-    background = next((p for p in candidates if sheets.picture(dataset, p, size)), background)
-    layers, legend = [sheets.picture(dataset, background, size, "faded")], []
+    layers, legend = [], []
+    if not private:
+        # Images can be missing for one split alone, so another member may stand in.
+        candidates = (background, int(members[0]), int(members[-1]))
+        background = next((p for p in candidates if sheets.picture(dataset, p, size)), background)
+        layers.append(sheets.picture(dataset, background, size, "faded"))
     for index in np.unique(dataset.page_splits[members]):
         pages, split = members[dataset.page_splits[members] == index], dataset.splits[index]
         pen = _split_pen(result, split)
@@ -90,9 +97,10 @@ def cluster_card(
             if tightness == 1
             else f"weakest link {tightness:.2f}"
         )
+    name = dataset.page_name(page) if values is None else values.iloc[page]
     return card(
         sheets.sheet(dataset, background, f"The boxes of cluster {cluster}, overlaid", layers),
-        dataset.page_name(page) if values is None else values.iloc[page],
+        counted(len(members), "page") if private else name,
         keys(legend) + detail(f"Cluster {cluster} · {bond}"),
         page if link else None,
     )

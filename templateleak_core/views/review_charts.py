@@ -45,7 +45,7 @@ def estimates_by_tau(estimates: Estimates | None, tau: float) -> go.Figure:
         )
     if estimates.recommended not in (None, tau):
         best = estimates.recommended or tau
-        vertical_line(figure, best, 1, f"Best: {best:g}", palette.OVERLAP, "dot")
+        vertical_line(figure, best, 1, f"Recommended: {best:g}", palette.OVERLAP, "dot")
     return figure.update_layout(hovermode="x unified", legend_traceorder="normal")
 
 

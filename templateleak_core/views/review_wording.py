@@ -27,10 +27,11 @@ def headline(estimates: Estimates | None, tau: float) -> str:
     if estimates is None or estimates.recommended is None:
         return "Are these two pages one template?"
     best = estimates.recommended
-    f1 = estimates.curve[best]["f1"].value
+    f1 = estimates.curve[best]["f1"]
     given = counted(estimates.answers, "answer")
     advice = "the present τ" if best == tau else "τ"
-    return f"The {given} best fit {advice} = {best:g}, where F1 is {f1:.2f}."
+    spread = f" ({f1.low:.2f} to {f1.high:.2f})" if f1.high - f1.low > 0.005 else ""
+    return f"The {given} support {advice} = {best:g}, where F1 is {f1.value:.2f}{spread}."
 
 
 def answers(estimates: Estimates, result: Audit) -> list[Answer]:

@@ -6,7 +6,7 @@ from templateleak_core.predictions.classes import LEFT_OUT
 from templateleak_core.scoring.confounds import FIELDS
 from templateleak_core.scoring.model import SliceScore
 from templateleak_core.scoring.result import Evaluation, ModelScores
-from templateleak_core.views.score_wording import change, points, with_span
+from templateleak_core.views.score_wording import change, points, span, with_span
 from templateleak_core.views.wording import signed
 
 _MATCHED_BY = {
@@ -47,6 +47,27 @@ def slice_table(model: ModelScores) -> pd.DataFrame:
             }
         )
     return pd.DataFrame(rows)
+
+
+def interval_table(model: ModelScores) -> pd.DataFrame:
+    rows = []
+    for name, part in model.slices.items():
+        own = model.intervals[name]
+        interval = "–" if own.low is None else f"{points(own.low)} to {points(own.high)}"
+        counts = f"{part.pages:,}", f"{part.boxes:,}"
+        rows.append((name.capitalize(), *counts, points(part.score), interval))
+    for title, estimate in (("Gap", model.gap), ("Inflation", model.inflation)):
+        if estimate.value is not None:
+            rows.append((title, "", "", change(estimate.value), span(estimate) or "–"))
+    return pd.DataFrame(rows, columns=["Slice", "Pages", "Boxes", "mAP", "95% interval"])
+
+
+def class_score_table(model: ModelScores) -> pd.DataFrame:
+    columns = {
+        name.capitalize(): {label: points(score) for label, score in part.per_class.items()}
+        for name, part in model.slices.items()
+    }
+    return pd.DataFrame(columns).rename_axis("AP by class").reset_index()
 
 
 def model_table(result: Evaluation) -> pd.DataFrame:

@@ -1,13 +1,16 @@
-"""An audit, an evaluation or a validation as plain text, for a terminal."""
+"""An audit, an evaluation, a fix or a validation as plain text, for a terminal."""
 
 import textwrap
+from collections.abc import Sequence
 
 import pandas as pd
 
 from templateleak_core.auditing.result import Audit
+from templateleak_core.resplitting.result import Resplit
 from templateleak_core.scoring.result import Evaluation, ModelScores
 from templateleak_core.views import (
     corrections,
+    fix_wording,
     review_tables,
     review_wording,
     score_tables,
@@ -15,8 +18,9 @@ from templateleak_core.views import (
     wording,
 )
 from templateleak_core.views.tables import leak_table, outcome_table, pair_table, split_table
+from templateleak_core.views.wording import Answer
 
-_WIDTH = 96
+_WIDTH, _CLASSES = 96, 20
 
 
 def summary(result: Audit, advice: str = "") -> str:
@@ -66,6 +70,23 @@ def evaluation_summary(result: Evaluation) -> str:
             f"scorer {result.scoring.scorer}, seed {settings.seed}. Scores are in points, from 0 "
             f"to 100. {score_wording.resampling(result)}"
         ),
+    ]
+    return "\n\n".join(filter(None, blocks))
+
+
+def fix_summary(result: Resplit, alternatives: Sequence[Answer]) -> str:
+    """`alternatives` are the costs of every strategy, for a plan that has not been written."""
+    lead = f"This is what {result.splitting.strategy} would do. Give --out DIR to write it."
+    costs = alternatives or [fix_wording.cost(result)]
+    tables = [fix_wording.size_table(result), fix_wording.class_table(result).head(_CLASSES)]
+    tables += [fix_wording.overlap_table(result)] if result.out else []
+    blocks = [
+        _wrap(fix_wording.outcome(result) if result.out else wording.headline(result.before)),
+        "\n".join(map(_wrap, corrections.listing(result.before))),
+        "\n".join(_wrap(f"{cost.figure}. {cost.sentence}", f"{cost.topic:<14}") for cost in costs),
+        f"Written to {result.out}" if result.out else lead,
+        *(table.to_string(index=False) for table in tables if len(table)),
+        f"{wording.grouping(result.before)}, seed {result.before.settings.seed}",
     ]
     return "\n\n".join(filter(None, blocks))
 

@@ -20,6 +20,21 @@ def class_table(dataset: Dataset) -> pd.DataFrame:
     return counts.reset_index(allow_duplicates=True)
 
 
+def slice_size_table(result: Audit) -> pd.DataFrame:
+    assert result.slices is not None
+    dataset, slices = result.dataset, result.slices
+    return pd.DataFrame(
+        {
+            "Slice": title,
+            "Pages": f"{pages.sum():,}",
+            "Share": percent(pages.sum() / slices.counts.test_pages),
+            "Templates": f"{(result.clusters.count(pages) > 0).sum():,}",
+            "Boxes": f"{dataset.box_counts[pages].sum():,}",
+        }
+        for title, pages in (("Overlap", slices.overlap), ("Novel", slices.novel))
+    )
+
+
 def leak_table(result: Audit) -> pd.DataFrame:
     return pd.DataFrame(
         {

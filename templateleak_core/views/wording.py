@@ -90,7 +90,7 @@ def clustering(result: Audit) -> str:
         lack = f"anything for the {result.signal.name} signal" if result.signal.robust else "a box"
         return f"No page has {lack}, so there is nothing to cluster."
     return (
-        f"The {compared(result.signal, pages)} fall into "
+        f"The {compared(result.signal, pages)} {'falls' if pages == 1 else 'fall'} into "
         f"{counted(outcome.cluster_count, 'cluster')}; the largest has "
         f"{counted(outcome.largest_cluster, 'page')}."
     )

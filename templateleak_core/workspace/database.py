@@ -72,6 +72,12 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             reviewer TEXT NOT NULL,
             made TEXT NOT NULL
         )""",
+        """CREATE TABLE audits (
+            name TEXT PRIMARY KEY,
+            record TEXT NOT NULL,
+            report BLOB NOT NULL,
+            private_report BLOB NOT NULL
+        )""",
     ),
 )
 """Step i takes schema version i to i + 1. Released steps never change: append a new one."""

@@ -75,7 +75,17 @@ def test_a_deep_link_is_the_first_request_to_a_fresh_server(tab, home, demo):
         settle(tab)
         links = tab.get_by_test_id("stSidebarNavLink").all_inner_texts()
         screens = [text.split("\n")[-1] for text in links]
-        assert screens == ["Load", "Overview", "Tune", "Clusters", "Permutation test", "Evaluate"]
+        assert screens == [
+            "Load",
+            "Overview",
+            "Tune",
+            "Clusters",
+            "Review",
+            "Permutation test",
+            "Evaluate",
+            "Report",
+            "Fix",
+        ]
         expect(tab.get_by_role("dialog")).to_have_count(0)
         expect(tab.get_by_test_id("stSidebar")).to_contain_text("synthetic")
 

@@ -30,7 +30,6 @@ def test_label_by_keyboard_restart_and_apply_the_recommended_tau(tab, graded, ho
         visit(tab, f"{url}/review?data={graded}")
         tab.get_by_role("textbox", name="Reviewer").fill("")
         tab.keyboard.type("sud\n")  # In a text box, these keys are not answers.
-        tab.locator(".tl-lead").click()
         settle(tab)
         first = in_view(tab)
         assert not re.search(r"old\d|new\d|imilarity is", tab.get_by_test_id("stMain").inner_html())
@@ -48,9 +47,9 @@ def test_label_by_keyboard_restart_and_apply_the_recommended_tau(tab, graded, ho
     moved = graded.rename(tmp_path / "moved")
     with server(home) as url:
         visit(tab, f"{url}/review?data={moved}")
-        lead(tab).to_have_text("The 21 answers best fit τ = 0.51, where F1 is 1.00.")
+        lead(tab).to_have_text("The 21 answers support τ = 0.53, where F1 is 1.00.")
         expect(tab.locator(".tl-figure")).to_have_text(["33%", "100%", "43%"])
-        tab.get_by_role("button", name="Use τ = 0.51").click()
+        tab.get_by_role("button", name="Use τ = 0.53").click()
         expect(tab.locator(".tl-figure")).to_have_text(["33%", "100%", "100%"])
         tab.get_by_role("tab", name="Saved labels").click()
         expect(tab.get_by_test_id("stMain")).to_contain_text("21 labels by 1 reviewer")

@@ -42,7 +42,9 @@ def review(similarity, same, labels, rng, taus=(TAU,), unsure=0.0):
         sample += draw_batch(strata, sample, answers, TAU, rng)
         done = labels if len(sample) in (len(same), labels) else min(len(sample) - 4, labels)
         answers = np.where(np.arange(len(sample)) < done, given[sample.rows], np.nan)
-    return estimate(similarity, sample.rows, answers, weights(strata, sample, answers), list(taus))
+    return estimate(
+        similarity, sample.rows, answers, weights(strata, sample, answers), list(taus), TAU
+    )
 
 
 def bias_and_coverage(kind, labels, runs, tau=TAU):

@@ -24,9 +24,17 @@ def test_with_every_page_answered_the_figures_are_exact():
         for measure, value in simulation.truth(similarity, same, tau).items():
             share = found.overlap if measure == "overlap" else found.curve[tau][measure]
             assert list(share) == pytest.approx([value] * 5)
-    best = max(simulation.truth(similarity, same, tau)["f1"] for tau in taus)
-    assert simulation.truth(similarity, same, found.recommended)["f1"] == pytest.approx(best)
+    f1 = {tau: simulation.truth(similarity, same, tau)["f1"] for tau in taus}
+    tied = [tau for tau in taus if f1[tau] >= max(f1.values()) - 0.04]
+    assert found.recommended == max(tied) < simulation.TAU
     assert found.more_needed == 0
+
+
+def test_a_small_gain_does_not_pull_tau_down():
+    similarity = np.r_[np.full(5, 0.35), np.linspace(0.8, 1, 85), np.full(10, 0.2)]
+    taus = [step / 100 for step in range(10, 101)]
+    found = simulation.review(similarity, similarity > 0.3, 100, np.random.default_rng(0), taus)
+    assert (found.curve[0.3]["f1"].value, found.recommended) == (1, simulation.TAU)
 
 
 def test_unsure_answers_give_bounds_that_hold_the_truth():
@@ -47,7 +55,8 @@ def test_the_answers_that_it_asks_for_reach_the_margin():
     late = simulation.review(similarity, same, 60 + early.more_needed, rng, taus)
     best = late.curve[late.recommended]["f1"]
     assert 0.02 < max(best.high - best.low, late.overlap.high - late.overlap.low) / 2 < 0.06
-    assert 0.3 < late.recommended < 0.6
+    f1 = {tau: simulation.truth(similarity, same, tau)["f1"] for tau in taus}
+    assert f1[late.recommended] >= max(f1.values()) - 0.05 > f1[simulation.TAU]
 
 
 def test_the_first_answers_cover_only_their_own_strata():

@@ -15,7 +15,7 @@ from templateleak_core.review.identity import digest
 from templateleak_core.review.label_files import import_labels, label_table
 from templateleak_core.review.labels import remove_labels, save_labels, saved_labels
 from templateleak_core.review.queue import Review
-from templateleak_core.views.export import write_csv
+from templateleak_core.workspace.csv_files import write_csv
 from templateleak_core.workspace.database import MIGRATIONS
 from templateleak_core.workspace.recent import recents
 from tests.builders import form, write_coco
@@ -72,6 +72,7 @@ def test_they_follow_an_edited_page_but_not_a_namesake(graded, tmp_path):
         for s, w in (("train", "old"), ("test", "new"))
     }
     assert len(saved_labels(load(write_coco(tmp_path / "other", **splits)))) == 0
+    assert len(saved_labels(load(write_coco(graded, **splits)))) == 0
 
 
 def test_a_stored_digest_never_changes(tmp_path):
@@ -121,6 +122,7 @@ def test_an_export_imports_whole_once_and_unweighted(graded, tmp_path, monkeypat
         ("a,b\n1,2", "expected a CSV with the columns first_page, second_page and answer"),
         ("first_page,second_page,answer\nold1,new1,same\nold2,new2,maybe", "line 3: the answer"),
         ("first_page,second_page,answer\nold1,gone,same", r"There is no gone \(line 2\)"),
+        ("first_page,second_page,answer\nold1,old1,same", "line 2: a pair needs two pages"),
         ("first_page,second_page,answer,version\nold1,new1,same,2", "newer TemplateLeak"),
     ],
 )
@@ -129,6 +131,13 @@ def test_a_bad_file_is_named_and_imports_nothing(content, message, graded, tmp_p
     with pytest.raises(InputError, match=f"mine.csv.*{message}"):
         import_labels(path, load(graded), "me")
     assert len(saved_labels(load(graded))) == 0
+
+
+def test_an_import_keeps_an_answer_that_was_changed_back(graded, tmp_path):
+    rows = "".join(f"old1,new1,{word}\n" for word in ("same", "different", "same"))
+    (path := tmp_path / "mine.csv").write_text(f"first_page,second_page,answer\n{rows}")
+    assert [import_labels(path, load(graded), "me").added for _ in range(2)] == [3, 0]
+    assert saved_labels(load(graded))["answer"].tolist() == ["same", "different", "same"]
 
 
 def test_a_workspace_of_schema_3_opens_whole(graded, home):

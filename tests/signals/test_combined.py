@@ -32,6 +32,14 @@ def test_each_pair_is_judged_by_what_it_has(tmp_path):
     }
 
 
+def test_plain_lines_that_coincide_do_not_outweigh_other_wording(tmp_path):
+    rng, column = np.random.default_rng(0), [(0, 60, 40 + 25 * n, 500, 14) for n in range(20)]
+    splits = {"train": {"a": lines(rng, 20)}, "test": {"b": lines(rng, 20)}}
+    dataset = worded(tmp_path, splits, {"a": column, "b": column})
+    assert twins(audit(dataset, signal="aligned")) == {"b": "a"}
+    assert twins(audit(dataset, signal="combined")) == {}
+
+
 @pytest.fixture
 def scans(tmp_path):
     rng = np.random.default_rng(0)

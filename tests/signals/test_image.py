@@ -42,6 +42,18 @@ def test_blank_pages_page_numbers_and_black_borders_match_nothing(tmp_path):
     assert (result.overlap.test_pages, result.overlap.overlap_pages) == (2, 0)
 
 
+@pytest.mark.parametrize(("width", "margin"), [(2, 0), (2, 30), (5, 0), (40, 0)])
+def test_a_frame_does_not_join_pages_that_are_mostly_white(width, margin, tmp_path):
+    rng = np.random.default_rng(0)
+
+    def framed():
+        return ImageOps.expand(ImageOps.expand(picture(rng, 2), width, 0), margin, 255)
+
+    train, test = ({f"{word}{n}": framed() for n in range(5)} for word in ("old", "new"))
+    test["copy"] = CHANGES["recompressed"](train["old0"])
+    assert twins(audit(folder_of(tmp_path, train=train, test=test))) == {"copy.png": "old0.png"}
+
+
 def test_a_flipped_copy_is_shown_flipped_back(tmp_path):
     page = picture(np.random.default_rng(0), 9)
     result = audit(

@@ -1,0 +1,53 @@
+"""Remove the leak: what each way costs, and the export."""
+
+from functools import partial
+
+import streamlit as st
+
+from templateleak_core.dashboard import display, session, shell, text
+from templateleak_core.dashboard.corrections import show_corrections
+from templateleak_core.dashboard.fix_controls import choose_splitting, show_export
+from templateleak_core.dashboard.second_opinion import show_second_opinion
+from templateleak_core.dashboard.work import cancellable
+from templateleak_core.resplitting.resplit import plan_each
+from templateleak_core.views import fix_wording, wording
+
+shell.enter(__file__)
+auditor, result = session.audited()
+
+text.lead(
+    wording.headline(result),
+    "Each of these keeps whole documents and templates together. The source is never changed.",
+)
+show_second_opinion(auditor, result)
+show_corrections(result)
+cards = st.container()
+splitting = choose_splitting(result.dataset)
+work = partial(plan_each, auditor, result.settings, splitting)
+plans = cancellable("plans", (result.settings, splitting), work)
+if plans is None:
+    st.stop()
+with cards:
+    text.answer_cards(fix_wording.costs(plans))
+plan = plans[splitting.strategy]
+if isinstance(plan, str):
+    text.callout(plan, "error")
+    st.stop()
+
+with st.container():
+    if result.settings.grouping.linkage != "single":
+        text.callout("A fix uses single linkage, since another can part a page from its twin.")
+    for warning in plan.warnings:
+        text.callout(warning, "warning")
+left, right = st.columns([3, 2], gap="medium")
+with left:
+    text.section("Sizes", "Before → after.")
+    display.table(fix_wording.size_table(plan))
+    display.csv_button("splits.csv", "splits.csv", plan.splits)
+if result.dataset.classes:
+    with right:
+        text.section("Class balance", "Each class's share of a new split's boxes.")
+        display.table(fix_wording.class_table(plan))
+
+text.section("Write the data set", "With its images and everything else. It is then audited again.")
+show_export(plan)

@@ -1,0 +1,1 @@
+"""Write a data set again, under new splits."""

@@ -1,0 +1,139 @@
+"""Bring along every file that a writer does not write itself.
+
+A file belongs to the page whose name it has, and goes where that page goes: its image, its labels,
+a mask, a transcript. A file of no page and no split is copied as it is. One that was a split's but
+is no page's, such as a stale list, is set aside.
+"""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from pathlib import Path
+from unicodedata import normalize
+
+from templateleak_core.exporting.export import Export
+from templateleak_core.formats.folders import common_tail, stem, suffix
+from templateleak_core.formats.images import image_path, is_image
+from templateleak_core.formats.split_names import SPLIT_WORD, split_of_folders, split_of_path
+from templateleak_core.formats.text import printable
+from templateleak_core.loading.files import walk
+from templateleak_core.phrases import counted, listed
+
+LEFT_OVER = ".left-over"
+"""Hidden, so that nothing takes what is in it for data."""
+_SUFFIX_WORD = re.compile(r"[._-][^\W\d_]+$")
+
+Rewrite = Callable[[str, list[int], Path], bool]
+"""Given a file, its pages and a destination: writes it and returns True, or else it is copied."""
+
+
+def carry(
+    export: Export,
+    *,
+    written: Collection[str] = (),
+    stale: Collection[str] = (),
+    by_folder: bool = False,
+    rewrite: Rewrite | None = None,
+) -> dict[int, list[str]]:
+    """Returns where each page's files went. With `by_folder`, only folders tell the splits."""
+    dataset, origin = export.dataset, export.dataset.origin
+    outside = dataset.image_root != dataset.root
+    pictured = set() if outside else set(filter(None, export.images))
+    sources = set(origin.files)
+    files = sorted(
+        {*(walk(dataset.root) if origin.whole else ()), *sources, *pictured} - {*written}
+    )
+    owners, places = _Owners(export), defaultdict[int, list[str]](list)
+    aside, lost = [], []
+    for file in export.each("Copying files", files):
+        pages = [] if file in stale else owners.of(file)
+        kept = [page for page in pages if export.splits[page]]
+        if pages and not kept:
+            continue
+        # As in loading, a link is followed to annotations, but to nothing else outside the folder.
+        annotation = file in sources and not is_image(file)
+        source = (
+            dataset.root / file if annotation else image_path(dataset.root, file, fetch=bool(kept))
+        )
+        if source is None or not source.is_file():
+            lost.append(file)
+        elif kept:
+            for page in {export.split(page): page for page in kept}.values():
+                place = _place(export, page, file, by_folder)
+                if not (rewrite and rewrite(file, pages, export.target(place, source))):
+                    export.copy(source, place)
+                for own in kept:
+                    places[own] += [place] * (export.splits[own] == export.splits[page])
+        elif file in stale or export.has(file) or _is_a_splits(export, file, sources):
+            export.copy(source, posixpath.join(LEFT_OVER, file))
+            aside.append(file)
+        else:
+            export.copy(source, file)
+    for page in export.pages if outside else []:
+        if (image := export.images[page]) and (source := export.image_file(page)):
+            places[page].append(_outside_place(export, page, image, places[page]))
+            export.copy(source, places[page][-1])
+    for found, outcome in (
+        (aside, f"of the old splits belong to no page, and are kept in {LEFT_OVER}"),
+        (lost, "could not be brought along, being missing or links that lead out of the folder"),
+    ):
+        if found:
+            count = counted(len(found), "file")
+            export.warnings.append(printable(f"{count} {outcome}: {listed(found, len(found))}."))
+    return places
+
+
+def _place(export: Export, page: int, file: str, by_folder: bool) -> str:
+    place = export.reference(page, file)
+    named = export.stays(page) or export.paths.has_split(posixpath.dirname(file))
+    return place if named or not by_folder else f"{export.paths.word(export.split(page))}/{place}"
+
+
+def _outside_place(export: Export, page: int, image: str, own_files: list[str]) -> str:
+    moved = export.reference(page, image)
+    if not own_files:
+        return f"images/{moved}"
+    folder = re.sub(
+        r"(?i)(^|/)(labels|annotations)(?=/|$)", r"\1images", posixpath.dirname(own_files[0])
+    )
+    return posixpath.join(folder, posixpath.basename(moved))
+
+
+def _is_a_splits(export: Export, file: str, sources: set[str]) -> bool:
+    if file == "splits.csv" or (
+        file in sources and suffix(file) not in (".txt", ".names", ".labels")
+    ):
+        return True
+    named = split_of_path(file) or SPLIT_WORD.fullmatch(stem(file))
+    return bool(named or export.paths.has_split(posixpath.dirname(file)))
+
+
+class _Owners:
+    def __init__(self, export: Export) -> None:
+        self._export = export
+        self._by_path, self._by_stem = defaultdict(list), defaultdict(list)
+        for page, (file, image) in enumerate(zip(export.files, export.images, strict=True)):
+            for path in filter(None, (file, image)):
+                self._by_path[path].append(page)
+            for own in {_key(export.stem(page)), _key(stem(image or export.stem(page) + "."))}:
+                self._by_stem[own].append(page)
+
+    def of(self, file: str) -> list[int]:
+        if file in self._by_path:
+            return self._by_path[file]
+        export, folder, name = self._export, posixpath.dirname(file), _key(stem(file))
+        pages = self._by_stem.get(name) or self._by_stem.get(_SUFFIX_WORD.sub("", name), [])
+        split, fits = split_of_folders(file), {}
+        for page in pages:
+            home = export.files[page]
+            homes = {split_of_path(home), split_of_folders(export.images[page] or "")} - {None}
+            if split is None or not homes or split in homes:
+                tail = common_tail(folder.split("/"), home.split("/"))
+                fits[page] = (folder or ".") == home, split in homes, tail
+        best = max(fits.values(), default=None)
+        return [page for page, fit in fits.items() if fit == best]
+
+
+def _key(name: str) -> str:
+    return normalize("NFC", printable(name)).casefold()

@@ -1,0 +1,80 @@
+"""The folder that an export goes to. It appears whole or not at all, and replaces none unasked."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from glob import escape
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from templateleak_core.dataset import Dataset
+from templateleak_core.errors import InputError
+
+MARK = "splits.csv"
+_LOCK = ".lock"
+
+
+def check_folder(out: Path, dataset: Dataset | None, overwrite: bool) -> None:
+    """Call it before the work too, so as to fail early."""
+    try:
+        place = out.resolve()
+        if dataset:
+            origin = dataset.origin
+            own = [Path(path) for path in (origin.path, origin.splits, origin.images) if path]
+            holders = [dataset.root] * origin.whole + [*map(Path, filter(None, [origin.images]))]
+            if any(place.is_relative_to(folder) for folder in holders):
+                raise InputError(f"{out}: lies in the data set, which is never changed.")
+            if any(path.is_relative_to(place) for path in (dataset.root, *own)):
+                raise InputError(f"{out}: holds the data set, which is never changed.")
+        if place.exists() and not place.is_dir():
+            raise InputError(f"{out}: is a file; the export needs a folder.")
+        if not place.exists() or not any(place.iterdir()):
+            return
+    except (OSError, RuntimeError, ValueError) as error:
+        if isinstance(error, InputError):
+            raise
+        raise InputError(f"{out}: cannot be used ({error}).") from error
+    if not overwrite:
+        raise InputError(f"{out}: is not empty. Choose another folder, or ask to overwrite it.")
+    if not (place / MARK).is_file():
+        raise InputError(f"{out}: has no {MARK}, so it is no earlier export, and is left as it is.")
+
+
+@contextmanager
+def drafted(out: Path, dataset: Dataset, overwrite: bool) -> Iterator[Path]:
+    """Yields a hidden folder beside `out`, which takes its place if nothing is raised."""
+    check_folder(out, dataset, overwrite)
+    place, holder = out.resolve(), None
+    try:
+        place.parent.mkdir(parents=True, exist_ok=True)
+        prefix = f".{place.name}.draft-"
+        _remove_abandoned(place.parent, prefix)
+        holder = Path(tempfile.mkdtemp(prefix=prefix, dir=place.parent))
+        with FileLock(holder / _LOCK):
+            draft, old = holder / "new" / place.name, holder / "old"
+            draft.mkdir(parents=True)
+            yield draft
+            check_folder(out, dataset, overwrite)
+            if place.exists():
+                os.rename(place, old)
+            try:
+                os.rename(draft, place)
+            finally:
+                if old.exists() and not place.exists():
+                    os.rename(old, place)
+    except OSError as error:
+        raise InputError(f"{out}: cannot be written ({error}).") from error
+    finally:
+        if holder:
+            shutil.rmtree(holder, ignore_errors=True)
+
+
+def _remove_abandoned(parent: Path, prefix: str) -> None:
+    """Drafts of a process that was killed outright. One that holds a replaced export is kept."""
+    for holder in parent.glob(f"{escape(prefix)}*"):
+        if (holder / "new").exists() and not (holder / "old").exists():
+            with suppress(Timeout, OSError), FileLock(holder / _LOCK, timeout=0):
+                shutil.rmtree(holder)

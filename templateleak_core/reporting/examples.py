@@ -1,0 +1,73 @@
+"""The report's pictures: test pages beside their training twins, and the top clusters."""
+
+from itertools import accumulate
+
+import numpy as np
+
+from templateleak_core.auditing.catalogue import affected_pages, find_clusters, telling_pair
+from templateleak_core.auditing.result import Audit
+from templateleak_core.views import galleries, palette, sheets
+from templateleak_core.views.sheets import Pen
+from templateleak_core.views.wording import percent, split_word
+
+_TWINS, _CLUSTERS, _CANDIDATES = 3, 8, 30
+_SIZE = 720
+_TWIN_BYTES, _CLUSTER_BYTES = 700_000, 1_800_000
+"""With plotly's 5 MB, these keep any report under 10 MB."""
+
+
+def twin_pairs(result: Audit) -> list[tuple[int, int]]:
+    """A reference and a target page from each of the worst templates, those with images first."""
+    if result.slices is None:
+        return []
+    ranked, images = find_clusters(result), result.dataset.page_table["image"].to_numpy()
+    leaking = ranked[affected_pages(result)[ranked] > 0][:_CANDIDATES]
+    pairs = [telling_pair(result, result.clusters.members(int(cluster))) for cluster in leaking]
+    pairs.sort(key=lambda pair: bool((images[list(pair)] < 0).any()))
+    nearest, direct = result.nearest_reference()[0], np.flatnonzero(result.slices.direct)
+    pairs += [(int(nearest[page]), int(page)) for page in direct[: 2 * _TWINS]]
+    assert result.roles is not None
+    reference, target = result.roles.pages(result.dataset)
+    crossing = [(a, b) for a, b in pairs if a >= 0 and reference[a] and target[b]]
+    return list(dict.fromkeys(crossing))[:_TWINS]
+
+
+def twins(result: Audit, private: bool) -> str:
+    """HTML, or nothing if no page has a twin."""
+    cards = []
+    for pair in twin_pairs(result):
+        card = _twin_card(result, *pair, private)
+        cards.append(card if len(card) <= _TWIN_BYTES else _twin_card(result, *pair, True))
+    return galleries.gallery(cards, "twins") if cards else ""
+
+
+def top_clusters(result: Audit, private: bool) -> str:
+    cards = [
+        galleries.cluster_card(result, int(cluster), link=False, private=private)
+        for cluster in find_clusters(result)[:_CLUSTERS]
+    ]
+    count = sum(total <= _CLUSTER_BYTES for total in accumulate(map(len, cards)))
+    return galleries.gallery(cards[:count]) if count else ""
+
+
+def _twin_card(result: Audit, reference: int, target: int, private: bool) -> str:
+    dataset, grouping = result.dataset, result.settings.grouping
+    figures = []
+    for page, noun in ((target, "page"), (reference, "twin")):
+        split = dataset.split_name(page)
+        title, pen = (
+            f"{split_word(split).capitalize()} {noun}",
+            Pen(palette.split_colour(split, dataset.splits)),
+        )
+        under = (
+            "" if private else sheets.picture(dataset, page, _SIZE) or sheets.wording(dataset, page)
+        )
+        layers = [under, sheets.boxes(dataset.page_boxes(page), pen, "light" * bool(under))]
+        name = "" if private else galleries.name_line(dataset.page_name(page), "plain")
+        sheet = sheets.sheet(dataset, page, title, layers)
+        figures.append(f"<figure>{galleries.name_line(title)}{sheet}{name}</figure>")
+    (alike,) = result.signal.score(dataset, grouping, np.array([reference]), np.array([target]))
+    caption = galleries.detail(f"{percent(float(alike))} alike, going by {result.signal.subject}")
+    return (
+        f'<div class="card" tabindex="0"><div class="row">{"".join(figures)}</div>{caption}</div>'
+    )

@@ -1,0 +1,34 @@
+"""A report as one HTML file that needs no other, and no network."""
+
+import base64
+import hashlib
+from functools import cache
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from plotly.offline import get_plotlyjs
+
+from templateleak_core.app_files import ASSETS
+from templateleak_core.reporting.blocks import Document
+
+_TEMPLATES = Environment(
+    loader=FileSystemLoader(ASSETS),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def to_html(document: Document) -> bytes:
+    script, digest = _script()
+    page = _TEMPLATES.get_template("report.html").render(
+        document=document, script=script, digest=digest, kind=lambda block: type(block).__name__
+    )
+    return page.encode(errors="replace")
+
+
+@cache
+def _script() -> tuple[str, str]:
+    """With its hash, by which the page's policy lets it, and no other script, run."""
+    script = f"{get_plotlyjs()}\n{(ASSETS / 'report.js').read_text(encoding='utf-8')}"
+    return script, base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()

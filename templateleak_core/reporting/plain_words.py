@@ -1,0 +1,196 @@
+"""The first page's sentences, for a reader who has never heard of mAP."""
+
+from templateleak_core.auditing.result import Audit
+from templateleak_core.auditing.second_opinion import finds_little
+from templateleak_core.phrases import counted
+from templateleak_core.reporting.subject import Subject
+from templateleak_core.scoring.result import Estimate, ModelScores
+from templateleak_core.views import wording
+from templateleak_core.views.score_wording import change, points, span
+from templateleak_core.views.wording import Answer, percent, split_word
+
+TEMPLATE = (
+    "A model learns from training pages, and is then marked on test pages. A template is the blank "
+    "form or design that many pages are made from. Where training and test share one, a model can "
+    "score well by remembering it, and then do worse on new documents."
+)
+
+
+def conclusion(subject: Subject) -> str:
+    audit, model = subject.audit, _model(subject)
+    overlap = audit.overlap
+    if missed := subject.missed:
+        usual = f", where the first method finds {percent(overlap.fraction)}" if overlap else ""
+        return (
+            f"The score may be too high, and we cannot tell by how much: a closer check finds that "
+            f"{_exposure(missed)}{usual}."
+        )
+    if overlap is None or audit.roles is None:
+        lack = "pages that this audit can compare" if audit.roles else "training and test splits"
+        return f"We cannot tell whether a test score can be trusted: the data has no {lack}."
+    reference, target = _splits(audit)
+    if not overlap.overlap_pages:
+        if pages := max(leak.pages for leak in audit.leaks.values()):
+            return (
+                f"The score may be too high: {reference} holds the same file or document as at "
+                f"least {counted(pages, f'{target} page')}, though no template was found in both."
+            )
+        return (
+            f"This audit finds no template that {reference} and {target} share, though it cannot "
+            "rule out one that it does not recognise."
+        )
+    exposure = _exposure(audit)
+    if not overlap.novel_pages:
+        return f"We cannot tell how a model would do on new documents, because {exposure}."
+    if model is None or model.gap.value is None:
+        return (
+            f"{exposure[0].upper()}{exposure[1:]}, so the score may overstate how a model does on "
+            "new documents, and we cannot tell by how much until one is scored."
+        )
+    seen, new = (points(model.slices[name].score) for name in ("overlap", "novel"))
+    scores = f"{seen} out of 100 on those pages and {new} on the rest"
+    if model.baseline:
+        return (
+            f"We cannot tell yet what a trained model gains, but {exposure}, and merely copying "
+            f"answers from {reference} scores {scores}."
+        )
+    return {
+        1: f"The score is too optimistic for new documents: {exposure}, and the model "
+        f"scores {scores}.",
+        0: f"We cannot tell whether the score is too high: {exposure}, and the model scores "
+        f"{scores}, a difference that could be chance.",
+        -1: f"We see no sign that shared templates lift this score: {exposure}, yet the model "
+        f"scores {scores}.",
+    }[_direction(model.gap)]
+
+
+def answers(subject: Subject) -> list[Answer]:
+    audit = subject.audit
+    overlap, (reference, target) = audit.overlap, _splits(audit)
+    if overlap is None:
+        return []
+    exposure = (
+        f"{overlap.overlap_pages:,} of the {overlap.test_pages:,} {target} pages that were "
+        f"compared, going by {audit.signal.subject}."
+    )
+    if subject.missed and (found := subject.missed.overlap):
+        exposure += f" The closer check finds {found.overlap_pages:,} of {found.test_pages:,}."
+    question = f"How much of {target} shares a template with {reference}?"
+    return [
+        Answer("Exposure", question, percent(overlap.fraction), exposure),
+        Answer("Effect", "What does that do to the score?", *_effect(subject)),
+        Answer("Split", "Is that more than a random split would give?", *_chance(audit)),
+    ]
+
+
+def cautions(subject: Subject) -> list[str]:
+    """What would change a reader's view of the three answers."""
+    audit, model = subject.audit, _model(subject)
+    found = [wording.other_leaks(audit)]
+    estimates = subject.review.estimates if subject.review else None
+    if estimates and audit.overlap and not len(estimates.unanswered):
+        direct, judged = audit.overlap.direct_pages / audit.overlap.test_pages, estimates.overlap
+        if not judged.low - 0.005 <= direct <= judged.high + 0.005:
+            found.append(
+                f"A review of sampled pages puts the share with a twin at {percent(judged.value)}, "
+                f"where the method finds {percent(direct)}."
+            )
+    if model and model.scored.predictions.warnings:
+        found.append("The model's predictions raised warnings. Read them before quoting a score.")
+    if applied := sum(map(audit.applies, audit.settings.corrections.entries)):
+        found.append(f"The figures include {counted(applied, 'manual correction')}, listed below.")
+    return found
+
+
+def next_steps(subject: Subject) -> list[str]:
+    audit, model = subject.audit, _model(subject)
+    overlap, (reference, target) = audit.overlap, _splits(audit)
+    resplit = (
+        f"Split the data again so that no template is in both {reference} and {target}, and "
+        "retrain. The Fix screen, or templateleak split, does the splitting."
+    )
+    gate = "Repeat this audit whenever the data changes. It can run as an automatic check."
+    if subject.missed:
+        name = subject.missed.signal.name
+        return [f"Audit again with the closer check (the {name} signal).", resplit, gate]
+    if overlap is None:
+        if audit.roles:
+            return ["Audit again with a signal that suits these pages, such as image or text."]
+        return ["Say which pages are for training and which for testing, and audit again.", resplit]
+    steps = []
+    if overlap.overlap_pages and overlap.novel_pages:
+        novel = f"the {counted(overlap.novel_pages, f'{target} page')} with a new template"
+        if model and not model.baseline and model.gap.value is not None:
+            full, new = (points(model.slices[name].score) for name in ("full", "novel"))
+            steps.append(
+                f"Wherever the score of {full} is quoted, add the score on {novel}: {new}."
+            )
+        else:
+            steps.append(
+                f"Have the model scored on {novel}. Until then, do not take its score as a "
+                "forecast for new documents."
+            )
+    if any(leak.pages for leak in audit.leaks.values()):
+        steps.append(resplit)
+    if finds_little(audit) and not (subject.review and subject.review.estimates):
+        steps.append("Judge a sample of pages by eye on the Review screen, to find missed twins.")
+    return [*steps, gate]
+
+
+def _effect(subject: Subject) -> tuple[str, str]:
+    overlap, model = subject.audit.overlap, _model(subject)
+    if overlap and not (overlap.overlap_pages and overlap.novel_pages):
+        lack = "new" if overlap.overlap_pages else "shared"
+        return "Not measurable", f"No page has a {lack} template, so there is nothing to compare."
+    if model is None or model.gap.value is None:
+        reason = "Too few pages have answers to score." if model else "No model was scored."
+        return "We cannot tell", f"{reason} That does not mean that there is no effect."
+    who = "Copying from training" if model.baseline else "The model"
+    seen, new = (points(model.slices[name].score) for name in ("overlap", "novel"))
+    sentence = f"{who} scores {seen} out of 100 on shared templates, and {new} on new ones. "
+    if model.gap.low is None:
+        return "We cannot tell", f"{sentence}The documents are too few to rule out chance."
+    sentence += f"The true difference is likely {span(model.gap)}."
+    figure = f"{change(model.gap.value)} points" if _direction(model.gap) else "We cannot tell"
+    return figure, sentence
+
+
+def _chance(audit: Audit) -> tuple[str, str]:
+    test = audit.permutation
+    if test is None:
+        return "We cannot tell", "Too few pages could be compared."
+    dealt = f"Dealing the documents out at random gives about {percent(test.null_mean)}."
+    if test.above_chance:
+        return "More", f"{dealt} Something in how the split was made adds to that."
+    lower = test.z is not None and test.z < -2
+    figure = "Less" if lower else "Possibly" if test.p_value <= 0.05 else "About the same"
+    if test.observed:
+        dealt += " That is no all-clear: a random split leaks too."
+    return figure, dealt
+
+
+def _exposure(audit: Audit) -> str:
+    assert audit.overlap is not None and audit.roles is not None
+    overlap, (reference, target) = audit.overlap, _splits(audit)
+    every = overlap.test_pages == len(audit.dataset.split_pages(audit.roles.target))
+    share = percent(overlap.fraction) if overlap.novel_pages else "all"
+    pages = f"{target} pages{' compared' * (not every)}"
+    return f"{share} of the {pages} share a template with {reference}"
+
+
+def _splits(audit: Audit) -> tuple[str, str]:
+    roles = audit.roles
+    return (
+        (split_word(roles.reference), split_word(roles.target)) if roles else ("training", "test")
+    )
+
+
+def _model(subject: Subject) -> ModelScores | None:
+    return subject.evaluation.lead if subject.evaluation else None
+
+
+def _direction(gap: Estimate) -> int:
+    """1 or -1 if the whole interval lies on that side of zero, and otherwise 0."""
+    if gap.low is None or gap.high is None:
+        return 0
+    return int(round(gap.low, 3) > 0) - int(round(gap.high, 3) < 0)

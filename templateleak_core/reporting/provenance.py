@@ -1,0 +1,87 @@
+"""The report's last sections: what the audit cannot show, and how to repeat it."""
+
+import hashlib
+
+import numpy as np
+import pandas as pd
+
+from templateleak_core import __version__
+from templateleak_core.auditing.second_opinion import checking_signal
+from templateleak_core.dataset import Dataset
+from templateleak_core.reporting.blocks import Code, Items, Section, Table, notes
+from templateleak_core.reporting.subject import Subject
+from templateleak_core.views import commands, wording
+
+
+def limits(subject: Subject) -> Section:
+    audit, items = subject.audit, [f"{subject.audit.signal.blind_spot}."]
+    if subject.opinion:
+        items.append(wording.second_opinion(audit, subject.opinion))
+    elif signal := checking_signal(audit):
+        items.append(
+            f"A data set this large is not checked unasked with the {signal.name} signal, which "
+            f"holds on scans. Run it with --signal {signal.name}."
+        )
+    if audit.roles and audit.overlap:
+        total = len(audit.dataset.split_pages(audit.roles.target))
+        if left_out := total - audit.overlap.test_pages:
+            items.append(
+                f"The signal has nothing to compare on {left_out:,} of the {total:,} "
+                f"{wording.split_word(audit.roles.target)} pages. They are in neither slice."
+            )
+        items.append(
+            "The test against chance judges how the split was made, and not the score. A random "
+            "split passes it however much it leaks."
+        )
+    if subject.evaluation:
+        items.append(
+            "A gap between the slices can come from their difficulty as well as from memory. Only "
+            "training without the shared templates shows the cause."
+        )
+    items += [
+        "Shared templates are no fault if the model will only ever meet those same templates.",
+        "The audit sees this data set alone, and not what a pretrained model was trained on.",
+    ]
+    problem = audit.settings.corrections.problem
+    hidden = {problem: "The saved corrections could not be read."} if subject.private else {}
+    warnings = (hidden.get(warning, warning) for warning in audit.warnings)
+    return Section("The limits of this audit", "", [Items(items), *notes(*warnings)])
+
+
+def repeating(subject: Subject) -> Section:
+    audit, settings = subject.audit, subject.audit.settings
+    facts = {
+        "Input fingerprint": fingerprint(audit.dataset),
+        "Grouping": wording.grouping(audit),
+        "Shuffles": f"{settings.permutations:,}",
+        "Seed": str(settings.seed),
+        "Version": f"TemplateLeak {__version__}",
+    }
+    explanation = (
+        "The fingerprint covers the pages' names, splits, documents, boxes, text and fields, but "
+        "not their images. It is the same wherever the data set lies."
+    )
+    if settings.corrections.entries:
+        explanation += " The corrections are in the workspace that this report was made from."
+    table = pd.DataFrame(facts.items(), columns=["Setting", "Value"])
+    command = commands.report_command(subject.evaluation or audit, subject.groups, subject.private)
+    return Section("To repeat it", explanation, [Table.of(table), Code(command)])
+
+
+def fingerprint(dataset: Dataset) -> str:
+    """Reports and saved audits quote it: never change what it covers."""
+    found, boxes = hashlib.sha256(), dataset.boxes
+    columns = [dataset.splits, dataset.classes, dataset.page_table["name"].tolist()]
+    columns += [[name, *dataset.fields[name].fillna("").tolist()] for name in dataset.fields]
+    for column in columns:
+        found.update(("\0".join(column) + "\1").encode(errors="replace"))
+    for start in range(0, len(boxes.texts or ()), 100_000):
+        assert boxes.texts is not None
+        found.update(
+            "\0".join(boxes.texts[start : start + 100_000].fill_null("").to_pylist()).encode()
+        )
+    for whole in (dataset.page_splits, dataset.page_documents, boxes.offsets, boxes.classes):
+        found.update(np.ascontiguousarray(whole, "<i8").data)
+    for sizes in (dataset.page_sizes, boxes.xywh):
+        found.update(np.ascontiguousarray(sizes, "<f4").ravel().data)
+    return found.hexdigest()[:32]

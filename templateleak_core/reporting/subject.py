@@ -1,0 +1,91 @@
+"""Everything that a report is about, worked out before a word of it is written."""
+
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from templateleak_core.auditing import second_opinion
+from templateleak_core.auditing.auditor import Auditor
+from templateleak_core.auditing.result import Audit, Outcome
+from templateleak_core.auditing.second_opinion import SecondOpinion
+from templateleak_core.auditing.sensitivity import tau_curve
+from templateleak_core.errors import InputError
+from templateleak_core.phrases import counted
+from templateleak_core.progress import Progress
+from templateleak_core.review.frame import build_frame
+from templateleak_core.review.known_groups import KnownGroups, score_signals
+from templateleak_core.review.labels import saved_labels
+from templateleak_core.review.queue import Review
+from templateleak_core.scoring.result import Evaluation, ModelScores
+from templateleak_core.settings import Settings
+from templateleak_core.workspace import database
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    audit: Audit
+    evaluation: Evaluation | None
+    curve: list[Outcome]
+    check: Audit | None
+    """By a signal that holds on scans, if one is called for and quick."""
+    review: Review | None
+    groups: KnownGroups | None
+    group_scores: pd.DataFrame | None
+    problem: str
+    """Why saved labels could not be read."""
+    private: bool = False
+
+    @property
+    def opinion(self) -> SecondOpinion | None:
+        return SecondOpinion(self.check.signal, self.check.overlap) if self.check else None
+
+    @property
+    def missed(self) -> Audit | None:
+        """The check, if it finds materially more."""
+        return self.check if self.opinion and self.opinion.finds_more(self.audit) else None
+
+    def made_private(self) -> "Subject":
+        problem = self.problem and "The saved labels could not be read."
+        evaluation = self.evaluation and anonymous(self.evaluation)
+        return replace(self, private=True, problem=problem, evaluation=evaluation)
+
+
+def gather(
+    auditor: Auditor, result: Audit | Evaluation, groups: KnownGroups | None, progress: Progress
+) -> Subject:
+    audit, evaluation = (result.audit, result) if isinstance(result, Evaluation) else (result, None)
+    check, review, problem, scores = None, None, "", None
+    signal = second_opinion.checking_signal(audit)
+    if signal and len(audit.dataset) <= second_opinion.QUICK_PAGES:
+        check = auditor.audit(second_opinion.checking_settings(audit, signal), progress)
+    try:
+        labelled = database.exists() and len(saved_labels(audit.dataset))
+    except InputError as error:
+        labelled, problem = False, str(error)
+    if labelled and (frame := build_frame(auditor, audit.settings, progress)):
+        review = Review.read(frame)
+    if groups:
+        plain = Settings(audit.settings.grouping, 1.0, ())
+        scores = score_signals(auditor, plain, [audit.signal], groups, progress)
+    curve = tau_curve(auditor, audit, progress)
+    return Subject(audit, evaluation, curve, check, review, groups, scores, problem)
+
+
+def anonymous(result: Evaluation) -> Evaluation:
+    """Models are named after their files, and their warnings quote pages."""
+    names = {
+        model.name: "Lookup baseline" if model.baseline else f"Model {number}"
+        for number, model in enumerate(result.models, 1)
+    }
+    return replace(
+        result,
+        models=tuple(_renamed(model, names[model.name]) for model in result.models),
+        scale_pair=tuple(names[name] for name in result.scale_pair),
+    )
+
+
+def _renamed(model: ModelScores, name: str) -> ModelScores:
+    quoting = model.scored.predictions.warnings
+    told = [f"{counted(len(quoting), 'warning')} about its predictions, left out for privacy."]
+    own = [warning for warning in model.warnings if warning not in quoting]
+    return replace(model, name=name, warnings=(*told * bool(quoting), *own))

@@ -1,0 +1,1 @@
+"""Splits that no document and no template crosses."""

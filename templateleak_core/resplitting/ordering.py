@@ -1,0 +1,76 @@
+"""Split by a column: the groups with its latest or highest values go to test."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from templateleak_core.arrays import Floats, Ints
+from templateleak_core.dataset import Dataset
+from templateleak_core.errors import InputError
+from templateleak_core.phrases import counted, listed
+
+_MOST = 0.8
+_DAY_OR_MONTH = r"^\D*(\d{1,2})[-/. ](\d{1,2})[-/. ]\d{2,4}"
+
+
+@dataclass(frozen=True, eq=False)
+class Order:
+    ranks: Ints
+    """Each page's place among the values, or -1 for none."""
+    categorical: bool
+    """Its values are names and not amounts, so pages with one value stay together."""
+    notes: list[str]
+
+
+def read_order(dataset: Dataset, column: str) -> Order:
+    names = [name for name in dataset.fields.columns if name.casefold() == str(column).casefold()]
+    if not names:
+        columns = list(dataset.fields.columns)
+        known = (
+            f"There are {listed(columns, len(columns))}." if columns else "The data set has none."
+        )
+        raise InputError(f"There is no field named {column} to split by. {known}")
+    texts, notes = dataset.fields[column if column in names else names[0]], []
+    values: pd.Series = pd.to_numeric(
+        texts.str.replace(r"^[^\d.-]{1,3}", "", regex=True), errors="coerce"
+    )
+    kind = "numbers"
+    if values.count() < _MOST * texts.count():
+        values, kind = _dates(texts)
+    categorical = values.count() < _MOST * texts.count()
+    if categorical:
+        values, kind = texts.str.casefold(), "text, in alphabetical order"
+    notes.append(f"{column} is read as {kind}.")
+    if missing := int(values.isna().sum()):
+        notes.append(f"{counted(missing, 'page')} with no usable {column} count as the oldest.")
+    return Order(pd.factorize(values, sort=True)[0], categorical, notes)
+
+
+def cut_in_order(groups: Ints, ranks: Ints, shares: Floats, rng: np.random.Generator) -> Ints:
+    """Each group's split. A group is as new as its newest page, so training holds nothing newer."""
+    sizes, newest = np.bincount(groups), np.full(int(groups.max()) + 1, -1)
+    np.maximum.at(newest, groups, ranks)
+    order = np.lexsort((rng.random(len(sizes)), newest))
+    reached, splits, start = np.cumsum(sizes[order]) / sizes.sum(), np.zeros_like(sizes), 0
+    for split, wanted in enumerate(np.cumsum(shares)[:-1], 1):
+        room = reached[start : len(sizes) - (len(shares) - split)]
+        start += int(np.abs(room - wanted).argmin()) + 1
+        splits[order[start:]] = split
+    return splits
+
+
+def _dates(texts: pd.Series) -> tuple[pd.Series, str]:
+    """Whether the day or the month comes first is settled by the dates that allow only one."""
+    parts = texts.str.extract(_DAY_OR_MONTH).astype(float)
+    day_first = bool((parts[0] > 12).sum() >= (parts[1] > 12).sum())
+    bare, year_first = texts.str.strip("() "), texts.str.match(r"\W*\d{4}", na=False)
+    dates = [
+        pd.to_datetime(bare.where(own), errors="coerce", format="mixed", dayfirst=first, utc=True)
+        for own, first in ((year_first, False), (~year_first, day_first))
+    ]
+    merged = dates[0].where(year_first, dates[1])
+    order = f", with the {'day' if day_first else 'month'} first" if parts[0].count() else ""
+    return merged.where(
+        merged.dt.year.between(1500, 2200) & texts.str.contains(r"\d\d", na=False)
+    ), f"dates{order}"

@@ -1,0 +1,101 @@
+"""A fix in plain sentences and tables: what it would cost, and what it did."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from templateleak_core.auditing.result import Audit
+from templateleak_core.phrases import counted
+from templateleak_core.resplitting.result import Resplit
+from templateleak_core.views.wording import Answer, percent, split_word
+
+QUESTIONS = {
+    "resplit": "Deal whole templates into new splits.",
+    "filter-test": "Keep only the novel test pages.",
+    "prune-train": "Drop the training documents that leak.",
+}
+
+
+def costs(plans: Mapping[str, Resplit | str]) -> list[Answer]:
+    return [
+        Answer(strategy, QUESTIONS[strategy], "Not possible", plan)
+        if isinstance(plan, str)
+        else cost(plan)
+        for strategy, plan in plans.items()
+    ]
+
+
+def cost(plan: Resplit) -> Answer:
+    strategy, before = plan.splitting.strategy, plan.before
+    dataset, splits = before.dataset, next(iter(plan.assignment.variants.values()))
+    if strategy == "resplit" or before.roles is None:
+        new = np.array(plan.assignment.names)[splits]
+        moved = int((new != np.array(dataset.splits)[dataset.page_splits]).sum())
+        sentence = f"{moved:,} of {counted(len(dataset), 'page')} change split. Needs retraining"
+        return Answer(
+            strategy,
+            QUESTIONS[strategy],
+            "No page lost",
+            f"{sentence}, and scores cannot be compared with old ones.",
+        )
+    split = before.roles.target if strategy == "filter-test" else before.roles.reference
+    pages = dataset.split_pages(split)
+    dropped = int((splits[pages] < 0).sum())
+    figure = f"{percent(dropped / len(pages))} of {split_word(split)} lost"
+    consequence = (
+        "No retraining, but a smaller test set gives a noisier score."
+        if strategy == "filter-test"
+        else "Needs retraining on less data. The test set stays as it is."
+    )
+    kept = f"Keeps {len(pages) - dropped:,} of {counted(len(pages), 'page')}."
+    return Answer(strategy, QUESTIONS[strategy], figure, f"{kept} {consequence}")
+
+
+def outcome(result: Resplit) -> str:
+    """Of one that has been written. With folds, it gives the worst."""
+    before, audits = result.before.overlap, list(result.audits.values())
+    measured = [audit.overlap for audit in audits if audit.overlap]
+    if not measured:
+        return "The export is written, but it has no pages to compare in two splits."
+    worst = max(measured, key=lambda overlap: overlap.fraction)
+    start = f"went from {percent(before.fraction)} to" if before else "is"
+    where = f"each of the {len(audits)} folds" if len(audits) > 1 else "the export"
+    most = " at most" * (len(audits) > 1 and worst.fraction > 0)
+    return f"On a fresh audit of {where}, the overlap {start} {percent(worst.fraction)}{most}."
+
+
+def size_table(plan: Resplit) -> pd.DataFrame:
+    summary, total = plan.summary(), len(plan.before.dataset)
+    table = summary.filter(["fold", "split"]).rename(columns=str.capitalize)
+    for unit in ("documents", "pages", "boxes"):
+        pairs = zip(summary[f"{unit}_before"], summary[f"{unit}_after"], strict=True)
+        table[unit.capitalize()] = [f"{old:,} → {new:,}" for old, new in pairs]
+    kept = summary.groupby(summary.get("fold", np.zeros(len(summary))))["pages_after"].transform(
+        "sum"
+    )
+    shares = zip(summary["pages_before"] / total, summary["pages_after"] / kept, strict=True)
+    return table.assign(Share=[f"{old:.1%} → {new:.1%}" for old, new in shares])
+
+
+def class_table(plan: Resplit) -> pd.DataFrame:
+    """Of the first fold."""
+    shares = plan.class_shares(next(iter(plan.assignment.variants.values())))
+    return shares.map("{:.1%}".format).rename_axis("Class").reset_index(allow_duplicates=True)
+
+
+def overlap_table(result: Resplit) -> pd.DataFrame:
+    """Before and after, for every pair of splits."""
+
+    def column(audit: Audit) -> pd.Series:
+        pairs = audit.split_pairs.set_index(["target", "reference"])
+        rows = zip(pairs["overlap_pages"], pairs["test_pages"], pairs["fraction"], strict=True)
+        return pd.Series(
+            [f"{n:,} of {total:,} ({percent(f)})" for n, total, f in rows], pairs.index, "str"
+        )
+
+    columns = {"Before": result.before} | {
+        name or "After": own for name, own in result.audits.items()
+    }
+    table = pd.concat({title: column(audit) for title, audit in columns.items()}, axis="columns")
+    return table.fillna("–").rename_axis(["Scored on", "Trained on"]).reset_index()
