@@ -11,7 +11,7 @@ IMAGES = Path(__file__).parent / "images"
 def main() -> None:
     with tempfile.TemporaryDirectory() as home, server(home) as url, chromium() as browser:
         tab = new_tab(browser)
-        for screen in ("overview", "clusters", "tune", "review", "evaluate"):
+        for screen in ("overview", "clusters", "tune", "review", "evaluate", "report", "fix"):
             visit(tab, f"{url}/{screen}")
             if screen == "evaluate":
                 tab.locator(".st-key-slices").get_by_text("Lookup baseline").wait_for()

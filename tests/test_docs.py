@@ -9,7 +9,8 @@ DOCS = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 
 
 @pytest.mark.parametrize("name", ["README.md", "docs/python-api.md"])
-def test_python_examples_run(name, demo_folder):
+def test_python_examples_run(name, demo_folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     (code,) = re.findall(r"```python\n(.*?)```", (REPOSITORY / name).read_text("utf-8"), re.DOTALL)
     names = {}
     exec(code.replace("path/to/data", str(demo_folder)), names)

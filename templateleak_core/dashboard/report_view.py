@@ -38,6 +38,7 @@ def download_button(document: Document) -> None:
 
 
 def show_tables(tables: Sequence[PaperTable]) -> None:
+    text.lead("The paper's tables, for your data.", "Table 1 needs a model." * (len(tables) < 3))
     chosen = st.segmented_control("Format", list(FORMATS), default="Markdown", required=True)
     suffix = FORMATS[chosen]
     for table in tables:

@@ -9,6 +9,7 @@ import streamlit as st
 from templateleak_core.dashboard import display, report_view, state, text
 from templateleak_core.dashboard.work import reported, show_report
 from templateleak_core.demo.folder import is_demo
+from templateleak_core.phrases import counted
 from templateleak_core.reporting import saved
 from templateleak_core.reporting.saved import Saved
 from templateleak_core.reporting.subject import Subject
@@ -41,6 +42,8 @@ def show_saved(private: bool) -> None:
             "No audit is saved yet.", "Save one from the Report tab, to reopen or compare it."
         )
         return
+    count = counted(len(audits), "saved audit")
+    text.lead(f"{count}, to compare or reopen.", "Each stays as it was when it was saved.")
     chosen = st.multiselect("Compare", list(audits), list(audits)[:3][::-1])
     if chosen:
         table = saved.side_by_side([audits[name] for name in chosen])

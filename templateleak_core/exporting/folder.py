@@ -12,8 +12,8 @@ from filelock import FileLock, Timeout
 
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
+from templateleak_core.loading.load import EXPORT_MARK
 
-MARK = "splits.csv"
 _LOCK = ".lock"
 
 
@@ -39,8 +39,8 @@ def check_folder(out: Path, dataset: Dataset | None, overwrite: bool) -> None:
         raise InputError(f"{out}: cannot be used ({error}).") from error
     if not overwrite:
         raise InputError(f"{out}: is not empty. Choose another folder, or ask to overwrite it.")
-    if not (place / MARK).is_file():
-        raise InputError(f"{out}: has no {MARK}, so it is no earlier export, and is left as it is.")
+    if not (place / EXPORT_MARK).is_file():
+        raise InputError(f"{out}: is no earlier export, so it is left as it is.")
 
 
 @contextmanager
@@ -56,6 +56,7 @@ def drafted(out: Path, dataset: Dataset, overwrite: bool) -> Iterator[Path]:
         with FileLock(holder / _LOCK):
             draft, old = holder / "new" / place.name, holder / "old"
             draft.mkdir(parents=True)
+            mark(draft)
             yield draft
             check_folder(out, dataset, overwrite)
             if place.exists():
@@ -70,6 +71,10 @@ def drafted(out: Path, dataset: Dataset, overwrite: bool) -> Iterator[Path]:
     finally:
         if holder:
             shutil.rmtree(holder, ignore_errors=True)
+
+
+def mark(folder: Path) -> None:
+    (folder / EXPORT_MARK).write_text('{"version": 1}\n')
 
 
 def _remove_abandoned(parent: Path, prefix: str) -> None:

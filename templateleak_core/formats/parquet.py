@@ -91,7 +91,7 @@ def _read_shard(root: Path, file: str) -> Reading:
     except (OSError, ValueError, pa.ArrowException) as error:
         cause = " ".join(str(error).split()).rstrip(".")
         raise InputError(f"{file}: cannot be read as parquet ({cause}).") from error
-    if reading.sizing is not Sizing.FRACTIONS and len(reading.xywh):
+    if reading.sizing is not Sizing.FRACTIONS:
         rows = np.flatnonzero(~(reading.sizes > 0).all(axis=1)).tolist()
         for row, data in zip(rows, image_bytes(root, file, rows), strict=False):
             if data and (size := image_size(io.BytesIO(data))):

@@ -32,8 +32,11 @@ from templateleak_core.phrases import counted
 from templateleak_core.progress import Progress, silent
 from templateleak_core.workspace import cache as disk
 
-VERSION = 5
+VERSION = 6
 """Part of every cache key. Raise it whenever the same files would load differently."""
+
+EXPORT_MARK = ".templateleak-export"
+"""In a folder that `split` wrote. Its files give the splits, and its splits.csv is a record."""
 
 Location = str | os.PathLike[str]
 
@@ -109,7 +112,8 @@ def plan(
     source = find_source(path, progress)
     table = existing_path(splits).resolve() if splits else None
     beside = source.root / "splits.csv"
-    if table is None and beside.is_file() and not _names_give_splits(source.files):
+    exported = (source.root / EXPORT_MARK).exists()
+    if table is None and beside.is_file() and not (exported or _names_give_splits(source.files)):
         table = beside
     image_root, files = source.root, source.images
     if images:

@@ -3,9 +3,11 @@
 from itertools import accumulate
 
 import numpy as np
+import pandas as pd
 
 from templateleak_core.auditing.catalogue import affected_pages, find_clusters, telling_pair
 from templateleak_core.auditing.result import Audit
+from templateleak_core.reporting.plain_words import basis
 from templateleak_core.views import galleries, palette, sheets
 from templateleak_core.views.sheets import Pen
 from templateleak_core.views.wording import percent, split_word
@@ -17,13 +19,18 @@ _TWIN_BYTES, _CLUSTER_BYTES = 700_000, 1_800_000
 
 
 def twin_pairs(result: Audit) -> list[tuple[int, int]]:
-    """A reference and a target page from each of the worst templates, those with images first."""
+    """A reference and a target page from each of the worst templates.
+
+    Those with images come first, and then those of different documents.
+    """
     if result.slices is None:
         return []
     ranked, images = find_clusters(result), result.dataset.page_table["image"].to_numpy()
     leaking = ranked[affected_pages(result)[ranked] > 0][:_CANDIDATES]
     pairs = [telling_pair(result, result.clusters.members(int(cluster))) for cluster in leaking]
-    pairs.sort(key=lambda pair: bool((images[list(pair)] < 0).any()))
+    repeats = pd.Series(result.dataset.page_documents[[page for _, page in pairs]]).duplicated()
+    unpictured = [(images[list(pair)] < 0).any() for pair in pairs]
+    pairs = [pairs[place] for place in np.lexsort((repeats, unpictured))]
     nearest, direct = result.nearest_reference()[0], np.flatnonzero(result.slices.direct)
     pairs += [(int(nearest[page]), int(page)) for page in direct[: 2 * _TWINS]]
     assert result.roles is not None
@@ -67,7 +74,7 @@ def _twin_card(result: Audit, reference: int, target: int, private: bool) -> str
         sheet = sheets.sheet(dataset, page, title, layers)
         figures.append(f"<figure>{galleries.name_line(title)}{sheet}{name}</figure>")
     (alike,) = result.signal.score(dataset, grouping, np.array([reference]), np.array([target]))
-    caption = galleries.detail(f"{percent(float(alike))} alike, going by {result.signal.subject}")
+    caption = galleries.detail(f"{percent(float(alike))} alike in their {basis(result)}")
     return (
         f'<div class="card" tabindex="0"><div class="row">{"".join(figures)}</div>{caption}</div>'
     )

@@ -8,7 +8,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from templateleak_core.app_files import ASSETS
-from templateleak_core.reporting.blocks import Document
+from templateleak_core.reporting.blocks import Document, Table
 
 _TEMPLATES = Environment(
     loader=FileSystemLoader(ASSETS),
@@ -22,9 +22,21 @@ _TEMPLATES = Environment(
 def to_html(document: Document) -> bytes:
     script, digest = _script()
     page = _TEMPLATES.get_template("report.html").render(
-        document=document, script=script, digest=digest, kind=lambda block: type(block).__name__
+        document=document,
+        script=script,
+        digest=digest,
+        looks_of=_looks,
+        kind=lambda block: type(block).__name__,
     )
     return page.encode(errors="replace")
+
+
+def _looks(table: Table) -> list[str]:
+    """A CSS class for each column."""
+    wordy = (
+        any(row[place][:1].isalpha() for row in table.rows) for place in range(len(table.columns))
+    )
+    return ["words" if words or not place else "numbers" for place, words in enumerate(wordy)]
 
 
 @cache

@@ -19,7 +19,7 @@ TEMPLATE = (
 def conclusion(subject: Subject) -> str:
     audit, model = subject.audit, _model(subject)
     overlap = audit.overlap
-    if missed := subject.missed:
+    if missed := subject.overruling:
         usual = f", where the first method finds {percent(overlap.fraction)}" if overlap else ""
         return (
             f"The score may be too high, and we cannot tell by how much: a closer check finds that "
@@ -44,8 +44,8 @@ def conclusion(subject: Subject) -> str:
         return f"We cannot tell how a model would do on new documents, because {exposure}."
     if model is None or model.gap.value is None:
         return (
-            f"{exposure[0].upper()}{exposure[1:]}, so the score may overstate how a model does on "
-            "new documents, and we cannot tell by how much until one is scored."
+            f"The score may be too high for new documents, because {exposure}, but we cannot "
+            "tell by how much until a model is scored."
         )
     seen, new = (points(model.slices[name].score) for name in ("overlap", "novel"))
     scores = f"{seen} out of 100 on those pages and {new} on the rest"
@@ -71,16 +71,21 @@ def answers(subject: Subject) -> list[Answer]:
         return []
     exposure = (
         f"{overlap.overlap_pages:,} of the {overlap.test_pages:,} {target} pages that were "
-        f"compared, going by {audit.signal.subject}."
+        f"compared, going by their {basis(audit)}."
     )
     if subject.missed and (found := subject.missed.overlap):
-        exposure += f" The closer check finds {found.overlap_pages:,} of {found.test_pages:,}."
+        exposure += f" A closer check finds {found.overlap_pages:,} of {found.test_pages:,}."
     question = f"How much of {target} shares a template with {reference}?"
     return [
         Answer("Exposure", question, percent(overlap.fraction), exposure),
         Answer("Effect", "What does that do to the score?", *_effect(subject)),
         Answer("Split", "Is that more than a random split would give?", *_chance(audit)),
     ]
+
+
+def basis(audit: Audit) -> str:
+    """What was compared: `layouts`, `company names`."""
+    return f"{audit.settings.grouping.field or ''} {audit.signal.subject}".strip()
 
 
 def cautions(subject: Subject) -> list[str]:
@@ -110,14 +115,16 @@ def next_steps(subject: Subject) -> list[str]:
         "retrain. The Fix screen, or templateleak split, does the splitting."
     )
     gate = "Repeat this audit whenever the data changes. It can run as an automatic check."
+    steps = []
     if subject.missed:
         name = subject.missed.signal.name
-        return [f"Audit again with the closer check (the {name} signal).", resplit, gate]
+        steps.append(f"Audit again with the closer check (the {name} signal), which finds more.")
+    if subject.overruling:
+        return [*steps, resplit, gate]
     if overlap is None:
         if audit.roles:
             return ["Audit again with a signal that suits these pages, such as image or text."]
         return ["Say which pages are for training and which for testing, and audit again.", resplit]
-    steps = []
     if overlap.overlap_pages and overlap.novel_pages:
         novel = f"the {counted(overlap.novel_pages, f'{target} page')} with a new template"
         if model and not model.baseline and model.gap.value is not None:

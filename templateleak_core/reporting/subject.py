@@ -44,6 +44,12 @@ class Subject:
         """The check, if it finds materially more."""
         return self.check if self.opinion and self.opinion.finds_more(self.audit) else None
 
+    @property
+    def overruling(self) -> Audit | None:
+        """The check, if it finds so much more that the audit's own figure would mislead."""
+        own, found = self.audit.overlap, self.missed.overlap if self.missed else None
+        return self.missed if found and (not own or found.fraction >= 2 * own.fraction) else None
+
     def made_private(self) -> "Subject":
         problem = self.problem and "The saved labels could not be read."
         evaluation = self.evaluation and anonymous(self.evaluation)

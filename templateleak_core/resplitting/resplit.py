@@ -13,7 +13,7 @@ from templateleak_core.auditing.result import Audit
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
 from templateleak_core.exporting.export import Export
-from templateleak_core.exporting.folder import MARK, check_folder, drafted
+from templateleak_core.exporting.folder import check_folder, drafted, mark
 from templateleak_core.exporting.registry import writer
 from templateleak_core.formats.split_names import STANDARD_SPLITS
 from templateleak_core.loading.load import Location, plan
@@ -31,6 +31,8 @@ from templateleak_core.settings import (
 )
 from templateleak_core.signals.registry import usable_signals
 from templateleak_core.workspace.csv_files import to_csv
+
+_TABLE = "splits.csv"
 
 
 def resplit(
@@ -123,14 +125,15 @@ def write_resplit(
     with drafted(folder, dataset, overwrite) as draft:
         for name, splits in planned.assignment.variants.items():
             export = Export(dataset, _named(planned, splits), draft / name, progress)
-            export.target(MARK).write_bytes(to_csv(planned.table(splits)))
+            export.target(_TABLE).write_bytes(to_csv(planned.table(splits)))
+            mark(export.out)
             write(export)
             written = _read_back(export, format not in (None, dataset.format), progress)
             after, notes = _audit(written, planned.before, progress)
             audits[name] = _moved(after, folder.resolve() / name)
             warnings |= dict.fromkeys([*export.warnings, *_renamed(export), *notes])
         if "" not in audits:
-            (draft / MARK).write_bytes(to_csv(planned.splits()))
+            (draft / _TABLE).write_bytes(to_csv(planned.splits()))
     return replace(planned, warnings=tuple(warnings), out=folder.resolve(), audits=audits)
 
 
@@ -147,7 +150,7 @@ def _read_back(export: Export, converted: bool, progress: Progress) -> Dataset:
     advice = "" if converted else " It can be written as COCO or YOLO instead."
     unusual = {split for split, _ in wanted} - set(STANDARD_SPLITS)
     pattern = None if converted else source.origin.document_pattern
-    for table in [None, export.out / MARK][: 1 + bool(unusual)]:
+    for table in [None, export.out / _TABLE][: 1 + bool(unusual)]:
         try:
             written = plan(export.out, table, pattern).load(False, progress)
         except InputError as error:

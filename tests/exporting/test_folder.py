@@ -26,6 +26,7 @@ def dataset(tmp_path):
 )
 def test_nothing_of_the_users_is_overwritten(dataset, tmp_path, out, overwrite, cause):
     put(tmp_path / "mine" / "notes.txt", "keep")
+    put(tmp_path / "mine" / "splits.csv", "document,split")
     before = contents(tmp_path)
     with pytest.raises(InputError, match=cause):
         resplit(dataset, out=tmp_path / out, overwrite=overwrite)

@@ -37,7 +37,7 @@ def predictions(path, right, count=40):
 @pytest.mark.parametrize(
     ("shared", "novel", "right", "conclusion"),
     [
-        (20, 20, None, "50% of the test pages share a template with training, so the score may"),
+        (20, 20, None, "The score may be too high for new documents, because 50% of the test"),
         (20, 20, lambda n: n < 20 or n % 4 == 0, "The score is too optimistic"),
         (20, 20, lambda n: n >= 20 or n % 4 == 0, "We see no sign"),
         (20, 20, lambda n: n % 2 or n == 0, "We cannot tell whether the score is too high"),
@@ -87,10 +87,10 @@ def test_a_private_report_has_boxes_alone(tmp_path, file):
         for name in ["stray.jpg", *dataset.page_table["name"].iloc[dataset.split_pages("test")]]
     ]
     rows = [row | {"image_id": row["file_name"]} for row in rows]
-    result = evaluate(dataset, write_json(tmp_path / "hidden.json", rows), signal="layout")
+    result = evaluate(dataset, write_json(tmp_path / "unnamed.json", rows), signal="layout")
     secrets = (
         "secret",
-        "hidden",
+        "unnamed",
         "stray",
         "twin.",
         "Café",
