@@ -4,6 +4,7 @@ from functools import partial
 
 import streamlit as st
 
+from templateleak_core.auditing.second_opinion import QUICK_PAGES
 from templateleak_core.dashboard import display, session, shell, text
 from templateleak_core.dashboard.corrections import show_corrections
 from templateleak_core.dashboard.fix_controls import choose_splitting, show_export
@@ -19,10 +20,11 @@ text.lead(
     wording.headline(result),
     "Each of these keeps whole documents and templates together. The source is never changed.",
 )
-show_second_opinion(auditor, result)
+if len(result.dataset) > QUICK_PAGES:  # On a smaller one, the plan itself is checked.
+    show_second_opinion(auditor, result)
 show_corrections(result)
 cards = st.container()
-splitting = choose_splitting(result.dataset)
+splitting = choose_splitting(result.dataset, result.signal.name)
 work = partial(plan_each, auditor, result.settings, splitting)
 plans = cancellable("plans", (result.settings, splitting), work)
 if plans is None:

@@ -4,6 +4,7 @@ import streamlit as st
 
 from templateleak_core.dashboard import session, shell, text
 from templateleak_core.dashboard.chooser import choose_data
+from templateleak_core.dashboard.cluster_setting import cluster_setting
 from templateleak_core.dashboard.findings import reading_options, show_findings
 from templateleak_core.phrases import counted
 from templateleak_core.views import wording
@@ -19,6 +20,7 @@ if opened.auditor is None:
         text.callout(opened.error, "error")
     choose_data()
     reading_options()
+    cluster_setting()
     st.stop()
 
 dataset = opened.auditor.dataset
@@ -32,3 +34,4 @@ if st.button("See the audit", type="primary", icon=":material/arrow_forward:"):
     st.switch_page("pages/overview.py")
 show_findings(dataset)
 reading_options()
+cluster_setting()

@@ -22,6 +22,13 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     return cast("Callable[P, R]", numba.njit(cache=True, nogil=True)(function))
 
 
+def vector_kernel(function: Callable[P, R]) -> Callable[P, R]:
+    """A kernel that does not check for division by zero, which would stop its loops vectorising."""
+    import numba
+
+    return cast("Callable[P, R]", numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
 def cores() -> int:
     """The number of cores that this process may use."""
     if hasattr(os, "sched_getaffinity"):

@@ -140,7 +140,7 @@ class Scoring:
 
 @dataclass(frozen=True)
 class Splitting:
-    """How a leak is removed. All but the strategy is for `resplit` alone."""
+    """How a leak is removed. All but the strategy and `also` is for `resplit` alone."""
 
     strategy: str = STRATEGIES[0]
     shares: tuple[tuple[str, float], ...] = ()
@@ -148,6 +148,8 @@ class Splitting:
     folds: int | None = None
     validation_splits: bool = False
     by: str | None = None
+    also: tuple[str, ...] = ()
+    """Further signals, whose clusters at their default τ are kept whole too."""
 
     @staticmethod
     def of(
@@ -156,6 +158,7 @@ class Splitting:
         folds: int | None,
         validation_splits: bool,
         by: str | None,
+        also: str | Sequence[str] = (),
     ) -> "Splitting":
         if strategy not in STRATEGIES:
             raise InputError(f"strategy must be one of {', '.join(STRATEGIES)}, not {strategy!r}.")
@@ -166,9 +169,12 @@ class Splitting:
             raise InputError(
                 "Folds are equal, so they take no shares, column or validation splits."
             )
+        signals = tuple(
+            filter(None, map(str.strip, also.split(",") if isinstance(also, str) else also))
+        )
         count = None if folds is None else _whole("folds", folds, 2, MAX_FOLDS)
         return Splitting(
-            strategy, _shares(shares or {}), count, bool(validation_splits), by or None
+            strategy, _shares(shares or {}), count, bool(validation_splits), by or None, signals
         )
 
 

@@ -10,11 +10,18 @@ from templateleak_core.auditing.chaining import chaining_warning
 from templateleak_core.auditing.options import make_settings
 from templateleak_core.auditing.permutation import Shuffles, draw_shuffles, permutation_test
 from templateleak_core.auditing.result import Audit, Outcome
-from templateleak_core.auditing.roles import Roles, choose_roles, uncompared_pages, unshared_classes
+from templateleak_core.auditing.roles import (
+    Roles,
+    choose_roles,
+    uncompared_pages,
+    unread_pages,
+    unshared_classes,
+)
 from templateleak_core.auditing.slices import Overlap, Slices, slice_target
 from templateleak_core.clusters import Clusters, cut, linked_by
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
+from templateleak_core.execution.executor import scheduled_on
 from templateleak_core.matching.linkage import TooLarge, merges
 from templateleak_core.matching.matches import Collector, Matches
 from templateleak_core.matching.minhash import SCHEME
@@ -47,6 +54,7 @@ def audit(
     target: str | None = None,
     corrections: bool = True,
     cache: bool = True,
+    scheduler: str | None = None,
 ) -> Audit:
     """Cluster the pages by template, slice the target split, and test its overlap against chance.
 
@@ -70,7 +78,8 @@ def audit(
         target=target,
         corrections=corrections,
     )
-    return Auditor(dataset, cache=cache).audit(settings)
+    with scheduled_on(scheduler):
+        return Auditor(dataset, cache=cache).audit(settings)
 
 
 class Partition(NamedTuple):
@@ -148,6 +157,10 @@ class Auditor:
             )
         signal = signal_named(settings.grouping.signal)
         notices += filter(None, [settings.corrections.problem])
+        if signal.prepare:
+            notices += unread_pages(
+                self.dataset, signal.prepare(self.dataset, self._cache, progress)
+            )
         if roles:
             in_reference, page = roles.pages(self.dataset)[0], signal.pages.format("page")
             if slices is None:

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
-from templateleak_core.arrays import Flags
+from templateleak_core.arrays import Flags, Ints
 from templateleak_core.dataset import UNASSIGNED, Dataset
 from templateleak_core.errors import InputError
 from templateleak_core.formats.split_names import split_named
-from templateleak_core.phrases import listed
+from templateleak_core.phrases import counted, listed
 
+UNREAD = "A file crashed or hung its reader"
 _MANY_BOXES = 0.1
 
 
@@ -88,6 +89,13 @@ def uncompared_pages(dataset: Dataset, roles: Roles, comparable: Flags, signal: 
                 f"annotated pages of {split}, so they are left out."
             )
     return warnings
+
+
+def unread_pages(dataset: Dataset, pages: Ints) -> list[str]:
+    if not len(pages):
+        return []
+    names = listed(map(dataset.page_name, pages), len(pages))
+    return [f"{UNREAD} for {counted(len(pages), 'page')}, which lack a picture or text: {names}."]
 
 
 def _known(dataset: Dataset, name: str | None) -> str | None:

@@ -14,7 +14,7 @@ from templateleak_core.workspace.hub import Repository
 
 QUICK_PAGES = 2000
 """Above this, no picture or text layer is read unasked."""
-_LITTLE, _MATERIAL = 0.05, 0.05
+_LITTLE, MATERIAL = 0.05, 0.05
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class SecondOpinion:
         found, own = self.overlap.overlap_pages if self.overlap else 0, result.overlap
         if own is None:
             return found > 0
-        return found - own.overlap_pages >= _MATERIAL * own.test_pages
+        return found - own.overlap_pages >= MATERIAL * own.test_pages
 
 
 def checking_signal(result: Audit) -> Signal | None:

@@ -8,6 +8,7 @@ from templateleak_core.access import DATA_FOLDER_VARIABLE, START_VARIABLE, Acces
 from templateleak_core.app_files import APP_FOLDER
 from templateleak_core.cli.console import ConsoleProgress
 from templateleak_core.errors import InputError
+from templateleak_core.execution.executor import SCHEDULER_VARIABLE
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -15,6 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("path", nargs="?", metavar="PATH", help="a data set's folder or file")
     add("--port", type=int, metavar="N", help="default: the first free one from 8501")
     add("--no-browser", action="store_true", help="do not open a browser tab")
+    add("--scheduler", metavar="ADDRESS", help="a Dask cluster, for PDFs, images and detectors")
     add("--host", default="127.0.0.1", help="the address to listen on (default: this machine only)")
     add("--data-folder", metavar="DIR", help="load only from here; required with another --host")
     add(
@@ -42,7 +44,7 @@ def environment(arguments: argparse.Namespace) -> dict[str, str]:
 
     if arguments.port is not None and not 0 < arguments.port < 65536:
         raise InputError(f"--port must be from 1 to 65535, not {arguments.port}.")
-    variables = {}
+    variables = {SCHEDULER_VARIABLE: arguments.scheduler} if arguments.scheduler else {}
     folder = arguments.data_folder or os.environ.get(DATA_FOLDER_VARIABLE)
     if folder:
         if not existing_path(folder).is_dir():

@@ -11,6 +11,7 @@ from templateleak_core import __version__
 from templateleak_core.cli import app, audit, demo, evaluate, predict, saved, split, validate
 from templateleak_core.cli.console import say
 from templateleak_core.errors import InputError
+from templateleak_core.execution.executor import scheduled_on
 
 COMMANDS = {
     "app": app,
@@ -41,7 +42,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="replace")  # Not every terminal can print τ.
     arguments = _parser().parse_args(words)
     try:
-        status: int = COMMANDS[arguments.command].run(arguments)
+        with scheduled_on(getattr(arguments, "scheduler", None)):
+            status: int = COMMANDS[arguments.command].run(arguments)
         sys.stdout.flush()
     except InputError as error:
         say(f"error: {error}")

@@ -27,6 +27,7 @@ def add_data_set(parser: argparse.ArgumentParser) -> None:
     add("--document-pattern", metavar="REGEX", help="its first group is a page name's document")
     add("--reference", metavar="SPLIT", help="the split that is trained on (default: train)")
     add("--target", metavar="SPLIT", help="the split that is scored on (default: test)")
+    add("--scheduler", metavar="ADDRESS", help="a Dask cluster, for PDFs, images and detectors")
     add("--no-cache", action="store_true", help="neither read nor write cached data")
 
 

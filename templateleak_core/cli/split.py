@@ -28,6 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="one test set, four 80/20 splits of the rest",
     )
     add("--by", metavar="COLUMN", help="a date or another field: the newest groups go to test")
+    add("--also", default="", metavar="SIGNAL,...", help="keep these signals' clusters whole too")
     add("--seed", type=int, default=0, help="(default: 0)")
     add = parser.add_argument_group("output").add_argument
     add("--out", metavar="DIR", help="a new or empty folder")
@@ -39,6 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from templateleak_core.auditing.auditor import Auditor
+    from templateleak_core.auditing.second_opinion import QUICK_PAGES
     from templateleak_core.cli.advice import advice
     from templateleak_core.exporting.folder import check_folder
     from templateleak_core.exporting.registry import writer
@@ -49,7 +51,7 @@ def run(arguments: argparse.Namespace) -> int:
     given, cache, alternatives = arguments, not arguments.no_cache, []
     options.audit_settings(given, None)
     splitting = limits.Splitting.of(
-        given.strategy, given.shares, given.folds, given.validation_splits, given.by
+        given.strategy, given.shares, given.folds, given.validation_splits, given.by, given.also
     )
     # So that a cancelled job removes its draft, as Ctrl-C does.
     handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -65,7 +67,7 @@ def run(arguments: argparse.Namespace) -> int:
                 options.audit_settings(given, dataset),
             )
             result = plan_resplit(auditor, settings, splitting, progress)
-            checked = advice(auditor, result.before, progress)
+            checked = advice(auditor, result.before, progress) if len(dataset) > QUICK_PAGES else ""
             if given.out is not None:
                 result = write_resplit(result, given.out, given.format, given.overwrite, progress)
             elif not given.json:

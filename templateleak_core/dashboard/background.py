@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
+from contextvars import copy_context
 from typing import Generic, TypeVar
 
 from templateleak_core.errors import InputError
@@ -34,7 +35,9 @@ class Background(Generic[T]):
         if not self.running:
             self.error = None
             self._stop.clear()
-            self._thread = threading.Thread(target=self._run, daemon=True)
+            self._thread = threading.Thread(
+                target=copy_context().run, args=[self._run], daemon=True
+            )
             self._thread.start()
 
     def cancel(self) -> None:

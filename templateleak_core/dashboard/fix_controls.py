@@ -18,12 +18,13 @@ from templateleak_core.resplitting.resplit import write_resplit
 from templateleak_core.resplitting.result import Resplit
 from templateleak_core.resplitting.strategies import present_shares
 from templateleak_core.settings import MAX_FOLDS, STRATEGIES, Splitting
+from templateleak_core.signals.registry import usable_signals
 from templateleak_core.views import commands, fix_wording
 
 _KINDS = ("One split", "Grouped folds", "Four 80/20 splits")
 
 
-def choose_splitting(dataset: Dataset) -> Splitting:
+def choose_splitting(dataset: Dataset, signal: str) -> Splitting:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         strategy = st.segmented_control(
             "Strategy",
@@ -33,8 +34,10 @@ def choose_splitting(dataset: Dataset) -> Splitting:
             key="strategy",
             bind="query-params",
         )
+        others = [other.name for other in usable_signals(dataset) if other.name != signal]
+        also = st.multiselect("Group also by", others, placeholder="No other signal", width=200)
         if strategy != STRATEGIES[0]:
-            return Splitting(strategy)
+            return Splitting(strategy, also=tuple(also))
         kind = st.selectbox(
             "Make",
             _KINDS,
@@ -47,7 +50,7 @@ def choose_splitting(dataset: Dataset) -> Splitting:
             folds = st.number_input(
                 "Folds", 2, MAX_FOLDS, 5, key="folds", bind="query-params", width=130
             )
-            return Splitting.of(strategy, None, folds, False, None)
+            return Splitting.of(strategy, None, folds, False, None, also)
         by = None
         if len(dataset.fields.columns):
             by = st.selectbox(
@@ -57,7 +60,7 @@ def choose_splitting(dataset: Dataset) -> Splitting:
                 placeholder="At random",
                 width=180,
             )
-        with st.popover("Shares"):
+        with st.popover("Shares and seed"):
             present = {
                 s: round(100 * present_shares(dataset).get(s, 0), 1) for s in STANDARD_SPLITS
             }
@@ -65,11 +68,12 @@ def choose_splitting(dataset: Dataset) -> Splitting:
                 split: st.number_input(f"{split}, in %", 0.0, 100.0, float(share), 5.0, "%.1f")
                 for split, share in present.items()
             }
-        st.number_input("Seed", 0, state.MAX_SEED, width=130, **state.mirror("seed"))
+            st.caption("They are scaled to add up to 100.")
+            st.number_input("Seed", 0, state.MAX_SEED, **state.mirror("seed"))
     if not any(shares.values()):
         raise InputError("At least two splits need a share.")
     return Splitting.of(
-        strategy, None if shares == present else shares, None, kind == _KINDS[2], by
+        strategy, None if shares == present else shares, None, kind == _KINDS[2], by, also
     )
 
 

@@ -9,6 +9,7 @@ from streamlit.navigation.page import StreamlitPage
 from templateleak_core.app_files import ASSETS
 from templateleak_core.dashboard import session, sidebar, state, text
 from templateleak_core.errors import InputError
+from templateleak_core.execution.executor import scheduled_on
 from templateleak_core.review.corrections import saved_corrections
 from templateleak_core.settings import Corrections
 
@@ -21,6 +22,11 @@ def configure() -> None:
 
 
 def run(screen: StreamlitPage) -> None:
+    with scheduled_on(state.scheduler()):
+        _draw(screen)
+
+
+def _draw(screen: StreamlitPage) -> None:
     st.set_page_config(f"{screen.title} · TemplateLeak")
     st.logo(str(ASSETS / "logo.svg"), size="large", icon_image=str(ASSETS / "icon.svg"))
     st.html(ASSETS / "text.css")

@@ -11,6 +11,7 @@ import streamlit as st
 
 from templateleak_core.access import START_VARIABLE, Access
 from templateleak_core.auditing.options import make_settings
+from templateleak_core.execution.executor import SCHEDULER_VARIABLE
 from templateleak_core.settings import (
     DEFAULT_MAX_DETS,
     DEFAULT_PERMUTATIONS,
@@ -143,6 +144,12 @@ def scoring() -> Scoring:
     state = st.session_state
     scale_gap, share = None if state.g is None else state.g / 100, state.unseen / 100
     return Scoring(state.max_dets, state.scorer, scale_gap, share, (state.size_a, state.size_b))
+
+
+def scheduler() -> str | None:
+    """Never in the URL: a scheduler can run code here, so a link must not be able to name one."""
+    typed = None if access().restricted else st.session_state.get("scheduler")
+    return (os.environ.get(SCHEDULER_VARIABLE) if typed is None else typed) or None
 
 
 def access() -> Access:

@@ -6,8 +6,9 @@ from typing import TypeVar
 
 import streamlit as st
 
-from templateleak_core.dashboard import text
+from templateleak_core.dashboard import state, text
 from templateleak_core.errors import InputError
+from templateleak_core.execution.executor import scheduled_on
 from templateleak_core.progress import Progress
 
 T = TypeVar("T")
@@ -54,7 +55,8 @@ def reported(place: str) -> Callable[[Callable[[], object]], Callable[[], None]]
     def wrap(callback: Callable[[], object]) -> Callable[[], None]:
         def run() -> None:
             try:
-                callback()
+                with scheduled_on(state.scheduler()):  # A callback runs before the shell does.
+                    callback()
             except InputError as error:
                 st.session_state[f"report_{place}"] = str(error)
 

@@ -15,14 +15,20 @@ from unicodedata import normalize
 from templateleak_core.exporting.export import Export
 from templateleak_core.formats.folders import common_tail, stem, suffix
 from templateleak_core.formats.images import image_path, is_image
-from templateleak_core.formats.split_names import SPLIT_WORD, split_of_folders, split_of_path
+from templateleak_core.formats.split_names import (
+    SPLIT_WORD,
+    split_in,
+    split_of_folders,
+    split_of_path,
+)
 from templateleak_core.formats.text import printable
 from templateleak_core.loading.files import walk
+from templateleak_core.loading.load import EXPORT_MARK
 from templateleak_core.phrases import counted, listed
 
 LEFT_OVER = ".left-over"
 """Hidden, so that nothing takes what is in it for data."""
-_SUFFIX_WORD = re.compile(r"[._-][^\W\d_]+$")
+_SEPARATOR = re.compile(r"[._ -]")
 
 Rewrite = Callable[[str, list[int], Path], bool]
 """Given a file, its pages and a destination: writes it and returns True, or else it is copied."""
@@ -41,8 +47,9 @@ def carry(
     outside = dataset.image_root != dataset.root
     pictured = set() if outside else set(filter(None, export.images))
     sources = set(origin.files)
+    exported = ["splits.csv"] * (dataset.root / EXPORT_MARK).exists()
     files = sorted(
-        {*(walk(dataset.root) if origin.whole else ()), *sources, *pictured} - {*written}
+        {*(walk(dataset.root) if origin.whole else ()), *sources, *pictured} - {*written, *exported}
     )
     owners, places = _Owners(export), defaultdict[int, list[str]](list)
     aside, lost = [], []
@@ -81,6 +88,12 @@ def carry(
         if found:
             count = counted(len(found), "file")
             export.warnings.append(printable(f"{count} {outcome}: {listed(found, len(found))}."))
+    blank = [export.names[page] for page in export.pages if export.images[page] is None]
+    if blank and len(blank) < len(export.pages) and export.moves_pages:
+        export.warnings.append(
+            f"The data set has no image for {counted(len(blank), 'page')}, which may now be in any "
+            f"split: {listed(blank, len(blank))}."
+        )
     return places
 
 
@@ -105,6 +118,8 @@ def _is_a_splits(export: Export, file: str, sources: set[str]) -> bool:
         file in sources and suffix(file) not in (".txt", ".names", ".labels")
     ):
         return True
+    if split_of_path(file) in export.unchanged_splits:
+        return False
     named = split_of_path(file) or SPLIT_WORD.fullmatch(stem(file))
     return bool(named or export.paths.has_split(posixpath.dirname(file)))
 
@@ -113,7 +128,12 @@ class _Owners:
     def __init__(self, export: Export) -> None:
         self._export = export
         self._by_path, self._by_stem = defaultdict(list), defaultdict(list)
+        self._by_folder = defaultdict(list)
         for page, (file, image) in enumerate(zip(export.files, export.images, strict=True)):
+            if (folder := posixpath.dirname(image or "")) and not split_in(
+                posixpath.basename(folder)
+            ):
+                self._by_folder[folder].append(page)
             for path in filter(None, (file, image)):
                 self._by_path[path].append(page)
             for own in {_key(export.stem(page)), _key(stem(image or export.stem(page) + "."))}:
@@ -123,7 +143,9 @@ class _Owners:
         if file in self._by_path:
             return self._by_path[file]
         export, folder, name = self._export, posixpath.dirname(file), _key(stem(file))
-        pages = self._by_stem.get(name) or self._by_stem.get(_SUFFIX_WORD.sub("", name), [])
+        pages = next(filter(None, map(self._by_stem.get, _cores(name))), [])
+        if not pages and len(alone := self._by_folder.get(folder, [])) == 1:
+            return alone
         split, fits = split_of_folders(file), {}
         for page in pages:
             home = export.files[page]
@@ -133,6 +155,13 @@ class _Owners:
                 fits[page] = (folder or ".") == home, split in homes, tail
         best = max(fits.values(), default=None)
         return [page for page, fit in fits.items() if fit == best]
+
+
+def _cores(name: str) -> list[str]:
+    """The name, then less a word at its start or up to two at its end: `mask_p7_0` has `p7`."""
+    cuts = [found.start() for found in _SEPARATOR.finditer(name)]
+    starts, ends = [0, *(cut + 1 for cut in cuts[:1])], [len(name), *cuts[:-3:-1]]
+    return [name[start:end] for start in starts for end in ends if start < end]
 
 
 def _key(name: str) -> str:

@@ -1,6 +1,7 @@
 """COCO JSON. Every image and annotation keeps all its keys, and its id unless that is taken."""
 
 import json
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from typing import Any
 import msgspec
 
 from templateleak_core.exporting.carry import carry
-from templateleak_core.exporting.export import Export
+from templateleak_core.exporting.export import Export, beside
 from templateleak_core.formats.text import as_list, as_object, as_text, parse_json, read_bytes
 from templateleak_core.loading.classes import class_key
 
@@ -54,7 +55,10 @@ def write(export: Export) -> None:
             pages, entries, _unique([e.get("id") for e in entries]), strict=True
         ):
             key = "file_name" if "file_name" in entry else "filename"
-            entry |= {"id": new_id, key: export.reference(page, str(entry[key]))}
+            entry |= _moved_paths(export, page, entry, key) | {
+                "id": new_id,
+                key: export.reference(page, str(entry[key])),
+            }
             if "split" in entry:
                 entry["split"] = export.split(page)
         header = _header([sources[file] for file in own]) | {
@@ -70,6 +74,18 @@ def write(export: Export) -> None:
                 file.writelines([b",\n" * bool(number), annotation])
             file.write(b"]}")
     carry(export, written=export.whole_files)
+
+
+def _moved_paths(export: Export, page: int, entry: dict[str, Any], name_key: str) -> dict[str, str]:
+    """Its other keys that name a file of the page, such as its mask, which moves with it."""
+    stem, root = export.stem(page), export.dataset.root
+    homes = "", export.files[page], export.images[page] or ""
+    return {
+        key: export.reference(page, value)
+        for key, value in entry.items()
+        if key != name_key and isinstance(value, str) and stem in value.rpartition("/")[2]
+        if any(os.path.isfile(root / beside(home, value)) for home in homes)
+    }
 
 
 def _read(root: Path, file: str) -> _File:

@@ -41,7 +41,14 @@ class Export:
     def pages(self) -> list[int]:
         return [page for page, split in enumerate(self.splits) if split]
 
-    @property
+    @cached_property
+    def unchanged_splits(self) -> set[str]:
+        pairs = set(zip(self.splits, self.old_splits, strict=True))
+        return set(self.old_splits) - {
+            split for pair in pairs if pair[0] != pair[1] for split in pair
+        }
+
+    @cached_property
     def moves_pages(self) -> bool:
         pairs = zip(self.splits, self.old_splits, strict=True)
         return any(new not in (None, old) for new, old in pairs)

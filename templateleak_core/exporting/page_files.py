@@ -43,7 +43,8 @@ def write_pdfs(export: Export) -> None:
     if thinned:
         export.warnings.append(
             f"{counted(len(thinned), 'PDF')} lost some pages, so the later ones have new numbers: "
-            f"{listed(thinned, len(thinned))}."
+            f"{listed(thinned, len(thinned))}. Predict again on the export, or score your present "
+            "predictions on the source, where the novel slice is these pages."
         )
 
 

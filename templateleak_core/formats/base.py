@@ -110,6 +110,8 @@ class Format:
     """Whether one of its files has its pages' pictures inside it."""
     text: Callable[[Sequence[PageSource]], list[str]] | None = None
     """The text of some pages of one file, where that is not held by their boxes."""
+    read_changed: Callable[[Path, Sequence[str], Findings], Iterable[Reading]] | None = None
+    """As `read`, but what has not changed since the last call comes from the cache."""
     signal: str = "layout"
     """The signal that the papers use for it."""
     annotated: bool = True

@@ -1,29 +1,33 @@
 """A folder of fillable PDFs: each file is a document, and each form field is a box."""
 
-import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 from PIL import Image
 
-from templateleak_core.compiled import cores
 from templateleak_core.dataset import Findings
+from templateleak_core.execution.executor import executor
+from templateleak_core.execution.task import Failure, Task
 from templateleak_core.formats.base import COMMONFORMS_CLASSES, Format, PageSource, Reading
 from templateleak_core.formats.folders import short_names, suffix
 from templateleak_core.formats.images import is_image
 from templateleak_core.formats.split_names import split_of_folders, split_of_path
 from templateleak_core.formats.text import printable
+from templateleak_core.loading.files import stamp
+from templateleak_core.workspace.cache import key
+from templateleak_core.workspace.file_cache import FileCache
 
 if TYPE_CHECKING:
     from templateleak_core.formats.pdf_fields import Fields
 
 _IMAGES_PER_PDF = 10
-_FILES_PER_WORKER = 60
-"""Fewer files than this are read sooner than a worker process starts."""
+_VERSION = 1
+"""Raise it whenever `read_fields` would give something else for the same file."""
 
 
 def select(root: Path, files: Sequence[str]) -> list[str]:
@@ -37,25 +41,35 @@ def select(root: Path, files: Sequence[str]) -> list[str]:
     return [] if stray else documents
 
 
-def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Reading]:
-    from joblib import Parallel, delayed
+def read(
+    root: Path, files: Sequence[str], findings: Findings, cache: FileCache | None = None
+) -> Iterator[Reading]:
+    from templateleak_core.formats.pdf_fields import Fields, read_fields
 
-    from templateleak_core.formats.pdf_fields import read_fields
-
-    workers = max(1, min(cores(), len(files) // _FILES_PER_WORKER))
-    results = Parallel(workers, return_as="generator")(
-        delayed(read_fields)(root / file) for file in files
-    )
-    try:
-        for file, name, fields in zip(files, short_names(files), results, strict=True):
+    stamps = {file: stamp([root / file]) for file in files} if cache else {}
+    known = {file: own for file in stamps if cache and (own := cache.get(file, stamps[file]))}
+    decoder = msgspec.msgpack.Decoder(Fields)
+    with ExitStack() as stack:
+        if changed := [root / file for file in files if file not in known]:
+            batch = min(max(len(changed) // 8, 1), 8)
+            results = stack.enter_context(executor(Task(read_fields, (root,), batch))).map(changed)
+        for file, name in zip(files, short_names(files), strict=True):
+            fields = decoder.decode(known.pop(file)) if file in known else None
+            if fields is None:
+                found = next(results)
+                fields = Fields(found.cause) if isinstance(found, Failure) else found
+                if cache and not fields.failure:
+                    cache.put(file, stamps[file], msgspec.msgpack.encode(fields))
             if fields.failure:
                 findings.rejected_files += 1
                 findings.warnings.append(f"{file}: skipped, because {fields.failure}.")
             else:
                 yield _reading(file, name, fields)
-    finally:
-        with warnings.catch_warnings(action="ignore"):  # joblib scolds a cancelled read.
-            results.close()
+
+
+def read_changed(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Reading]:
+    with closing(FileCache("pdf", key(_VERSION, str(root)))) as cache:
+        yield from read(root, files, findings, cache)
 
 
 def image(page: PageSource, size: int) -> Image.Image | None:
@@ -113,4 +127,6 @@ def _reading(file: str, name: str, fields: "Fields") -> Reading:
     )
 
 
-FORMAT = Format("pdf", "PDFs", select, read, image, rendered=True, text=text)
+FORMAT = Format(
+    "pdf", "PDFs", select, read, image, rendered=True, text=text, read_changed=read_changed
+)

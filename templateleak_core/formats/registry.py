@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import groupby, islice
+from itertools import groupby
 
 import numpy as np
 from PIL import Image
@@ -43,8 +43,6 @@ FORMATS = {
     )
 }
 """In order of recognition: annotations win over any PDFs or images that lie beside them."""
-_LAYERS_AT_ONCE = 20
-"""Other threads wait for pdfium meanwhile."""
 _PICTURED: Memory[bool] = Memory(16)
 
 
@@ -81,14 +79,6 @@ def page_text(dataset: Dataset, page: int) -> str:
     )
 
 
-def text_layers(dataset: Dataset) -> Iterator[str]:
-    """Every page's, in order."""
-    read, pages = FORMATS[dataset.format].text, page_sources(dataset, np.arange(len(dataset)))
-    for _, together in groupby(pages, lambda page: page.file):
-        for some in iter(partial(_take, together), []):
-            yield from read(some) if read else [""] * len(some)
-
-
 def has_pictures(dataset: Dataset) -> bool:
     def work() -> bool:
         format = FORMATS[dataset.format]
@@ -108,7 +98,3 @@ def openers(format_name: str, pages: Iterable[PageSource], size: int) -> Iterato
             yield from format.images(list(together), size)
         else:
             yield from (partial(format.image, page, size) for page in together)
-
-
-def _take(pages: Iterator[PageSource]) -> list[PageSource]:
-    return list(islice(pages, _LAYERS_AT_ONCE))

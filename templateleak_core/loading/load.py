@@ -10,24 +10,25 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from templateleak_core.arrays import Ints, in_several, offsets_of
+from templateleak_core.arrays import in_several, offsets_of
 from templateleak_core.dataset import Boxes, Dataset, Findings, Origin
 from templateleak_core.errors import InputError
+from templateleak_core.execution.executor import scheduled_on
+from templateleak_core.execution.task import file_seconds
 from templateleak_core.formats.images import is_image
 from templateleak_core.formats.split_names import split_of_folders, split_of_path
 from templateleak_core.formats.text import printable
 from templateleak_core.loading import stored
 from templateleak_core.loading.classes import ids_by_split, merge_classes
 from templateleak_core.loading.copies import copied_images
-from templateleak_core.loading.documents import Membership, assign_documents, tabulate_documents
+from templateleak_core.loading.documents import assign_documents, tabulate_documents
 from templateleak_core.loading.files import existing_path, stamp, walk
 from templateleak_core.loading.pictures import Pictures
 from templateleak_core.loading.repair import Sheaf, repair
 from templateleak_core.loading.repeats import repeat_warnings
 from templateleak_core.loading.sizes import settle_sizes
 from templateleak_core.loading.source import Source, find_source
-from templateleak_core.loading.split_table import splits_from_table
-from templateleak_core.loading.splits import number_splits, parts_from_files
+from templateleak_core.loading.split_sources import assign_splits
 from templateleak_core.phrases import counted
 from templateleak_core.progress import Progress, silent
 from templateleak_core.workspace import cache as disk
@@ -49,6 +50,7 @@ def load(
     document_pattern: str | None = None,
     images: Location | None = None,
     cache: bool = True,
+    scheduler: str | None = None,
 ) -> Dataset:
     """Load the data set in a folder, a file or an archive, or with a Hugging Face id.
 
@@ -56,10 +58,12 @@ def load(
     replaces the data set's own splits, and `split_names` maps names such as `holdout` to splits.
     `document_pattern` is a regular expression whose first group picks the document out of a page's
     name. `images` is a folder of page images elsewhere. `cache=False` skips the workspace's cache.
+    `scheduler` is the address of a Dask cluster to read PDFs on.
 
     Raises `InputError` if the data set, or a file that holds a whole split, cannot be read.
     """
-    return plan(path, splits, document_pattern, split_names, images).load(cache)
+    with scheduled_on(scheduler):
+        return plan(path, splits, document_pattern, split_names, images).load(cache)
 
 
 @dataclass(frozen=True)
@@ -86,13 +90,13 @@ class Plan:
     @cached_property
     def fingerprint(self) -> str:
         images = stamp(os.path.join(self.image_root, image) for image in self.images)
-        options = self.document_pattern, self.split_names
+        options = self.document_pattern, self.split_names, file_seconds()
         return disk.key(VERSION, str(self.source.root), stamp(self.paths), images, options)
 
     def load(self, cache: bool = True, progress: Progress = silent) -> Dataset:
         if cache and (entry := disk.read("dataset", self.fingerprint)):
             return replace(stored.from_entry(entry), origin=self.origin)
-        dataset = _build(self, progress)
+        dataset = _build(self, cache, progress)
         if cache:
             disk.write("dataset", self.fingerprint, stored.to_entry(dataset))
         return dataset
@@ -113,6 +117,8 @@ def plan(
     table = existing_path(splits).resolve() if splits else None
     beside = source.root / "splits.csv"
     exported = (source.root / EXPORT_MARK).exists()
+    if exported and (source.root / "fold-1" / EXPORT_MARK).exists():
+        raise InputError(f"{path}: holds several folds of one data set. Open one, such as fold-1.")
     if table is None and beside.is_file() and not (exported or _names_give_splits(source.files)):
         table = beside
     image_root, files = source.root, source.images
@@ -138,20 +144,15 @@ def _names_give_splits(files: Sequence[str]) -> bool:
     return any(map(split_of_folders, files)) or all(map(split_of_path, files))
 
 
-def _build(plan: Plan, progress: Progress) -> Dataset:
+def _build(plan: Plan, cache: bool, progress: Progress) -> Dataset:
     source, findings = plan.source, Findings(warnings=list(plan.source.warnings))
     pictures = Pictures(plan.image_root, plan.images)
-    sheaves = _read(source, pictures, findings, progress)
+    sheaves = _read(source, pictures, findings, cache, progress)
     progress("Finding documents and splits", 0.0)
     names = pa.concat_arrays([sheaf.names for sheaf in sheaves])
     files = np.repeat(np.arange(len(sheaves)), [len(sheaf.names) for sheaf in sheaves])
     membership = assign_documents(sheaves, names, files, plan.document_pattern, findings)
-    if plan.split_table:
-        labels, rows = _table_splits(plan.split_table, membership, names, sheaves, files, findings)
-        parts = [(label, label) for label in labels]
-    else:
-        parts, rows = parts_from_files(sheaves, files, source.root, plan.images, findings)
-    split_names, page_splits = number_splits(parts, rows, plan.split_names, findings)
+    split_names, page_splits = assign_splits(plan, membership, names, sheaves, files, findings)
     images = np.concatenate([sheaf.images for sheaf in sheaves])
     if membership.digests is None:
         copies = copied_images(pictures, images, page_splits, progress)
@@ -205,11 +206,12 @@ def _build(plan: Plan, progress: Progress) -> Dataset:
 
 
 def _read(
-    source: Source, pictures: Pictures, findings: Findings, progress: Progress
+    source: Source, pictures: Pictures, findings: Findings, cache: bool, progress: Progress
 ) -> list[Sheaf]:
     step, readings = f"Reading {counted(len(source.files), 'file')}", []
     progress(step, 0.0)
-    for reading in source.format.read(source.root, source.files, findings):
+    read = (source.format.read_changed if cache else None) or source.format.read
+    for reading in read(source.root, source.files, findings):
         readings.append(reading)
         progress(step, min(len(readings) / len(source.files), 1))
     images = [pictures.attach(reading, findings) for reading in readings]
@@ -234,24 +236,3 @@ def _fields(sheaves: Sequence[Sheaf]) -> pd.DataFrame:
     keys = dict.fromkeys(key for sheaf in sheaves for key in sheaf.fields)
     columns = {key: _joined([sheaf.fields.get(key) for sheaf in sheaves], lengths) for key in keys}
     return pd.DataFrame({k: pd.Series(c, dtype="str") for k, c in columns.items() if c is not None})
-
-
-def _table_splits(
-    table: Path,
-    membership: Membership,
-    names: pa.Array,
-    sheaves: Sequence[Sheaf],
-    files: Ints,
-    findings: Findings,
-) -> tuple[list[str], Ints]:
-    """The splits that the table gives, and each page's index into them."""
-    encoded = membership.names.dictionary_encode()
-    rows = encoded.indices.to_numpy().astype(np.int64)
-    aliases = [(name,) for name in encoded.dictionary.to_pylist()]
-    if membership.digests is not None:
-        first = np.unique(rows, return_index=True)[1]
-        aliases = [
-            (*alias, sheaves[files[page]].file) for alias, page in zip(aliases, first, strict=True)
-        ]
-    labels, by_page = splits_from_table(table, aliases, names.to_pylist, findings)
-    return labels, np.arange(len(names)) if by_page else rows

@@ -60,6 +60,18 @@ def splits_from_table(
     return [chosen[i].split if i in chosen else UNASSIGNED for i in range(len(aliases))], by_page
 
 
+def rows_by_old_split(path: Path) -> dict[tuple[str, str], str]:
+    """For the table of an export: the split for each name and old split. Empty for any other."""
+    found: dict[tuple[str, str], str] = {}
+    for _, rows in file_tables(path, path.name):
+        lines = (cells for _, cells in rows)
+        if list(map(header_word, next(lines, [])[:3])) == ["document", "split", "oldsplit"]:
+            for name, split, old in (cells[:3] for cells in lines if len(cells) > 2):
+                if found.setdefault((unescaped(name), old), label := split_label(split)) != label:
+                    return {}
+    return found
+
+
 def _match(waiting: list[_Row], aliases: Aliases, name: str) -> tuple[dict[int, _Row], list[_Row]]:
     """Each document's row, and the rows left over.
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from templateleak_core.arrays import Bits, Floats, Ints, offsets_of
+from templateleak_core.arrays import Bits, Flags, Floats, Ints, offsets_of
 from templateleak_core.compiled import kernel, map_threads
 from templateleak_core.matching.pairs import TIE, Pairs, Sink
 from templateleak_core.matching.sets import TokenSets
@@ -34,13 +34,22 @@ class _Index(NamedTuple):
     """(entries, 2): the set's signature."""
 
 
-def exact_join(sets: TokenSets, floor: float, sink: Sink, progress: Progress) -> None:
-    if not len(sets):
+def exact_join(
+    sets: TokenSets,
+    floor: float,
+    sink: Sink,
+    progress: Progress,
+    listed: Flags | None = None,
+    probing: Flags | None = None,
+) -> None:
+    """With flags, only the pairs whose earlier set is `listed` and whose later one is `probing`."""
+    listed, probing = (np.ones(len(sets), bool) if f is None else f for f in (listed, probing))
+    if not (listed.any() and probing.any()):
         return
     floor = max(floor - TIE, floor / 2)
     sizes = np.diff(sets.offsets)
     signatures = _signatures(sets.offsets, sets.tokens)
-    index = _build_index(sets, sizes, signatures, floor)
+    index = _build_index(sets, sizes, signatures, floor, listed)
     scratch, cancelled = threading.local(), threading.Event()
 
     def run(start: int) -> None:
@@ -52,7 +61,7 @@ def exact_join(sets: TokenSets, floor: float, sink: Sink, progress: Progress) ->
         end = min(start + SETS_PER_TASK, len(sets))
         while start < end and not cancelled.is_set():
             start, found = _probe(
-                *(sets.offsets, sets.tokens, signatures, *index, floor, start, end),
+                *(sets.offsets, sets.tokens, signatures, *index, floor, probing, start, end),
                 *(scratch.seen, scratch.marks, scratch.pairs, scratch.scores),
             )
             first, second = scratch.pairs[:, :found].copy()
@@ -67,10 +76,12 @@ def exact_join(sets: TokenSets, floor: float, sink: Sink, progress: Progress) ->
         cancelled.set()
 
 
-def _build_index(sets: TokenSets, sizes: Ints, signatures: Bits, floor: float) -> _Index:
+def _build_index(
+    sets: TokenSets, sizes: Ints, signatures: Bits, floor: float, listed: Flags
+) -> _Index:
     # A set is only ever looked up by sets at least as large, which shortens its prefix.
     least_shared = np.ceil(2 * floor / (1 + floor) * sizes).astype(np.int64)
-    prefixes = sizes - least_shared + 1
+    prefixes = (sizes - least_shared + 1) * listed
     owners = np.repeat(np.arange(len(sets)), prefixes)
     places = np.arange(len(owners)) - offsets_of(prefixes)[owners]
     tokens = sets.tokens[sets.offsets[owners] + places].astype(np.int64)
@@ -110,6 +121,7 @@ def _probe(
     entries: Ints,
     entry_signatures: Bits,
     floor: float,
+    probing: Flags,
     start: int,
     end: int,
     seen: Ints,
@@ -124,6 +136,8 @@ def _probe(
     ratio = floor / (1 + floor)
     found = 0
     for probe in range(start, end):
+        if not probing[probe]:
+            continue
         if found + probe > len(scores):
             return probe, found
         base, size = offsets[probe], offsets[probe + 1] - offsets[probe]

@@ -29,7 +29,7 @@ class Matches:
     nearest_similarity: Floats
     """(pages, splits): its similarity, or NaN."""
     sample: Pairs
-    """A uniform sample of the matching pairs of distinct layouts, the same on every run."""
+    """A uniform sample of the pairs that the join gave, the same on every run."""
     pair_count: int
     """How many pairs that sample was drawn from."""
 
@@ -89,7 +89,12 @@ class Collector:
     @property
     def residents(self) -> Flags:
         """(groups, splits): whether the group has a page in the split."""
-        return self._residents[:, :, 0] >= 0
+        return self.first_pages >= 0
+
+    @property
+    def first_pages(self) -> Ints:
+        """(groups, splits): the group's first page in the split, or -1."""
+        return self._residents[:, :, 0]
 
     def components(self, tau: float) -> Ints:
         """Each group's cluster at τ, by the pairs so far."""

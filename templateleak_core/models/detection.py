@@ -10,20 +10,23 @@ import numpy as np
 from templateleak_core.arrays import Floats
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
+from templateleak_core.execution.executor import Executor, executor, scheduled_on, scheduler
+from templateleak_core.execution.task import Failure, Task, file_seconds
+from templateleak_core.formats.base import PageSource
 from templateleak_core.jobs.job import Job, Spec
 from templateleak_core.jobs.reporter import Reporter
-from templateleak_core.models.batching import in_batches
-from templateleak_core.models.detector import Detector, Prepared
+from templateleak_core.models.detector_call import Detections, DetectorCall
 from templateleak_core.models.pages import PageList, pages_digest, pictures_stamp
 from templateleak_core.models.runtime import MISSING, detector_installed
 from templateleak_core.models.weights import Weights, fetch
+from templateleak_core.phrases import counted, listed
 from templateleak_core.predictions.raw import MODEL, RawPredictions
 
 MIN_IMAGE_SIZE, MAX_IMAGE_SIZE = 32, 4096
-MAX_BOXES = 1000
-"""On one page. ultralytics' own 300 is too few for dense forms."""
 _SAVE_SECONDS, _SAVE_PAGES = 3.0, 2000
-_FULL_SIZE = 1 << 16
+_BATCHES_PER_CALL, _PATIENCE = 4, 5
+"""A call may take that many times a file's limit, since the first loads the model."""
+_Detector = Executor[list[PageSource], Detections]
 
 
 def detection_job(
@@ -46,6 +49,7 @@ def detection_job(
             "weights": msgspec.to_builtins(weights),
             "device": device,
             "image_size": image_size,
+            "scheduler": scheduler(),
         },
         stamp=pictures_stamp(dataset, [split]),
     )
@@ -64,47 +68,35 @@ def work(job: Job, reporter: Reporter) -> None:
     finished = {page for part in job.parts() for page in part["pages"].tolist()}
     waiting = [page for page in range(len(pages)) if page not in finished]
     reporter.count(len(finished), len(pages))
-    detector = _load(job, reporter)
-    reporter.update(device=detector.description)
-    reporter.log(
-        f"On {detector.description} at {detector.image_size} px, in batches of {detector.batch}"
-    )
-    if finished:
-        reporter.log(f"Resuming after {len(finished):,} of {len(pages):,} pages")
-    reporter.step("Detecting")
-    reporter.count(len(finished), len(pages))
-    missing: list[int] = []
-
-    def prepared() -> Iterator[tuple[int, Prepared]]:
-        size = detector.image_size if pages.rendered else _FULL_SIZE
-        for page, picture in zip(
-            waiting, pages.pictures(waiting, size, detector.prepare), strict=True
-        ):
-            if picture is None:
+    task = Task(_call(job, reporter, pages), pages.folders, 1, True, _PATIENCE * file_seconds())
+    missing, failed, unsaved, saved_at = [], [], dict[int, Floats](), 0.0
+    with scheduled_on(job.spec.options.get("scheduler")), executor(task) as detector:
+        model = _load(job, reporter, detector)
+        if finished:
+            reporter.log(f"Resuming after {len(finished):,} of {len(pages):,} pages")
+        reporter.step("Detecting")
+        reporter.count(len(finished), len(pages))
+        results = _detect(detector, pages, waiting, _BATCHES_PER_CALL * model.batch)
+        for done, (page, rows) in enumerate(results, len(finished) + 1):
+            if isinstance(rows, Failure):
+                failed.append(f"{pages.names[page]} ({rows.cause})")
+            elif rows is None:
                 missing.append(page)
             else:
-                yield page, picture
-
-    results = in_batches(
-        prepared(),
-        lambda item: item[1].pixels.shape,
-        lambda batch: detector.detect([picture for _, picture in batch]),
-        detector.batch,
-        reporter.log,
-    )
-    unsaved: dict[int, Floats] = {}
-    saved_at = 0.0
-    for done, ((page, _), rows) in enumerate(results, len(finished) + 1):
-        unsaved[page] = rows
-        if time.monotonic() - saved_at > _SAVE_SECONDS or len(unsaved) >= _SAVE_PAGES:
-            _save(job, unsaved, detector)
-            saved_at = time.monotonic()
-        reporter.count(done + len(missing), len(pages))
-    _save(job, unsaved, detector)
+                unsaved[page] = rows
+            if time.monotonic() - saved_at > _SAVE_SECONDS or len(unsaved) >= _SAVE_PAGES:
+                _save(job, unsaved, model)
+                saved_at = time.monotonic()
+            reporter.count(done, len(pages))
+    _save(job, unsaved, model)
     if missing:
         reporter.warn(pages.missing(missing, "so nothing is predicted there"))
-    reporter.count(len(pages), len(pages))
-    job.save_part("end", pages=np.zeros(0, int), expected=len(pages) - len(missing))
+    if failed:
+        skipped = f"Skipped {counted(len(failed), 'page')}: {listed(failed, len(failed))}."
+        if len(failed) + len(missing) == len(pages):
+            raise InputError(skipped)
+        reporter.warn(skipped)
+    job.save_part("end", pages=np.zeros(0, int), expected=len(pages) - len(missing) - len(failed))
     _drop_weights(job)
 
 
@@ -133,28 +125,46 @@ def read_result(job: Job) -> RawPredictions:
     )
 
 
-def _load(job: Job, reporter: Reporter) -> Detector:
+def _call(job: Job, reporter: Reporter, pages: PageList) -> DetectorCall:
     spec = job.spec
     weights = msgspec.convert(spec.options["weights"], Weights)
     if weights.repository:
         reporter.step("Downloading the weights")
-    file = fetch(weights, job.folder)
+    file, title = fetch(weights, job.folder), str(weights.path or weights.repository)
+    settings = spec.options["device"], spec.inputs["image_size"], pages.format
+    return DetectorCall(title, file, (job.folder / file).read_bytes(), *settings)
+
+
+def _load(job: Job, reporter: Reporter, detector: _Detector) -> Detections:
+    """A call with no page, for what it says of the model."""
     reporter.step("Loading the model")
     try:
-        return Detector(file, spec.options["device"], spec.inputs["image_size"], MAX_BOXES)
+        (model,) = detector.map([[]])
+        if isinstance(model, Failure):
+            raise InputError(f"{job.spec.title}: cannot be loaded, because {model.cause}.")
     except InputError:
+        if not any(job.parts()):
+            _drop_weights(job)
         raise
-    except Exception as error:  # A file that is no model can fail in any way at all.
-        _drop_weights(job)
-        cause = " ".join(str(error).split()).removeprefix("ERROR ❌️ ").replace(file, "it")
-        if "outside the supported" in cause:
-            cause = "it holds more than weights and known layers, and loading that could run code"
-        elif " " not in cause:
-            cause = "it is damaged, or not a checkpoint"
-        raise InputError(
-            f"{weights.path or weights.repository}: cannot be used as an ultralytics detector: "
-            f"{cause.split('. ')[0].rstrip('.')[:300]}."
-        ) from error
+    address = scheduler()
+    reporter.update(device=model.device + (f", through {address}" if address else ""))
+    reporter.log(f"On {model.device} at {model.image_size} px, in batches of {model.batch}")
+    return model
+
+
+def _detect(
+    detector: _Detector, pages: PageList, wanted: list[int], size: int
+) -> Iterator[tuple[int, Floats | Failure | None]]:
+    """Pages that fail together are tried again singly, to find the one at fault."""
+    pieces = [wanted[start : start + size] for start in range(0, len(wanted), size)]
+    results = detector.map(list(pages.sources(piece)) for piece in pieces)
+    for piece, found in zip(pieces, results, strict=True):
+        if not isinstance(found, Failure):
+            yield from zip(piece, found.rows, strict=True)
+        elif size > 1:
+            yield from _detect(detector, pages, piece, 1)
+        else:
+            yield piece[0], found
 
 
 def _drop_weights(job: Job) -> None:
@@ -162,13 +172,13 @@ def _drop_weights(job: Job) -> None:
         copy.unlink()
 
 
-def _save(job: Job, unsaved: dict[int, Floats], detector: Detector) -> None:
+def _save(job: Job, unsaved: dict[int, Floats], model: Detections) -> None:
     if unsaved:
         job.save_part(
             f"{min(unsaved):09d}",
             pages=list(unsaved),
             counts=[len(rows) for rows in unsaved.values()],
             rows=np.concatenate(list(unsaved.values())).astype(np.float32),
-            class_names=[str(name) for _, name in sorted(detector.class_names.items())],
+            class_names=model.class_names,
         )
         unsaved.clear()

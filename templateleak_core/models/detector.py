@@ -1,4 +1,4 @@
-"""An ultralytics model, set up for mAP and not for display. Only a job's process may make one."""
+"""An ultralytics model, set up for mAP and not for display. Only a worker process may make one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

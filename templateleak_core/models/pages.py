@@ -13,7 +13,7 @@ from templateleak_core.compiled import map_ahead
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
 from templateleak_core.formats.base import PageSource
-from templateleak_core.formats.registry import FORMATS, openers, page_sources
+from templateleak_core.formats.registry import openers, page_sources
 from templateleak_core.loading.files import stamp
 from templateleak_core.phrases import counted, listed
 from templateleak_core.workspace.memory import Memory
@@ -62,8 +62,9 @@ class PageList(msgspec.Struct, frozen=True):
         return msgspec.msgpack.encode(self)
 
     @property
-    def rendered(self) -> bool:
-        return FORMATS[self.format].rendered
+    def folders(self) -> tuple[Path, Path]:
+        """The data set's, and the images'."""
+        return Path(os.fsdecode(self.root)), Path(os.fsdecode(self.image_root))
 
     def pictures(
         self, pages: Sequence[int], size: int, prepare: Callable[[Image.Image], T]
@@ -71,7 +72,7 @@ class PageList(msgspec.Struct, frozen=True):
         """Decoded and prepared on other threads, ahead of the reader. None for a missing one."""
         return map_ahead(
             lambda opener: prepare(image) if (image := opener()) else None,
-            openers(self.format, self._sources(pages), size),
+            openers(self.format, self.sources(pages), size),
             _AHEAD,
         )
 
@@ -91,8 +92,8 @@ class PageList(msgspec.Struct, frozen=True):
         paths = (os.path.join(*((self.image_root, i) if i else (self.root, f))) for f, i in pairs)
         return stamp(map(os.fsdecode, dict.fromkeys(paths)))
 
-    def _sources(self, pages: Sequence[int]) -> Iterator[PageSource]:
-        root, image_root = (Path(os.fsdecode(path)) for path in (self.root, self.image_root))
+    def sources(self, pages: Sequence[int]) -> Iterator[PageSource]:
+        root, image_root = self.folders
         for page in pages:
             file, image = os.fsdecode(self.files[page]), os.fsdecode(self.images[page] or b"")
             yield PageSource(

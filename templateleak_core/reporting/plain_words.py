@@ -65,7 +65,7 @@ def conclusion(subject: Subject) -> str:
 
 
 def answers(subject: Subject) -> list[Answer]:
-    audit = subject.audit
+    audit = subject.overruling or subject.audit
     overlap, (reference, target) = audit.overlap, _splits(audit)
     if overlap is None:
         return []
@@ -73,7 +73,9 @@ def answers(subject: Subject) -> list[Answer]:
         f"{overlap.overlap_pages:,} of the {overlap.test_pages:,} {target} pages that were "
         f"compared, going by their {basis(audit)}."
     )
-    if subject.missed and (found := subject.missed.overlap):
+    if subject.overruling:
+        exposure += " This page follows the closer check, and the evidence the first method."
+    elif subject.missed and (found := subject.missed.overlap):
         exposure += f" A closer check finds {found.overlap_pages:,} of {found.test_pages:,}."
     question = f"How much of {target} shares a template with {reference}?"
     return [
@@ -146,6 +148,8 @@ def next_steps(subject: Subject) -> list[str]:
 
 def _effect(subject: Subject) -> tuple[str, str]:
     overlap, model = subject.audit.overlap, _model(subject)
+    if subject.overruling:
+        return "We cannot tell", "No model was scored on the pages that the closer check finds."
     if overlap and not (overlap.overlap_pages and overlap.novel_pages):
         lack = "new" if overlap.overlap_pages else "shared"
         return "Not measurable", f"No page has a {lack} template, so there is nothing to compare."

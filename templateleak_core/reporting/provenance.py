@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from templateleak_core import __version__
+from templateleak_core.auditing.roles import UNREAD
 from templateleak_core.auditing.second_opinion import checking_signal
 from templateleak_core.dataset import Dataset
 from templateleak_core.reporting.blocks import Code, Items, Section, Table, notes
@@ -44,6 +45,7 @@ def limits(subject: Subject) -> Section:
     ]
     problem = audit.settings.corrections.problem
     hidden = {problem: "The saved corrections could not be read."} if subject.private else {}
+    hidden |= {w: f"{UNREAD}." for w in audit.warnings if subject.private and w.startswith(UNREAD)}
     warnings = (hidden.get(warning, warning) for warning in audit.warnings)
     return Section("The limits of this audit", "", [Items(items), *notes(*warnings)])
 

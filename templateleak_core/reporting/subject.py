@@ -63,7 +63,10 @@ def gather(
     check, review, problem, scores = None, None, "", None
     signal = second_opinion.checking_signal(audit)
     if signal and len(audit.dataset) <= second_opinion.QUICK_PAGES:
-        check = auditor.audit(second_opinion.checking_settings(audit, signal), progress)
+        own, asked = second_opinion.checking_settings(audit, signal), audit.settings
+        check = auditor.audit(
+            replace(own, permutations=asked.permutations, seed=asked.seed), progress
+        )
     try:
         labelled = database.exists() and len(saved_labels(audit.dataset))
     except InputError as error:

@@ -11,6 +11,9 @@ from templateleak_core.errors import InputError
 from templateleak_core.phrases import counted, listed
 
 _MOST = 0.8
+_MONTH_AND_YEAR = r"^(0?[1-9]|1[0-2])[./-]((?:19|20)\d\d)$"
+_YEAR = r"(?:19|20)\d\d(?:[01]\d(?:[0-3]\d)?)?"
+_CURRENCY = r"^(?:[$€£¥₹]|[A-Z]{2,3} ?(\d+\.\d\d)$)"
 _DAY_OR_MONTH = r"^\D*(\d{1,2})[-/. ](\d{1,2})[-/. ]\d{2,4}"
 
 
@@ -32,15 +35,24 @@ def read_order(dataset: Dataset, column: str) -> Order:
         )
         raise InputError(f"There is no field named {column} to split by. {known}")
     texts, notes = dataset.fields[column if column in names else names[0]], []
-    values: pd.Series = pd.to_numeric(
-        texts.str.replace(r"^[^\d.-]{1,3}", "", regex=True), errors="coerce"
+    texts = (
+        texts.str.replace(_MONTH_AND_YEAR, r"\2-\1", regex=True)
+        if _mostly(texts.str.match(_MONTH_AND_YEAR), texts)
+        else texts
     )
-    kind = "numbers"
-    if values.count() < _MOST * texts.count():
+    values: pd.Series = pd.to_numeric(
+        texts.str.replace(_CURRENCY, r"\1", regex=True), errors="coerce"
+    )
+    # Whole numbers that are not years or dates are likely to be ids.
+    kind, categorical = (
+        "numbers",
+        _mostly(texts.str.fullmatch(r"\d+") & ~texts.str.fullmatch(_YEAR), texts),
+    )
+    if not _mostly(values.notna(), texts):
         values, kind = _dates(texts)
-    categorical = values.count() < _MOST * texts.count()
-    if categorical:
-        values, kind = texts.str.casefold(), "text, in alphabetical order"
+    if not _mostly(values.notna(), texts):
+        values, kind, categorical = texts.str.casefold(), "text, in alphabetical order", True
+    kind += ", and pages with one value stay together" * categorical
     notes.append(f"{column} is read as {kind}.")
     if missing := int(values.isna().sum()):
         notes.append(f"{counted(missing, 'page')} with no usable {column} count as the oldest.")
@@ -58,6 +70,10 @@ def cut_in_order(groups: Ints, ranks: Ints, shares: Floats, rng: np.random.Gener
         start += int(np.abs(room - wanted).argmin()) + 1
         splits[order[start:]] = split
     return splits
+
+
+def _mostly(flags: pd.Series, texts: pd.Series) -> bool:
+    return bool(flags.sum() >= _MOST * texts.count())
 
 
 def _dates(texts: pd.Series) -> tuple[pd.Series, str]:

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from templateleak_core.auditing.options import make_settings, with_signal
 from templateleak_core.auditing.result import Audit
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
+from templateleak_core.execution.executor import scheduled_on
 from templateleak_core.exporting.export import Export
 from templateleak_core.exporting.folder import check_folder, drafted, mark
 from templateleak_core.exporting.registry import writer
@@ -19,6 +20,7 @@ from templateleak_core.formats.split_names import STANDARD_SPLITS
 from templateleak_core.loading.load import Location, plan
 from templateleak_core.phrases import counted
 from templateleak_core.progress import Progress, silent
+from templateleak_core.resplitting.other_signals import clusters_by, remaining_leak
 from templateleak_core.resplitting.result import Resplit
 from templateleak_core.resplitting.strategies import assign
 from templateleak_core.review.corrections import saved_corrections
@@ -46,6 +48,7 @@ def resplit(
     folds: int | None = None,
     validation_splits: bool = False,
     by: str | None = None,
+    also: str | Sequence[str] = (),
     signal: str | None = None,
     tau: float | None = None,
     bins: int = DEFAULT_BINS,
@@ -58,6 +61,7 @@ def resplit(
     target: str | None = None,
     corrections: bool = True,
     cache: bool = True,
+    scheduler: str | None = None,
 ) -> Resplit:
     """Plan splits with no leak. With `out`, also write the data set there and audit that.
 
@@ -65,7 +69,7 @@ def resplit(
     """
     if not isinstance(dataset, Dataset):
         raise InputError("resplit takes a Dataset: call resplit(load(path)).")
-    splitting = Splitting.of(strategy, shares, folds, validation_splits, by)
+    splitting = Splitting.of(strategy, shares, folds, validation_splits, by, also)
     settings = make_settings(
         dataset,
         signal=signal,
@@ -83,8 +87,9 @@ def resplit(
     )
     if out is not None:
         check_folder(Path(out).expanduser(), dataset, overwrite)
-    planned = plan_resplit(Auditor(dataset, cache=cache), settings, splitting)
-    return planned if out is None else write_resplit(planned, out, format, overwrite)
+    with scheduled_on(scheduler):
+        planned = plan_resplit(Auditor(dataset, cache=cache), settings, splitting)
+        return planned if out is None else write_resplit(planned, out, format, overwrite)
 
 
 def plan_resplit(
@@ -93,8 +98,10 @@ def plan_resplit(
     """Always by connected components, since another linkage can part a page from its twin."""
     single = replace(settings, grouping=replace(settings.grouping, linkage="single"))
     before = auditor.audit(single, progress)
-    assignment = assign(before, splitting, progress)
-    return Resplit(before, splitting, assignment, tuple(assignment.warnings))
+    others = [clusters_by(auditor, before, name, progress) for name in splitting.also]
+    assignment = assign(before, splitting, others, progress)
+    left = remaining_leak(auditor, before, splitting, assignment, progress)
+    return Resplit(before, splitting, assignment, (*assignment.warnings, *left))
 
 
 def plan_each(
@@ -103,7 +110,7 @@ def plan_each(
     """Every strategy's plan, or the reason that it has none."""
     plans: dict[str, Resplit | str] = {}
     for strategy in STRATEGIES:
-        own = chosen if strategy == chosen.strategy else Splitting(strategy)
+        own = chosen if strategy == chosen.strategy else Splitting(strategy, also=chosen.also)
         try:
             plans[strategy] = plan_resplit(auditor, settings, own, progress)
         except InputError as error:

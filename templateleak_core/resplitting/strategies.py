@@ -37,9 +37,12 @@ class Assignment:
     warnings: list[str] = field(default_factory=list)
 
 
-def assign(before: Audit, splitting: Splitting, progress: Progress) -> Assignment:
+def assign(
+    before: Audit, splitting: Splitting, others: list[Ints], progress: Progress
+) -> Assignment:
+    """`others` are the clusters of `splitting.also`."""
     dataset = before.dataset
-    kinds = [before.clusters.labels, *ties(dataset, progress)]
+    kinds = [before.clusters.labels, *others, *ties(dataset, progress)]
     if splitting.strategy == "resplit":
         return _resplit(dataset, kinds, splitting, np.random.default_rng(before.settings.seed))
     if before.roles is None or before.slices is None:

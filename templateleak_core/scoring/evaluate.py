@@ -11,6 +11,7 @@ from templateleak_core.auditing.options import make_settings
 from templateleak_core.auditing.roles import choose_roles
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
+from templateleak_core.execution.executor import scheduled_on
 from templateleak_core.loading.load import Location
 from templateleak_core.models.lookup import TITLE, lookup_job, lookup_jobs
 from templateleak_core.models.pages import pictures_stamp
@@ -54,6 +55,7 @@ def evaluate(
     target: str | None = None,
     corrections: bool = True,
     cache: bool = True,
+    scheduler: str | None = None,
 ) -> Evaluation:
     """Score each model on the target split's slices, with intervals for the gap and the inflation.
 
@@ -82,7 +84,8 @@ def evaluate(
     choices = Choices(match_pages, tuple((str(k), v) for k, v in (class_map or {}).items()))
     sources = file_sources(predictions, choices)
     auditor = Auditor(dataset, cache=cache)
-    return evaluate_sources(auditor, settings, scoring, sources, lookup=lookup, cache=cache)
+    with scheduled_on(scheduler):
+        return evaluate_sources(auditor, settings, scoring, sources, lookup=lookup, cache=cache)
 
 
 def file_sources(

@@ -63,8 +63,11 @@ class Signal:
     """Whether it can be estimated with MinHash as well."""
     fields: Callable[[Dataset], list[str]] | None = None
     """The fields that it can compare, the likeliest first, if it takes one."""
-    prepare: Callable[[Dataset, bool, Progress], object] | None = None
-    """Does the slow work that the other calls share, through the cache or not."""
+    prepare: Callable[[Dataset, bool, Progress], Ints] | None = None
+    """Does the slow work that the other calls share, through the cache or not.
+
+    Returns the pages whose files crashed or hung their reader.
+    """
     lay_on: Callable[[Dataset, int, int], Floats | None] = lambda dataset, first, second: None
     """A 3 × 3 map from fractions of the second page to the first's, if it has to be moved."""
     pages: str = "annotated {}"

@@ -39,9 +39,9 @@ def lacks(dataset: Dataset) -> str | None:
     return None if _kinds(dataset) else "boxes, text or page images"
 
 
-def prepare(dataset: Dataset, cache: bool, progress: Progress) -> None:
-    for kind in _kinds(dataset):
-        kind.of(dataset, cache, progress)
+def prepare(dataset: Dataset, cache: bool, progress: Progress) -> Ints:
+    unread = [kind.of(dataset, cache, progress).unread for kind in _kinds(dataset)]
+    return np.unique(np.concatenate(unread))
 
 
 def comparable(dataset: Dataset, grouping: Grouping) -> Flags:

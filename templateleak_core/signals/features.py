@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Self, cast
 from weakref import WeakKeyDictionary
 
@@ -34,6 +34,8 @@ class Features(ABC):
     """Equal for pages whose features are."""
     key_offsets: Ints
     keys: Ints
+    unread: Ints = field(default_factory=lambda: np.zeros(0, np.int64), kw_only=True)
+    """Pages whose files crashed or hung their reader."""
 
     @property
     def telling(self) -> Flags:

@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from templateleak_core.arrays import Floats, Ints, offsets_of
-from templateleak_core.compiled import kernel, map_ahead
+from templateleak_core.compiled import kernel
 from templateleak_core.dataset import Dataset
-from templateleak_core.formats.registry import has_pictures, openers, page_sources
+from templateleak_core.execution.task import Failure
+from templateleak_core.formats.per_file import described_pictures
+from templateleak_core.formats.registry import has_pictures
 from templateleak_core.progress import Progress
 from templateleak_core.settings import Grouping
 from templateleak_core.signals.base import Comparison, Evidence
@@ -37,7 +39,6 @@ _FLIPS = ("", "left to right", "top to bottom", "both ways")
 """Bit 0 of the index mirrors x, and bit 1 mirrors y."""
 _COPY = 0.5
 """Below this, the best of four poor fits is no flip."""
-_AHEAD = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,15 +53,23 @@ class Thumbnails(Features):
         pixels = np.zeros((len(dataset), _SIDE, _SIDE), np.uint8)
         keys = np.zeros((len(dataset), len(_FLIPS) * _BANDS), np.int32)
         digests = np.zeros(len(dataset), np.int64)
-        calls = openers(dataset.format, page_sources(dataset, np.arange(len(dataset))), _DECODED)
-        described = map_ahead(lambda call: (image := call()) and _describe(image), calls, _AHEAD)
-        for page, found in enumerate(described):
+        unread = np.zeros(len(dataset), bool)
+        for page, found in enumerate(described_pictures(dataset, _DECODED, _describe)):
             progress("Hashing images", page / len(dataset))
-            if found:
+            if isinstance(found, Failure):
+                unread[page] = True
+            elif found:
                 pixels[page], keys[page] = found
                 digests[page] = combine(np.array([pixels[page].tobytes()], object))[0]
         inked = np.ptp(pixels, axis=(1, 2)) > 2 * _NOISE
-        return cls(inked, digests, offsets_of(inked * keys.shape[1]), keys[inked].ravel(), pixels)
+        return cls(
+            inked,
+            digests,
+            offsets_of(inked * keys.shape[1]),
+            keys[inked].ravel(),
+            pixels,
+            unread=np.flatnonzero(unread),
+        )
 
     def score(self, first: Ints, second: Ints) -> Floats:
         return np.asarray(self.by_flip(first, second).max(axis=1, initial=0)).round(6)

@@ -6,7 +6,7 @@ import pandas as pd
 from templateleak_core.arrays import Flags, Floats, Ints, take_rows
 from templateleak_core.compiled import kernel
 from templateleak_core.dataset import Dataset
-from templateleak_core.matching.exact import exact_join
+from templateleak_core.matching.crowds import clustering_join
 from templateleak_core.matching.matches import Collect, Matches
 from templateleak_core.matching.minhash import minhash_join
 from templateleak_core.matching.sets import build_sets
@@ -35,7 +35,7 @@ def match(
     )
     collector = collect(sets.page_sets)
     if grouping.method == "exact":
-        exact_join(sets, floor, collector.add, progress)
+        clustering_join(sets, floor, collector, progress)
     else:
         minhash_join(sets, floor, collector.add, progress, verify=grouping.verify)
     return collector.finish(floor, verified=grouping.verify)

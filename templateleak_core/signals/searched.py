@@ -22,7 +22,7 @@ def searched_signal(kind: type[Features], **own: Any) -> Signal:
     return Signal(
         version=kind.VERSION,
         floor=FLOOR,
-        prepare=kind.of,
+        prepare=lambda dataset, cache, progress: kind.of(dataset, cache, progress).unread,
         comparable=lambda dataset, grouping: kind.of(dataset).comparable,
         match=match,
         score=lambda dataset, grouping, first, second: kind.of(dataset).score(first, second),

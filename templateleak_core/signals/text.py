@@ -16,7 +16,9 @@ import pyarrow.compute as pc
 from templateleak_core.arrays import Flags, Floats, Ints, offsets_of
 from templateleak_core.compiled import kernel
 from templateleak_core.dataset import Dataset
-from templateleak_core.formats.registry import FORMATS, page_text, text_layers
+from templateleak_core.execution.task import Failure
+from templateleak_core.formats.per_file import text_layers
+from templateleak_core.formats.registry import FORMATS, page_text
 from templateleak_core.matching.candidates import Index, Keys
 from templateleak_core.matching.minhash import band_keys
 from templateleak_core.progress import Progress
@@ -52,8 +54,9 @@ class Wording(Features):
     @classmethod
     def extract(cls, dataset: Dataset, progress: Progress) -> Self:
         texts = _page_texts(dataset, progress)
+        unread = np.flatnonzero(texts.is_null())
         progress("Describing text", 0.0)
-        counts, hashes = _runs_of(texts)
+        counts, hashes = _runs_of(texts.fill_null(""))
         offsets, holders = offsets_of(counts), np.bincount(hashes, minlength=1)
         runs, holders = (np.cumsum(holders > 0, dtype=np.int32) - 1)[hashes], holders[holders > 0]
         digests = sum_rows(offsets, combine(np.arange(len(holders)))[runs])
@@ -66,7 +69,17 @@ class Wording(Features):
         weights = _weights(offsets, runs, len(holders), pages, keys)
         everything, squares = np.arange(len(counts)), weights**2
         totals = _shared(everything, everything, offsets, runs, squares)[0]
-        return cls(counts > 0, digests, keys.offsets, keys.values, offsets, runs, squares, totals)
+        return cls(
+            counts > 0,
+            digests,
+            keys.offsets,
+            keys.values,
+            offsets,
+            runs,
+            squares,
+            totals,
+            unread=unread,
+        )
 
     @cached_property
     def telling(self) -> Flags:
@@ -125,11 +138,12 @@ def _lines(dataset: Dataset, page: int) -> list[str]:
 
 
 def _page_texts(dataset: Dataset, progress: Progress) -> pa.Array:
+    """Null for a page whose file crashed or hung its reader."""
     if FORMATS[dataset.format].text or dataset.boxes.texts is None:
-        layers: list[str] = []
+        layers: list[str | None] = []
         for layer in text_layers(dataset):
             progress("Reading text layers", len(layers) / len(dataset))
-            layers.append(layer)
+            layers.append(None if isinstance(layer, Failure) else layer)
         return pa.array(layers, pa.large_string())
     printed = pc.if_else(value_boxes(dataset), "", dataset.boxes.texts.fill_null(""))
     return pc.binary_join(pa.LargeListArray.from_arrays(dataset.boxes.offsets, printed), "\n")

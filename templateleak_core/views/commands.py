@@ -39,6 +39,7 @@ def split_command(plan: Resplit, out: str, format: str | None) -> str:
         "shares": ",".join(f"{split}={share:.6g}" for split, share in own.shares),
         "folds": own.folds,
         "by": own.by,
+        "also": ",".join(own.also),
         "format": format,
         "out": out,
     }

@@ -59,10 +59,13 @@ def outcome(result: Resplit) -> str:
     if not measured:
         return "The export is written, but it has no pages to compare in two splits."
     worst = max(measured, key=lambda overlap: overlap.fraction)
-    start = f"went from {percent(before.fraction)} to" if before else "is"
+    signal = audits[0].signal
+    comparable = before and signal is result.before.signal
+    start = f"went from {percent(before.fraction)} to" if before and comparable else "is"
     where = f"each of the {len(audits)} folds" if len(audits) > 1 else "the export"
     most = " at most" * (len(audits) > 1 and worst.fraction > 0)
-    return f"On a fresh audit of {where}, the overlap {start} {percent(worst.fraction)}{most}."
+    figure = f"{start} {percent(worst.fraction)}{most}"
+    return f"On a fresh audit of {where}, the overlap {figure}, by the {signal.name} signal."
 
 
 def size_table(plan: Resplit) -> pd.DataFrame:

@@ -33,7 +33,7 @@ def key(*parts: object) -> str:
 
 
 def read(kind: str, key: str) -> Entry | None:
-    path = _path(kind, key)
+    path = entry_path(kind, key)
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
             arrays = {name: archive[name] for name in archive.files}  # Checks each one's CRC.
@@ -49,7 +49,7 @@ def read(kind: str, key: str) -> Entry | None:
 
 def write(kind: str, key: str, entry: Entry) -> None:
     """Store an entry atomically. A full or read-only disk costs only time, so it is no error."""
-    path = _path(kind, key)
+    path = entry_path(kind, key)
     facts = json.dumps({"facts": entry.facts, "arrays": sorted(entry.arrays)}).encode()
     arrays: dict[str, Any] = {**entry.arrays, _FACTS: np.frombuffer(facts, np.uint8)}
     with contextlib.suppress(OSError):
@@ -61,14 +61,14 @@ def write(kind: str, key: str, entry: Entry) -> None:
             os.replace(draft, path)
         finally:
             Path(draft).unlink(missing_ok=True)
-        _prune(path.parent)
+        prune(path.parent)
 
 
-def _path(kind: str, key: str) -> Path:
+def entry_path(kind: str, key: str) -> Path:
     return home() / "cache" / f"{kind}-v{VERSION}-{key}.npz"
 
 
-def _prune(folder: Path) -> None:
+def prune(folder: Path) -> None:
     """Drop the entries that were used longest ago, always keeping the newest."""
     entries = sorted(
         ((path.stat(), path) for path in folder.iterdir()), key=lambda e: -e[0].st_mtime

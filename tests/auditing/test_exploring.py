@@ -69,10 +69,10 @@ def test_the_methods_are_compared_with_the_exact_answer(demo):
 
 
 def test_pages_are_matched_once_for_every_tau_above_the_floor(demo, monkeypatch):
-    floors, join = [], layout.exact_join
+    floors, join = [], layout.clustering_join
     monkeypatch.setattr(
         layout,
-        "exact_join",
+        "clustering_join",
         lambda sets, floor, *rest: (floors.append(floor), join(sets, floor, *rest)),
     )
     for tau in (0.8, 0.55, 1.0, 0.3):

@@ -123,6 +123,31 @@ def test_pages_with_one_name_both_survive(name, tmp_path):
     splits = [written.split_name(page) for page in range(16)]
     assert described(written, splits) == described(source, result.pages()["split"])
     assert any("another's name" in warning for warning in result.warnings)
+    again = load(tmp_path / "set", splits=tmp_path / "out" / "splits.csv")
+    assert [again.split_name(page) for page in range(16)] == result.pages()["split"].tolist()
+
+
+def test_side_files_and_the_keys_that_name_them_follow_their_page(tmp_path):
+    for split in ("train", "test"):
+        pages = {f"p{n}.png": form(n if n < 3 else n + 9 * len(split)) for n in range(8)}
+        masks = [f"{split}/masks/mask_p{n}_0.png" for n in range(8)]
+        write_json(
+            tmp_path / "set" / split / "boxes.json",
+            coco(pages, mask=masks, was=[m[:-4] for m in masks]),
+        )
+        for name, mask in zip(pages, masks, strict=True):
+            put(tmp_path / "set" / split / name, picture(mask))
+            put(tmp_path / "set" / mask, mask[:-4])
+    resplit(load(tmp_path / "set"), out=tmp_path / "out")
+    images = [
+        i
+        for s in ("train", "test")
+        for i in COCO(tmp_path / "out" / s / "boxes.json").imgs.values()
+    ]
+    assert [(tmp_path / "out" / i["mask"]).read_text() for i in images] == [
+        i["was"] for i in images
+    ]
+    assert len(images) == 16
 
 
 def test_an_archive_and_a_set_with_no_splits(tmp_path):

@@ -79,6 +79,33 @@ def test_the_newest_groups_go_to_test(written, tmp_path):
     assert np.flatnonzero(result.pages()["split"] == "test").tolist() == [0, 16, 17, 18, 19]
 
 
+@pytest.mark.parametrize(
+    "written", ["{m}.{y}", "{m:02}/{y}", "{name}{y}", "{y}{m:02}", "${y}.{m:02}"]
+)
+def test_months_are_in_order(written, tmp_path):
+    months = [(2020, 11, "Nov"), (2023, 2, "Feb"), (2021, 12, "Dec"), (2023, 1, "Jan")]
+    values = [written.format(y=y, m=m, name=name) for y, m, name in months]
+    write_json(tmp_path / "boxes.json", coco({f"{c}.png": form(ord(c)) for c in "abcd"}, on=values))
+    result = resplit(load(tmp_path), by="on", shares={"train": 2, "valid": 1, "test": 1})
+    assert result.pages()["split"].tolist() == ["train", "test", "train", "valid"]
+
+
+@pytest.mark.parametrize("written", ["{0}5", "10{1}"])
+def test_vendors_stay_apart(written, tmp_path):
+    values = [written.format("ABC"[n % 3], n % 3) for n in range(12)]
+    write_json(tmp_path / "boxes.json", coco({f"{n}.png": form(n) for n in range(12)}, who=values))
+    pages = resplit(load(tmp_path), by="who", shares={"train": 3, "test": 1}).pages()
+    assert pages.groupby(values)["split"].nunique().max() == 1
+
+
+def test_a_second_signal_checks_the_plan_and_can_join_it(demo):
+    assert any("group also by aligned" in warning for warning in resplit(demo).warnings)
+    result = resplit(demo, also="aligned")
+    clusters = audit(demo, signal="aligned").pages()["cluster"]
+    assert result.pages().groupby(clusters)["split"].nunique().max() == 1
+    assert crossing(result, result.pages()) == 0
+
+
 def test_a_giant_group_is_reported_with_the_nearest_split(tmp_path):
     pages = {
         s: {f"{s}{n}.png": form(n if n > 8 else 0) for n in range(10)} for s in ("train", "test")

@@ -1,0 +1,52 @@
+"""Read every page's picture or text layer through the executor."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import groupby, islice
+from typing import TypeVar
+
+import numpy as np
+from PIL import Image
+
+from templateleak_core.dataset import Dataset
+from templateleak_core.execution.executor import executor
+from templateleak_core.execution.task import Failure, Task
+from templateleak_core.formats.base import PageSource
+from templateleak_core.formats.registry import FORMATS, openers, page_sources
+
+T = TypeVar("T")
+_PAGES_AT_ONCE = 100
+
+
+def text_layers(dataset: Dataset) -> Iterator[str | Failure]:
+    read = FORMATS[dataset.format].text
+    return _each_page(dataset, read) if read else iter([""] * len(dataset))
+
+
+def described_pictures(
+    dataset: Dataset, size: int, describe: Callable[[Image.Image], T]
+) -> Iterator[T | Failure | None]:
+    """None for a page with no picture."""
+    return _each_page(dataset, partial(_describe, dataset.format, size, describe))
+
+
+def _each_page(
+    dataset: Dataset, function: Callable[[list[PageSource]], list[T]]
+) -> Iterator[T | Failure]:
+    """A file's pages go together, and fail together."""
+    pieces = []
+    sources = page_sources(dataset, np.arange(len(dataset)))
+    for _, together in groupby(sources, lambda page: page.image or page.file):
+        while piece := list(islice(together, _PAGES_AT_ONCE)):
+            pieces.append(piece)
+    folders = dataset.root, dataset.image_root
+    batch = max(1, 16 * len(pieces) // len(sources))
+    with executor(Task(function, folders, batch)) as work:
+        for piece, found in zip(pieces, work.map(pieces), strict=True):
+            yield from [found] * len(piece) if isinstance(found, Failure) else found
+
+
+def _describe(
+    format: str, size: int, describe: Callable[[Image.Image], T], pages: list[PageSource]
+) -> list[T | None]:
+    return [describe(image) if (image := call()) else None for call in openers(format, pages, size)]
