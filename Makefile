@@ -19,8 +19,11 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-benchmark: setup
+benchmark: browser
 	$(BIN)/python -m benchmarks.audit $(ARGS)
+	$(BIN)/python -m benchmarks.worst_cases $(ARGS)
+	$(BIN)/python -m benchmarks.dashboard $(ARGS)
+	$(BIN)/python -m benchmarks.pdfs
 	$(BIN)/python -m benchmarks.evaluate $(ARGS)
 	$(BIN)/python -m benchmarks.aligned
 

@@ -1,58 +1,47 @@
-"""Time whole `templateleak audit` processes on a data set of CommonForms' size.
+"""Time whole audits of CommonForms' size, beside two scripts of the paper's pipeline.
 
-    python -m benchmarks.audit [FOLDER] [--runs 3]
+    python -m benchmarks.audit [FOLDER] [--runs 3] [--tenfold]
 
-The data set is generated in FOLDER unless it is there already. Linux only, for its memory figure.
+The data set is generated in FOLDER unless it is there already. Each line gives the error in the
+overlap, in points at each τ, against an all-pairs computation that shares no code with the audit.
 """
 
-import argparse
-import json
-import os
-import statistics
-import subprocess
-import sys
 import tempfile
-import time
-from pathlib import Path
+
+from benchmarks.processes import Measured, audit, generated, measure, parser
 
 
-def measure(path: Path, home: Path, *options: str) -> tuple[float, float, float]:
-    """Seconds, peak gigabytes, and the overlap fraction that the process reported."""
-    command = [sys.executable, "-m", "templateleak_core", "audit", str(path), "--json", *options]
-    environment = {**os.environ, "TEMPLATELEAK_HOME": str(home)}
-    with tempfile.TemporaryFile() as output:
-        started = time.perf_counter()
-        process = subprocess.Popen(
-            command, env=environment, stdout=output, stderr=subprocess.DEVNULL
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        if status:
-            raise SystemExit(f"This failed: {' '.join(command)}")
-        output.seek(0)
-        return seconds, usage.ru_maxrss * 1024 / 1e9, json.load(output)["overlap"]["fraction"]
+def overlaps(run: Measured) -> list[float]:
+    return [row["overlap"]["fraction"] for row in run.output["sweep"]]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", nargs="?", type=Path, default=Path("build/benchmark"))
-    parser.add_argument("--runs", type=int, default=3)
-    arguments = parser.parse_args()
-    folder = arguments.folder
-    if not (folder / "parquet").exists():
-        # In its own process, because a child's peak memory starts from its parent's.
-        subprocess.run([sys.executable, "-m", "benchmarks.generate", str(folder)], check=True)
-    cases = {
-        "parquet, no cache": ("parquet", "--no-cache"),
-        "COCO JSON, no cache": ("coco", "--no-cache"),
-        "parquet, cached": ("parquet",),
-    }
+    options = parser(__doc__)
+    options.add_argument("--tenfold", action="store_true", help="also 4.9 million pages (14 GB)")
+    arguments = options.parse_args()
+    folder, runs = generated(arguments.folder), arguments.runs
+    parquet = folder / "parquet"
+    exact = overlaps(measure("benchmarks.paper_script", parquet, "all-pairs"))
+    print("Exact overlap:", *(f"{fraction:.2%}" for fraction in exact))
     with tempfile.TemporaryDirectory() as home:
-        measure(folder / "parquet", Path(home))  # Compiles the kernels and fills the cache.
-        for title, (name, *options) in cases.items():
-            runs = [measure(folder / name, Path(home), *options) for _ in range(arguments.runs)]
-            seconds, gigabytes, overlap = map(statistics.median, zip(*runs, strict=True))
-            print(f"{title:<22}{seconds:6.1f} s {gigabytes:5.2f} GB   overlap {overlap:.4f}")
+        audit(parquet, home=home)  # Compiles the kernels and fills the cache.
+        ours = audit(parquet, runs=runs)
+
+        def show(title: str, run: Measured) -> None:
+            errors = (f"{100 * (a - b):+7.2f}" for a, b in zip(overlaps(run), exact, strict=True))
+            print(f"{title:<22}{run} {run.seconds / ours.seconds:6.1f}× ", *errors, flush=True)
+
+        show("parquet", ours)
+        show("COCO JSON", audit(folder / "coco", runs=runs))
+        show("parquet, seen before", audit(parquet, home=home, runs=runs))
+    for library in ("rensa", "datasketch"):
+        show(f"{library} script", measure("benchmarks.paper_script", parquet, library))
+    if arguments.tenfold:
+        large = audit(generated(folder / "tenfold", "--scale=10", "--no-coco") / "parquet")
+        ratios = large.seconds / ours.seconds, large.gigabytes / ours.gigabytes
+        print(
+            f"{'ten times the size':<22}{large} {ratios[0]:6.1f}× and {ratios[1]:.1f}× the memory"
+        )
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@
 The predictions are noise around the truth, and serve only to be timed.
 """
 
-import argparse
 import statistics
 import tempfile
 import time
@@ -17,12 +16,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.generate import generate, random_boxes
+from benchmarks.generate import random_boxes
+from benchmarks.processes import generated, parser
 from templateleak_core.auditing.auditor import Auditor
 from templateleak_core.loading.load import load
 from templateleak_core.models.sources import file_source
 from templateleak_core.predictions.mapping import Choices
+from templateleak_core.progress import silent
 from templateleak_core.scoring.evaluator import Evaluator
+from templateleak_core.scoring.model import ScoredModel
+from templateleak_core.scoring.reference import reference_precision
 from templateleak_core.scoring.truth import Truth
 from templateleak_core.settings import Grouping, Scoring, Settings
 
@@ -53,12 +56,8 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", nargs="?", type=Path, default=Path("build/benchmark"))
-    parser.add_argument("--runs", type=int, default=3)
-    arguments = parser.parse_args()
-    if not (arguments.folder / "parquet").exists():
-        generate(arguments.folder)
+    arguments = parser(__doc__).parse_args()
+    generated(arguments.folder)
     evaluator = Evaluator(Auditor(load(arguments.folder / "parquet", cache=False), cache=False))
     settings, times = Settings(Grouping(), 0.8), dict[str, list[float]]()
     evaluator.auditor.audit(settings)
@@ -76,6 +75,18 @@ def main() -> None:
                 "intervals": partial(score, moved),
             }.items():
                 times.setdefault(title, []).append(seconds(work))
+        model = evaluator.model(source, settings, silent)
+        slices = score(settings, intervals=False).slicing.slices
+    truth, found = model.truth, model.predictions
+
+    def score_slices() -> None:
+        fresh = ScoredModel(truth, found)
+        for pages in slices.values():
+            fresh.slice_score(pages, 100)
+
+    times["match, and score 4 slices"] = [seconds(score_slices) for _ in range(arguments.runs)]
+    reference = partial(reference_precision, truth, found.detections, slices["full"], 100)
+    times["pycocotools, 1 slice"] = [seconds(reference)]
     for title, runs in times.items():
         print(f"{title:<26}{statistics.median(runs):6.2f} s")
 

@@ -54,7 +54,7 @@ def make_pages(total: int, rng: np.random.Generator) -> Pages:
     count = len(annotated)
     popularity = 1 / np.arange(3, count // 8 + 3) ** 0.9
     reused = rng.choice(len(popularity), count, p=popularity / popularity.sum())
-    template = np.where(rng.random(count) < 0.5, reused, len(popularity) + np.arange(count))
+    template = np.where(rng.random(count) < 0.54, reused, len(popularity) + np.arange(count))
     sizes = np.ceil(rng.gamma(1.5, 19, template.max() + 1)).astype(np.int64)
     sparse = rng.random(len(sizes)) < 0.12
     sizes[sparse] = rng.integers(1, 3, sparse.sum())
@@ -67,7 +67,7 @@ def make_pages(total: int, rng: np.random.Generator) -> Pages:
     source = np.arange(offsets[-1]) + np.repeat(shift, sizes[template])
     boxes, classes = boxes[source], classes[source]
 
-    edit_rate = rng.choice([0.0, 0.04, 0.27], count, p=[0.4, 0.1, 0.5])
+    edit_rate = rng.choice([0.0, 0.04, 0.26], count, p=[0.36, 0.09, 0.55])
     edited = rng.random(len(boxes)) < np.repeat(edit_rate, sizes[template])
     boxes[edited], classes[edited] = random_boxes(rng, int(edited.sum()))
     return Pages(names, offsets, boxes, classes)
@@ -114,7 +114,7 @@ def write_coco(pages: Pages, first: int, last: int, path: Path) -> None:
     path.write_text("{" + ",".join(f'"{key}":{text}' for key, text in sections.items()) + "}")
 
 
-def generate(folder: Path, scale: float = 1.0) -> None:
+def generate(folder: Path, scale: float = 1.0, coco: bool = True) -> None:
     """Write `folder/parquet` and `folder/coco`, which hold the same pages."""
     wanted = np.cumsum([round(count * scale) for count in SPLIT_PAGES.values()])
     pages = make_pages(int(wanted[-1]), np.random.default_rng(0))
@@ -124,7 +124,8 @@ def generate(folder: Path, scale: float = 1.0) -> None:
     shards.mkdir(parents=True, exist_ok=True)
     annotations.mkdir(parents=True, exist_ok=True)
     for split, first, last in zip(SPLIT_PAGES, cuts, cuts[1:], strict=False):
-        write_coco(pages, first, last, annotations / f"instances_{split}.json")
+        if coco:
+            write_coco(pages, first, last, annotations / f"instances_{split}.json")
         shard_starts = range(first, last, SHARD_PAGES)
         for number, start in enumerate(shard_starts):
             name = f"{split}-{number:05d}-of-{len(shard_starts):05d}.parquet"
@@ -135,5 +136,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--scale", type=float, default=1.0, help="1.0 is 486,954 pages")
+    parser.add_argument("--no-coco", action="store_true")
     arguments = parser.parse_args()
-    generate(arguments.folder, arguments.scale)
+    generate(arguments.folder, arguments.scale, not arguments.no_coco)

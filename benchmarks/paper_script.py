@@ -1,10 +1,12 @@
 """The paper's pipeline as a capable user would script it, on datasketch or on rensa.
 
-    python -m benchmarks.paper_script PARQUET_FOLDER datasketch|rensa
+    python -m benchmarks.paper_script PARQUET_FOLDER datasketch|rensa|all-pairs
 
 Tokens, components and shuffles are vectorised. Pages are sketched once, in bulk, and identical ones
 only once. As in the paper, each τ has an index of its own and every candidate is a match. Both
 libraries get the bands that datasketch chooses, as far as rensa's must divide the 128 values.
+
+`all-pairs` is the exact reference. It counts the shared tokens of every pair, by a sparse product.
 """
 
 import json
@@ -19,7 +21,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
+from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import connected_components
 
 Ints = NDArray[np.int64]
@@ -79,6 +81,22 @@ def with_rensa(rows: list[list[int]]) -> Iterator[list[list[int]]]:
         yield found
 
 
+def with_all_pairs(rows: list[list[int]]) -> Iterator[list[list[int]]]:
+    sizes, found = np.array(list(map(len, rows))), [list[list[int]]() for _ in TAUS]
+    columns = pd.factorize(np.fromiter(chain.from_iterable(rows), np.int64))[0]
+    holds = csr_array((np.ones(len(columns), np.int32), columns, np.append(0, np.cumsum(sizes))))
+    holders = holds.T.tocsr()
+    for row in range(len(rows)):
+        shared = holds[row : row + 1] @ holders
+        similarity = shared.data / (sizes[row] + sizes[shared.indices] - shared.data)
+        for tau, own in zip(TAUS, found, strict=True):
+            own.append(shared.indices[(similarity >= tau - 1e-9) & (shared.indices < row)].tolist())
+    return iter(found)
+
+
+JOINS = {"datasketch": with_datasketch, "rensa": with_rensa, "all-pairs": with_all_pairs}
+
+
 def main(folder: Path, library: str) -> None:
     splits, documents, counts, tokens = read(folder)
     annotated, starts = counts > 0, (np.cumsum(counts) - counts)[counts > 0]
@@ -87,7 +105,7 @@ def main(folder: Path, library: str) -> None:
     ends = starts + counts[annotated]
     rows = [tokens[a:b].tolist() for a, b in zip(starts[first], ends[first], strict=True)]
     clusterings = []
-    for found in {"datasketch": with_datasketch, "rensa": with_rensa}[library](rows):
+    for found in JOINS[library](rows):
         others = np.fromiter(chain.from_iterable(found), np.int32)
         own = np.repeat(np.arange(len(rows), dtype=np.int32), list(map(len, found)))
         graph = coo_array((np.ones(len(own), bool), (own, others)), (len(rows), len(rows)))

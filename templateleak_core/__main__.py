@@ -1,3 +1,3 @@
-from templateleak_core.cli.main import main
+from templateleak_core.cli.main import command
 
-raise SystemExit(main())
+raise SystemExit(command())

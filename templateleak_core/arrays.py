@@ -3,10 +3,13 @@
 A ragged array is a flat array with `offsets`: row i is `values[offsets[i]:offsets[i + 1]]`.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from templateleak_core.compiled import map_threads
 
 Ints = NDArray[np.signedinteger[Any]]
 Floats = NDArray[np.float64]
@@ -35,3 +38,16 @@ def in_several(groups: Ints, places: Ints) -> Flags:
     mixed = np.zeros(len(any_place), bool)
     mixed[groups[any_place[groups] != places]] = True
     return mixed[groups]
+
+
+def stacked(parts: Sequence[Floats]) -> Floats:
+    """As `np.concatenate`, but on every core, since most of the time is page faults."""
+    starts = offsets_of(np.array([len(part) for part in parts]))
+    whole = np.empty((starts[-1], *parts[0].shape[1:]))
+    if len(whole) < 1000 * len(parts):
+        return np.concatenate(parts, out=whole)
+    for _ in map_threads(
+        lambda k: np.copyto(whole[starts[k] : starts[k + 1]], parts[k]), range(len(parts))
+    ):
+        pass
+    return whole

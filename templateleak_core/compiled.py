@@ -8,6 +8,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import ParamSpec, TypeVar, cast
 
 P = ParamSpec("P")
@@ -27,6 +28,18 @@ def vector_kernel(function: Callable[P, R]) -> Callable[P, R]:
     import numba
 
     return cast("Callable[P, R]", numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+@contextmanager
+def warming_up() -> Iterator[None]:
+    """numba sets itself up at the first call of a kernel. Have it do so during other work."""
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(lambda: kernel(_nothing)())
+        yield
+
+
+def _nothing() -> None:
+    pass
 
 
 def cores() -> int:

@@ -30,6 +30,7 @@ from templateleak_core.progress import Progress, silent
 from templateleak_core.settings import (
     DEFAULT_BINS,
     DEFAULT_PERMUTATIONS,
+    Grouping,
     Settings,
 )
 from templateleak_core.signals.registry import signal_named
@@ -96,6 +97,7 @@ class Auditor:
         self.dataset = dataset
         self._cache = cache
         self._matches: Memory[Matches] = Memory(12)
+        self._seconds: Memory[float] = Memory(64)
         self._merges: Memory[Pairs] = Memory(40)
         self._shuffles: Memory[Shuffles] = Memory(2)
         self._outcomes: Memory[Outcome] = Memory(512)
@@ -208,14 +210,27 @@ class Auditor:
             largest_share=largest / total if total else None,
         )
 
-    def _join(self, settings: Settings, progress: Progress) -> Matches:
+    def seconds(self, settings: Settings) -> float:
+        """Roughly how long the join will take; 0 if it has been done."""
+        grouping, floor, key = self._join_key(settings)
+        if key in self._matches or (self._cache and disk.entry_path("matches", key).exists()):
+            return 0.0
+        estimate = partial(signal_named(grouping.signal).seconds, self.dataset, grouping, floor)
+        return self._seconds.get(key, estimate)
+
+    def _join_key(self, settings: Settings) -> tuple[Grouping, float, str]:
         grouping = replace(settings.grouping, linkage="single")
         floor = _floor(settings) if grouping.verify else settings.tau
+        version, alone = signal_named(grouping.signal).version, settings.corrections.alone
+        key = disk.key(self.dataset.fingerprint, asdict(grouping), floor, version, SCHEME, *alone)
+        return grouping, floor, key
+
+    def _join(self, settings: Settings, progress: Progress) -> Matches:
+        grouping, floor, key = self._join_key(settings)
         dataset, signal = self.dataset, signal_named(grouping.signal)
         alone = settings.corrections.alone
         if signal.prepare:
             signal.prepare(dataset, self._cache, progress)
-        key = disk.key(dataset.fingerprint, asdict(grouping), floor, signal.version, SCHEME, *alone)
 
         def work() -> Matches:
             if self._cache and (entry := disk.read("matches", key)):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from templateleak_core.cli import options
 from templateleak_core.cli.console import ConsoleProgress, plain, say, warn
+from templateleak_core.compiled import warming_up
 from templateleak_core.errors import InputError
 
 GATE_TRIPPED = 1
@@ -25,7 +26,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from templateleak_core.auditing.auditor import Auditor
     from templateleak_core.cli.advice import advice
-    from templateleak_core.views.summary import summary
     from templateleak_core.workspace.csv_files import write_csv
     from templateleak_core.workspace.files import check_output
 
@@ -37,13 +37,15 @@ def run(arguments: argparse.Namespace) -> int:
         planned = options.planned(arguments, progress)
         if arguments.pages:
             check_output(arguments.pages, "--pages", planned.paths)
-        dataset = planned.load(cache, progress)
+        with warming_up():
+            dataset = planned.load(cache, progress)
         warn(dataset.warnings)
         outputs = options.outputs(arguments, dataset)
         auditor, settings = (
             Auditor(dataset, cache=cache),
             options.audit_settings(arguments, dataset),
         )
+        options.announce_cost(auditor, settings)
         result = auditor.audit(settings, progress)
         checked = advice(auditor, result, progress)
         warn(outputs.write(auditor, result, progress) if outputs else [])
@@ -54,6 +56,8 @@ def run(arguments: argparse.Namespace) -> int:
         warn([checked] if checked else [])
         print(json.dumps(result.to_dict(), indent=2, allow_nan=False))
     else:
+        from templateleak_core.views.summary import summary
+
         print(plain(summary(result, checked)))
     if limit is None:
         return 0

@@ -73,9 +73,11 @@ def run(arguments: argparse.Namespace) -> int:
         dataset = options.planned(arguments, progress).load(cache, progress)
         warn(dataset.warnings)
         auditor, outputs = Auditor(dataset, cache=cache), options.outputs(arguments, dataset)
+        settings = options.audit_settings(arguments, dataset)
+        options.announce_cost(auditor, settings)
         result = evaluate_sources(
             auditor,
-            options.audit_settings(arguments, dataset),
+            settings,
             scoring,
             sources,
             lookup=arguments.lookup,

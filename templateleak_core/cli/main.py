@@ -1,6 +1,8 @@
 """Parse the command line, run a command, and turn bad input into a message and status 2."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -24,6 +26,13 @@ COMMANDS = {
     "demo": demo,
 }
 BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
+
+
+def command() -> int:
+    """As a process of its own. The collector would spend half a second on what libraries import."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    return main()
 
 
 def main(argv: Sequence[str] | None = None) -> int:

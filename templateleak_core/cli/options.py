@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from templateleak_core import settings as limits
+from templateleak_core.cli.console import warn
 from templateleak_core.errors import InputError
 from templateleak_core.progress import Progress
 from templateleak_core.settings import Settings
 
 if TYPE_CHECKING:
+    from templateleak_core.auditing.auditor import Auditor
     from templateleak_core.dataset import Dataset
     from templateleak_core.loading.load import Plan
     from templateleak_core.reporting.report import Outputs
@@ -113,6 +115,13 @@ def audit_settings(arguments: argparse.Namespace, dataset: "Dataset | None") -> 
         verify=not arguments.no_verify,
         corrections=not arguments.no_corrections,
     )
+
+
+def announce_cost(auditor: "Auditor", settings: Settings) -> None:
+    from templateleak_core.auditing.cost import high_cost
+
+    if cost := high_cost(auditor, settings):
+        warn([cost.sentence])
 
 
 def pairs(text: str) -> dict[str, str]:

@@ -66,6 +66,7 @@ def run(arguments: argparse.Namespace) -> int:
                 Auditor(dataset, cache=cache),
                 options.audit_settings(given, dataset),
             )
+            options.announce_cost(auditor, settings)
             result = plan_resplit(auditor, settings, splitting, progress)
             checked = advice(auditor, result.before, progress) if len(dataset) > QUICK_PAGES else ""
             if given.out is not None:

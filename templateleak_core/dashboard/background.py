@@ -1,6 +1,9 @@
 """Work on a thread of the server, which outlives a screen and which every tab shares."""
 
+import contextlib
 import logging
+import os
+import sys
 import threading
 from collections.abc import Callable
 from contextvars import copy_context
@@ -10,6 +13,7 @@ from templateleak_core.errors import InputError
 from templateleak_core.progress import Progress
 
 T = TypeVar("T")
+_LOWEST_PRIORITY = 19
 
 
 class _Cancelled(Exception):
@@ -17,7 +21,7 @@ class _Cancelled(Exception):
 
 
 class Background(Generic[T]):
-    """It starts at once. When it is not running it has a result, an error, or was cancelled."""
+    """When it is not running it has a result or an error, or was cancelled or never started."""
 
     def __init__(self, work: Callable[[Progress], T]) -> None:
         self._work = work
@@ -25,7 +29,6 @@ class Background(Generic[T]):
         self.error: str | None = None
         self.step, self.fraction = "Starting", 0.0
         self._stop, self._thread = threading.Event(), threading.Thread()
-        self.start()
 
     @property
     def running(self) -> bool:
@@ -47,6 +50,9 @@ class Background(Generic[T]):
         self._thread.join(seconds)
 
     def _run(self) -> None:
+        if sys.platform == "linux":  # There it applies to this thread, and to those that it starts.
+            with contextlib.suppress(OSError):
+                os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), _LOWEST_PRIORITY)
         try:
             self.result = self._work(self._report)
         except _Cancelled:

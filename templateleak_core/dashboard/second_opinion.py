@@ -20,7 +20,7 @@ from templateleak_core.settings import Settings
 from templateleak_core.signals.base import Signal
 from templateleak_core.views import wording
 
-_PATIENCE_SECONDS, _POLL_SECONDS = 0.5, 1
+_PATIENCE_SECONDS, _POLL_SECONDS, _UNASKED_SECONDS = 0.5, 1, 300
 _CHECKS: WeakKeyDictionary[Auditor, tuple[Settings, Background[SecondOpinion]]] = (
     WeakKeyDictionary()
 )
@@ -51,7 +51,9 @@ def _check(auditor: Auditor, result: Audit, signal: Signal) -> Background[Second
     if check is None or settings != wanted:
         check = Background(partial(second_opinion, proxy(auditor), wanted, signal))
         _CHECKS[auditor] = wanted, check
-        check.wait(_PATIENCE_SECONDS)
+        if auditor.seconds(wanted) < _UNASKED_SECONDS:
+            check.start()
+            check.wait(_PATIENCE_SECONDS)
     return check
 
 

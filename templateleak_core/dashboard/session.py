@@ -10,6 +10,7 @@ import streamlit as st
 from templateleak_core.auditing.auditor import Auditor
 from templateleak_core.auditing.result import Audit
 from templateleak_core.dashboard import state, text
+from templateleak_core.dashboard.cost_gate import confirm_cost
 from templateleak_core.dashboard.second_opinion import follow
 from templateleak_core.dashboard.state import DEMO, Request
 from templateleak_core.dashboard.work import cancellable
@@ -74,6 +75,7 @@ def audited() -> tuple[Auditor, Audit]:
         link_to_load("Choose a data set")
         st.stop()
     try:
+        confirm_cost(opened.auditor, settings)
         result = cancellable("audit", settings, partial(_audit, opened.auditor, settings))
     except InputError as error:
         text.callout(str(error), "error")

@@ -74,10 +74,11 @@ def _read_file(root: Path, file: str, findings: Findings) -> Reading:
     if "images" not in sections:
         raise InputError(f'{file}: has no "images" list, so it is not a COCO file.')
     images = _entries(sections, "images", file)
-    image_ids = [as_text(image.get("id")) for image in images]
-    names = [as_text(image.get("file_name", image.get("filename"))) for image in images]
+    image_ids = _texts([image.get("id") for image in images])
+    names = _texts([image.get("file_name", image.get("filename")) for image in images])
     _drop_repeats(image_ids, names, file)
-    document_key = next((k for k in DOCUMENT_KEYS if any(k in image for image in images)), None)
+    keys = set[str]().union(*images)
+    document_key = next((key for key in DOCUMENT_KEYS if key in keys), None)
     box_classes, class_ids = encode_ids(annotations.category_ids)
     if images and not len(box_classes):
         findings.warnings.append(f"{file}: has no annotations, so all its pages are empty.")
@@ -91,7 +92,7 @@ def _read_file(root: Path, file: str, findings: Findings) -> Reading:
         names=pa.array(names, pa.string()),
         ids=pa.array(image_ids, pa.string()),
         sizes=np.column_stack(
-            [[as_number(image.get(side)) for image in images] for side in ("width", "height")]
+            [_numbers([image.get(side) for image in images]) for side in ("width", "height")]
         ),
         documents=(
             pa.array([as_text(image.get(document_key)) for image in images], pa.string())
@@ -106,12 +107,24 @@ def _read_file(root: Path, file: str, findings: Findings) -> Reading:
         name_box=name_box,
         crowd=annotations.crowd,
         texts=annotations.texts,
-        fields=_fields(images),
+        fields=_fields(images, keys - {*_NOT_FIELDS, *DOCUMENT_KEYS}),
     )
 
 
-def _fields(images: list[dict[str, Any]]) -> dict[str, pa.Array]:
-    keys = set().union(*images) - {*_NOT_FIELDS, *DOCUMENT_KEYS}
+def _numbers(values: list[Any]) -> list[float]:
+    """Pages have few different sizes."""
+    try:
+        known = {value: as_number(value) for value in set(values)}
+    except TypeError:
+        return list(map(as_number, values))
+    return [known[value] for value in values]
+
+
+def _texts(values: list[Any]) -> list[str | None]:
+    return list(map(str if set(map(type, values)) == {int} else as_text, values))
+
+
+def _fields(images: list[dict[str, Any]], keys: set[str]) -> dict[str, pa.Array]:
     return {
         printable(key): pa.array([as_text(image.get(key)) or None for image in images], pa.string())
         for key in sorted(keys)

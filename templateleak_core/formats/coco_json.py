@@ -11,12 +11,14 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from templateleak_core.arrays import Flags, Floats
+from templateleak_core.arrays import Flags, Floats, stacked
 from templateleak_core.errors import InputError
 from templateleak_core.formats.columns import box_matrix, flags
 from templateleak_core.formats.json_rows import read_rows
 from templateleak_core.formats.text import as_number, as_text, parse_json
 
+_SCANNED_BYTES = 8 << 20
+"""Fewer are parsed sooner than the scanner is loaded."""
 _ID_KEYS = ("id", "image_id", "category_id")
 _REGULAR = {
     **dict.fromkeys((*_ID_KEYS, "iscrowd"), pa.int64()),
@@ -66,9 +68,14 @@ def loose_boxes(rows: list[dict[str, Any]]) -> Floats:
 
 
 def _regular_annotations(text: memoryview) -> Annotations:
-    table = read_rows(text, _REGULAR)
+    shortcut = None
+    if len(text) > _SCANNED_BYTES:
+        from templateleak_core.formats.coco_scan import scan
+
+        shortcut = scan
+    table = read_rows(text, _REGULAR, shortcut)
     ids, image_ids, category_ids = (table[key].combine_chunks() for key in _ID_KEYS)
-    xywh = np.concatenate([box_matrix(piece) for piece in table["bbox"].chunks])
+    xywh = stacked([box_matrix(piece) for piece in table["bbox"].chunks])
     texts = table["text"].combine_chunks() if table["text"].null_count < len(table) else None
     if texts is not None:
         texts.validate(full=True)  # Text that is not UTF-8 takes the forgiving route.

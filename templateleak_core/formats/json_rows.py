@@ -1,6 +1,7 @@
 """Parse a long JSON list of like objects into columns, on every core and with no Python objects."""
 
 import re
+from collections.abc import Callable
 
 import pyarrow as pa
 import pyarrow.json
@@ -11,8 +12,14 @@ PIECE_BYTES = 8 << 20
 _BETWEEN_OBJECTS = re.compile(rb"\}\s*(,)\s*\{")
 
 
-def read_rows(text: memoryview, columns: dict[str, pa.DataType]) -> pa.Table:
+def read_rows(
+    text: memoryview,
+    columns: dict[str, pa.DataType],
+    shortcut: Callable[[memoryview], pa.Table | None] | None = None,
+) -> pa.Table:
     """`text` runs from `[` to `]`. A missing key is null, and other keys are skipped.
+
+    `shortcut` may give the table of some of the objects, without the brackets.
 
     Raises `ValueError` or `pa.ArrowException` if a value has another type than its column.
     """
@@ -31,6 +38,8 @@ def read_rows(text: memoryview, columns: dict[str, pa.DataType]) -> pa.Table:
     )
 
     def parse(piece: memoryview) -> pa.Table:
+        if shortcut and (table := shortcut(piece)) is not None:
+            return table
         data = b"".join([b'{"rows":[', piece, b"]}"])
         whole = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
         rows = pyarrow.json.read_json(pa.BufferReader(data), whole, options)["rows"]

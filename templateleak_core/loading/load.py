@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from templateleak_core.arrays import in_several, offsets_of
+from templateleak_core.arrays import in_several, offsets_of, stacked
 from templateleak_core.dataset import Boxes, Dataset, Findings, Origin
 from templateleak_core.errors import InputError
 from templateleak_core.execution.executor import scheduled_on
@@ -187,7 +187,7 @@ def _build(plan: Plan, cache: bool, progress: Progress) -> Dataset:
         document_table=documents,
         boxes=Boxes(
             offsets_of(np.concatenate([sheaf.box_counts for sheaf in sheaves])),
-            np.concatenate([sheaf.xywh for sheaf in sheaves]),
+            stacked([sheaf.xywh for sheaf in sheaves]),
             box_classes,
             np.concatenate([sheaf.crowd for sheaf in sheaves]),
             np.flatnonzero(np.concatenate([sheaf.clipped for sheaf in sheaves])),

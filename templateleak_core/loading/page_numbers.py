@@ -4,11 +4,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from templateleak_core.compiled import map_threads
+
 _NUMBERED = (
     r"(?i)^(?P<document>.+?)[-_ ./#]+(?P<marker>(?:page|pg|p)[-_ .]?)?(?P<number>\d{1,4})"
     r"(?:_[a-z]{3,4}\.rf\.[0-9a-z]+)?(?:\.[a-z][a-z0-9]{1,4})?$"
 )
-_NEARLY_ALL = 0.9
+_NEARLY_ALL, _PIECE = 0.9, 50_000
 
 
 def infer_documents(names: pa.Array) -> pa.Array | None:
@@ -18,7 +20,8 @@ def infer_documents(names: pa.Array) -> pa.Array | None:
     look different: many stems, each with a short, unbroken run of numbers from 0 or 1. The
     plainer the stems, the more of that evidence it takes.
     """
-    parts = pc.extract_regex(names, _NUMBERED)
+    pieces = [names[start : start + _PIECE] for start in range(0, len(names), _PIECE)]
+    parts = pa.concat_arrays([*map_threads(lambda own: pc.extract_regex(own, _NUMBERED), pieces)])
     matched = parts.drop_null()
     if not len(matched):
         return None

@@ -14,6 +14,8 @@ from templateleak_core.formats.base import Reading
 from templateleak_core.phrases import counted, listed
 
 MAX_BOXES_PER_PAGE = 1_000_000
+_ALL_FOUR = 0x01010101
+"""Four true flags as one number, which is far quicker to test than a row."""
 _OVERHANG = 1e-4
 """A box may pass the page's edge by this share of the page: rounding does that."""
 
@@ -69,11 +71,11 @@ def repair(reading: Reading, images: Ints, findings: Findings) -> Sheaf:
 
     findings.rejected_pages += warn(~named, "page", "rejected (unnamed or repeated)", name_page)
 
-    xywh, pages = reading.xywh, reading.box_pages
+    xywh, pages = np.ascontiguousarray(reading.xywh), reading.box_pages
     keep = np.append(named, False)[pages]
     rejected = warn_boxes(~keep, "rejected (on no listed page)")
     for good, cause in (
-        (np.isfinite(xywh).all(axis=1), "the position is not four numbers"),
+        (np.isfinite(xywh).view(np.uint32)[:, 0] == _ALL_FOUR, "the position is not four numbers"),
         (reading.box_classes >= 0, "no class"),
     ):
         rejected += warn_boxes(keep & ~good, f"rejected ({cause})")
@@ -134,7 +136,8 @@ def _clip(xywh: Floats, keep: Flags, sizes: Floats, pages: Ints) -> tuple[Floats
         return xywh, clipped, outside
     with np.errstate(invalid="ignore", over="ignore"):
         for axis in (0, 1):
-            start, limit = xywh[:, axis], sizes[:, axis][pages]
+            start, side = xywh[:, axis], sizes[:, axis]
+            limit = side[0] if side.min() == side.max() else side[pages]
             slack = limit * _OVERHANG
             clipped |= keep & ((start < -slack) | (start + xywh[:, axis + 2] > limit + slack))
         rows = np.flatnonzero(clipped)

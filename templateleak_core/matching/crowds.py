@@ -68,7 +68,10 @@ def find_crowds(sets: TokenSets, floor: float) -> Crowds:
             labels[crowd] = labels.max() + 1
             seconds += dense_seconds(_token_counts(sets, crowd, 0), len(crowd))
             listed, sought = _prefix_counts(offsets, tokens, labels, floor, len(tried))
-    seconds += _LOOK_SECONDS * float(listed.astype(float) @ sought)
+    # At a low floor the bounds reject little, and more looks end in counting tokens.
+    seconds += (
+        _LOOK_SECONDS * min(max(0.5 / floor, 1) ** 2.4, 22) * float(listed.astype(float) @ sought)
+    )
     if (
         seconds > _WORTH_SECONDS
         and (whole := dense_seconds(np.bincount(tokens), len(sets))) < seconds

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from templateleak_core.arrays import Bits, Flags, Floats, Ints, offsets_of
+from templateleak_core.arrays import Bits, Flags, Floats, Ints
 from templateleak_core.compiled import kernel, map_threads
 from templateleak_core.matching.pairs import TIE, Pairs, Sink
 from templateleak_core.matching.sets import TokenSets
@@ -82,14 +82,31 @@ def _build_index(
     # A set is only ever looked up by sets at least as large, which shortens its prefix.
     least_shared = np.ceil(2 * floor / (1 + floor) * sizes).astype(np.int64)
     prefixes = (sizes - least_shared + 1) * listed
-    owners = np.repeat(np.arange(len(sets)), prefixes)
-    places = np.arange(len(owners)) - offsets_of(prefixes)[owners]
-    tokens = sets.tokens[sets.offsets[owners] + places].astype(np.int64)
-    order = np.sort(tokens << 32 | np.arange(len(tokens))) & 0xFFFFFFFF
-    owners, places = owners[order], places[order]
-    entries = np.column_stack([owners, sizes[owners], sizes[owners] - places - 1])
-    starts = offsets_of(np.bincount(tokens, minlength=int(sets.tokens.max()) + 1))
-    return _Index(starts, entries.astype(np.int32), signatures[owners])
+    return _Index(
+        *_list_prefixes(sets.offsets, sets.tokens, signatures, prefixes, int(sets.tokens.max()) + 1)
+    )
+
+
+@kernel
+def _list_prefixes(
+    offsets: Ints, tokens: Ints, signatures: Bits, prefixes: Ints, count: int
+) -> tuple[Ints, Ints, Bits]:
+    starts = np.zeros(count + 2, np.int64)
+    for row in range(len(prefixes)):
+        for place in range(prefixes[row]):
+            starts[tokens[offsets[row] + place] + 2] += 1
+    for token in range(count + 1):
+        starts[token + 1] += starts[token]
+    entries, own = np.empty((starts[-1], 3), np.int32), np.empty((starts[-1], 2), np.uint64)
+    for row in range(len(prefixes)):
+        size = offsets[row + 1] - offsets[row]
+        for place in range(prefixes[row]):
+            # Each list's start is kept a place further on, and moves to its end as it fills.
+            token = tokens[offsets[row] + place] + 1
+            k, starts[token] = starts[token], starts[token] + 1
+            entries[k, 0], entries[k, 1], entries[k, 2] = row, size, size - place - 1
+            own[k, 0], own[k, 1] = signatures[row, 0], signatures[row, 1]
+    return starts[:-1], entries, own
 
 
 @kernel

@@ -53,6 +53,11 @@ def minhash_join(
             progress("Matching pages with MinHash", (row + 1) / len(sets))
 
 
+def minhash_seconds(count: int, exact: float) -> float:
+    """Roughly, for this many sets. Its candidates grow as the exact join's work does."""
+    return count * 2e-4 + 20 * exact
+
+
 def band_keys(offsets: Ints, tokens: Ints, useful: Flags, progress: Progress) -> Keys:
     """The LSH buckets of each row's useful tokens, in bands of two hash values.
 

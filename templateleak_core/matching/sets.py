@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
-from templateleak_core.arrays import Floats, Ints, take_rows
+from templateleak_core.arrays import Floats, Ints, offsets_of
 from templateleak_core.compiled import kernel
 
 COPY_BITS = 20
 """The low bits of a token count its copies on the page, so a code must be below 2**43."""
+_SHORT_ROW = 256
+_MIX = 0x2545F4914F6CDD1D
 
 
 @dataclass(frozen=True)
@@ -34,77 +35,112 @@ class TokenSets:
 
 def build_sets(offsets: Ints, codes: Ints) -> TokenSets:
     """From a multiset of codes per page. The k-th copy of a code becomes a token of its own."""
-    tokens = codes.astype(np.int64) << COPY_BITS
-    _sort_rows(offsets, tokens)
-    twins = _first_twins(offsets, tokens, _number_copies(offsets, tokens))
-    distinct = np.flatnonzero(twins == np.arange(len(twins)))
-    distinct = distinct[np.argsort(np.diff(offsets)[distinct], kind="stable")]
+    codes, tokens = np.asarray(codes, np.int64), np.empty(len(codes), np.int32)
+    for bits in range(len(codes).bit_length() // 2 + 8, 40, 2):
+        if len(values := _number_tokens(offsets, codes, bits, tokens)) or not len(codes):
+            break
+    twins = _first_twins(offsets, tokens, len(values))
+    sizes, distinct = np.diff(offsets), np.flatnonzero(twins == np.arange(len(twins)))
+    distinct = np.sort(sizes[distinct] << 32 | distinct) & 0xFFFFFFFF
     set_of = np.full(len(twins) + 1, -1, np.int64)
     set_of[distinct] = np.arange(len(distinct))
 
-    set_offsets, positions = take_rows(offsets, distinct)
-    dense = pd.factorize(tokens[positions])[0]
-    by_rarity = np.argsort(np.bincount(dense), kind="stable")
-    rank = np.empty(len(by_rarity), np.int64)
-    rank[by_rarity] = np.arange(len(by_rarity))
-    ranked = rank[dense]
-    _sort_rows(set_offsets, ranked)
-    return TokenSets(set_offsets, ranked.astype(np.int32), set_of[twins])
-
-
-def _sort_rows(offsets: Ints, values: Ints) -> None:
-    _shell_sort_rows(offsets, values, np.array([40_423, 8_929, 1_750, 301, 57, 10, 4, 1]))
+    holders, earliest = _count_holders(offsets, tokens, distinct, len(values))
+    ranks = np.empty(len(values), np.int32)
+    ranks[np.lexsort((values, holders << 32 | earliest))] = np.arange(len(values))
+    set_offsets = offsets_of(sizes[distinct])
+    ranked = _ranked_rows(offsets, tokens, distinct, ranks, set_offsets)
+    for row in np.flatnonzero(sizes[distinct] > _SHORT_ROW).tolist():
+        ranked[set_offsets[row] : set_offsets[row + 1]].sort()
+    return TokenSets(set_offsets, ranked, set_of[twins])
 
 
 @kernel
-def _shell_sort_rows(offsets: Ints, values: Ints, gaps: Ints) -> None:
-    # On rows of a few dozen values this beats numba's own sort, which allocates on every call.
-    for row in range(len(offsets) - 1):
-        start, end = offsets[row], offsets[row + 1]
-        for gap in gaps:
-            for i in range(start + gap, end):
-                value, j = values[i], i
-                while j >= start + gap and values[j - gap] > value:
-                    values[j] = values[j - gap]
-                    j -= gap
-                values[j] = value
+def _number_tokens(offsets: Ints, codes: Ints, bits: int, tokens: Ints) -> Ints:
+    """Fill in `tokens`, and return each one's code and copy; or none if the slots run out."""
+    room, made = 1 << bits - 1, 0
+    slots, values = np.full(1 << bits, -1, np.int32), np.empty(room, np.int64)
+    # For each token: its next copy; and for a first copy, its last page and its last copy there.
+    following, pages, latest = np.full((3, room), -1, np.int32)
+    for page in range(len(offsets) - 1):
+        for i in range(offsets[page], offsets[page + 1]):
+            if made == room:
+                return values[:0]
+            value, slot = codes[i] << COPY_BITS, codes[i] * _MIX >> 32 & len(slots) - 1
+            while slots[slot] >= 0 and values[slots[slot]] != value:
+                slot = slot + 1 & len(slots) - 1
+            if slots[slot] < 0:
+                slots[slot], values[made] = made, value
+                made += 1
+            token = first = slots[slot]
+            if pages[first] == page:
+                if following[latest[first]] < 0:
+                    following[latest[first]], values[made] = made, values[latest[first]] + 1
+                    made += 1
+                token = following[latest[first]]
+            tokens[i], latest[first], pages[first] = token, token, page
+    return values[:made]
 
 
 @kernel
-def _number_copies(offsets: Ints, tokens: Ints) -> Ints:
-    """Number the copies in each sorted row, in place, and return a hash of each row."""
-    hashes = np.zeros(len(offsets) - 1, np.int64)
-    for row in range(len(hashes)):
-        value = 0
-        for i in range(offsets[row], offsets[row + 1]):
-            if i > offsets[row] and tokens[i] >> COPY_BITS == tokens[i - 1] >> COPY_BITS:
-                tokens[i] = tokens[i - 1] + 1
-            value = (value ^ tokens[i]) * 0x2545F4914F6CDD1D
-            value ^= value >> 32
-        hashes[row] = value & 0x7FFFFFFFFFFFFFFF
-    return hashes
-
-
-@kernel
-def _first_twins(offsets: Ints, tokens: Ints, hashes: Ints) -> Ints:
-    """For each row, the first row that equals it token for token; -1 for an empty row."""
-    slots = np.full(2 * len(hashes) + 1, -1, np.int64)
-    twins = np.full(len(hashes), -1, np.int64)
-    for row in range(len(hashes)):
-        start, size = offsets[row], offsets[row + 1] - offsets[row]
-        slot = hashes[row] % len(slots)
+def _first_twins(offsets: Ints, tokens: Ints, count: int) -> Ints:
+    """For each row, the first row that has the same tokens; -1 for an empty row."""
+    rows = len(offsets) - 1
+    slots, twins = np.full(2 * rows + 1, -1, np.int32), np.full(rows, -1, np.int64)
+    hashes, holder = np.empty(rows, np.int64), np.full(count, -1, np.int32)
+    for row in range(rows):
+        size, total = offsets[row + 1] - offsets[row], 0
+        for token in tokens[offsets[row] : offsets[row + 1]]:
+            mixed = (token + 1) * _MIX
+            total, holder[token] = total + (mixed ^ mixed >> 32) * _MIX, row
+        hashes[row] = total
+        slot = (total >> 16 & 0x7FFFFFFFFFFF) % len(slots)
         while size and twins[row] < 0:
             if slots[slot] < 0:
                 slots[slot] = row
             other = slots[slot]
-            if hashes[other] == hashes[row] and offsets[other + 1] - offsets[other] == size:
+            if hashes[other] == total and offsets[other + 1] - offsets[other] == size:
                 same = 0
-                while same < size and tokens[start + same] == tokens[offsets[other] + same]:
-                    same += 1
+                for token in tokens[offsets[other] : offsets[other + 1]]:
+                    same += holder[token] == row
                 if same == size:
                     twins[row] = other
             slot = (slot + 1) % len(slots)
     return twins
+
+
+@kernel
+def _count_holders(offsets: Ints, tokens: Ints, rows: Ints, count: int) -> tuple[Ints, Ints]:
+    """How many of these rows have each token, and the place of the first that does."""
+    holders, earliest = np.zeros(count, np.int64), np.zeros(count, np.int64)
+    for place in range(len(rows) - 1, -1, -1):
+        for token in tokens[offsets[rows[place]] : offsets[rows[place] + 1]]:
+            holders[token] += 1
+            earliest[token] = place
+    return holders, earliest
+
+
+@kernel
+def _ranked_rows(offsets: Ints, tokens: Ints, rows: Ints, ranks: Ints, starts: Ints) -> Ints:
+    """The short rows are sorted, by counting the lower ranks: which vectorises."""
+    ranked, own = np.empty(starts[-1], np.int32), np.empty(_SHORT_ROW, np.int32)
+    for place in range(len(rows)):
+        row = tokens[offsets[rows[place]] : offsets[rows[place] + 1]]
+        target = ranked[starts[place] : starts[place + 1]]
+        if len(row) > _SHORT_ROW:
+            for i in range(len(row)):
+                target[i] = ranks[row[i]]
+            continue
+        padded = len(row) + 31 & -32
+        own[len(row) : padded] = len(ranks)
+        for i in range(len(row)):
+            own[i] = ranks[row[i]]
+        for i in range(len(row)):
+            lower = 0
+            for j in range(padded):
+                lower += own[j] < own[i]
+            target[lower] = own[i]
+    return ranked
 
 
 @kernel

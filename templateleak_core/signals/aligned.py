@@ -23,6 +23,8 @@ TOO_FEW, ENOUGH = 2, 5
 """Paired boxes. Any two can be laid on another two, and fewer than five count only in part."""
 _FLUSH_SHARE, _LEAST_TRUST = 0.6, 0.3
 """Rows of wide fields overlap on any two forms. On one form, most of their sides coincide too."""
+_MOST_BOXES = 500
+"""Aligning two pages takes time with the square of this."""
 _SEEDS = 48
 _SMALLEST = 1e-4
 _PAGES_PER_TASK = 4096
@@ -32,7 +34,7 @@ _PAGES_PER_TASK = 4096
 class Geometry(Features):
     """The boxes as `matching.alignment` takes them."""
 
-    VERSION = 1
+    VERSION, PAGE_SECONDS = 1, 0.0004
 
     anchors: Ints
     offsets: Ints
@@ -49,6 +51,7 @@ class Geometry(Features):
         progress("Describing boxes", 0.0)
         owners = np.repeat(np.arange(len(dataset)), dataset.box_counts)
         rows, units = np.flatnonzero(~value_boxes(dataset)), np.sqrt(dataset.page_sizes.prod(1))
+        rows = _largest(dataset, rows, owners[rows])
         boxes = dataset.boxes.xywh[rows] / units[owners[rows], None]
         boxes[:, :2] += boxes[:, 2:] / 2
         boxes[:, 2:] = boxes[:, 2:].clip(_SMALLEST)
@@ -83,6 +86,11 @@ class Geometry(Features):
             sizes=np.column_stack([units, widths]),
         )
 
+    @classmethod
+    def seconds(cls, dataset: Dataset) -> float:
+        sizes = dataset.box_counts.clip(max=_MOST_BOXES) / 25
+        return cls.PAGE_SECONDS * float((sizes + sizes**2 / 4).sum())
+
     @cached_property
     def telling(self) -> Flags:
         return np.diff(self.offsets) >= ENOUGH - 1
@@ -112,6 +120,15 @@ class Geometry(Features):
     def _arrays(self) -> tuple[Ints, Floats, Ints, Floats, Floats, Ints, Ints, Ints]:
         boxes = self.offsets, self.boxes, self.classes, self.weights, self.sizes
         return *boxes, self.key_offsets, self.keys, self.anchors
+
+
+def _largest(dataset: Dataset, rows: Ints, owners: Ints) -> Ints:
+    """Those of the rows that are among their page's largest boxes, the highest first."""
+    counts = np.bincount(owners, minlength=len(dataset))
+    crowded = np.flatnonzero(counts[owners] > _MOST_BOXES)
+    x, y, width, height = dataset.boxes.xywh[rows[crowded]].T
+    order = crowded[np.lexsort((x, y, -width * height, owners[crowded]))]
+    return np.delete(rows, order[crowded - offsets_of(counts)[owners[crowded]] >= _MOST_BOXES])
 
 
 def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Comparison:

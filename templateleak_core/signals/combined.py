@@ -146,6 +146,7 @@ SIGNAL = Signal(
     compare=compare,
     sweep=(0.7, 0.8, 0.9, 0.95),
     prepare=prepare,
+    seconds=lambda dataset, grouping, floor: sum(k.seconds(dataset) for k in _kinds(dataset)),
     lay_on=lay_on,
     pages="{}",
     robust=True,

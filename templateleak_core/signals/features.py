@@ -28,6 +28,8 @@ class Features(ABC):
     """Every field is an array, so that they can be cached as they are."""
 
     VERSION: ClassVar[int]
+    PAGE_SECONDS: ClassVar[float]
+    """Roughly, on two cores, for extracting and searching."""
 
     comparable: Flags
     digests: Ints
@@ -56,6 +58,10 @@ class Features(ABC):
     @abstractmethod
     def score(self, first: Ints, second: Ints) -> Floats:
         """The same in either order, and 0 for a page that is not comparable."""
+
+    @classmethod
+    def seconds(cls, dataset: Dataset) -> float:
+        return cls.PAGE_SECONDS * len(dataset)
 
     @classmethod
     def of(cls, dataset: Dataset, cache: bool = False, progress: Progress = silent) -> Self:

@@ -43,7 +43,7 @@ _COPY = 0.5
 
 @dataclass(frozen=True, eq=False)
 class Thumbnails(Features):
-    VERSION = 1
+    VERSION, PAGE_SECONDS = 1, 0.012
 
     pixels: Pixels
     """(pages, side, side), in grey."""

@@ -6,16 +6,17 @@ import pandas as pd
 from templateleak_core.arrays import Flags, Floats, Ints, take_rows
 from templateleak_core.compiled import kernel
 from templateleak_core.dataset import Dataset
-from templateleak_core.matching.crowds import clustering_join
+from templateleak_core.matching.crowds import clustering_join, find_crowds
 from templateleak_core.matching.matches import Collect, Matches
-from templateleak_core.matching.minhash import minhash_join
-from templateleak_core.matching.sets import build_sets
+from templateleak_core.matching.minhash import minhash_join, minhash_seconds
+from templateleak_core.matching.sets import TokenSets, build_sets
 from templateleak_core.phrases import counted
 from templateleak_core.progress import Progress
 from templateleak_core.settings import Grouping
 from templateleak_core.signals.base import Comparison, Evidence, Signal
 
 _BIN_BITS = 7
+_USUAL_BINS, _FEW_PAGES = 24, 10_000
 _EDGE = 1e-9
 """A value on a bin's edge belongs to the upper bin, even if rounding left it a hair below."""
 
@@ -28,17 +29,23 @@ def match(
     dataset: Dataset, grouping: Grouping, floor: float, collect: Collect, progress: Progress
 ) -> Matches:
     progress("Matching pages", 0.0)
-    boxes = dataset.boxes
-    sets = build_sets(
-        boxes.offsets,
-        _codes(boxes.offsets, boxes.xywh, boxes.classes, dataset.page_sizes, grouping.bins),
-    )
+    sets = _sets(dataset, grouping.bins)
     collector = collect(sets.page_sets)
     if grouping.method == "exact":
         clustering_join(sets, floor, collector, progress)
     else:
         minhash_join(sets, floor, collector.add, progress, verify=grouping.verify)
     return collector.finish(floor, verified=grouping.verify)
+
+
+def seconds(dataset: Dataset, grouping: Grouping, floor: float) -> float:
+    pages = int((dataset.box_counts > 0).sum())
+    usual = grouping.bins >= _USUAL_BINS and floor >= SIGNAL.floor and grouping.method == "exact"
+    if usual or pages < _FEW_PAGES:
+        return 0.0
+    sets = _sets(dataset, grouping.bins)
+    exact = find_crowds(sets, floor).seconds
+    return exact if grouping.method == "exact" else minhash_seconds(len(sets), exact)
 
 
 def score(dataset: Dataset, grouping: Grouping, first: Ints, second: Ints) -> Floats:
@@ -66,6 +73,12 @@ def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Co
         Evidence(a_shared, ~a_shared),
         Evidence(b_shared, ~b_shared),
     )
+
+
+def _sets(dataset: Dataset, bins: int) -> TokenSets:
+    boxes = dataset.boxes
+    codes = _codes(boxes.offsets, boxes.xywh, boxes.classes, dataset.page_sizes, bins)
+    return build_sets(boxes.offsets, codes)
 
 
 def _page_codes(dataset: Dataset, pages: Ints, bins: int) -> tuple[Ints, Ints]:
@@ -108,6 +121,7 @@ SIGNAL = Signal(
     match=match,
     score=score,
     compare=compare,
+    seconds=seconds,
     has_bins=True,
     has_methods=True,
 )

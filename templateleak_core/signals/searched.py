@@ -26,6 +26,7 @@ def searched_signal(kind: type[Features], **own: Any) -> Signal:
         comparable=lambda dataset, grouping: kind.of(dataset).comparable,
         match=match,
         score=lambda dataset, grouping, first, second: kind.of(dataset).score(first, second),
+        seconds=lambda dataset, grouping, floor: kind.seconds(dataset),
         sweep=SWEEP,
         robust=True,
         **own,

@@ -41,7 +41,7 @@ _TEXTS_AT_ONCE = 4096
 
 @dataclass(frozen=True, eq=False)
 class Wording(Features):
-    VERSION = 1
+    VERSION, PAGE_SECONDS = 1, 0.005
 
     offsets: Ints
     runs: Ints

@@ -1,0 +1,81 @@
+"""Time the dashboard in Chromium on the benchmark's data set, from an input to the drawn result.
+
+    python -m benchmarks.dashboard [FOLDER] [--runs 3]
+
+The browser shares the cores with the server. It needs the development packages.
+"""
+
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+
+from playwright.sync_api import Page
+
+from benchmarks.processes import generated, parser
+from tests.browser.driver import chromium, go_to, new_tab, server, settle, visit
+
+_HISTOGRAM = "JSON.stringify(document.querySelector('.st-key-null .js-plotly-plot')?.data?.[0].x)"
+_GALLERY = """[...document.querySelectorAll('.st-key-gallery *')].find(e => e.shadowRoot)
+  ?.shadowRoot.querySelector('.card:nth-child(24)')?.dataset.choice"""
+_LEAD = "document.querySelector('.tl-lead')?.textContent"
+
+
+def until_changed(tab: Page, shown: str, act: Callable[[], object]) -> float:
+    before, started = tab.evaluate(shown), time.perf_counter()
+    act()
+    tab.wait_for_function(f"before => (now => now && now !== before)({shown})", arg=before)
+    tab.evaluate("new Promise(done => requestAnimationFrame(done))")
+    seconds = time.perf_counter() - started
+    settle(tab)
+    return seconds
+
+
+def drag(tab: Page, label: str, pixels: int) -> float:
+    """Timed from when the slider is let go."""
+    thumb = tab.get_by_role("slider", name=label).locator("xpath=../..").bounding_box()
+    assert thumb is not None
+    x, y = thumb["x"] + thumb["width"] / 2, thumb["y"] + thumb["height"] / 2
+    tab.mouse.move(x, y)
+    tab.mouse.down()
+    tab.mouse.move(x + pixels, y)
+    return until_changed(tab, _HISTOGRAM, tab.mouse.up)
+
+
+def main() -> None:
+    arguments = parser(__doc__).parse_args()
+    data, runs = (generated(arguments.folder) / "parquet").resolve(), range(arguments.runs)
+
+    def show(title: str, seconds: list[float]) -> None:
+        print(
+            f"{title:<34}{statistics.median(seconds):5.2f} s, at most {max(seconds):.2f}",
+            flush=True,
+        )
+
+    with tempfile.TemporaryDirectory() as home, chromium() as browser:
+        with server(home) as url:
+            visit(tab := new_tab(browser), f"{url}/permutation?data={data}")
+            show("move τ", [drag(tab, "Similarity", -8) for _ in range(7)])
+            show("change B", [drag(tab, "Bins B", 5) for _ in runs])
+            go_to(tab, "Clusters")
+            following = tab.get_by_role("button", name="Next page").click
+            show("24 thumbnails", [until_changed(tab, _GALLERY, following) for _ in runs])
+            tab.close()
+        opened = []
+        for _ in runs:
+            with server(home) as url:
+                visit(tab := new_tab(browser), f"{url}/permutation")
+                tab.get_by_test_id("stSidebarNav").get_by_role("link", name="Load").click()
+                settle(tab)
+                tab.get_by_role("textbox", name="Folder or file").fill(str(data))
+                load = tab.get_by_role("button", name="Load", exact=True).click
+                opened.append(until_changed(tab, _LEAD, load))
+                overview = tab.get_by_test_id("stSidebarNav").get_by_role("link", name="Overview")
+                opened.append(until_changed(tab, _LEAD, overview.click))
+                tab.close()
+        show("open it again in a new server", opened[::2])
+        show("and then its Overview", opened[1::2])
+
+
+if __name__ == "__main__":
+    main()

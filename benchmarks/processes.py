@@ -1,0 +1,62 @@
+"""Time a whole process. Linux only, for its memory figure."""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Measured:
+    seconds: float
+    gigabytes: float
+    output: dict[str, Any]
+
+    def __str__(self) -> str:
+        return f"{self.seconds:7.2f} s {self.gigabytes:6.2f} GB"
+
+
+def measure(*words: object, home: str = "") -> Measured:
+    """Run a module that prints JSON."""
+    command = [sys.executable, "-m", *map(str, words)]
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryDirectory() as empty:
+        environment = {**os.environ, "TEMPLATELEAK_HOME": home or empty}
+        started = time.perf_counter()
+        process = subprocess.Popen(
+            command, env=environment, stdout=output, stderr=subprocess.DEVNULL
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+        if status:
+            raise SystemExit(f"This failed: {' '.join(command)}")
+        output.seek(0)
+        return Measured(seconds, usage.ru_maxrss * 1024 / 1e9, json.load(output))
+
+
+def audit(path: Path, *options: object, home: str = "", runs: int = 1) -> Measured:
+    """The median run. With no `home`, it uses no cache."""
+    words = ("templateleak_core", "audit", path, "--json", *options, *["--no-cache"] * (not home))
+    found = [measure(*words, home=home) for _ in range(runs)]
+    middle = statistics.median_low(run.seconds for run in found)
+    return next(run for run in found if run.seconds == middle)
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    made = argparse.ArgumentParser(description=description)
+    made.add_argument("folder", nargs="?", type=Path, default=Path("build/benchmark"))
+    made.add_argument("--runs", type=int, default=3)
+    return made
+
+
+def generated(folder: Path, *options: str) -> Path:
+    """In its own process, because a child's peak memory starts from its parent's."""
+    if not (folder / "parquet").exists():
+        subprocess.run([sys.executable, "-m", "benchmarks.generate", folder, *options], check=True)
+    return folder

@@ -1,0 +1,28 @@
+"""Ask before an audit that would take long."""
+
+from functools import partial
+
+import streamlit as st
+
+from templateleak_core.auditing.auditor import Auditor
+from templateleak_core.auditing.cost import high_cost
+from templateleak_core.dashboard import state, text
+from templateleak_core.settings import Settings
+
+
+def confirm_cost(auditor: Auditor, settings: Settings) -> None:
+    """Ends the screen, unless the audit is quick, has no quicker form, or has been agreed to."""
+    agreed = st.session_state.setdefault("agreed_costs", {})
+    key = auditor.dataset.fingerprint, settings.grouping
+    cost = None if settings.tau >= agreed.get(key, 2) else high_cost(auditor, settings)
+    if cost is None or (cheaper := cost.cheaper) is None:
+        return
+    own = cheaper.grouping
+    choices = {"signal": own.signal, "in_use": own.signal, "bins": own.bins, "tau": cheaper.tau}
+    if own.method == "exact":
+        choices["method"] = "Exact"
+    text.lead(cost.sentence, "It can be cancelled, and its result is kept for next time.")
+    with st.container(horizontal=True):
+        st.button(f"Use {cost.change}", type="primary", on_click=partial(state.choose, **choices))
+        st.button("Run it anyway", on_click=lambda: agreed.update({key: settings.tau}))
+    st.stop()
