@@ -1,6 +1,7 @@
 """Open the dashboard, on the demo when PATH is left out."""
 
 import argparse
+import gc
 import os
 from pathlib import Path
 
@@ -9,6 +10,9 @@ from templateleak_core.app_files import APP_FOLDER
 from templateleak_core.cli.console import ConsoleProgress
 from templateleak_core.errors import InputError
 from templateleak_core.execution.executor import SCHEDULER_VARIABLE
+
+_SERVER_THRESHOLD = 2000
+"""For the collector. Unlike a command, a server lives long enough to need it."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,6 +36,7 @@ def run(arguments: argparse.Namespace) -> int:
     from streamlit.web.cli import main as streamlit
 
     os.environ.update(environment(arguments))
+    gc.set_threshold(_SERVER_THRESHOLD)
     streamlit(streamlit_arguments(arguments), standalone_mode=False)
     return 0
 

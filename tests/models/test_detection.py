@@ -13,11 +13,13 @@ import pytest
 from templateleak_core import InputError, evaluate, load
 from templateleak_core.app_files import ASSETS
 from templateleak_core.cli.main import main
+from templateleak_core.execution.executor import scheduled_on
 from templateleak_core.formats.registry import page_image
 from templateleak_core.jobs.job import Job
 from templateleak_core.models import detection
 from templateleak_core.models.detection import detection_job, read_result
 from templateleak_core.models.weights import find_weights
+from tests.execution.dask_cluster import dask_cluster
 from tests.hub import hub
 
 SMALL = ASSETS / "demo" / "small.pt"
@@ -74,6 +76,18 @@ def test_a_killed_job_and_a_cancelled_one_resume_to_the_same_result(few_forms):
         assert "Resuming after" in job.log().rpartition("Process")[2]
         assert boxes_by_page(job) == whole
         assert not finished.folder.exists()
+
+
+def test_a_cluster_detects_what_this_machine_does(few_forms, tmp_path):
+    def detect(address):
+        with scheduled_on(address):
+            job = detection_job(few_forms, "test", find_weights("demo-small"), "cpu", None)
+        job.start()
+        assert job.wait().state == "done", job.log()
+        return job.status().device, boxes_by_page(job)
+
+    with dask_cluster(tmp_path) as (address, _, _):
+        assert detect(address) == (f"CPU, through {address}", detect(None)[1])
 
 
 def test_the_demos_predictions_are_what_its_weights_give(demo, tmp_path):

@@ -1,0 +1,39 @@
+"""Work for child processes, which import it from here."""
+
+import ctypes
+import os
+import re
+from functools import cached_property
+
+from templateleak_core.formats import pdf_fields
+
+read_fields = pdf_fields.read_fields
+
+
+def misbehave(name):
+    if "crash" in name:
+        ctypes.string_at(0)
+    if "hang" in name:
+        re.match("(a+)+b", "a" * 99)  # It never lets go of the GIL.
+
+
+def read_troubled(path):
+    misbehave(path.name)
+    with open(os.environ["READ_LOG"], "a") as log:
+        print(path.name, file=log)
+    return read_fields(path)
+
+
+def troubled_text(pages):
+    misbehave(pages[0].file.replace("later", "crash"))
+    return ["words"] * len(pages)
+
+
+class Model:
+    @cached_property
+    def loaded(self):
+        return os.urandom(8)
+
+    def __call__(self, item):
+        print("noise")
+        return 1 / item and self.loaded
