@@ -7,8 +7,12 @@ overlap, in points at each τ, against an all-pairs computation that shares no c
 """
 
 import tempfile
+from functools import partial
 
-from benchmarks.processes import Measured, audit, generated, measure, parser
+from benchmarks.processes import Measured, audit, generated, measure, median, parser
+
+LIBRARIES = ("rensa", "datasketch")
+TITLES = ("parquet", "COCO JSON", "parquet, seen before", *(f"{name} script" for name in LIBRARIES))
 
 
 def overlaps(run: Measured) -> list[float]:
@@ -17,25 +21,30 @@ def overlaps(run: Measured) -> list[float]:
 
 def main() -> None:
     options = parser(__doc__)
-    options.add_argument("--tenfold", action="store_true", help="also 4.9 million pages (14 GB)")
+    options.add_argument("--tenfold", action="store_true", help="also 4.9 million pages")
     arguments = options.parse_args()
     folder, runs = generated(arguments.folder), arguments.runs
     parquet = folder / "parquet"
-    exact = overlaps(measure("benchmarks.paper_script", parquet, "all-pairs"))
+    script = partial(measure, "benchmarks.paper_script", parquet)
+    exact = overlaps(script("all-pairs"))
     print("Exact overlap:", *(f"{fraction:.2%}" for fraction in exact))
     with tempfile.TemporaryDirectory() as home:
         audit(parquet, home=home)  # Compiles the kernels and fills the cache.
-        ours = audit(parquet, runs=runs)
-
-        def show(title: str, run: Measured) -> None:
-            errors = (f"{100 * (a - b):+7.2f}" for a, b in zip(overlaps(run), exact, strict=True))
-            print(f"{title:<22}{run} {run.seconds / ours.seconds:6.1f}× ", *errors, flush=True)
-
-        show("parquet", ours)
-        show("COCO JSON", audit(folder / "coco", runs=runs))
-        show("parquet, seen before", audit(parquet, home=home, runs=runs))
-    for library in ("rensa", "datasketch"):
-        show(f"{library} script", measure("benchmarks.paper_script", parquet, library))
+        # By turns, since the machine's speed drifts.
+        turns = [
+            (
+                audit(parquet),
+                audit(folder / "coco"),
+                audit(parquet, home=home),
+                *map(script, LIBRARIES),
+            )
+            for _ in range(runs)
+        ]
+    medians = [median(own) for own in zip(*turns, strict=True)]
+    ours = medians[0]
+    for title, run in zip(TITLES, medians, strict=True):
+        errors = (f"{100 * (a - b):+7.2f}" for a, b in zip(overlaps(run), exact, strict=True))
+        print(f"{title:<22}{run} {run.seconds / ours.seconds:6.1f}× ", *errors, flush=True)
     if arguments.tenfold:
         large = audit(generated(folder / "tenfold", "--scale=10", "--no-coco") / "parquet")
         ratios = large.seconds / ours.seconds, large.gigabytes / ours.gigabytes

@@ -7,7 +7,6 @@ The browser shares the cores with the server. It needs the development packages.
 
 import statistics
 import tempfile
-import time
 from collections.abc import Callable
 
 from playwright.sync_api import Page
@@ -19,14 +18,23 @@ _HISTOGRAM = "JSON.stringify(document.querySelector('.st-key-null .js-plotly-plo
 _GALLERY = """[...document.querySelectorAll('.st-key-gallery *')].find(e => e.shadowRoot)
   ?.shadowRoot.querySelector('.card:nth-child(24)')?.dataset.choice"""
 _LEAD = "document.querySelector('.tl-lead')?.textContent"
+_WATCH = """() => {
+  const before = SHOWN;
+  let started;
+  addEventListener("pointerup", (event) => { started ??= event.timeStamp; }, true);
+  window.drawn = new Promise((done) => {
+    const look = () => SHOWN && SHOWN !== before
+      ? setTimeout(() => done(performance.now() - started)) : requestAnimationFrame(look);
+    look();
+  });
+}"""
 
 
 def until_changed(tab: Page, shown: str, act: Callable[[], object]) -> float:
-    before, started = tab.evaluate(shown), time.perf_counter()
+    """From the mouse's release to the end of the first frame in which `shown` differs."""
+    tab.evaluate(_WATCH.replace("SHOWN", shown))
     act()
-    tab.wait_for_function(f"before => (now => now && now !== before)({shown})", arg=before)
-    tab.evaluate("new Promise(done => requestAnimationFrame(done))")
-    seconds = time.perf_counter() - started
+    seconds: float = tab.evaluate("window.drawn") / 1000
     settle(tab)
     return seconds
 

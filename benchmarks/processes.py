@@ -3,11 +3,11 @@
 import argparse
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -43,9 +43,11 @@ def measure(*words: object, home: str = "") -> Measured:
 def audit(path: Path, *options: object, home: str = "", runs: int = 1) -> Measured:
     """The median run. With no `home`, it uses no cache."""
     words = ("templateleak_core", "audit", path, "--json", *options, *["--no-cache"] * (not home))
-    found = [measure(*words, home=home) for _ in range(runs)]
-    middle = statistics.median_low(run.seconds for run in found)
-    return next(run for run in found if run.seconds == middle)
+    return median([measure(*words, home=home) for _ in range(runs)])
+
+
+def median(runs: Sequence[Measured]) -> Measured:
+    return sorted(runs, key=lambda run: run.seconds)[len(runs) // 2]
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:

@@ -149,8 +149,9 @@ class Dataset:
     def class_counts(self) -> pd.DataFrame:
         """Boxes, with one row per class and one column per split."""
         shape = len(self.classes), len(self.splits)
-        cells = np.repeat(self.page_splits, self.box_counts) + self.boxes.classes * shape[1]
-        counts = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+        cells = np.repeat(self.page_splits * shape[0], self.box_counts)
+        cells += self.boxes.classes
+        counts = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape[::-1]).T
         return pd.DataFrame(counts, pd.Index(self.classes, name="class"), list(self.splits))
 
     @cached_property

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from functools import partial
 from typing import NamedTuple
@@ -97,6 +98,7 @@ class Auditor:
         self.dataset = dataset
         self._cache = cache
         self._matches: Memory[Matches] = Memory(12)
+        self._partitions: Memory[Partition] = Memory(2)
         self._seconds: Memory[float] = Memory(64)
         self._merges: Memory[Pairs] = Memory(40)
         self._shuffles: Memory[Shuffles] = Memory(2)
@@ -133,11 +135,16 @@ class Auditor:
         """Match, cut at τ and slice. The matches reach down to the lowest τ of the sweep."""
         roles, _ = choose_roles(self.dataset, settings.reference, settings.target)
         matches = self._join(settings, progress)
-        clusters = self._clusters(settings, matches, progress)
-        if roles is None:
-            return Partition(None, matches, clusters, None)
-        slices = slice_target(self.dataset, roles, matches, clusters, settings.tau)
-        return Partition(roles, matches, clusters, slices)
+
+        def work() -> Partition:
+            clusters = self._clusters(settings, matches, progress)
+            if roles is None:
+                return Partition(None, matches, clusters, None)
+            slices = slice_target(self.dataset, roles, matches, clusters, settings.tau)
+            return Partition(roles, matches, clusters, slices)
+
+        key = settings.grouping, matches.floor, settings.tau, settings.corrections, roles
+        return self._partitions.get(key, work)
 
     def _clusters(self, settings: Settings, matches: Matches, progress: Progress) -> Clusters:
         grouping, tau, dataset = settings.grouping, settings.tau, self.dataset
@@ -149,15 +156,19 @@ class Auditor:
         return linked_by(links, signal.comparable(dataset, grouping), settings.corrections)
 
     def _audit(self, settings: Settings, progress: Progress) -> Audit:
-        _, notices = choose_roles(self.dataset, settings.reference, settings.target)
-        roles, matches, clusters, slices = self.partition(settings, progress)
+        roles, notices = choose_roles(self.dataset, settings.reference, settings.target)
+        signal = signal_named(settings.grouping.signal)
+        with ThreadPoolExecutor(1) as pool:
+            # Much of a join runs on one core. These cannot be cancelled, so only the usual few.
+            if roles and not signal.prepare and settings.permutations <= DEFAULT_PERMUTATIONS:
+                pool.submit(self._shuffled, settings, roles, silent)
+            roles, matches, clusters, slices = self.partition(settings, progress)
         outcome, *sweep = self.outcomes(settings, [settings.tau, *settings.sweep], progress)
         if left_out := sorted(set(settings.sweep) - {o.tau for o in sweep}):
             notices.append(
                 f"The sweep leaves out τ = {', '.join(f'{tau:g}' for tau in left_out)}, where a "
                 f"component is too large for {settings.grouping.linkage} linkage."
             )
-        signal = signal_named(settings.grouping.signal)
         notices += filter(None, [settings.corrections.problem])
         if signal.prepare:
             notices += unread_pages(
@@ -189,15 +200,20 @@ class Auditor:
             slices=slices,
         )
 
+    def _shuffled(self, settings: Settings, roles: Roles, progress: Progress) -> Shuffles:
+        grouping, count, seed = settings.grouping, settings.permutations, settings.seed
+
+        def work() -> Shuffles:
+            annotated = signal_named(grouping.signal).comparable(self.dataset, grouping)
+            return draw_shuffles(self.dataset, roles, annotated, count, seed, progress)
+
+        return self._shuffles.get((grouping.signal, grouping.field, roles, count, seed), work)
+
     def _outcome(self, settings: Settings, progress: Progress, done: float) -> Outcome:
         roles, _, clusters, slices = self.partition(settings, progress)
         permutation = None
         if roles and slices:
-            count, seed, annotated = settings.permutations, settings.seed, clusters.labels >= 0
-            shuffles = self._shuffles.get(
-                (settings.grouping.signal, settings.grouping.field, roles, count, seed),
-                lambda: draw_shuffles(self.dataset, roles, annotated, count, seed, progress),
-            )
+            shuffles = self._shuffled(settings, roles, progress)
             progress("Testing against chance", done)
             permutation = permutation_test(self.dataset, clusters, shuffles, slices.counts.fraction)
         largest, total = int(clusters.sizes.max(initial=0)), int(clusters.sizes.sum())

@@ -1,6 +1,7 @@
 """The permutation test: would a random split of the same documents overlap as much?"""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
@@ -8,10 +9,11 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from templateleak_core.arrays import Bits, Flags, Floats, Ints
 from templateleak_core.auditing.roles import Roles
 from templateleak_core.clusters import Clusters
-from templateleak_core.compiled import kernel
+from templateleak_core.compiled import kernel, map_threads
 from templateleak_core.dataset import UNASSIGNED, Dataset
 from templateleak_core.progress import Progress
 
+_CELLS_PER_TASK = 8192
 SIGMAS = 3
 """The paper's bar: the overlap is above chance if it passes the null mean by this many σ."""
 
@@ -77,11 +79,10 @@ def draw_shuffles(
     for shuffle in range(count):
         if shuffle % 256 == 0:
             progress("Shuffling documents", shuffle / count)
-        drawn = pool[rng.choice(len(pool), outside, replace=False)]
+        drawn = rng.choice(len(pool), outside, replace=False)
         word, bit = shuffle // 64, np.uint64(1 << shuffle % 64)
-        reference_bits[word][drawn] ^= bit
-        target_bits[word][drawn[:targets]] |= bit
-        tested_pages[shuffle] = weights[drawn[:targets]].sum()
+        rows = reference_bits[word], target_bits[word]
+        tested_pages[shuffle] = _deal(pool, drawn, targets, bit, *rows, weights)
     return Shuffles(reference_bits.T.copy(), target_bits.T.copy(), tested_pages)
 
 
@@ -91,7 +92,9 @@ def permutation_test(
     """None if no shuffle put an annotated page in the target."""
     pages = np.flatnonzero(np.append(clusters.sizes > 1, False)[clusters.labels])
     cells = np.sort(clusters.labels[pages] << 32 | dataset.page_documents[pages])
-    overlapping = _count_overlap(cells, shuffles.reference, shuffles.target)
+    cuts = np.searchsorted(cells, cells[_CELLS_PER_TASK::_CELLS_PER_TASK] >> 32 << 32)
+    count = partial(_count_overlap, reference=shuffles.reference, target=shuffles.target)
+    overlapping = np.sum([*map_threads(count, np.split(cells, cuts))], axis=0)
     usable = np.flatnonzero(shuffles.tested_pages)
     if not len(usable):
         return None
@@ -108,6 +111,27 @@ def permutation_test(
         z=None if flat else (observed - mean) / std,
         p_value=(1 + int((null >= observed).sum())) / (len(null) + 1),
     )
+
+
+@kernel
+def _deal(
+    pool: Ints,
+    drawn: Ints,
+    targets: int,
+    bit: np.uint64,
+    reference: Bits,
+    target: Bits,
+    weights: Ints,
+) -> int:
+    """Take the drawn documents out of the reference, and put the first of them in the target."""
+    tested = 0
+    for place in range(len(drawn)):
+        document = pool[drawn[place]]
+        reference[document] ^= bit
+        if place < targets:
+            target[document] |= bit
+            tested += weights[document]
+    return tested
 
 
 @kernel

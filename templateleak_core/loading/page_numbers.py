@@ -1,5 +1,7 @@
 """Decide whether image names such as `0001104-3.png` are a document id and a page number."""
 
+from string import ascii_lowercase
+
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,8 +22,7 @@ def infer_documents(names: pa.Array) -> pa.Array | None:
     look different: many stems, each with a short, unbroken run of numbers from 0 or 1. The
     plainer the stems, the more of that evidence it takes.
     """
-    pieces = [names[start : start + _PIECE] for start in range(0, len(names), _PIECE)]
-    parts = pa.concat_arrays([*map_threads(lambda own: pc.extract_regex(own, _NUMBERED), pieces)])
+    parts = _parts(names)
     matched = parts.drop_null()
     if not len(matched):
         return None
@@ -48,6 +49,19 @@ def infer_documents(names: pa.Array) -> pa.Array | None:
     else:
         convincing = len(runs) >= 5 and last_page <= 6 and complete >= 0.8
     return pc.struct_field(parts, "document") if convincing else None
+
+
+def _parts(names: pa.Array) -> pa.Array:
+    """The groups of `_NUMBERED`. Capturing them is slow, so plain names are cut up instead."""
+    for separator in "-_":
+        plain = rf"^[^-_ ./#\n]+{separator}[0-9]{{1,4}}\.[a-z]{{3,4}}$"
+        if all(pc.all(pc.match_substring_regex(own, plain)).as_py() for own in (names[:1], names)):
+            halves = pc.split_pattern(names, separator)
+            numbers = pc.ascii_rtrim(pc.list_element(halves, 1), f".{ascii_lowercase}")
+            columns = pc.list_element(halves, 0), pa.repeat("", len(names)), numbers
+            return pa.StructArray.from_arrays(columns, ["document", "marker", "number"])
+    pieces = [names[start : start + _PIECE] for start in range(0, len(names), _PIECE)]
+    return pa.concat_arrays([*map_threads(lambda own: pc.extract_regex(own, _NUMBERED), pieces)])
 
 
 def _share(flags: pa.Array) -> float:

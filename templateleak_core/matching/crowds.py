@@ -8,20 +8,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from templateleak_core.arrays import Flags, Ints, take_rows
+from templateleak_core.arrays import Ints, offsets_of, take_rows
 from templateleak_core.compiled import kernel
 from templateleak_core.matching.dense import dense_join, dense_seconds
-from templateleak_core.matching.exact import exact_join
+from templateleak_core.matching.exact import Prefixes, join_across, list_prefixes
 from templateleak_core.matching.matches import Collector
 from templateleak_core.matching.sets import TokenSets
 from templateleak_core.progress import Progress
 
-SMALLEST = 600
-"""Sets that share one of their rarest tokens."""
-_MOST, _SAMPLED = 24, 200
-_TYPICAL, _ALIKE = 0.4, 0.3
-"""A template is the tokens that this share of the sample has, and its crowd is this like it."""
-_LOOK_SECONDS, _WORTH_SECONDS = 1.5e-9, 0.5
+_SMALLEST, _SAMPLED = 400, 48
+_TYPICAL, _ALIKE = 0.25, 0.3
+"""A template is the tokens that this share of a sample has, and its crowd is this like it."""
+_FEWEST_TOKENS, _LISTS = 4, 12
+_LOOK_SECONDS, _WORTH_SECONDS = 0.3e-9, 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,83 +35,87 @@ def clustering_join(
     sets: TokenSets, floor: float, collector: Collector, progress: Progress
 ) -> None:
     """Gives the collector every pair at or above the floor that could change its result."""
-    labels = find_crowds(sets, floor).labels
-    for crowd in np.unique(labels).tolist():
-        members = labels == crowd
-        exact_join(sets, floor, collector.add, progress, members, ~members | (crowd == 0))
-        if crowd:
-            pages = collector.first_pages
-            collector.add(dense_join(sets, np.flatnonzero(members), floor, pages, progress))
+    prefixes = list_prefixes(sets, floor)
+    labels = find_crowds(sets, prefixes, floor).labels
+    if (labels != 1).any():
+        join_across(sets, prefixes, labels, floor, collector.add, progress)
+    crowds, done = _members(labels), 0
+    total = sum(len(crowd) ** 2 for crowd in crowds)
+
+    def report(step: str, fraction: float) -> None:
+        progress(step, (done + fraction * len(crowd) ** 2) / total)
+
+    for crowd in crowds:
+        collector.add(dense_join(sets, crowd, floor, collector.first_pages, report))
+        done += len(crowd) ** 2
 
 
-def find_crowds(sets: TokenSets, floor: float) -> Crowds:
-    labels, seconds = np.zeros(len(sets), np.int64), 0.0
-    if len(sets) < SMALLEST:
-        return Crowds(labels, seconds)
-    offsets, tokens, sizes = sets.offsets, sets.tokens, np.diff(sets.offsets)
-    tried = np.zeros(int(tokens.max()) + 1, bool)
-    listed, sought = _prefix_counts(offsets, tokens, labels, floor, len(tried))
-    for _ in range(_MOST):
-        token = int(np.where(tried, 0, listed).argmax())
-        if tried[token] or listed[token] < SMALLEST:
-            break
-        tried[token] = True
-        sample = _holders(offsets, tokens, labels, token)
-        sample = sample[:: len(sample) // _SAMPLED + 1]
-        template = _token_counts(sets, sample, len(tried)) >= _TYPICAL * len(sample)
-        if template.sum() < _TYPICAL * np.median(sizes[sample]):
-            continue
-        shared = _shared(offsets, tokens, template)
-        alike = shared >= _ALIKE * (sizes + template.sum() - shared)
-        if len(crowd := np.flatnonzero(alike & (labels == 0))) >= SMALLEST:
-            labels[crowd] = labels.max() + 1
-            seconds += dense_seconds(_token_counts(sets, crowd, 0), len(crowd))
-            listed, sought = _prefix_counts(offsets, tokens, labels, floor, len(tried))
+def find_crowds(sets: TokenSets, prefixes: Prefixes, floor: float) -> Crowds:
+    labels, lengths = np.zeros(len(sets), np.int32), np.diff(prefixes.starts)
+    busy = np.argsort(-lengths, kind="stable")[: int((lengths >= _SMALLEST).sum())]
+    if not len(busy):
+        return Crowds(labels, 0.0)
+    looks = _gather(sets.offsets, sets.tokens, prefixes, busy, labels)
     # At a low floor the bounds reject little, and more looks end in counting tokens.
-    seconds += (
-        _LOOK_SECONDS * min(max(0.5 / floor, 1) ** 2.4, 22) * float(listed.astype(float) @ sought)
-    )
-    if (
-        seconds > _WORTH_SECONDS
-        and (whole := dense_seconds(np.bincount(tokens), len(sets))) < seconds
-    ):
-        return Crowds(np.ones_like(labels), whole)
+    seconds = looks * _LOOK_SECONDS * min(max(0.5 / floor, 1) ** 2.5, 60)
+    for crowd in _members(labels):
+        holders = np.bincount(sets.tokens[take_rows(sets.offsets, crowd)[1]])
+        seconds += dense_seconds(holders, len(crowd))
+    if seconds > _WORTH_SECONDS:
+        whole = dense_seconds(np.bincount(sets.tokens), len(sets))
+        if whole < seconds:
+            return Crowds(np.ones_like(labels), whole)
     return Crowds(labels, seconds)
 
 
-def _token_counts(sets: TokenSets, members: Ints, length: int) -> Ints:
-    return np.bincount(sets.tokens[take_rows(sets.offsets, members)[1]], minlength=length)
+def _members(labels: Ints) -> list[Ints]:
+    crowded = np.flatnonzero(labels)
+    ends = offsets_of(np.bincount(labels[crowded]))[2:]
+    return np.split(crowded[np.argsort(labels[crowded], kind="stable")], ends)[:-1]
 
 
 @kernel
-def _prefix_counts(offsets: Ints, tokens: Ints, labels: Ints, floor: float, count: int) -> Ints:
-    """For each token, how many sets outside a crowd are listed under it, and how many seek it."""
-    counts = np.zeros((2, count), np.int64)
-    for row in range(len(labels)):
-        if not labels[row]:
-            size = offsets[row + 1] - offsets[row]
-            for kind, share in enumerate((2 * floor / (1 + floor), floor)):
-                for place in range(min(int(size * (1 - share)) + 1, size)):
-                    counts[kind, tokens[offsets[row] + place]] += 1
-    return counts
+def _gather(offsets: Ints, tokens: Ints, prefixes: Prefixes, busy: Ints, labels: Ints) -> float:
+    """Label a crowd for each of these tokens whose list shows one. Returns the join's looks."""
+    starts, entries = prefixes
+    counts, seen = np.zeros(len(starts), np.int32), np.full(len(labels), -1, np.int32)
+    members, crowds, looks = np.empty(len(labels), np.int32), 0, 0.0
+    for token in busy:
+        listed = entries[starts[token] : starts[token + 1], 0]
+        sample = [row for row in listed[:: len(listed) // _SAMPLED] if not labels[row]]
+        enough, template = max(int(_TYPICAL * len(sample)), 6), []
+        for row in sample:
+            for own in tokens[offsets[row] : offsets[row + 1]]:
+                counts[own] += 1
+                if counts[own] == enough:
+                    template.append(own)
+        size, alike = 0, 0
+        for row in sample if len(template) >= _FEWEST_TOKENS else sample[:0]:
+            alike += _alike(tokens[offsets[row] : offsets[row + 1]], counts, enough, len(template))
+        # A member has one of the template's rarest tokens in its prefix.
+        rarest = -1
+        for _ in range(min(_LISTS, len(template)) if alike >= enough else 0):
+            rarest = min([own for own in template if own > rarest])
+            for row in entries[starts[rarest] : starts[rarest + 1], 0]:
+                if not labels[row] and seen[row] != token:
+                    seen[row], members[size] = token, row
+                    size += _alike(
+                        tokens[offsets[row] : offsets[row + 1]], counts, enough, len(template)
+                    )
+        crowds += size >= _SMALLEST
+        for row in members[: size * (size >= _SMALLEST)]:
+            labels[row] = crowds
+        for row in sample:
+            for own in tokens[offsets[row] : offsets[row + 1]]:
+                counts[own] = 0
+        looks += float(len(listed)) ** 2 / 2
+    return looks
 
 
 @kernel
-def _holders(offsets: Ints, tokens: Ints, labels: Ints, token: int) -> Ints:
-    """The sets outside a crowd that have it."""
-    held = np.zeros(len(labels), np.bool_)
-    for row in range(len(labels)):
-        place = offsets[row]
-        while place < offsets[row + 1] - 1 and tokens[place] < token:
-            place += 1
-        held[row] = tokens[place] == token and not labels[row]
-    return np.flatnonzero(held)
-
-
-@kernel
-def _shared(offsets: Ints, tokens: Ints, template: Flags) -> Ints:
-    shared = np.zeros(len(offsets) - 1, np.int64)
-    for row in range(len(shared)):
-        for place in range(offsets[row], offsets[row + 1]):
-            shared[row] += template[tokens[place]]
-    return shared
+def _alike(row: Ints, counts: Ints, enough: int, size: int) -> bool:
+    """Whether a set is like the template of this size: the tokens with enough counts."""
+    shared = 0
+    for token in row:
+        shared += counts[token] >= enough
+    return bool(shared >= _ALIKE * (len(row) + size - shared))

@@ -11,11 +11,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from templateleak_core.arrays import Bits, Flags, Ints, offsets_of, take_rows
 from templateleak_core.compiled import map_threads, vector_kernel
+from templateleak_core.matching.bits import count_bits
 from templateleak_core.matching.pairs import Pairs, reaches
 from templateleak_core.matching.sets import TokenSets
 from templateleak_core.progress import Progress
@@ -121,11 +121,6 @@ def _ordered(scores: Reals) -> Ints:
     return scores.view(f"i{scores.itemsize}")
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _count_bits(context: Any, word: Any) -> Any:
-    return word(word), lambda context, builder, signature, words: builder.ctpop(words[0])
-
-
 @vector_kernel
 def _score_block(
     row: Bits, size: float, table: _Table, start: int, shared: Ints, scores: Reals
@@ -136,7 +131,7 @@ def _score_block(
         own, others = row[word], table.bits[word, start : start + len(shared)]
         if own:
             for i in range(len(shared)):
-                shared[i] += np.int32(_count_bits(own & others[i]))
+                shared[i] += np.int32(count_bits(own & others[i]))
     for i in range(len(shared)):
         count = sizes.dtype.type(shared[i])
         scores[i] = count / (size + sizes[i] - count)

@@ -1,73 +1,92 @@
 """The exact Jaccard join: every pair of sets at or above a floor, and no other.
 
 Two sets that are similar enough must share one of their rarest few tokens (prefix filtering), so
-only those are indexed and looked up. A candidate is then bounded by the sizes, by where that token
-lies in each set, and by a 128-bit signature, before its tokens are counted. Every bound is safe.
+only the sets listed under one token are compared, a list at a time. A pair is bounded by the sizes,
+by where that token lies in each set, and by a 256-bit signature, before its tokens are counted.
+Every bound is safe. A pair is reported under the rarest token that it shares.
 """
 
-import math
 import threading
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from templateleak_core.arrays import Bits, Flags, Floats, Ints
-from templateleak_core.compiled import kernel, map_threads
+from templateleak_core.arrays import Bits, Floats, Ints
+from templateleak_core.compiled import kernel, map_threads, vector_kernel
+from templateleak_core.matching.bits import count_bits
 from templateleak_core.matching.pairs import TIE, Pairs, Sink
 from templateleak_core.matching.sets import TokenSets
 from templateleak_core.progress import Progress
 
 BATCH_PAIRS = 1 << 18
-SETS_PER_TASK = 2048
+ENTRIES_PER_TASK = 1 << 15
+_ROUNDING = 0.3
+"""Tokens: room for single precision in the bounds, with sets of up to a million."""
 
 
-class _Index(NamedTuple):
-    """For each token, the sets with it in their prefix, smallest first, as a ragged array.
-
-    Each entry repeats what the bounds need, so that rejecting it touches no other memory.
-    """
+class Prefixes(NamedTuple):
+    """For each token, the sets with it in their prefix, smallest first, as a ragged array."""
 
     starts: Ints
     entries: Ints
-    """(entries, 3): the set, its size, and the number of its tokens after this one."""
+    """(entries, 2): the set, and the token's place in it."""
+
+
+class _Scratch(NamedTuple):
+    """One thread's. The first three hold a token's list as columns, for the bounds to vectorise."""
+
     signatures: Bits
-    """(entries, 2): the set's signature."""
+    facts: Ints
+    """Rows: the set, its size, the token's place in it, and its crowd."""
+    bounds: NDArray[np.float32]
+    passed: NDArray[np.uint8]
+    marks: NDArray[np.uint8]
+    pairs: Ints
+    scores: Floats
 
 
-def exact_join(
-    sets: TokenSets,
-    floor: float,
-    sink: Sink,
-    progress: Progress,
-    listed: Flags | None = None,
-    probing: Flags | None = None,
-) -> None:
-    """With flags, only the pairs whose earlier set is `listed` and whose later one is `probing`."""
-    listed, probing = (np.ones(len(sets), bool) if f is None else f for f in (listed, probing))
-    if not (listed.any() and probing.any()):
-        return
-    floor = max(floor - TIE, floor / 2)
+def list_prefixes(sets: TokenSets, floor: float) -> Prefixes:
     sizes = np.diff(sets.offsets)
+    lengths = sizes - np.ceil(_lowered(floor) * sizes).astype(np.int64) + 1
+    return Prefixes(*_list(sets.offsets, sets.tokens, lengths, int(sets.tokens.max(initial=0)) + 1))
+
+
+def exact_join(sets: TokenSets, floor: float, sink: Sink, progress: Progress) -> None:
+    crowds = np.zeros(len(sets), np.int32)
+    join_across(sets, list_prefixes(sets, floor), crowds, floor, sink, progress)
+
+
+def join_across(
+    sets: TokenSets, prefixes: Prefixes, crowds: Ints, floor: float, sink: Sink, progress: Progress
+) -> None:
+    """Leaves out the pairs within a crowd. `crowds` has each set's, or 0 for none."""
     signatures = _signatures(sets.offsets, sets.tokens)
-    index = _build_index(sets, sizes, signatures, floor, listed)
-    scratch, cancelled = threading.local(), threading.Event()
+    longest, total = int(np.diff(prefixes.starts).max()) + 8, len(prefixes.entries)
+    own, cancelled = threading.local(), threading.Event()
 
     def run(start: int) -> None:
-        if not hasattr(scratch, "seen"):
-            scratch.seen = np.full(len(sets), -1, np.int32)
-            scratch.marks = np.zeros(len(index.starts) - 1, np.uint8)
-            scratch.pairs = np.empty((2, BATCH_PAIRS + len(sets)), np.int64)
-            scratch.scores = np.empty(BATCH_PAIRS + len(sets))
-        end = min(start + SETS_PER_TASK, len(sets))
+        if not hasattr(own, "scratch"):
+            own.scratch = _Scratch(
+                np.empty((4, longest), np.uint64),
+                np.empty((4, longest), np.int32),
+                np.empty((2, longest), np.float32),
+                np.zeros(longest // 8 * 8, np.uint8),
+                np.zeros(len(prefixes.starts), np.uint8),
+                np.empty((2, BATCH_PAIRS + longest), np.int64),
+                np.empty(BATCH_PAIRS + longest),
+            )
+        end, scratch = min(start + ENTRIES_PER_TASK, total), own.scratch
         while start < end and not cancelled.is_set():
-            start, found = _probe(
-                *(sets.offsets, sets.tokens, signatures, *index, floor, probing, start, end),
-                *(scratch.seen, scratch.marks, scratch.pairs, scratch.scores),
+            token = int(np.searchsorted(prefixes.starts, start, side="right")) - 1
+            start, found = _join(
+                *(sets.offsets, sets.tokens, signatures, crowds, prefixes, _lowered(floor)),
+                *(token, start, end, scratch),
             )
             first, second = scratch.pairs[:, :found].copy()
             sink(Pairs(first, second, scratch.scores[:found].copy()))
 
-    starts = range(0, len(sets), SETS_PER_TASK)
+    starts = range(0, total, ENTRIES_PER_TASK)
     tasks = map_threads(run, starts)
     try:
         for done, _ in enumerate(tasks, 1):
@@ -76,124 +95,146 @@ def exact_join(
         cancelled.set()
 
 
-def _build_index(
-    sets: TokenSets, sizes: Ints, signatures: Bits, floor: float, listed: Flags
-) -> _Index:
-    # A set is only ever looked up by sets at least as large, which shortens its prefix.
-    least_shared = np.ceil(2 * floor / (1 + floor) * sizes).astype(np.int64)
-    prefixes = (sizes - least_shared + 1) * listed
-    return _Index(
-        *_list_prefixes(sets.offsets, sets.tokens, signatures, prefixes, int(sets.tokens.max()) + 1)
-    )
+def _lowered(floor: float) -> float:
+    return max(floor - TIE, floor / 2)
 
 
 @kernel
-def _list_prefixes(
-    offsets: Ints, tokens: Ints, signatures: Bits, prefixes: Ints, count: int
-) -> tuple[Ints, Ints, Bits]:
+def _list(offsets: Ints, tokens: Ints, lengths: Ints, count: int) -> tuple[Ints, Ints]:
     starts = np.zeros(count + 2, np.int64)
-    for row in range(len(prefixes)):
-        for place in range(prefixes[row]):
+    for row in range(len(lengths)):
+        for place in range(lengths[row]):
             starts[tokens[offsets[row] + place] + 2] += 1
     for token in range(count + 1):
         starts[token + 1] += starts[token]
-    entries, own = np.empty((starts[-1], 3), np.int32), np.empty((starts[-1], 2), np.uint64)
-    for row in range(len(prefixes)):
-        size = offsets[row + 1] - offsets[row]
-        for place in range(prefixes[row]):
+    entries = np.empty((starts[-1], 2), np.int32)
+    for row in range(len(lengths)):
+        for place in range(lengths[row]):
             # Each list's start is kept a place further on, and moves to its end as it fills.
             token = tokens[offsets[row] + place] + 1
-            k, starts[token] = starts[token], starts[token] + 1
-            entries[k, 0], entries[k, 1], entries[k, 2] = row, size, size - place - 1
-            own[k, 0], own[k, 1] = signatures[row, 0], signatures[row, 1]
-    return starts[:-1], entries, own
+            entries[starts[token], 0], entries[starts[token], 1] = row, place
+            starts[token] += 1
+    return starts[:-1], entries
 
 
 @kernel
 def _signatures(offsets: Ints, tokens: Ints) -> Bits:
     """Each token flips one bit, so two sets differ in at least as many tokens as bits."""
-    signatures = np.zeros((len(offsets) - 1, 2), np.uint64)
+    signatures = np.zeros((len(offsets) - 1, 4), np.uint64)
     for row in range(len(signatures)):
         for i in range(offsets[row], offsets[row + 1]):
-            bit = (tokens[i] * 0x9E3779B1) >> 25 & 127
+            bit = (tokens[i] * 0x9E3779B1) >> 24 & 255
             signatures[row, bit >> 6] ^= np.uint64(1) << np.uint64(bit & 63)
     return signatures
 
 
-@kernel
-def _count_bits(word: np.uint64) -> int:
-    count = 0
-    while word:  # LLVM turns this loop into one instruction.
-        word &= word - np.uint64(1)
-        count += 1
-    return count
-
-
-@kernel
-def _probe(
+@vector_kernel
+def _join(
     offsets: Ints,
     tokens: Ints,
     signatures: Bits,
-    starts: Ints,
-    entries: Ints,
-    entry_signatures: Bits,
+    crowds: Ints,
+    prefixes: Prefixes,
     floor: float,
-    probing: Flags,
+    token: int,
     start: int,
     end: int,
-    seen: Ints,
-    marks: Ints,
-    pairs: Ints,
-    scores: Floats,
+    scratch: _Scratch,
 ) -> tuple[int, int]:
-    """Match sets `start:end` with the sets before them, until the output may overflow.
+    """Match entries `start:end` with those before them in their lists, until the output is full.
 
-    Returns the next set to match and the number of pairs written.
+    Returns the next entry to match and the number of pairs written.
     """
-    ratio = floor / (1 + floor)
-    found = 0
-    for probe in range(start, end):
-        if not probing[probe]:
-            continue
-        if found + probe > len(scores):
-            return probe, found
-        base, size = offsets[probe], offsets[probe + 1] - offsets[probe]
-        low, high = signatures[probe, 0], signatures[probe, 1]
-        smallest = math.ceil(floor * size)
-        for i in range(base, base + size):
-            marks[tokens[i]] = 1
-        for place in range(size - smallest + 1):
-            token = tokens[base + place]
-            entry, stop = starts[token], starts[token + 1]
-            upper = stop
-            while entry < upper:
-                middle = (entry + upper) >> 1
-                if entries[middle, 1] < smallest:
-                    entry = middle + 1
-                else:
-                    upper = middle
-            for k in range(entry, stop):
-                other, other_size, left = entries[k, 0], entries[k, 1], entries[k, 2]
-                needed = ratio * (size + other_size)
-                if other >= probe or size - place < needed:
-                    break
-                differing = _count_bits(low ^ entry_signatures[k, 0])
-                differing += _count_bits(high ^ entry_signatures[k, 1])
-                if size + other_size - differing < 2 * needed or left + 1 < needed:
-                    continue
-                if seen[other] == probe:
-                    continue
-                # For a true pair this is its rarest shared token, so the count starts at one.
-                seen[other] = probe
-                shared, i = 1, offsets[other + 1] - left
-                while left and shared + left >= needed:
-                    shared += marks[tokens[i]]
-                    i += 1
-                    left -= 1
-                if shared >= needed:
-                    pairs[0, found], pairs[1, found] = other, probe
-                    scores[found] = shared / (size + other_size - shared)
-                    found += 1
-        for i in range(base, base + size):
-            marks[tokens[i]] = 0
+    ratio, found = floor / (1 + floor), 0
+    own, facts, bounds, passed, marks, pairs, scores = scratch
+    words = passed.view(np.uint64)
+    while start < end:
+        low, count = 0, 0
+        for entry in range(prefixes.starts[token], min(prefixes.starts[token + 1], end)):
+            row, place = prefixes.entries[entry, 0], prefixes.entries[entry, 1]
+            base, size = offsets[row], offsets[row + 1] - offsets[row]
+            while low < count and facts[1, low] < floor * size:
+                low += 1
+            if entry >= start and low < count and size - place >= ratio * (size + facts[1, low]):
+                if found + count > len(scores):
+                    return entry, found
+                # It has too few tokens left for a set beyond these.
+                high, upper = low, count
+                while high < upper:
+                    middle = (high + upper) >> 1
+                    if size - place >= ratio * (size + facts[1, middle]):
+                        high = middle + 1
+                    else:
+                        upper = middle
+                slack, need = (1 - 2 * ratio) * size + _ROUNDING, ratio * size - _ROUNDING
+                crowd = crowds[row] if crowds[row] else -1
+                if _bound(
+                    own, facts, bounds, low, high, signatures, row, slack, need, crowd, passed
+                ):
+                    for i in range(base, base + size):
+                        marks[tokens[i]] = 1
+                    for word in range((high - low + 7) >> 3):
+                        for k in range(
+                            8 * word, min(8 * word + 8, high - low) if words[word] else 0
+                        ):
+                            if passed[k]:
+                                other, total = facts[0, low + k], size + facts[1, low + k]
+                                ends = offsets[other], offsets[other + 1]
+                                shared = _count(tokens, *ends, facts[2, low + k], marks)
+                                if shared >= ratio * total:
+                                    pairs[0, found], pairs[1, found] = other, row
+                                    scores[found] = shared / (total - shared)
+                                    found += 1
+                    for i in range(base, base + size):
+                        marks[tokens[i]] = 0
+            # Only sets at least as large are still to come, which shortens its prefix.
+            if size - place >= 2 * ratio * size:
+                for word in range(4):
+                    own[word, count] = signatures[row, word]
+                facts[0, count], facts[1, count] = row, size
+                facts[2, count], facts[3, count] = place, crowds[row]
+                bounds[0, count] = (1 - 2 * ratio) * size
+                bounds[1, count] = size - place - ratio * size
+                count += 1
+        token += 1
+        start = max(start, prefixes.starts[token])
     return end, found
+
+
+@vector_kernel
+def _bound(
+    own: Bits,
+    facts: Ints,
+    bounds: NDArray[np.float32],
+    low: int,
+    high: int,
+    signatures: Bits,
+    row: int,
+    slack: float,
+    need: float,
+    crowd: int,
+    passed: NDArray[np.uint8],
+) -> bool:
+    """Mark which of the list's sets `low:high` may match the row, and say whether any may."""
+    a, b, c, d = signatures[row, 0], signatures[row, 1], signatures[row, 2], signatures[row, 3]
+    spare, needed, start, hits = np.float32(slack), np.float32(need), np.uint64(low), False
+    for i in range(np.uint64(high - low)):
+        k = start + i
+        differing = count_bits(a ^ own[0, k]) + count_bits(b ^ own[1, k])
+        differing += count_bits(c ^ own[2, k]) + count_bits(d ^ own[3, k])
+        near = np.float32(np.int32(differing)) <= spare + bounds[0, k]
+        may = near & (bounds[1, k] >= needed) & (facts[3, k] != np.int32(crowd))
+        passed[i], hits = may, hits | may
+    return hits
+
+
+@vector_kernel
+def _count(tokens: Ints, start: int, end: int, place: int, marks: NDArray[np.uint8]) -> int:
+    """How many of a set's tokens are marked; or 0 if one before this place is."""
+    for i in range(start, start + place):
+        if marks[tokens[i]]:
+            return 0
+    shared = 0
+    for i in range(np.uint64(start + place), np.uint64(end)):
+        shared += marks[np.uint32(tokens[i])]
+    return shared

@@ -17,7 +17,8 @@ class Forest:
     def __init__(self, nodes: int) -> None:
         self._nodes = nodes
         self._edges = Pairs.none()
-        self._waiting = Pairs.none()
+        self._waiting: list[Pairs] = []
+        self._waiting_count = 0
         self._parents = np.arange(nodes)
         self._links = np.full(nodes, nodes)
 
@@ -28,8 +29,9 @@ class Forest:
             *(edges.first, edges.second, edges.similarity),
             *(self._parents, self._links),
         )
-        self._waiting += pairs[useful]
-        if len(self._waiting) > 2 * self._nodes:
+        self._waiting.append(pairs[useful])
+        self._waiting_count += len(self._waiting[-1])
+        if self._waiting_count > 2 * self._nodes:
             self._rebuild()
 
     def edges(self) -> Pairs:
@@ -38,9 +40,9 @@ class Forest:
         return self._edges
 
     def _rebuild(self) -> None:
-        pairs = (self._edges + self._waiting).strongest_first()
+        pairs = Pairs.joined([self._edges, *self._waiting]).strongest_first()
         kept, self._parents, self._links = _kruskal(pairs.first, pairs.second, self._nodes)
-        self._edges, self._waiting = pairs[kept], Pairs.none()
+        self._edges, self._waiting, self._waiting_count = pairs[kept], [], 0
 
 
 def components(first: Ints, second: Ints, members: Flags) -> Ints:

@@ -1,6 +1,6 @@
 """Scored pairs, and what it means for one to reach a threshold."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,10 +30,14 @@ class Pairs:
         return Pairs(self.first[rows], self.second[rows], self.similarity[rows])
 
     def __add__(self, other: "Pairs") -> "Pairs":
+        return Pairs.joined([self, other])
+
+    @staticmethod
+    def joined(parts: Sequence["Pairs"]) -> "Pairs":
         return Pairs(
-            np.concatenate([self.first, other.first]),
-            np.concatenate([self.second, other.second]),
-            np.concatenate([self.similarity, other.similarity]),
+            np.concatenate([part.first for part in parts]),
+            np.concatenate([part.second for part in parts]),
+            np.concatenate([part.similarity for part in parts]),
         )
 
     def strongest_first(self) -> "Pairs":

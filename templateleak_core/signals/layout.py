@@ -7,6 +7,7 @@ from templateleak_core.arrays import Flags, Floats, Ints, take_rows
 from templateleak_core.compiled import kernel
 from templateleak_core.dataset import Dataset
 from templateleak_core.matching.crowds import clustering_join, find_crowds
+from templateleak_core.matching.exact import list_prefixes
 from templateleak_core.matching.matches import Collect, Matches
 from templateleak_core.matching.minhash import minhash_join, minhash_seconds
 from templateleak_core.matching.sets import TokenSets, build_sets
@@ -44,7 +45,7 @@ def seconds(dataset: Dataset, grouping: Grouping, floor: float) -> float:
     if usual or pages < _FEW_PAGES:
         return 0.0
     sets = _sets(dataset, grouping.bins)
-    exact = find_crowds(sets, floor).seconds
+    exact = find_crowds(sets, list_prefixes(sets, floor), floor).seconds
     return exact if grouping.method == "exact" else minhash_seconds(len(sets), exact)
 
 

@@ -6,6 +6,7 @@ import pytest
 from templateleak_core.arrays import offsets_of
 from templateleak_core.matching import crowds
 from templateleak_core.matching.crowds import Crowds, clustering_join, find_crowds
+from templateleak_core.matching.exact import list_prefixes
 from templateleak_core.matching.matches import Collector
 from templateleak_core.matching.pairs import Pairs, reaches
 from templateleak_core.matching.sets import build_sets
@@ -48,14 +49,14 @@ def assert_as_all_pairs(sets, floor, seed):
 @pytest.mark.parametrize("seed", range(12))
 def test_any_choice_of_crowds_gives_what_all_pairs_give(seed, monkeypatch):
     sets = sets_of(near_copies(seed, 200, (1, 3, 12, 90, 2000)[: 4 + seed % 2]))
-    labels = np.random.default_rng(seed).integers(seed % 3 > 0, 2 + seed % 4, len(sets))
-    monkeypatch.setattr(crowds, "find_crowds", lambda sets, floor: Crowds(labels, 0))
+    labels = np.random.default_rng(seed).integers(seed % 3 > 0, 2 + seed % 4, len(sets), np.int32)
+    monkeypatch.setattr(crowds, "find_crowds", lambda *_: Crowds(labels, 0))
     assert_as_all_pairs(sets, [0.01, 0.3, 0.5][seed // 4], seed)
 
 
 def test_near_copies_are_found_as_a_crowd():
     sets = sets_of(near_copies(0, 2600, (25,)) + near_copies(1, 200, (20, 30, 40)))
-    labels = find_crowds(sets, 0.5).labels[sets.page_sets]
+    labels = find_crowds(sets, list_prefixes(sets, 0.5), 0.5).labels[sets.page_sets]
     assert labels[:2600].mean() > 0.8
     assert not labels[2600:].any()
     assert_as_all_pairs(sets, 0.5, 0)

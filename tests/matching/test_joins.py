@@ -73,7 +73,7 @@ def test_the_exact_join_equals_brute_force(seed):
 @pytest.mark.parametrize("seed", range(8))
 def test_small_batches_on_many_threads_lose_nothing(seed, monkeypatch):
     monkeypatch.setattr(exact, "BATCH_PAIRS", 1)
-    monkeypatch.setattr(exact, "SETS_PER_TASK", 7)
+    monkeypatch.setattr(exact, "ENTRIES_PER_TASK", 7)
     rows = random_rows(seed)
     sets = sets_of(rows)
     assert joined(exact.exact_join, sets, 0.25) == expected(rows, sets, Fraction(1, 4))
