@@ -9,25 +9,54 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import ParamSpec, TypeVar, cast
+from contextvars import ContextVar
+from functools import cache
+from typing import Any, ParamSpec, TypeVar, cast
 
 P = ParamSpec("P")
 T = TypeVar("T")
 R = TypeVar("R")
+COMPILING = "Compiling, which is done once per install"
+_NOTICE: ContextVar[Callable[[], object] | None] = ContextVar("notice", default=None)
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compile on first call, keep the machine code on disk, and run without the GIL."""
-    import numba
-
-    return cast("Callable[P, R]", numba.njit(cache=True, nogil=True)(function))
+    return cast("Callable[P, R]", _numba().njit(cache=True, nogil=True)(function))
 
 
 def vector_kernel(function: Callable[P, R]) -> Callable[P, R]:
     """A kernel that does not check for division by zero, which would stop its loops vectorising."""
-    import numba
+    compile = _numba().njit(cache=True, nogil=True, error_model="numpy")
+    return cast("Callable[P, R]", compile(function))
 
-    return cast("Callable[P, R]", numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+@contextmanager
+def when_compiling(notice: Callable[[], object]) -> Iterator[None]:
+    """Call that before this thread compiles a kernel that is not on disk."""
+    token = _NOTICE.set(notice)
+    try:
+        yield
+    finally:
+        _NOTICE.reset(token)
+
+
+@cache
+def _numba() -> Any:
+    import numba
+    from numba.core import event
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        def on_start(self, started: Any) -> None:
+            function = started.data["dispatcher"].py_func
+            if (notice := _NOTICE.get()) and function.__module__.startswith(__package__):
+                notice()
+
+        def on_end(self, ended: Any) -> None:
+            pass
+
+    event.register("numba:compile", Listener())
+    return numba
 
 
 @contextmanager

@@ -8,10 +8,12 @@ import os
 import sys
 from collections.abc import Sequence
 from difflib import get_close_matches
+from functools import cache
 
 from templateleak_core import __version__
 from templateleak_core.cli import app, audit, demo, evaluate, predict, saved, split, validate
 from templateleak_core.cli.console import say
+from templateleak_core.compiled import COMPILING, when_compiling
 from templateleak_core.errors import InputError
 from templateleak_core.execution.executor import scheduled_on
 
@@ -51,7 +53,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="replace")  # Not every terminal can print τ.
     arguments = _parser().parse_args(words)
     try:
-        with scheduled_on(getattr(arguments, "scheduler", None)):
+        notice = cache(lambda: say(f"{COMPILING}..."))
+        with scheduled_on(getattr(arguments, "scheduler", None)), when_compiling(notice):
             status: int = COMMANDS[arguments.command].run(arguments)
         sys.stdout.flush()
     except InputError as error:

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import streamlit as st
 
+from templateleak_core.compiled import COMPILING, when_compiling
 from templateleak_core.dashboard import state, text
 from templateleak_core.errors import InputError
 from templateleak_core.execution.executor import scheduled_on
@@ -44,7 +45,8 @@ def cancellable(name: str, inputs: Hashable, work: Callable[[Progress], T]) -> T
             drawn, drawn_step = time.monotonic(), step
 
     try:
-        return work(progress)
+        with when_compiling(lambda: progress(COMPILING, 0.0)):
+            return work(progress)
     finally:
         slot.empty()
 

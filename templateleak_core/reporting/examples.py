@@ -13,7 +13,7 @@ from templateleak_core.views.sheets import Pen
 from templateleak_core.views.wording import percent, split_word
 
 _TWINS, _CLUSTERS, _CANDIDATES = 3, 8, 30
-_SIZE = 720
+_SIZE, _TELLING_BOXES = 720, 5
 _TWIN_BYTES, _CLUSTER_BYTES = 700_000, 1_800_000
 """With plotly's 5 MB, these keep any report under 10 MB."""
 
@@ -21,7 +21,7 @@ _TWIN_BYTES, _CLUSTER_BYTES = 700_000, 1_800_000
 def twin_pairs(result: Audit) -> list[tuple[int, int]]:
     """A reference and a target page from each of the worst templates.
 
-    Those with images come first, and then those of different documents.
+    Those with images come first, then those with several boxes, then those of different documents.
     """
     if result.slices is None:
         return []
@@ -29,8 +29,9 @@ def twin_pairs(result: Audit) -> list[tuple[int, int]]:
     leaking = ranked[affected_pages(result)[ranked] > 0][:_CANDIDATES]
     pairs = [telling_pair(result, result.clusters.members(int(cluster))) for cluster in leaking]
     repeats = pd.Series(result.dataset.page_documents[[page for _, page in pairs]]).duplicated()
+    sparse = [0 < result.dataset.box_counts[page] < _TELLING_BOXES for _, page in pairs]
     unpictured = [(images[list(pair)] < 0).any() for pair in pairs]
-    pairs = [pairs[place] for place in np.lexsort((repeats, unpictured))]
+    pairs = [pairs[place] for place in np.lexsort((repeats, sparse, unpictured))]
     nearest, direct = result.nearest_reference()[0], np.flatnonzero(result.slices.direct)
     pairs += [(int(nearest[page]), int(page)) for page in direct[: 2 * _TWINS]]
     assert result.roles is not None
