@@ -5,6 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from templateleak_core.dataset import UNASSIGNED, Findings
@@ -15,6 +16,7 @@ from templateleak_core.phrases import counted, listed
 from templateleak_core.workspace.csv_files import unescaped
 
 _DOCUMENT_HEADERS = ("document", "documentid", "documentname", "doc", "docid", "filename", "file")
+_EXPORTED = ("document", "split", "oldsplit")
 _EXTENSION = re.compile(r"\.(pdf|png|jpe?g|tiff?|webp|bmp)$")
 
 Aliases = Sequence[tuple[str, ...]]
@@ -65,10 +67,14 @@ def rows_by_old_split(path: Path) -> dict[tuple[str, str], str]:
     found: dict[tuple[str, str], str] = {}
     for _, rows in file_tables(path, path.name):
         lines = (cells for _, cells in rows)
-        if list(map(header_word, next(lines, [])[:3])) == ["document", "split", "oldsplit"]:
-            for name, split, old in (cells[:3] for cells in lines if len(cells) > 2):
-                if found.setdefault((unescaped(name), old), label := split_label(split)) != label:
-                    return {}
+        headers = (list(map(header_word, cells)) for cells in islice(lines, HEADER_ROWS))
+        if header := next((words for words in headers if set(_EXPORTED) <= set(words)), None):
+            for row in (dict(zip(header, cells, strict=False)) for cells in lines):
+                name, split, old = (row.get(column) for column in _EXPORTED)
+                if name and split and old:
+                    label = split_label(split)
+                    if found.setdefault((unescaped(name), old), label) != label:
+                        return {}
     return found
 
 
