@@ -23,6 +23,8 @@ class Findings:
     repaired_boxes: int = 0
     rejected_boxes: int = 0
     rejected_files: int = 0
+    crashed: bool = False
+    """A file crashed its reader, which it may not do next time."""
     split_source: str = ""
     document_source: str = ""
     parts: dict[str, str] = field(default_factory=dict)

@@ -27,6 +27,7 @@ COMMANDS = {
     "saved": saved,
     "demo": demo,
 }
+_QUIET_DASK = {"distributed": "critical", "distributed.client": "critical"}
 BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
 
 
@@ -34,6 +35,8 @@ def command() -> int:
     """As a process of its own. The collector would spend half a second on what libraries import."""
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # Dask logs a traceback for a lost scheduler, which has a message of its own here.
+    os.environ.setdefault("DASK_DISTRIBUTED__LOGGING", str(_QUIET_DASK))
     return main()
 
 

@@ -12,6 +12,7 @@ from templateleak_core.settings import Settings
 
 def confirm_cost(auditor: Auditor, settings: Settings) -> None:
     """Ends the screen, unless the audit is quick, has no quicker form, or has been agreed to."""
+    slot = st.empty()  # Always there, so that it is cleared while the audit runs.
     agreed = st.session_state.setdefault("agreed_costs", {})
     key = auditor.dataset.fingerprint, settings.grouping
     cost = None if settings.tau >= agreed.get(key, 2) else high_cost(auditor, settings)
@@ -21,8 +22,9 @@ def confirm_cost(auditor: Auditor, settings: Settings) -> None:
     choices = {"signal": own.signal, "in_use": own.signal, "bins": own.bins, "tau": cheaper.tau}
     if own.method == "exact":
         choices["method"] = "Exact"
-    text.lead(cost.sentence, "It can be cancelled, and its result is kept for next time.")
-    with st.container(horizontal=True):
+    with (box := slot.container()):
+        text.lead(cost.sentence, "It can be cancelled, and its result is kept for next time.")
+    with box.container(horizontal=True):
         st.button(f"Use {cost.change}", type="primary", on_click=partial(state.choose, **choices))
         st.button("Run it anyway", on_click=lambda: agreed.update({key: settings.tau}))
     st.stop()

@@ -49,17 +49,21 @@ class Cluster:
         return max(self._thread_count(), 1)
 
     def close(self) -> None:
-        with contextlib.suppress(Exception):  # Workers also do it themselves, once they are idle.
+        # If this fails, the workers end the run themselves, once they are idle.
+        with contextlib.suppress(Exception):
+            self._client.nthreads(callback_timeout=_POLL_SECONDS)  # Cancelling has no time limit.
             self._client.cancel([*map(partial(Future, client=self._client), self._client.futures)])
             self._client.run(_end_run, self._run, on_error="ignore", callback_timeout=_POLL_SECONDS)
-        self._client.close()
+        with contextlib.suppress(OSError):
+            self._client.close(_POLL_SECONDS)
 
     def _thread_count(self) -> int:
         if time.monotonic() - self._counted > _POLL_SECONDS:
             if self._client.status != "running":
                 raise self._lost()
+            patience = max(file_seconds(), _CONNECT_SECONDS)
             try:
-                self._threads = sum(self._client.nthreads().values())
+                self._threads = sum(self._client.nthreads(callback_timeout=patience).values())
             except OSError as error:
                 raise self._lost() from error
             self._counted = time.monotonic()

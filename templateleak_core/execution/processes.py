@@ -18,7 +18,7 @@ from typing import Any
 from templateleak_core import __version__
 from templateleak_core.errors import InputError
 from templateleak_core.execution.child import receive, send
-from templateleak_core.execution.task import Failure, Task
+from templateleak_core.execution.task import SECONDS_VARIABLE, Failure, Task
 
 Child = subprocess.Popen[bytes]
 
@@ -68,8 +68,11 @@ class Processes:
                 self._put_back(child)
                 return reply
             if time.monotonic() - started >= self._task.seconds:
-                return _failed(f"it was not done after {self._task.seconds:g} s")
-        return _failed("it crashed the process that read it")
+                return _failed(
+                    f"it was not done after {self._task.seconds:g} s (see {SECONDS_VARIABLE})",
+                    False,
+                )
+        return _failed("it crashed the process that read it", True)
 
     def _take(self) -> Child:
         with self._lock:
@@ -117,5 +120,5 @@ class Processes:
             self._all.discard(child)
 
 
-def _failed(cause: str) -> bytes:
-    return pickle.dumps((Failure(cause), None))
+def _failed(cause: str, crashed: bool) -> bytes:
+    return pickle.dumps((Failure(cause, crashed), None))

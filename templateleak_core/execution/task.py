@@ -46,3 +46,5 @@ class Failure:
 
     cause: str
     """A clause, such as "it crashed its worker"."""
+    crashed: bool
+    """If not, it hung."""

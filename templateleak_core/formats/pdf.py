@@ -58,6 +58,7 @@ def read(
             if fields is None:
                 found = next(results)
                 fields = Fields(found.cause) if isinstance(found, Failure) else found
+                findings.crashed |= isinstance(found, Failure) and found.crashed
                 if cache and not fields.failure:
                     cache.put(file, stamps[file], msgspec.msgpack.encode(fields))
             if fields.failure:

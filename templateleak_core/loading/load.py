@@ -97,7 +97,7 @@ class Plan:
         if cache and (entry := disk.read("dataset", self.fingerprint)):
             return replace(stored.from_entry(entry), origin=self.origin)
         dataset = _build(self, cache, progress)
-        if cache:
+        if cache and not dataset.findings.crashed:
             disk.write("dataset", self.fingerprint, stored.to_entry(dataset))
         return dataset
 
@@ -178,7 +178,10 @@ def _build(plan: Plan, cache: bool, progress: Progress) -> Dataset:
     dataset = Dataset(
         root=source.root,
         format=source.format.name,
-        fingerprint=plan.fingerprint,
+        # Other files may be skipped next time, and nothing that was worked out would then fit.
+        fingerprint=disk.key(plan.fingerprint, [s.file for s in sheaves])
+        if findings.rejected_files
+        else plan.fingerprint,
         files=tuple(sheaf.file for sheaf in sheaves),
         splits=split_names,
         classes=class_names,

@@ -17,6 +17,8 @@ from templateleak_core.settings import Grouping
 from templateleak_core.signals.base import Comparison, Evidence, Signal
 
 _BIN_BITS = 7
+_PAIR_SECONDS, _OPTIMISM = 0.8e-9, 2
+"""The join's own estimate is for choosing its route, and leaves out what both share."""
 _USUAL_BINS, _FEW_PAGES = 24, 10_000
 _EDGE = 1e-9
 """A value on a bin's edge belongs to the upper bin, even if rounding left it a hair below."""
@@ -40,12 +42,15 @@ def match(
 
 
 def seconds(dataset: Dataset, grouping: Grouping, floor: float) -> float:
-    pages = int((dataset.box_counts > 0).sum())
+    pages = np.flatnonzero(dataset.box_counts)
     usual = grouping.bins >= _USUAL_BINS and floor >= SIGNAL.floor and grouping.method == "exact"
-    if usual or pages < _FEW_PAGES:
+    if len(pages) < _FEW_PAGES:
         return 0.0
+    if usual:  # Only crowds are slow then, and a sample of pairs shows them at next to no cost.
+        alike = score(dataset, grouping, *np.random.default_rng(0).choice(pages, (2, 500)))
+        return float(((alike > 0.3) & (alike < 1)).mean()) * len(pages) ** 2 * _PAIR_SECONDS
     sets = _sets(dataset, grouping.bins)
-    exact = find_crowds(sets, list_prefixes(sets, floor), floor).seconds
+    exact = find_crowds(sets, list_prefixes(sets, floor), floor).seconds * _OPTIMISM
     return exact if grouping.method == "exact" else minhash_seconds(len(sets), exact)
 
 

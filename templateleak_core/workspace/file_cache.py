@@ -7,6 +7,8 @@ import zlib
 from templateleak_core.workspace import cache
 
 _UNSAVED = 200
+_PASSING = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_FULL)
+"""Any other error means damage."""
 
 
 class FileCache:
@@ -26,7 +28,7 @@ class FileCache:
             return None
         try:
             row = self._connection.execute(query, (_name(file), stamp)).fetchone()
-        except sqlite3.Error as error:
+        except (ValueError, sqlite3.Error) as error:
             self._give_up(error)
             return None
         whole = row and isinstance(row[1], bytes) and zlib.crc32(row[1]) == row[0]
@@ -54,7 +56,7 @@ class FileCache:
                 columns = "name BLOB PRIMARY KEY, stamp TEXT, checksum INTEGER, content BLOB"
                 self._connection.execute(f"CREATE TABLE IF NOT EXISTS files ({columns})")
                 break
-            except (OSError, sqlite3.Error) as error:
+            except (OSError, ValueError, sqlite3.Error) as error:
                 self._give_up(error)
         return self._connection
 
@@ -64,14 +66,14 @@ class FileCache:
             try:
                 with self._connection:
                     self._connection.executemany("REPLACE INTO files VALUES (?, ?, ?, ?)", rows)
-            except sqlite3.Error as error:
+            except (ValueError, sqlite3.Error) as error:
                 self._give_up(error)
 
     def _give_up(self, error: Exception) -> None:
         if self._connection:
             self._connection.close()
         self._connection = None
-        if type(error) is sqlite3.DatabaseError:  # Damaged, and not merely locked or full.
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF not in _PASSING:
             with contextlib.suppress(OSError):
                 self._path.unlink()
 
