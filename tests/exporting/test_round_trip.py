@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 from collections import Counter
 
 import pytest
@@ -189,25 +191,33 @@ def test_folds_each_get_a_folder(tmp_path, run):
     assert sorted(tested) == sorted([*pages["train"], *pages["test"]])
 
 
-@pytest.mark.parametrize("name", ["yolo", "yolo by kind", "coco", "pdf"])
-def test_ultralytics_opens_it_from_anywhere(name, tmp_path, monkeypatch):
-    monkeypatch.setenv("YOLO_CONFIG_DIR", str(tmp_path))
-    monkeypatch.setenv("YOLO_OFFLINE", "true")
-    checks = pytest.importorskip("ultralytics.data.utils")
-    from ultralytics.data.dataset import YOLODataset
+OPEN_IN_ULTRALYTICS = """
+import json, sys
+from templateleak_core.models.runtime import import_ultralytics
+import_ultralytics()
+from ultralytics.data import YOLODataset, utils
+utils.check_font = lambda font: None  # It would download one.
+found = []
+for file in sys.argv[1:]:
+    data = utils.check_det_dataset(file, autodownload=False)
+    labels = [YOLODataset(img_path=data[s], data=data).labels for s in ("train", "val", "test")]
+    counts = [[len(own), sum(len(page["cls"]) for page in own)] for own in labels]
+    found.append([list(data["names"].values())[:2], counts])
+print(json.dumps(found))
+"""
 
-    monkeypatch.setattr(checks, "check_font", lambda font: None)  # It would download one.
-    LAYOUTS[name](tmp_path / "set")
-    result = resplit(load(tmp_path / "set"), shares=SHARES, out=tmp_path / "out", format="yolo")
-    moved = (tmp_path / "out").rename(tmp_path / "moved")
-    data = checks.check_det_dataset(str(moved / "data.yaml"), autodownload=False)
-    assert list(data["names"].values())[:2] == writers.CLASSES
-    for row in result.summary().itertuples():
-        labels = YOLODataset(img_path=data[row.split.replace("valid", "val")], data=data).labels
-        assert (len(labels), sum(len(own["cls"]) for own in labels)) == (
-            row.pages_after,
-            row.boxes_after,
-        )
+
+def test_ultralytics_opens_it_from_anywhere(tmp_path):
+    """In a process of its own, since importing it patches PIL."""
+    wanted, files = [], []
+    for name in ("yolo", "yolo by kind", "coco", "pdf"):
+        LAYOUTS[name](tmp_path / name)
+        result = resplit(load(tmp_path / name), shares=SHARES, out=tmp_path / "out", format="yolo")
+        files.append((tmp_path / "out").rename(tmp_path / f"{name} moved") / "data.yaml")
+        counts = result.summary()[["pages_after", "boxes_after"]].to_numpy().tolist()
+        wanted.append([writers.CLASSES, counts])
+    printed = subprocess.check_output([sys.executable, "-c", OPEN_IN_ULTRALYTICS, *files])
+    assert json.loads(printed.splitlines()[-1]) == wanted
 
 
 @pytest.mark.parametrize("name", ["irs-forms", "funsd", "sroie"])
