@@ -94,7 +94,7 @@ def test_report_save_fix_and_compare(tab, url, tmp_path):
     go_to(tab, "Report")
     save("after")
     tab.get_by_role("radio", name="Saved audits").click()
-    lead(tab).to_contain_text("2 saved audits")
+    expect(tab.get_by_role("heading", name="2 saved audits")).to_be_visible()
     settle(tab)
     expect(tab.locator("[role=grid]")).to_contain_text(re.compile(r"before.*after", re.S))
     choose(tab, "Reopen", "before")
