@@ -19,6 +19,8 @@ def main() -> None:
             tab.get_by_text("on the way").first.wait_for(state="hidden")
             settle(tab)
             tab.wait_for_timeout(1500)
+            if screen == "fix":  # It suggests a folder in the home of whoever runs this.
+                tab.get_by_role("textbox", name="Folder").evaluate("box => box.placeholder = ''")
             tab.screenshot(path=IMAGES / f"{screen}.png")
 
 
