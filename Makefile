@@ -4,14 +4,14 @@ BIN := $(VENV)/bin
 CAN_APT := [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null
 APT := apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq
 
-.PHONY: run test lint setup detector browser benchmark screenshots demo-models
+.PHONY: run test lint setup detector extractor browser benchmark screenshots demo-models
 
-# The dashboard opens even if the detector extra cannot be installed.
+# The dashboard opens even if the extras cannot be installed.
 run: setup  ## Open the dashboard on the demo. ARGS="PATH --port 8600" passes options.
-	-@$(MAKE) --silent detector
+	-@$(MAKE) --silent detector extractor
 	$(BIN)/templateleak app $(ARGS)
 
-test: $(VENV)/.dev detector browser
+test: $(VENV)/.dev detector extractor browser
 	$(BIN)/python -m pytest $(ARGS)
 
 lint: $(VENV)/.dev
@@ -44,6 +44,8 @@ setup: $(VENV)/.installed
 
 detector: $(VENV)/.detector
 
+extractor: $(VENV)/.extractor
+
 # Use a Chromium that is already there; failing that Debian's if we may install it, or Playwright's.
 browser: $(VENV)/.dev
 	@if [ -n "$$CHROMIUM" ] || command -v chromium >/dev/null; then :; \
@@ -65,4 +67,9 @@ $(VENV)/.detector: $(VENV)/.installed
 	$(BIN)/python -m pip install --quiet --editable ".[detector]"
 	@# ultralytics' OpenCV needs libGL, which servers often lack.
 	@if ! $(BIN)/python -c "import cv2" 2>/dev/null && $(CAN_APT); then $(APT) libgl1 libglib2.0-0; fi
+	@touch $@
+
+$(VENV)/.extractor: $(VENV)/.installed
+	@echo "Installing the extractor extra, which brings transformers and torch."
+	$(BIN)/python -m pip install --quiet --editable ".[extractor]"
 	@touch $@

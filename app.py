@@ -12,6 +12,7 @@ SCREENS = [
     st.Page("pages/review.py", title="Review", icon=":material/rule:"),
     st.Page("pages/permutation.py", title="Permutation test", icon=":material/shuffle:"),
     st.Page("pages/evaluate.py", title="Evaluate", icon=":material/speed:"),
+    st.Page("pages/study.py", title="Study", icon=":material/science:"),
     st.Page("pages/report.py", title="Report", icon=":material/co_present:"),
     st.Page("pages/fix.py", title="Fix", icon=":material/call_split:"),
     # A default screen has no address of its own, so a stand-in leaves /overview linkable.

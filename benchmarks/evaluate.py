@@ -23,22 +23,23 @@ from templateleak_core.loading.load import load
 from templateleak_core.models.sources import file_source
 from templateleak_core.predictions.mapping import Choices
 from templateleak_core.progress import silent
+from templateleak_core.scoring.boxes import ScoredBoxes
 from templateleak_core.scoring.evaluator import Evaluator
-from templateleak_core.scoring.model import ScoredModel
+from templateleak_core.scoring.metric import MAP
 from templateleak_core.scoring.reference import reference_precision
-from templateleak_core.scoring.truth import Truth
+from templateleak_core.scoring.truth import BoxTruth
 from templateleak_core.settings import Grouping, Scoring, Settings
 
 COPIES, STRAYS = 3, 20
 """Detections for each true box, and further false ones on each page."""
 
 
-def write_predictions(truth: Truth, path: Path) -> int:
+def write_predictions(truth: BoxTruth, path: Path) -> int:
     rng = np.random.default_rng(0)
     near = np.tile(truth.xywh, (COPIES, 1))
     near = np.abs(near + rng.normal(0, 3, near.shape))
     strays, classes = random_boxes(rng, STRAYS * len(truth))
-    pages = np.append(np.tile(truth.box_pages, COPIES), np.arange(len(truth)).repeat(STRAYS))
+    pages = np.append(np.tile(truth.item_pages, COPIES), np.arange(len(truth)).repeat(STRAYS))
     columns = {
         "image_id": truth.pages[pages],
         "category_id": np.append(np.tile(truth.classes, COPIES), classes),
@@ -63,8 +64,8 @@ def main() -> None:
     evaluator.auditor.audit(settings)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "predictions.json"
-        count = write_predictions(evaluator.truth(settings), path)
-        print(f"{count:,} detections on {len(evaluator.truth(settings)):,} pages")
+        count = write_predictions(BoxTruth.of(evaluator.auditor.dataset, "test"), path)
+        print(f"{count:,} detections on {len(evaluator.truth(settings, MAP)):,} pages")
         for run in range(arguments.runs):
             source = replace(file_source("noise", path, Choices()), version=run)
             moved = replace(settings, tau=0.7 + run / 100)
@@ -77,10 +78,11 @@ def main() -> None:
                 times.setdefault(title, []).append(seconds(work))
         model = evaluator.model(source, settings, silent)
         slices = score(settings, intervals=False).slicing.slices
+    assert isinstance(model, ScoredBoxes)
     truth, found = model.truth, model.predictions
 
     def score_slices() -> None:
-        fresh = ScoredModel(truth, found)
+        fresh = ScoredBoxes(truth, found)
         for pages in slices.values():
             fresh.slice_score(pages, 100)
 

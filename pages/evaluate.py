@@ -1,4 +1,4 @@
-"""What the overlap does to a detector's score."""
+"""What the overlap does to a model's score."""
 
 import streamlit as st
 
@@ -6,9 +6,11 @@ from templateleak_core.dashboard import display, scores, session, shell, state, 
 from templateleak_core.dashboard.add_model import add_model, start_demo_baseline
 from templateleak_core.dashboard.corrections import show_corrections
 from templateleak_core.dashboard.job_panel import show_unscored
+from templateleak_core.dashboard.score_controls import choose_metric, scoring_options
 from templateleak_core.dashboard.score_details import show_details
 from templateleak_core.models.roster import Roster
-from templateleak_core.settings import MAX_DETS, SCORERS
+from templateleak_core.scoring.metric import MAP
+from templateleak_core.settings import SCORERS
 from templateleak_core.views import score_charts, score_tables, score_wording, wording
 
 shell.enter(__file__)
@@ -20,23 +22,24 @@ if found is None:
         st.button("Use the fast scorer", on_click=lambda: state.choose(scorer=SCORERS[0]))
     st.stop()
 
-result = found.evaluation
+result, metric = found.evaluation, found.metric
 if result is None:
     text.lead(
         "Add a model to see what the overlap does to its score.",
         f"It is scored on the {wording.split_word(found.roster.split)} pages that share a template "
         "with training, and on those that do not. No model at hand? Run the lookup baseline.",
     )
+    choose_metric(found)
     show_unscored(found)
     with st.container(border=True):
-        add_model(found.roster)
+        add_model(found.roster, metric)
     st.stop()
 
 models = {model.name: model for model in result.models}
 model = models.get(st.session_state.model, result.lead)
 text.lead(
     score_wording.headline(result, model),
-    score_wording.LOOKUP if model.baseline else score_wording.MAP,
+    metric.lookup if model.baseline else metric.explanation,
 )
 show_corrections(audit)
 with st.container(horizontal=True, vertical_alignment="center"):
@@ -44,20 +47,13 @@ with st.container(horizontal=True, vertical_alignment="center"):
     st.selectbox("Model", list(models), label_visibility="collapsed", width=280, **picked)
     st.toggle("Add a model", key="adding")
     st.space("stretch")
-    with st.popover("Scoring", icon=":material/settings:"):
-        st.selectbox(
-            "Scorer",
-            SCORERS,
-            help="Both give the same scores. pycocotools is the slow reference.",
-            **state.mirror("scorer"),
-        )
-        st.number_input(
-            "Detections that count, per page and class", 1, MAX_DETS, **state.mirror("max_dets")
-        )
+    choose_metric(found)
+    if metric is MAP:
+        scoring_options()
 with st.container():  # Always there, so that what follows keeps its place.
     if st.session_state.adding:
         with st.container(border=True):
-            add_model(found.roster)
+            add_model(found.roster, metric)
     show_unscored(found)
     for warning in model.scored.predictions.warnings:
         text.callout(warning, "warning")
@@ -65,14 +61,15 @@ with st.container():  # Always there, so that what follows keeps its place.
 text.answer_cards(score_wording.answers(result, model))
 left, right = st.columns(2, gap="medium")
 with left:
-    display.chart(score_charts.slice_bars(result), "slices", "Each model's mAP on each slice")
+    display.chart(score_charts.slice_bars(result), "slices", f"{metric.title} on each slice")
 if model.gap.value is not None:
     with right:
         display.chart(score_charts.gap_intervals(result), "intervals", "Gap and inflation")
 
 text.section(
     f"{model.name}, slice by slice",
-    "The paper's Table 1. Full includes the empty pages. AP50 is the score for a loose fit.",
+    "The paper's Table 1. Full includes the empty pages."
+    + " AP50 is the score for a loose fit." * (metric is MAP),
 )
 display.table(score_tables.slice_table(model))
 with st.container():

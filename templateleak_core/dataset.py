@@ -13,6 +13,9 @@ from templateleak_core.arrays import Flags, Floats, Ints
 UNASSIGNED = "unassigned"
 """The split of pages whose names, or whose splits file, give none."""
 
+WORDS = pa.list_(pa.struct([("text", pa.string()), ("place", pa.list_(pa.float32()))]))
+"""A place is left, top, right and bottom, in fractions of the box that the word belongs to."""
+
 
 @dataclass
 class Findings:
@@ -67,6 +70,8 @@ class Boxes:
     """Those rows as they were written, which is what COCO's scorer would read."""
     texts: pa.Array | None = None
     """Each box's text or null, if any box has one."""
+    words: pa.Array | None = None
+    """Each box's `WORDS`, in formats that give words a place of their own."""
 
     def rows(self, page: int) -> slice:
         return slice(self.offsets[page], self.offsets[page + 1])

@@ -7,6 +7,7 @@ from numbers import Integral, Real
 
 from templateleak_core.errors import InputError
 from templateleak_core.formats.split_names import STANDARD_SPLITS, split_named
+from templateleak_core.scoring.metric import METRICS
 
 LINKAGES = ("single", "average", "complete")
 METHODS = ("exact", "minhash")
@@ -24,6 +25,8 @@ MAX_FOLDS = 20
 SCORERS = ("fast", "pycocotools")
 PAGE_MATCHES = ("id", "name", "stem")
 MAX_DETS, DEFAULT_MAX_DETS = 1_000_000, 100
+EXPERIMENTS = ("resampled", "withheld")
+MIN_RUNS, MAX_RUNS, MIN_DRAWS, MAX_DRAWS = 2, 4, 3, 50
 
 
 @dataclass(frozen=True)
@@ -123,8 +126,12 @@ class Scoring:
     unseen_share: float | None = None
     scale_pair: tuple[str, ...] = ()
     """The two models whose difference is G, if it is not given."""
+    metric: str | None = None
+    """Without one, the predictions show which is meant."""
 
     def __post_init__(self) -> None:
+        if self.metric not in (None, *METRICS):
+            raise InputError(f"metric must be {' or '.join(METRICS)}, not {self.metric!r}.")
         object.__setattr__(self, "max_dets", _whole("max_dets", self.max_dets, 1, MAX_DETS))
         if self.scorer not in SCORERS:
             raise InputError(f"scorer must be {' or '.join(SCORERS)}, not {self.scorer!r}.")
@@ -176,6 +183,18 @@ class Splitting:
         return Splitting(
             strategy, _shares(shares or {}), count, bool(validation_splits), by or None, signals
         )
+
+
+@dataclass(frozen=True)
+class Studying:
+    """How often each experiment of a retraining study trains each of its two arms."""
+
+    runs: int = MAX_RUNS
+    draws: int = MIN_DRAWS
+
+    def __post_init__(self) -> None:
+        _whole("runs", self.runs, MIN_RUNS, MAX_RUNS)
+        _whole("draws", self.draws, MIN_DRAWS, MAX_DRAWS)
 
 
 def _shares(given: Mapping[str, object]) -> tuple[tuple[str, float], ...]:

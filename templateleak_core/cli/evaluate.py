@@ -6,6 +6,7 @@ import json
 from templateleak_core import settings as limits
 from templateleak_core.cli import options
 from templateleak_core.cli.console import ConsoleProgress, plain, warn
+from templateleak_core.scoring.metric import MAP, METRICS
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,9 +18,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="extend",
         default=[],
         metavar="FILE_OR_DIR",
-        help="for each model: COCO results, ultralytics' JSON or a folder of YOLO text files",
+        help="for each model: COCO results, ultralytics' JSON or a folder of YOLO text files; or "
+        "an extractor's JSON Lines, or its files in the data set's own format",
     )
-    add("--lookup", action="store_true", help="also score the lookup baseline, which needs images")
+    add("--lookup", action="store_true", help="also score the lookup baseline")
     add("--match-pages", choices=limits.PAGE_MATCHES, help="(default: whichever matches most)")
     add(
         "--class-map",
@@ -30,6 +32,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
     add = parser.add_argument_group("scoring").add_argument
+    add(
+        "--metric", choices=METRICS, help="map for boxes, f1 for extraction (default: as predicted)"
+    )
     add(
         "--max-dets",
         type=int,
@@ -42,7 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--scale-gap",
         type=float,
         metavar="G",
-        help="mAP between two model sizes, from 0 to 1 (default: between the first two models)",
+        help="the score between two model sizes, from 0 to 1 (default: between the first two)",
     )
     add(
         "--unseen-share",
@@ -58,6 +63,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from templateleak_core.auditing.auditor import Auditor
+    from templateleak_core.extraction.task import is_for_extraction
     from templateleak_core.predictions.mapping import Choices
     from templateleak_core.scoring.evaluate import evaluate_sources, file_sources
     from templateleak_core.views.summary import evaluation_summary
@@ -65,10 +71,16 @@ def run(arguments: argparse.Namespace) -> int:
     options.audit_settings(arguments, None)
     cache = not arguments.no_cache
     scoring = limits.Scoring(
-        arguments.max_dets, arguments.scorer, arguments.scale_gap, arguments.unseen_share
+        arguments.max_dets,
+        arguments.scorer,
+        arguments.scale_gap,
+        arguments.unseen_share,
+        metric=arguments.metric,
     )
     classes = tuple((key, name or None) for key, name in arguments.class_map.items())
-    sources = file_sources(arguments.predictions, Choices(arguments.match_pages, classes))
+    sources = file_sources(
+        arguments.predictions, Choices(arguments.match_pages, classes), scoring.metric
+    )
     with ConsoleProgress() as progress:
         dataset = options.planned(arguments, progress).load(cache, progress)
         warn(dataset.warnings)
@@ -85,6 +97,8 @@ def run(arguments: argparse.Namespace) -> int:
             progress=progress,
         )
         warn(outputs.write(auditor, result, progress) if outputs else [])
+    if not (sources or scoring.metric) and result.metric is MAP and is_for_extraction(dataset):
+        warn(["This scores the copying of boxes. For extracted words or fields, add --metric f1."])
     values = result.to_dict()
     warn(values["warnings"])
     if arguments.json:

@@ -11,7 +11,18 @@ from difflib import get_close_matches
 from functools import cache
 
 from templateleak_core import __version__
-from templateleak_core.cli import app, audit, demo, evaluate, predict, saved, split, validate
+from templateleak_core.cli import (
+    app,
+    audit,
+    demo,
+    evaluate,
+    predict,
+    saved,
+    split,
+    study,
+    train,
+    validate,
+)
 from templateleak_core.cli.console import say
 from templateleak_core.compiled import COMPILING, when_compiling
 from templateleak_core.errors import InputError
@@ -23,6 +34,8 @@ COMMANDS = {
     "validate": validate,
     "evaluate": evaluate,
     "predict": predict,
+    "train": train,
+    "study": study,
     "split": split,
     "saved": saved,
     "demo": demo,

@@ -10,6 +10,7 @@ from templateleak_core.cli.console import warn
 from templateleak_core.errors import InputError
 from templateleak_core.progress import Progress
 from templateleak_core.settings import Settings
+from templateleak_core.training.recipe import PRESET_NAMES
 
 if TYPE_CHECKING:
     from templateleak_core.auditing.auditor import Auditor
@@ -137,3 +138,16 @@ def _thresholds(text: str) -> tuple[float, ...]:
         return tuple(float(value) for value in text.split(",") if value.strip())
     except ValueError:
         raise argparse.ArgumentTypeError(f"expected numbers such as 0.5,0.8, not {text}") from None
+
+
+def add_training(parser: argparse.ArgumentParser) -> Callable[..., object]:
+    """Returns the group's `add_argument`."""
+    add = parser.add_argument_group("training").add_argument
+    add("--preset", choices=PRESET_NAMES, default="quick", help="(default: quick, for a CPU)")
+    add("--epochs", type=int, metavar="N", help="with quick (default: 3, or 20 for a detector)")
+    add("--learning-rate", type=float, metavar="RATE", help="(default: the preset's)")
+    add("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps (default: auto)")
+    add("--seed", type=int, default=0, help="(default: 0)")
+    add("--estimate", action="store_true", help="only say how long it would take")
+    parser.epilog = "If it is interrupted, the same command resumes it."
+    return add

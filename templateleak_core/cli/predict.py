@@ -1,44 +1,73 @@
-"""Run an ultralytics detector on the test split, and write its predictions as COCO results."""
+"""Run a detector or a fine-tuned extractor on the test split, and write its predictions."""
 
 import argparse
-import sys
-import time
+import os
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from templateleak_core.cli import options
 from templateleak_core.cli.console import ConsoleProgress, say, warn
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from templateleak_core.jobs.job import Status
-
-_LOG_SECONDS = 30
+from templateleak_core.scoring.metric import F1, METRICS
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_data_set(parser)
-    add = parser.add_argument_group("detector").add_argument
+    add = parser.add_argument_group("model").add_argument
     add(
         "--model",
         required=True,
-        help="a .pt or .onnx file, a Hugging Face id, or FFDNet-L, FFDNet-S or demo-small",
+        help="a .pt or .onnx file, a Hugging Face id, FFDNet-L, FFDNet-S or demo-small; or an "
+        "extractor's folder",
     )
+    add("--metric", choices=METRICS, help="f1 takes a Hugging Face id for an extractor's")
     add("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps (default: auto)")
     add("--image-size", type=int, metavar="PIXELS", help="(default: what it was trained at)")
-    add("--out", type=Path, required=True, metavar="FILE", help="the JSON file to write")
+    add("--out", type=Path, required=True, metavar="FILE", help="COCO results, or JSON Lines")
     parser.epilog = "If it is interrupted, the same command resumes it."
 
 
 def run(arguments: argparse.Namespace) -> int:
+    folder = os.path.isfile(os.path.join(os.path.expanduser(arguments.model), "config.json"))
+    return (_extract if folder or arguments.metric == F1.key else _detect)(arguments)
+
+
+def _extract(arguments: argparse.Namespace) -> int:
     from templateleak_core.auditing.roles import scored_split
+    from templateleak_core.cli.watching import watcher
+    from templateleak_core.errors import InputError
+    from templateleak_core.models.sources import run_to_end
+    from templateleak_core.phrases import counted
+    from templateleak_core.predictions.writing import json_lines
+    from templateleak_core.training.extraction_job import extraction_job, read_result
+    from templateleak_core.training.learner import find_learner
+    from templateleak_core.workspace.files import check_output, write_whole
+
+    learner, cache = find_learner(arguments.model, device=arguments.device), not arguments.no_cache
+    if not learner.encoder:
+        raise InputError(f"{arguments.model}: is a detector, so leave out --metric f1.")
+    with ConsoleProgress() as progress:
+        planned = options.planned(arguments, progress)
+        check_output(arguments.out, "--out", planned.paths)
+        dataset = planned.load(cache, progress)
+        warn(dataset.warnings)
+        split = scored_split(dataset, arguments.reference, arguments.target)
+        job = extraction_job(dataset, split, learner, [], cache)
+        status = run_to_end(job, watcher(progress))
+    warn(status.warnings)
+    write_whole(arguments.out, json_lines(raw := read_result(job), dataset, split))
+    pages = counted(len(raw.page_keys), f"{split} page")
+    say(f"Wrote the answers for {pages} to {arguments.out}. It ran on {status.device}.")
+    return 0
+
+
+def _detect(arguments: argparse.Namespace) -> int:
+    from templateleak_core.auditing.roles import scored_split
+    from templateleak_core.cli.watching import watcher
     from templateleak_core.models.detection import detection_job, read_result
     from templateleak_core.models.sources import run_to_end
     from templateleak_core.models.weights import find_weights
     from templateleak_core.phrases import counted
     from templateleak_core.predictions.writing import results_json
-    from templateleak_core.scoring.truth import Truth
+    from templateleak_core.scoring.truth import BoxTruth
     from templateleak_core.workspace.files import check_output, write_whole
 
     weights = find_weights(arguments.model)
@@ -49,29 +78,12 @@ def run(arguments: argparse.Namespace) -> int:
         warn(dataset.warnings)
         split = scored_split(dataset, arguments.reference, arguments.target)
         job = detection_job(dataset, split, weights, arguments.device, arguments.image_size)
-        status = run_to_end(job, _watcher(progress))
+        status = run_to_end(job, watcher(progress))
     raw = read_result(job)
-    pieces, warnings = results_json(raw, Truth.of(dataset, split))
+    pieces, warnings = results_json(raw, BoxTruth.of(dataset, split))
     warn([*status.warnings, *warnings])
     write_whole(arguments.out, pieces)
     pages = counted(len(raw.page_keys), f"{split} page")
     boxes = counted(len(raw.scores), "box")
     say(f"Wrote {boxes} for {pages} to {arguments.out}. It ran on {status.device}.")
     return 0
-
-
-def _watcher(progress: ConsoleProgress) -> "Callable[[Status], None]":
-    """On a terminal, one updating line. In a log, a line for each step and every half minute."""
-    from templateleak_core.views.job_wording import job_progress
-
-    step, said = "", 0.0
-
-    def watch(status: "Status") -> None:
-        nonlocal step, said
-        if sys.stderr.isatty():
-            progress(job_progress(status), status.fraction)
-        elif status.step != step or time.monotonic() - said > _LOG_SECONDS:
-            step, said = status.step, time.monotonic()
-            say(job_progress(status))
-
-    return watch

@@ -1,4 +1,4 @@
-"""The ways to add a model: run a detector, bring its predictions, or run the lookup baseline."""
+"""The ways to add a model: run or train one, bring its predictions, or run the lookup baseline."""
 
 from pathlib import Path
 
@@ -6,15 +6,28 @@ import streamlit as st
 
 from templateleak_core.dashboard import scores, state, text
 from templateleak_core.dashboard.chooser import typed_path
+from templateleak_core.dashboard.training_controls import (
+    MODEL_HELP,
+    chosen_learners,
+    model_label,
+    recipe_controls,
+    suggestions,
+)
 from templateleak_core.dashboard.work import reported, show_report
 from templateleak_core.demo.folder import is_demo
 from templateleak_core.errors import InputError
 from templateleak_core.models.detection import MAX_IMAGE_SIZE, MIN_IMAGE_SIZE, detection_job
 from templateleak_core.models.roster import Roster
-from templateleak_core.models.runtime import INSTALL, detector_installed
+from templateleak_core.models.runtime import (
+    INSTALL,
+    MISSING_EXTRACTOR,
+    detector_installed,
+    extractor_installed,
+)
 from templateleak_core.models.weights import DEMO_MODEL, PRESETS, Weights, find_weights, weights_in
-from templateleak_core.predictions.files import model_names
-from templateleak_core.views import score_wording
+from templateleak_core.predictions.extracted import LINES
+from templateleak_core.predictions.files import metric_of, model_names, prediction_files
+from templateleak_core.scoring.metric import F1, MAP, Metric
 from templateleak_core.workspace.uploads import store_upload
 
 _OWN = "Your own weights"
@@ -22,17 +35,20 @@ _ABOUT = {
     DEMO_MODEL: "Trained on the demo's forms. It comes with TemplateLeak.",
     _OWN: "An ultralytics .pt or .onnx file. A Hugging Face id is downloaded when you press Run.",
 }
+_LINE_EXAMPLES = """{"page": "form-1.png", "tags": ["B-QUESTION", "B-ANSWER", "I-ANSWER", "O"]}
+{"page": "receipt-1.jpg", "fields": {"date": "25/12/2018", "total": "9.00"}}"""
 _ABOUT_FFDNET = "Trained on CommonForms. It is downloaded from Hugging Face when you press Run."
 
 
-def add_model(roster: Roster) -> None:
-    detector, files, baseline = st.tabs(["Run a detector", "Bring predictions", "Lookup baseline"])
-    with detector:
-        _run_detector(roster)
+def add_model(roster: Roster, metric: Metric) -> None:
+    own = "Run a detector" if metric is MAP else "Train an extractor"
+    model, files, baseline = st.tabs([own, "Bring predictions", "Lookup baseline"])
+    with model:
+        (_run_detector if metric is MAP else _train_extractor)(roster)
     with files:
-        _bring_predictions(roster)
+        _bring_predictions(roster, metric)
     with baseline:
-        _run_lookup(roster)
+        _run_lookup(roster, metric)
     show_report("add")
 
 
@@ -42,7 +58,7 @@ def start_demo_baseline(roster: Roster) -> None:
     if is_demo(roster.dataset.root) and roster.roles and roster.roles not in started:
         started.add(roster.roles)
         if all(job.status().state == "interrupted" for job in roster.baselines()):
-            roster.run_baseline()
+            roster.run_baseline(MAP)
 
 
 def _run_detector(roster: Roster) -> None:
@@ -96,7 +112,30 @@ def _own_weights() -> Weights:
     return weights_in(access.locate(typed)) if access.restricted else find_weights(typed)
 
 
-def _bring_predictions(roster: Roster) -> None:
+def _train_extractor(roster: Roster) -> None:
+    if not extractor_installed():
+        text.paragraph(f"{MISSING_EXTRACTOR}. The other tabs work without it.")
+        return
+
+    @reported("add")
+    def run() -> None:
+        typed = st.session_state
+        (learner,) = chosen_learners([typed.encoder or ""])
+        if not learner.encoder:
+            raise InputError(f"{typed.encoder}: is a detector. The Study screen trains those.")
+        roster.train(learner, typed.seed)
+        state.choose(adding=False)
+
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        st.selectbox(
+            model_label(), suggestions(F1), key="encoder", accept_new_options=True, help=MODEL_HELP
+        )
+        recipe_controls()
+        st.button("Train", type="primary", icon=":material/play_arrow:", on_click=run)
+    st.caption("It is fine-tuned on the training split in the background, so you can leave.")
+
+
+def _bring_predictions(roster: Roster, metric: Metric) -> None:
     access = state.access()
 
     @reported("add")
@@ -107,6 +146,8 @@ def _bring_predictions(roster: Roster) -> None:
         if uploaded := st.session_state.get("predictions_upload"):
             folder = store_upload([(file.name, file.getvalue()) for file in uploaded])
             results = sorted(f for f in folder.iterdir() if f.suffix.lower() != ".txt")
+            if metric is F1 and len(uploaded) > 1:  # A file for each page, or one for each model.
+                results = [file for file in results if file.name.lower().endswith(LINES)]
             paths += [*results, *([folder] if len(results) < len(uploaded) else [])]
         if not paths:
             raise InputError("Give a path, or upload the predictions first.")
@@ -116,6 +157,8 @@ def _bring_predictions(roster: Roster) -> None:
         for path, name in zip(paths, model_names(paths), strict=True):
             key = roster.add(path, given or name)
         scores.forget_folders()
+        if (own := metric_of(prediction_files(paths[-1]))) is not metric:
+            state.choose(metric=own.key)
         state.choose(
             adding=False, model=roster.name_of(key), predictions_path="", predictions_name=""
         )
@@ -126,27 +169,32 @@ def _bring_predictions(roster: Roster) -> None:
                 "File or folder "
                 + ("in the data folder" if access.restricted else "of predictions"),
                 key="predictions_path",
-                placeholder="COCO results, ultralytics' predictions.json or YOLO .txt files",
+                placeholder="COCO results, ultralytics' predictions.json or YOLO .txt files"
+                if metric is MAP
+                else "JSON Lines of tags or fields, or files in the data set's own format",
             )
             st.text_input("Name", key="predictions_name", placeholder="The file's", width=170)
             st.form_submit_button("Add", type="primary", on_click=add)
         if not access.restricted:
-            kinds = ["json", "gz", "txt"]
+            kinds = ["json", "jsonl", "gz", "txt", "parquet"]
             st.file_uploader(
                 "Or upload", kinds, accept_multiple_files=True, key="predictions_upload"
             )
-    st.caption("Predict at a confidence threshold of 0.001, since a higher one lowers mAP.")
+    if metric is MAP:
+        st.caption("Predict at a confidence threshold of 0.001, since a higher one lowers mAP.")
+    else:
+        st.code(_LINE_EXAMPLES, "json")
 
 
-def _run_lookup(roster: Roster) -> None:
+def _run_lookup(roster: Roster, metric: Metric) -> None:
     if roster.roles is None:
         text.paragraph("The lookup baseline needs two splits: one to copy from and one to score.")
         return
 
     @reported("add")
     def run() -> None:
-        roster.run_baseline()
+        roster.run_baseline(metric)
         state.choose(adding=False)
 
-    text.paragraph(f"{score_wording.LOOKUP} It needs page images, but no torch.")
+    text.paragraph(metric.lookup + " It needs page images, but no torch." * (metric is MAP))
     st.button("Run the baseline", type="primary", icon=":material/play_arrow:", on_click=run)

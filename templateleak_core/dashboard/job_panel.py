@@ -1,5 +1,6 @@
 """Models that have no score yet: jobs under way or stopped, and files that cannot be used."""
 
+from collections.abc import Callable
 from functools import partial
 
 import streamlit as st
@@ -9,6 +10,7 @@ from templateleak_core.dashboard.scores import Scores
 from templateleak_core.dashboard.work import reported, show_report
 from templateleak_core.jobs.job import Job
 from templateleak_core.models.roster import Entry, Roster
+from templateleak_core.models.sources import is_baseline
 from templateleak_core.predictions.mapping import Choices
 from templateleak_core.views.job_wording import job_progress
 
@@ -18,10 +20,11 @@ _POLL_SECONDS = 1
 def show_unscored(found: Scores) -> None:
     for entry in found.unfinished:
         if entry.job:
-            active = entry.job.status().active
-            panel = st.fragment(_job, run_every=_POLL_SECONDS if active else None)
-            with st.container(border=True, key=f"job_{entry.key}"):
-                panel(found.roster, entry, entry.job, active)
+            remove, done = (
+                partial(remove_button, found.roster, entry),
+                partial(_show, found.roster, entry),
+            )
+            show_job(entry.job, entry.name, remove, done)
     for entry, problem in found.problems.items():
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             text.callout(f"{entry.name} cannot be scored. {problem}", "error")
@@ -47,24 +50,41 @@ def show_log(job: Job) -> None:
         st.code(job.log() or "Nothing yet.", None, wrap_lines=True, height=200)
 
 
-def _job(roster: Roster, entry: Entry, job: Job, was_active: bool) -> None:
-    status = job.status()
+def show_job(
+    job: Job, name: str, remove: Callable[[], object], done: Callable[[], object] = lambda: None
+) -> None:
+    """Its progress, until it ends. `remove` draws that button. Errors go to the `jobs` report."""
+    active = job.status().active
+    panel = st.fragment(_job, run_every=_POLL_SECONDS if active else None)
+    with st.container(border=True, key=f"job_{job.folder.name}"):
+        panel(job, name, remove, done, active)
+
+
+def _show(roster: Roster, entry: Entry) -> None:
+    if entry.job and not is_baseline(entry.job):
+        state.choose_later(model=roster.name_of(entry.key))
+
+
+def _job(
+    job: Job, name: str, remove: Callable[[], object], done: Callable[[], object], was_active: bool
+) -> None:
+    status, key = job.status(), job.folder.name
     if status.active != was_active or status.state == "done" or not job.folder.exists():
-        if status.state == "done" and job.spec.kind == "detect":
-            state.choose_later(model=roster.name_of(entry.key))
+        if status.state == "done":
+            done()
         st.rerun()
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         with st.container(gap="xxsmall"):
-            text.paragraph(entry.name, "name")
+            text.paragraph(name, "name")
             text.paragraph(job_progress(status), "small")
             if status.active or status.done:
                 st.progress(status.fraction)
         if status.active:
-            st.button("Cancel", f"cancel_{entry.key}", on_click=job.cancel)
+            st.button("Cancel", f"cancel_{key}", on_click=job.cancel)
         else:
             label = "Try again" if status.state == "failed" else "Resume"
-            st.button(label, f"resume_{entry.key}", on_click=reported("jobs")(job.start))
-            remove_button(roster, entry)
+            st.button(label, f"resume_{key}", on_click=reported("jobs")(job.start))
+            remove()
     if status.error:
         text.callout(status.error, "error")
     show_log(job)

@@ -10,13 +10,18 @@ from templateleak_core.dashboard.job_panel import remove_button, show_log
 from templateleak_core.dashboard.scores import Scores
 from templateleak_core.dashboard.work import reported, show_report
 from templateleak_core.models.roster import Entry
+from templateleak_core.models.sources import Source
 from templateleak_core.predictions.classes import LEFT_OUT
 from templateleak_core.predictions.mapping import Choices
-from templateleak_core.predictions.writing import results_json
+from templateleak_core.predictions.raw import RawPredictions
+from templateleak_core.predictions.writing import json_lines, results_json
 from templateleak_core.progress import silent
+from templateleak_core.scoring.metric import MAP
 from templateleak_core.scoring.result import ModelScores
+from templateleak_core.scoring.truth import BoxTruth, Truth
 from templateleak_core.settings import PAGE_MATCHES
-from templateleak_core.views import score_tables, score_wording
+from templateleak_core.training.extraction_job import read_aligned
+from templateleak_core.views import score_tables, training_wording
 
 _AUTOMATIC = "whichever fits most"
 _CLASSES_SHOWN, _WIDTH = 200, 200
@@ -30,14 +35,7 @@ def show_mapping(found: Scores, model: ModelScores) -> None:
         _edit(found, entry, model)
     with st.container(horizontal=True):
         if entry.job:
-            st.download_button(
-                "Predictions as COCO results",
-                lambda: b"".join(results_json(source.read(silent), truth)[0]),
-                "predictions.json",
-                "application/json",
-                on_click="ignore",
-                icon=":material/download:",
-            )
+            _download(source, truth)
             again = reported("mapping")(partial(found.roster.run_again, entry.job))
             st.button("Run again", on_click=again, help="These scores stay until it has finished.")
         remove_button(found.roster, entry)
@@ -46,11 +44,30 @@ def show_mapping(found: Scores, model: ModelScores) -> None:
         show_log(entry.job)
 
 
+def _download(source: Source, truth: Truth) -> None:
+    def content() -> bytes:
+        raw = source.read(silent)
+        if isinstance(raw, RawPredictions) and isinstance(truth, BoxTruth):
+            return b"".join(results_json(raw, truth)[0])
+        return b"".join(json_lines(raw, truth.dataset, truth.split))
+
+    form, suffix = ("COCO results", "json") if source.metric is MAP else ("JSON Lines", "jsonl")
+    st.download_button(
+        f"Predictions as {form}",
+        content,
+        f"predictions.{suffix}",
+        f"application/{suffix}",
+        on_click="ignore",
+        icon=":material/download:",
+    )
+
+
 def _origin(entry: Entry, model: ModelScores) -> str:
     if model.baseline:
-        return score_wording.LOOKUP
+        return model.source.metric.lookup
     if entry.job:
-        return f"It ran here, on {entry.job.status().device}."
+        aligned = training_wording.alignment(read_aligned(entry.job))
+        return f"It ran here, on {entry.job.status().device}. {aligned}".strip()
     mapping = score_tables.mapping_sentence(model)
     if entry.shipped:
         return f"This model was trained on the demo's training split. {mapping}"
@@ -58,7 +75,7 @@ def _origin(entry: Entry, model: ModelScores) -> str:
 
 
 def _edit(found: Scores, entry: Entry, model: ModelScores) -> None:
-    names, matches = model.scored.truth.dataset.classes, model.scored.predictions.classes
+    names, matches = model.scored.truth.class_names, model.scored.predictions.classes
 
     def save(choices: Choices) -> None:
         source = replace(found.sources[entry], choices=choices)

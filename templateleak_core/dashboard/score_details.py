@@ -9,10 +9,12 @@ from templateleak_core.dashboard.mapping_editor import show_mapping
 from templateleak_core.dashboard.scores import Scores
 from templateleak_core.dashboard.work import cancellable
 from templateleak_core.phrases import counted
-from templateleak_core.scoring.model import CONFIDENT
+from templateleak_core.scoring.boxes import CONFIDENT, ScoredBoxes
+from templateleak_core.scoring.entities import ScoredEntities
+from templateleak_core.scoring.metric import MAP
 from templateleak_core.scoring.result import Evaluation, ModelScores
 from templateleak_core.views import score_charts, score_tables, score_wording
-from templateleak_core.views.scored_pages import scored_gallery, worst_first
+from templateleak_core.views.scored_pages import entity_gallery, scored_gallery
 
 _PAGES_SHOWN = 6
 _TAUS = tuple(step / 20 for step in range(10, 21))
@@ -21,6 +23,7 @@ _TAUS = tuple(step / 20 for step in range(10, 21))
 def show_details(found: Scores, result: Evaluation, model: ModelScores) -> None:
     panels = {
         "Pages": partial(_pages, result, model),
+        **({} if result.metric is MAP else {"Types": partial(_types, model)}),
         "Exposure": partial(_exposure, found, result, model),
         "Confounds": partial(_confounds, result, model),
         "Models and verdict": partial(_models, result),
@@ -42,15 +45,23 @@ def _pages(result: Evaluation, model: ModelScores) -> None:
         order = st.segmented_control(
             "Order", ["Worst", "Best"], default="Worst", required=True, key="order"
         )
-        confidence = st.slider("Draw from confidence", 0.0, 1.0, CONFIDENT, 0.05, width=200)
-        pages = worst_first(model.scored, slices[name])[:: 1 if order == "Worst" else -1]
+        if isinstance(scored := model.scored, ScoredBoxes):
+            confidence = st.slider("Draw from confidence", 0.0, 1.0, CONFIDENT, 0.05, width=200)
+        pages = scored.worst_first(slices[name])[:: 1 if order == "Worst" else -1]
         listing = hash((model.name, result.audit.settings, name, order, len(pages)))
         number = st.pagination(
             -(-len(pages) // _PAGES_SHOWN), max_visible_pages=5, key=f"scored_{listing}"
         )
         st.caption(counted(len(pages), "page"), width="content")
     shown = pages[(number - 1) * _PAGES_SHOWN :][:_PAGES_SHOWN]
-    display.pictures(scored_gallery(model.scored, shown, confidence), "scored")
+    if isinstance(scored, ScoredBoxes):
+        display.pictures(scored_gallery(scored, shown, confidence), "scored")
+    elif isinstance(scored, ScoredEntities):
+        display.pictures(entity_gallery(scored, shown), "scored")
+
+
+def _types(model: ModelScores) -> None:
+    display.table(score_tables.class_score_table(model))
 
 
 def _exposure(found: Scores, result: Evaluation, model: ModelScores) -> None:
@@ -61,7 +72,7 @@ def _exposure(found: Scores, result: Evaluation, model: ModelScores) -> None:
     left, right = st.columns(2, gap="medium")
     with left:
         text.section("Score by exposure", "Memory shows as a score that rises to the right.")
-        display.chart(score_charts.exposure_bars(model), "exposure", "mAP by exposure")
+        display.chart(score_charts.exposure_bars(model), "exposure", "Score by exposure")
     text.section(
         "What to expect in production",
         "The two slices, mixed in your own proportion. It holds if your pages are like these.",
@@ -79,7 +90,11 @@ def _exposure(found: Scores, result: Evaluation, model: ModelScores) -> None:
         )
         work = partial(found.evaluator.gaps, model.scored, settings, taus, cap)
         if rows := cancellable("gaps", settings, work):
-            display.chart(score_charts.gap_by_tau(rows, settings.tau), "gaps", "Scores against τ")
+            display.chart(
+                score_charts.gap_by_tau(rows, settings.tau, result.metric),
+                "gaps",
+                "Scores against τ",
+            )
 
 
 def _confounds(result: Evaluation, model: ModelScores) -> None:

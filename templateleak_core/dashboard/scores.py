@@ -10,11 +10,13 @@ import streamlit as st
 from templateleak_core.dashboard import session, state
 from templateleak_core.dashboard.work import cancellable
 from templateleak_core.errors import InputError
+from templateleak_core.extraction.task import find_task, is_for_extraction
 from templateleak_core.models.roster import Entry, Roster
-from templateleak_core.models.sources import Source, file_source, job_source
+from templateleak_core.models.sources import JOB_METRICS, Source, file_source, job_source
 from templateleak_core.predictions.files import prediction_files
 from templateleak_core.progress import Progress, silent
 from templateleak_core.scoring.evaluator import Evaluator
+from templateleak_core.scoring.metric import F1, MAP, METRICS, Metric
 from templateleak_core.scoring.result import Evaluation
 
 _MANY_FILES = 1000
@@ -24,6 +26,8 @@ _MANY_FILES = 1000
 class Scores:
     evaluator: Evaluator
     roster: Roster
+    metric: Metric
+    """Models that take the other are left out."""
     sources: dict[Entry, Source]
     unfinished: list[Entry]
     problems: dict[Entry, str]
@@ -77,24 +81,42 @@ def _gather(progress: Progress) -> Scores:
     evaluator, settings = session.current().evaluator, state.settings()
     assert evaluator is not None
     roster, access = Roster(evaluator.auditor.dataset, settings), state.access()
-    scores = Scores(evaluator, roster, {}, [], {})
+    sources, unfinished, problems = dict[Entry, Source](), dict[Entry, Metric](), dict[Entry, str]()
     for entry in roster.entries():
         if entry.path and not entry.shipped and not access.allows(entry.path):
             continue
         if entry.job and entry.job.status().state != "done":
-            scores.unfinished.append(entry)
+            unfinished[entry] = JOB_METRICS[entry.job.spec.kind]
             continue
         try:
             source = replace(_source(entry, roster), name=entry.name, choices=entry.choices)
             evaluator.model(source, settings, progress)
-            scores.sources[entry] = source
+            sources[entry] = source
         except InputError as error:
-            scores.problems[entry] = str(error)
+            problems[entry] = str(error)
+    metric = _metric(roster, {*(own.metric for own in sources.values()), *unfinished.values()})
+    scores = Scores(
+        evaluator,
+        roster,
+        metric,
+        {entry: own for entry, own in sources.items() if own.metric is metric},
+        [entry for entry, own in unfinished.items() if own is metric],
+        problems,
+    )
     if not scores.sources:
         return scores
     # The fast scorer is too quick for a progress bar to be anything but a flicker.
     shown = silent if state.scoring().scorer == "fast" else progress
     return replace(scores, evaluation=scores.evaluate(shown, intervals=False))
+
+
+def _metric(roster: Roster, in_use: set[Metric]) -> Metric:
+    """The user's choice; or else the one that every model takes; or else the data set's own."""
+    if find_task(roster.dataset) is None:
+        return MAP
+    if chosen := METRICS.get(st.session_state.metric):
+        return chosen
+    return in_use.pop() if len(in_use) == 1 else F1 if is_for_extraction(roster.dataset) else MAP
 
 
 def _source(entry: Entry, roster: Roster) -> Source:

@@ -27,7 +27,17 @@ from templateleak_core.signals.registry import signal_named
 
 DEMO = "demo"
 MAX_PERMUTATIONS, MAX_SEED = 10_000, 2**31 - 1
-_OF_A_DATA_SET = ("reference", "target", "signal", "field", "model", "size_a", "size_b", "groups")
+_OF_A_DATA_SET = (
+    "reference",
+    "target",
+    "signal",
+    "field",
+    "model",
+    "size_a",
+    "size_b",
+    "groups",
+    "metric",
+)
 _SCORING_NUMBERS = (
     ("max_dets", 1, MAX_DETS, DEFAULT_MAX_DETS),
     ("g", 0.0, 100.0, None),

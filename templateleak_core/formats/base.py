@@ -63,6 +63,8 @@ class Reading:
     """COCO's `iscrowd`, where the format has it."""
     texts: pa.Array | None = None
     """Each box's text."""
+    words: pa.Array | None = None
+    """As `Boxes.words`."""
     fields: dict[str, pa.Array] = field(default_factory=dict)
     """Key fields and metadata: a string for each page."""
     splits: pa.Array | None = None

@@ -8,12 +8,15 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
+from templateleak_core.dataset import WORDS
 from templateleak_core.formats.base import Reading, Sizing
 from templateleak_core.formats.split_names import split_label
 from templateleak_core.formats.text import as_number, as_text, printable
 
 Box = Sequence[float]
 NO_BOX = (math.nan,) * 4
+Word = tuple[str, Box]
+"""Its text, and its left, top, right and bottom in the units of its box."""
 
 
 class Builder:
@@ -34,6 +37,7 @@ class Builder:
         self._fields: list[Mapping[str, object]] = []
         self._class_ids: dict[str, int] = {}
         self._xywh, self._texts = array("d"), list[str | None]()
+        self._words: list[list[tuple[str, list[float]]] | None] = []
         self._box_pages, self._classes, self._numbers = array("i"), array("i"), array("i")
 
     def __len__(self) -> int:
@@ -58,7 +62,15 @@ class Builder:
         self._fields.append(fields or {})
         return len(self._pages) - 1
 
-    def box(self, page: int, number: int, label: object, xywh: Box, text: object = None) -> None:
+    def box(
+        self,
+        page: int,
+        number: int,
+        label: object,
+        xywh: Box,
+        text: object = None,
+        words: Sequence[Word] = (),
+    ) -> None:
         """A box with no label or with NaN in it is rejected later, and named by its number."""
         class_id, ids = unicodedata.normalize("NFC", as_text(label) or ""), self._class_ids
         self._box_pages.append(page)
@@ -66,6 +78,7 @@ class Builder:
         self._classes.append(ids.setdefault(class_id, len(ids)) if class_id else -1)
         self._xywh.extend(xywh)
         self._texts.append(as_text(text) or None)
+        self._words.append([(word, _within(place, xywh)) for word, place in words] or None)
 
     def reading(self) -> Reading:
         names, ids, documents, splits = (
@@ -90,6 +103,7 @@ class Builder:
             class_names=_own_names(self._class_ids) if declared is None else dict(declared),
             name_box=lambda row: f"{unit} {numbers[row]}",
             texts=_strings(self._texts) if any(self._texts) else None,
+            words=pa.array(self._words, WORDS) if any(self._words) else None,
             fields=fields,
             splits=splits,
             sizing=self._sizing,
@@ -116,6 +130,13 @@ def around(points: Sequence[float]) -> Box:
         return NO_BOX
     xs, ys = points[::2], points[1::2]
     return min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)
+
+
+def _within(corners: Box, xywh: Box) -> list[float]:
+    """In fractions of the box, so that they follow it through any change of units."""
+    if not all(map(math.isfinite, corners)):
+        return [0.0, 0.0, 1.0, 1.0]
+    return [(value - xywh[k % 2]) / (xywh[2 + k % 2] or 1) for k, value in enumerate(corners)]
 
 
 def _strings(values: Iterable[str | None]) -> pa.Array:

@@ -8,10 +8,10 @@ from typing import Any
 from templateleak_core.dataset import Findings
 from templateleak_core.errors import InputError
 from templateleak_core.formats.base import Format, Reading, Sizing
-from templateleak_core.formats.builder import Builder, from_corners
+from templateleak_core.formats.builder import Builder, Word, four_numbers, from_corners
 from templateleak_core.formats.folders import by_folder, each_readable, folders_of, stem, suffix
 from templateleak_core.formats.images import image_beside
-from templateleak_core.formats.text import as_object, as_text, read_json
+from templateleak_core.formats.text import as_list, as_object, as_text, read_json
 
 _FORM = re.compile(r'"form"\s*:\s*\[')
 _DOCUMENTS = re.compile(r'"documents"\s*:\s*\[\s*\{.*"(document|img|uid)"\s*:', re.DOTALL)
@@ -52,12 +52,19 @@ def _list(root: Path, file: str, key: str) -> list[Any]:
     return entries
 
 
+def entity_words(entity: dict[str, Any]) -> list[Word]:
+    return [
+        (as_text(word.get("text")) or "", four_numbers(word.get("box")))
+        for word in map(as_object, as_list(entity.get("words")))
+    ]
+
+
 def _add_entities(builder: Builder, page: int, entities: list[Any]) -> None:
     for number, entity in enumerate(map(as_object, entities), 1):
-        words, text = entity.get("words"), entity.get("text")
-        if text is None and isinstance(words, list):
-            text = " ".join(as_text(as_object(word).get("text")) or "" for word in words)
-        builder.box(page, number, entity.get("label"), from_corners(entity.get("box")), text)
+        words, text = entity_words(entity), entity.get("text")
+        if text is None:
+            text = " ".join(word for word, _ in words)
+        builder.box(page, number, entity.get("label"), from_corners(entity.get("box")), text, words)
 
 
 FUNSD = Format("funsd", "FUNSD", select_forms, read_forms, image_beside, signal="questions")

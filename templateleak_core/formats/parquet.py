@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import zip_longest
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -65,6 +66,25 @@ def holds_images(root: Path, file: str) -> bool:
         return image_column(pq.read_schema(root / file)) is not None
     except (OSError, ValueError, pa.ArrowException):
         return False
+
+
+def tagged_records(path: Path, name: str) -> list[dict[str, Any]]:
+    """A shard's rows, with their pages' names and their tags' names, and without pictures."""
+    try:
+        schema = pq.read_schema(path)
+        pictures = image_column(schema)
+        columns = [f"{key}.path" if key == pictures else key for key in schema.names]
+        with pq.ParquetFile(path) as shard:
+            rows: list[dict[str, Any]] = _with_names(
+                shard.read(columns), pictures, name
+            ).to_pylist()
+    except (OSError, ValueError, pa.ArrowException) as error:
+        raise InputError(f"{name}: cannot be read as parquet.") from error
+    for key in records.TAG_KEYS:
+        if names := _stated_names(schema, key):
+            for row in rows:
+                row[key] = [names.get(str(tag), tag) for tag in row[key] or ()]
+    return rows
 
 
 def _may_hold_pages(path: Path) -> bool:

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from templateleak_core.formats.base import DOCUMENT_KEYS
-from templateleak_core.formats.builder import Builder, around, four_numbers
-from templateleak_core.formats.text import as_list, as_number, as_object, as_text
+from templateleak_core.formats.builder import Builder, Word, around, four_numbers
+from templateleak_core.formats.text import as_list, as_object, as_text
 
 NAME_KEYS = ("file_name", "filename", "image_path", "image_name")
 CLASS_KEYS = ("category", "category_id", "categories", "label", "labels")
@@ -54,14 +54,14 @@ def _add_entities(
     boxes, stated = as_list(first_of(record, BOX_KEYS)), first_of(record, TAG_KEYS)
     words = _in_step(first_of(record, WORD_KEYS), boxes)
     tags = ["word"] * len(boxes) if stated is None else _in_step(stated, boxes)
-    entities: list[tuple[int, str, list[float], list[str]]] = []
+    entities: list[tuple[int, str, list[Word]]] = []
     for number, (word, box, tag) in enumerate(zip(words, boxes, tags, strict=True), 1):
         name = tag_names.get(as_text(tag) or "", as_text(tag) or "")
         prefix, label = (name[0], name[2:].lower()) if name[1:2] in ("-", "_") else ("", name)
         label = "other" if name == "O" else label
         if not (prefix in ("I", "E") and entities and entities[-1][1] == label):
-            entities.append((number, label, [], []))
-        entities[-1][2].extend(map(as_number, four_numbers(box)))
-        entities[-1][3].append(as_text(word) or "")
-    for number, label, corners, texts in entities:
-        builder.box(page, number, label, around(corners), " ".join(texts))
+            entities.append((number, label, []))
+        entities[-1][2].append((as_text(word) or "", four_numbers(box)))
+    for number, label, own in entities:
+        corners = [value for _, place in own for value in place]
+        builder.box(page, number, label, around(corners), " ".join(text for text, _ in own), own)

@@ -31,6 +31,8 @@ from templateleak_core.workspace.home import home
 VERSION = 1
 _STARTING_SECONDS = 60
 _LOG_BYTES = 8000
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 31)}
+"""Otherwise glibc hands every large tensor back to the system, which slows a network by a fifth."""
 
 
 class Spec(msgspec.Struct, frozen=True):
@@ -136,6 +138,7 @@ class Job:
                 [sys.executable, "-u", "-P", "-m", "templateleak_core.jobs.worker"],
                 cwd=self.folder,
                 env={
+                    **_KEEP_MEMORY,
                     **os.environ,
                     "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
                     "PYTHONIOENCODING": "utf-8",
@@ -183,7 +186,7 @@ class Job:
         except OSError:
             return ""
 
-    def save_part(self, name: str, **arrays: Any) -> None:
+    def save_part(self, name: str, /, **arrays: Any) -> None:
         buffer = io.BytesIO()
         np.savez(buffer, **arrays)
         write_whole(self.folder / "parts" / f"{name}.npz", [buffer.getvalue()])
@@ -199,8 +202,8 @@ class Job:
             yield part
 
     def drop_parts(self) -> None:
-        for path in (self.folder / "parts").iterdir():
-            path.unlink()
+        shutil.rmtree(self.folder / "parts")
+        (self.folder / "parts").mkdir()
 
     def write_status(self, status: Status) -> None:
         stamped = msgspec.structs.replace(status, time=time.time())

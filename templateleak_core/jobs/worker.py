@@ -16,6 +16,10 @@ from templateleak_core.jobs.reporter import Reporter
 TASKS = {
     "detect": "templateleak_core.models.detection",
     "lookup": "templateleak_core.models.lookup",
+    "text-lookup": "templateleak_core.models.text_lookup",
+    "extract": "templateleak_core.training.extraction_job",
+    "timing": "templateleak_core.study.timing",
+    "study": "templateleak_core.study.job",
 }
 """Modules with a `work(job, reporter)` that saves parts as it goes and skips those it finds."""
 

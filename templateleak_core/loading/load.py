@@ -33,7 +33,7 @@ from templateleak_core.phrases import counted
 from templateleak_core.progress import Progress, silent
 from templateleak_core.workspace import cache as disk
 
-VERSION = 6
+VERSION = 7
 """Part of every cache key. Raise it whenever the same files would load differently."""
 
 EXPORT_MARK = ".templateleak-export"
@@ -164,6 +164,7 @@ def _build(plan: Plan, cache: bool, progress: Progress) -> Dataset:
     documents, page_documents = tabulate_documents(membership, page_splits, repeated)
     class_names, box_classes, numberings = merge_classes(sheaves, findings)
     sizes = np.concatenate([sheaf.sizes for sheaf in sheaves])
+    box_counts = [len(sheaf.xywh) for sheaf in sheaves]
     pages = {
         "name": pd.Series(names, dtype="str"),
         "id": pd.Series(pa.concat_arrays([sheaf.ids for sheaf in sheaves]), dtype="str"),
@@ -195,7 +196,8 @@ def _build(plan: Plan, cache: bool, progress: Progress) -> Dataset:
             np.concatenate([sheaf.crowd for sheaf in sheaves]),
             np.flatnonzero(np.concatenate([sheaf.clipped for sheaf in sheaves])),
             np.concatenate([sheaf.unclipped for sheaf in sheaves]),
-            _joined([sheaf.texts for sheaf in sheaves], [len(sheaf.xywh) for sheaf in sheaves]),
+            _joined([sheaf.texts for sheaf in sheaves], box_counts),
+            _joined([sheaf.words for sheaf in sheaves], box_counts),
         ),
         findings=findings,
         image_root=plan.image_root,
@@ -227,11 +229,12 @@ def _read(
 
 
 def _joined(columns: Sequence[pa.Array | None], lengths: Sequence[int]) -> pa.Array | None:
-    """One column of text from each file's, with nulls for those that have none."""
+    """One column from each file's, with nulls for those that have none."""
     if all(column is None or column.null_count == len(column) for column in columns):
         return None
+    kind = next(column.type for column in columns if column is not None)
     pairs = zip(columns, lengths, strict=True)
-    return pa.concat_arrays([pa.nulls(n, pa.string()) if c is None else c for c, n in pairs])
+    return pa.concat_arrays([pa.nulls(n, kind) if c is None else c for c, n in pairs])
 
 
 def _fields(sheaves: Sequence[Sheaf]) -> pd.DataFrame:

@@ -42,6 +42,7 @@ class Sheaf:
     class_names: dict[str, str]
     images: Ints
     texts: pa.Array | None
+    words: pa.Array | None
     fields: dict[str, pa.Array]
     splits: pa.Array | None
 
@@ -105,7 +106,10 @@ def repair(reading: Reading, images: Ints, findings: Findings) -> Sheaf:
     order: Ints | slice = slice(None)
     if rejected or (pages[1:] < pages[:-1]).any():
         order = np.flatnonzero(keep)[np.argsort(pages[keep], kind="stable")]
-    texts = reading.texts
+    texts, words = (
+        column if column is None or isinstance(order, slice) else column.take(order)
+        for column in (reading.texts, reading.words)
+    )
     return Sheaf(
         file=reading.file,
         digest=reading.digest,
@@ -123,7 +127,8 @@ def repair(reading: Reading, images: Ints, findings: Findings) -> Sheaf:
         class_ids=reading.class_ids,
         class_names=reading.class_names,
         images=images[named],
-        texts=texts if texts is None or isinstance(order, slice) else texts.take(order),
+        texts=texts,
+        words=words,
         fields={key: values.filter(named) for key, values in reading.fields.items()},
         splits=None if reading.splits is None else reading.splits.filter(named),
     )

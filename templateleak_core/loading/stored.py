@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, fields
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,8 @@ import pyarrow as pa
 
 from templateleak_core.dataset import Boxes, Dataset, Findings
 from templateleak_core.workspace.cache import Entry
+
+_ARROW_COLUMNS = ("texts", "words")
 
 
 def to_entry(dataset: Dataset) -> Entry:
@@ -26,17 +29,14 @@ def to_entry(dataset: Dataset) -> Entry:
     }
     tables = {"pages": _pack(dataset.page_table), "documents": _pack(dataset.document_table)}
     arrays = dict(vars(dataset.boxes))
-    texts = arrays.pop("texts")
-    tables["texts"] = _pack(
-        pd.DataFrame({} if texts is None else {"text": pd.Series(texts, dtype="str")})
-    )
+    arrays |= {name: _pack_column(arrays[name]) for name in _ARROW_COLUMNS}
     return Entry(facts, {**tables, "fields": _pack(dataset.fields), **arrays})
 
 
 def from_entry(entry: Entry) -> Dataset:
     facts, arrays = entry.facts, entry.arrays
-    texts = _unpack(arrays["texts"])
-    columns = {field.name: arrays[field.name] for field in fields(Boxes) if field.name != "texts"}
+    columns: dict[str, Any] = {field.name: arrays[field.name] for field in fields(Boxes)}
+    columns |= {name: _unpack_column(arrays[name]) for name in _ARROW_COLUMNS}
     return Dataset(
         root=Path(facts["root"]),
         format=facts["format"],
@@ -47,12 +47,7 @@ def from_entry(entry: Entry) -> Dataset:
         class_ids=facts["class_ids"],
         page_table=_unpack(arrays["pages"]),
         document_table=_unpack(arrays["documents"]),
-        boxes=Boxes(
-            **columns,
-            texts=pa.array(texts["text"].to_numpy(), pa.string(), from_pandas=True)
-            if len(texts)
-            else None,
-        ),
+        boxes=Boxes(**columns),
         findings=Findings(**facts["findings"]),
         image_root=Path(facts["image_root"]),
         images=tuple(facts["images"]),
@@ -67,3 +62,18 @@ def _pack(table: pd.DataFrame) -> np.ndarray:
 def _unpack(data: np.ndarray) -> pd.DataFrame:
     table: pd.DataFrame = pa.ipc.deserialize_pandas(pa.py_buffer(data))
     return table
+
+
+def _pack_column(column: pa.Array | None) -> np.ndarray:
+    sink = pa.BufferOutputStream()
+    if column is not None:
+        table = pa.table({"values": column})
+        with pa.ipc.new_stream(sink, table.schema) as stream:
+            stream.write_table(table)
+    return np.frombuffer(sink.getvalue().to_pybytes(), np.uint8)
+
+
+def _unpack_column(data: np.ndarray) -> pa.Array | None:
+    if not len(data):
+        return None
+    return pa.ipc.open_stream(pa.py_buffer(data)).read_all()["values"].combine_chunks()

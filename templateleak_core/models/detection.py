@@ -1,6 +1,5 @@
 """The job that runs a detector over a split, and how its result is read."""
 
-import re
 import time
 from collections.abc import Iterator
 
@@ -17,7 +16,7 @@ from templateleak_core.jobs.job import Job, Spec
 from templateleak_core.jobs.reporter import Reporter
 from templateleak_core.models.detector_call import Detections, DetectorCall
 from templateleak_core.models.pages import PageList, pages_digest, pictures_stamp
-from templateleak_core.models.runtime import MISSING, detector_installed
+from templateleak_core.models.runtime import MISSING, check_device, detector_installed
 from templateleak_core.models.weights import Weights, fetch
 from templateleak_core.phrases import counted, listed
 from templateleak_core.predictions.raw import MODEL, RawPredictions
@@ -34,12 +33,8 @@ def detection_job(
 ) -> Job:
     if not detector_installed():
         raise InputError(MISSING)
-    if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", device):
-        raise InputError(f"The device must be auto, cpu, cuda, cuda:N or mps, not {device}.")
-    if image_size is not None and not MIN_IMAGE_SIZE <= image_size <= MAX_IMAGE_SIZE:
-        raise InputError(
-            f"The image size must be from {MIN_IMAGE_SIZE} to {MAX_IMAGE_SIZE} pixels."
-        )
+    check_device(device)
+    check_image_size(image_size)
     spec = Spec(
         kind="detect",
         title=weights.title + (f" at {image_size} px" if image_size else ""),
@@ -54,6 +49,13 @@ def detection_job(
         stamp=pictures_stamp(dataset, [split]),
     )
     return Job.create(spec, {"pages": PageList.of(dataset, split).encode()})
+
+
+def check_image_size(size: int | None) -> None:
+    if size is not None and not MIN_IMAGE_SIZE <= size <= MAX_IMAGE_SIZE:
+        raise InputError(
+            f"The image size must be from {MIN_IMAGE_SIZE} to {MAX_IMAGE_SIZE} pixels."
+        )
 
 
 def run_again(job: Job, dataset: Dataset, split: str) -> Job:

@@ -10,8 +10,7 @@ from PIL import Image
 
 from templateleak_core.arrays import Floats
 from templateleak_core.compiled import cores
-from templateleak_core.errors import InputError
-from templateleak_core.models.runtime import import_ultralytics
+from templateleak_core.models.runtime import choose_device, device_name, import_ultralytics
 
 CONFIDENCE = 0.001
 GPU_BATCH = 16
@@ -24,14 +23,6 @@ class Prepared:
     pixels: np.ndarray
     original: tuple[int, int]
     """Height and width."""
-
-
-def choose_device(wanted: str, cuda_devices: int, mps: bool) -> str:
-    available = [*(f"cuda:{n}" for n in range(cuda_devices)), *(["mps"] if mps else []), "cpu"]
-    chosen = {"auto": available[0], "cuda": "cuda:0"}.get(wanted, wanted)
-    if chosen not in available:
-        raise InputError(f"This model cannot run on {wanted} here, only on {', '.join(available)}.")
-    return chosen
 
 
 class Detector:
@@ -74,9 +65,7 @@ class Detector:
         self._letterbox = ultralytics.data.augment.LetterBox(
             predictor.imgsz, auto=self._fixed_batch is None, stride=int(predictor.model.stride)
         )
-        self.description = "CPU" if not on_gpu else "Apple GPU (MPS)"
-        if self.device.startswith("cuda"):
-            self.description = f"{torch.cuda.get_device_name(self.device)} (CUDA)"
+        self.description = device_name(self.device)
         if "quantize" in self._settings:
             self.description += ", half precision"
 

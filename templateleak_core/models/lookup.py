@@ -12,7 +12,7 @@ from PIL import Image
 from templateleak_core.arrays import take_rows
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
-from templateleak_core.jobs.job import Job, Spec, jobs_about
+from templateleak_core.jobs.job import Job, Spec
 from templateleak_core.jobs.reporter import Reporter
 from templateleak_core.models.pages import PageList, pages_digest, pictures_stamp
 from templateleak_core.predictions.raw import MODEL, RawPredictions
@@ -35,16 +35,6 @@ def lookup_job(dataset: Dataset, reference: str, target: str, parent: Path | Non
     )
     lists = {"reference": PageList.of(dataset, reference), "target": PageList.of(dataset, target)}
     return Job.create(spec, {name: pages.encode() for name, pages in lists.items()}, parent)
-
-
-def lookup_jobs(dataset: Dataset, reference: str, target: str) -> list[Job]:
-    """The runs that there are for these two lists of pages."""
-    return [
-        job
-        for job in jobs_about(pages_digest(dataset, target))
-        if job.spec.kind == KIND
-        and job.spec.inputs["reference"] == pages_digest(dataset, reference)
-    ]
 
 
 def describe(image: Image.Image) -> np.ndarray:

@@ -7,12 +7,18 @@ from templateleak_core.app_files import ASSETS
 from templateleak_core.auditing.roles import choose_roles, scored_split
 from templateleak_core.dataset import Dataset
 from templateleak_core.demo.folder import is_demo
+from templateleak_core.errors import InputError
 from templateleak_core.jobs.job import Job, jobs_about
-from templateleak_core.models import detection, lookup
+from templateleak_core.models import detection
 from templateleak_core.models.pages import pages_digest
+from templateleak_core.models.sources import JOB_METRICS, baseline_job, baseline_jobs, is_baseline
 from templateleak_core.predictions.files import unused
 from templateleak_core.predictions.mapping import Choices
+from templateleak_core.scoring.metric import Metric
 from templateleak_core.settings import Settings
+from templateleak_core.training import extraction_job as extraction
+from templateleak_core.training.bench import learner_of
+from templateleak_core.training.learner import Learner
 from templateleak_core.workspace.attachments import Attachments
 
 DEMO_PREDICTIONS = {"YOLO large": "large.json.gz", "YOLO small": "small.json.gz"}
@@ -56,7 +62,9 @@ class Roster:
         for entry in found:
             saved = mappings.get(entry.mapping_key, {})
             choices = Choices(saved.get("pages"), tuple(saved.get("classes", {}).items()))
-            name = unused(entry.name, [other.name for other in entries])
+            # Each metric has a baseline of its own, and they are never shown together.
+            rivals = [other for other in entries if not (other.job and is_baseline(other.job))]
+            name = unused(entry.name, [other.name for other in rivals])
             entries.append(replace(entry, name=name, choices=choices))
         return entries
 
@@ -78,20 +86,28 @@ class Roster:
         else:
             self._saved.remove(entry.key)
 
-    def run_baseline(self) -> None:
+    def run_baseline(self, metric: Metric) -> None:
         assert self.roles is not None
-        lookup.lookup_job(self.dataset, self.roles.reference, self.roles.target).start()
+        baseline_job(self.dataset, self.roles, metric).start()
+
+    def train(self, learner: Learner, seed: int) -> None:
+        if self.roles is None:
+            raise InputError("Training needs two splits: one to train on and one to score.")
+        runs = extraction.training_runs(self.dataset, self.roles, learner.recipe.splits, seed)
+        extraction.extraction_job(self.dataset, self.split, learner, runs).start()
 
     def run_again(self, job: Job) -> None:
-        if job.spec.kind == lookup.KIND:
-            self.run_baseline()
+        if is_baseline(job):
+            self.run_baseline(JOB_METRICS[job.spec.kind])
+        elif job.spec.kind == extraction.KIND:
+            runs = extraction.runs_of(job)
+            extraction.extraction_job(self.dataset, self.split, learner_of(job), runs).start()
         else:
             detection.run_again(job, self.dataset, self.split).start()
 
     def baselines(self) -> list[Job]:
-        roles = self.roles
-        return lookup.lookup_jobs(self.dataset, roles.reference, roles.target) if roles else []
+        return baseline_jobs(self.dataset, self.roles) if self.roles else []
 
     def _jobs(self) -> list[Job]:
         jobs = jobs_about(pages_digest(self.dataset, self.split))
-        return [job for job in jobs if job.spec.kind != lookup.KIND] + self.baselines()
+        return [job for job in jobs if not is_baseline(job)] + self.baselines()

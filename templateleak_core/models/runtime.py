@@ -1,6 +1,7 @@
-"""Whether the detector extra is there, and how ultralytics is imported so that it stays offline."""
+"""Whether the extras are there, how their libraries are imported, and the device to run on."""
 
 import os
+import re
 from importlib.util import find_spec
 from types import ModuleType
 
@@ -12,6 +13,15 @@ MISSING = (
     "Running a detector needs the detector extra, which brings ultralytics and torch. "
     f"In TemplateLeak's folder, run: {INSTALL}"
 )
+INSTALL_EXTRACTOR = 'pip install ".[extractor]"'
+MISSING_EXTRACTOR = (
+    "Training or running an extractor needs the extractor extra, which brings transformers and "
+    f"torch. In TemplateLeak's folder, run: {INSTALL_EXTRACTOR}"
+)
+
+
+def extractor_installed() -> bool:
+    return all(find_spec(name) for name in ("transformers", "torch"))
 
 
 def detector_installed() -> bool:
@@ -47,3 +57,43 @@ def import_ultralytics() -> ModuleType:
         )
     module: ModuleType = ultralytics
     return module
+
+
+def import_transformers() -> ModuleType:
+    if not extractor_installed():
+        raise InputError(MISSING_EXTRACTOR)
+    os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_PROGRESS_BARS="1")
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    module: ModuleType = transformers
+    return module
+
+
+def check_device(device: str) -> None:
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", device):
+        raise InputError(f"The device must be auto, cpu, cuda, cuda:N or mps, not {device}.")
+
+
+def choose_device(wanted: str, cuda_devices: int, mps: bool) -> str:
+    available = [*(f"cuda:{n}" for n in range(cuda_devices)), *(["mps"] if mps else []), "cpu"]
+    chosen = {"auto": available[0], "cuda": "cuda:0"}.get(wanted, wanted)
+    if chosen not in available:
+        raise InputError(f"This model cannot run on {wanted} here, only on {', '.join(available)}.")
+    return chosen
+
+
+def torch_device(wanted: str) -> str:
+    import torch
+
+    return choose_device(wanted, torch.cuda.device_count(), torch.backends.mps.is_available())
+
+
+def device_name(device: str) -> str:
+    import torch
+
+    if device.startswith("cuda"):
+        return f"{torch.cuda.get_device_name(device)} (CUDA)"
+    return "CPU" if device == "cpu" else "Apple GPU (MPS)"

@@ -4,17 +4,25 @@ import os
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 
+from templateleak_core.auditing.roles import Roles
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
-from templateleak_core.jobs.job import Job, Status
+from templateleak_core.jobs.job import Job, Status, jobs_about
 from templateleak_core.loading.files import stamp
-from templateleak_core.models import detection, lookup
-from templateleak_core.models.pages import pictures_stamp
-from templateleak_core.predictions.files import prediction_files, read_predictions
+from templateleak_core.loading.fingerprint import fingerprint
+from templateleak_core.models import detection, lookup, text_lookup
+from templateleak_core.models.pages import pages_digest, pictures_stamp
+from templateleak_core.predictions.files import metric_of, prediction_files, read_predictions
 from templateleak_core.predictions.mapping import Choices
-from templateleak_core.predictions.raw import RawPredictions
+from templateleak_core.predictions.raw import Raw
 from templateleak_core.progress import Progress
+from templateleak_core.scoring.metric import F1, MAP, Metric
+from templateleak_core.training import extraction_job
+
+JOB_METRICS = {"detect": MAP, lookup.KIND: MAP, extraction_job.KIND: F1, text_lookup.KIND: F1}
+BASELINES = {MAP: lookup, F1: text_lookup}
 
 
 @dataclass(frozen=True)
@@ -22,34 +30,76 @@ class Source:
     name: str
     version: Hashable
     """Changes whenever `read` would give something else."""
-    read: Callable[[Progress], RawPredictions] = field(compare=False)
+    read: Callable[[Progress], Raw] = field(compare=False)
     choices: Choices = field(default_factory=Choices)
     baseline: bool = False
     path: str = ""
     """Of its predictions, unless a job made them."""
+    metric: Metric = MAP
 
 
-def file_source(name: str, path: str | os.PathLike[str], choices: Choices) -> Source:
-    version, place = stamp(prediction_files(path)), os.path.abspath(os.path.expanduser(path))
-    return Source(name, version, partial(read_predictions, path), choices, path=place)
+def file_source(
+    name: str, path: str | os.PathLike[str], choices: Choices, metric: Metric | None = None
+) -> Source:
+    """With no metric, the files show which is meant."""
+    files, place = prediction_files(path), os.path.abspath(os.path.expanduser(path))
+    metric = metric or metric_of(files)
+    read = partial(read_predictions, path, metric)
+    return Source(name, (stamp(files), metric.key), read, choices, path=place, metric=metric)
 
 
 def job_source(job: Job, dataset: Dataset, split: str, choices: Choices) -> Source:
     spec, status = job.spec, job.status()
-    baseline = spec.kind == lookup.KIND
 
-    def read(progress: Progress) -> RawPredictions:
+    def read(progress: Progress) -> Raw:
         progress("Reading predictions", 0.0)
-        raw = lookup.read_result(job, dataset) if baseline else detection.read_result(job)
-        warnings = list(status.warnings)
-        splits = [spec.options["reference"], split] if baseline else [split]
-        if spec.stamp != pictures_stamp(dataset, splits):
+        raw, warnings = _read_job(job, dataset, split), list(status.warnings)
+        if is_stale(job, dataset, split):
+            held = "pictures" if JOB_METRICS[spec.kind] is MAP else "words and labels"
             warnings.append(
-                "The files that hold the pictures have changed since this ran. Run it again."
+                f"The files that hold the {held} have changed since this ran. Run it again."
             )
         return replace(raw, warnings=warnings)
 
-    return Source(spec.title, (job.folder, status.time), read, choices, baseline)
+    version, metric = (job.folder, status.time), JOB_METRICS[spec.kind]
+    return Source(spec.title, version, read, choices, is_baseline(job), metric=metric)
+
+
+def is_baseline(job: Job) -> bool:
+    return job.spec.kind in (lookup.KIND, text_lookup.KIND)
+
+
+def baseline_job(dataset: Dataset, roles: Roles, metric: Metric, parent: Path | None = None) -> Job:
+    job: Job = BASELINES[metric].lookup_job(dataset, roles.reference, roles.target, parent)
+    return job
+
+
+def baseline_jobs(dataset: Dataset, roles: Roles) -> list[Job]:
+    """The runs that there are for these two lists of pages."""
+    return [
+        job
+        for job in jobs_about(pages_digest(dataset, roles.target))
+        if is_baseline(job)
+        and job.spec.inputs["reference"] == pages_digest(dataset, roles.reference)
+    ]
+
+
+def is_stale(job: Job, dataset: Dataset, split: str) -> bool:
+    if job.spec.kind == extraction_job.KIND:
+        return job.spec.stamp != fingerprint(dataset)
+    splits = [job.spec.options["reference"], split] if is_baseline(job) else [split]
+    now = text_lookup.words_stamp if job.spec.kind == text_lookup.KIND else pictures_stamp
+    return job.spec.stamp != now(dataset, splits)
+
+
+def _read_job(job: Job, dataset: Dataset, split: str) -> Raw:
+    if job.spec.kind == lookup.KIND:
+        return lookup.read_result(job, dataset)
+    if job.spec.kind == text_lookup.KIND:
+        return text_lookup.read_result(job, dataset, split)
+    if job.spec.kind == extraction_job.KIND:
+        return extraction_job.read_result(job)
+    return detection.read_result(job)
 
 
 def run_to_end(job: Job, watch: Callable[[Status], None]) -> Status:

@@ -11,14 +11,14 @@ import numpy as np
 from templateleak_core.phrases import counted, listed
 from templateleak_core.predictions.classes import LEFT_OUT, ClassMatch
 from templateleak_core.scoring.hits import Detections, closest_classes
-from templateleak_core.scoring.truth import Truth
+from templateleak_core.scoring.truth import BoxTruth
 
 HIGH_CUT = 0.1
 _SAMPLE, _ENOUGH = 20_000, 10
 Votes = list[Counter[int]]
 
 
-def class_warnings(found: Detections, classes: Sequence[ClassMatch], truth: Truth) -> list[str]:
+def class_warnings(found: Detections, classes: Sequence[ClassMatch], truth: BoxTruth) -> list[str]:
     warnings = []
     boxes = np.bincount(found.classes, minlength=len(classes))
     lost = [i for i, match in enumerate(classes) if match.method == "none" and boxes[i]]
@@ -39,7 +39,7 @@ def class_warnings(found: Detections, classes: Sequence[ClassMatch], truth: Trut
     return warnings
 
 
-def box_warnings(found: Detections, truth: Truth, *, imported: bool) -> list[str]:
+def box_warnings(found: Detections, truth: BoxTruth, *, imported: bool) -> list[str]:
     if not len(found):
         return ["There are no predictions, so every score is 0."]
     if not imported:
@@ -71,13 +71,13 @@ def box_warnings(found: Detections, truth: Truth, *, imported: bool) -> list[str
     return warnings
 
 
-def _confident(found: Detections, truth: Truth) -> Detections:
+def _confident(found: Detections, truth: BoxTruth) -> Detections:
     """The highest-scoring detections, no more of them than there are true boxes."""
     count = min(len(found), len(truth.classes), _SAMPLE)
     return found[np.argpartition(-found.scores, count - 1)[:count]] if count else found[:0]
 
 
-def class_votes(found: Detections, predicted_classes: int, truth: Truth) -> Votes:
+def class_votes(found: Detections, predicted_classes: int, truth: BoxTruth) -> Votes:
     """For each predicted class, how many confident boxes lie on a true box of each class."""
     sample = _confident(found, truth)
     lying_on = closest_classes(truth, sample.pages, sample.xywh)
@@ -92,7 +92,7 @@ def agreeing(votes: Votes, indices: Sequence[int]) -> int:
     return sum(counts[index] for counts, index in zip(votes, indices, strict=True))
 
 
-def _misnumbered(found: Detections, classes: Sequence[ClassMatch], truth: Truth) -> str | None:
+def _misnumbered(found: Detections, classes: Sequence[ClassMatch], truth: BoxTruth) -> str | None:
     """A warning with a better mapping, if the boxes that lie on true ones show one."""
     if any(m.method in ("name", "choice") or not m.id.isdecimal() for m in classes):
         return None

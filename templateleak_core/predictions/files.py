@@ -6,25 +6,31 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from templateleak_core.errors import InputError
+from templateleak_core.formats.folders import peek
 from templateleak_core.formats.text import printable
 from templateleak_core.loading.files import existing_path, walk
 from templateleak_core.phrases import listed
-from templateleak_core.predictions.raw import RawPredictions
+from templateleak_core.predictions.extracted import extraction_files, read_extractions
+from templateleak_core.predictions.raw import Raw
 from templateleak_core.predictions.results_json import read_results
 from templateleak_core.predictions.yolo_text import CLASS_LIST, read_folder
 from templateleak_core.progress import Progress, silent
+from templateleak_core.scoring.metric import F1, MAP, Metric
 
 _JSON = (".json", ".json.gz")
+_SAMPLED = 50
 _NOTES = ("readme", "license", "licence", "notes")
 _GENERIC_NAMES = ("predictions", "labels", "results")
 
 
 def prediction_files(path: str | os.PathLike[str]) -> list[Path]:
-    """The one JSON file, or the text files, that this path stands for."""
+    """The files that this path stands for."""
     given = existing_path(path)
     if not given.is_dir():
         return [given]
     files = [given / file for file in sorted(walk(given))]
+    if not _holds_detections(files) and (extracted := extraction_files(files)):
+        return extracted
     texts = [f for f in files if f.suffix.lower() == ".txt" and f.stem.lower() not in _NOTES]
     pages = [file for file in texts if file.name.lower() != CLASS_LIST]
     results = [file for file in files if file.name.lower().endswith(_JSON)]
@@ -35,11 +41,29 @@ def prediction_files(path: str | os.PathLike[str]) -> list[Path]:
     if results:
         names = listed((file.name for file in results), len(results))
         raise InputError(f"{path}: holds several JSON files ({names}). Name the one to score.")
-    raise InputError(f"{path}: holds neither YOLO .txt files nor a JSON file of results.")
+    raise InputError(f"{path}: holds neither YOLO .txt files nor JSON files of results.")
 
 
-def read_predictions(path: str | os.PathLike[str], progress: Progress = silent) -> RawPredictions:
+def metric_of(files: Sequence[Path]) -> Metric:
+    """Going by what `prediction_files` gave."""
+    return F1 if extraction_files(files[:_SAMPLED]) else MAP
+
+
+def _holds_detections(files: Sequence[Path]) -> bool:
+    """Spares a look into every one of a large folder's YOLO files."""
+    sample = [
+        peek(f).split()[:1] for f in files[:: len(files) // _SAMPLED + 1] if f.suffix == ".txt"
+    ]
+    filled = [words for words in sample if words]
+    return bool(filled) and all(words[0].isdecimal() for words in filled)
+
+
+def read_predictions(
+    path: str | os.PathLike[str], metric: Metric, progress: Progress = silent
+) -> Raw:
     files, name = prediction_files(path), printable(os.fspath(path))
+    if metric is F1:
+        return read_extractions(files, name, progress)
     if files[0].suffix.lower() == ".txt":
         return read_folder(files, name, progress)
     progress("Reading predictions", 0.0)

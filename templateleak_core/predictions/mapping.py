@@ -1,18 +1,18 @@
 """Put raw predictions into the terms of the split that is scored, and record how."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
 from templateleak_core.errors import InputError
 from templateleak_core.phrases import counted, listed
 from templateleak_core.predictions import checks
-from templateleak_core.predictions.classes import LEFT_OUT, ClassMatch, match_classes
-from templateleak_core.predictions.pages import AMBIGUOUS, UNKNOWN, PageMatch, match_pages
+from templateleak_core.predictions.classes import match_classes
+from templateleak_core.predictions.mapped import Mapped, find_pages, page_warnings
+from templateleak_core.predictions.pages import PageMatch, match_pages
 from templateleak_core.predictions.raw import COCO, MODEL, ULTRALYTICS, RawPredictions
 from templateleak_core.scoring.hits import Detections
-from templateleak_core.scoring.truth import Truth
+from templateleak_core.scoring.truth import BoxTruth
 from templateleak_core.settings import PAGE_MATCHES
 
 
@@ -30,45 +30,16 @@ class Choices:
 
 
 @dataclass(frozen=True, eq=False)
-class Predictions:
+class Predictions(Mapped):
     detections: Detections = field(repr=False)
-    kind: str
-    page_method: str
-    matched_pages: int
-    unmatched_pages: int
-    classes: tuple[ClassMatch, ...]
-    warnings: tuple[str, ...]
-
-    def to_dict(self, class_names: tuple[str, ...]) -> dict[str, Any]:
-        return {
-            "format": self.kind,
-            "pages_by": self.page_method,
-            "matched_pages": self.matched_pages,
-            "unmatched_pages": self.unmatched_pages,
-            "classes": [
-                {
-                    "id": match.id,
-                    "name": match.name,
-                    "class": None if match.index == LEFT_OUT else class_names[match.index],
-                    "by": match.method,
-                }
-                for match in self.classes
-            ],
-        }
 
 
 def map_predictions(
-    raw: RawPredictions, truth: Truth, choices: Choices, *, keep_unknown: bool = False
+    raw: RawPredictions, truth: BoxTruth, choices: Choices, *, keep_unknown: bool = False
 ) -> Predictions:
     """With `keep_unknown`, an unmatched predicted class i becomes `len(dataset.classes) + i`."""
     dataset, split = truth.dataset, truth.split
-    if raw.kind == MODEL:  # Its keys are the places of the split's pages.
-        found = PageMatch("position", np.array(raw.page_keys, np.int64))
-    else:
-        found = match_pages(raw, dataset, split, choices.pages)
-    if raw.page_keys and not found.count:
-        raise InputError(_no_page_matches(raw, truth, choices.pages))
-
+    found = find_pages(raw, dataset, split, choices.pages)
     pages = found.pages[raw.box_pages]
     rows = np.flatnonzero(pages >= 0)
     # Each page's scale: 1, unless the file has its own idea of the page's size.
@@ -88,7 +59,7 @@ def map_predictions(
 
     warnings = [
         *raw.warnings,
-        *_page_warnings(raw, found, split),
+        *page_warnings(raw, found, split),
         *checks.class_warnings(placed, classes, truth),
         *checks.box_warnings(placed, truth, imported=raw.kind != MODEL),
     ]
@@ -116,7 +87,7 @@ def map_predictions(
     )
 
 
-def _dialect(raw: RawPredictions, found: PageMatch, placed: Detections, truth: Truth) -> str:
+def _dialect(raw: RawPredictions, found: PageMatch, placed: Detections, truth: BoxTruth) -> str:
     """Tell COCO results from ultralytics' JSON, which numbers classes its own way."""
     if raw.kind not in (COCO, ULTRALYTICS):
         return raw.kind
@@ -134,40 +105,3 @@ def _dialect(raw: RawPredictions, found: PageMatch, placed: Detections, truth: T
         return checks.agreeing(votes, [match.index for match in classes])
 
     return max((COCO, ULTRALYTICS), key=agreement)
-
-
-def _no_page_matches(raw: RawPredictions, truth: Truth, method: str | None) -> str:
-    dataset = truth.dataset
-    start = (
-        f"{raw.source}: none of its {counted(len(raw.page_keys), 'page')}, such as "
-        f"{raw.page_names[0] or raw.page_keys[0]}, matches one page of the {truth.split} split by "
-        f"{method or 'id, name or stem'}."
-    )
-    for split in dataset.splits:
-        if match_pages(raw, dataset, split, method).count:
-            return f"{start} They look like predictions for the {split} split."
-    return f"{start} Its pages have names such as {dataset.page_name(int(truth.pages[0]))}."
-
-
-def _page_warnings(raw: RawPredictions, found: PageMatch, split: str) -> list[str]:
-    warnings = []
-    for code, cause in ((UNKNOWN, "no page"), (AMBIGUOUS, "more than one page")):
-        if len(keys := np.flatnonzero(found.pages == code)):
-            examples = listed(
-                (raw.page_names[key] or raw.page_keys[key] for key in keys), len(keys)
-            )
-            warnings.append(
-                f"{counted(len(keys), 'unmatched page')} left out, fitting {cause} of the {split} "
-                f"split by {found.method}: {examples}."
-            )
-    if repeated := found.count - len(np.unique(found.pages[found.pages >= 0])):
-        warnings.append(
-            f"{counted(repeated, 'page')} in the predictions matched a page that another had "
-            "matched too, so their boxes are scored together."
-        )
-    if found.doubt:
-        warnings.append(
-            f"Pages are matched by {found.method}, but {found.doubt}. If the score is too low, "
-            "check the mapping."
-        )
-    return warnings

@@ -9,7 +9,7 @@ import numpy as np
 from templateleak_core.arrays import Ints
 from templateleak_core.dataset import Dataset
 from templateleak_core.formats.images import without_image_suffix
-from templateleak_core.predictions.raw import YOLO, RawPredictions
+from templateleak_core.predictions.raw import YOLO, Raw
 
 UNKNOWN, AMBIGUOUS = -1, -2
 
@@ -33,7 +33,7 @@ def stem(name: str) -> str:
     return (bare.lstrip("0") or "0") if bare.isdecimal() else bare
 
 
-def match_pages(raw: RawPredictions, dataset: Dataset, split: str, method: str | None) -> PageMatch:
+def match_pages(raw: Raw, dataset: Dataset, split: str, method: str | None) -> PageMatch:
     """Without a method, use the one that matches most keys. Names beat ids, which can restart."""
     table = dataset.page_table.iloc[dataset.split_pages(split)]
     own_names, own_ids = table["name"].tolist(), table["id"].fillna("").tolist()

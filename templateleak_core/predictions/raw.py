@@ -3,13 +3,14 @@
 from dataclasses import dataclass, field
 
 from templateleak_core.arrays import Floats, Ints
+from templateleak_core.formats.builder import Word
 
 COCO, ULTRALYTICS, YOLO, MODEL = "COCO results", "ultralytics JSON", "YOLO text files", "a run here"
 
 
 @dataclass(frozen=True, eq=False)
-class RawPredictions:
-    """A row per box. Pages and classes are in the file's own words, and may be unknown."""
+class Raw:
+    """Pages and classes are in the file's own words, and may be unknown."""
 
     source: str
     """The file or folder, for messages."""
@@ -18,6 +19,13 @@ class RawPredictions:
     """What the file calls each page: an id, a name or a stem."""
     page_names: list[str | None]
     """Each page's file name, where the file gives that as well."""
+    warnings: list[str] = field(default_factory=list, kw_only=True)
+
+
+@dataclass(frozen=True, eq=False)
+class RawPredictions(Raw):
+    """A row per box."""
+
     box_pages: Ints
     xywh: Floats
     frames: Floats
@@ -26,4 +34,27 @@ class RawPredictions:
     box_classes: Ints
     class_ids: list[str]
     class_names: dict[str, str]
-    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Extracted:
+    """What a model found on one page, in one of three forms."""
+
+    where: str = ""
+    """Its file or line, for messages."""
+    tags: list[str] | None = None
+    """One for each of the page's words, or else for each of `words`."""
+    words: list[str] | None = None
+    entities: list[tuple[str, list[Word]]] | None = None
+    """Each one's label and words."""
+    fields: dict[str, list[str | float]] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class RawExtractions(Raw):
+    pages: list[Extracted]
+
+
+def made_here(pages: int) -> tuple[str, str, list[str], list[str | None]]:
+    """The fields of a `Raw` that has an entry for every page that is scored, in order."""
+    return MODEL, MODEL, [str(page) for page in range(pages)], [None] * pages

@@ -31,7 +31,7 @@ _FIRST_OBJECT = re.compile(rb"\s*\[\s*(\{[^{}]*\})")
 
 
 def read_results(path: Path, name: str) -> RawPredictions:
-    table, content = _parse(_unzipped(read_bytes(path, name), name), name)
+    table, content = _parse(unzipped(read_bytes(path, name), name), name)
     columns = {key: table[key].combine_chunks() for key in (*_TEXT_KEYS, "score")}
     for key, other in (("image_id", "file_name"), ("category_id", "category_name")):
         if columns[key].null_count == len(table):
@@ -92,7 +92,7 @@ def read_results(path: Path, name: str) -> RawPredictions:
     )
 
 
-def _unzipped(data: bytes, name: str) -> bytes:
+def unzipped(data: bytes, name: str) -> bytes:
     try:
         return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
     except (OSError, EOFError, zlib.error) as error:

@@ -1,18 +1,20 @@
-"""Write detections as COCO results that pycocotools can read beside the data set's own file."""
+"""Write predictions: a detector's as COCO results, and an extractor's as JSON Lines."""
 
 from collections.abc import Iterator
 
 import msgspec
 
+from templateleak_core.dataset import Dataset
+from templateleak_core.extraction.words import page_words
 from templateleak_core.predictions.mapping import Choices, map_predictions
-from templateleak_core.predictions.raw import RawPredictions
+from templateleak_core.predictions.raw import Raw, RawExtractions, RawPredictions
 from templateleak_core.scoring.hits import Detections
-from templateleak_core.scoring.truth import Truth
+from templateleak_core.scoring.truth import BoxTruth
 
 _ROWS_AT_ONCE = 50_000
 
 
-def results_json(raw: RawPredictions, truth: Truth) -> tuple[Iterator[bytes], tuple[str, ...]]:
+def results_json(raw: RawPredictions, truth: BoxTruth) -> tuple[Iterator[bytes], tuple[str, ...]]:
     """The file in pieces, and warnings. No box is lost: a class with no match keeps its name."""
     dataset = truth.dataset
     mapped = map_predictions(raw, truth, Choices(), keep_unknown=True)
@@ -20,7 +22,19 @@ def results_json(raw: RawPredictions, truth: Truth) -> tuple[Iterator[bytes], tu
     return _pieces(mapped.detections, truth, [*dataset.classes, *names]), mapped.warnings
 
 
-def _pieces(detections: Detections, truth: Truth, labels: list[str]) -> Iterator[bytes]:
+def json_lines(raw: Raw, dataset: Dataset, split: str) -> Iterator[bytes]:
+    """For what a job here has extracted."""
+    assert isinstance(raw, RawExtractions)
+    for page, found in zip(dataset.split_pages(split).tolist(), raw.pages, strict=True):
+        line: dict[str, object] = {"page": dataset.page_name(page)}
+        if found.tags is None:
+            line["fields"] = {label: values[0] for label, values in (found.fields or {}).items()}
+        else:
+            line |= {"words": page_words(dataset, page).texts, "tags": found.tags}
+        yield msgspec.json.encode(line) + b"\n"
+
+
+def _pieces(detections: Detections, truth: BoxTruth, labels: list[str]) -> Iterator[bytes]:
     """Names are written beside ids, so that reading the file back leaves nothing to guess."""
     dataset = truth.dataset
     table = dataset.page_table.iloc[truth.pages]

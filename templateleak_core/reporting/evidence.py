@@ -19,6 +19,7 @@ from templateleak_core.reporting.blocks import (
 )
 from templateleak_core.reporting.subject import Subject
 from templateleak_core.scoring.result import Evaluation
+from templateleak_core.study.result import Finding
 from templateleak_core.views import (
     corrections,
     review_charts,
@@ -27,6 +28,8 @@ from templateleak_core.views import (
     score_charts,
     score_tables,
     score_wording,
+    study_charts,
+    study_wording,
     tables,
     tuning_charts,
     wording,
@@ -43,6 +46,7 @@ def evidence(subject: Subject) -> Iterator[Section]:
         yield _slices(audit, evaluation)
     if evaluation:
         yield from _scores(evaluation)
+    yield from _study(subject.findings)
     if audit.permutation:
         verdict = (
             score_wording.verdict(evaluation) if evaluation else wording.verdict_meaning(audit)
@@ -97,13 +101,13 @@ def _slices(audit: Audit, evaluation: Evaluation | None) -> Section:
 
 
 def _scores(result: Evaluation) -> Iterator[Section]:
-    figures = {"Each model's mAP on each slice": score_charts.slice_bars(result)}
+    figures = {f"Each model's {result.metric.title} on each slice": score_charts.slice_bars(result)}
     if result.lead.gap.value is not None:
         figures["Gap and inflation"] = score_charts.gap_intervals(result)
     yield Section(
         "What the overlap does to the score",
-        f"{score_wording.MAP} The gap is overlap minus novel, and the inflation is all annotated "
-        "pages minus novel. Brackets hold 95% intervals.",
+        f"{result.metric.explanation} The gap is overlap minus novel, and the inflation is all "
+        "annotated pages minus novel. Brackets hold 95% intervals.",
         [
             Charts.of(figures),
             *([Table.of(score_tables.model_table(result))] if len(result.models) > 1 else []),
@@ -114,7 +118,7 @@ def _scores(result: Evaluation) -> Iterator[Section]:
     for model in result.models:
         yield Section(
             f"{model.name}, slice by slice",
-            score_wording.LOOKUP if model.baseline else score_wording.headline(result, model),
+            result.metric.lookup if model.baseline else score_wording.headline(result, model),
             [
                 Table.of(score_tables.interval_table(model)),
                 *(
@@ -132,13 +136,32 @@ def _scores(result: Evaluation) -> Iterator[Section]:
         )
 
 
+def _study(findings: list[Finding]) -> Iterator[Section]:
+    for experiment, own in study_wording.by_experiment(findings).items():
+        lead = study_wording.leading(own)
+        yield Section(
+            f"Retraining: {study_wording.TITLES[experiment].lower()}",
+            study_wording.ABOUT[experiment],
+            [
+                *texts(study_wording.headline(lead), study_wording.certainty(lead)),
+                Charts.of(study_charts.figures(own)),
+                Table.of(study_wording.model_table(own)),
+                Table.of(study_wording.run_table(own)),
+                *texts(study_wording.READING[experiment], study_wording.method(own)),
+                *notes(*dict.fromkeys(warning for one in own for warning in one.warnings)),
+            ],
+        )
+
+
 def _sweep(subject: Subject) -> Section:
     audit = subject.audit
     blocks: list[Block] = [Table.of(tables.outcome_table(audit.sweep_with_tau, subject.evaluation))]
     if audit.overlap:
         figures = {"Overlap by τ": tuning_charts.overlap_by_tau(subject.curve, audit.outcome)}
         if subject.evaluation and (lead := subject.evaluation.lead).gap.value is not None:
-            figures["The score by τ"] = score_charts.gap_by_tau(lead.sweep, audit.settings.tau)
+            figures["The score by τ"] = score_charts.gap_by_tau(
+                lead.sweep, audit.settings.tau, lead.source.metric
+            )
         blocks.insert(0, Charts.of(figures))
     explanation = (
         f"{wording.tau(audit.signal)} This audit uses {audit.settings.tau:g}. A direct page "

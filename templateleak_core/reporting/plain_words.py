@@ -1,12 +1,14 @@
-"""The first page's sentences, for a reader who has never heard of mAP."""
+"""The first page's sentences, for a reader who has never heard of mAP or F1."""
 
 from templateleak_core.auditing.result import Audit
 from templateleak_core.auditing.second_opinion import finds_little
 from templateleak_core.phrases import counted
 from templateleak_core.reporting.subject import Subject
-from templateleak_core.scoring.result import Estimate, ModelScores
-from templateleak_core.views import wording
-from templateleak_core.views.score_wording import change, points, span
+from templateleak_core.scoring.result import ModelScores
+from templateleak_core.study.design import ARMS, RESAMPLED, WITHHELD
+from templateleak_core.study.result import Finding
+from templateleak_core.views import study_wording, wording
+from templateleak_core.views.score_wording import change, direction, points, span
 from templateleak_core.views.wording import Answer, percent, split_word
 
 TEMPLATE = (
@@ -42,6 +44,14 @@ def conclusion(subject: Subject) -> str:
     exposure = _exposure(audit)
     if not overlap.novel_pages:
         return f"We cannot tell how a model would do on new documents, because {exposure}."
+    if finding := _deciding(subject):
+        return {
+            1: f"The score is too optimistic for new documents: {exposure}, and {_retrained(finding)}.",
+            0: f"We cannot tell whether the score is too high: {exposure}, and "
+            f"{_retrained(finding)}, a difference that could be chance.",
+            -1: f"We see no sign that shared templates lift the score: {exposure}, yet "
+            f"{_retrained(finding)}.",
+        }[direction(finding.effect)]
     if model is None or model.gap.value is None:
         return (
             f"The score may be too high for new documents, because {exposure}, but we cannot "
@@ -61,7 +71,7 @@ def conclusion(subject: Subject) -> str:
         f"{scores}, a difference that could be chance.",
         -1: f"We see no sign that shared templates lift this score: {exposure}, yet the model "
         f"scores {scores}.",
-    }[_direction(model.gap)]
+    }[direction(model.gap)]
 
 
 def answers(subject: Subject) -> list[Answer]:
@@ -102,6 +112,9 @@ def cautions(subject: Subject) -> list[str]:
                 f"A review of sampled pages puts the share with a twin at {percent(judged.value)}, "
                 f"where the method finds {percent(direct)}."
             )
+    if subject.finding and not _deciding(subject):
+        lower = _retrained(subject.finding)
+        found.append(f"{lower[0].upper()}{lower[1:]}. {study_wording.certainty(subject.finding)}")
     if model and model.scored.predictions.warnings:
         found.append("The model's predictions raised warnings. Read them before quoting a score.")
     if applied := sum(map(audit.applies, audit.settings.corrections.entries)):
@@ -153,6 +166,11 @@ def _effect(subject: Subject) -> tuple[str, str]:
     if overlap and not (overlap.overlap_pages and overlap.novel_pages):
         lack = "new" if overlap.overlap_pages else "shared"
         return "Not measurable", f"No page has a {lack} template, so there is nothing to compare."
+    if finding := _deciding(subject):
+        lower, effect = _retrained(finding), finding.effect
+        likely = f" The true difference is likely {span(effect)}." * (effect.low is not None)
+        figure = f"{change(effect.value)} points" if direction(effect) else "We cannot tell"
+        return figure, f"{lower[0].upper()}{lower[1:]}.{likely}"
     if model is None or model.gap.value is None:
         reason = "Too few pages have answers to score." if model else "No model was scored."
         return "We cannot tell", f"{reason} That does not mean that there is no effect."
@@ -162,7 +180,7 @@ def _effect(subject: Subject) -> tuple[str, str]:
     if model.gap.low is None:
         return "We cannot tell", f"{sentence}The documents are too few to rule out chance."
     sentence += f"The true difference is likely {span(model.gap)}."
-    figure = f"{change(model.gap.value)} points" if _direction(model.gap) else "We cannot tell"
+    figure = f"{change(model.gap.value)} points" if direction(model.gap) else "We cannot tell"
     return figure, sentence
 
 
@@ -200,8 +218,21 @@ def _model(subject: Subject) -> ModelScores | None:
     return subject.evaluation.lead if subject.evaluation else None
 
 
-def _direction(gap: Estimate) -> int:
-    """1 or -1 if the whole interval lies on that side of zero, and otherwise 0."""
-    if gap.low is None or gap.high is None:
-        return 0
-    return int(round(gap.low, 3) > 0) - int(round(gap.high, 3) < 0)
+def _deciding(subject: Subject) -> Finding | None:
+    """A study speaks for the effect, unless the reader's own trained model has been scored."""
+    model = _model(subject)
+    return None if model and not model.baseline and model.gap.value is not None else subject.finding
+
+
+def _retrained(finding: Finding) -> str:
+    if finding.experiment == WITHHELD:
+        seen, unseen = (points(finding.mean(arm, "drawn")) for arm in ARMS[WITHHELD])
+        return (
+            f"a retrained model scores {seen} out of 100 on pages whose template it was shown, and "
+            f"{unseen} on the same pages when it was not"
+        )
+    official, resampled = (points(finding.mean(arm)) for arm in ARMS[RESAMPLED])
+    return (
+        f"a retrained model scores {official} out of 100 on these splits, and {resampled} on splits "
+        "that share no template"
+    )

@@ -1,14 +1,11 @@
 """The report's last sections: what the audit cannot show, and how to repeat it."""
 
-import hashlib
-
-import numpy as np
 import pandas as pd
 
 from templateleak_core import __version__
 from templateleak_core.auditing.roles import UNREAD
 from templateleak_core.auditing.second_opinion import checking_signal
-from templateleak_core.dataset import Dataset
+from templateleak_core.loading.fingerprint import fingerprint
 from templateleak_core.reporting.blocks import Code, Items, Section, Table, notes
 from templateleak_core.reporting.subject import Subject
 from templateleak_core.views import commands, wording
@@ -34,10 +31,10 @@ def limits(subject: Subject) -> Section:
             "The test against chance judges how the split was made, and not the score. A random "
             "split passes it however much it leaks."
         )
-    if subject.evaluation:
+    if subject.evaluation and not subject.findings:
         items.append(
             "A gap between the slices can come from their difficulty as well as from memory. Only "
-            "training without the shared templates shows the cause."
+            "training without the shared templates shows the cause: see templateleak study."
         )
     items += [
         "Shared templates are no fault if the model will only ever meet those same templates.",
@@ -68,22 +65,3 @@ def repeating(subject: Subject) -> Section:
     table = pd.DataFrame(facts.items(), columns=["Setting", "Value"])
     command = commands.report_command(subject.evaluation or audit, subject.groups, subject.private)
     return Section("To repeat it", explanation, [Table.of(table), Code(command)])
-
-
-def fingerprint(dataset: Dataset) -> str:
-    """Reports and saved audits quote it: never change what it covers."""
-    found, boxes = hashlib.sha256(), dataset.boxes
-    columns = [dataset.splits, dataset.classes, dataset.page_table["name"].tolist()]
-    columns += [[name, *dataset.fields[name].fillna("").tolist()] for name in dataset.fields]
-    for column in columns:
-        found.update(("\0".join(column) + "\1").encode(errors="replace"))
-    for start in range(0, len(boxes.texts or ()), 100_000):
-        assert boxes.texts is not None
-        found.update(
-            "\0".join(boxes.texts[start : start + 100_000].fill_null("").to_pylist()).encode()
-        )
-    for whole in (dataset.page_splits, dataset.page_documents, boxes.offsets, boxes.classes):
-        found.update(np.ascontiguousarray(whole, "<i8").data)
-    for sizes in (dataset.page_sizes, boxes.xywh):
-        found.update(np.ascontiguousarray(sizes, "<f4").ravel().data)
-    return found.hexdigest()[:32]

@@ -12,10 +12,10 @@ import pandas as pd
 from templateleak_core.dataset import Origin
 from templateleak_core.errors import InputError
 from templateleak_core.formats.text import printable
+from templateleak_core.loading.fingerprint import fingerprint
 from templateleak_core.phrases import listed
 from templateleak_core.reporting.blocks import Document
 from templateleak_core.reporting.document import compose
-from templateleak_core.reporting.provenance import fingerprint
 from templateleak_core.reporting.subject import Subject
 from templateleak_core.views import score_wording, wording
 from templateleak_core.views.commands import data_set_name
@@ -126,7 +126,7 @@ def _figures(subject: Subject) -> dict[str, str]:
     if scores:
         figures["Model"] = scores.lead.name
         for name, part in scores.lead.slices.items():
-            figures[f"mAP, {name}"] = score_wording.points(part.score)
+            figures[f"{scores.metric.title}, {name}"] = score_wording.points(part.score)
         figures["Gap"] = score_wording.with_span(scores.lead.gap)
     return figures
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+import msgspec
 import pandas as pd
 
 from templateleak_core.auditing import second_opinion
@@ -18,6 +19,10 @@ from templateleak_core.review.labels import saved_labels
 from templateleak_core.review.queue import Review
 from templateleak_core.scoring.result import Evaluation, ModelScores
 from templateleak_core.settings import Settings
+from templateleak_core.study.job import findings_of, study_jobs
+from templateleak_core.study.result import Finding
+from templateleak_core.views import study_wording
+from templateleak_core.views.wording import grouping
 from templateleak_core.workspace import database
 
 
@@ -33,7 +38,16 @@ class Subject:
     group_scores: pd.DataFrame | None
     problem: str
     """Why saved labels could not be read."""
+    findings: list[Finding]
+    """Of the retraining studies that have been run on this data set."""
     private: bool = False
+
+    @property
+    def finding(self) -> Finding | None:
+        """The one for the first page, which must have grouped the pages as this audit does."""
+        alike = [own for own in self.findings if own.grouping == grouping(self.audit)]
+        scored = [own for own in alike if own.effect.value is not None]
+        return study_wording.leading(scored) if scored else None
 
     @property
     def opinion(self) -> SecondOpinion | None:
@@ -53,7 +67,14 @@ class Subject:
     def made_private(self) -> "Subject":
         problem = self.problem and "The saved labels could not be read."
         evaluation = self.evaluation and anonymous(self.evaluation)
-        return replace(self, private=True, problem=problem, evaluation=evaluation)
+        names = list(dict.fromkeys(own.model for own in self.findings))
+        findings = [
+            msgspec.structs.replace(own, model=f"Retrained model {names.index(own.model) + 1}")
+            for own in self.findings
+        ]
+        return replace(
+            self, private=True, problem=problem, evaluation=evaluation, findings=findings
+        )
 
 
 def gather(
@@ -77,7 +98,9 @@ def gather(
         plain = Settings(audit.settings.grouping, 1.0, ())
         scores = score_signals(auditor, plain, [audit.signal], groups, progress)
     curve = tau_curve(auditor, audit, progress)
-    return Subject(audit, evaluation, curve, check, review, groups, scores, problem)
+    jobs = study_jobs(audit.dataset, audit.roles.target) if audit.roles else []
+    findings = list(findings_of(jobs).values())
+    return Subject(audit, evaluation, curve, check, review, groups, scores, problem, findings)
 
 
 def anonymous(result: Evaluation) -> Evaluation:

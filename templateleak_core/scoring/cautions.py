@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from templateleak_core.phrases import counted, listed
-from templateleak_core.scoring.model import ScoredModel, SliceScore
+from templateleak_core.phrases import listed
+from templateleak_core.scoring.metric import MAP
 from templateleak_core.scoring.resampling import MIN_EFFECTIVE, Resampling
 from templateleak_core.scoring.slicing import Slicing
 
@@ -13,7 +13,8 @@ _FEW_BOXES = 10
 def slice_warnings(slicing: Slicing, plan: Resampling | None) -> list[str]:
     if plan is None:
         return []
-    warnings, names = [], slicing.truth.dataset.classes
+    warnings, names = [], slicing.truth.class_names
+    metric = slicing.truth.metric
     overlap, novel = (
         slicing.truth.class_counts(pages.astype(np.float64))
         for pages in (slicing.overlap, slicing.novel)
@@ -21,11 +22,11 @@ def slice_warnings(slicing: Slicing, plan: Resampling | None) -> list[str]:
     if len(lone := np.flatnonzero((overlap > 0) != (novel > 0))):
         where = (f"{names[i]} is only in {'overlap' if overlap[i] else 'novel'}" for i in lone)
         warnings.append(
-            f"The slices do not hold the same classes ({listed(where, len(lone))}), so their mAPs "
-            "average different things. Read the gap over shared classes."
+            f"The slices do not hold the same classes ({listed(where, len(lone))}), so their "
+            f"{metric.title}s average different things. Read the gap over shared classes."
         )
     fewest = np.minimum(overlap, novel)
-    if len(rare := np.flatnonzero((fewest > 0) & (fewest < _FEW_BOXES))):
+    if metric is MAP and len(rare := np.flatnonzero((fewest > 0) & (fewest < _FEW_BOXES))):
         warnings.append(
             f"{listed((names[index] for index in rare), len(rare))}: under {_FEW_BOXES} boxes in a "
             "slice, yet mAP counts every class the same. Read the scores of each class."
@@ -43,20 +44,3 @@ def slice_warnings(slicing: Slicing, plan: Resampling | None) -> list[str]:
             f"documents, and it takes {MIN_EFFECTIVE}."
         )
     return warnings
-
-
-def cap_warnings(model: ScoredModel, cap: int, full: SliceScore) -> list[str]:
-    pages, _, counts = model.truth.cells
-    dense, busy = len(np.unique(pages[counts > cap])), model.pages_over(cap)
-    if not (dense or busy) or full.score is None or full.uncapped is None:
-        return []
-    causes = [
-        f"more {what} than that on {counted(count, 'page')}"
-        for what, count in (("true boxes", dense), ("predictions", busy))
-        if count
-    ]
-    return [
-        f"COCO's cap counts at most {cap:,} detections of a class on a page. There are "
-        f"{' and '.join(causes)}. The full score is {full.score * 100:.1f} with the cap, and "
-        f"{full.uncapped * 100:.1f} uncapped."
-    ]

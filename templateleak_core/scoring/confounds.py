@@ -9,7 +9,6 @@ from templateleak_core.arrays import Flags, Floats
 from templateleak_core.scoring.resampling import MIN_EFFECTIVE, effective
 from templateleak_core.scoring.truth import Truth
 
-FIELDS, SIZE = "Fields per page", "Field size (share of the page)"
 _CLASSES_COMPARED = 8
 _BALANCED = 0.1
 """Slices count as balanced when no measure's means are further apart, in standard deviations."""
@@ -49,16 +48,13 @@ def compare_slices(truth: Truth, overlap: Flags, novel: Flags) -> Confounds:
 
 
 def _page_measures(truth: Truth) -> dict[str, Floats]:
-    counts = np.maximum(truth.page_counts, 1).astype(np.float64)
-    areas = truth.xywh[:, 2] * truth.xywh[:, 3] * ~truth.crowd
-    covered = np.bincount(truth.box_pages, areas, len(truth)) / truth.sizes.prod(axis=1)
-    measures = {FIELDS: counts, SIZE: covered / counts}
+    measures, counts = truth.difficulty(), np.maximum(truth.page_counts, 1)
     pages, classes, boxes = truth.cells
     totals = truth.class_counts(np.ones(len(truth)))
     for index in np.argsort(-totals, kind="stable")[:_CLASSES_COMPARED]:
         if 0 < totals[index] < totals.sum():
             own = np.bincount(pages, boxes * (classes == index), len(truth))
-            measures[f"Share of {truth.dataset.classes[index]}"] = own / counts
+            measures[f"Share of {truth.class_names[index]}"] = own / counts
     return measures
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from templateleak_core.arrays import Floats
 from templateleak_core.progress import Progress
-from templateleak_core.scoring.model import ScoredModel, mean_or_none
+from templateleak_core.scoring.model import ScoredModel
 from templateleak_core.scoring.resampling import Resampling, margins
 from templateleak_core.scoring.result import Estimate
 from templateleak_core.scoring.slicing import Slicing
@@ -26,25 +26,24 @@ def estimate_differences(
     Then the scores of the annotated, the overlap and the novel pages.
     """
 
+    def score(tally: Floats) -> float:
+        total = model.total(tally)
+        return math.nan if total is None else total
+
+    def shared_gap(overlap: Floats, novel: Floats) -> float:
+        both = model.present(overlap) & model.present(novel)
+        return score(overlap[both]) - score(novel[both])
+
     def statistics(weights: Floats) -> list[float]:
-        overlap, novel, annotated = (
-            model.class_scores(weights * pages, cap)
-            for pages in (slicing.overlap, slicing.novel, slicing.overlap | slicing.novel)
-        )
+        slices = slicing.overlap, slicing.novel
+        tallies = [model.tally(weights * pages, cap) for pages in slices]
+        overlap, novel = map(score, tallies)
+        annotated = score(model.tally(weights * (slicing.overlap | slicing.novel), cap))
         balanced = math.nan
         if balance is not None:
-            first, second = (
-                model.class_scores(weights * balance * pages, cap)
-                for pages in (slicing.overlap, slicing.novel)
-            )
-            balanced = _mean(first - second)
-        return [
-            _mean(overlap) - _mean(novel),
-            _mean(annotated) - _mean(novel),
-            _mean(overlap - novel),
-            balanced,
-            *map(_mean, (annotated, overlap, novel)),
-        ]
+            balanced = shared_gap(*(model.tally(weights * balance * p, cap) for p in slices))
+        shared = shared_gap(*tallies)
+        return [overlap - novel, annotated - novel, shared, balanced, annotated, overlap, novel]
 
     values = statistics(np.ones(len(slicing.truth)))
     widths = [math.nan] * len(values)
@@ -52,11 +51,6 @@ def estimate_differences(
         widths = margins(plan, statistics, seed, progress).tolist()
     floors = [-1.0] * 4 + [0.0] * 3
     return list(map(_estimate, values, widths, floors))
-
-
-def _mean(scores: Floats) -> float:
-    mean = mean_or_none(scores)
-    return math.nan if mean is None else mean
 
 
 def _estimate(value: float, margin: float, floor: float) -> Estimate:

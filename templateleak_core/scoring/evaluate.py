@@ -12,14 +12,25 @@ from templateleak_core.auditing.roles import choose_roles
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
 from templateleak_core.execution.executor import scheduled_on
+from templateleak_core.extraction.task import find_task
+from templateleak_core.formats.registry import has_pictures
 from templateleak_core.loading.load import Location
-from templateleak_core.models.lookup import TITLE, lookup_job, lookup_jobs
-from templateleak_core.models.pages import pictures_stamp
-from templateleak_core.models.sources import Source, file_source, job_source, run_to_end
+from templateleak_core.models.lookup import TITLE
+from templateleak_core.models.sources import (
+    JOB_METRICS,
+    Source,
+    baseline_job,
+    baseline_jobs,
+    file_source,
+    is_stale,
+    job_source,
+    run_to_end,
+)
 from templateleak_core.predictions.files import model_names, unused
 from templateleak_core.predictions.mapping import Choices
 from templateleak_core.progress import Progress, silent
 from templateleak_core.scoring.evaluator import Evaluator
+from templateleak_core.scoring.metric import F1, MAP, METRICS, Metric
 from templateleak_core.scoring.result import Evaluation
 from templateleak_core.settings import (
     DEFAULT_BINS,
@@ -35,6 +46,7 @@ def evaluate(
     predictions: Location | Sequence[Location] | Mapping[str, Location] = (),
     *,
     lookup: bool = False,
+    metric: str | None = None,
     max_dets: int = DEFAULT_MAX_DETS,
     scale_gap: float | None = None,
     scorer: str = "fast",
@@ -80,16 +92,18 @@ def evaluate(
         target=target,
         corrections=corrections,
     )
-    scoring = Scoring(max_dets, scorer, scale_gap, unseen_share)
+    scoring = Scoring(max_dets, scorer, scale_gap, unseen_share, metric=metric)
     choices = Choices(match_pages, tuple((str(k), v) for k, v in (class_map or {}).items()))
-    sources = file_sources(predictions, choices)
+    sources = file_sources(predictions, choices, metric)
     auditor = Auditor(dataset, cache=cache)
     with scheduled_on(scheduler):
         return evaluate_sources(auditor, settings, scoring, sources, lookup=lookup, cache=cache)
 
 
 def file_sources(
-    predictions: Location | Sequence[Location] | Mapping[str, Location], choices: Choices
+    predictions: Location | Sequence[Location] | Mapping[str, Location],
+    choices: Choices,
+    metric: str | None,
 ) -> list[Source]:
     names: list[str] = []
     if isinstance(predictions, Mapping):
@@ -98,7 +112,14 @@ def file_sources(
     if not all(isinstance(path, str | os.PathLike) for path in paths):
         raise InputError("Predictions are given as paths to files or folders.")
     names = names or model_names(paths)
-    return [file_source(name, path, choices) for name, path in zip(names, paths, strict=True)]
+    stated = METRICS[metric] if metric else None
+    sources = [file_source(n, path, choices, stated) for n, path in zip(names, paths, strict=True)]
+    if len(kinds := {source.metric.model: source.name for source in sources}) > 1:
+        raise InputError(
+            f"{kinds[MAP.model]} holds a detector's boxes and {kinds[F1.model]} an extractor's "
+            "answers, which take different scores. Evaluate them apart."
+        )
+    return sources
 
 
 def evaluate_sources(
@@ -120,25 +141,34 @@ def evaluate_sources(
         evaluator.model(source, settings, progress)
     with tempfile.TemporaryDirectory() as scratch:
         if lookup:
-            baseline = _baseline(dataset, settings, None if cache else Path(scratch), progress)
+            metric = sources[0].metric if sources else _baseline_metric(dataset, scoring)
+            baseline = _baseline(
+                dataset, settings, metric, None if cache else Path(scratch), progress
+            )
             name = unused(TITLE, [source.name for source in sources])
             sources = [*sources, replace(baseline, name=name)]
         return evaluator.evaluate(settings, scoring, sources, progress)
 
 
+def _baseline_metric(dataset: Dataset, scoring: Scoring) -> Metric:
+    """With no predictions to go by: boxes are copied wherever there are pictures to compare."""
+    if scoring.metric:
+        return METRICS[scoring.metric]
+    return F1 if find_task(dataset) and not has_pictures(dataset) else MAP
+
+
 def _baseline(
-    dataset: Dataset, settings: Settings, parent: Path | None, progress: Progress
+    dataset: Dataset, settings: Settings, metric: Metric, parent: Path | None, progress: Progress
 ) -> Source:
     roles, _ = choose_roles(dataset, settings.reference, settings.target)
     if roles is None:
         raise InputError("The lookup baseline needs two splits: one to copy from and one to score.")
-    splits = roles.reference, roles.target
-    stamp = pictures_stamp(dataset, splits)
-    for job in [] if parent else lookup_jobs(dataset, *splits):
-        status = job.status()
-        if status.state == "done" and not status.warnings and job.spec.stamp == stamp:
+    for job in [] if parent else baseline_jobs(dataset, roles):
+        status, fits = job.status(), JOB_METRICS[job.spec.kind] is metric
+        whole = fits and status.state == "done" and not status.warnings
+        if whole and not is_stale(job, dataset, roles.target):
             break
     else:
-        job = lookup_job(dataset, *splits, parent)
+        job = baseline_job(dataset, roles, metric, parent)
         run_to_end(job, lambda status: progress(status.step, status.fraction))
     return job_source(job, dataset, roles.target, Choices())

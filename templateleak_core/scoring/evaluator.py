@@ -11,16 +11,21 @@ from templateleak_core.auditing.result import Audit
 from templateleak_core.auditing.roles import scored_split
 from templateleak_core.matching.linkage import TooLarge
 from templateleak_core.models.sources import Source
-from templateleak_core.predictions.mapping import map_predictions
+from templateleak_core.predictions.entity_mapping import map_extractions
+from templateleak_core.predictions.mapping import Choices, map_predictions
+from templateleak_core.predictions.raw import Raw, RawExtractions, RawPredictions
 from templateleak_core.progress import Progress, silent
 from templateleak_core.scoring import cautions
+from templateleak_core.scoring.boxes import ScoredBoxes
 from templateleak_core.scoring.confounds import Confounds, compare_slices
 from templateleak_core.scoring.differences import estimate_differences
-from templateleak_core.scoring.model import ScoredModel, mean_or_none
+from templateleak_core.scoring.entities import ScoredEntities
+from templateleak_core.scoring.metric import Metric
+from templateleak_core.scoring.model import ScoredModel
 from templateleak_core.scoring.resampling import Resampling, plan_resampling
-from templateleak_core.scoring.result import EmptyPages, Estimate, Evaluation, ModelScores, TauGap
+from templateleak_core.scoring.result import Estimate, Evaluation, ModelScores, TauGap
 from templateleak_core.scoring.slicing import Slicing
-from templateleak_core.scoring.truth import Truth
+from templateleak_core.scoring.truth import BoxTruth, EntityTruth, Truth, truth_of
 from templateleak_core.settings import Scoring, Settings
 from templateleak_core.workspace.memory import Memory
 
@@ -35,18 +40,18 @@ class Evaluator:
         self._models: Memory[ScoredModel] = Memory(16)
         self._estimates: Memory[list[Estimate]] = Memory(256)
 
-    def truth(self, settings: Settings) -> Truth:
+    def truth(self, settings: Settings, metric: Metric) -> Truth:
         dataset = self.auditor.dataset
         split = scored_split(dataset, settings.reference, settings.target)
-        return self._truths.get(split, lambda: Truth.of(dataset, split))
+        return self._truths.get((split, metric), lambda: truth_of(dataset, split, metric))
 
     def model(self, source: Source, settings: Settings, progress: Progress) -> ScoredModel:
-        truth = self.truth(settings)
+        truth = self.truth(settings, source.metric)
 
         def work() -> ScoredModel:
-            predictions = map_predictions(source.read(progress), truth, source.choices)
-            progress("Matching predictions to true boxes", 0.0)
-            return ScoredModel(truth, predictions)
+            raw = source.read(progress)
+            progress(f"Matching predictions to true {source.metric.items}", 0.0)
+            return score_raw(raw, truth, source.choices)
 
         return self._models.get((source.version, source.choices, truth.split), work)
 
@@ -59,9 +64,12 @@ class Evaluator:
         *,
         intervals: bool = True,
     ) -> Evaluation:
-        """With `intervals=False`, only those that have been worked out before are given."""
+        """With `intervals=False`, only those that have been worked out before are given.
+
+        The sources share one metric.
+        """
         audit = self.auditor.audit(settings, progress)
-        slicing = self._slicing(settings, progress)
+        slicing = self._slicing(settings, sources[0].metric, progress)
         truth, plan = slicing.truth, None
         if all(truth.page_counts[pages].any() for pages in (slicing.overlap, slicing.novel)):
             dataset = truth.dataset
@@ -92,7 +100,8 @@ class Evaluator:
         rows = []
         for tau in taus:
             try:
-                slicing = self._slicing(replace(settings, tau=tau, sweep=(min(taus),)), progress)
+                at_tau = replace(settings, tau=tau, sweep=(min(taus),))
+                slicing = self._slicing(at_tau, model.truth.metric, progress)
             except TooLarge:
                 continue
             overlap, novel = (model.score(pages, cap) for pages in (slicing.overlap, slicing.novel))
@@ -100,10 +109,12 @@ class Evaluator:
             rows.append(TauGap(tau, int(slicing.overlap.sum()), overlap, novel, gap))
         return tuple(rows)
 
-    def _slicing(self, settings: Settings, progress: Progress) -> Slicing:
+    def _slicing(self, settings: Settings, metric: Metric, progress: Progress) -> Slicing:
         return self._slicings.get(
-            replace(settings, sweep=(), permutations=1, seed=0),
-            lambda: Slicing.of(self.truth(settings), self.auditor.partition(settings, progress)),
+            (replace(settings, sweep=(), permutations=1, seed=0), metric),
+            lambda: Slicing.of(
+                self.truth(settings, metric), self.auditor.partition(settings, progress)
+            ),
         )
 
     def _scores(
@@ -117,7 +128,8 @@ class Evaluator:
         intervals: bool,
     ) -> ModelScores:
         settings, cap = audit.settings, scoring.max_dets
-        model, slicing = self.model(source, settings, progress), self._slicing(settings, progress)
+        model = self.model(source, settings, progress)
+        slicing = self._slicing(settings, source.metric, progress)
         slices = {}
         for done, (name, pages) in enumerate(slicing.slices.items()):
             if scoring.scorer != "fast":
@@ -142,27 +154,23 @@ class Evaluator:
             inflation=inflation,
             shared_class_gap=shared,
             balanced_gap=balanced,
-            empty_pages=_empty_pages(model, slicing),
+            empty_pages=model.on_empty(slicing.empty),
             by_exposure={k: model.slice_score(v, cap) for k, v in slicing.by_exposure.items()},
             sweep=self.gaps(model, settings, taus, cap, progress),
             intervals_pending=bool(plan and plan.unit and not resampled),
-            expected=None if mixture is None else mean_or_none(model.class_scores(mixture, cap)),
-            warnings=(
-                *model.predictions.warnings,
-                *cautions.cap_warnings(model, cap, slices["full"]),
-            ),
+            expected=None if mixture is None else model.total(model.tally(mixture, cap)),
+            warnings=tuple(model.warnings(cap, scoring.scorer)),
             scored=model,
             intervals={"full": full, "annotated": annotated, "overlap": overlap, "novel": novel},
             source=source,
         )
 
 
-def _empty_pages(model: ScoredModel, slicing: Slicing) -> EmptyPages:
-    empty, confident = slicing.empty, model.confident_counts[slicing.empty]
-    found = np.diff(model.hits.offsets)[empty]
-    return EmptyPages(
-        int(empty.sum()), int(found.sum()), int(confident.sum()), int((confident > 0).sum())
-    )
+def score_raw(raw: Raw, truth: Truth, choices: Choices) -> ScoredModel:
+    if isinstance(raw, RawExtractions) and isinstance(truth, EntityTruth):
+        return ScoredEntities(truth, map_extractions(raw, truth, choices))
+    assert isinstance(raw, RawPredictions) and isinstance(truth, BoxTruth)
+    return ScoredBoxes(truth, map_predictions(raw, truth, choices))
 
 
 def _scale_gap(

@@ -7,7 +7,7 @@ import numpy as np
 
 from templateleak_core.arrays import Flags, Floats, Ints, offsets_of
 from templateleak_core.compiled import kernel, map_threads
-from templateleak_core.scoring.truth import Truth
+from templateleak_core.scoring.truth import BoxTruth
 
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
 _PAGES_PER_TASK = 1024
@@ -15,7 +15,7 @@ _PAGES_PER_TASK = 1024
 
 @dataclass(frozen=True, eq=False)
 class Detections:
-    """Predicted boxes in the terms of a `Truth`: its pages, its units and its classes."""
+    """Predicted boxes in the terms of a `BoxTruth`: its pages, its units and its classes."""
 
     pages: Ints
     xywh: Floats
@@ -45,7 +45,7 @@ class Hits:
     """Where it lies in a crowd region, and so is neither true nor false."""
 
 
-def match(truth: Truth, detections: Detections) -> Hits:
+def match(truth: BoxTruth, detections: Detections) -> Hits:
     by_page = np.argsort(detections.pages, kind="stable")
     offsets = offsets_of(np.bincount(detections.pages, minlength=len(truth)))
     ranks = np.zeros(len(detections), np.int32)
@@ -63,7 +63,7 @@ def match(truth: Truth, detections: Detections) -> Hits:
     return Hits(detections[by_page], offsets, ranks, true, ignored)
 
 
-def closest_classes(truth: Truth, pages: Ints, xywh: Floats) -> Ints:
+def closest_classes(truth: BoxTruth, pages: Ints, xywh: Floats) -> Ints:
     """The class of the true box that each of these covers best, or -1 below an IoU of 0.5."""
     return _closest(truth.offsets, truth.xywh, truth.classes, pages, xywh)
 

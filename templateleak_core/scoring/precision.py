@@ -10,7 +10,7 @@ import numpy as np
 from templateleak_core.arrays import Floats, Ints, offsets_of
 from templateleak_core.compiled import kernel, map_threads
 from templateleak_core.scoring.hits import IOU_THRESHOLDS, Hits
-from templateleak_core.scoring.truth import Truth
+from templateleak_core.scoring.truth import BoxTruth
 
 RECALLS = np.linspace(0, 1, 101)
 _LEVELS = len(IOU_THRESHOLDS)
@@ -20,7 +20,7 @@ _LEVELS = len(IOU_THRESHOLDS)
 class Ranking:
     """Detections by class and falling score: all that a score depends on besides the weights."""
 
-    truth: Truth
+    truth: BoxTruth
     offsets: Ints
     pages: Ints
     ranks: Ints
@@ -28,7 +28,7 @@ class Ranking:
     ignored: Ints
 
     @staticmethod
-    def of(truth: Truth, hits: Hits) -> "Ranking":
+    def of(truth: BoxTruth, hits: Hits) -> "Ranking":
         found = hits.detections
         order = np.argsort(truth.tie_order[found.pages], kind="stable")
         order = order[np.argsort(found.classes[order].astype(np.int16), kind="stable")]
@@ -55,7 +55,7 @@ class Ranking:
         )
 
 
-def page_scores(truth: Truth, hits: Hits) -> Floats:
+def page_scores(truth: BoxTruth, hits: Hits) -> Floats:
     """Each page's own mAP with no cap, or NaN if it has nothing to find."""
     pages, classes, counts = truth.cells
     keys = hits.detections.pages.astype(np.int64) << 32 | hits.detections.classes

@@ -9,14 +9,14 @@ import numpy as np
 
 from templateleak_core.arrays import Flags, Floats, Ints
 from templateleak_core.scoring.hits import Detections
-from templateleak_core.scoring.truth import Truth
+from templateleak_core.scoring.truth import BoxTruth
 
 _QUIET = threading.Lock()
 """pycocotools prints, and standard output belongs to the whole process."""
 
 
 def reference_precision(
-    truth: Truth, detections: Detections, chosen: Flags, cap: int | None
+    truth: BoxTruth, detections: Detections, chosen: Flags, cap: int | None
 ) -> Floats:
     """As `Ranking.precision`, for the chosen pages."""
     from pycocotools.coco import COCO
@@ -44,7 +44,7 @@ def reference_precision(
 
     with _QUIET, contextlib.redirect_stdout(io.StringIO()):
         scorer: Any = COCOeval(
-            index(truth.box_pages, truth.xywh, truth.classes, "iscrowd", truth.crowd),
+            index(truth.item_pages, truth.xywh, truth.classes, "iscrowd", truth.crowd),
             index(
                 detections.pages, detections.xywh, detections.classes, "score", detections.scores
             ),

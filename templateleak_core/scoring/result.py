@@ -9,7 +9,8 @@ from templateleak_core.auditing.result import Audit
 from templateleak_core.auditing.verdict import Verdict, verdict
 from templateleak_core.models.sources import Source
 from templateleak_core.scoring.confounds import Confounds
-from templateleak_core.scoring.model import ScoredModel, SliceScore
+from templateleak_core.scoring.metric import Metric
+from templateleak_core.scoring.model import EmptyPages, ScoredModel, SliceScore
 from templateleak_core.scoring.resampling import Resampling
 from templateleak_core.scoring.slicing import Slicing
 from templateleak_core.settings import Scoring
@@ -24,16 +25,6 @@ class Estimate:
     value: float | None
     low: float | None = None
     high: float | None = None
-
-
-@dataclass(frozen=True)
-class EmptyPages:
-    """False positives on the pages that have no box."""
-
-    pages: int
-    false_positives: int
-    confident_false_positives: int
-    pages_with_confident: int
 
 
 @dataclass(frozen=True)
@@ -88,6 +79,10 @@ class Evaluation:
     """About the slices. Each model has its own as well."""
 
     @property
+    def metric(self) -> Metric:
+        return self.slicing.truth.metric
+
+    @property
     def lead(self) -> ModelScores:
         """The model that the verdict is about: as in the paper, the better of the two sizes."""
         pair = [model for model in self.models if model.name in self.scale_pair]
@@ -126,9 +121,7 @@ class Evaluation:
     def table(self) -> pd.DataFrame:
         """The paper's Table 1: a row for each model and slice, with scores from 0 to 1."""
         return pd.DataFrame(
-            {"model": model.name, "slice": name, "pages": part.pages, "boxes": part.boxes}
-            | {"map": part.score, "ap50": part.ap50, "uncapped_map": part.uncapped}
-            | {f"ap_{label}": score for label, score in part.per_class.items()}
+            {"model": model.name, "slice": name, "pages": part.pages} | part.row()
             for model in self.models
             for name, part in model.slices.items()
         )
@@ -138,7 +131,7 @@ class Evaluation:
         audit, plan = self.audit.to_dict(), self.resampling
         return {
             "schema": SCHEMA,
-            "metric": "map",
+            "metric": self.metric.key,
             "models": [self._model_dict(model) for model in self.models],
             "scale_gap": self.scale_gap,
             "verdict": self.verdict,
@@ -196,6 +189,6 @@ class Evaluation:
             "by_exposure": {name: asdict(part) for name, part in model.by_exposure.items()},
             "sweep": [asdict(row) for row in model.sweep],
             "expected": model.expected,
-            "mapping": model.scored.predictions.to_dict(self.audit.dataset.classes),
+            "mapping": model.scored.predictions.to_dict(model.scored.truth.class_names),
             "warnings": list(model.warnings),
         }

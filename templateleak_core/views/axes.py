@@ -1,9 +1,13 @@
 """The frame that every chart shares."""
 
+from collections.abc import Sequence
+from html import escape
+
 import plotly.graph_objects as go
 
 TAU_AXIS = "Similarity threshold τ"
 OVERLAP_AXIS = "Overlap (share of annotated pages)"
+_LABEL_LENGTH = 22
 
 
 def chart(x_title: str, y_title: str, height: int = 340) -> go.Figure:
@@ -33,3 +37,18 @@ def vertical_line(
         line={"color": colour, "dash": dash, "width": 2.5},
         hoverinfo="name",
     )
+
+
+def model_height(count: int) -> int:
+    return 130 + 62 * count
+
+
+def model_axis(names: Sequence[str]) -> dict[str, object]:
+    """Models are placed by number, since two names may be alike once shortened."""
+    labels = [n if len(n) <= _LABEL_LENGTH else f"…{n[1 - _LABEL_LENGTH :]}" for n in names]
+    return {
+        "tickvals": list(range(len(names))),
+        "ticktext": list(map(escape, labels)),
+        "range": [len(names) - 0.5, -0.5],
+        "showgrid": False,
+    }

@@ -10,6 +10,7 @@ from templateleak_core.demo.folder import is_demo
 from templateleak_core.predictions.mapping import Choices
 from templateleak_core.resplitting.result import Resplit
 from templateleak_core.review.known_groups import KnownGroups
+from templateleak_core.scoring.metric import MAP
 from templateleak_core.scoring.result import Evaluation
 from templateleak_core.settings import DEFAULT_MAX_DETS
 
@@ -91,6 +92,7 @@ def _model_words(result: Evaluation, private: bool) -> list[str]:
     options = {
         "match-pages": choices.pages,
         "class-map": ",".join(f"{key}={name or ''}" for key, name in choices.classes),
+        "metric": None if result.metric is MAP else result.metric.key,
         "max-dets": None if scoring.max_dets == DEFAULT_MAX_DETS else scoring.max_dets,
         "scorer": None if scoring.scorer == "fast" else scoring.scorer,
         "scale-gap": scoring.scale_gap,

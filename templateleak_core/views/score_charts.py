@@ -1,56 +1,68 @@
 """Charts of scores, in points from 0 to 100."""
 
 from collections.abc import Sequence
-from html import escape
 
 import plotly.graph_objects as go
 
+from templateleak_core.scoring.metric import Metric
 from templateleak_core.scoring.result import Estimate, Evaluation, ModelScores, TauGap
 from templateleak_core.views import palette
-from templateleak_core.views.axes import TAU_AXIS, chart
+from templateleak_core.views.axes import TAU_AXIS, chart, model_axis, model_height
 from templateleak_core.views.score_wording import points, with_span
-
-_MAP_AXIS = "mAP (points)"
-_LABEL_LENGTH = 22
 
 
 def slice_bars(result: Evaluation) -> go.Figure:
-    figure = chart(_MAP_AXIS, "", _height(result))
+    figure = chart(f"{result.metric.title} (points)", "", model_height(len(result.models)))
     colours = {"full": palette.GREY, "overlap": palette.OVERLAP, "novel": palette.NOVEL}
     for name, colour in colours.items():
         scores = [model.slices[name].score for model in result.models]
         _add_bars(figure, "x", scores, name=name.capitalize(), marker_color=colour, orientation="h")
-    return figure.update_xaxes(range=[0, 108]).update_yaxes(**_model_axis(result))
+    return figure.update_xaxes(range=[0, 108]).update_yaxes(
+        **model_axis([model.name for model in result.models])
+    )
 
 
 def gap_intervals(result: Evaluation) -> go.Figure:
-    figure = chart("Difference in mAP (points), with its 95% interval", "", _height(result))
+    figure = chart(
+        f"Difference in {result.metric.title} (points), with its 95% interval",
+        "",
+        model_height(len(result.models)),
+    )
     for name, estimates, colour, offset in (
         ("Gap", [model.gap for model in result.models], palette.OVERLAP, -0.14),
         ("Inflation", [model.inflation for model in result.models], palette.BAR, 0.14),
     ):
-        figure.add_scatter(
-            x=[_in_points(estimate.value) for estimate in estimates],
-            y=[place + offset for place in range(len(estimates))],
-            error_x={
-                "array": [_reach(estimate, estimate.high) for estimate in estimates],
-                "arrayminus": [_reach(estimate, estimate.low) for estimate in estimates],
-                "color": colour,
-                "thickness": 2.5,
-            },
-            mode="markers",
-            marker={"color": colour, "size": 11},
-            name=name,
-            hovertext=list(map(with_span, estimates)),
-            hoverinfo="text+name",
-        )
+        add_estimates(figure, name, estimates, colour, offset)
     figure.add_vline(0, line={"color": palette.GREY, "width": 1.5}, opacity=1)
     figure.update_xaxes(rangemode="tozero")
-    return figure.update_yaxes(**_model_axis(result))
+    return figure.update_yaxes(**model_axis([model.name for model in result.models]))
+
+
+def add_estimates(
+    figure: go.Figure, name: str, estimates: Sequence[Estimate], colour: str, offset: float
+) -> None:
+    """A dot with its interval on each model's row."""
+    figure.add_scatter(
+        x=[_in_points(estimate.value) for estimate in estimates],
+        y=[place + offset for place in range(len(estimates))],
+        error_x={
+            "array": [_reach(estimate, estimate.high) for estimate in estimates],
+            "arrayminus": [_reach(estimate, estimate.low) for estimate in estimates],
+            "color": colour,
+            "thickness": 2.5,
+        },
+        mode="markers",
+        marker={"color": colour, "size": 11},
+        name=name,
+        hovertext=list(map(with_span, estimates)),
+        hoverinfo="text+name",
+    )
 
 
 def exposure_bars(model: ModelScores) -> go.Figure:
-    figure = chart("Training pages that share the template", _MAP_AXIS, 300)
+    figure = chart(
+        "Training pages that share the template", f"{model.source.metric.title} (points)", 300
+    )
     colours = [palette.NOVEL, palette.translucent(palette.OVERLAP, 0.6), palette.OVERLAP]
     parts = model.by_exposure
     _add_bars(
@@ -62,8 +74,8 @@ def exposure_bars(model: ModelScores) -> go.Figure:
     )
 
 
-def gap_by_tau(rows: Sequence[TauGap], tau: float) -> go.Figure:
-    figure = chart(TAU_AXIS, _MAP_AXIS, 300)
+def gap_by_tau(rows: Sequence[TauGap], tau: float, metric: Metric) -> go.Figure:
+    figure = chart(TAU_AXIS, f"{metric.title} (points)", 300)
     for name, values, colour, dash in (
         ("Overlap", [row.overlap for row in rows], palette.OVERLAP, "solid"),
         ("Novel", [row.novel for row in rows], palette.NOVEL, "solid"),
@@ -90,22 +102,6 @@ def _add_bars(figure: go.Figure, axis: str, scores: Sequence[float | None], **lo
         hoverinfo="text",
         **look,
     )
-
-
-def _height(result: Evaluation) -> int:
-    return 130 + 62 * len(result.models)
-
-
-def _model_axis(result: Evaluation) -> dict[str, object]:
-    """Models are placed by number, since two names may be alike once shortened."""
-    names = [model.name for model in result.models]
-    labels = [n if len(n) <= _LABEL_LENGTH else f"…{n[1 - _LABEL_LENGTH :]}" for n in names]
-    return {
-        "tickvals": list(range(len(names))),
-        "ticktext": list(map(escape, labels)),
-        "range": [len(names) - 0.5, -0.5],
-        "showgrid": False,
-    }
 
 
 def _in_points(score: float | None) -> float | None:

@@ -3,9 +3,12 @@
 import pandas as pd
 
 from templateleak_core.predictions.classes import LEFT_OUT
-from templateleak_core.scoring.confounds import FIELDS
+from templateleak_core.scoring.boxes import BoxScore
+from templateleak_core.scoring.entities import EntityScore
+from templateleak_core.scoring.metric import MAP
 from templateleak_core.scoring.model import SliceScore
 from templateleak_core.scoring.result import Evaluation, ModelScores
+from templateleak_core.scoring.truth import FIELDS, WORDS
 from templateleak_core.views.score_wording import change, points, span, with_span
 from templateleak_core.views.wording import signed
 
@@ -20,9 +23,14 @@ _MATCHED_BY = {
 
 def slice_table(model: ModelScores) -> pd.DataFrame:
     """The paper's Table 1. The uncapped score is shown where the cap has left anything out."""
-    capped = any(part.uncapped != part.score for part in model.slices.values())
+    capped = any(isinstance(p, BoxScore) and p.uncapped != p.score for p in model.slices.values())
+    items = model.source.metric.items.capitalize()
 
     def scores(part: SliceScore) -> dict[str, float | None]:
+        if isinstance(part, EntityScore):
+            own = {"F1": part.score, "Precision": part.precision, "Recall": part.recall}
+            return own | {f"{name} F1": score for name, score in part.per_class.items()}
+        assert isinstance(part, BoxScore)
         return {
             "mAP": part.score,
             **({"Uncapped": part.uncapped} if capped else {}),
@@ -31,14 +39,14 @@ def slice_table(model: ModelScores) -> pd.DataFrame:
         }
 
     rows = [
-        {"Slice": name.capitalize(), "Pages": f"{part.pages:,}", "Boxes": f"{part.boxes:,}"}
+        {"Slice": name.capitalize(), "Pages": f"{part.pages:,}", items: f"{part.items:,}"}
         | {title: points(score) for title, score in scores(part).items()}
         for name, part in model.slices.items()
     ]
     if model.gap.value is not None:
         overlap, novel = scores(model.slices["overlap"]), scores(model.slices["novel"])
         rows.append(
-            {"Slice": "Overlap − novel", "Pages": "", "Boxes": ""}
+            {"Slice": "Overlap − novel", "Pages": "", items: ""}
             | {
                 title: "–"
                 if score is None or (other := novel[title]) is None
@@ -54,20 +62,40 @@ def interval_table(model: ModelScores) -> pd.DataFrame:
     for name, part in model.slices.items():
         own = model.intervals[name]
         interval = "–" if own.low is None else f"{points(own.low)} to {points(own.high)}"
-        counts = f"{part.pages:,}", f"{part.boxes:,}"
+        counts = f"{part.pages:,}", f"{part.items:,}"
         rows.append((name.capitalize(), *counts, points(part.score), interval))
     for title, estimate in (("Gap", model.gap), ("Inflation", model.inflation)):
         if estimate.value is not None:
             rows.append((title, "", "", change(estimate.value), span(estimate) or "–"))
-    return pd.DataFrame(rows, columns=["Slice", "Pages", "Boxes", "mAP", "95% interval"])
+    metric = model.source.metric
+    columns = ["Slice", "Pages", metric.items.capitalize(), metric.title, "95% interval"]
+    return pd.DataFrame(rows, columns=columns)
 
 
 def class_score_table(model: ModelScores) -> pd.DataFrame:
+    if model.source.metric is not MAP:
+        return _type_table(model)
     columns = {
         name.capitalize(): {label: points(score) for label, score in part.per_class.items()}
         for name, part in model.slices.items()
     }
     return pd.DataFrame(columns).rename_axis("AP by class").reset_index()
+
+
+def _type_table(model: ModelScores) -> pd.DataFrame:
+    """An extractor's precision, recall and F1 for each type of entity."""
+    rows = {
+        name.capitalize(): {
+            label: " / ".join(
+                points(own[label])
+                for own in (part.per_class_precision, part.per_class_recall, part.per_class)
+            )
+            for label in part.per_class
+        }
+        for name, part in model.slices.items()
+        if isinstance(part, EntityScore)
+    }
+    return pd.DataFrame(rows).rename_axis("Precision / recall / F1").reset_index()
 
 
 def model_table(result: Evaluation) -> pd.DataFrame:
@@ -85,21 +113,9 @@ def model_table(result: Evaluation) -> pd.DataFrame:
     )
 
 
-def exposure_table(model: ModelScores) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            "Training pages with the template": name.replace("-", "–"),
-            "Pages": f"{part.pages:,}",
-            "Boxes": f"{part.boxes:,}",
-            "mAP": points(part.score),
-        }
-        for name, part in model.by_exposure.items()
-    )
-
-
 def confound_table(result: Evaluation) -> pd.DataFrame:
     def shown(measure: str, value: float) -> str:
-        return f"{value:.1f}" if measure == FIELDS else f"{value * 100:.3g}%"
+        return f"{value:.1f}" if measure in (FIELDS, WORDS) else f"{value * 100:.3g}%"
 
     return pd.DataFrame(
         {
@@ -113,7 +129,7 @@ def confound_table(result: Evaluation) -> pd.DataFrame:
 
 
 def mapping_table(model: ModelScores) -> pd.DataFrame:
-    names = model.scored.truth.dataset.classes
+    names = model.scored.truth.class_names
     return pd.DataFrame(
         [
             (
@@ -129,7 +145,7 @@ def mapping_table(model: ModelScores) -> pd.DataFrame:
 
 
 def mapping_sentence(model: ModelScores) -> str:
-    found, names = model.scored.predictions, model.scored.truth.dataset.classes
+    found, names = model.scored.predictions, model.scored.truth.class_names
     classes = ", ".join(
         f"{m.name or m.id} → {'left out' if m.index == LEFT_OUT else names[m.index]}"
         for m in found.classes

@@ -3,20 +3,12 @@
 from dataclasses import replace
 
 from templateleak_core.phrases import counted
-from templateleak_core.scoring.model import CONFIDENT
+from templateleak_core.scoring.boxes import CONFIDENT
+from templateleak_core.scoring.metric import MAP
 from templateleak_core.scoring.resampling import RESAMPLES
 from templateleak_core.scoring.result import Estimate, Evaluation, ModelScores
 from templateleak_core.views import wording
 from templateleak_core.views.wording import Answer, percent, verdict_meaning
-
-MAP = (
-    "mAP is the usual score for detection, from 0 to 100: how well the predicted boxes cover the "
-    "true ones, averaged over classes."
-)
-LOOKUP = (
-    "The lookup baseline learns nothing. For each test page it copies the boxes of the training "
-    "page that looks most like it, so its score is what memory alone earns."
-)
 
 
 def points(score: float | None) -> str:
@@ -35,14 +27,22 @@ def with_span(estimate: Estimate) -> str:
     return change(estimate.value) + (f" ({span(estimate)})" if span(estimate) else "")
 
 
+def direction(estimate: Estimate) -> int:
+    """1 or -1 if the whole interval lies on that side of zero, and otherwise 0."""
+    if estimate.low is None or estimate.high is None:
+        return 0
+    return int(round(estimate.low, 3) > 0) - int(round(estimate.high, 3) < 0)
+
+
 def headline(result: Evaluation, model: ModelScores) -> str:
+    metric = result.metric
     full, overlap, novel = (model.slices[name].score for name in ("full", "overlap", "novel"))
     if full is None:
-        return f"The {result.slicing.truth.split} split has no box, so there is no score."
+        return f"The {result.slicing.truth.split} split has no {metric.item}, so there is no score."
     if overlap is not None and novel is not None:
         return (
-            f"{model.name} scores {points(overlap)} mAP on templates shared with training, "
-            f"and {points(novel)} on new ones."
+            f"{model.name} scores {points(overlap)} {metric.title} on templates shared with "
+            f"training, and {points(novel)} on new ones."
         )
     if overlap is None and novel is None:
         reason = "There is no second split to compare templates with"
@@ -50,7 +50,7 @@ def headline(result: Evaluation, model: ModelScores) -> str:
         reason = "This grouping finds no overlap page, so there is no gap to measure"
     else:
         reason = "No page is novel, so that says nothing about new templates"
-    return f"{model.name} scores {points(full)} mAP. {reason}."
+    return f"{model.name} scores {points(full)} {metric.title}. {reason}."
 
 
 def certainty(model: ModelScores, estimate: Estimate) -> str:
@@ -60,7 +60,7 @@ def certainty(model: ModelScores, estimate: Estimate) -> str:
             if model.intervals_pending
             else "Too few documents for an interval."
         )
-    if round(estimate.low, 3) > 0 or round(estimate.high, 3) < 0:
+    if direction(estimate):
         return f"95% interval {span(estimate)}."
     return f"95% interval {span(estimate)}, so it could be nothing."
 
@@ -87,9 +87,9 @@ def answers(result: Evaluation, model: ModelScores) -> list[Answer]:
         Answer(
             "Novel",
             "The score on new templates",
-            f"{points(novel.score)} mAP",
-            f"From {counted(novel.pages, 'page')} with {counted(novel.boxes, 'box')}. Report it "
-            f"beside the full score of {points(model.slices['full'].score)}.",
+            f"{points(novel.score)} {result.metric.title}",
+            f"From {counted(novel.pages, 'page')} with {counted(novel.items, result.metric.item)}. "
+            f"Report it beside the full score of {points(model.slices['full'].score)}.",
         ),
     ]
 
@@ -136,10 +136,15 @@ def empty_pages(model: ModelScores) -> str:
         return ""
     if not empty.false_positives:
         return f"It predicts nothing on the {counted(empty.pages, 'empty page')}."
-    return (
+    metric = model.source.metric
+    false = (
         f"On the {counted(empty.pages, 'empty page')} it predicts "
-        f"{counted(empty.false_positives, 'box')}, all false. "
-        f"With a confidence of {CONFIDENT} or more: {empty.confident_false_positives:,}, on "
+        f"{counted(empty.false_positives, metric.item)}, all false."
+    )
+    if metric is not MAP:
+        return false
+    return (
+        f"{false} With a confidence of {CONFIDENT} or more: {empty.confident_false_positives:,}, on "
         f"{counted(empty.pages_with_confident, 'page')}."
     )
 
@@ -164,8 +169,9 @@ def balance(model: ModelScores) -> str:
         return ""
     if model.balanced_gap.value is None:
         return "The slices are too small or unlike to balance, so difficulty may explain the gap."
+    second = "field size" if model.source.metric is MAP else "words per page"
     return (
-        f"With the slices balanced on fields per page, field size and class mix, the gap is "
+        f"With the slices balanced on fields per page, {second} and class mix, the gap is "
         f"{with_span(model.balanced_gap)}, against {change(model.shared_class_gap.value)} before."
     )
 
@@ -176,9 +182,8 @@ def expected(result: Evaluation, model: ModelScores) -> str:
         return ""
     if model.expected is None:
         return "The score at that share of unseen templates takes both overlap and novel pages."
-    return (
-        f"If {percent(share)} of pages are on new templates, expect {points(model.expected)} mAP."
-    )
+    score = f"{points(model.expected)} {result.metric.title}"
+    return f"If {percent(share)} of pages are on new templates, expect {score}."
 
 
 def ranking(result: Evaluation) -> str:

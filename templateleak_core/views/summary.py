@@ -8,6 +8,7 @@ import pandas as pd
 from templateleak_core.auditing.result import Audit
 from templateleak_core.resplitting.result import Resplit
 from templateleak_core.scoring.result import Evaluation, ModelScores
+from templateleak_core.study.result import Finding
 from templateleak_core.views import (
     corrections,
     fix_wording,
@@ -15,6 +16,7 @@ from templateleak_core.views import (
     review_wording,
     score_tables,
     score_wording,
+    study_wording,
     wording,
 )
 from templateleak_core.views.tables import leak_table, outcome_table, pair_table, split_table
@@ -89,6 +91,18 @@ def fix_summary(result: Resplit, alternatives: Sequence[Answer]) -> str:
         f"{wording.grouping(result.before)}, seed {result.before.settings.seed}",
     ]
     return "\n\n".join(filter(None, blocks))
+
+
+def study_summary(findings: Sequence[Finding]) -> str:
+    blocks = []
+    for experiment, own in study_wording.by_experiment(findings).items():
+        blocks += [
+            study_wording.TITLES[experiment] + "\n" + _wrap(study_wording.ABOUT[experiment]),
+            *(_wrap(f"{study_wording.headline(f)} {study_wording.certainty(f)}") for f in own),
+            study_wording.model_table(own).to_string(index=False),
+            study_wording.run_table(own).to_string(index=False),
+        ]
+    return "\n\n".join([*blocks, _wrap(study_wording.method(findings))])
 
 
 def validation_summary(scores: pd.DataFrame, pages: int) -> str:

@@ -8,12 +8,12 @@ from templateleak_core.dataset import Boxes, Dataset, Findings
 from templateleak_core.predictions.mapping import Predictions
 from templateleak_core.progress import silent
 from templateleak_core.scoring import resampling
+from templateleak_core.scoring.boxes import ScoredBoxes
 from templateleak_core.scoring.differences import estimate_differences
 from templateleak_core.scoring.hits import Detections
-from templateleak_core.scoring.model import ScoredModel
 from templateleak_core.scoring.resampling import plan_resampling
 from templateleak_core.scoring.slicing import Slicing
-from templateleak_core.scoring.truth import Truth
+from templateleak_core.scoring.truth import BoxTruth
 
 
 def log_normal(count, spread):
@@ -43,8 +43,8 @@ def simulate(rng, copies=1):
     table = pd.DataFrame({"id": np.arange(len(groups)).astype(str)})
     boxes = Boxes(offsets, xywh, classes, none, np.zeros(0, int), np.zeros((0, 4)))
     dataset = Dataset(None, "", "", (), (), ("a", "b"), {}, table, table, boxes, Findings())
-    truth = Truth(dataset, "test", np.arange(len(groups)), offsets, xywh, classes, none)
-    model = ScoredModel(truth, Predictions(found, "", "", 0, 0, (), ()))
+    truth = BoxTruth(dataset, "test", np.arange(len(groups)), offsets, xywh, classes, none)
+    model = ScoredBoxes(truth, Predictions(found, "", "", 0, 0, (), ()))
     return model, Slicing(truth, np.arange(len(groups)), overlap, ~overlap, groups), groups
 
 

@@ -1,0 +1,40 @@
+"""Retrain a model with and without the shared templates, to show what they cause."""
+
+import streamlit as st
+
+from templateleak_core.dashboard import session, shell, text
+from templateleak_core.dashboard.study_results import show_findings, show_unfinished
+from templateleak_core.dashboard.study_setup import set_up
+from templateleak_core.study.job import findings_of, study_jobs
+from templateleak_core.views import study_wording
+
+shell.enter(__file__)
+auditor, audit = session.audited()
+if audit.roles is None or audit.overlap is None:
+    text.lead("A study needs a training and a test split with pages to compare.")
+    session.link_to_load("Set the splits")
+    st.stop()
+
+jobs = study_jobs(audit.dataset, audit.roles.target)
+found = findings_of(jobs)
+if found:
+    lead = study_wording.leading(list(found.values()))
+    text.lead(
+        study_wording.headline(lead), f"{study_wording.certainty(lead)} {lead.metric.explanation}"
+    )
+else:
+    text.lead(
+        "Retrain a model to measure what it gains by remembering templates.",
+        "A gap between overlap and novel pages can come from difficulty. Only retraining shows cause.",
+    )
+with st.container():
+    if not jobs or st.toggle("Plan another study", key="planning"):
+        with st.container(border=True):
+            set_up(auditor)
+    show_unfinished([job for job in jobs if job not in found])
+if found:
+    show_findings(found)
+else:
+    for column, name in zip(st.columns(2, gap="medium"), study_wording.TITLES, strict=True):
+        with column:
+            text.section(study_wording.TITLES[name], study_wording.ABOUT[name])

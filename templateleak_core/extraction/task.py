@@ -1,0 +1,81 @@
+"""What is to be extracted from a data set's pages: spans of words, or the values of fields."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from templateleak_core.dataset import Dataset
+from templateleak_core.errors import InputError
+from templateleak_core.extraction.values import normalised
+from templateleak_core.extraction.words import Words, page_words
+
+SPANS, FIELDS = "spans", "fields"
+NO_ENTITY = ("o", "other")
+_PLAIN_TEXT = ({"text"}, {"word"})
+
+
+@dataclass(frozen=True)
+class Entity:
+    """A true or a predicted one. Two on a page match if they are equal."""
+
+    label: str
+    key: Hashable
+    """A span's words, or a field's normalised value."""
+    text: str = field(compare=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    dataset: Dataset
+    kind: str
+    labels: tuple[str, ...]
+
+    def words(self, page: int) -> Words:
+        return page_words(self.dataset, page, fine=self.kind == FIELDS)
+
+    def entities(self, page: int) -> list[Entity]:
+        dataset = self.dataset
+        if self.kind == FIELDS:
+            values = ((label, dataset.fields[label].iloc[page]) for label in self.labels)
+            return [value(label, text) for label, text in values if isinstance(text, str)]
+        words, classes = self.words(page), dataset.boxes.classes[dataset.boxes.rows(page)]
+        return [
+            span(label, np.flatnonzero(words.owners == box).tolist(), words)
+            for box in np.unique(words.owners)
+            if (label := dataset.classes[classes[box]]) in self.labels
+        ]
+
+
+def span(label: str, own: Sequence[int], words: Words) -> Entity:
+    return Entity(label, tuple(own), words.text(own))
+
+
+def value(label: str, text: str) -> Entity:
+    return Entity(label, normalised(text), text)
+
+
+def find_task(dataset: Dataset) -> Task | None:
+    """Spans, where boxes have text and classes. Fields, where they are only the page's text."""
+    labels = tuple(name for name in dataset.classes if name.casefold() not in NO_ENTITY)
+    worded = dataset.boxes.texts is not None
+    if worded and labels and {name.casefold() for name in labels} not in _PLAIN_TEXT:
+        return Task(dataset, SPANS, labels)
+    if len(dataset.fields.columns) and (worded or not len(dataset.boxes.classes)):
+        return Task(dataset, FIELDS, tuple(dataset.fields.columns))
+    return None
+
+
+def task_of(dataset: Dataset) -> Task:
+    if task := find_task(dataset):
+        return task
+    raise InputError(
+        f"{dataset.root}: has nothing to extract. That takes labelled words, as in FUNSD, or key "
+        "fields, as in SROIE."
+    )
+
+
+def is_for_extraction(dataset: Dataset) -> bool:
+    """As against a detection set whose boxes happen to carry their text."""
+    task = find_task(dataset)
+    return task is not None and (task.kind != SPANS or dataset.boxes.words is not None)

@@ -1,0 +1,75 @@
+"""A page's words, in the order of its file."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from templateleak_core.arrays import Floats, Ints
+from templateleak_core.dataset import Dataset
+
+_JOINTS = re.compile(r"(?<=[^\d\s]:)(?=\S)|(?<=[^\W\d_]|[$€£¥])(?=\d)")
+"""Where a value can begin inside a word, as in `DATE:25/12/2018` and `RM9.00`."""
+
+_Word = tuple[str, Sequence[float], bool]
+
+
+@dataclass(frozen=True, eq=False)
+class Words:
+    """Blank words are left out."""
+
+    texts: list[str]
+    corners: Floats
+    """(words, 4): left, top, right and bottom, in fractions of the page."""
+    owners: Ints
+    """Each word's box, counted within the page."""
+    spaced: list[bool]
+    """Whether a space comes before it."""
+    places: Ints
+    """Each word's place among the file's words, blank ones included."""
+    stated: int
+    """How many those are."""
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def text(self, words: Sequence[int]) -> str:
+        return "".join(" " * self.spaced[word] + self.texts[word] for word in words).strip()
+
+
+def page_words(dataset: Dataset, page: int, *, fine: bool = False) -> Words:
+    """A box that lists no words is cut at its spaces, and if `fine`, where a value can begin."""
+    boxes, rows = dataset.boxes, dataset.boxes.rows(page)
+    texts, listed = (
+        [None] * (rows.stop - rows.start) if column is None else column[rows].to_pylist()
+        for column in (boxes.texts, boxes.words)
+    )
+    found: list[_Word] = []
+    owned: list[int] = []
+    for box, (text, own) in enumerate(zip(texts, listed, strict=True)):
+        found += [(w["text"], w["place"], True) for w in own] if own else _cut(text or "", fine)
+        owned += [box] * (len(found) - len(owned))
+    places = np.flatnonzero([bool(text) for text, _, _ in found])
+    kept, owners = [found[place] for place in places], np.array(owned, np.int64)[places]
+    frames = dataset.page_boxes(page)[owners]
+    within = np.nan_to_num(np.array([place for _, place, _ in kept]).reshape(-1, 4))
+    corners = np.tile(frames[:, :2], 2) + within * np.tile(frames[:, 2:], 2)
+    return Words(
+        [text for text, _, _ in kept],
+        corners.clip(0, 1),
+        owners,
+        [spaced for _, _, spaced in kept],
+        places,
+        len(found),
+    )
+
+
+def _cut(text: str, fine: bool) -> Iterator[_Word]:
+    """Every letter is taken to be as wide as the next."""
+    for word in re.finditer(r"\S+", text):
+        start = word.start()
+        for piece in _JOINTS.split(word[0]) if fine else [word[0]]:
+            end = start + len(piece)
+            yield piece, (start / len(text), 0, end / len(text), 1), start == word.start()
+            start = end

@@ -1,0 +1,96 @@
+"""The lookup baseline for extraction: copy the answers of the training page that reads most alike.
+
+Its job compares words and is given no labels. The answers are copied when its result is read.
+"""
+
+import hashlib
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from templateleak_core.dataset import Dataset
+from templateleak_core.errors import InputError
+from templateleak_core.extraction.tags import Span, tags_of
+from templateleak_core.extraction.task import FIELDS, Task, task_of
+from templateleak_core.extraction.values import align
+from templateleak_core.formats.registry import page_text
+from templateleak_core.jobs.job import Job, Spec
+from templateleak_core.jobs.reporter import Reporter
+from templateleak_core.models.lookup import TITLE
+from templateleak_core.models.pages import pages_digest
+from templateleak_core.predictions.raw import Extracted, RawExtractions, made_here
+
+KIND = "text-lookup"
+_VERSION = 1
+_CELLS = 20_000_000
+"""Similarities held at once."""
+
+
+def lookup_job(dataset: Dataset, reference: str, target: str, parent: Path | None = None) -> Job:
+    task_of(dataset)
+    if dataset.boxes.texts is None:
+        raise InputError(f"{dataset.root}: the lookup baseline needs the pages' words.")
+    spec = Spec(
+        kind=KIND,
+        title=TITLE,
+        subject=pages_digest(dataset, target),
+        inputs={"reference": pages_digest(dataset, reference), "version": _VERSION},
+        options={"reference": reference},
+        stamp=words_stamp(dataset, [reference, target]),
+    )
+    return Job.create(spec, {"texts": _texts(dataset, [reference, target])}, parent)
+
+
+def words_stamp(dataset: Dataset, splits: list[str]) -> str:
+    return hashlib.sha256(_texts(dataset, splits)).hexdigest()
+
+
+def work(job: Job, reporter: Reporter) -> None:
+    """By the cosine of TF-IDF vectors of words."""
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    reference, target = msgspec.msgpack.decode((job.folder / "texts").read_bytes())
+    reporter.update(device="CPU")
+    reporter.step("Comparing words")
+    if not any(map(str.split, reference)):
+        raise InputError("The training pages have no words to compare.")
+    vectoriser = TfidfVectorizer(token_pattern=r"\w+|[^\w\s]", sublinear_tf=True)
+    known = vectoriser.fit_transform(reference).T.tocsr()
+    nearest, step = [], _CELLS // len(reference) + 1
+    for start in range(0, len(target), step):
+        scores = (vectoriser.transform(target[start : start + step]) @ known).toarray().round(9)
+        nearest += np.where(scores.any(axis=1), scores.argmax(axis=1), -1).tolist()
+        reporter.count(len(nearest), len(target))
+    job.save_part("nearest", nearest=nearest)
+
+
+def read_result(job: Job, dataset: Dataset, split: str) -> RawExtractions:
+    if (part := next(job.parts(), None)) is None:
+        raise InputError(f"{job.folder}: its saved result is damaged. Run the baseline again.")
+    task, known = task_of(dataset), dataset.split_pages(job.spec.options["reference"])
+    found = [
+        _copied(task, int(known[nearest]), page) if nearest >= 0 else Extracted()
+        for page, nearest in zip(dataset.split_pages(split).tolist(), part["nearest"], strict=True)
+    ]
+    return RawExtractions(*made_here(len(found)), found)
+
+
+def _copied(task: Task, source: int, page: int) -> Extracted:
+    """A field's value as it is. A span, the longest first, to the first free words like it."""
+    entities = task.entities(source)
+    if task.kind == FIELDS:
+        return Extracted(fields={entity.label: [entity.text] for entity in entities})
+    words, spans = task.words(page), []
+    taken = np.zeros(len(words), bool)
+    for entity in sorted(entities, key=lambda entity: -len(entity.text)):
+        places, exact = align(entity.text, words)
+        if exact and (free := next((run for run in places if not taken[run].any()), None)):
+            taken[free] = True
+            spans.append(Span(entity.label, free.start, free.stop))
+    return Extracted(tags=tags_of(spans, len(words)))
+
+
+def _texts(dataset: Dataset, splits: list[str]) -> bytes:
+    pages = (dataset.split_pages(split).tolist() for split in splits)
+    return msgspec.msgpack.encode([[page_text(dataset, page) for page in own] for own in pages])

@@ -1,0 +1,125 @@
+"""The job that does one experiment for one model, and the findings that a data set has."""
+
+import contextlib
+from collections.abc import Sequence
+
+import msgspec
+
+from templateleak_core.dataset import Dataset
+from templateleak_core.errors import InputError
+from templateleak_core.extraction.task import FIELDS, task_of
+from templateleak_core.jobs.job import Job, Spec, jobs_about
+from templateleak_core.jobs.reporter import Reporter
+from templateleak_core.loading.fingerprint import fingerprint
+from templateleak_core.models.pages import pages_digest
+from templateleak_core.predictions.files import unused
+from templateleak_core.study.design import Design
+from templateleak_core.study.measuring import Measuring
+from templateleak_core.study.result import Finding
+from templateleak_core.training.bench import Bench, job_options, turn_to_train
+from templateleak_core.training.examples import count_aligned, example
+from templateleak_core.training.learner import Learner
+from templateleak_core.training.parts import save_run, saved_runs
+from templateleak_core.training.runs import Run
+from templateleak_core.workspace.cache import key
+from templateleak_core.workspace.files import write_whole
+
+KIND = "study"
+
+
+def study_job(dataset: Dataset, design: Design, learner: Learner, cache: bool = True) -> Job:
+    """The same study is never trained twice: this is the finished job, if there is one."""
+    learner.check(dataset)
+    if (job := _existing(dataset, design, learner)) and job.status().state == "done":
+        return job
+    subject, inputs = _subject(dataset, design.target), _inputs(dataset, design, learner)
+    spec = Spec(KIND, learner.title, subject, inputs, job_options(dataset, learner, cache))
+    return Job.create(spec, {"design.json": msgspec.json.encode(design)})
+
+
+def runs_left(dataset: Dataset, designs: Sequence[Design], learner: Learner) -> list[Run]:
+    left = []
+    for design in designs:
+        finished = saved_runs(job) if (job := _existing(dataset, design, learner)) else {}
+        left += [run for run in design.runs if run.name not in finished]
+    return left
+
+
+def study_jobs(dataset: Dataset, target: str) -> list[Job]:
+    """Those about the data set as it is now, oldest first."""
+    jobs = jobs_about(_subject(dataset, target))
+    content = fingerprint(dataset) if jobs else ""
+    return [job for job in jobs if job.spec.inputs["content"] == content]
+
+
+def findings_of(jobs: Sequence[Job]) -> dict[Job, Finding]:
+    """Of those that are finished. A model that was trained in several ways has a name for each."""
+    found, names = dict[Job, Finding](), dict[tuple[object, ...], str]()
+    for job in jobs:
+        if job.status().state == "done":
+            with contextlib.suppress(InputError):
+                own = read_finding(job)
+                way = job.spec.inputs["learner"], own.grouping, own.seed
+                taken = [f.model for f in found.values() if f.experiment == own.experiment]
+                name = names.setdefault(way, unused(own.model, list(names.values())))
+                found[job] = msgspec.structs.replace(own, model=unused(name, taken))
+    return found
+
+
+def read_finding(job: Job) -> Finding:
+    try:
+        return msgspec.json.decode((job.folder / "finding.json").read_bytes(), type=Finding)
+    except (OSError, msgspec.MsgspecError) as error:
+        raise InputError(
+            f"{job.folder}: its result is damaged. Remove it, and study again."
+        ) from error
+
+
+def work(job: Job, reporter: Reporter) -> None:
+    design = msgspec.json.decode((job.folder / "design.json").read_bytes(), type=Design)
+    with turn_to_train(reporter):
+        bench = Bench.of(job, reporter)
+        for run, fit in bench.fits(design.runs, set(saved_runs(job))):
+            save_run(job, run.name, fit, bench.trainer.predict(run.test))
+    reporter.step("Working out the interval")
+    dataset, learner, saved = bench.dataset, bench.learner, saved_runs(job)
+    measuring = Measuring(
+        dataset, design, learner.metric, {k: raw for k, (_, raw) in saved.items()}
+    )
+    aligned = None
+    if learner.encoder and (task := task_of(dataset)).kind == FIELDS:
+        aligned = count_aligned(example(task, page) for page in range(len(dataset)))
+    finding = Finding(
+        experiment=design.experiment,
+        model=learner.title,
+        metric_key=learner.metric.key,
+        recipe=learner.recipe,
+        grouping=design.grouping,
+        seed=design.seed,
+        device=bench.trainer.device,
+        effect=measuring.effect(),
+        runs=[measuring.run_score(run, saved[run.name][0]) for run in design.runs],
+        draws=measuring.draw_scores(),
+        aligned=aligned,
+        warnings=[*design.warnings, *bench.trainer.warnings()],
+    )
+    write_whole(job.folder / "finding.json", [msgspec.json.encode(finding)])
+
+
+def _subject(dataset: Dataset, target: str) -> str:
+    return f"{KIND}-{pages_digest(dataset, target)}"
+
+
+def _inputs(dataset: Dataset, design: Design, learner: Learner) -> dict[str, object]:
+    return {
+        "content": fingerprint(dataset),
+        "images": len(dataset.images),
+        "experiment": design.experiment,
+        "runs": key(msgspec.to_builtins([design.runs, design.draws, design.groups])),
+        "learner": key(learner.identity()),
+    }
+
+
+def _existing(dataset: Dataset, design: Design, learner: Learner) -> Job | None:
+    inputs = _inputs(dataset, design, learner)
+    return next((j for j in study_jobs(dataset, design.target) if j.spec.inputs == inputs), None)

@@ -1,0 +1,77 @@
+"""What one experiment found for one model. It is stored as JSON in its job's folder.
+
+A field may be added, with a default; none may change or go.
+"""
+
+import statistics
+from typing import Any
+
+import msgspec
+
+from templateleak_core.scoring.metric import METRICS, Metric
+from templateleak_core.scoring.result import Estimate
+from templateleak_core.training.examples import Aligned
+from templateleak_core.training.recipe import Recipe
+
+SCHEMA = 1
+
+
+class RunScore(msgspec.Struct, frozen=True):
+    """Scores run from 0 to 1."""
+
+    arm: str
+    number: int
+    train_pages: int
+    test_pages: int
+    epochs: int
+    validation: float
+    score: float | None
+    precision: float | None = None
+    recall: float | None = None
+    drawn: float | None = None
+    """On the drawn templates' test pages."""
+    novel: float | None = None
+
+
+class DrawScore(msgspec.Struct, frozen=True):
+    templates: int
+    documents: int
+    pages: int
+    effect: float | None
+
+
+class Finding(msgspec.Struct, frozen=True):
+    experiment: str
+    model: str
+    metric_key: str = msgspec.field(name="metric")
+    recipe: Recipe
+    grouping: str
+    """In words."""
+    seed: int
+    device: str
+    effect: Estimate
+    """Resampled: official minus resampled. Withheld: the effect of memorisation."""
+    runs: list[RunScore]
+    draws: list[DrawScore]
+    aligned: Aligned | None
+    warnings: list[str]
+    schema: int = SCHEMA
+
+    @property
+    def metric(self) -> Metric:
+        return METRICS[self.metric_key]
+
+    def scores(self, arm: str, name: str = "score") -> list[float]:
+        values = (getattr(run, name) for run in self.runs if run.arm == arm)
+        return [value for value in values if value is not None]
+
+    def mean(self, arm: str, name: str = "score") -> float | None:
+        return statistics.fmean(own) if (own := self.scores(arm, name)) else None
+
+    def deviation(self, arm: str) -> float | None:
+        return statistics.stdev(own) if len(own := self.scores(arm)) > 1 else None
+
+    def to_dict(self) -> dict[str, Any]:
+        arms = dict.fromkeys(run.arm for run in self.runs)
+        summary = {arm: {"mean": self.mean(arm), "deviation": self.deviation(arm)} for arm in arms}
+        return {**msgspec.to_builtins(self), "arms": summary}

@@ -1,0 +1,1 @@
+"""Train extractors and detectors on chosen pages. Only a job's process imports torch."""
