@@ -23,7 +23,7 @@ def main() -> None:
     learner = find_learner(f"yolo-{given.size}", "quick", given.epochs, None, given.device, size)
     pages = dataset.split_pages("train").tolist()
     with tempfile.TemporaryDirectory() as folder:
-        # ultralytics insists on validating, so it gets one training page, and the last epoch is kept.
+        # ultralytics insists on validating, so it gets one training page. The last epoch is kept.
         trainer = DetectorTrainer(learner, dataset, Path(folder))
         trainer.fit(Run("demo", 1, pages, pages[:1], [], 0), Path(folder), lambda *_: None)
         save(Path(folder) / "run" / "weights" / "last.pt", size, given.out)

@@ -25,7 +25,7 @@ if found:
 else:
     text.lead(
         "Retrain a model to measure what it gains by remembering templates.",
-        "A gap between overlap and novel pages can come from difficulty. Only retraining shows cause.",
+        "A gap between slices can come from difficulty. Only retraining shows cause.",
     )
 with st.container():
     if not jobs or st.toggle("Plan another study", key="planning"):

@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -45,6 +47,15 @@ def real_data():
         return root / name
 
     return find
+
+
+@pytest.fixture(scope="session")
+def tiny_models(tmp_path_factory):
+    """A folder that holds an untrained encoder of each family."""
+    folder = tmp_path_factory.mktemp("encoders")
+    command = [sys.executable, "-m", "tests.training.tiny_models", "build", folder]
+    subprocess.run(command, cwd=REPOSITORY, check=True)
+    return folder
 
 
 @pytest.fixture

@@ -46,7 +46,8 @@ def conclusion(subject: Subject) -> str:
         return f"We cannot tell how a model would do on new documents, because {exposure}."
     if finding := _deciding(subject):
         return {
-            1: f"The score is too optimistic for new documents: {exposure}, and {_retrained(finding)}.",
+            1: f"The score is too optimistic for new documents: {exposure}, and "
+            f"{_retrained(finding)}.",
             0: f"We cannot tell whether the score is too high: {exposure}, and "
             f"{_retrained(finding)}, a difference that could be chance.",
             -1: f"We see no sign that shared templates lift the score: {exposure}, yet "
@@ -233,6 +234,7 @@ def _retrained(finding: Finding) -> str:
         )
     official, resampled = (points(finding.mean(arm)) for arm in ARMS[RESAMPLED])
     return (
-        f"a retrained model scores {official} out of 100 on these splits, and {resampled} on splits "
+        f"a retrained model scores {official} out of 100 on these splits, and {resampled} on "
+        "splits "
         "that share no template"
     )

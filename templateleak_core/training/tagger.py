@@ -78,7 +78,7 @@ class Tagger:
         loader = self._transformers.AutoModelForTokenClassification.from_pretrained
         self.model = self._loaded(partial(loader, dtype="float32", **changes)).to(self.device)
         self.names = [name for _, name in sorted(self.model.config.id2label.items())]
-        self._inputs = inspect.signature(self.model.forward).parameters
+        self.inputs = inspect.signature(self.model.forward).parameters
 
     def save(self, folder: Path) -> None:
         self.model.save_pretrained(folder)
@@ -148,12 +148,12 @@ class Tagger:
             corners = self.example(window.page).words.corners[window.words].reshape(-1, 2, 2)
             boxes[row, 1 : len(window) + 1] = np.sort(corners, axis=1).reshape(-1, 4) * _GRID
         arrays: dict[str, Any] = {"input_ids": ids, "attention_mask": mask, "bbox": boxes}
-        if "pixel_values" in self._inputs:  # LayoutLMv3: RGB from -1 to 1.
+        if "pixel_values" in self.inputs:  # LayoutLMv3: RGB from -1 to 1.
             arrays["pixel_values"] = self._pictures(batch) / 127.5 - 1
-        elif "image" in self._inputs:  # LayoutLMv2 and LayoutXLM: BGR from 0 to 255.
+        elif "image" in self.inputs:  # LayoutLMv2 and LayoutXLM: BGR from 0 to 255.
             arrays["image"] = self._pictures(batch)[:, ::-1].copy()
         given = {
-            k: torch.from_numpy(v).to(self.device) for k, v in arrays.items() if k in self._inputs
+            k: torch.from_numpy(v).to(self.device) for k, v in arrays.items() if k in self.inputs
         }
         with torch.autocast(self.device.partition(":")[0], torch.bfloat16, self._in_bfloat16()):
             return self.model(**given).logits[:, : shape[1]].float()

@@ -144,7 +144,8 @@ def empty_pages(model: ModelScores) -> str:
     if metric is not MAP:
         return false
     return (
-        f"{false} With a confidence of {CONFIDENT} or more: {empty.confident_false_positives:,}, on "
+        f"{false} With a confidence of {CONFIDENT} or more: {empty.confident_false_positives:,}, "
+        "on "
         f"{counted(empty.pages_with_confident, 'page')}."
     )
 

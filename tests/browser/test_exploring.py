@@ -83,6 +83,7 @@ def test_a_deep_link_is_the_first_request_to_a_fresh_server(tab, home, demo):
             "Review",
             "Permutation test",
             "Evaluate",
+            "Study",
             "Report",
             "Fix",
         ]

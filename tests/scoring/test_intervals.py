@@ -43,7 +43,9 @@ def simulate(rng, copies=1):
     table = pd.DataFrame({"id": np.arange(len(groups)).astype(str)})
     boxes = Boxes(offsets, xywh, classes, none, np.zeros(0, int), np.zeros((0, 4)))
     dataset = Dataset(None, "", "", (), (), ("a", "b"), {}, table, table, boxes, Findings())
-    truth = BoxTruth(dataset, "test", np.arange(len(groups)), offsets, xywh, classes, none)
+    truth = BoxTruth(
+        dataset, "test", np.arange(len(groups)), offsets, ("a", "b"), classes, none, xywh
+    )
     model = ScoredBoxes(truth, Predictions(found, "", "", 0, 0, (), ()))
     return model, Slicing(truth, np.arange(len(groups)), overlap, ~overlap, groups), groups
 
