@@ -15,7 +15,7 @@ if audit.roles is None or audit.overlap is None:
     session.link_to_load("Set the splits")
     st.stop()
 
-jobs = study_jobs(audit.dataset, audit.roles.target)
+jobs = study_jobs(audit.dataset, audit.roles)
 found = findings_of(jobs)
 if found:
     lead = study_wording.leading(list(found.values()))

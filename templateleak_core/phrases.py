@@ -10,7 +10,7 @@ def counted(count: int, noun: str) -> str:
     """`1 box`, `2,500 boxes`, `3 entities`."""
     if count != 1 and noun.endswith("ty"):
         return f"{count:,} {noun[:-1]}ies"
-    ending = "" if count == 1 else "es" if noun.endswith(("x", "s", "ch")) else "s"
+    ending = "" if count == 1 else "es" if noun.endswith(("x", "s", "tch", "rch")) else "s"
     return f"{count:,} {noun}{ending}"
 
 

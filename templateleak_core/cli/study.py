@@ -54,7 +54,7 @@ def run(arguments: argparse.Namespace) -> int:
     from templateleak_core.cli.watching import announce_time, watcher
     from templateleak_core.models.sources import run_to_end
     from templateleak_core.study.design import design_each
-    from templateleak_core.study.job import read_finding, runs_left, study_job
+    from templateleak_core.study.job import findings_of, read_finding, runs_left, study_job
     from templateleak_core.study.result import SCHEMA
     from templateleak_core.training.learner import find_learner
     from templateleak_core.views.summary import study_summary
@@ -84,10 +84,12 @@ def run(arguments: argparse.Namespace) -> int:
             elif not left:
                 print("Every run has been done.")
             return 0
-        findings = []
+        jobs = []
         for design, learner in ((design, own) for design in designs for own in learners):
             run_to_end(job := study_job(dataset, design, learner, cache), watcher(progress))
-            findings.append(read_finding(job))
+            read_finding(job)  # Says so if it is damaged.
+            jobs.append(job)
+        findings = list(findings_of(jobs).values())
         warn(outputs.write(auditor, auditor.audit(settings, progress), progress) if outputs else [])
     warn(list(dict.fromkeys(warning for finding in findings for warning in finding.warnings)))
     if given.json:

@@ -63,4 +63,6 @@ def run(arguments: argparse.Namespace) -> int:
             out / PREDICTIONS, json_lines(extraction.read_result(job), dataset, roles.target)
         )
         say(f"Wrote the model, and {PREDICTIONS} for evaluate --predictions, to {out}.")
+    else:
+        say(f"The model is in {extraction.model_folder(job)}.")
     return 0

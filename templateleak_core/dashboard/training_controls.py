@@ -53,6 +53,13 @@ def recipe_controls() -> None:
             placeholder="3, or 20 for a detector",
             disabled=preset != PRESET_NAMES[0],
         )
+        st.selectbox(
+            "Learning rate",
+            [None, 1e-3, 3e-4, 1e-4, 5e-5, 2e-5],
+            format_func=lambda rate: f"{rate:.0e}" if rate else "The preset's",
+            key="rate",
+            help="The quick preset's suits a small model. Take 5e-05 for a base-sized one.",
+        )
         st.selectbox("Device", ["auto", "cpu", "cuda", "mps"], key="training_device")
         st.number_input(
             "A detector's image size (px)",
@@ -73,5 +80,5 @@ def chosen_learners(models: Sequence[str]) -> list[Learner]:
     if access.restricted:
         names = [name if name in BLANK_DETECTORS else str(access.locate(name)) for name in names]
     epochs = typed.epochs if typed.preset == PRESET_NAMES[0] else None
-    recipe = typed.preset, epochs, None, typed.training_device, typed.training_size
+    recipe = typed.preset, epochs, typed.rate, typed.training_device, typed.training_size
     return list(dict.fromkeys(find_learner(name, *recipe) for name in names))

@@ -118,7 +118,7 @@ def _values(fields: dict[str, list[str | float]], true: Sequence[Entity]) -> Ite
 
 
 def _tagged(found: Extracted, truth: EntityTruth, page: int, words: Words) -> Iterator[Entity]:
-    if not (tags := found.tags):
+    if (tags := found.tags) is None:
         return
     if truth.task.kind != SPANS and found.words is not None:
         for label, start, end in spans_of(tags):
@@ -127,10 +127,13 @@ def _tagged(found: Extracted, truth: EntityTruth, page: int, words: Words) -> It
     if truth.task.kind != SPANS:  # Tags are for words as the file spaces them.
         words = page_words(truth.dataset, int(truth.pages[page]))
     if len(tags) not in (len(words), words.stated):
+        rejected = " Leave out those of any box that loading rejected." * bool(
+            truth.dataset.findings.rejected_boxes
+        )
         raise InputError(
             f"{found.where}: has {counted(len(tags), 'tag')}, but "
             f"{truth.dataset.page_name(int(truth.pages[page]))} has {counted(len(words), 'word')}. "
-            "Give one tag for each word, not for each token, and cut no page short."
+            f"Give one tag for each word, not for each token, and cut no page short.{rejected}"
         )
     places = words.places if len(tags) == words.stated else np.arange(len(words))
     for label, start, end in spans_of(tags):

@@ -23,15 +23,16 @@ from templateleak_core.formats.text import (
     printable,
     read_bytes,
 )
-from templateleak_core.phrases import counted, listed
+from templateleak_core.phrases import counted, joined, listed
 from templateleak_core.predictions.raw import Extracted, RawExtractions
 from templateleak_core.predictions.results_json import unzipped
 from templateleak_core.progress import Progress
 
 LINES = (".jsonl", ".ndjson", ".jsonl.gz")
 _NAME_KEYS, _ID_KEYS = ("page", *records.NAME_KEYS, "name", "file", "image"), ("id", "image_id")
-_TAG_KEYS = ("predictions", "predicted_tags", "pred_tags", *records.TAG_KEYS)
+_TAG_KEYS = ("predictions", "preds", "predicted_tags", "pred_tags", *records.TAG_KEYS)
 _OWN_KEYS = re.compile(rf'"(form|documents|fields|company|total|{"|".join(_TAG_KEYS)})"\s*:')
+_PAGE_KEYS = re.compile(rf'"({"|".join((*_NAME_KEYS, *_ID_KEYS))})"\s*:')
 _DETECTION_KEYS = re.compile(r'"(annotations|images|categories|category_id|info|licenses)"\s*:')
 
 _Page = tuple[str | None, str | None, Extracted]
@@ -40,17 +41,16 @@ _Page = tuple[str | None, str | None, Extracted]
 
 def extraction_files(files: Sequence[Path]) -> list[Path]:
     """Those that hold an extractor's predictions; none, if they look like a detector's."""
-    if whole := [file for file in files if file.name.lower().endswith((*LINES, ".parquet"))]:
-        return whole
+    whole = [file for file in files if file.name.lower().endswith((*LINES, ".parquet"))]
     heads = {file: peek(file) for file in files if file.suffix.lower() in (".json", ".txt")}
     if any(map(_DETECTION_KEYS.search, heads.values())):
         return []
-    found = [
-        file for file, head in heads.items() if head.lstrip().startswith(("{", "[{", "[\n", "[\r"))
-    ]
+    found = [file for file, head in heads.items() if re.match(r"\s*(\[\s*)?\{", head)]
     named = any(_OWN_KEYS.search(heads[file]) for file in found)
     for_each_page = sum(heads[file].lstrip().startswith("{") for file in found) > len(heads) / 3 > 1
-    return found if named or for_each_page else []
+    # Beside other files, lines that name no page are a log.
+    kept = [f for f in whole if not heads or f.suffix == ".parquet" or _PAGE_KEYS.search(peek(f))]
+    return found if for_each_page else kept or found * named
 
 
 def read_extractions(files: Sequence[Path], source: str, progress: Progress) -> RawExtractions:
@@ -60,7 +60,9 @@ def read_extractions(files: Sequence[Path], source: str, progress: Progress) -> 
     for done, file in enumerate(files):
         progress("Reading predictions", done / len(files))
         try:
-            pages += list(_pages(file, printable(file.name) if len(files) > 1 else source))
+            pages += list(
+                _pages(file, source if Path(source).name == file.name else printable(file.name))
+            )
         except InputError as error:
             problems.append(str(error))
     if not pages:
@@ -120,16 +122,42 @@ def _named(entry: object, where: str) -> _Page:
 def _found(record: dict[str, Any], where: str) -> Extracted:
     if isinstance(form := records.first_of(record, ("form", "document")), list):
         return Extracted(where, entities=[_entity(as_object(entry)) for entry in form])
-    if isinstance(tags := records.first_of(record, _TAG_KEYS), list):
+    if (tags := _tags(record, where)) is not None:
         if odd := [tag for tag in tags if not is_tag(tag)]:
             raise InputError(f"{where}: {odd[0]!r} is not a tag such as O, B-DATE or I-DATE.")
         words = [
             as_text(word) or "" for word in as_list(records.first_of(record, records.WORD_KEYS))
         ]
         return Extracted(where, tags, words if len(words) == len(tags) else None)
-    nested = records.first_of(record, ("fields", "entities", "predictions"))
+    nested = records.first_of(record, ("fields", "entities", "predictions", "prediction"))
     stated = nested if isinstance(nested, dict) else record
-    return Extracted(where, fields={printable(k): _values(v) for k, v in stated.items()})
+    fields = {printable(key): _values(value) for key, value in stated.items()}
+    deep = [
+        key for key, own in stated.items() if any(isinstance(v, dict) for v in [own, *as_list(own)])
+    ]
+    if deep and (stated is nested or not any(fields.values())):
+        raise InputError(
+            f'{where}: "{printable(deep[0])}" holds an object. Give each field\'s value as text, as '
+            'in "fields": {"total": "9.00"}.'
+        )
+    return Extracted(where, fields=fields)
+
+
+def _tags(record: dict[str, Any], where: str) -> list[str] | None:
+    """A record may hold the true tags too, and those must not be scored."""
+    keys = [
+        key
+        for key, own in record.items()
+        if isinstance(own, list)
+        and key not in records.WORD_KEYS
+        and (key in _TAG_KEYS or "pred" in key.lower() or (own and all(map(is_tag, own))))
+    ]
+    chosen = [key for key in keys if "pred" in key.lower()] or ["tags"] * ("tags" in keys) or keys
+    if len(chosen) > 1:
+        raise InputError(
+            f'{where}: has tags in {joined(chosen)}. Call the right ones "predictions".'
+        )
+    return list(record[chosen[0]]) if chosen else None
 
 
 def _entity(entry: dict[str, Any]) -> tuple[str, list[Word]]:

@@ -148,7 +148,7 @@ def next_steps(subject: Subject) -> list[str]:
             steps.append(
                 f"Wherever the score of {full} is quoted, add the score on {novel}: {new}."
             )
-        else:
+        elif not _deciding(subject):
             steps.append(
                 f"Have the model scored on {novel}. Until then, do not take its score as a "
                 "forecast for new documents."
@@ -169,7 +169,8 @@ def _effect(subject: Subject) -> tuple[str, str]:
         return "Not measurable", f"No page has a {lack} template, so there is nothing to compare."
     if finding := _deciding(subject):
         lower, effect = _retrained(finding), finding.effect
-        likely = f" The true difference is likely {span(effect)}." * (effect.low is not None)
+        net = "Net of the change on novel pages, the" if finding.experiment == WITHHELD else "The"
+        likely = f" {net} true difference is likely {span(effect)}." * (effect.low is not None)
         figure = f"{change(effect.value)} points" if direction(effect) else "We cannot tell"
         return figure, f"{lower[0].upper()}{lower[1:]}.{likely}"
     if model is None or model.gap.value is None:
@@ -235,6 +236,5 @@ def _retrained(finding: Finding) -> str:
     official, resampled = (points(finding.mean(arm)) for arm in ARMS[RESAMPLED])
     return (
         f"a retrained model scores {official} out of 100 on these splits, and {resampled} on "
-        "splits "
-        "that share no template"
+        "splits that share no template"
     )

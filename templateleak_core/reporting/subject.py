@@ -19,10 +19,10 @@ from templateleak_core.review.labels import saved_labels
 from templateleak_core.review.queue import Review
 from templateleak_core.scoring.result import Evaluation, ModelScores
 from templateleak_core.settings import Settings
+from templateleak_core.study.design import grouping_of
 from templateleak_core.study.job import findings_of, study_jobs
 from templateleak_core.study.result import Finding
 from templateleak_core.views import study_wording
-from templateleak_core.views.wording import grouping
 from templateleak_core.workspace import database
 
 
@@ -45,8 +45,8 @@ class Subject:
     @property
     def finding(self) -> Finding | None:
         """The one for the first page, which must have grouped the pages as this audit does."""
-        alike = [own for own in self.findings if own.grouping == grouping(self.audit)]
-        scored = [own for own in alike if own.effect.value is not None]
+        alike = [own for own in self.findings if own.grouping == grouping_of(self.audit)]
+        scored = [own for own in alike if own.effect.value is not None and own.has_learnt]
         return study_wording.leading(scored) if scored else None
 
     @property
@@ -98,7 +98,7 @@ def gather(
         plain = Settings(audit.settings.grouping, 1.0, ())
         scores = score_signals(auditor, plain, [audit.signal], groups, progress)
     curve = tau_curve(auditor, audit, progress)
-    jobs = study_jobs(audit.dataset, audit.roles.target) if audit.roles else []
+    jobs = study_jobs(audit.dataset, audit.roles) if audit.roles else []
     findings = list(findings_of(jobs).values())
     return Subject(audit, evaluation, curve, check, review, groups, scores, problem, findings)
 

@@ -10,6 +10,7 @@ from templateleak_core.arrays import Flags, Ints
 from templateleak_core.auditing.auditor import Auditor
 from templateleak_core.auditing.groups import joined, ties
 from templateleak_core.auditing.result import Audit
+from templateleak_core.auditing.roles import Roles
 from templateleak_core.errors import InputError
 from templateleak_core.formats.split_names import STANDARD_SPLITS
 from templateleak_core.phrases import counted
@@ -37,7 +38,7 @@ class Design(msgspec.Struct, frozen=True):
     """Stored with jobs. A field may be added, with a default; none may change or go."""
 
     experiment: str
-    target: str
+    roles: Roles
     grouping: str
     """In words."""
     seed: int
@@ -77,6 +78,12 @@ def design_each(
     return designs, reasons
 
 
+def grouping_of(audit: Audit) -> str:
+    """In words, which differ if the clusters may."""
+    applied = sum(map(audit.applies, audit.settings.corrections.entries))
+    return grouping(audit) + f", {counted(applied, 'correction')}" * bool(applied)
+
+
 def _resampled(auditor: Auditor, audit: Audit, count: int, progress: Progress) -> Design:
     """Both arms train and validate on all that they do not test on, so their sizes are alike."""
     assert audit.roles is not None
@@ -93,9 +100,7 @@ def _resampled(auditor: Auditor, audit: Audit, count: int, progress: Progress) -
         runs.append(Run.of(resampled, number, seed, *parts))
     warnings = [warning for warning in dealt.warnings if warning != RETRAIN]
     groups = dealt.assignment.groups.tolist()
-    return Design(
-        RESAMPLED, audit.roles.target, grouping(audit), seed, runs, groups, warnings=warnings
-    )
+    return Design(RESAMPLED, audit.roles, grouping_of(audit), seed, runs, groups, warnings=warnings)
 
 
 def _withheld(audit: Audit, count: int, progress: Progress) -> Design:
@@ -132,8 +137,8 @@ def _withheld(audit: Audit, count: int, progress: Progress) -> Design:
     novel = _rows(slices.novel)
     return Design(
         WITHHELD,
-        audit.roles.target,
-        grouping(audit),
+        audit.roles,
+        grouping_of(audit),
         seed,
         runs,
         groups.tolist(),

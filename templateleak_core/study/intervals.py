@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from templateleak_core.arrays import Floats, Ints
-from templateleak_core.scoring.resampling import RESAMPLES
+from templateleak_core.scoring.resampling import MIN_EFFECTIVE, RESAMPLES
 from templateleak_core.scoring.result import Estimate
 
 _CONFIDENCE = 0.95
@@ -23,7 +23,7 @@ def mean_with_interval(
     from scipy.special import stdtrit
 
     values = np.ma.masked_invalid(by_run(np.ones(len(groups)))).compressed()
-    if len(values) < 2 or effective < 2:
+    if len(values) < 2 or effective < MIN_EFFECTIVE:
         return Estimate(float(values.mean()) if len(values) else None)
     units, rng = int(groups.max()) + 1, np.random.default_rng(seed)
     weights = (
@@ -34,7 +34,9 @@ def mean_with_interval(
     runs = float(values.var(ddof=1)) / len(values)
     pages = float(means.var(ddof=1)) * effective / (effective - 1)
     spread = runs**2 / (len(values) - 1) + pages**2 / (effective - 1)
-    freedom = (runs + pages) ** 2 / spread if spread else math.inf
+    if not spread:
+        return Estimate(float(values.mean()))
+    freedom = (runs + pages) ** 2 / spread
     margin = float(stdtrit(freedom, (1 + _CONFIDENCE) / 2)) * math.sqrt(runs + pages)
     mean = float(values.mean())
     return Estimate(mean, mean - margin, mean + margin)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import msgspec
 
+from templateleak_core.auditing.roles import Roles
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
 from templateleak_core.extraction.task import FIELDS, task_of
@@ -32,7 +33,7 @@ def study_job(dataset: Dataset, design: Design, learner: Learner, cache: bool = 
     learner.check(dataset)
     if (job := _existing(dataset, design, learner)) and job.status().state == "done":
         return job
-    subject, inputs = _subject(dataset, design.target), _inputs(dataset, design, learner)
+    subject, inputs = _subject(dataset, design.roles), _inputs(dataset, design, learner)
     spec = Spec(KIND, learner.title, subject, inputs, job_options(dataset, learner, cache))
     return Job.create(spec, {"design.json": msgspec.json.encode(design)})
 
@@ -45,9 +46,9 @@ def runs_left(dataset: Dataset, designs: Sequence[Design], learner: Learner) -> 
     return left
 
 
-def study_jobs(dataset: Dataset, target: str) -> list[Job]:
+def study_jobs(dataset: Dataset, roles: Roles) -> list[Job]:
     """Those about the data set as it is now, oldest first."""
-    jobs = jobs_about(_subject(dataset, target))
+    jobs = jobs_about(_subject(dataset, roles))
     content = fingerprint(dataset) if jobs else ""
     return [job for job in jobs if job.spec.inputs["content"] == content]
 
@@ -103,11 +104,16 @@ def work(job: Job, reporter: Reporter) -> None:
         aligned=aligned,
         warnings=[*design.warnings, *bench.trainer.warnings()],
     )
+    if not finding.has_learnt:
+        finding.warnings.append(
+            f"{learner.title} learnt next to nothing in at least one run, so its figures say "
+            "nothing of templates. Train it for more epochs, or at another learning rate."
+        )
     write_whole(job.folder / "finding.json", [msgspec.json.encode(finding)])
 
 
-def _subject(dataset: Dataset, target: str) -> str:
-    return f"{KIND}-{pages_digest(dataset, target)}"
+def _subject(dataset: Dataset, roles: Roles) -> str:
+    return f"{KIND}-{key([pages_digest(dataset, own) for own in (roles.reference, roles.target)])}"
 
 
 def _inputs(dataset: Dataset, design: Design, learner: Learner) -> dict[str, object]:
@@ -122,4 +128,4 @@ def _inputs(dataset: Dataset, design: Design, learner: Learner) -> dict[str, obj
 
 def _existing(dataset: Dataset, design: Design, learner: Learner) -> Job | None:
     inputs = _inputs(dataset, design, learner)
-    return next((j for j in study_jobs(dataset, design.target) if j.spec.inputs == inputs), None)
+    return next((j for j in study_jobs(dataset, design.roles) if j.spec.inputs == inputs), None)

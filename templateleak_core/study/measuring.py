@@ -31,7 +31,9 @@ class Measuring:
     ) -> None:
         self._design, self._pages = design, len(dataset)
         tests = {tuple(run.test) for run in design.runs}
-        truths = {own: truth_of(dataset, design.target, metric, np.array(own)) for own in tests}
+        truths = {
+            own: truth_of(dataset, design.roles.target, metric, np.array(own)) for own in tests
+        }
         self._models = {
             run.name: score_raw(predictions[run.name], truths[tuple(run.test)], Choices())
             for run in design.runs

@@ -14,6 +14,7 @@ from templateleak_core.training.examples import Aligned
 from templateleak_core.training.recipe import Recipe
 
 SCHEMA = 1
+_LEARNT = 0.05
 
 
 class RunScore(msgspec.Struct, frozen=True):
@@ -60,6 +61,10 @@ class Finding(msgspec.Struct, frozen=True):
     @property
     def metric(self) -> Metric:
         return METRICS[self.metric_key]
+
+    @property
+    def has_learnt(self) -> bool:
+        return all(run.validation >= _LEARNT for run in self.runs)
 
     def scores(self, arm: str, name: str = "score") -> list[float]:
         values = (getattr(run, name) for run in self.runs if run.arm == arm)

@@ -16,6 +16,7 @@ from templateleak_core.extraction.tags import is_tag, tag_names
 from templateleak_core.extraction.task import Task
 from templateleak_core.formats.registry import page_image
 from templateleak_core.models.runtime import import_transformers, torch_device
+from templateleak_core.phrases import listed
 from templateleak_core.predictions.raw import Extracted
 from templateleak_core.training.examples import Example, answer, example, windows
 
@@ -76,7 +77,14 @@ class Tagger:
         if self.device == "cpu":
             changes["attn_implementation"] = "eager"  # Quicker there than the fused kernel.
         loader = self._transformers.AutoModelForTokenClassification.from_pretrained
-        self.model = self._loaded(partial(loader, dtype="float32", **changes)).to(self.device)
+        model, loading = self._loaded(
+            partial(loader, dtype="float32", output_loading_info=True, **changes)
+        )
+        # transformers would put random numbers in their place, and carry on.
+        missing = set(loading["missing_keys"]) & dict(model.named_parameters()).keys()
+        if lost := sorted(n for n in missing if not (fresh and n.startswith("classifier."))):
+            raise InputError(f"{self._encoder}: its checkpoint lacks {listed(lost, len(lost))}.")
+        self.model = model.to(self.device)
         self.names = [name for _, name in sorted(self.model.config.id2label.items())]
         self.inputs = inspect.signature(self.model.forward).parameters
 
@@ -196,6 +204,9 @@ class Tagger:
             return load(self._encoder, trust_remote_code=False)
         except Exception as error:  # A download, or a folder that is no model, fails in any way.
             cause = " ".join(str(error).split()).split(". ")[0].rstrip(".")[:300]
-            raise InputError(
-                f"{self._encoder}: cannot be loaded as an extractor: {cause}."
-            ) from error
+            what = (
+                "cannot be loaded as an extractor"
+                if Path(self._encoder).is_dir()
+                else "is no folder, and cannot be loaded from Hugging Face"
+            )
+            raise InputError(f"{self._encoder}: {what}: {cause}.") from error

@@ -30,10 +30,8 @@ def figures(findings: Sequence[Finding]) -> dict[str, go.Figure]:
 def _runs(findings: Sequence[Finding]) -> go.Figure:
     experiment, titles = findings[0].experiment, _titles(findings)
     figure_name = "score" if experiment == RESAMPLED else "drawn"
-    pages = "test pages" if experiment == RESAMPLED else "the drawn templates' test pages"
-    figure = chart(
-        f"{titles} on {pages} (points), a dot for each run", "", model_height(len(findings)) + 40
-    )
+    pages = "test pages" if experiment == RESAMPLED else "drawn pages"
+    figure = chart(f"{titles} on {pages} (points), by run", "", model_height(len(findings)) + 40)
     looks = (palette.OVERLAP, -0.14, "circle"), (palette.NOVEL, 0.14, "diamond")
     for arm, (colour, offset, symbol) in zip(ARMS[experiment], looks, strict=True):
         dots = [

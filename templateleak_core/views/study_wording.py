@@ -32,7 +32,8 @@ READING = {
 def leading(findings: Sequence[Finding]) -> Finding:
     """The experiment that shows cause, if it was run, for the model that scores best."""
     return max(
-        findings, key=lambda f: (f.experiment == WITHHELD, f.mean(ARMS[f.experiment][0]) or 0)
+        findings,
+        key=lambda f: (f.has_learnt, f.experiment == WITHHELD, f.mean(ARMS[f.experiment][0]) or 0),
     )
 
 
@@ -40,6 +41,8 @@ def headline(finding: Finding) -> str:
     effect, score = finding.effect, finding.metric.title
     if effect.value is None:
         return f"{finding.model} has no score to compare, for want of labelled test pages."
+    if not finding.has_learnt:
+        return f"{finding.model} learnt too little to show what templates are worth."
     if finding.experiment == WITHHELD:
         worth = f"{change(effect.value)} {score} points"
         return f"Having seen a page's template in training is worth {worth} to {finding.model}."
@@ -54,7 +57,7 @@ def certainty(finding: Finding) -> str:
     effect = finding.effect
     name = "effect" if finding.experiment == WITHHELD else "drop"
     if effect.low is None:
-        return "The test groups are too few for an interval."
+        return "The test groups are too few, or too alike, for an interval."
     doubt = "" if direction(effect) else ", so it could be nothing"
     return f"The {name}'s 95% interval, over runs and test groups, is {span(effect)}{doubt}."
 
@@ -97,8 +100,11 @@ def run_table(findings: Sequence[Finding]) -> pd.DataFrame:
     return pd.DataFrame(
         {"Model": own.model, "Draw": seen.number, "Templates": draw.templates}
         | {"Documents dropped": draw.documents, "Test pages": draw.pages}
-        | {"Drawn": f"{points(seen.drawn)} → {points(unseen.drawn)}"}
-        | {"Novel": f"{points(seen.novel)} → {points(unseen.novel)}", "Effect": change(draw.effect)}
+        | {"Drawn, with → without": f"{points(seen.drawn)} → {points(unseen.drawn)}"}
+        | {
+            "Novel, with → without": f"{points(seen.novel)} → {points(unseen.novel)}",
+            "Effect": change(draw.effect),
+        }
         for own in findings
         for draw, seen, unseen in zip(own.draws, own.runs[::2], own.runs[1::2], strict=True)
     )

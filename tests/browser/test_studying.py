@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.driver import go_to, lead, settle, visit
+from tests.browser.driver import choose, go_to, lead, settle, visit
 from tests.browser.test_evaluating import bring, open_tab
 from tests.extraction.cases import write_lines, write_shops
 
@@ -36,6 +36,11 @@ def test_a_study_is_estimated_run_and_reported(tab, url, shops, tiny_models):
     models.fill(str(tiny_models / "bert"))
     models.press("Enter")
     models.press("Escape")
+    settle(tab)
+    tab.get_by_role("button", name="Recipe").click()
+    choose(tab, "Learning rate", "1e-03")
+    tab.get_by_role("spinbutton", name="Epochs").fill("12")
+    tab.locator(".tl-lead").click()
     settle(tab)
     tab.get_by_role("button", name="Estimate the time").click()
     expect(tab.get_by_text("14 training runs will take about")).to_be_visible()

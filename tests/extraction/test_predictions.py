@@ -6,7 +6,7 @@ import pytest
 
 from templateleak_core import InputError, evaluate, load, report
 from tests.builders import write_json
-from tests.extraction.cases import entity, write_forms, write_lines, write_shops
+from tests.extraction.cases import entity, gold_tags, write_forms, write_lines, write_shops
 
 LINES = [("question", "Full name"), ("answer", "A name"), ("other", "Page"), ("header", "Fax")]
 
@@ -47,6 +47,10 @@ def test_iobes_in_capitals_is_read(forms, tmp_path):
         ('{"page": "new", "tags": [0, 1]}', r"line 1: 0 is not a tag"),
         ('{"page": "new", "fields": {"date": "x"}}', "labels words"),
         ('{"page": "old", "tags": []}', "predictions for the train split"),
+        ('{"page": "new", "tags": []}', "has 0 tags"),
+        ('{"page": "new", "labels": ["O"], "guess": ["O"]}', "has tags in labels and guess"),
+        ('{"page": "new", "fields": {"date": {"value": "x"}}}', '"date" holds an object'),
+        ('{"page": "new", "entities": [{"label": "x"}]}', '"entities" holds an object'),
         ('{"tags": []}', "names no page"),
         ('{"page": ', r"a\.jsonl, line 1: is not valid JSON"),
         ("", r"a\.jsonl: "),
@@ -97,3 +101,18 @@ def test_slices_ranking_baseline_and_report_work_for_f1(shops, tmp_path, run):
     assert "F1 is the usual score" in text and "mAP is" not in text
     status, out, _ = run("evaluate", tmp_path / "shops", "--predictions", *files)
     assert status == 0 and "F1" in out and "mAP" not in out
+
+
+@pytest.mark.parametrize("keys", [("ner_tags", "preds"), ("labels", "tags"), ("tags", "y_pred")])
+def test_true_tags_beside_the_predicted_ones_are_not_scored(forms, tmp_path, keys):
+    record = {"page": "new", keys[0]: gold_tags(LINES), keys[1]: ["O"] * 6}
+    assert full(forms, write_lines(tmp_path / "a.jsonl", [record])).score == 0
+
+
+def test_a_log_beside_predictions_is_ignored(forms, tmp_path):
+    box = {"image_id": "new", "category_id": "question", "bbox": [10, 10, 110, 10], "score": 1}
+    write_json(tmp_path / "boxes" / "predictions.json", [box])
+    write_json(tmp_path / "words" / "new.json", {"form": [entity(*LINES[0], 0)]})
+    for folder, metric in (("boxes", "map"), ("words", "f1")):
+        write_lines(tmp_path / folder / "log.jsonl", [{"epoch": 1}])
+        assert evaluate(forms, tmp_path / folder).to_dict()["metric"] == metric

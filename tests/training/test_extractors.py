@@ -1,9 +1,11 @@
 import json
+import shutil
 import subprocess
 import sys
 from random import Random
 
 import pytest
+from safetensors.numpy import load_file, save_file
 
 from templateleak_core import evaluate, load
 from tests.conftest import REPOSITORY
@@ -65,3 +67,12 @@ def test_train_then_predict_then_evaluate(tiny_models, tmp_path, run):
 def test_what_cannot_be_trained_is_refused_at_once(graded, run, words, message):
     status, _, err = run("train", graded, *words)
     assert status == 2 and message in err
+
+
+def test_weights_that_do_not_load_are_not_replaced_by_random_ones(tiny_models, tmp_path, run):
+    write_shops(tmp_path / "shops")
+    model = shutil.copytree(tiny_models / "bert", tmp_path / "model")
+    weights = load_file(model / "model.safetensors")
+    save_file({f"module.{name}": own for name, own in weights.items()}, model / "model.safetensors")
+    status, _, err = run("train", tmp_path / "shops", "--model", model)
+    assert status == 2 and "its checkpoint lacks bert.embeddings" in err
