@@ -1,0 +1,206 @@
+"""Take a page's text and rules from pdfium. The caller holds pdfium's lock."""
+
+import ctypes
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
+
+import pypdfium2 as pdfium
+import pypdfium2.raw as raw
+
+from templateleak_core.titles.layout import Segment, Style
+
+_BOLD = re.compile(r"bold|black|heavy|demi|-medi$|mediital|-bd|^(cm|sf|ec)\w*?(bx|b\d|sx)", re.I)
+_ITALIC = re.compile(r"ital|obli|slant|it$|^(cm|sf|ec)(bx)?(ti|sl|mi|bi|it|st)", re.I)
+_FIXED = re.compile(r"mono|courier|consol|nimbusmon|typewriter|code|^(cm|sf|ec|tx|t1x)\w*tt", re.I)
+_ITALIC_FLAG, _HEAVY, _STROKED = 64, 600, raw.FPDF_TEXTRENDERMODE_FILL_STROKE
+_APART = 0.9
+"""A gap of this many ems may be one between columns or cells."""
+_MOST_OBJECTS = 20_000
+"""A page with more is a drawing, and its rules are not looked for."""
+_ACCENTS = dict(
+    zip("\xb4`\u02c6\xa8\xb8\u02dc", "\u0301\u0300\u0302\u0308\u0327\u0303", strict=True)
+)
+_LOOSE_ACCENT = re.compile("([\xb4\u02c6\xa8\xb8\u02dc]|(?<=[a-z])`(?=[aeu]))([A-Za-z\u0131])")
+_PLAIN = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
+_PLAIN |= dict.fromkeys([*range(32), *range(127, 160), 0x200B, 0xFEFF, 0xFFFF], "")
+_PLAIN |= dict.fromkeys([2, 0xAD, 0xFFFE], "-")  # How pdfium gives a hyphen at a line's end.
+
+
+class Rule(NamedTuple):
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+
+def _quick(function: Any, result: Any, *more: Any) -> Callable[..., Any]:
+    """With plain integers for pointers, which makes a call several times cheaper."""
+    kind = ctypes.PYFUNCTYPE(result, ctypes.c_void_p, ctypes.c_int, *more)
+    return kind(ctypes.cast(function, ctypes.c_void_p).value or 0)
+
+
+_code_at = _quick(raw.FPDFText_GetUnicode, ctypes.c_uint)
+_object_at = _quick(raw.FPDFText_GetTextObject, ctypes.c_void_p)
+_box_at = _quick(raw.FPDFText_GetLooseCharBox, ctypes.c_int, ctypes.c_void_p)
+_origin_at = _quick(raw.FPDFText_GetCharOrigin, ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
+_matrix_at = _quick(raw.FPDFText_GetMatrix, ctypes.c_int, ctypes.c_void_p)
+_size_at = _quick(raw.FPDFText_GetFontSize, ctypes.c_double)
+_colour_at = _quick(raw.FPDFText_GetFillColor, ctypes.c_int, *[ctypes.c_void_p] * 4)
+_font_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(
+    ctypes.cast(raw.FPDFTextObj_GetFont, ctypes.c_void_p).value or 0
+)
+
+
+class Glyphs:
+    def __init__(self, page: pdfium.PdfPage) -> None:
+        self._page, self._styles = page, dict[tuple[object, ...], Style]()
+        left, bottom, right, top = page.get_bbox()
+        # As displayed, x is a·x + b·y + c, and y, which grows downwards, is d·x + e·y + f.
+        self._turn = {
+            0: (1, 0, -left, 0, -1, top),
+            90: (0, 1, -bottom, 1, 0, -left),
+            180: (-1, 0, right, 0, 1, -bottom),
+            270: (0, -1, top, -1, 0, right),
+        }[page.get_rotation()]
+        self.width, self.height = page.get_size()
+        self._matrix, self._rgba = (ctypes.c_float * 6)(), (ctypes.c_uint * 4)()
+        self._channels = [ctypes.addressof(self._rgba) + 4 * place for place in range(4)]
+
+    def pieces(self) -> list[list[Segment]]:
+        """Runs of upright text with no wide gap, in the order in which they are drawn."""
+        pieces: list[list[Segment]] = []
+        last, spaced = None, False
+        for word in self._words():
+            if word is None:
+                spaced = True
+                continue
+            em = max(word.style.size, last.style.size) if last else 0
+            gap = word.left - last.right if last else 0
+            if (
+                not last
+                or abs(word.baseline - last.baseline) > em * 0.6
+                or not -em < gap < em * _APART
+            ):
+                pieces.append([last := word])
+            else:
+                last.text += " " * (spaced or gap > em / 4)
+                if word.style is last.style:
+                    last.text += word.text
+                    last.right = word.right
+                else:
+                    pieces[-1].append(last := word)
+            spaced = False
+        for segment in (segment for piece in pieces for segment in piece):
+            segment.text = _mended(segment.text)
+        kept = ([own for own in piece if own.text.strip()] for piece in pieces)
+        return [piece for piece in kept if piece]
+
+    def rules(self) -> list[Rule]:
+        """The bounds of paths that are wider than they are high."""
+        page, found, edges = self._page.raw, [], [ctypes.c_float() for _ in range(4)]
+        count = raw.FPDFPage_CountObjects(page)
+        for item in map(
+            partial(raw.FPDFPage_GetObject, page), range(count * (count < _MOST_OBJECTS))
+        ):
+            if raw.FPDFPageObj_GetType(item) == raw.FPDF_PAGEOBJ_PATH:
+                raw.FPDFPageObj_GetBounds(item, *edges)
+                x0, y0 = self._displayed(edges[0].value, edges[1].value)
+                x1, y1 = self._displayed(edges[2].value, edges[3].value)
+                if abs(x1 - x0) > 2 * abs(y1 - y0) + 6:
+                    found.append(Rule(min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1)))
+        return found
+
+    def _words(self) -> Iterator[Segment | None]:
+        """None is white space. Only a word's first and last letters are measured."""
+        with closing(self._page.get_textpage()) as text:
+            handle = ctypes.cast(text.raw, ctypes.c_void_p).value
+            codes = map(partial(_code_at, handle), range(text.count_chars()))
+            letters = "".join([chr(code) if code < 0x110000 else "\ufffd" for code in codes])
+            styles: dict[int, Style | None] = {}
+            box, origin = (ctypes.c_float * 4)(), (ctypes.c_double * 2)()
+            at, (a, b, c, d, e, f) = ctypes.addressof(origin), self._turn
+            for word in re.finditer(r"[^\s\x02\ufffe]+[\x02\ufffe]?", letters):
+                for start, end, item in _by_object(handle, *word.span()):
+                    if item not in styles:
+                        styles[item] = self._style(handle, start, item)
+                    if not (style := styles[item]):
+                        continue
+                    _origin_at(handle, start, at, at + 8)
+                    _box_at(handle, end - 1, box)
+                    x, y = origin
+                    left, baseline = a * x + b * y + c, d * x + e * y + f
+                    right = max(a * box[0] + b * box[1], a * box[2] + b * box[3]) + c
+                    if right > 0 and left < self.width and 0 < baseline < self.height:
+                        yield Segment(letters[start:end], style, left, max(left, right), baseline)
+                yield None
+
+    def _style(self, handle: int | None, place: int, item: int) -> Style | None:
+        """None if it does not read from left to right."""
+        _matrix_at(handle, place, self._matrix)
+        _colour_at(handle, place, *self._channels)
+        (p, q, r, s, _, _), (a, b, _, d, e, _) = self._matrix, self._turn
+        stated = _size_at(handle, place)
+        along, across = (a * p + b * q) * stated, (d * p + e * q) * stated
+        size = abs((d * r + e * s) * stated)
+        if not (along > 10 * abs(across) and 0 < size < math.inf):
+            return None
+        text_object = ctypes.cast(item, raw.FPDF_PAGEOBJECT)
+        stroked = raw.FPDFTextObj_GetTextRenderMode(text_object) == _STROKED
+        slanted = abs((a * r + b * s) * stated) > size / 10
+        red, green, blue, _ = self._rgba
+        colour = red >> 6 << 4 | green >> 6 << 2 | blue >> 6
+        key = _font_of(item), max(round(size, 1), 1.0), colour, stroked, slanted
+        if key not in self._styles:
+            name, bold, italic, fixed = _described(ctypes.cast(key[0], raw.FPDF_FONT))
+            style = Style(name, key[1], bold or stroked, italic or slanted, fixed, colour)
+            self._styles[key] = _one_of(style)
+        return self._styles[key]
+
+    def _displayed(self, x: float, y: float) -> tuple[float, float]:
+        a, b, c, d, e, f = self._turn
+        return a * x + b * y + c, d * x + e * y + f
+
+
+@lru_cache(maxsize=1024)
+def _one_of(style: Style) -> Style:
+    """So that equal styles are the same object."""
+    return style
+
+
+def _by_object(handle: int | None, start: int, end: int) -> Iterator[tuple[int, int, int]]:
+    first = _object_at(handle, start)
+    if end - start > 1 and _object_at(handle, end - 1) != first:
+        for place in range(start + 1, end):
+            if (own := _object_at(handle, place)) != first:
+                yield from [(start, place, first)] * bool(first)
+                start, first = place, own
+    if first:
+        yield start, end, first
+
+
+def _described(font: Any) -> tuple[str, bool, bool, bool]:
+    """Its name without a subset's prefix, and whether it is bold, italic and of fixed width."""
+    buffer = ctypes.create_string_buffer(256)
+    raw.FPDFFont_GetBaseFontName(font, buffer, len(buffer))
+    name = re.sub(r"^[A-Z]{6}\+|-Identity-H$", "", buffer.value.decode("latin-1"))
+    # A weight is worked out from the stems, often wrongly, so it counts only if the name is mute.
+    mute = not re.search(
+        r"[A-Za-z]{3}", re.sub(r"CIDFont|Font|MSTT|TT|Type", "", name)
+    ) or name.startswith("TT")
+    bold = bool(_BOLD.search(name)) or (mute and raw.FPDFFont_GetWeight(font) >= _HEAVY)
+    italic = bool(_ITALIC.search(name)) or max(raw.FPDFFont_GetFlags(font), 0) & _ITALIC_FLAG > 0
+    return name, bold, italic, bool(_FIXED.search(name)) and "Monotype" not in name
+
+
+def _mended(text: str) -> str:
+    """Ligatures become letters, and an accent that was drawn by itself joins its letter."""
+    if text.isascii() and text.isprintable():
+        return text
+    text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").translate(_PLAIN)
+    text = _LOOSE_ACCENT.sub(lambda m: m[2].replace("\u0131", "i") + _ACCENTS[m[1]], text)
+    return unicodedata.normalize("NFC", text)

@@ -1,0 +1,70 @@
+"""A maximum-entropy classifier of segments, as plain data: a weight for each feature."""
+
+import hashlib
+from collections.abc import Iterator
+from functools import cache
+from itertools import repeat
+from pathlib import Path
+
+import msgspec
+
+from templateleak_core.app_files import ASSETS
+from templateleak_core.errors import InputError
+from templateleak_core.formats.text import parse_json, read_bytes
+from templateleak_core.titles import paper_features, relative_features
+from templateleak_core.titles.blocks import Page
+from templateleak_core.titles.profile import Profile
+
+VERSION = 1
+"""Of the file, and of what its features mean."""
+DEFAULT_FILE = ASSETS / "titles" / "model.json"
+GROUPS = paper_features.GROUPS | relative_features.GROUPS
+PRESETS = {"default": tuple(GROUPS), "paper": tuple(paper_features.GROUPS)}
+
+
+class TitleModel(msgspec.Struct, frozen=True):
+    version: int
+    groups: tuple[str, ...]
+    size_edges: list[float]
+    bias: float
+    weights: dict[str, float]
+
+    def scores(self, page: Page, profile: Profile) -> list[float]:
+        """Each segment's log-odds of being in a title."""
+        weight = self.weights.get
+        return [
+            self.bias
+            + weight(paper_features.size_bin(own[0], self.size_edges), 0.0)
+            + sum(map(weight, own, repeat(0.0)))
+            for own in features(page, profile)
+        ]
+
+    def to_json(self) -> bytes:
+        return msgspec.json.format(msgspec.json.encode(self), indent=1) + b"\n"
+
+    def digest(self) -> str:
+        return hashlib.sha256(msgspec.json.encode(self)).hexdigest()
+
+
+def features(page: Page, profile: Profile) -> Iterator[list[str]]:
+    """Of every group, for each segment. The first is its size."""
+    relative = relative_features.relative_features(page, profile)
+    return (a + b for a, b in zip(paper_features.paper_features(page), relative, strict=True))
+
+
+def read_model(path: Path) -> TitleModel:
+    content = parse_json(read_bytes(path, str(path)), str(path))
+    try:
+        model = msgspec.convert(content, TitleModel)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{path}: is not a title model. {error}.") from error
+    if model.version != VERSION:
+        raise InputError(
+            f"{path}: is a title model of version {model.version}. Upgrade TemplateLeak."
+        )
+    return model
+
+
+@cache
+def default_model() -> TitleModel:
+    return read_model(DEFAULT_FILE)

@@ -1,0 +1,126 @@
+"""From each segment's score to whole titles, and from their styles to depths."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from statistics import fmean
+
+from templateleak_core.titles.blocks import Page, in_capitals, unwrapped
+from templateleak_core.titles.layout import Line, Segment, line_of
+from templateleak_core.titles.numbering import is_label, numbering, unnumbered
+from templateleak_core.titles.relative_features import is_candidate, lead_of
+from templateleak_core.titles.title import Title
+
+_MOST_LINES = 4
+_NESTING = (
+    "named",
+    "roman",
+    "capital",
+    "number",
+    "decimal2",
+    "decimal3",
+    "decimal4",
+    "decimal5",
+    "letter",
+)
+
+
+@dataclass(frozen=True)
+class Found:
+    title: Title
+    level: tuple[float, bool, bool, bool, bool, str]
+    """Size, bold, capitals, underlined, upright and numbering: the same for titles of one depth."""
+
+
+def titles_on(page: Page, scores: Sequence[float]) -> Iterator[Found]:
+    """`scores` are each segment's log-odds. A block is a title as a whole, or its lead-in is."""
+    remaining, labels, label_is_title = iter(scores), list[Line](), False
+    for block in page.blocks:
+        segments = [segment for line in block.lines for segment in line.segments]
+        own, lines = list(islice(remaining, len(segments))), list[Line]()
+        if block.lines[0].role:
+            continue
+        if is_candidate(block):
+            if len(block.lines) <= _MOST_LINES and _mean(own, segments) > 0:
+                lines = block.lines
+            elif (lead := lead_of(block.lines[0])) and _mean(own[:lead], segments[:lead]) > 0:
+                lines = [line_of(segments[:lead])]
+        # "Chapter 3" on a line of its own belongs to the title below it.
+        if is_label(block.text) and not block.text.isdecimal():
+            labels, label_is_title = [*_near(labels, block.lines[0]), *block.lines], bool(lines)
+            continue
+        if lines and _near(labels, lines[0]):
+            yield _found(page, [*labels, *lines], lines[0])
+        else:
+            if label_is_title and numbering(unwrapped(line.text for line in labels)) == "named":
+                yield _found(page, labels, labels[0])
+            if lines:
+                yield _found(page, lines, lines[0])
+        labels, label_is_title = [], False
+
+
+def with_depths(found: Iterable[Found]) -> list[Title]:
+    """A level that is open resumes. Any other goes under the nearest that is no less prominent."""
+    found = list(found)
+    later = {own.level for own in found if own.title.page > 1}
+    titles, open_levels = [], list[tuple[float, bool, bool, bool, bool, str]]()
+    for own in found:
+        if own.level in open_levels:
+            del open_levels[open_levels.index(own.level) :]
+        while open_levels and _outranks(own.level, open_levels[-1]):
+            open_levels.pop()
+        titles.append(Title(own.title.text, own.title.page, len(open_levels) + 1, own.title.box))
+        if own.level in later or not later or len(titles) > 1:  # A cover's title heads nothing.
+            open_levels.append(own.level)
+    return titles
+
+
+def _outranks(
+    level: tuple[float, bool, bool, bool, bool, str],
+    other: tuple[float, bool, bool, bool, bool, str],
+) -> bool:
+    if abs(level[0] - other[0]) > 0.3:
+        return level[0] > other[0]
+    if level[-1] in _NESTING and other[-1] in _NESTING and level[-1] != other[-1]:
+        return _NESTING.index(level[-1]) < _NESTING.index(other[-1])
+    return level[1:-1] > other[1:-1]
+
+
+def _near(labels: list[Line], line: Line) -> list[Line]:
+    close = labels and 0 <= line.baseline - labels[-1].baseline < 4 * max(
+        line.style.size, labels[-1].style.size
+    )
+    return labels if close else []
+
+
+def _mean(scores: Sequence[float], segments: Sequence[Segment]) -> float:
+    return fmean(scores, [len(segment.text) for segment in segments])
+
+
+def _found(page: Page, lines: list[Line], main: Line) -> Found:
+    text, style = unwrapped(map(_without_marks, lines)), main.style
+    left, right = min(line.left for line in lines), max(line.right for line in lines)
+    top, bottom = lines[0].top, lines[-1].bottom
+    box = (
+        left / page.width,
+        top / page.height,
+        (right - left) / page.width,
+        (bottom - top) / page.height,
+    )
+    capitals = in_capitals(unnumbered(text)) and len(text) > 8
+    level = style.size, style.bold, capitals, style.underlined, not style.italic, numbering(text)
+    return Found(Title(text, page.number, 1, box), level)
+
+
+def _without_marks(line: Line) -> str:
+    """A footnote's mark is raised and small."""
+    last = line.segments[-1]
+    marked = (
+        last.baseline < line.baseline - line.style.size / 5
+        and last.style.size < line.style.size * 0.85
+    )
+    return (
+        "".join(own.text for own in line.segments[:-1]).strip()
+        if marked and last.text.strip().isdecimal()
+        else line.text
+    )

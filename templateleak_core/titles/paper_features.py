@@ -1,0 +1,93 @@
+"""Hercig and Král's feature groups. A feature is a string that starts with its group's name."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from operator import add
+
+from templateleak_core.titles.blocks import Page
+from templateleak_core.titles.layout import Segment
+from templateleak_core.titles.numbering import numbering
+from templateleak_core.titles.profile import space_above, space_below
+
+GROUPS = {
+    "ChN1": "Character 1-grams",
+    "ChN2": "Character 2-grams",
+    "B": "Binary features",
+    "P": "Position",
+    "FO": "First orthographic characters",
+    "LO": "Last orthographic characters",
+    "FS": "Font size",
+    "FSD": "Font size difference",
+    "FTD": "Font type difference",
+    "FTU": "Font name unigrams",
+}
+LEAST = {"ChN1": 3, "ChN2": 3, "FO": 2, "LO": 2, "FTU": 1001}
+"""How often training must show a feature of the group."""
+SIZE_BINS = 12
+SIZE = "FS:"
+_EMPTY_LINE = 1.7
+"""A PDF has no empty lines, so this many ems between baselines stand for one."""
+
+
+def paper_features(page: Page) -> Iterator[list[str]]:
+    """For each segment. Its size is given as it is, since training decides the bins."""
+    placed = [
+        (
+            segment,
+            line is block.lines[0] and space_above(block) > _EMPTY_LINE,
+            line is block.lines[-1] and space_below(block) > _EMPTY_LINE,
+        )
+        for block in page.blocks
+        for line in block.lines
+        for segment in line.segments
+    ]
+    around: list[Segment | None] = [None, None, *(own for own, _, _ in placed), None]
+    for place, (segment, before, after) in enumerate(placed, 2):
+        text, style = segment.text.strip(), segment.style
+        flags = {
+            "B:bold": style.bold,
+            "B:italic": style.italic,
+            "B:capitals": text.isupper(),
+            "B:capital first": text[:1].isupper(),
+            "B:numbered": numbering(text) not in ("", "bullet"),
+            "B:empty before": before,
+            "B:empty after": after,
+        }
+        found = [f"{SIZE}{style.size}", *(name for name, holds in flags.items() if holds)]
+        found += ["ChN1:" + letter for letter in set(text)]
+        found += ["ChN2:" + pair for pair in set(map(add, text, text[1:]))]
+        found += [f"FO:{_shape(text[:3])}", f"LO:{_shape(text[-3:])}", *_font_words(style.font)]
+        for step in (-2, -1, 1):
+            other = around[place + step]
+            found.append(f"P:{step} {_order(segment.left, other.left, 1) if other else 'missing'}")
+            if step != -2:
+                size = _order(style.size, other.style.size, 0.05) if other else "missing"
+                font = (
+                    ("equal" if other.style.font == style.font else "different")
+                    if other
+                    else "missing"
+                )
+                found += [f"FSD:{step} {size}", f"FTD:{step} {font}"]
+        yield found
+
+
+def size_bin(feature: str, edges: Sequence[float]) -> str:
+    return f"{SIZE}bin {bisect_right(edges, float(feature.removeprefix(SIZE)))}"
+
+
+def _shape(text: str) -> str:
+    return "".join(
+        "A" if c.isupper() else "a" if c.islower() else "1" if c.isdigit() else c for c in text
+    )
+
+
+def _order(own: float, other: float, slack: float) -> str:
+    return "equal" if abs(own - other) <= slack else "lower" if own < other else "greater"
+
+
+@lru_cache(maxsize=1024)
+def _font_words(font: str) -> list[str]:
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", font)
+    return [f"FTU:{word}" for word in sorted({word.lower() for word in words})]

@@ -1,0 +1,1 @@
+"""Made-up documents in the styles of financial publishing, with known titles and templates."""

@@ -1,0 +1,157 @@
+"""A template: a publisher's styles, and an outline that its documents share."""
+
+from dataclasses import dataclass, replace
+from random import Random
+
+from templateleak_core.titles.prospectuses.wording import LANGUAGES, Language, heading
+
+Colour = tuple[float, float, float]
+BLACK, WHITE = (0.0, 0.0, 0.0), (1.0, 1.0, 1.0)
+_ACCENTS = [(0.0, 0.2, 0.55), (0.6, 0.05, 0.1), (0.0, 0.45, 0.4), (0.9, 0.45, 0.0), (0.4, 0.4, 0.4)]
+_NUMBERINGS = [
+    *[("", "", "", "")] * 5,
+    ("1.", "1.1", "1.1.1", ""),
+    ("1.", "1.1", "", ""),
+    ("1.", "", "", ""),
+    ("I.", "A.", "1.", "a."),
+    ("I.", "A.", "1.", "a."),
+    ("I -", "1 -", "", ""),
+    ("I.", "1.1", "•", ""),
+    ("I.", "•", "", ""),
+    ("part", "1.", "(a)", ""),
+    ("part", "", "", ""),
+    ("", "A.", "", "(a)"),
+]
+
+
+@dataclass(frozen=True)
+class Type:
+    """How a piece of text is set."""
+
+    serif: bool
+    size: float
+    bold: bool = False
+    italic: bool = False
+    colour: Colour = BLACK
+    underlined: bool = False
+    centred: bool = False
+    decoration: str = ""
+    """`rule` below it, or `band` behind it."""
+
+    @property
+    def font(self) -> str:
+        weight = "Bold" * self.bold
+        if self.serif:
+            return f"Times-{weight + 'Italic' * self.italic or 'Roman'}"
+        return f"Helvetica-{weight}{'Oblique' * self.italic}".rstrip("-")
+
+
+@dataclass(frozen=True)
+class Level:
+    type: Type
+    case: str
+    """`upper`, `title` or none."""
+    numbering: str
+    ending: str
+    indent: float
+    before: float
+    """In lines, beyond the space between paragraphs."""
+    after: float
+
+
+@dataclass(frozen=True)
+class Design:
+    language: Language
+    body: Type
+    accent: Colour
+    levels: list[Level]
+    leading: float
+    """In ems."""
+    spacing: float
+    """Between paragraphs, in lines."""
+    layout: str
+    """`plain`, `columns`, or `margin` for the deepest headings beside their text."""
+    part: str
+    has_cover: bool
+    has_contents: bool
+    has_header: bool
+    has_footnotes: bool
+    outline: list[tuple[int, str]]
+    """Each heading's level, from 0, and its text."""
+
+
+def design(seed: int, language: str) -> Design:
+    rng, words = Random(f"{seed} {language}"), LANGUAGES[language]
+    numberings = rng.choice(_NUMBERINGS)
+    filing = numberings[1] == "A." and rng.random() < 0.6  # Double-spaced, as for a regulator.
+    body = Type(
+        filing or rng.random() < 0.4, 12 if filing else rng.choice([7.5, 8, 9, 9, 10, 10, 10, 11])
+    )
+    accent = BLACK if filing else rng.choice([BLACK] * 4 + _ACCENTS)
+    spacing, flat = 0 if filing else rng.choice([0.4, 0.6, 1, 1]), filing or rng.random() < 0.45
+    levels = [
+        _level(rng, depth, body, accent, numberings[depth], spacing, flat=flat)
+        for depth in range(rng.choice([1, 2, 2, 3, 3, 4]) if not filing else 4)
+    ]
+    if filing:
+        levels = [replace(own, indent=3 * k, before=0, after=0.5) for k, own in enumerate(levels)]
+    outline, depth = list[tuple[int, str]](), 0
+    for _ in range(rng.randint(18, 36)):
+        outline.append((depth, heading(words, rng)))
+        depth = min(
+            rng.choice([0, max(depth - 1, 0), depth, depth, depth + 1, depth + 1]), len(levels) - 1
+        )
+    return Design(
+        words,
+        body,
+        accent,
+        levels,
+        2.3 if filing else rng.uniform(1.12, 1.35),
+        spacing,
+        "plain" if filing else rng.choice(["plain"] * 5 + ["columns"] * 2 + ["margin"]),
+        rng.choice(words.parts),
+        rng.random() < 0.6,
+        rng.random() < 0.4,
+        rng.random() < 0.6,
+        filing or rng.random() < 0.2,
+        outline,
+    )
+
+
+def _level(
+    rng: Random,
+    depth: int,
+    body: Type,
+    accent: Colour,
+    numbering: str,
+    spacing: float,
+    *,
+    flat: bool,
+) -> Level:
+    """A `flat` design keeps its headings close to the body's size."""
+    scales = (
+        [[1, 1, 1.1, 1.2], [1], [1], [1]]
+        if flat
+        else [[1.3, 1.5, 1.8, 2.4], [1, 1.1, 1.2], [1, 1.1], [1]]
+    )
+    size = round(body.size * rng.choice(scales[depth]), 1)
+    bold = rng.random() < (0.9, 0.8, 0.55, 0.3)[depth]
+    italic = rng.random() < (0.02, 0.12, 0.35, 0.5)[depth]
+    colour = accent if rng.random() < 0.7 else BLACK
+    underlined = rng.random() < 0.12 or not (
+        bold or italic or size > body.size or colour != BLACK or numbering.strip("•")
+    )
+    decoration = (
+        rng.choice(["", "", "rule", "band"]) if rng.random() < (1, 0.3, 0, 0)[depth] else ""
+    )
+    serif = body.serif if rng.random() < 0.85 else not body.serif
+    centred = depth == 0 and rng.random() < 0.3
+    return Level(
+        Type(serif, size, bold, italic, colour, underlined, centred, decoration),
+        "upper" if rng.random() < (0.65, 0.2, 0.05, 0)[depth] else rng.choice(["", "", "title"]),
+        numbering,
+        rng.choice([":", " :"]) if depth and rng.random() < 0.25 else "",
+        rng.choice([0, 0, 0, 1.5 * depth]),
+        rng.choice([0, 0.5, 1]) if depth < 2 else rng.choice([0, 0, 0.3]),
+        rng.choice([0, spacing / 2, spacing, spacing]),
+    )

@@ -1,0 +1,153 @@
+"""What stands between titles, much of which looks like one."""
+
+from dataclasses import dataclass, replace
+from random import Random
+
+from templateleak_core.titles.prospectuses.design import Design
+from templateleak_core.titles.prospectuses.flow import Flow, Run
+from templateleak_core.titles.prospectuses.wording import date, heading, sentence
+
+
+@dataclass
+class Passages:
+    flow: Flow
+    design: Design
+    rng: Random
+    name: str
+    indent: float = 0
+
+    def any(self) -> None:
+        others = (
+            self._items,
+            self._table,
+            self._facts,
+            self._warning,
+            self._terms,
+            self._address,
+            self._chart,
+        )
+        (self.paragraph if self.rng.random() < 0.62 else self.rng.choice(others))()
+
+    def paragraph(self) -> None:
+        text, body = self.sentences(self.rng.randint(1, 6)), self.design.body
+        self._write([(text, body)], first=3 * body.size * (not self.design.spacing))
+
+    def sentences(self, count: int) -> str:
+        return " ".join(sentence(self.design.language, self.rng, self.name) for _ in range(count))
+
+    def _items(self) -> None:
+        rng, body, words = self.rng, self.design.body, self.design.language
+        self._write([(self.sentences(1)[:-1] + ":", body)])
+        marks = rng.choice(
+            ["• • • •", "- - - -", "1. 2. 3. 4.", "(a) (b) (c) (d)", "i) ii) iii) iv)"]
+        ).split()
+        brief, tight, ending = (
+            rng.random() < 0.5,
+            rng.random() < 0.6,
+            rng.choice([";", ",", ".", ""]),
+        )
+        for mark in marks[: rng.randint(2, 4)]:
+            text = (
+                rng.choice(words.subjects + words.labels)
+                if brief
+                else self.sentences(rng.randint(1, 2))[:-1]
+            )
+            self._write(
+                [(f"{mark} {text}{ending}", body)], 2 * body.size, -body.size, spaced=not tight
+            )
+        self._space()
+
+    def _table(self) -> None:
+        rng, flow, words = self.rng, self.flow, self.design.language
+        cell = replace(self.design.body, size=self.design.body.size - rng.choice([0, 1, 2]))
+        head = replace(
+            cell, bold=True, decoration=rng.choice(["", "band"]), colour=self.design.accent
+        )
+        width, step = flow.width - self.indent, cell.size * rng.uniform(1.3, 2.2)
+        count, stub, ruled = (
+            rng.randint(2, 3 + 2 * (width > 300)),
+            replace(cell, bold=rng.random() < 0.4),
+            rng.random() < 0.6,
+        )
+        for row in range(rng.randint(3, 7)):
+            flow.make_room(step)
+            if head.decoration and not row:
+                flow.fill(flow.left + self.indent, flow.y - 2, width, step, head.colour)
+            for column in range(count):
+                figure = rng.choice(
+                    [f"{rng.uniform(0, 5):.2f}%", "EUR", "N/A", f"{rng.randint(1, 999)},000"]
+                )
+                own = head if not row else cell if column else stub
+                text = figure if row and column else rng.choice(words.labels)
+                flow.put(
+                    text,
+                    own,
+                    flow.left + self.indent + 3 + column * width / count,
+                    flow.y + cell.size,
+                )
+            flow.y += step
+            if ruled:
+                flow.fill(flow.left + self.indent, flow.y - 1, width, 0.4)
+        self._space(1)
+
+    def _facts(self) -> None:
+        rng, body, words = self.rng, self.design.body, self.design.language
+        label = rng.choice([body, replace(body, bold=True), replace(body, underlined=True)])
+        tight = rng.random() < 0.5
+        for name in rng.sample(words.labels, rng.randint(1, 4)):
+            value = rng.choice([date(words, rng), self.name, "EUR", self.sentences(1)])
+            self._write([(f"{name}:", label), (value, body)], spaced=not tight)
+        self._space(self.design.spacing * tight)
+
+    def _warning(self) -> None:
+        rng = self.rng
+        own = replace(self.design.body, bold=(bold := rng.random() < 0.7), italic=not bold)
+        text = self.sentences(rng.randint(1, 3))
+        self._write([(text.upper() if rng.random() < 0.2 else text, own)])
+
+    def _terms(self) -> None:
+        rng, body, words = self.rng, self.design.body, self.design.language
+        own = replace(body, bold=(bold := rng.random() < 0.6), italic=not bold)
+        form = rng.choice(["“{}”", "{}.", "{} –"])
+        for _ in range(rng.randint(2, 4)):
+            self._write(
+                [
+                    (form.format(rng.choice(words.headings)), own),
+                    (self.sentences(rng.randint(1, 3)), body),
+                ]
+            )
+
+    def _address(self) -> None:
+        rng, body = self.rng, replace(self.design.body, centred=self.rng.random() < 0.3)
+        first = replace(body, bold=rng.random() < 0.3)
+        self._write([(rng.choice([str, str.upper])(f"{self.name} S.A."), first)], spaced=False)
+        self._write([(f"{rng.randint(1, 99)}, avenue {self.name.split()[0]}", body)], spaced=False)
+        self._write(
+            [(rng.choice(["L-1855 Luxembourg", "75008 Paris", "Dublin 2", "London"]), body)]
+        )
+
+    def _chart(self) -> None:
+        rng, flow, body = self.rng, self.flow, self.design.body
+        small = replace(body, size=body.size * 0.75)
+        flow.make_room(110)
+        caption = heading(self.design.language, rng).format(name=self.name, date="2020")
+        own = replace(body, size=body.size - 1, bold=rng.random() < 0.6, centred=rng.random() < 0.5)
+        self._write(
+            [(rng.choice([f"Figure {rng.randint(1, 9)}: {caption}", f"{caption} (%)"]), own)]
+        )
+        for bar in range(6):
+            height, x = rng.uniform(5, 45), flow.left + self.indent + 30 * bar
+            flow.fill(x, flow.y + 55 - height, 20, height, self.design.accent)
+            flow.put(f"{height:.1f}%", small, x, flow.y + 52 - height)
+            flow.put(str(2015 + bar), small, x, flow.y + 65)
+        flow.y += 70
+        self._write([(f"Source: {self.name}", replace(small, italic=True))])
+
+    def _write(
+        self, runs: list[Run], indent: float = 0, first: float = 0, *, spaced: bool = True
+    ) -> None:
+        self.flow.write(runs, self.design.leading, self.indent + indent, first)
+        self._space(self.design.spacing * spaced)
+
+    def _space(self, lines: float = 0.5) -> None:
+        self.flow.y += lines * self.design.body.size * self.design.leading

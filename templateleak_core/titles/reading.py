@@ -1,0 +1,81 @@
+"""Read a PDF's pages as lines, a page at a time."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import msgspec
+import pypdfium2 as pdfium
+
+from templateleak_core.errors import InputError
+from templateleak_core.formats.pdf_fields import PDFIUM_LOCK
+from templateleak_core.titles.glyphs import Glyphs, Rule
+from templateleak_core.titles.layout import Line, Sheet
+from templateleak_core.titles.ordering import reading_order
+
+_PAGES_AT_ONCE = 50
+"""pdfium keeps whatever it has parsed until the file is closed."""
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[pdfium.PdfDocument]:
+    """Under pdfium's lock."""
+    try:
+        with PDFIUM_LOCK, path.open("rb") as file, pdfium.PdfDocument(file) as document:
+            yield document
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}).") from error
+    except pdfium.PdfiumError as error:
+        locked = "password" in str(error).lower()
+        cause = "needs a password" if locked else "is damaged or not a PDF"
+        raise InputError(f"{path}: {cause}.") from error
+
+
+def page_count(path: Path) -> int:
+    with opened(path) as document:
+        return len(document)
+
+
+def read_sheets(path: Path) -> Iterator[Sheet]:
+    """A page that is damaged comes with no lines."""
+    for start in range(0, count := page_count(path), _PAGES_AT_ONCE):
+        with opened(path) as document:
+            sheets = [
+                _sheet(document, page) for page in range(start, min(start + _PAGES_AT_ONCE, count))
+            ]
+        yield from sheets
+
+
+def _sheet(document: pdfium.PdfDocument, index: int) -> Sheet:
+    try:
+        with closing(document[index]) as page:
+            glyphs = Glyphs(page)
+            pieces, rules = glyphs.pieces(), glyphs.rules()
+    except pdfium.PdfiumError:
+        return Sheet(index + 1, 1.0, 1.0, [])
+    lines = reading_order(pieces)
+    rules.sort(key=lambda rule: rule.bottom)
+    for line in lines if rules else ():
+        start = bisect_left(rules, line.top - line.style.size, key=lambda rule: rule.bottom)
+        end = bisect_left(rules, line.bottom + 1.5 * line.style.size, key=lambda rule: rule.bottom)
+        for rule in rules[start:end]:
+            if rule.left < line.right and rule.right > line.left:
+                _decorate(line, rule)
+    return Sheet(index + 1, glyphs.width, glyphs.height, lines)
+
+
+def _decorate(line: Line, rule: Rule) -> None:
+    em, below = line.style.size, rule.top - line.baseline
+    if rule.bottom - rule.top > em / 3:
+        if line.top - 1.5 * em < rule.top < line.top + em / 4 and rule.bottom > line.baseline:
+            line.ruled = "band"
+    elif -em / 5 < below < em / 3 and line.left - em < rule.left < rule.right < line.right + em:
+        for own in line.segments:
+            if min(own.right, rule.right) - max(own.left, rule.left) > 0.6 * (own.right - own.left):
+                underlined = msgspec.structs.replace(own.style, underlined=True)
+                if own.style == line.style and own.right - own.left > (line.right - line.left) / 2:
+                    line.style = underlined
+                own.style = underlined
+    elif below < em and line.ruled != "band":
+        line.ruled = "under" if below > 0 else "over"
