@@ -9,6 +9,7 @@ SCREENS = [
     st.Page("pages/overview.py", title="Overview", icon=":material/fact_check:"),
     st.Page("pages/tune.py", title="Tune", icon=":material/tune:"),
     st.Page("pages/clusters.py", title="Clusters", icon=":material/filter_none:"),
+    st.Page("pages/titles.py", title="Titles", icon=":material/toc:"),
     st.Page("pages/review.py", title="Review", icon=":material/rule:"),
     st.Page("pages/permutation.py", title="Permutation test", icon=":material/shuffle:"),
     st.Page("pages/evaluate.py", title="Evaluate", icon=":material/speed:"),

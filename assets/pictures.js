@@ -1,11 +1,20 @@
 // Shows markup from templateleak_core.views, where all of the user's text has been escaped.
 const shown = new WeakMap();
 
+function keepInView(outline, scrolled) {
+  if (!outline) return;
+  const top = outline.querySelector(".current")?.offsetTop ?? scrolled;
+  const visible = top >= scrolled && top < scrolled + outline.clientHeight - 20;
+  outline.scrollTop = visible ? scrolled : top - outline.clientHeight / 3;
+}
+
 export default function ({ data, parentElement, setTriggerValue }) {
   const root = parentElement.querySelector(".pictures");
   if (shown.get(root) !== data) {
+    const scrolled = root.querySelector("nav")?.scrollTop ?? 0;
     root.innerHTML = data;
     shown.set(root, data);
+    keepInView(root.querySelector("nav"), scrolled);
   }
   root.onclick = (event) => {
     const card = event.target.closest("[data-choice]");

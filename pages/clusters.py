@@ -24,13 +24,15 @@ if (page := linked_page(result, "page")) is not None:
     show_cluster(result, page)
     st.stop()
 
-repeated, leaking = int((result.clusters.sizes > 1).sum()), int((affected_pages(result) > 0).sum())
-sentence = f"{counted(repeated, 'template')} found on more than one page"
+unit = result.signal.unit
+on = "on" if unit == "page" else "in"
+repeated, leaking = int((result.unit_counts > 1).sum()), int((affected_pages(result) > 0).sum())
+sentence = f"{counted(repeated, 'template')} found {on} more than one {unit}"
 if result.roles:
     sentence += f", {leaking:,} of them in both {result.roles.reference} and {result.roles.target}"
 text.lead(
     sentence + ".",
-    f"{wording.clustering(result)} Each picture overlays a cluster's boxes. Click one to open it.",
+    f"{wording.clustering(result)} {wording.cluster_pictures(result)}",
 )
 show_corrections(result)
 if "page" in st.query_params:
@@ -61,9 +63,9 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
         persist_state="session",
     )
     singles = st.toggle(
-        "Single pages",
+        f"Single {unit}s",
         key="singles",
-        help="Also show clusters of one page. A search always does.",
+        help=f"Also show clusters of one {unit}. A search always does.",
         persist_state="session",
     )
 
@@ -71,7 +73,9 @@ found = find_clusters(
     result, ranking, splits=splits, classes=classes, search=search, singles=singles or bool(search)
 )
 if not len(found):
-    text.callout("No cluster fits. Clear a filter, show single pages, or lower τ in the sidebar.")
+    text.callout(
+        f"No cluster fits. Clear a filter, show single {unit}s, or lower τ in the sidebar."
+    )
     st.stop()
 
 with st.container(horizontal=True, vertical_alignment="center"):

@@ -57,9 +57,7 @@ if len(leaks):
 else:
     title, further = "The largest clusters", ranked
 if len(further):
-    text.section(
-        title, "Each picture overlays the boxes of a cluster's pages. Click one to open it."
-    )
+    text.section(title, wording.cluster_pictures(result))
     gallery = galleries.cluster_gallery(result, further[:FURTHER_CLUSTERS])
     display.open_pages(display.pictures(gallery, "leaks"))
 with st.container(horizontal=True):

@@ -17,7 +17,7 @@ settings = result.settings
 review = cancellable("review", settings.grouping, partial(open_review, auditor, result))
 
 text.lead(
-    review_wording.headline(review.estimates, settings.tau)
+    review_wording.headline(review.estimates, settings.tau, result.signal.unit)
     if review
     else "There is no pair to label."
 )

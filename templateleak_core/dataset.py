@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -49,6 +50,17 @@ class Origin:
     split_names: dict[str, str] = field(default_factory=dict)
     document_pattern: str | None = None
     images: str | None = None
+
+
+class Title(msgspec.Struct, frozen=True, array_like=True):
+    """A heading in a PDF."""
+
+    text: str
+    page: int
+    """From 1."""
+    depth: int = 1
+    box: tuple[float, float, float, float] | None = None
+    """Left, top, width and height, in fractions of the page, if it is known."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,6 +159,15 @@ class Dataset:
     def page_sizes(self) -> Floats:
         """(pages, 2): width and height."""
         return np.ascontiguousarray(self.page_table[["width", "height"]].to_numpy(np.float64))
+
+    @cached_property
+    def page_files(self) -> Ints:
+        return self.page_table["file"].to_numpy(np.int64)
+
+    @cached_property
+    def file_starts(self) -> Ints:
+        """File i holds the pages `file_starts[i]:file_starts[i + 1]`."""
+        return np.searchsorted(self.page_files, np.arange(len(self.files) + 1))
 
     @cached_property
     def box_counts(self) -> Ints:

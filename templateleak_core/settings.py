@@ -1,8 +1,8 @@
 """The settings of an audit, checked once, here."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 
 from templateleak_core.errors import InputError
@@ -88,6 +88,17 @@ class Corrections:
             if entry.other is not None
             and entry.id > max(last.get(entry.page, -1), last.get(entry.other, -1))
         ]
+
+    def widened(self, with_page: Callable[[int], Sequence[int]]) -> "Corrections":
+        """A page that is split off takes these pages with it, as a cluster of their own."""
+        entries = []
+        for entry in self.entries:
+            pages = [entry.page] if entry.other is not None else with_page(entry.page)
+            entries += [replace(entry, id=2 * entry.id, page=page) for page in pages]
+            entries += [
+                replace(entry, id=2 * entry.id + 1, page=page, other=pages[0]) for page in pages[1:]
+            ]
+        return replace(self, entries=tuple(entries))
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,8 @@ from dataclasses import asdict, replace
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from templateleak_core.auditing.chaining import chaining_warning
 from templateleak_core.auditing.options import make_settings
 from templateleak_core.auditing.permutation import Shuffles, draw_shuffles, permutation_test
@@ -31,6 +33,7 @@ from templateleak_core.progress import Progress, silent
 from templateleak_core.settings import (
     DEFAULT_BINS,
     DEFAULT_PERMUTATIONS,
+    Corrections,
     Grouping,
     Settings,
 )
@@ -153,7 +156,14 @@ class Auditor:
             score = partial(signal.score, dataset, grouping)
             work = partial(merges, links, len(dataset), score, tau, grouping.linkage, progress)
             links = self._merges.get((grouping, tau, settings.corrections.alone), work)
-        return linked_by(links, signal.comparable(dataset, grouping), settings.corrections)
+        return linked_by(links, signal.comparable(dataset, grouping), self._corrections(settings))
+
+    def _corrections(self, settings: Settings) -> Corrections:
+        signal, own = signal_named(settings.grouping.signal), settings.corrections
+        if signal.unit == "page" or not own.alone:
+            return own
+        leading = signal.leading_pages(self.dataset)
+        return own.widened(lambda page: np.flatnonzero(leading == leading[page]).tolist())
 
     def _audit(self, settings: Settings, progress: Progress) -> Audit:
         roles, notices = choose_roles(self.dataset, settings.reference, settings.target)
@@ -170,6 +180,7 @@ class Auditor:
                 f"component is too large for {settings.grouping.linkage} linkage."
             )
         notices += filter(None, [settings.corrections.problem])
+        notices += signal.left_out(self.dataset)
         if signal.prepare:
             notices += unread_pages(
                 self.dataset, signal.prepare(self.dataset, self._cache, progress)
@@ -244,7 +255,7 @@ class Auditor:
     def _join(self, settings: Settings, progress: Progress) -> Matches:
         grouping, floor, key = self._join_key(settings)
         dataset, signal = self.dataset, signal_named(grouping.signal)
-        alone = settings.corrections.alone
+        alone = self._corrections(settings).alone
         if signal.prepare:
             signal.prepare(dataset, self._cache, progress)
 

@@ -30,7 +30,7 @@ def find_clusters(
 ) -> Ints:
     """The clusters that hold all these splits and classes, and a name with `search`, in order."""
     dataset, clusters = result.dataset, result.clusters
-    keep = np.ones(len(clusters), bool) if singles else clusters.sizes > 1
+    keep = np.ones(len(clusters), bool) if singles else result.unit_counts > 1
     for split in splits:
         keep &= clusters.count(dataset.page_splits == dataset.splits.index(split)) > 0
     for name in classes:
@@ -78,6 +78,7 @@ def telling_pair(result: Audit, members: Ints, page: int | None = None) -> tuple
     Given a page, that page and its own closest match in the cluster.
     """
     nearest, similarity = result.nearest_reference()
+    members = members[result.units[members]]
     direct = members[result.slices.direct[members]] if result.slices else members[:0]
     direct = direct[np.isin(nearest[direct], members)]  # Another linkage may have parted them.
     if page is None and len(direct):

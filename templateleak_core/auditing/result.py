@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from templateleak_core.arrays import Floats, Ints
+from templateleak_core.arrays import Flags, Floats, Ints
 from templateleak_core.auditing.groups import joined, ties
 from templateleak_core.auditing.leaks import Leak, find_leaks, split_overlaps
 from templateleak_core.auditing.permutation import Permutation
@@ -113,6 +113,25 @@ class Audit:
     def field_values(self) -> pd.Series | None:
         """Each page's value in the field that was compared, if there is one."""
         return self.dataset.fields.get(self.settings.grouping.field or "")
+
+    @cached_property
+    def units(self) -> Flags:
+        """The pages that each stand for one thing that is compared: a page, or a document."""
+        leading = self.signal.leading_pages(self.dataset)
+        return np.asarray(leading == np.arange(len(leading)))
+
+    @cached_property
+    def unit_counts(self) -> Ints:
+        """Each cluster's."""
+        return self.clusters.count(self.units)
+
+    @property
+    def direct_share(self) -> float | None:
+        """Of the target split's units, those that match a reference one themselves."""
+        if self.slices is None:
+            return None
+        audited = (self.slices.overlap | self.slices.novel) & self.units
+        return float(self.slices.direct[audited].mean())
 
     def nearest_reference(self) -> tuple[Ints, Floats]:
         """Each page's most similar reference page and their similarity: -1 and NaN for none."""

@@ -20,7 +20,9 @@ from templateleak_core.cli import (
     saved,
     split,
     study,
+    titles,
     train,
+    train_titles,
     validate,
 )
 from templateleak_core.cli.console import say
@@ -36,6 +38,8 @@ COMMANDS = {
     "predict": predict,
     "train": train,
     "study": study,
+    "titles": titles,
+    "train-titles": train_titles,
     "split": split,
     "saved": saved,
     "demo": demo,

@@ -37,7 +37,7 @@ def add_data_set(parser: argparse.ArgumentParser) -> None:
 def add_grouping(parser: argparse.ArgumentParser, default_signal: str) -> Callable[..., object]:
     """Returns the group's `add_argument`."""
     add = parser.add_argument_group("grouping").add_argument
-    signals = "layout, aligned, text, image, combined, questions or business"
+    signals = "layout, aligned, text, image, combined, questions, business or headings"
     add("--signal", help=f"{signals} (default: {default_signal})")
     add("--field", metavar="NAME", help="the key field or column that business compares")
     add("--linkage", choices=limits.LINKAGES, default="single", help="(default: single)")

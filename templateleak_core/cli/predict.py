@@ -1,4 +1,4 @@
-"""Run a detector or a fine-tuned extractor on the test split, and write its predictions."""
+"""Run a detector, an extractor or the title detector on the test split, and write its answers."""
 
 import argparse
 import os
@@ -15,8 +15,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "--model",
         required=True,
-        help="a .pt or .onnx file, a Hugging Face id, FFDNet-L, FFDNet-S or demo-small; or an "
-        "extractor's folder",
+        help="a .pt or .onnx file, a Hugging Face id, FFDNet-L, FFDNet-S or demo-small; an "
+        "extractor's folder; or titles, or a .json file from train-titles",
     )
     add("--metric", choices=METRICS, help="f1 takes a Hugging Face id for an extractor's")
     add("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps (default: auto)")
@@ -26,6 +26,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.model == "titles" or arguments.model.lower().endswith(".json"):
+        return _find_titles(arguments)
     folder = os.path.isfile(os.path.join(os.path.expanduser(arguments.model), "config.json"))
     return (_extract if folder or arguments.metric == F1.key else _detect)(arguments)
 
@@ -56,6 +58,32 @@ def _extract(arguments: argparse.Namespace) -> int:
     write_whole(arguments.out, json_lines(raw := read_result(job), dataset, split))
     pages = counted(len(raw.page_keys), f"{split} page")
     say(f"Wrote the answers for {pages} to {arguments.out}. It ran on {status.device}.")
+    return 0
+
+
+def _find_titles(arguments: argparse.Namespace) -> int:
+    from templateleak_core.auditing.roles import scored_split
+    from templateleak_core.cli.watching import watcher
+    from templateleak_core.loading.files import existing_path
+    from templateleak_core.models.sources import run_to_end
+    from templateleak_core.models.title_detection import read_result, titles_job
+    from templateleak_core.phrases import counted
+    from templateleak_core.predictions.writing import json_lines
+    from templateleak_core.titles.model import read_model
+    from templateleak_core.workspace.files import check_output, write_whole
+
+    files = [] if arguments.model == "titles" else [existing_path(arguments.model)]
+    model = read_model(files[0]) if files else None
+    with ConsoleProgress() as progress:
+        planned = options.planned(arguments, progress)
+        check_output(arguments.out, "--out", [*planned.paths, *files])
+        dataset = planned.load(not arguments.no_cache, progress)
+        warn(dataset.warnings)
+        split = scored_split(dataset, arguments.reference, arguments.target)
+        status = run_to_end(job := titles_job(dataset, None, split, model=model), watcher(progress))
+    warn(status.warnings)
+    write_whole(arguments.out, json_lines(raw := read_result(job), dataset, split))
+    say(f"Wrote the titles of {counted(len(raw.page_keys), f'{split} page')} to {arguments.out}.")
     return 0
 
 

@@ -16,6 +16,7 @@ from templateleak_core.dashboard.training_controls import (
 from templateleak_core.dashboard.work import reported, show_report
 from templateleak_core.demo.folder import is_demo
 from templateleak_core.errors import InputError
+from templateleak_core.extraction.task import is_for_titles
 from templateleak_core.models.detection import MAX_IMAGE_SIZE, MIN_IMAGE_SIZE, detection_job
 from templateleak_core.models.roster import Roster
 from templateleak_core.models.runtime import (
@@ -37,14 +38,26 @@ _ABOUT = {
 }
 _LINE_EXAMPLES = """{"page": "form-1.png", "tags": ["B-QUESTION", "B-ANSWER", "I-ANSWER", "O"]}
 {"page": "receipt-1.jpg", "fields": {"date": "25/12/2018", "total": "9.00"}}"""
+_TITLE_LIST = """NAME.pdf.fintoc4.json: [{"text": "Risk factors", "page": 3}]"""
+_TITLE_MODELS = {
+    "Train on the training split": "default",
+    "Train on it with the paper's features": "paper",
+    "The one that comes with TemplateLeak": None,
+}
 _ABOUT_FFDNET = "Trained on CommonForms. It is downloaded from Hugging Face when you press Run."
 
 
 def add_model(roster: Roster, metric: Metric) -> None:
-    own = "Run a detector" if metric is MAP else "Train an extractor"
+    own, show = (
+        ("Run a detector", _run_detector)
+        if metric is MAP
+        else ("Run the title detector", _find_titles)
+        if is_for_titles(roster.dataset)
+        else ("Train an extractor", _train_extractor)
+    )
     model, files, baseline = st.tabs([own, "Bring predictions", "Lookup baseline"])
     with model:
-        (_run_detector if metric is MAP else _train_extractor)(roster)
+        show(roster)
     with files:
         _bring_predictions(roster, metric)
     with baseline:
@@ -135,6 +148,18 @@ def _train_extractor(roster: Roster) -> None:
     st.caption("It is fine-tuned on the training split in the background, so you can leave.")
 
 
+def _find_titles(roster: Roster) -> None:
+    @reported("add")
+    def run() -> None:
+        roster.find_titles(_TITLE_MODELS[st.session_state.title_model])
+        state.choose(adding=False)
+
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        st.selectbox("Model", list(_TITLE_MODELS), key="title_model", width=400)
+        st.button("Run", type="primary", icon=":material/play_arrow:", on_click=run)
+    st.caption("It runs in the background, so you can leave.")
+
+
 def _bring_predictions(roster: Roster, metric: Metric) -> None:
     access = state.access()
 
@@ -183,7 +208,7 @@ def _bring_predictions(roster: Roster, metric: Metric) -> None:
     if metric is MAP:
         st.caption("Predict at a confidence threshold of 0.001, since a higher one lowers mAP.")
     else:
-        st.code(_LINE_EXAMPLES, "json")
+        st.code(_TITLE_LIST if is_for_titles(roster.dataset) else _LINE_EXAMPLES, "json")
 
 
 def _run_lookup(roster: Roster, metric: Metric) -> None:

@@ -31,9 +31,9 @@ def show_cluster(result: Audit, page: int) -> None:
     text.lead(*_describe(result, cluster, members))
     show_corrections(result)
     beside = linked_page(result, "beside")
-    if len(members) > 1 or beside is not None:
+    if result.unit_counts[cluster] > 1 or beside is not None:
         pair = telling_pair(result, members, page) if beside is None else (beside, page)
-        _compare(result, cluster, members, pair)
+        _compare(result, cluster, members[result.units[members]], pair)
 
     left, right = st.columns([1, 2], gap="medium")
     with left:
@@ -50,16 +50,18 @@ def show_cluster(result: Audit, page: int) -> None:
 
 def _describe(result: Audit, cluster: int, members: Ints) -> tuple[str, str]:
     dataset = result.dataset
-    splits, counts = np.unique(dataset.page_splits[members], return_counts=True)
+    units, unit = members[result.units[members]], result.signal.unit
+    splits, counts = np.unique(dataset.page_splits[units], return_counts=True)
     mix = ", ".join(f"{n:,} {dataset.splits[s]}" for s, n in zip(splits, counts, strict=True))
-    sentence = f"Cluster {cluster} holds {counted(len(members), 'page')}: {mix}."
+    sentence = f"Cluster {cluster} holds {counted(len(units), unit)}: {mix}."
     link = result.clusters.weakest_link(cluster)
+    if len(units) == 1:
+        parted = np.isin(members, result.settings.corrections.alone).any()
+        return sentence, (
+            "A correction has split it off." if parted else f"No other {unit} matches it at this τ."
+        )
     if result.clusters.is_merged(cluster):
         return sentence, "A correction holds it together, whatever τ is."
-    if members[0] in result.settings.corrections.alone:
-        return sentence, "A correction has split it off."
-    if not len(link):
-        return sentence, "No other page matches it at this τ."
     if link.similarity[0] == 1:
         return (
             sentence,
@@ -70,7 +72,9 @@ def _describe(result: Audit, cluster: int, members: Ints) -> tuple[str, str]:
             sentence,
             f"By {linkage} linkage it holds together up to τ = {link.similarity[0]:.3f}.",
         )
-    first, second = (dataset.page_name(int(page[0])) for page in (link.first, link.second))
+    first, second = (
+        galleries.unit_name(result, int(page[0])) for page in (link.first, link.second)
+    )
     return sentence, (
         f"Its weakest link joins {first} and {second} at {link.similarity[0]:.3f}. "
         "A higher τ parts the cluster there."
@@ -82,7 +86,7 @@ def _compare(result: Audit, cluster: int, members: Ints, pair: tuple[int, int]) 
     weakest = (int(link.first[0]), int(link.second[0])) if len(link) else pair
     keys = [f"{side}_{dataset.fingerprint}_{pair}" for side in ("first", "second")]
     options = list(dict.fromkeys([*members[:_LISTED].tolist(), *pair, *weakest]))
-    names = dataset.page_table["name"].array.take(options)
+    names, unit = dataset.page_table["name"].array.take(options), result.signal.unit
     labels = {
         p: f"{dataset.split_name(p)} · {name}" for p, name in zip(options, names, strict=True)
     }
@@ -100,7 +104,7 @@ def _compare(result: Audit, cluster: int, members: Ints, pair: tuple[int, int]) 
     with st.container(horizontal=True, vertical_alignment="bottom"):
         first, second = (
             st.selectbox(label, options, format_func=labels.__getitem__, key=key, on_change=link_to)
-            for label, key in zip(("First page", "Second page"), keys, strict=True)
+            for label, key in zip((f"First {unit}", f"Second {unit}"), keys, strict=True)
         )
         mode = st.segmented_control(
             "View", ["Side by side", "Blended"], default="Side by side", required=True, key="view"

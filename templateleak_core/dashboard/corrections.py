@@ -41,9 +41,11 @@ def pair_actions(result: Audit, first: int, second: int) -> None:
         if labels[first] != labels[second]:
             _button(result, "Merge their clusters", first, second)
             return
-        _button(result, "Split off the first page", first, None)
-        _button(result, "Split off the second page", second, None)
-        st.caption("A page that is split off matches nothing, under every signal and τ.")
+        unit = result.signal.unit
+        _button(result, f"Split off the first {unit}", first, None)
+        _button(result, f"Split off the second {unit}", second, None)
+        reach = "under every signal and τ" if unit == "page" else "at any τ"
+        st.caption(f"A {unit} that is split off matches nothing, {reach}.")
 
 
 def merge_picker(result: Audit, page: int) -> None:

@@ -23,7 +23,7 @@ def pictures(html: str, key: str) -> str | None:
 
 def component(name: str) -> Callable[..., Any]:
     """The one whose style and script have this name in assets/."""
-    css, js = (_asset(f"{name}.{kind}") for kind in ("css", "js"))
+    css, js = _asset(f"{name}.css") + _asset("outlines.css"), _asset(f"{name}.js")
     return st.components.v2.component(name, html=f'<div class="{name}"></div>', css=css, js=js)
 
 

@@ -86,7 +86,7 @@ def _pairs(review: Review, result: Audit, waiting: list[int]) -> None:
     for row in waiting[:AHEAD]:
         key = f"{frame.key} {row}"
         html = (
-            "" if key in held else blind_pair(frame.dataset, result.signal, review.pair(row), row)
+            "" if key in held else blind_pair(frame.dataset, frame.grouping, review.pair(row), row)
         )
         pairs.append({"row": row, "key": key, "html": html})
     data = {

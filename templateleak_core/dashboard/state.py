@@ -37,6 +37,7 @@ _OF_A_DATA_SET = (
     "size_b",
     "groups",
     "metric",
+    "pdf",
 )
 _SCORING_NUMBERS = (
     ("max_dets", 1, MAX_DETS, DEFAULT_MAX_DETS),

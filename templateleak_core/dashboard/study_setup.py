@@ -16,7 +16,7 @@ from templateleak_core.dashboard.training_controls import (
 )
 from templateleak_core.dashboard.work import cancellable, reported, show_report
 from templateleak_core.errors import InputError
-from templateleak_core.extraction.task import find_task, is_for_extraction
+from templateleak_core.extraction.task import find_task, is_for_extraction, is_for_titles
 from templateleak_core.formats.registry import has_pictures
 from templateleak_core.progress import Progress
 from templateleak_core.scoring.metric import F1, MAP
@@ -34,6 +34,10 @@ _Plan = tuple[list[Design], list[str], str]
 
 def set_up(auditor: Auditor) -> None:
     dataset = auditor.dataset
+    if is_for_titles(dataset):
+        text.paragraph("For titles, compare cross-validation by document and by template.")
+        st.page_link("pages/titles.py", label="Open Titles", icon=":material/toc:")
+        return
     extractors = suggestions(F1) if find_task(dataset) else []
     detectors = suggestions(MAP) if dataset.classes and has_pictures(dataset) else []
     if not find_task(dataset) and not detectors:

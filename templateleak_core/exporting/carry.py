@@ -15,6 +15,7 @@ from unicodedata import normalize
 from templateleak_core.exporting.export import Export
 from templateleak_core.formats.folders import common_tail, stem, suffix
 from templateleak_core.formats.images import image_path, is_image
+from templateleak_core.formats.registry import title_files
 from templateleak_core.formats.split_names import (
     SPLIT_WORD,
     split_in,
@@ -138,6 +139,8 @@ class _Owners:
                 self._by_path[path].append(page)
             for own in {_key(export.stem(page)), _key(stem(image or export.stem(page) + "."))}:
                 self._by_stem[own].append(page)
+        for document, titles in title_files(export.dataset).items():
+            self._by_path[titles] = self._by_path[document]
 
     def of(self, file: str) -> list[int]:
         if file in self._by_path:

@@ -12,6 +12,7 @@ from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
 from templateleak_core.exporting.split_paths import SplitPaths
 from templateleak_core.formats.images import image_path, without_image_suffix
+from templateleak_core.formats.registry import FORMATS
 from templateleak_core.formats.split_names import STANDARD_SPLITS
 from templateleak_core.progress import Progress
 
@@ -31,7 +32,8 @@ class Export:
         self.files = [dataset.files[file] for file in table["file"].tolist()]
         self.images = [dataset.images[i] if i >= 0 else None for i in table["image"].tolist()]
         self.old_splits = [dataset.splits[split] for split in dataset.page_splits.tolist()]
-        self.whole_files = [] if dataset.format == "pdf" else self._existing(dataset.files)
+        self._of_pdfs = FORMATS[dataset.format].rendered
+        self.whole_files = [] if self._of_pdfs else self._existing(dataset.files)
         self.paths = SplitPaths(
             dataset, self.whole_files, "val" if dataset.format == "voc" else "valid"
         )
@@ -73,7 +75,7 @@ class Export:
         """For pages that would take another's name in their new split."""
         owners, prefixes = dict[tuple[str, str], str](), {}
         for page in sorted(self.pages, key=lambda p: self.splits[p] != self.old_splits[p]):
-            path = self.files[page] if self.dataset.format == "pdf" else self.images[page]
+            path = self.files[page] if self._of_pdfs else self.images[page]
             split, old = self.split(page), self.old_splits[page]
             wanted = without_image_suffix(self.paths.page_file(path or self.names[page], split))
             origin = path or f"{old} {self.files[page]}"

@@ -1,5 +1,6 @@
 """Formats that keep each page, or each document, in files of its own."""
 
+import json
 import posixpath
 import re
 from collections import defaultdict
@@ -9,7 +10,10 @@ from xml.sax.saxutils import escape
 from templateleak_core.errors import InputError
 from templateleak_core.exporting.carry import carry
 from templateleak_core.exporting.export import Export, beside
+from templateleak_core.formats.fintoc import read_titles
 from templateleak_core.formats.folders import stem, suffix
+from templateleak_core.formats.registry import title_files
+from templateleak_core.formats.text import as_number, read_json
 from templateleak_core.phrases import counted, listed
 
 
@@ -18,7 +22,7 @@ def write_folders(export: Export) -> None:
 
 
 def write_pdfs(export: Export) -> None:
-    thinned: list[str] = []
+    thinned, lists = list[str](), set(title_files(export.dataset).values())
     positions = export.dataset.page_table["position"].tolist()
 
     def without_dropped_pages(file: str, pages: list[int], target: Path) -> bool:
@@ -27,6 +31,8 @@ def write_pdfs(export: Export) -> None:
         from templateleak_core.formats.pdf_fields import PDFIUM_LOCK
 
         dropped = [positions[page] for page in pages if not export.splits[page]]
+        if dropped and file in lists:
+            return _without_dropped_titles(export.dataset.root / file, dropped, target)
         if not dropped or file != export.files[pages[0]]:
             return False
         try:
@@ -46,6 +52,20 @@ def write_pdfs(export: Export) -> None:
             f"{listed(thinned, len(thinned))}. Predict again on the export, or score your present "
             "predictions on the source, where the novel slice is these pages."
         )
+
+
+def _without_dropped_titles(source: Path, dropped: list[int], target: Path) -> bool:
+    """A list that cannot be read is copied as it is."""
+    try:
+        read_titles(source, source.name)
+    except InputError:
+        return False
+    kept = []
+    for entry in read_json(source, source.name):
+        if (position := int(as_number(entry["page"])) - 1) not in dropped:
+            kept.append(entry | {"page": position + 1 - sum(own < position for own in dropped)})
+    target.write_text(json.dumps(kept, indent=1))
+    return True
 
 
 def write_voc(export: Export) -> None:

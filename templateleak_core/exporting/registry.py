@@ -18,6 +18,7 @@ _OWN: dict[str, Writer] = {
     "yolo": yolo.write,
     "table": box_table.write,
     "imagefolder": records.write_metadata,
+    "fintoc": page_files.write_pdfs,
     "pdf": page_files.write_pdfs,
 }
 """Any other format has files for each page, which only need to change folder."""

@@ -1,7 +1,8 @@
-"""What is to be extracted from a data set's pages: spans of words, or the values of fields."""
+"""What is to be extracted from a data set's pages: spans of words, fields' values or titles."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -9,8 +10,13 @@ from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
 from templateleak_core.extraction.values import normalised
 from templateleak_core.extraction.words import Words, page_words
+from templateleak_core.formats.registry import FORMATS
+from templateleak_core.titles.numbering import bare
+from templateleak_core.titles.truth import listed_titles
 
-SPANS, FIELDS = "spans", "fields"
+SPANS, FIELDS, TITLES = "spans", "fields", "titles"
+TITLE = "title"
+"""The one label of a task of titles."""
 NO_ENTITY = ("o", "other")
 _PLAIN_TEXT = ({"text"}, {"word"})
 
@@ -21,7 +27,7 @@ class Entity:
 
     label: str
     key: Hashable
-    """A span's words, or a field's normalised value."""
+    """A span's words, or the normalised text of a field or a title."""
     text: str = field(compare=False)
 
 
@@ -36,6 +42,8 @@ class Task:
 
     def entities(self, page: int) -> list[Entity]:
         dataset = self.dataset
+        if self.kind == TITLES:
+            return [title(text) for text in self._titles.get(page, ())]
         if self.kind == FIELDS:
             values = ((label, dataset.fields[label].iloc[page]) for label in self.labels)
             return [value(label, text) for label, text in values if isinstance(text, str)]
@@ -46,6 +54,18 @@ class Task:
             if (label := dataset.classes[classes[box]]) in self.labels
         ]
 
+    def has_truth(self, page: int) -> bool:
+        """A PDF with no list of titles is not a PDF with no titles."""
+        return self.kind != TITLES or self.dataset.page_files[page] in listed_titles(self.dataset)
+
+    @cached_property
+    def _titles(self) -> dict[int, list[str]]:
+        found, starts = dict[int, list[str]](), self.dataset.file_starts.tolist()
+        for file, titles in listed_titles(self.dataset).items():
+            for own in titles:
+                found.setdefault(starts[file] + own.page - 1, []).append(own.text)
+        return found
+
 
 def span(label: str, own: Sequence[int], words: Words) -> Entity:
     return Entity(label, tuple(own), words.text(own))
@@ -55,8 +75,14 @@ def value(label: str, text: str) -> Entity:
     return Entity(label, normalised(text), text)
 
 
+def title(text: str) -> Entity:
+    return Entity(TITLE, bare(text), text)
+
+
 def find_task(dataset: Dataset) -> Task | None:
     """Spans, where boxes have text and classes. Fields, where they are only the page's text."""
+    if FORMATS[dataset.format].title_files:
+        return Task(dataset, TITLES, (TITLE,))
     labels = tuple(name for name in dataset.classes if name.casefold() not in NO_ENTITY)
     worded = dataset.boxes.texts is not None
     if worded and labels and {name.casefold() for name in labels} not in _PLAIN_TEXT:
@@ -70,8 +96,8 @@ def task_of(dataset: Dataset) -> Task:
     if task := find_task(dataset):
         return task
     raise InputError(
-        f"{dataset.root}: has nothing to extract. That takes labelled words, as in FUNSD, or key "
-        "fields, as in SROIE."
+        f"{dataset.root}: has nothing to extract. That takes labelled words, as in FUNSD, key "
+        "fields, as in SROIE, or lists of titles, as in FinTOC."
     )
 
 
@@ -79,3 +105,7 @@ def is_for_extraction(dataset: Dataset) -> bool:
     """As against a detection set whose boxes happen to carry their text."""
     task = find_task(dataset)
     return task is not None and (task.kind != SPANS or dataset.boxes.words is not None)
+
+
+def is_for_titles(dataset: Dataset) -> bool:
+    return (task := find_task(dataset)) is not None and task.kind == TITLES

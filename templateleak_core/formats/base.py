@@ -114,6 +114,8 @@ class Format:
     """The text of some pages of one file, where that is not held by their boxes."""
     read_changed: Callable[[Path, Sequence[str], Findings], Iterable[Reading]] | None = None
     """As `read`, but what has not changed since the last call comes from the cache."""
+    title_files: Callable[[Sequence[str]], dict[str, str]] | None = None
+    """From the selected files, each PDF's list of its true titles."""
     signal: str = "layout"
     """The signal that the papers use for it."""
     annotated: bool = True

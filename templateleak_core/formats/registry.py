@@ -12,6 +12,7 @@ from templateleak_core.dataset import Dataset
 from templateleak_core.formats import (
     box_table,
     coco,
+    fintoc,
     funsd,
     image_folder,
     label_studio,
@@ -38,6 +39,7 @@ FORMATS = {
         yolo.FORMAT,
         box_table.FORMAT,
         metadata.FORMAT,
+        fintoc.FORMAT,
         pdf.FORMAT,
         image_folder.FORMAT,
     )
@@ -77,6 +79,12 @@ def page_text(dataset: Dataset, page: int) -> str:
         if texts is None
         else "\n".join(filter(None, texts[dataset.boxes.rows(page)].to_pylist()))
     )
+
+
+def title_files(dataset: Dataset) -> dict[str, str]:
+    """Each PDF's list of its true titles, in a format that has them."""
+    find = FORMATS[dataset.format].title_files
+    return find(dataset.origin.files) if find else {}
 
 
 def has_pictures(dataset: Dataset) -> bool:

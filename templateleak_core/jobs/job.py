@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -28,6 +28,7 @@ from templateleak_core.workspace.cache import key
 from templateleak_core.workspace.files import write_whole
 from templateleak_core.workspace.home import home
 
+T = TypeVar("T")
 VERSION = 1
 _STARTING_SECONDS = 60
 _LOG_BYTES = 8000
@@ -200,6 +201,17 @@ class Job:
             except (OSError, ValueError, EOFError, zipfile.BadZipFile):
                 continue
             yield part
+
+    def save_result(self, result: object) -> None:
+        write_whole(self.folder / "result.json", [msgspec.json.encode(result)])
+
+    def result(self, kind: type[T]) -> T:
+        try:
+            return msgspec.json.decode((self.folder / "result.json").read_bytes(), type=kind)
+        except (OSError, msgspec.MsgspecError) as error:
+            raise InputError(
+                f"{self.folder}: its result is damaged. Remove it, and run it again."
+            ) from error
 
     def drop_parts(self) -> None:
         shutil.rmtree(self.folder / "parts")

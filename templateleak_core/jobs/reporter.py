@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from templateleak_core.jobs.job import Job, Status
+from templateleak_core.progress import Progress
 
 _WRITE_SECONDS = 0.3
 
@@ -33,6 +34,16 @@ class Reporter:
         if now - self._written > _WRITE_SECONDS or done in (before, total):
             rate = (done - before) / (now - since) if done > before and now > since else None
             self.update(done=done, total=total, rate=rate)
+
+    def progress(self, total: int) -> Progress:
+        """For work that gives fractions of so many pages."""
+
+        def report(step: str, fraction: float) -> None:
+            if step != self._status.step:
+                self.step(step)
+            self.count(round(fraction * total), total)
+
+        return report
 
     def warn(self, warning: str) -> None:
         self.log(warning)

@@ -18,6 +18,8 @@ TASKS = {
     "lookup": "templateleak_core.models.lookup",
     "text-lookup": "templateleak_core.models.text_lookup",
     "extract": "templateleak_core.training.extraction_job",
+    "titles": "templateleak_core.models.title_detection",
+    "title-folds": "templateleak_core.models.title_folds",
     "timing": "templateleak_core.study.timing",
     "study": "templateleak_core.study.job",
 }

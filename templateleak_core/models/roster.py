@@ -9,7 +9,7 @@ from templateleak_core.dataset import Dataset
 from templateleak_core.demo.folder import is_demo
 from templateleak_core.errors import InputError
 from templateleak_core.jobs.job import Job, jobs_about
-from templateleak_core.models import detection
+from templateleak_core.models import detection, title_detection
 from templateleak_core.models.pages import pages_digest
 from templateleak_core.models.sources import JOB_METRICS, baseline_job, baseline_jobs, is_baseline
 from templateleak_core.predictions.files import unused
@@ -96,12 +96,18 @@ class Roster:
         runs = extraction.training_runs(self.dataset, self.roles, learner.recipe.splits, seed)
         extraction.extraction_job(self.dataset, self.split, learner, runs).start()
 
+    def find_titles(self, preset: str | None) -> None:
+        reference = self.roles.reference if self.roles else None
+        title_detection.titles_job(self.dataset, reference, self.split, preset).start()
+
     def run_again(self, job: Job) -> None:
         if is_baseline(job):
             self.run_baseline(JOB_METRICS[job.spec.kind])
         elif job.spec.kind == extraction.KIND:
             runs = extraction.runs_of(job)
             extraction.extraction_job(self.dataset, self.split, learner_of(job), runs).start()
+        elif job.spec.kind == title_detection.KIND:
+            title_detection.run_again(job, self.dataset, self.split).start()
         else:
             detection.run_again(job, self.dataset, self.split).start()
 

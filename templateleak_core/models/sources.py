@@ -12,7 +12,7 @@ from templateleak_core.errors import InputError
 from templateleak_core.jobs.job import Job, Status, jobs_about
 from templateleak_core.loading.files import stamp
 from templateleak_core.loading.fingerprint import fingerprint
-from templateleak_core.models import detection, lookup, text_lookup
+from templateleak_core.models import detection, lookup, text_lookup, title_detection
 from templateleak_core.models.pages import pages_digest, pictures_stamp
 from templateleak_core.predictions.files import metric_of, prediction_files, read_predictions
 from templateleak_core.predictions.mapping import Choices
@@ -21,7 +21,13 @@ from templateleak_core.progress import Progress
 from templateleak_core.scoring.metric import F1, MAP, Metric
 from templateleak_core.training import extraction_job
 
-JOB_METRICS = {"detect": MAP, lookup.KIND: MAP, extraction_job.KIND: F1, text_lookup.KIND: F1}
+JOB_METRICS = {
+    "detect": MAP,
+    lookup.KIND: MAP,
+    extraction_job.KIND: F1,
+    text_lookup.KIND: F1,
+    title_detection.KIND: F1,
+}
 BASELINES = {MAP: lookup, F1: text_lookup}
 
 
@@ -87,6 +93,8 @@ def baseline_jobs(dataset: Dataset, roles: Roles) -> list[Job]:
 def is_stale(job: Job, dataset: Dataset, split: str) -> bool:
     if job.spec.kind == extraction_job.KIND:
         return job.spec.stamp != fingerprint(dataset)
+    if job.spec.kind == title_detection.KIND:
+        return job.spec.stamp != dataset.fingerprint
     splits = [job.spec.options["reference"], split] if is_baseline(job) else [split]
     now = text_lookup.words_stamp if job.spec.kind == text_lookup.KIND else pictures_stamp
     return job.spec.stamp != now(dataset, splits)
@@ -99,6 +107,8 @@ def _read_job(job: Job, dataset: Dataset, split: str) -> Raw:
         return text_lookup.read_result(job, dataset, split)
     if job.spec.kind == extraction_job.KIND:
         return extraction_job.read_result(job)
+    if job.spec.kind == title_detection.KIND:
+        return title_detection.read_result(job)
     return detection.read_result(job)
 
 

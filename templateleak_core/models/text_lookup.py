@@ -4,6 +4,8 @@ Its job compares words and is given no labels. The answers are copied when its r
 """
 
 import hashlib
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -12,9 +14,10 @@ import numpy as np
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
 from templateleak_core.extraction.tags import Span, tags_of
-from templateleak_core.extraction.task import FIELDS, Task, task_of
+from templateleak_core.extraction.task import SPANS, Task, task_of
 from templateleak_core.extraction.values import align
-from templateleak_core.formats.registry import page_text
+from templateleak_core.formats.per_file import text_layers
+from templateleak_core.formats.registry import FORMATS, page_text
 from templateleak_core.jobs.job import Job, Spec
 from templateleak_core.jobs.reporter import Reporter
 from templateleak_core.models.lookup import TITLE
@@ -29,7 +32,7 @@ _CELLS = 20_000_000
 
 def lookup_job(dataset: Dataset, reference: str, target: str, parent: Path | None = None) -> Job:
     task_of(dataset)
-    if dataset.boxes.texts is None:
+    if dataset.boxes.texts is None and not FORMATS[dataset.format].text:
         raise InputError(f"{dataset.root}: the lookup baseline needs the pages' words.")
     spec = Spec(
         kind=KIND,
@@ -77,10 +80,11 @@ def read_result(job: Job, dataset: Dataset, split: str) -> RawExtractions:
 
 
 def _copied(task: Task, source: int, page: int) -> Extracted:
-    """A field's value as it is. A span, the longest first, to the first free words like it."""
+    """A value or a title as it is. A span, the longest first, to the first free words like it."""
     entities = task.entities(source)
-    if task.kind == FIELDS:
-        return Extracted(fields={entity.label: [entity.text] for entity in entities})
+    if task.kind != SPANS:
+        labels = dict.fromkeys(entity.label for entity in entities)
+        return Extracted(fields={k: [e.text for e in entities if e.label == k] for k in labels})
     words, spans = task.words(page), []
     taken = np.zeros(len(words), bool)
     for entity in sorted(entities, key=lambda entity: -len(entity.text)):
@@ -93,4 +97,7 @@ def _copied(task: Task, source: int, page: int) -> Extracted:
 
 def _texts(dataset: Dataset, splits: list[str]) -> bytes:
     pages = (dataset.split_pages(split).tolist() for split in splits)
-    return msgspec.msgpack.encode([[page_text(dataset, page) for page in own] for own in pages])
+    read: Callable[[int], str] = partial(page_text, dataset)
+    if FORMATS[dataset.format].text:
+        read = [own if isinstance(own, str) else "" for own in text_layers(dataset)].__getitem__
+    return msgspec.msgpack.encode([list(map(read, own)) for own in pages])

@@ -9,7 +9,7 @@ import numpy as np
 from templateleak_core.arrays import Floats
 from templateleak_core.errors import InputError
 from templateleak_core.extraction.tags import spans_of
-from templateleak_core.extraction.task import NO_ENTITY, SPANS, Entity, span, value
+from templateleak_core.extraction.task import NO_ENTITY, SPANS, TITLES, Entity, span, title, value
 from templateleak_core.extraction.words import Words, page_words
 from templateleak_core.formats.builder import Word
 from templateleak_core.formats.text import as_number, as_text
@@ -20,6 +20,7 @@ from templateleak_core.predictions.mapped import Mapped, find_pages, page_warnin
 from templateleak_core.predictions.mapping import Choices
 from templateleak_core.predictions.raw import MODEL, Extracted, RawExtractions
 from templateleak_core.scoring.truth import EntityTruth
+from templateleak_core.titles.scores import pair_up
 
 _STRAY = -1
 """In place of a word that the page does not have."""
@@ -48,6 +49,10 @@ def map_extractions(raw: RawExtractions, truth: EntityTruth, choices: Choices) -
         [replace(e, label=names[e.label]) for e in own if e.label in names] for own in entities
     ]
 
+    if truth.task.kind == TITLES:
+        pages = zip(truth.pages.tolist(), entities, truth.entities, strict=True)
+        entities = [_paired(own, true) * truth.task.has_truth(page) for page, own, true in pages]
+
     warnings = [*raw.warnings, *page_warnings(raw, found, truth.split)]
     if unknown:
         warnings.append(
@@ -56,6 +61,9 @@ def map_extractions(raw: RawExtractions, truth: EntityTruth, choices: Choices) -
             f"{listed(truth.class_names, len(truth.class_names))}."
         )
     absent = np.setdiff1d(np.flatnonzero(truth.page_counts), found.pages)
+    if truth.task.kind == TITLES:  # A document's list names only the pages that have a title.
+        files = truth.dataset.page_files[truth.pages]
+        absent = absent[~np.isin(files[absent], files[found.pages[found.pages >= 0]])]
     if len(absent) and raw.kind != MODEL:
         examples = listed(map(truth.dataset.page_name, truth.pages[absent]), len(absent))
         warnings.append(
@@ -70,6 +78,16 @@ def map_extractions(raw: RawExtractions, truth: EntityTruth, choices: Choices) -
     return Extractions(
         raw.kind, found.method, found.count, unmatched, tuple(classes), tuple(warnings), entities
     )
+
+
+def _paired(found: list[Entity], true: list[Entity]) -> list[Entity]:
+    """A title that is close enough to a true one takes its key, and so equals it."""
+    keys = [[title(entity.text).key for entity in own] for own in (found, true)]
+    partners = dict(pair_up(*([str(key) for key in own] for own in keys)))
+    return [
+        replace(entity, key=true[partners[place]].key if place in partners else keys[0][place])
+        for place, entity in enumerate(found)
+    ]
 
 
 def _match(label: str, truth: EntityTruth, chosen: dict[str, str | None]) -> ClassMatch:
@@ -97,6 +115,11 @@ def _entities(found: Extracted, truth: EntityTruth, page: int) -> list[Entity]:
                 "for each word."
             )
         return list(_values(found.fields, truth.entities[page]))
+    if task.kind == TITLES and (found.tags or found.entities):
+        raise InputError(
+            f"{found.where}: gives tags, but this data set lists titles. Give a FinTOC file for "
+            "each PDF."
+        )
     words = task.words(row := int(truth.pages[page]))
     if found.entities:
         entities = list(_located(found.entities, words, truth.dataset.page_sizes[row]))

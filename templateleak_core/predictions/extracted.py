@@ -8,8 +8,10 @@ from typing import Any
 
 from templateleak_core.errors import InputError
 from templateleak_core.extraction.tags import is_tag
+from templateleak_core.extraction.task import TITLE
 from templateleak_core.formats import records
 from templateleak_core.formats.builder import Word, four_numbers
+from templateleak_core.formats.fintoc import holds_titles, is_marked, pdf_name, read_titles
 from templateleak_core.formats.folders import peek
 from templateleak_core.formats.funsd import entity_words
 from templateleak_core.formats.parquet import tagged_records
@@ -34,6 +36,7 @@ _TAG_KEYS = ("predictions", "preds", "predicted_tags", "pred_tags", *records.TAG
 _OWN_KEYS = re.compile(rf'"(form|documents|fields|company|total|{"|".join(_TAG_KEYS)})"\s*:')
 _PAGE_KEYS = re.compile(rf'"({"|".join((*_NAME_KEYS, *_ID_KEYS))})"\s*:')
 _DETECTION_KEYS = re.compile(r'"(annotations|images|categories|category_id|info|licenses)"\s*:')
+_EMPTY = re.compile(r"\s*\[\s*\]\s*")
 
 _Page = tuple[str | None, str | None, Extracted]
 """Its name, its id, and what was found on it."""
@@ -41,6 +44,8 @@ _Page = tuple[str | None, str | None, Extracted]
 
 def extraction_files(files: Sequence[Path]) -> list[Path]:
     """Those that hold an extractor's predictions; none, if they look like a detector's."""
+    if lists := [file for file in files if _lists_titles(file)]:
+        return sorted({*lists, *filter(_is_empty, files)})
     whole = [file for file in files if file.name.lower().endswith((*LINES, ".parquet"))]
     heads = {file: peek(file) for file in files if file.suffix.lower() in (".json", ".txt")}
     if any(map(_DETECTION_KEYS.search, heads.values())):
@@ -82,6 +87,9 @@ def _pages(file: Path, name: str) -> Iterator[_Page]:
     if file.suffix.lower() == ".parquet":
         yield from _listed(tagged_records(file, file.name), f"{name}, row")
         return
+    if _lists_titles(file) or (name == printable(file.name) and _is_empty(file)):
+        yield from _titled_pages(file, name)
+        return
     data = unzipped(read_bytes(file, name), name)
     if file.name.lower().endswith(LINES) or re.search(r"\}\s*[\r\n]\s*\{", decode(data, name)):
         for number, line in enumerate(re.split(r"\r\n?|\n", decode(data, name)), 1):
@@ -96,6 +104,24 @@ def _pages(file: Path, name: str) -> Iterator[_Page]:
         yield printable(file.stem), None, _found(content, name)
     else:
         raise InputError(f"{name}: expected an object with a page's tags or fields.")
+
+
+def _lists_titles(file: Path) -> bool:
+    return file.suffix.lower() == ".json" and (is_marked(file.name) or bool(holds_titles(file)))
+
+
+def _is_empty(file: Path) -> bool:
+    return file.suffix.lower() == ".json" and bool(_EMPTY.fullmatch(peek(file)))
+
+
+def _titled_pages(file: Path, name: str) -> Iterator[_Page]:
+    """The first is always among them, which shows that the document was predicted."""
+    pages: dict[int, list[str | float]] = {1: []}
+    for own in read_titles(file, name):
+        pages.setdefault(own.page, []).append(own.text)
+    for number, texts in pages.items():
+        page = f"{printable(pdf_name(file.name))}#{number}"
+        yield page, None, Extracted(name, fields={TITLE: texts})
 
 
 def _parsed(line: str, where: str) -> Any:
@@ -137,8 +163,8 @@ def _found(record: dict[str, Any], where: str) -> Extracted:
     ]
     if deep and (stated is nested or not any(fields.values())):
         raise InputError(
-            f'{where}: "{printable(deep[0])}" holds an object. Give each field\'s value as text, as '
-            'in "fields": {"total": "9.00"}.'
+            f'{where}: "{printable(deep[0])}" holds an object. Give each field\'s value as text, '
+            'as in "fields": {"total": "9.00"}.'
         )
     return Extracted(where, fields=fields)
 

@@ -28,7 +28,8 @@ def json_lines(raw: Raw, dataset: Dataset, split: str) -> Iterator[bytes]:
     for page, found in zip(dataset.split_pages(split).tolist(), raw.pages, strict=True):
         line: dict[str, object] = {"page": dataset.page_name(page)}
         if found.tags is None:
-            line["fields"] = {label: values[0] for label, values in (found.fields or {}).items()}
+            fields = (found.fields or {}).items()
+            line["fields"] = {label: own[0] if len(own) == 1 else own for label, own in fields}
         else:
             line |= {"words": page_words(dataset, page).texts, "tags": found.tags}
         yield msgspec.json.encode(line) + b"\n"

@@ -190,7 +190,11 @@ def _validation(subject: Subject) -> Section:
     audit, review, tau = subject.audit, subject.review, subject.audit.settings.tau
     blocks = notes(subject.problem)
     if review and (estimates := review.estimates):
-        lead = review_wording.headline(estimates, tau) if estimates.recommended else ""
+        lead = (
+            review_wording.headline(estimates, tau, subject.audit.signal.unit)
+            if estimates.recommended
+            else ""
+        )
         cards = review_wording.answers(estimates, audit)
         blocks += [
             *texts(lead, review_wording.recommendation(estimates), review_wording.MEASURES),

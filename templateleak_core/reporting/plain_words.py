@@ -106,12 +106,12 @@ def cautions(subject: Subject) -> list[str]:
     audit, model = subject.audit, _model(subject)
     found = [wording.other_leaks(audit)]
     estimates = subject.review.estimates if subject.review else None
-    if estimates and audit.overlap and not len(estimates.unanswered):
-        direct, judged = audit.overlap.direct_pages / audit.overlap.test_pages, estimates.overlap
+    if estimates and audit.direct_share is not None and not len(estimates.unanswered):
+        direct, judged, unit = audit.direct_share, estimates.overlap, audit.signal.unit
         if not judged.low - 0.005 <= direct <= judged.high + 0.005:
             found.append(
-                f"A review of sampled pages puts the share with a twin at {percent(judged.value)}, "
-                f"where the method finds {percent(direct)}."
+                f"A review of sampled {unit}s puts the share with a twin at "
+                f"{percent(judged.value)}, where the method finds {percent(direct)}."
             )
     if subject.finding and not _deciding(subject):
         lower = _retrained(subject.finding)

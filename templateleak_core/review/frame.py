@@ -31,7 +31,7 @@ class Frame:
     grouping: Grouping
     floor: float
     pages: Ints
-    """The comparable target pages. A row is a place in this."""
+    """The comparable target pages, or each document's first. A row is a place in this."""
     references: Ints
     partners: Ints
     """Each row's place in `references`, or -1 if it has no match down to the floor."""
@@ -86,8 +86,9 @@ def build_frame(auditor: Auditor, settings: Settings, progress: Progress) -> Fra
     roles, matches, clusters, _ = auditor.partition(plain, progress)
     if roles is None:
         return None
+    leading = signal_named(grouping.signal).leading_pages(dataset)
     references, pages = (
-        np.flatnonzero(own & (clusters.labels >= 0)) for own in roles.pages(dataset)
+        np.unique(leading[own & (clusters.labels >= 0)]) for own in roles.pages(dataset)
     )
     if not len(references) or not len(pages):
         return None
@@ -99,6 +100,6 @@ def build_frame(auditor: Auditor, settings: Settings, progress: Progress) -> Fra
         floor,
         pages,
         references,
-        np.where(nearest >= 0, np.searchsorted(references, nearest), -1),
+        np.where(nearest >= 0, np.searchsorted(references, leading[nearest]), -1),
         np.nan_to_num(matches.nearest_similarity[pages, split], nan=-1),
     )

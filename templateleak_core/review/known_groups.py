@@ -24,7 +24,16 @@ from templateleak_core.signals.base import Signal
 
 _COLUMNS = {
     "page": ("page", "pagename", "filename", "file", "image", "document", "name"),
-    "template": ("template", "templateid", "group", "groupid", "cluster", "formtype", "form"),
+    "template": (
+        "template",
+        "templateid",
+        "group",
+        "groupid",
+        "cluster",
+        "formtype",
+        "form",
+        "family",
+    ),
 }
 _UNKNOWN = ("", "-", "?", "n/a", "#n/a", "na", "nan", "none", "null", "unknown")
 

@@ -12,7 +12,7 @@ from templateleak_core.auditing.roles import choose_roles
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
 from templateleak_core.execution.executor import scheduled_on
-from templateleak_core.extraction.task import find_task
+from templateleak_core.extraction.task import find_task, is_for_titles
 from templateleak_core.formats.registry import has_pictures
 from templateleak_core.loading.load import Location
 from templateleak_core.models.lookup import TITLE
@@ -154,7 +154,8 @@ def _baseline_metric(dataset: Dataset, scoring: Scoring) -> Metric:
     """With no predictions to go by: boxes are copied wherever there are pictures to compare."""
     if scoring.metric:
         return METRICS[scoring.metric]
-    return F1 if find_task(dataset) and not has_pictures(dataset) else MAP
+    boxed = has_pictures(dataset) and not is_for_titles(dataset)
+    return F1 if find_task(dataset) and not boxed else MAP
 
 
 def _baseline(

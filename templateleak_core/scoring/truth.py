@@ -10,10 +10,12 @@ import pandas as pd
 
 from templateleak_core.arrays import Flags, Floats, Ints, offsets_of, take_rows
 from templateleak_core.dataset import Dataset
+from templateleak_core.extraction.task import TITLES as TITLE_TASK
 from templateleak_core.extraction.task import Entity, Task, task_of
 from templateleak_core.scoring.metric import F1, MAP, Metric
 
 FIELDS, SIZE, WORDS = "Fields per page", "Field size (share of the page)", "Words per page"
+TITLES, LETTERS = "Titles per page", "Letters per title"
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +117,11 @@ class EntityTruth(Truth):
         )
 
     def difficulty(self) -> dict[str, Floats]:
-        return {FIELDS: self.page_counts.astype(np.float64), WORDS: self._word_counts}
+        counts = self.page_counts.astype(np.float64)
+        if self.task.kind == TITLE_TASK:
+            letters = np.array([sum(len(e.text) for e in own) for own in self.entities])
+            return {TITLES: counts, LETTERS: letters / np.maximum(counts, 1)}
+        return {FIELDS: counts, WORDS: self._word_counts}
 
     @cached_property
     def _word_counts(self) -> Floats:

@@ -2,12 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
 
 from templateleak_core.arrays import Flags, Floats, Ints
-from templateleak_core.dataset import Dataset
+from templateleak_core.dataset import Dataset, Title
 from templateleak_core.matching.matches import Collect, Matches
 from templateleak_core.progress import Progress
 from templateleak_core.settings import DEFAULT_SWEEP, Grouping
+
+
+class Heading(NamedTuple):
+    title: Title
+    wording: str
+    """What is compared. One with none is ignored."""
+    shared: bool
 
 
 @dataclass(frozen=True)
@@ -20,6 +30,8 @@ class Evidence:
     """Those that count against the pair. Any other box is not compared."""
     texts: tuple[str, ...] = ()
     """Wording that only this page has."""
+    outline: tuple[Heading, ...] = ()
+    """Its document's, if that is what is compared."""
 
 
 @dataclass(frozen=True)
@@ -76,3 +88,17 @@ class Signal:
     """What the pages that it can compare are called, around a phrase such as "test pages"."""
     robust: bool = False
     """Whether it holds on scans. Such a signal scores candidates, and so can miss a pair."""
+    suits: Callable[[Dataset], bool] = lambda dataset: False
+    """Whether it is the default for a data set, whatever the format's is."""
+    left_out: Callable[[Dataset], list[str]] = lambda dataset: []
+    """Warnings about what it could not compare."""
+    unit: str = "page"
+    """What it compares: a `page`, or a `document`, which is all the pages of a file."""
+
+    def leading_pages(self, dataset: Dataset) -> Ints:
+        """For each page, the first of its unit in its split, which stands for them all."""
+        if self.unit == "page":
+            return np.arange(len(dataset))
+        parts = dataset.page_files << 32 | dataset.page_splits
+        _, first, own = np.unique(parts, return_index=True, return_inverse=True)
+        return first[own]

@@ -1,4 +1,4 @@
-"""One pass over a PDF, which learns what is usual in it and keeps its pages on disk for a second."""
+"""One pass over a PDF, to learn what is usual in it. Its pages wait on disk for the next."""
 
 import tempfile
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from typing import IO
 
 import msgspec
 
+from templateleak_core.errors import InputError
 from templateleak_core.progress import Progress, silent
 from templateleak_core.titles.blocks import Page, page_of
 from templateleak_core.titles.furniture import entries, marked
@@ -37,4 +38,9 @@ def read_document(path: Path, progress: Progress = silent) -> Iterator[Document]
             profile.add(page := page_of(sheet), list(entries(sheet)))
             data = msgspec.msgpack.encode(page)
             spool.write(len(data).to_bytes(8) + data)
+        if not profile.letters:
+            raise InputError(
+                f"{path}: has no text layer, so it is probably a scan. Add one with an OCR "
+                "program, such as OCRmyPDF."
+            )
         yield Document(profile, spool)

@@ -1,5 +1,6 @@
 """A labelled document as rows of features, ready to train on or to score."""
 
+import tempfile
 from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,11 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from templateleak_core.arrays import Flags, Ints
+from templateleak_core.dataset import Title
 from templateleak_core.titles.blocks import Page
 from templateleak_core.titles.document import read_document
 from templateleak_core.titles.gold import map_gold
 from templateleak_core.titles.model import features
-from templateleak_core.titles.title import Title
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +30,18 @@ class Example:
     unmapped: list[Title]
 
 
-def example(labelled: tuple[Path, Sequence[Title]]) -> Example:
-    path, gold = labelled
+def generated_example(number: int) -> Example:
+    """Each has a design of its own. English and French alternate."""
+    from templateleak_core.titles.prospectuses.design import design
+    from templateleak_core.titles.prospectuses.writing import prospectus
+
+    content, titles = prospectus(design(number, ("en", "fr")[number % 2]), number)
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "prospectus.pdf")).write_bytes(content)
+        return example(path, titles)
+
+
+def example(path: Path, gold: Sequence[Title]) -> Example:
     with read_document(path) as document:
         pages, profile = list(document.pages()), document.profile
     mapped, index = map_gold(pages, gold), dict[str, int]()

@@ -1,44 +1,27 @@
 """Train the classifier with scikit-learn, and score it on labelled documents."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, fields
 from itertools import islice
 
 import numpy as np
 from scipy import sparse
 
 from templateleak_core.arrays import Floats
+from templateleak_core.dataset import Title
 from templateleak_core.errors import InputError
 from templateleak_core.titles import relative_features
 from templateleak_core.titles.examples import Example
+from templateleak_core.titles.groups import RELATIVE_GROUPS
 from templateleak_core.titles.model import VERSION, TitleModel
 from templateleak_core.titles.outline import titles_on, with_depths
 from templateleak_core.titles.paper_features import LEAST, SIZE, SIZE_BINS, size_bin
-from templateleak_core.titles.scores import Counts, macro_f1, matched
-from templateleak_core.titles.title import Title
+from templateleak_core.titles.scores import Counts, Tally, matched
 
 _STRENGTH = 0.3
 _DAMPED = {"ChN1": 0.1, "ChN2": 0.1, "FTU": 0.1, "FS": 0.1, "FO": 0.3, "LO": 0.3}
 """Beside the relative groups, these are held back: they learn a publisher, not what a title is."""
 _THINNING = 10
 """Only one in so many of the segments of plain paragraphs is trained on, with that weight."""
-
-
-@dataclass(frozen=True)
-class Tally:
-    titles: Counts = Counts()
-    """With leading numbering, case and punctuation ignored."""
-    as_written: Counts = Counts()
-    title_segments: Counts = Counts()
-    segments: int = 0
-    same_depth: int = 0
-
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
-
-    @property
-    def macro_f1(self) -> float:
-        return macro_f1(self.title_segments, self.segments)
 
 
 def fit(examples: Sequence[Example], groups: Collection[str]) -> TitleModel:
@@ -58,7 +41,7 @@ def fit(examples: Sequence[Example], groups: Collection[str]) -> TitleModel:
     ]
     names += [f"{SIZE}bin {number}" for number in range(SIZE_BINS)]
     names = sorted(name for name in names if _group(name) in groups)
-    relative = not relative_features.GROUPS.keys().isdisjoint(groups)
+    relative = not RELATIVE_GROUPS.keys().isdisjoint(groups)
     scale = np.array([_DAMPED.get(_group(name), 1.0) if relative else 1.0 for name in names])
     index = {name: place for place, name in enumerate(names)}
     matrices, labels, weights = zip(*(_rows(own, index, edges) for own in examples), strict=True)

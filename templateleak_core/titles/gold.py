@@ -9,10 +9,10 @@ import numpy as np
 from rapidfuzz import fuzz, process
 
 from templateleak_core.arrays import Flags
+from templateleak_core.dataset import Title
 from templateleak_core.titles.blocks import Page, unwrapped
 from templateleak_core.titles.numbering import bare, folded
 from templateleak_core.titles.relative_features import lead_of
-from templateleak_core.titles.title import Title
 
 _CLOSE, _NEARBY, _MOST_LINES = 85, 2, 4
 

@@ -18,8 +18,6 @@ from templateleak_core.titles.profile import Profile
 VERSION = 1
 """Of the file, and of what its features mean."""
 DEFAULT_FILE = ASSETS / "titles" / "model.json"
-GROUPS = paper_features.GROUPS | relative_features.GROUPS
-PRESETS = {"default": tuple(GROUPS), "paper": tuple(paper_features.GROUPS)}
 
 
 class TitleModel(msgspec.Struct, frozen=True):

@@ -12,8 +12,9 @@ _PARTS = (
     "chapter|chapitre|section|part|partie|article|appendix|annexe?|schedule|exhibit|item|titre|"
     "title|note|clause|livre|book"
 )
+_PART_NUMBER = rf"\d+(?:\.\d+)*(?:er|[A-Z])?|{_ROMAN}|[A-Z]|(?i:{_SPELT})"
 _KINDS = {
-    "named": rf"(?i:{_PARTS})\s+(?:\d+(?:\.\d+)*(?:er|[A-Z])?|{_ROMAN}|[A-Z]|(?i:{_SPELT}))\b\s?[.:)–—-]?",
+    "named": rf"(?i:{_PARTS})\s+(?:{_PART_NUMBER})\b\s?[.:)–—-]?",
     "decimal": rf"(?:\d{{1,2}}|{_ROMAN}|[A-Z])(?:[.-]\d{{1,3}})+[.)]?",
     "number": r"\(?\d{1,2}(?:\s?[.)°/–-])?\)?",
     "roman": rf"\(?{_ROMAN}\s?[.)/–-]",

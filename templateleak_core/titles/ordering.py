@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from itertools import groupby
 
 from templateleak_core.titles.layout import Line, Segment, line_of
@@ -63,7 +64,7 @@ def _gutter(rows: list[_Row], edges: tuple[float, float]) -> tuple[float, int, i
     best, most = None, _LEAST_LINES - 1
     for x in [start - 1.0 for start, count in starts.most_common(8) if count > 1]:
         start = 0
-        for crossed, run in groupby(rows, lambda row: any(p.left < x < p.right for p in row)):
+        for crossed, run in groupby(rows, partial(_crosses, x)):
             own = list(run)
             if not crossed and len(own) > most:
                 prose = [p for row in own for p in row if len(p.text) >= _PROSE]
@@ -73,6 +74,10 @@ def _gutter(rows: list[_Row], edges: tuple[float, float]) -> tuple[float, int, i
                     best, most = (x, start, start + len(own)), count
             start += len(own)
     return best
+
+
+def _crosses(x: float, row: _Row) -> bool:
+    return any(piece.left < x < piece.right for piece in row)
 
 
 def _joined(row: _Row) -> Iterator[Line]:

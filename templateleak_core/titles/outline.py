@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from itertools import islice
 from statistics import fmean
 
+from templateleak_core.dataset import Title
 from templateleak_core.titles.blocks import Page, in_capitals, unwrapped
 from templateleak_core.titles.layout import Line, Segment, line_of
 from templateleak_core.titles.numbering import is_label, numbering, unnumbered
 from templateleak_core.titles.relative_features import is_candidate, lead_of
-from templateleak_core.titles.title import Title
 
 _MOST_LINES = 4
 _NESTING = (

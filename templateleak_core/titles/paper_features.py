@@ -11,18 +11,6 @@ from templateleak_core.titles.layout import Segment
 from templateleak_core.titles.numbering import numbering
 from templateleak_core.titles.profile import space_above, space_below
 
-GROUPS = {
-    "ChN1": "Character 1-grams",
-    "ChN2": "Character 2-grams",
-    "B": "Binary features",
-    "P": "Position",
-    "FO": "First orthographic characters",
-    "LO": "Last orthographic characters",
-    "FS": "Font size",
-    "FSD": "Font size difference",
-    "FTD": "Font type difference",
-    "FTU": "Font name unigrams",
-}
 LEAST = {"ChN1": 3, "ChN2": 3, "FO": 2, "LO": 2, "FTU": 1001}
 """How often training must show a feature of the group."""
 SIZE_BINS = 12

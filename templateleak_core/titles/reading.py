@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -45,6 +45,17 @@ def read_sheets(path: Path) -> Iterator[Sheet]:
                 _sheet(document, page) for page in range(start, min(start + _PAGES_AT_ONCE, count))
             ]
         yield from sheets
+
+
+def text_lines(path: Path) -> Iterator[str]:
+    """Plain text, which is far quicker to read than sheets are."""
+    for start in range(0, count := page_count(path), _PAGES_AT_ONCE):
+        lines: list[str] = []
+        with opened(path) as document:
+            for index in range(start, min(start + _PAGES_AT_ONCE, count)):
+                with suppress(ValueError, pdfium.PdfiumError), closing(document[index]) as page:
+                    lines += page.get_textpage().get_text_bounded().splitlines()
+        yield from lines
 
 
 def _sheet(document: pdfium.PdfDocument, index: int) -> Sheet:

@@ -20,17 +20,9 @@ from templateleak_core.titles.profile import (
     space_below,
 )
 
-GROUPS = {
-    "size": "Size against the body text",
-    "weight": "Weight, slant, capitals and rules",
-    "colour": "Colour",
-    "spacing": "Spacing, alignment and neighbours",
-    "numbering": "Numbering",
-    "wording": "Length and punctuation",
-    "repetition": "The style's use across pages, and the table of contents",
-}
 _SIZES = (0.8, 0.96, 1.04, 1.15, 1.3, 1.6, 2.0)
 _SPACES = (0.85, 1.12, 1.35, 1.7, 2.2, 3.2, 6, 30)
+_RARITIES = (0.002, 0.01, 0.05, 0.2)
 _SHARES = (0.15, 0.4, 0.65, 0.85)
 _CAPTION = re.compile(
     r"(fig(ure)?|tab(le(au)?)?|chart|graph(ique)?|listing|source|ex[ae]mple)\b\.?\s*[\dA-Z:]", re.I
@@ -58,7 +50,7 @@ def relative_features(page: Page, profile: Profile) -> Iterator[list[str]]:
         shared = _of_block(block, page, profile, body) if whole else ["wording:paragraph"]
         lead = lead_of(first)
         for line in block.lines:
-            for place, segment in enumerate(line.segments):
+            for place in range(len(line.segments)):
                 if not whole and line is first and place < lead:
                     yield _of_lead(block, lead, page, profile, body)
                 else:
@@ -116,11 +108,12 @@ def _of_lead(block: Block, lead: int, page: Page, profile: Profile, body: Style)
     text = "".join(segment.text for segment in segments).strip()
     style, capitals = segments[-1].style, in_capitals(text)
     stands = _standing(style, capitals, body, "")
+    gap = block.lines[0].segments[lead].left - segments[-1].right
     own = [
         f"weight:{stands}",
         f"numbering:{numbering(text)} {stands}",
         f"spacing:above {_bin(space_above(block) / page.leading, _SPACES)}",
-        f"spacing:gap {_bin((block.lines[0].segments[lead].left - segments[-1].right) / style.size, (0.6,))}",
+        f"spacing:gap {_bin(gap / style.size, (0.6,))}",
         *_of_text(text),
     ]
     own += ["repetition:listed"] * profile.lists(Block([Line(segments, text, style, 0, 0, 0)]))
@@ -143,7 +136,7 @@ def _of_style(style: Style, capitals: bool, body: Style, profile: Profile) -> It
     yield f"size:{_bin(style.size / body.size, _SIZES)}"
     yield f"size:rank {min(sum(size > style.size + 0.3 for size in profile.heading_sizes), 4)}"
     yield f"colour:differs {style.colour != body.colour}"
-    yield f"repetition:letters {_bin(profile.letters[style] / profile.total, (0.002, 0.01, 0.05, 0.2))}"
+    yield f"repetition:letters {_bin(profile.letters[style] / profile.total, _RARITIES)}"
     flags = {
         "bold": style.bold and not body.bold,
         "italic": style.italic and not body.italic,
@@ -159,8 +152,8 @@ def _of_text(text: str) -> Iterator[str]:
     rest = unnumbered(text)
     words, start, end = rest.split(), rest[:1], rest[-1:]
     yield f"wording:words {_bin(len(words), (1, 2, 4, 8, 13, 20, 30))}"
-    yield f"wording:starts {'upper' if start.isupper() else 'lower' if start.islower() else 'digit' if start.isdigit() else 'sign'}"
-    yield f"wording:ends {end if end in '.:;,?)' else 'digit' if end.isdigit() else 'letter' if end.isalpha() else 'sign'}"
+    yield f"wording:starts {_kind(start)}"
+    yield f"wording:ends {end if end in '.:;,?)' else _kind(end.lower())}"
     yield f"wording:letters {_bin(sum(map(str.isalpha, rest)) / max(len(rest), 1), (0.5, 0.72))}"
     long = [word for word in words if len(word) > 3]
     yield from ["wording:title case"] * (len(long) > 1 and all(word[0].isupper() for word in long))
@@ -182,7 +175,8 @@ def _of_place(block: Block, page: Page, body: Style) -> Iterator[str]:
     yield f"spacing:first page {page.number == 1}, prose {page.body is not None}"
     if beside := block.beside:
         prose = len(beside) == 1 and is_prose(beside[0])
-        yield f"spacing:beside {min(len(beside), 2)}, first {first.left < beside[0].left}, prose {prose}"
+        leads = first.left < beside[0].left
+        yield f"spacing:beside {min(len(beside), 2)}, first {leads}, prose {prose}"
     for side, own, other in (("over", first, block.above), ("under", last, block.below)):
         if other and other.role != "running":
             kind = (
@@ -202,6 +196,12 @@ def _of_place(block: Block, page: Page, body: Style) -> Iterator[str]:
     if block.below:
         yield f"wording:before lower {block.below.text[0].islower()}"
         yield f"numbering:before {numbering(block.below.text) == numbering(first.text) != ''}"
+
+
+def _kind(letter: str) -> str:
+    if letter.isalpha():
+        return "upper" if letter.isupper() else "lower"
+    return "digit" if letter.isdigit() else "sign"
 
 
 def _bin(value: float, edges: Sequence[float]) -> int:

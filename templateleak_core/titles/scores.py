@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, fields
+from typing import Any
 
+import msgspec
 from rapidfuzz import fuzz, process
 
+from templateleak_core.dataset import Title
 from templateleak_core.titles.numbering import bare
-from templateleak_core.titles.title import Title
 
 _RATIO = 85
 
@@ -32,6 +34,56 @@ class Counts:
     @property
     def recall(self) -> float:
         return self.right / max(self.true, 1)
+
+
+@dataclass(frozen=True)
+class Tally:
+    titles: Counts = Counts()
+    """With leading numbering, case and punctuation ignored."""
+    as_written: Counts = Counts()
+    title_segments: Counts = Counts()
+    segments: int = 0
+    same_depth: int = 0
+    """Of the titles that are right."""
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
+
+    @property
+    def macro_f1(self) -> float:
+        """The mean F1 of the two classes of segment."""
+        own, total = self.title_segments, self.segments
+        right = total - own.predicted - own.true + own.right
+        return (own.f1 + Counts(right, total - own.predicted, total - own.true).f1) / 2
+
+    def to_dict(self) -> dict[str, float]:
+        return {
+            "titles": self.titles.true,
+            "title_f1": self.titles.f1,
+            "precision": self.titles.precision,
+            "recall": self.titles.recall,
+            "title_f1_as_written": self.as_written.f1,
+            "macro_f1": self.macro_f1,
+            "same_depth": self.same_depth / max(self.titles.right, 1),
+        }
+
+
+class Validation(msgspec.Struct, frozen=True):
+    """Stored with jobs. A field may be added, with a default; none may change or go."""
+
+    unit: str
+    """What is kept whole: `document` or `template`."""
+    units: int
+    folds: int
+    tallies: dict[int, Tally]
+    """Each document's, from the model that did not see it."""
+
+    @property
+    def total(self) -> Tally:
+        return sum(self.tallies.values(), Tally())
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"units": self.units, "folds": self.folds, **self.total.to_dict()}
 
 
 def pair_up(predicted: Sequence[str], true: Sequence[str]) -> list[tuple[int, int]]:
@@ -59,10 +111,3 @@ def matched(
         for own, gold in pages.values()
         for a, b in pair_up([form(t.text) for t in own], [form(t.text) for t in gold])
     ]
-
-
-def macro_f1(titles: Counts, segments: int) -> float:
-    """The mean over the two classes, from the counts of title segments and the number of all."""
-    right = segments - titles.predicted - titles.true + titles.right
-    others = Counts(right, segments - titles.predicted, segments - titles.true)
-    return (titles.f1 + others.f1) / 2

@@ -8,7 +8,7 @@ import msgspec
 
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
-from templateleak_core.extraction.task import task_of
+from templateleak_core.extraction.task import TITLES, task_of
 from templateleak_core.formats.registry import has_pictures
 from templateleak_core.formats.text import printable
 from templateleak_core.loading.files import stamp
@@ -49,7 +49,8 @@ class Learner(msgspec.Struct, frozen=True):
 
     def check(self, dataset: Dataset) -> None:
         if self.encoder:
-            task_of(dataset)
+            if task_of(dataset).kind == TITLES:
+                raise InputError(f"{dataset.root}: lists titles. Train on those with train-titles.")
             if dataset.boxes.texts is None:
                 raise InputError(f"{dataset.root}: has fields, but no words to find them in.")
         elif not dataset.classes or not has_pictures(dataset):

@@ -19,6 +19,12 @@ def overlaid_pages(result: Audit) -> int:
     return 12 if result.signal.has_bins else 2
 
 
+def unit_name(result: Audit, page: int) -> str:
+    """Of the page, or of its document if those are compared."""
+    name = result.dataset.page_name(page)
+    return name if result.signal.unit == "page" else name.rpartition("#")[0]
+
+
 def keys(entries: Iterable[str]) -> str:
     return f'<span class="keys">{"".join(entries)}</span>'
 
@@ -62,14 +68,15 @@ def cluster_card(
     private: bool = False,
 ) -> str:
     """If private, it has boxes alone, and no name."""
-    dataset, members = result.dataset, result.clusters.members(cluster)
+    dataset, pages = result.dataset, result.clusters.members(cluster)
+    members, unit = pages[result.units[pages]], result.signal.unit
     background, page = telling_pair(result, members)
     layers, legend = [], []
     if not private:
         # Images can be missing for one split alone, so another member may stand in.
         candidates = (background, int(members[0]), int(members[-1]))
         background = next((p for p in candidates if sheets.picture(dataset, p, size)), background)
-        layers.append(sheets.picture(dataset, background, size, "faded"))
+        layers.append(sheets.picture(dataset, background, size, "faded" * (unit == "page")))
     for index in np.unique(dataset.page_splits[members]):
         pages, split = members[dataset.page_splits[members] == index], dataset.splits[index]
         pen = _split_pen(result, split)
@@ -88,7 +95,7 @@ def cluster_card(
     values = result.field_values
     tightness = result.clusters.tightness[cluster]
     if len(members) == 1:
-        bond = "a single page"
+        bond = f"a single {unit}"
     elif result.clusters.is_merged(cluster):
         bond = "merged by a correction"
     else:
@@ -97,10 +104,10 @@ def cluster_card(
             if tightness == 1
             else f"weakest link {tightness:.2f}"
         )
-    name = dataset.page_name(page) if values is None else values.iloc[page]
+    name = unit_name(result, page) if values is None else values.iloc[page]
     return card(
         sheets.sheet(dataset, background, f"The boxes of cluster {cluster}, overlaid", layers),
-        counted(len(members), "page") if private else name,
+        counted(len(members), unit) if private else name,
         keys(legend) + detail(f"Cluster {cluster} · {bond}"),
         page if link else None,
     )

@@ -8,8 +8,16 @@ from templateleak_core.auditing.result import Audit
 from templateleak_core.matching.pairs import Pairs
 from templateleak_core.phrases import counted
 from templateleak_core.signals.base import Evidence
-from templateleak_core.views import palette, sheets
-from templateleak_core.views.galleries import card, detail, gallery, keys, name_line, page_facts
+from templateleak_core.views import outlines, palette, sheets
+from templateleak_core.views.galleries import (
+    card,
+    detail,
+    gallery,
+    keys,
+    name_line,
+    page_facts,
+    unit_name,
+)
 from templateleak_core.views.sheets import Pen
 
 _PHRASES, _LETTERS = 30, 70
@@ -30,6 +38,7 @@ class PairView:
         self._dataset = dataset = result.dataset
         comparison = result.signal.compare(dataset, result.settings.grouping, first, second)
         self._comparison = comparison
+        self._names = [unit_name(result, page) for page in (first, second)]
         self._transform = result.signal.lay_on(dataset, first, second)
         self.similarity = comparison.similarity
         self._first, self._second = (
@@ -61,7 +70,7 @@ class PairView:
         """A small blend whose choice is `first,second`."""
         dataset, sides = self._dataset, (self._first, self._second)
         legend = keys(sheets.key(side.pen, dataset.split_name(side.page)) for side in sides)
-        names = "".join(name_line(dataset.page_name(side.page), "plain") for side in sides)
+        names = "".join(name_line(name, "plain") for name in self._names)
         blank = [side for side in sides if not sheets.picture(dataset, side.page, sheets.THUMBNAIL)]
         note = detail(f"no image found for {counted(len(blank), 'page')}") if blank else ""
         return card(
@@ -83,7 +92,16 @@ class PairView:
             )
         if not all((side.shared | side.differing).all() for side in sides):
             legend.append(sheets.key(_UNCOMPARED, "not compared"))
-        return f'{keys(legend)}<div class="row {look}">{"".join(figures)}</div>{self._wording()}'
+        row = f'{keys(legend)}<div class="row {look}">{"".join(figures)}</div>'
+        return self._outlines() + row + self._wording()
+
+    def _outlines(self) -> str:
+        first, second = self._first.evidence.outline, self._second.evidence.outline
+        if not (first or second):
+            return ""
+        splits = (self._dataset.split_name(side.page) for side in (self._first, self._second))
+        names = [f"{split} · {name}" for split, name in zip(splits, self._names, strict=True)]
+        return outlines.side_by_side(first, second, names, marked=True)
 
     def _wording(self) -> str:
         lists = {

@@ -10,6 +10,7 @@ from templateleak_core.review.estimates import FEWEST_ANSWERS, WANTED_MARGIN, Bo
 from templateleak_core.review.frame import EDGES, Frame
 from templateleak_core.review.known_groups import best_rows
 from templateleak_core.review.queue import Review
+from templateleak_core.signals.registry import signal_named
 from templateleak_core.views.wording import Answer, percent
 
 MEASURES = (
@@ -23,9 +24,9 @@ PAIRWISE = (
 )
 
 
-def headline(estimates: Estimates | None, tau: float) -> str:
+def headline(estimates: Estimates | None, tau: float, unit: str) -> str:
     if estimates is None or estimates.recommended is None:
-        return "Are these two pages one template?"
+        return f"Are these two {unit}s one template?"
     best = estimates.recommended
     f1 = estimates.curve[best]["f1"]
     given = counted(estimates.answers, "answer")
@@ -35,16 +36,12 @@ def headline(estimates: Estimates | None, tau: float) -> str:
 
 
 def answers(estimates: Estimates, result: Audit) -> list[Answer]:
-    tau, own = result.settings.tau, result.overlap
-    measured = (
-        f"At τ = {tau:g} the signal says {percent(own.direct_pages / own.test_pages)}. "
-        if own
-        else ""
-    )
+    tau, own, unit = result.settings.tau, result.direct_share, result.signal.unit
+    measured = "" if own is None else f"At τ = {tau:g} the signal says {percent(own)}. "
     cards = [
         Answer(
             "Overlap",
-            "Direct, by the answers",
+            "Direct, by the answers" + f", in {unit}s" * (unit != "page"),
             percent(estimates.overlap.value),
             measured + _spread(estimates.overlap),
         )
@@ -89,20 +86,21 @@ def coverage(review: Review) -> str:
     ) * bool(others)
     if (estimates := review.estimates) is None:
         return f"Nothing yet: no pair has been answered under these settings.{unweighted}"
+    unit = signal_named(frame.grouping.signal).unit
     if len(estimates.unanswered):
         bands = joined([_band(frame, int(stratum)) for stratum in estimates.unanswered])
         reach = (
-            f"So far they cover {estimates.covered:,} of {counted(estimates.pages, 'page')}: "
+            f"So far they cover {estimates.covered:,} of {counted(estimates.pages, unit)}: "
             f"there is no answer yet for a similarity {bands}."
         )
     else:
         reach = (
-            f"They cover all {counted(estimates.pages, 'page')}, at every similarity, and each τ "
+            f"They cover all {counted(estimates.pages, unit)}, at every similarity, and each τ "
             f"from {frame.floor:g} to 1."
         )
     return (
         f"The estimates rest on {counted(estimates.answers, 'answered pair')}. {reach} A template "
-        f"that is not on a page's nearest match goes unseen.{unweighted}"
+        f"that is not on a {unit}'s nearest match goes unseen.{unweighted}"
     )
 
 

@@ -170,9 +170,11 @@ def balance(model: ModelScores) -> str:
         return ""
     if model.balanced_gap.value is None:
         return "The slices are too small or unlike to balance, so difficulty may explain the gap."
-    second = "field size" if model.source.metric is MAP else "words per page"
+    measures = ", ".join(
+        name.partition(" (")[0].lower() for name in model.scored.truth.difficulty()
+    )
     return (
-        f"With the slices balanced on fields per page, {second} and class mix, the gap is "
+        f"With the slices balanced on {measures} and class mix, the gap is "
         f"{with_span(model.balanced_gap)}, against {change(model.shared_class_gap.value)} before."
     )
 

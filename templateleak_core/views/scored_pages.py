@@ -6,7 +6,7 @@ from textwrap import shorten
 import numpy as np
 
 from templateleak_core.arrays import Floats, Ints
-from templateleak_core.extraction.task import Entity
+from templateleak_core.extraction.task import TITLES, Entity
 from templateleak_core.extraction.values import align
 from templateleak_core.extraction.words import Words
 from templateleak_core.phrases import counted
@@ -64,7 +64,7 @@ def entity_gallery(model: ScoredEntities, pages: Ints) -> str:
             sheets.key(_RIGHT, "found exactly"),
             sheets.key(_WRONG, "false answer"),
         ]
-    )
+    ) * (model.truth.task.kind != TITLES)
     return legend + gallery((_entity_card(model, page) for page in pages.tolist()), "wide")
 
 
@@ -72,9 +72,10 @@ def _entity_card(model: ScoredEntities, page: int) -> str:
     truth, found = model.truth, model.predictions.entities[page]
     dataset, row, true = truth.dataset, int(truth.pages[page]), truth.entities[page]
     false, missed = [e for e in found if e not in true], [e for e in true if e not in found]
-    words = truth.task.words(row)
+    words, titled = truth.task.words(row), truth.task.kind == TITLES
     layers = [
-        sheets.picture(dataset, row, sheets.MEDIUM, "faded") or sheets.wording(dataset, row),
+        sheets.picture(dataset, row, sheets.MEDIUM, "faded" * (not titled))
+        or sheets.wording(dataset, row),
         sheets.boxes(_places(true, words), _TRUTH),
         sheets.boxes(_places([e for e in found if e in true], words), _RIGHT),
         sheets.boxes(_places(false, words), _WRONG),

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from html import escape
 
 import numpy as np
+from PIL import Image
 
 from templateleak_core.arrays import Floats, Ints, take_rows
 from templateleak_core.dataset import Dataset
@@ -42,11 +43,17 @@ class Pen:
 
 
 def sheet(dataset: Dataset, page: int, description: str, layers: Sequence[str]) -> str:
-    """Layers are drawn on a square, which is stretched to the shape of this page."""
+    width, height = dataset.page_sizes[page]
+    return paper(width / height, description, layers)
+
+
+def paper(ratio: float, description: str, layers: Sequence[str]) -> str:
+    """Layers are drawn on a square, which is stretched to this ratio of width to height."""
     return (
         f'<svg class="sheet" role="img" aria-label="{escape(description)}" '
         f'viewBox="0 0 {_SIDE} {_SIDE}" preserveAspectRatio="none" '
-        f'style="--shape:{shape(dataset, page)};aspect-ratio:var(--shape)">{"".join(layers)}</svg>'
+        f'style="--shape:{np.clip(ratio, 0.25, 4):.4f};aspect-ratio:var(--shape)">'
+        f"{''.join(layers)}</svg>"
     )
 
 
@@ -68,7 +75,11 @@ def moved(transform: Floats | None, layers: Sequence[str]) -> str:
 
 def picture(dataset: Dataset, page: int, size: int, look: str = "") -> str:
     """The page's image as a layer, or nothing if it has none. `look` is a CSS class."""
-    data = _PICTURES.get((dataset.fingerprint, page, size), lambda: _encode(dataset, page, size))
+    key = dataset.fingerprint, page, size
+    return image_layer(_PICTURES.get(key, lambda: encoded(page_image(dataset, page, size))), look)
+
+
+def image_layer(data: str, look: str = "") -> str:
     return data and (
         f'<image class="{look}" width="{_SIDE}" height="{_SIDE}" preserveAspectRatio="none" '
         f'href="data:image/jpeg;base64,{data}"/>'
@@ -122,8 +133,7 @@ def key(pen: Pen, label: str) -> str:
     return f'<span class="key">{swatch}{escape(label)}</span>'
 
 
-def _encode(dataset: Dataset, page: int, size: int) -> str:
-    image = page_image(dataset, page, size)
+def encoded(image: Image.Image | None) -> str:
     if image is None:
         return ""
     buffer = io.BytesIO()

@@ -1,14 +1,17 @@
-"""An audit, an evaluation, a fix or a validation as plain text, for a terminal."""
+"""Results as plain text, for a terminal."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
 from templateleak_core.auditing.result import Audit
+from templateleak_core.dataset import Title
+from templateleak_core.phrases import counted
 from templateleak_core.resplitting.result import Resplit
 from templateleak_core.scoring.result import Evaluation, ModelScores
 from templateleak_core.study.result import Finding
+from templateleak_core.titles.scores import Tally, Validation
 from templateleak_core.views import (
     corrections,
     fix_wording,
@@ -17,6 +20,7 @@ from templateleak_core.views import (
     score_tables,
     score_wording,
     study_wording,
+    title_wording,
     wording,
 )
 from templateleak_core.views.tables import leak_table, outcome_table, pair_table, split_table
@@ -116,6 +120,27 @@ def validation_summary(scores: pd.DataFrame, pages: int) -> str:
             float_format="{:.2f}".format, na_rep="–"
         ),
     ]
+    return "\n\n".join(blocks)
+
+
+def titles_summary(
+    validations: Sequence[Validation],
+    ablation: Mapping[str, Tally],
+    unmapped: Sequence[tuple[str, Title]],
+) -> str:
+    blocks = []
+    if validations:
+        blocks += [
+            _wrap(title_wording.comparison(validations)),
+            title_wording.validation_table(validations).to_string(index=False),
+            _wrap(title_wording.MEASURES),
+        ]
+    if ablation:
+        table = title_wording.ablation_table(validations[0].total, ablation)
+        blocks.append(table.to_string(index=False))
+    lines = [f"  {name}, page {title.page}: {title.text}" for name, title in unmapped]
+    lead = f"{counted(len(lines), 'true title')} could not be found in the text:"
+    blocks.append("\n".join([lead, *lines]) if lines else "Every true title was found in the text.")
     return "\n\n".join(blocks)
 
 

@@ -12,7 +12,8 @@ from templateleak_core.signals.base import Signal
 SIGNAL = (
     "What makes two pages one template: boxes at the same place (layout), the same boxes on a "
     "shifted or tilted scan (aligned), the printed wording (text), a copied picture (image), "
-    "those three together (combined), the questions asked, or the business that issued them."
+    "those three together (combined), the questions asked, the business that issued them, or "
+    "their documents' headings."
 )
 LINKAGE = (
     "Single joins two clusters if any pair of their pages matches, and so misses no leak. Average "
@@ -87,13 +88,19 @@ def compared(signal: Signal, count: int, noun: str = "page") -> str:
 def clustering(result: Audit) -> str:
     outcome, pages = result.outcome, int(result.clusters.sizes.sum())
     if not pages:
-        lack = f"anything for the {result.signal.name} signal" if result.signal.robust else "a box"
+        lack = f"anything for the {result.signal.name} signal" if result.signal.prepare else "a box"
         return f"No page has {lack}, so there is nothing to cluster."
     return (
         f"The {compared(result.signal, pages)} {'falls' if pages == 1 else 'fall'} into "
         f"{counted(outcome.cluster_count, 'cluster')}; the largest has "
         f"{counted(outcome.largest_cluster, 'page')}."
     )
+
+
+def cluster_pictures(result: Audit) -> str:
+    boxes = result.signal.unit == "page" and len(result.dataset.boxes.classes)
+    shown = "overlays the boxes of a cluster's pages" if boxes else "is a page of one cluster"
+    return f"Each picture {shown}. Click one to open it."
 
 
 def headline(result: Audit) -> str:
@@ -113,7 +120,7 @@ def headline(result: Audit) -> str:
 
 def tau(signal: Signal) -> str:
     return (
-        "τ is how similar two pages must be to count as one template: 1 means identical "
+        f"τ is how similar two {signal.unit}s must be to count as one template: 1 means identical "
         f"{signal.subject}."
     )
 

@@ -129,7 +129,7 @@ def _level(
     flat: bool,
 ) -> Level:
     """A `flat` design keeps its headings close to the body's size."""
-    scales = (
+    scales: list[list[float]] = (
         [[1, 1, 1.1, 1.2], [1], [1], [1]]
         if flat
         else [[1.3, 1.5, 1.8, 2.4], [1, 1.1, 1.2], [1, 1.1], [1]]

@@ -120,7 +120,8 @@ class Passages:
     def _address(self) -> None:
         rng, body = self.rng, replace(self.design.body, centred=self.rng.random() < 0.3)
         first = replace(body, bold=rng.random() < 0.3)
-        self._write([(rng.choice([str, str.upper])(f"{self.name} S.A."), first)], spaced=False)
+        name = rng.choice([self.name, self.name.upper()])
+        self._write([(f"{name} S.A.", first)], spaced=False)
         self._write([(f"{rng.randint(1, 99)}, avenue {self.name.split()[0]}", body)], spaced=False)
         self._write(
             [(rng.choice(["L-1855 Luxembourg", "75008 Paris", "Dublin 2", "London"]), body)]

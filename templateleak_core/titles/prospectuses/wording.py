@@ -39,8 +39,8 @@ LANGUAGES = {
         "may appoint|will not exceed|is entitled to|shall value|does not guarantee|invests in|"
         "is paid out of|may be held for|must be notified to|can be exchanged for",
         "on each business day|in line with the applicable rules|at its own discretion|within 30 "
-        "days|for up to 10% of net assets|as set out below|unless the law provides otherwise|in the "
-        "interest of all holders|(see the relevant annex)|at a rate of 1.25% a year",
+        "days|for up to 10% of net assets|as set out below|unless the law provides otherwise|in "
+        "the interest of all holders|(see the relevant annex)|at a rate of 1.25% a year",
         "About {name}|Fees of {name}|Results at {date}|Management of {name}|Changes since {date}",
         "Currency|Launch date|Minimum holding|ISIN code|Benchmark|Entry charge|Legal form|Class|"
         "Telephone|Registered office|Total|Annual fee|Settlement",
@@ -61,8 +61,8 @@ LANGUAGES = {
         "portefeuille|les valeurs mobilières|les droits de vote|les garanties",
         "peut désigner|ne dépasse pas|a droit à|évalue|ne garantit pas|investit dans|est prélevé "
         "sur|peut détenir|doit informer|s'échange contre",
-        "chaque jour ouvré|selon la réglementation en vigueur|à sa discrétion|sous 30 jours|dans la "
-        "limite de 10 % de l'actif net|comme indiqué ci-après|sauf disposition contraire|dans "
+        "chaque jour ouvré|selon la réglementation en vigueur|à sa discrétion|sous 30 jours|dans "
+        "la limite de 10 % de l'actif net|comme indiqué ci-après|sauf disposition contraire|dans "
         "l'intérêt des porteurs|(voir l'annexe)|au taux de 1,25 % par an",
         "Présentation de {name}|Frais de {name}|Résultats au {date}|Gestion de {name}",
         "Devise|Date de création|Souscription minimale|Code ISIN|Indicateur|Droit d'entrée|Forme "

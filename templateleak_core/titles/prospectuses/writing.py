@@ -4,11 +4,11 @@ from dataclasses import replace
 from random import Random
 from string import capwords
 
+from templateleak_core.dataset import Title
 from templateleak_core.titles.prospectuses.design import Design, Level
 from templateleak_core.titles.prospectuses.flow import HEIGHT, MARGIN, WIDTH, Flow
 from templateleak_core.titles.prospectuses.passages import Passages
 from templateleak_core.titles.prospectuses.wording import date, fund_name, heading
-from templateleak_core.titles.title import Title
 
 _ROMAN = ["I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX", "X"]
 _CHANGED, _MARGIN_SHARE = 0.05, 0.27
@@ -49,8 +49,8 @@ class _Writer:
             for text in texts + [heading(design.language, rng)] * (rng.random() < _CHANGED):
                 level = design.levels[depth]
                 counts[depth:] = [counts[depth] + 1, *[0] * (3 - depth)]
-                cased = {"upper": str.upper, "title": capwords, "": str}[level.case]
-                filled = cased(text.format(name=self._name, date=self._date))
+                plain = text.format(name=self._name, date=self._date)
+                filled = {"upper": plain.upper(), "title": capwords(plain), "": plain}[level.case]
                 ending = level.ending * (not text.endswith("?"))
                 found.append(
                     (depth, f"{self._number(level, counts[: depth + 1])} {filled}{ending}".strip())

@@ -1,0 +1,25 @@
+"""A PDF's outline beside its pages, and the title detector's cross-validation."""
+
+import streamlit as st
+
+from templateleak_core.dashboard import session, shell
+from templateleak_core.dashboard.title_reader import show_reader
+from templateleak_core.dashboard.title_validation import show_validation
+from templateleak_core.signals import headings
+
+shell.enter(__file__)
+auditor = session.current().auditor
+dataset = auditor.dataset if auditor else None
+if dataset is None or headings.lacks(dataset):
+    show_reader(dataset)
+    st.stop()
+
+outline, validation = st.tabs(
+    ["Outline", "Cross-validation"], key="show", bind="query-params", on_change="rerun"
+)
+if outline.open:
+    with outline:
+        show_reader(dataset)
+if validation.open:
+    with validation:
+        show_validation(session.audited()[1])

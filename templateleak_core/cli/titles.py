@@ -1,0 +1,35 @@
+"""Print a PDF's titles, each as it stands on the page."""
+
+import argparse
+import json
+
+from templateleak_core.cli.console import ConsoleProgress, plain, say
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", metavar="FILE.pdf")
+    add("--model", metavar="FILE.json", help="one from train-titles (default: the built-in one)")
+    add("--json", action="store_true", help="print FinTOC's JSON instead of an outline")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from templateleak_core.errors import InputError
+    from templateleak_core.formats.fintoc import to_fintoc
+    from templateleak_core.loading.files import existing_path
+    from templateleak_core.titles.detector import find_titles
+    from templateleak_core.titles.model import default_model, read_model
+
+    if (path := existing_path(arguments.file)).is_dir():
+        raise InputError(f"{arguments.file}: is a folder. Give one PDF, or run audit on it.")
+    model = read_model(existing_path(arguments.model)) if arguments.model else default_model()
+    with ConsoleProgress() as progress:
+        titles = find_titles(path, model, progress)
+    if not titles:
+        say(f"{arguments.file}: no title was found.")
+    if arguments.json:
+        print(json.dumps(to_fintoc(titles), indent=2))
+        return 0
+    for title in titles:
+        print(f"{title.page:>4}  {'  ' * (title.depth - 1)}{plain(title.text)}")
+    return 0

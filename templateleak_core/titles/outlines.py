@@ -1,0 +1,85 @@
+"""Each PDF's outline, read in processes of their own, and cached by file."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from templateleak_core.dataset import Title
+from templateleak_core.errors import InputError
+from templateleak_core.execution.executor import executor
+from templateleak_core.execution.task import Failure, Task, file_seconds
+from templateleak_core.formats.text import printable
+from templateleak_core.loading.files import stamp
+from templateleak_core.progress import Progress
+from templateleak_core.titles.model import TitleModel
+from templateleak_core.workspace.cache import key
+from templateleak_core.workspace.file_cache import FileCache
+
+VERSION = 1
+"""Raise it whenever a file would give another outline, with a new default model too."""
+_PAGE_SECONDS = 0.1
+"""Allowed for each page, beyond what any file is."""
+
+
+class Outline(msgspec.Struct, frozen=True, array_like=True):
+    titles: list[Title]
+    wordings: list[str]
+    """For each title, what the headings signal compares."""
+    problem: str = ""
+    """Why the file gave no titles, as a sentence that names it."""
+    crashed: bool = False
+
+
+class Wanted(msgspec.Struct, frozen=True):
+    file: str
+    pages: int
+    titles: list[Title] | None = None
+    """Its true ones, if they are to stand in for the model's."""
+
+
+def seconds_for(pages: int) -> float:
+    return file_seconds() + _PAGE_SECONDS * pages
+
+
+def read_outlines(
+    root: Path, wanted: Sequence[Wanted], model: TitleModel, cache: bool, progress: Progress
+) -> Iterator[Outline]:
+    stamps = [key(stamp([root / own.file]), msgspec.to_builtins(own.titles)) for own in wanted]
+    with ExitStack() as stack:
+        name = key(VERSION, str(root), model.digest(), file_seconds())
+        saved = stack.enter_context(closing(FileCache("outlines", name))) if cache else None
+        pairs = zip(wanted, stamps, strict=True)
+        known = [saved.get(own.file, stamped) if saved else None for own, stamped in pairs]
+        if new := [own for own, content in zip(wanted, known, strict=True) if not content]:
+            limit = seconds_for(max(own.pages for own in new))
+            task = Task(partial(_outline, root, model), (root,), 1, seconds=limit)
+            results = stack.enter_context(executor(task)).map(new)
+        done, total = 0, sum(own.pages for own in new)
+        for own, own_stamp, content in zip(wanted, stamps, known, strict=True):
+            if content:
+                yield msgspec.msgpack.decode(content, type=Outline)
+                continue
+            progress("Finding titles", done / max(total, 1))
+            done, found = done + own.pages, next(results)
+            if isinstance(found, Failure):
+                cause = f"{printable(own.file)}: was not read, because {found.cause}."
+                found = Outline([], [], cause, True)
+            if saved:
+                saved.put(own.file, own_stamp, msgspec.msgpack.encode(found))
+            yield found
+
+
+def _outline(root: Path, model: TitleModel, wanted: Wanted) -> Outline:
+    from templateleak_core.titles.detector import find_titles
+    from templateleak_core.titles.reading import text_lines
+    from templateleak_core.titles.wording import wordings
+
+    path = root / wanted.file
+    try:
+        titles = find_titles(path, model) if wanted.titles is None else wanted.titles
+        return Outline(titles, wordings(titles, text_lines(path)))
+    except InputError as error:
+        return Outline([], [], printable(str(error).replace(str(path), wanted.file)))

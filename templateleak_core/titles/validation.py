@@ -1,0 +1,91 @@
+"""Cross-validate the classifier, by document or by template, and with a feature group left out."""
+
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from itertools import chain
+
+import numpy as np
+
+from templateleak_core.compiled import map_ahead
+from templateleak_core.progress import Progress
+from templateleak_core.titles.examples import Example
+from templateleak_core.titles.fitting import fit, score
+from templateleak_core.titles.scores import Tally, Validation
+
+Folds = list[list[int]]
+
+
+def folds_of(units: Mapping[int, Hashable], count: int, seed: int) -> Folds:
+    """Whole units of documents, the largest first, each to the fold that is then smallest."""
+    members: dict[Hashable, list[int]] = {}
+    for document, unit in units.items():
+        members.setdefault(unit, []).append(document)
+    groups, folds = list(members.values()), [list[int]() for _ in range(min(count, len(members)))]
+    shuffled = (groups[place] for place in np.random.default_rng(seed).permutation(len(groups)))
+    for group in sorted(shuffled, key=len, reverse=True):
+        min(folds, key=len).extend(group)
+    return folds
+
+
+def cross_validate(
+    examples: Mapping[int, Example],
+    folds: Folds,
+    groups: Collection[str],
+    extra: Sequence[Example],
+    progress: Progress,
+) -> dict[int, Tally]:
+    """`extra` examples are trained on in every fold, and never scored."""
+
+    def held_out(fold: list[int]) -> list[tuple[int, Tally]]:
+        model = fit([*(own for k, own in examples.items() if k not in fold), *extra], groups)
+        return [(k, score(model, examples[k])) for k in fold]
+
+    found = []
+    progress("Cross-validating", 0.0)
+    for done, own in enumerate(map_ahead(held_out, folds, 2), 1):
+        progress("Cross-validating", done / len(folds))
+        found.append(own)
+    return dict(sorted(chain.from_iterable(found)))
+
+
+def validate(
+    examples: Mapping[int, Example],
+    templates: Mapping[int, Hashable],
+    groups: Collection[str],
+    extra: Sequence[Example],
+    count: int,
+    seed: int,
+    progress: Progress,
+) -> list[Validation]:
+    """By document, and by template. Either is left out if it has only one unit."""
+    found: list[Validation] = []
+    for unit, units in (
+        ("document", {k: k for k in examples}),
+        ("template", {k: templates[k] for k in examples}),
+    ):
+        if len(folds := folds_of(units, count, seed)) > 1:
+            distinct, step = len(set(units.values())), _named(progress, f"Folds by {unit}")
+            alike = found and distinct == len(examples)
+            own = (
+                found[0].tallies if alike else cross_validate(examples, folds, groups, extra, step)
+            )
+            found.append(Validation(unit, distinct, len(folds), own))
+    return found
+
+
+def ablate(
+    examples: Mapping[int, Example],
+    folds: Folds,
+    groups: Sequence[str],
+    extra: Sequence[Example],
+    progress: Progress,
+) -> dict[str, Tally]:
+    """For each group, the score without it."""
+    found = {}
+    for group in groups if len(groups) > 1 else ():
+        rest, step = set(groups) - {group}, _named(progress, f"Without {group}")
+        found[group] = sum(cross_validate(examples, folds, rest, extra, step).values(), Tally())
+    return found
+
+
+def _named(progress: Progress, name: str) -> Progress:
+    return lambda step, fraction: progress(name, fraction)
