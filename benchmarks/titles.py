@@ -2,9 +2,9 @@
 
     python -m benchmarks.titles FOLDER [families] [prospectuses] [speed]
 
-FOLDER is in FinTOC's layout, with a manifest.csv of `file,lang,family`, and with the prospectuses
-that prospectus_titles.csv labels in `unlabelled/`. Those labels are boxes that a model drew on the
-rendered pages; their text is read here with pdfplumber. The memory figures need Linux.
+FOLDER has a folder in FinTOC's layout for each language, a manifest.csv of `file,lang,family`, and
+in `unlabelled/` the prospectuses of prospectus_titles.csv. Those labels are boxes that a model drew
+on the rendered pages; their text is read here with pdfplumber. The memory figures need Linux.
 """
 
 import argparse
@@ -34,10 +34,11 @@ _LABELS = Path(__file__).with_name("prospectus_titles.csv")
 
 
 def families(folder: Path) -> None:
-    dataset, manifest = load(folder), pd.read_csv(folder / "manifest.csv", index_col="file")
+    dataset, manifest = load(folder), pd.read_csv(folder / "manifest.csv")
     examples, _ = read_examples(dataset.root, labelled(dataset), silent)
-    rows = manifest.loc[[Path(dataset.files[file]).name for file in examples]]
-    rows = rows.assign(example=list(examples))
+    paths = [Path(dataset.files[file]) for file in examples]
+    rows = manifest.set_index(["lang", "file"]).loc[[(path.parts[0], path.name) for path in paths]]
+    rows = rows.reset_index().assign(example=list(examples))
     folds = folds_of(dict(zip(examples, rows["family"], strict=True)), len(examples), 0)
     print(f"{sum(len(own.unmapped) for own in examples.values())} titles unmapped")
     for name, recipe in PRESETS.items():

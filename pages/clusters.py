@@ -32,7 +32,7 @@ if result.roles:
     sentence += f", {leaking:,} of them in both {result.roles.reference} and {result.roles.target}"
 text.lead(
     sentence + ".",
-    f"{wording.clustering(result)} {wording.cluster_pictures(result)}",
+    f"{wording.clustering(result)} {wording.cluster_pictures(result)} Click one to open it.",
 )
 show_corrections(result)
 if "page" in st.query_params:

@@ -57,7 +57,7 @@ if len(leaks):
 else:
     title, further = "The largest clusters", ranked
 if len(further):
-    text.section(title, wording.cluster_pictures(result))
+    text.section(title, f"{wording.cluster_pictures(result)} Click one to open it.")
     gallery = galleries.cluster_gallery(result, further[:FURTHER_CLUSTERS])
     display.open_pages(display.pictures(gallery, "leaks"))
 with st.container(horizontal=True):

@@ -181,8 +181,14 @@ def _clusters(subject: Subject) -> Iterator[Section]:
     if gallery := examples.top_clusters(audit, subject.private):
         yield Section(
             "The top clusters",
-            "Those with the most overlap pages. Each picture overlays the boxes of its pages.",
+            f"Those with the most overlap pages. {wording.cluster_pictures(audit)}",
             [Pictures(gallery)],
+        )
+    if outlines := examples.twin_outlines(audit, subject.private):
+        yield Section(
+            "Two documents from one template",
+            "Their outlines. Numbering, dates and names are ignored.",
+            [Pictures(outlines)],
         )
 
 

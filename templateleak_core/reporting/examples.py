@@ -9,11 +9,12 @@ from templateleak_core.auditing.catalogue import affected_pages, find_clusters, 
 from templateleak_core.auditing.result import Audit
 from templateleak_core.reporting.plain_words import basis
 from templateleak_core.views import galleries, palette, sheets
+from templateleak_core.views.pair import PairView
 from templateleak_core.views.sheets import Pen
 from templateleak_core.views.wording import percent, split_word
 
 _TWINS, _CLUSTERS, _CANDIDATES = 3, 8, 30
-_SIZE, _TELLING_BOXES = 720, 5
+_SIZE, _TELLING_BOXES, _OUTLINE_ROWS = 720, 5, 40
 _TWIN_BYTES, _CLUSTER_BYTES = 700_000, 1_800_000
 """With plotly's 5 MB, these keep any report under 10 MB."""
 
@@ -32,7 +33,10 @@ def twin_pairs(result: Audit) -> list[tuple[int, int]]:
     sparse = [0 < result.dataset.box_counts[page] < _TELLING_BOXES for _, page in pairs]
     unpictured = [(images[list(pair)] < 0).any() for pair in pairs]
     pairs = [pairs[place] for place in np.lexsort((repeats, sparse, unpictured))]
-    nearest, direct = result.nearest_reference()[0], np.flatnonzero(result.slices.direct)
+    nearest, direct = (
+        result.nearest_reference()[0],
+        np.flatnonzero(result.slices.direct & result.units),
+    )
     pairs += [(int(nearest[page]), int(page)) for page in direct[: 2 * _TWINS]]
     assert result.roles is not None
     reference, target = result.roles.pages(result.dataset)
@@ -47,6 +51,12 @@ def twins(result: Audit, private: bool) -> str:
         card = _twin_card(result, *pair, private)
         cards.append(card if len(card) <= _TWIN_BYTES else _twin_card(result, *pair, True))
     return galleries.gallery(cards, "twins") if cards else ""
+
+
+def twin_outlines(result: Audit, private: bool) -> str:
+    """Those of the first twins, where outlines are what was compared."""
+    pairs = [] if private or result.signal.unit == "page" else twin_pairs(result)
+    return PairView(result, *pairs[0]).outlines(_OUTLINE_ROWS) if pairs else ""
 
 
 def top_clusters(result: Audit, private: bool) -> str:

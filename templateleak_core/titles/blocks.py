@@ -132,8 +132,9 @@ def _wraps(
     if a.role != b.role or not (alike or coded) or (one.bold != two.bold and not coded):
         return False
     large = em > 1.15 * (body.size if body else 11)
+    display = large or (one.bold and in_capitals(a.text) and in_capitals(b.text))
     step = (b.baseline - a.baseline) / em
-    if step > max(1.75 if large else 1.45, leading * 1.08) or is_label(a.text):
+    if step > max(1.75 if display else 1.45, leading * 1.08) or is_label(a.text):
         return False
     if numbering(b.text) not in ("", "number") or (numbering(b.text) and numbering(a.text)):
         return False
@@ -144,6 +145,14 @@ def _wraps(
         and min(len(a.text), len(b.text)) > 12
     ):
         return False
+    if (
+        display
+        and one == two
+        and not one.fixed
+        and step < 1.65
+        and -em / 4 < b.left - a.left < 2 * em
+    ):
+        return True  # Display type is broken by hand, wherever it looks best.
     after = [own.left for own in (*rows[a.row], *rows[b.row]) if own.left > max(a.right, b.right)]
     start, end = a.column[0], min(after, default=a.column[1])
     word = (b.right - b.left) * (len(b.text.split()[0]) + 1) / len(b.text)

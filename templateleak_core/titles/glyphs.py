@@ -26,6 +26,7 @@ _ACCENTS = dict(
     zip("\xb4`\u02c6\xa8\xb8\u02dc", "\u0301\u0300\u0302\u0308\u0327\u0303", strict=True)
 )
 _LOOSE_ACCENT = re.compile("([\xb4\u02c6\xa8\xb8\u02dc]|(?<=[a-z])`(?=[aeu]))([A-Za-z\u0131])")
+_LIGATURES = ("fi", "fl", "ff", *map(chr, range(0xFB00, 0xFB05)))
 _PLAIN = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
 _PLAIN |= dict.fromkeys([*range(32), *range(127, 160), 0x200B, 0xFEFF, 0xFFFF], "")
 _PLAIN |= dict.fromkeys([2, 0xAD, 0xFFFE], "-")  # How pdfium gives a hyphen at a line's end.
@@ -88,6 +89,8 @@ class Glyphs:
             ):
                 pieces.append([last := word])
             else:
+                # Some fonts follow a ligature with a space of no width.
+                spaced = spaced and not (gap < em / 12 and last.text.endswith(_LIGATURES))
                 last.text += " " * (spaced or gap > em / 4)
                 if word.style is last.style:
                     last.text += word.text

@@ -10,7 +10,7 @@ import msgspec
 
 from templateleak_core.app_files import ASSETS
 from templateleak_core.errors import InputError
-from templateleak_core.formats.text import parse_json, read_bytes
+from templateleak_core.formats.text import as_object, parse_json, read_bytes
 from templateleak_core.titles import paper_features, relative_features
 from templateleak_core.titles.blocks import Page
 from templateleak_core.titles.profile import Profile
@@ -52,15 +52,12 @@ def features(page: Page, profile: Profile) -> Iterator[list[str]]:
 
 def read_model(path: Path) -> TitleModel:
     content = parse_json(read_bytes(path, str(path)), str(path))
+    if (version := as_object(content).get("version", VERSION)) != VERSION:
+        raise InputError(f"{path}: is a title model of version {version}. Upgrade TemplateLeak.")
     try:
-        model = msgspec.convert(content, TitleModel)
+        return msgspec.convert(content, TitleModel)
     except msgspec.ValidationError as error:
         raise InputError(f"{path}: is not a title model. {error}.") from error
-    if model.version != VERSION:
-        raise InputError(
-            f"{path}: is a title model of version {model.version}. Upgrade TemplateLeak."
-        )
-    return model
 
 
 @cache

@@ -20,7 +20,7 @@ _KINDS = {
     "roman": rf"\(?{_ROMAN}\s?[.)/–-]",
     "capital": r"\(?[A-Z][.)/]",
     "letter": r"\(?(?:[a-z]|[ivx]{2,4})[.)]",
-    "bullet": r"[•●○◦▪■□►▶➢➤✓❖◆⇒·*–—\ue000-\uf8ff-]",
+    "bullet": r"[•●○◦▪■□►▶➢➤✓❖◆⇒·*>»–—\ue000-\uf8ff-]",
 }
 _START = re.compile(
     "(?:"

@@ -46,7 +46,7 @@ def titles_on(page: Page, scores: Sequence[float]) -> Iterator[Found]:
             elif (lead := lead_of(block.lines[0])) and _mean(own[:lead], segments[:lead]) > 0:
                 lines = [line_of(segments[:lead])]
         # "Chapter 3" on a line of its own belongs to the title below it.
-        if is_label(block.text) and not block.text.isdecimal():
+        if is_label(block.text) and (not block.text.isdecimal() or own[0] > 0):
             labels, label_is_title = [*_near(labels, block.lines[0]), *block.lines], bool(lines)
             continue
         if lines and _near(labels, lines[0]):

@@ -1,5 +1,6 @@
 """Read a PDF's pages as lines, a page at a time."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -11,7 +12,7 @@ import pypdfium2 as pdfium
 from templateleak_core.errors import InputError
 from templateleak_core.formats.pdf_fields import PDFIUM_LOCK
 from templateleak_core.titles.glyphs import Glyphs, Rule
-from templateleak_core.titles.layout import Line, Sheet
+from templateleak_core.titles.layout import Line, Segment, Sheet
 from templateleak_core.titles.ordering import reading_order
 
 _PAGES_AT_ONCE = 50
@@ -82,6 +83,7 @@ def _decorate(line: Line, rule: Rule) -> None:
         if line.top - 1.5 * em < rule.top < line.top + em / 4 and rule.bottom > line.baseline:
             line.ruled = "band"
     elif -em / 5 < below < em / 3 and line.left - em < rule.left < rule.right < line.right + em:
+        line.segments = [part for own in line.segments for part in _cut(own, rule)]
         for own in line.segments:
             if min(own.right, rule.right) - max(own.left, rule.left) > 0.6 * (own.right - own.left):
                 underlined = msgspec.structs.replace(own.style, underlined=True)
@@ -90,3 +92,17 @@ def _decorate(line: Line, rule: Rule) -> None:
                 own.style = underlined
     elif below < em and line.ruled != "band":
         line.ruled = "under" if below > 0 else "over"
+
+
+def _cut(segment: Segment, rule: Rule) -> list[Segment]:
+    """In two, where the underline of its first words ends. Letters are taken as equally wide."""
+    text, em = segment.text, segment.style.size
+    gaps = [found.end() for found in re.finditer(r"\s+(?![\s:]|$)", text)]
+    if not (gaps and abs(rule.left - segment.left) < em and rule.right < segment.right - 2 * em):
+        return [segment]
+    guess = len(text) * (rule.right - segment.left) / (segment.right - segment.left) + 1
+    end = min(gaps, key=lambda gap: abs(gap - guess) - 4 * text[:gap].rstrip().endswith(":"))
+    return [
+        msgspec.structs.replace(segment, text=text[:end], right=rule.right),
+        msgspec.structs.replace(segment, text=text[end:], left=rule.right + em / 4),
+    ]

@@ -99,6 +99,7 @@ def _of_block(block: Block, page: Page, profile: Profile, body: Style) -> list[s
             if feature.startswith(("size:", "repetition:listed"))
         ),
         f"numbering:{kind}|{manual}",
+        f"weight:underlined {style.underlined}|{manual}",
         f"numbering:{numbered} of {profile.numbers_headings}|{manual}",
     ]
 
@@ -117,7 +118,9 @@ def _of_lead(block: Block, lead: int, page: Page, profile: Profile, body: Style)
         *_of_text(text),
     ]
     own += ["repetition:listed"] * profile.lists(Block([Line(segments, text, style, 0, 0, 0)]))
-    return [f"{feature}|lead" for feature in own]
+    rest = len(block.text) - len(text)
+    own += [f"wording:followed by {_bin(rest, (20, 60))}", f"weight:underlined {style.underlined}"]
+    return [f"{feature}|lead{more}" for feature in own for more in ("", f" {profile.has_code}")]
 
 
 def _standing(style: Style, capitals: bool, body: Style, ruled: str) -> str:
@@ -154,6 +157,7 @@ def _of_text(text: str) -> Iterator[str]:
     yield f"wording:words {_bin(len(words), (1, 2, 4, 8, 13, 20, 30))}"
     yield f"wording:starts {_kind(start)}"
     yield f"wording:ends {end if end in '.:;,?)' else _kind(end.lower())}"
+    yield from ["wording:numbered label"] * (end == ":" and rest != text and len(words) < 9)
     yield f"wording:letters {_bin(sum(map(str.isalpha, rest)) / max(len(rest), 1), (0.5, 0.72))}"
     long = [word for word in words if len(word) > 3]
     yield from ["wording:title case"] * (len(long) > 1 and all(word[0].isupper() for word in long))
@@ -177,6 +181,7 @@ def _of_place(block: Block, page: Page, body: Style) -> Iterator[str]:
         prose = len(beside) == 1 and is_prose(beside[0])
         leads = first.left < beside[0].left
         yield f"spacing:beside {min(len(beside), 2)}, first {leads}, prose {prose}"
+        yield f"spacing:beside, ruled {bool(first.ruled)}"
     for side, own, other in (("over", first, block.above), ("under", last, block.below)):
         if other and other.role != "running":
             kind = (

@@ -11,16 +11,21 @@ from templateleak_core.views import palette, sheets
 from templateleak_core.views.galleries import keys, name_line
 from templateleak_core.views.sheets import Pen
 
-_MOST_ROWS, _DEEPEST = 1500, 6
+MOST_ROWS, _DEEPEST = 1500, 6
 
 
 def side_by_side(
-    first: Sequence[Heading], second: Sequence[Heading], names: Sequence[str], *, marked: bool
+    first: Sequence[Heading],
+    second: Sequence[Heading],
+    names: Sequence[str],
+    most: int = MOST_ROWS,
+    *,
+    marked: bool,
 ) -> str:
     """Unless `marked`, nothing shows which headings are shared."""
     rows = list(_level(first, second) if marked else zip_longest(first, second))
-    cells = "".join(_cell(own, marked) for row in rows[:_MOST_ROWS] for own in row)
-    more = f"<p>and {len(rows) - _MOST_ROWS:,} more</p>" * (len(rows) > _MOST_ROWS)
+    cells = "".join(_cell(own, marked) for row in rows[:most] for own in row)
+    more = f"<p>and {len(rows) - most:,} more</p>" * (len(rows) > most)
     legend = keys(
         [
             sheets.key(Pen(palette.RIGHT), "in both documents"),
@@ -39,7 +44,7 @@ def entry(title: Title, look: str = "", choice: object = None) -> str:
     """With a choice, it is a button that reports it."""
     tag, chosen = ("div", "") if choice is None else ("button", f' data-choice="{choice}"')
     return (
-        f'<{tag} class="heading {look}" style="--depth:{min(title.depth, _DEEPEST) - 1}"{chosen}>'
+        f'<{tag} class="entry {look}" style="--depth:{min(title.depth, _DEEPEST) - 1}"{chosen}>'
         f"<span>{escape(title.text)}</span><i>{title.page}</i></{tag}>"
     )
 
@@ -47,10 +52,10 @@ def entry(title: Title, look: str = "", choice: object = None) -> str:
 def _level(
     first: Sequence[Heading], second: Sequence[Heading]
 ) -> Iterator[tuple[Heading | None, Heading | None]]:
-    a, b = ([own.wording for own in side[:_MOST_ROWS]] for side in (first, second))
+    a, b = ([own.wording for own in side[:MOST_ROWS]] for side in (first, second))
     for _, i, j, k, m in SequenceMatcher(None, a, b, autojunk=False).get_opcodes():
         yield from zip_longest(first[i:j], second[k:m])
-    yield from zip_longest(first[_MOST_ROWS:], second[_MOST_ROWS:])
+    yield from zip_longest(first[MOST_ROWS:], second[MOST_ROWS:])
 
 
 def _cell(heading: Heading | None, marked: bool) -> str:

@@ -93,15 +93,16 @@ class PairView:
         if not all((side.shared | side.differing).all() for side in sides):
             legend.append(sheets.key(_UNCOMPARED, "not compared"))
         row = f'{keys(legend)}<div class="row {look}">{"".join(figures)}</div>'
-        return self._outlines() + row + self._wording()
+        return self.outlines() + row + self._wording()
 
-    def _outlines(self) -> str:
+    def outlines(self, most: int = outlines.MOST_ROWS) -> str:
+        """Nothing, unless the signal compares them."""
         first, second = self._first.evidence.outline, self._second.evidence.outline
         if not (first or second):
             return ""
         splits = (self._dataset.split_name(side.page) for side in (self._first, self._second))
         names = [f"{split} · {name}" for split, name in zip(splits, self._names, strict=True)]
-        return outlines.side_by_side(first, second, names, marked=True)
+        return outlines.side_by_side(first, second, names, most, marked=True)
 
     def _wording(self) -> str:
         lists = {

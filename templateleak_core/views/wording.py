@@ -100,7 +100,7 @@ def clustering(result: Audit) -> str:
 def cluster_pictures(result: Audit) -> str:
     boxes = result.signal.unit == "page" and len(result.dataset.boxes.classes)
     shown = "overlays the boxes of a cluster's pages" if boxes else "is a page of one cluster"
-    return f"Each picture {shown}. Click one to open it."
+    return f"Each picture {shown}."
 
 
 def headline(result: Audit) -> str:

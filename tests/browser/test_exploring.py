@@ -80,6 +80,7 @@ def test_a_deep_link_is_the_first_request_to_a_fresh_server(tab, home, demo):
             "Overview",
             "Tune",
             "Clusters",
+            "Titles",
             "Review",
             "Permutation test",
             "Evaluate",

@@ -18,6 +18,8 @@ _NUMBERINGS = [
     ("I -", "1 -", "", ""),
     ("I.", "1.1", "•", ""),
     ("I.", "•", "", ""),
+    ("part", "", "•", ""),
+    ("", "•", "", ""),
     ("part", "1.", "(a)", ""),
     ("part", "", "", ""),
     ("", "A.", "", "(a)"),
@@ -70,7 +72,7 @@ class Design:
     spacing: float
     """Between paragraphs, in lines."""
     layout: str
-    """`plain`, `columns`, or `margin` for the deepest headings beside their text."""
+    """`plain` or `columns`; or the deepest headings stand in the `margin`, or are `run-in`."""
     part: str
     has_cover: bool
     has_contents: bool
@@ -108,7 +110,9 @@ def design(seed: int, language: str) -> Design:
         levels,
         2.3 if filing else rng.uniform(1.12, 1.35),
         spacing,
-        "plain" if filing else rng.choice(["plain"] * 5 + ["columns"] * 2 + ["margin"]),
+        "plain"
+        if filing
+        else rng.choice(["plain"] * 5 + ["columns"] * 2 + ["margin", "run-in", "run-in"]),
         rng.choice(words.parts),
         rng.random() < 0.6,
         rng.random() < 0.4,
@@ -135,12 +139,13 @@ def _level(
         else [[1.3, 1.5, 1.8, 2.4], [1, 1.1, 1.2], [1, 1.1], [1]]
     )
     size = round(body.size * rng.choice(scales[depth]), 1)
-    bold = rng.random() < (0.9, 0.8, 0.55, 0.3)[depth]
+    bold = rng.random() < (0.7 if size > body.size else (0.95, 0.75, 0.5, 0.3)[depth])
     italic = rng.random() < (0.02, 0.12, 0.35, 0.5)[depth]
     colour = accent if rng.random() < 0.7 else BLACK
     underlined = rng.random() < 0.12 or not (
-        bold or italic or size > body.size or colour != BLACK or numbering.strip("•")
+        bold or italic or size > body.size or colour != BLACK or numbering
     )
+    labelled = numbering == "•" and not (bold or italic or underlined)
     decoration = (
         rng.choice(["", "", "rule", "band"]) if rng.random() < (1, 0.3, 0, 0)[depth] else ""
     )
@@ -150,7 +155,9 @@ def _level(
         Type(serif, size, bold, italic, colour, underlined, centred, decoration),
         "upper" if rng.random() < (0.65, 0.2, 0.05, 0)[depth] else rng.choice(["", "", "title"]),
         numbering,
-        rng.choice([":", " :"]) if depth and rng.random() < 0.25 else "",
+        rng.choice([":", " :"])
+        if labelled or (depth and rng.random() < 0.25)
+        else "." * (rng.random() < 0.15),
         rng.choice([0, 0, 0, 1.5 * depth]),
         rng.choice([0, 0.5, 1]) if depth < 2 else rng.choice([0, 0, 0.3]),
         rng.choice([0, spacing / 2, spacing, spacing]),

@@ -23,14 +23,20 @@ class Passages:
             self._facts,
             self._warning,
             self._terms,
+            self._glossary,
             self._address,
             self._chart,
         )
         (self.paragraph if self.rng.random() < 0.62 else self.rng.choice(others))()
 
-    def paragraph(self) -> None:
-        text, body = self.sentences(self.rng.randint(1, 6)), self.design.body
-        self._write([(text, body)], first=3 * body.size * (not self.design.spacing))
+    def paragraph(self, *lead: Run) -> None:
+        body, rng = self.design.body, self.rng
+        runs = [*lead, (self.sentences(rng.randint(1, 6)), body)]
+        if not lead and rng.random() < 0.1:  # A name is stressed within it.
+            stressed = replace(body, bold=(bold := rng.random() < 0.5), italic=not bold)
+            opening = " ".join(self.sentences(1).split()[: rng.randint(1, 4)])
+            runs[:0] = [(opening, body), (self.name, stressed)]
+        self._write(runs, first=3 * body.size * (not self.design.spacing))
 
     def sentences(self, count: int) -> str:
         return " ".join(sentence(self.design.language, self.rng, self.name) for _ in range(count))
@@ -92,10 +98,10 @@ class Passages:
 
     def _facts(self) -> None:
         rng, body, words = self.rng, self.design.body, self.design.language
-        label = rng.choice([body, replace(body, bold=True), replace(body, underlined=True)])
+        label = replace(body, bold=rng.random() < 0.5)
         tight = rng.random() < 0.5
         for name in rng.sample(words.labels, rng.randint(1, 4)):
-            value = rng.choice([date(words, rng), self.name, "EUR", self.sentences(1)])
+            value = rng.choice([date(words, rng), self.name, "EUR"])
             self._write([(f"{name}:", label), (value, body)], spaced=not tight)
         self._space(self.design.spacing * tight)
 
@@ -116,6 +122,20 @@ class Passages:
                     (self.sentences(rng.randint(1, 3)), body),
                 ]
             )
+
+    def _glossary(self) -> None:
+        rng, flow, body = self.rng, self.flow, self.design.body
+        share, padding = rng.uniform(0.25, 0.4) * flow.width, rng.uniform(1, 4)
+        for term in rng.sample(self.design.language.headings, rng.randint(3, 7)):
+            flow.make_room(9 * body.size)
+            flow.fill(flow.left - 4, flow.y, flow.width + 8, 0.5)
+            top = flow.y = flow.y + padding
+            flow.write([(term, replace(body, bold=True))], 1.2, width=share - 12)
+            bottom, flow.y = flow.y, top
+            flow.write([(self.sentences(rng.randint(1, 2)), body)], 1.2, share)
+            flow.y = max(flow.y, bottom) + padding
+        flow.fill(flow.left - 4, flow.y, flow.width + 8, 0.5)
+        self._space(1)
 
     def _address(self) -> None:
         rng, body = self.rng, replace(self.design.body, centred=self.rng.random() < 0.3)

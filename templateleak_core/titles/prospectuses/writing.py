@@ -33,7 +33,11 @@ class _Writer:
             self._contents(outline)
         flow.start_columns(2 if design.layout == "columns" else 1)
         for place, (depth, text) in enumerate(outline):
-            beside = design.layout == "margin" and depth == len(design.levels) - 1
+            deepest = depth == len(design.levels) - 1
+            if design.layout == "run-in" and deepest and depth:
+                self._run_in(text, depth)
+                continue
+            beside = design.layout == "margin" and deepest
             self._heading(text, depth, design.levels[depth], beside=beside)
             heads_another = place + 1 < len(outline) and outline[place + 1][0] > depth
             if not heads_another or rng.random() < 0.5:
@@ -82,6 +86,16 @@ class _Writer:
             flow.write([(text, level.type)], 1.2, level.indent * body.size)
             flow.y += level.after * line
         self._passages.indent = flow.width * _MARGIN_SHARE * beside
+
+    def _run_in(self, text: str, depth: int) -> None:
+        own, body = self._design.levels[depth].type, self._design.body
+        label = replace(body, bold=own.bold, underlined=not own.bold, colour=own.colour)
+        self._flow.make_room(3 * body.size * self._design.leading)
+        text = text if text.endswith((":", "?")) else f"{text.rstrip('.')}:"
+        self._titles.append(Title(text, self._flow.page, depth + 1))
+        self._passages.paragraph((text, label))
+        if self._rng.random() < 0.3:
+            self._passages.any()
 
     def _cover(self) -> None:
         design, flow, rng = self._design, self._flow, self._rng

@@ -1,0 +1,135 @@
+import json
+
+import pdfplumber
+import pytest
+from PIL import Image
+from pypdf import PdfWriter
+
+from templateleak_core.titles.detector import find_titles
+from templateleak_core.titles.model import default_model
+from templateleak_core.titles.prospectuses.design import design
+from templateleak_core.titles.prospectuses.writing import prospectus
+from templateleak_core.titles.reading import read_sheets
+from templateleak_core.titles.scores import Counts, matched
+from tests.titles.cases import BODY, HEADING, SUBHEADING, UNSEEN, Paper
+
+OUTLINE = [
+    ("1. Investment policy", 2, 1),
+    ("1.1 Limits on borrowing", 2, 2),
+    ("2. Fees, charges and other expenses that are borne by the holders", 3, 1),
+    ("2.1 Frais d’entrée et de sortie", 3, 2),
+    ("3. Taxation", 4, 1),
+]
+
+
+@pytest.fixture
+def report(tmp_path):
+    """With a table of contents, a wrapped title, and a header that is set like a title."""
+    paper = Paper(tmp_path / "report.pdf")
+    for text, page, depth in OUTLINE:
+        paper.y += 10
+        paper.line(f"{text[:30]} {'.' * 40} {page}", (HEADING, SUBHEADING)[depth - 1])
+    for page in (2, 3, 4):
+        paper.turn()
+        paper.put("Northern Income Fund", SUBHEADING, 60, 45)
+        paper.put(f"Page {page}", SUBHEADING, 280, 810)
+        for text, _, depth in (own for own in OUTLINE if own[1] == page):
+            lines = text.replace(" borne", "|borne").split("|")
+            paper.section(*lines, font=(HEADING, SUBHEADING)[depth - 1])
+            paper.prose()
+    return paper.save()
+
+
+def outline(path):
+    return [(t.text, t.page, t.depth) for t in find_titles(path, default_model())]
+
+
+def test_titles_come_whole_with_their_depth_and_nothing_else_does(report):
+    assert outline(report) == OUTLINE
+
+
+def test_the_command_prints_fintoc_s_form_or_an_outline(report, run):
+    status, out, _ = run("titles", report, "--json")
+    assert status == 0
+    assert json.loads(out) == [
+        {"text": text, "page": page, "id": number, "depth": str(depth)}
+        for number, (text, page, depth) in enumerate(OUTLINE, 1)
+    ]
+    assert run("titles", report)[1].splitlines()[1] == "   2    1.1 Limits on borrowing"
+
+
+def test_a_title_s_box_holds_its_words_by_pdfplumber(report):
+    with pdfplumber.open(report) as document:
+        for title in find_titles(report, default_model()):
+            page, (x, y, w, h) = document.pages[title.page - 1], title.box
+            corners = x * 595 - 2, y * 842 - 2, (x + w) * 595 + 2, (y + h) * 842 + 2
+            assert " ".join(page.within_bbox(corners).extract_text().split()) == title.text
+
+
+@pytest.mark.parametrize("saved", ["turned", "encrypted", "moved"])
+def test_it_does_not_matter_how_the_file_was_saved(report, tmp_path, saved):
+    writer = PdfWriter(clone_from=report)
+    for page in writer.pages:
+        if saved == "turned":
+            page.rotate(90).transfer_rotation_to_content()
+            page.rotate(270)
+        elif saved == "moved":
+            page.add_transformation((1, 0, 0, 1, 300, -200))
+            page.mediabox.lower_left, page.mediabox.upper_right = (300, -200), (895, 642)
+    if saved == "encrypted":
+        writer.encrypt("", "owner", algorithm="AES-256")
+    writer.write(other := tmp_path / "other.pdf")
+    assert outline(other) == OUTLINE
+
+
+def test_columns_are_read_one_after_the_other(tmp_path):
+    paper, names = Paper(tmp_path / "columns.pdf"), ["Purpose", "Risks", "Costs", "Complaints"]
+    for place in (0, 2, 1, 3):  # They are drawn row by row.
+        paper.x, paper.y = 60 + 255 * (place // 2), 100 + 130 * (place % 2)
+        paper.section(names[place], words=10)
+    assert [text for text, _, _ in outline(paper.save())] == names
+
+
+def test_a_line_is_split_where_its_font_or_size_changes(tmp_path):
+    paper, x = Paper(tmp_path / "line.pdf"), 60
+    parts = [("One ", BODY), ("two ", BODY), ("three ", SUBHEADING), ("four", (SUBHEADING[0], 12))]
+    for text, font in parts:
+        x = paper.put(text, font, x, 100)
+    (sheet,) = read_sheets(paper.save())
+    assert [[own.text for own in line.segments] for line in sheet.lines] == [
+        ["One two ", "three ", "four"]
+    ]
+
+
+def test_it_finds_the_titles_of_designs_that_it_was_not_trained_on(tmp_path):
+    total = Counts()
+    for seed in range(UNSEEN, UNSEEN + 12):
+        content, true = prospectus(design(seed, ("en", "fr")[seed % 2]), seed)
+        (path := tmp_path / f"{seed}.pdf").write_bytes(content)
+        found = find_titles(path, default_model())
+        total += Counts(len(matched(found, true)), len(found), len(true))
+    assert total.f1 > 0.85
+
+
+def test_bad_files_are_named_with_their_cause(report, tmp_path, run):
+    Image.new("RGB", (600, 800), "white").save(tmp_path / "scan.pdf")
+    (tmp_path / "text.pdf").write_text("Not a PDF")
+    (tmp_path / "empty.pdf").touch()
+    writer = PdfWriter(clone_from=report)
+    writer.encrypt("secret")
+    writer.write(tmp_path / "locked.pdf")
+    causes = {"scan": "no text layer", "text": "not a PDF", "empty": "not a PDF"}
+    for name, cause in (causes | {"locked": "password", "absent": "no such"}).items():
+        status, out, errors = run("titles", tmp_path / f"{name}.pdf")
+        assert (status, out) == (2, "")
+        assert f"{name}.pdf" in errors and cause in errors
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [("[]", "is not a title model"), ("{", "JSON"), ('{"version": 2}', "Upgrade")],
+)
+def test_a_bad_model_is_refused(report, tmp_path, run, content, cause):
+    (model := tmp_path / "model.json").write_text(content)
+    status, _, errors = run("titles", report, "--model", model)
+    assert status == 2 and "model.json" in errors and cause in errors
