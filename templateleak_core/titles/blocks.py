@@ -131,6 +131,8 @@ def _wraps(
     coded = (one.fixed != two.fixed) and abs(one.size - two.size) < em / 6 and b.text[:1].islower()
     if a.role != b.role or not (alike or coded) or (one.bold != two.bold and not coded):
         return False
+    if a.ruled == "under" and b.ruled == "over":  # Two rows of a table.
+        return False
     large = em > 1.15 * (body.size if body else 11)
     display = large or (one.bold and in_capitals(a.text) and in_capitals(b.text))
     step = (b.baseline - a.baseline) / em

@@ -98,10 +98,11 @@ def test_each_group_has_features_and_can_be_switched_off(examples, group):
 def test_font_sizes_fall_into_twelve_bins_of_like_frequency(tmp_path):
     paper = Paper(tmp_path / "sizes.pdf")
     for size in range(24):
+        paper.y = 300
         for line in range(4):
             paper.line(f"{'ab'[size % 2] * (size + 1)} {'x' * line}", ("Helvetica", 6 + size / 2))
         paper.turn()
-    model = fit([example(paper.save(), [Title("a x", 1)])], ["FS"])
+    model = fit([example(paper.save(), [Title("bbbb xx", 4)])], ["FS"])
     assert (
         np.bincount(np.searchsorted(model.size_edges, 6 + np.arange(24) / 2)).tolist() == [2] * 12
     )
