@@ -1,35 +1,25 @@
-"""From each segment's score to whole titles, and from their styles to depths."""
+"""From each segment's score to whole titles."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
 from statistics import fmean
+from typing import NamedTuple
+
+import msgspec
 
 from templateleak_core.dataset import Title
 from templateleak_core.titles.blocks import Page, in_capitals, unwrapped
+from templateleak_core.titles.depths import Level, depths
 from templateleak_core.titles.layout import Line, Segment, line_of
 from templateleak_core.titles.numbering import is_label, numbering, unnumbered
 from templateleak_core.titles.relative_features import is_candidate, lead_of
 
 _MOST_LINES = 4
-_NESTING = (
-    "named",
-    "roman",
-    "capital",
-    "number",
-    "decimal2",
-    "decimal3",
-    "decimal4",
-    "decimal5",
-    "letter",
-)
 
 
-@dataclass(frozen=True)
-class Found:
+class Found(NamedTuple):
     title: Title
-    level: tuple[float, bool, bool, bool, bool, str]
-    """Size, bold, capitals, underlined, upright and numbering: the same for titles of one depth."""
+    level: Level
 
 
 def titles_on(page: Page, scores: Sequence[float]) -> Iterator[Found]:
@@ -60,30 +50,10 @@ def titles_on(page: Page, scores: Sequence[float]) -> Iterator[Found]:
 
 
 def with_depths(found: Iterable[Found]) -> list[Title]:
-    """A level that is open resumes. Any other goes under the nearest that is no less prominent."""
-    found = list(found)
-    later = {own.level for own in found if own.title.page > 1}
-    titles, open_levels = [], list[tuple[float, bool, bool, bool, bool, str]]()
-    for own in found:
-        if own.level in open_levels:
-            del open_levels[open_levels.index(own.level) :]
-        while open_levels and _outranks(own.level, open_levels[-1]):
-            open_levels.pop()
-        titles.append(Title(own.title.text, own.title.page, len(open_levels) + 1, own.title.box))
-        if own.level in later or not later or len(titles) > 1:  # A cover's title heads nothing.
-            open_levels.append(own.level)
-    return titles
-
-
-def _outranks(
-    level: tuple[float, bool, bool, bool, bool, str],
-    other: tuple[float, bool, bool, bool, bool, str],
-) -> bool:
-    if abs(level[0] - other[0]) > 0.3:
-        return level[0] > other[0]
-    if level[-1] in _NESTING and other[-1] in _NESTING and level[-1] != other[-1]:
-        return _NESTING.index(level[-1]) < _NESTING.index(other[-1])
-    return level[1:-1] > other[1:-1]
+    titles = list(found)
+    numbers = depths([own.level for own in titles])
+    pairs = zip(titles, numbers, strict=True)
+    return [msgspec.structs.replace(own.title, depth=depth) for own, depth in pairs]
 
 
 def _near(labels: list[Line], line: Line) -> list[Line]:
@@ -107,8 +77,9 @@ def _found(page: Page, lines: list[Line], main: Line) -> Found:
         (right - left) / page.width,
         (bottom - top) / page.height,
     )
-    capitals = in_capitals(unnumbered(text)) and len(text) > 8
-    level = style.size, style.bold, capitals, style.underlined, not style.italic, numbering(text)
+    kind = numbering(text)
+    capitals = in_capitals(unnumbered(text)) and len(text) > 8 and not kind.startswith("decimal")
+    level = Level(style.size, (style.bold, capitals, style.underlined, not style.italic), kind)
     return Found(Title(text, page.number, 1, box), level)
 
 

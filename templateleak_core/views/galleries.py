@@ -47,8 +47,8 @@ def detail(text: str) -> str:
 
 
 def page_facts(dataset: Dataset, page: int, *, pictured: bool) -> str:
-    boxes = counted(int(dataset.box_counts[page]), "box")
-    return detail(f"{dataset.split_name(page)} · {boxes}{'' if pictured else ' · no image found'}")
+    boxes = f" · {counted(int(dataset.box_counts[page]), 'box')}" * bool(len(dataset.boxes.classes))
+    return detail(f"{dataset.split_name(page)}{boxes}{'' if pictured else ' · no image found'}")
 
 
 def gallery(cards: Iterable[str], look: str = "") -> str:

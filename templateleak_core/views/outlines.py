@@ -43,6 +43,7 @@ def side_by_side(
 def entry(title: Title, look: str = "", choice: object = None) -> str:
     """With a choice, it is a button that reports it."""
     tag, chosen = ("div", "") if choice is None else ("button", f' data-choice="{choice}"')
+    chosen += f' data-top="{title.box[1]:.3f}"' if title.box and chosen else ""
     return (
         f'<{tag} class="entry {look}" style="--depth:{min(title.depth, _DEEPEST) - 1}"{chosen}>'
         f"<span>{escape(title.text)}</span><i>{title.page}</i></{tag}>"

@@ -31,7 +31,7 @@ def reader(path: Path, titles: Sequence[Title], page: int) -> str:
         boxes = [title.box for title in titles if title.page == page and title.box]
         layers = [
             sheets.image_layer(sheets.encoded(image)),
-            sheets.boxes(np.reshape(boxes, (-1, 4)) + _PADDING, Pen(palette.SERIES[0]), "light"),
+            sheets.boxes(np.reshape(boxes, (-1, 4)) + _PADDING, Pen(palette.TITLE), "mark"),
         ]
         shown = sheets.paper(image.width / image.height, f"Page {page}", layers)
     outline = f'<nav aria-label="Outline">{entries}</nav>'
