@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 CAN_APT := [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null
 APT := apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq
 
-.PHONY: run test lint setup detector extractor browser benchmark screenshots demo-models
+.PHONY: run test lint setup detector extractor browser benchmark screenshots demo-models title-model
 
 # The dashboard opens even if the extras cannot be installed.
 run: setup  ## Open the dashboard on the demo. ARGS="PATH --port 8600" passes options.
@@ -36,6 +36,9 @@ demo-models: detector
 		gzip -9nc build/$$size.json > assets/demo/$$size.json.gz || exit 1; \
 	done
 	cp build/small.pt assets/demo/small.pt
+
+title-model: setup
+	$(BIN)/templateleak train-titles "$(DATA)" --out assets/titles/model.json
 
 screenshots: $(VENV)/.dev browser
 	$(BIN)/python -m docs.screenshots

@@ -6,12 +6,13 @@ from pathlib import Path
 from tests.browser.driver import chromium, new_tab, server, settle, visit
 
 IMAGES = Path(__file__).parent / "images"
+_OTHERS = ("clusters", "tune", "titles", "review", "evaluate", "report", "fix")
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as home, server(home) as url, chromium() as browser:
         tab = new_tab(browser)
-        for screen in ("overview", "clusters", "tune", "review", "evaluate", "report", "fix"):
+        for screen in ("overview", *_OTHERS):
             visit(tab, f"{url}/{screen}")
             if screen == "evaluate":
                 tab.locator(".st-key-slices").get_by_text("Lookup baseline").wait_for()

@@ -17,6 +17,8 @@ from templateleak_core.resplitting.strategies import Assignment
 from templateleak_core.settings import Splitting
 from templateleak_core.signals.registry import signal_named, usable_signals
 
+ADVICE = "To part those too, group also by"
+
 
 def clusters_by(auditor: Auditor, before: Audit, name: str, progress: Progress) -> Ints:
     """Each page's cluster, or -1, at that signal's default τ."""
@@ -48,6 +50,6 @@ def remaining_leak(
         return []
     return [
         f"By the {signal.name} signal, {shared:,} of {len(tested):,} pages of the new {target} "
-        f"split ({shared / len(tested):.0%}) still share a template with {reference}. To part "
-        f"those too, group also by {signal.name}."
+        f"split ({shared / len(tested):.0%}) still share a template with {reference}. "
+        f"{ADVICE} {signal.name}."
     ]

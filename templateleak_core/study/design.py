@@ -15,6 +15,7 @@ from templateleak_core.errors import InputError
 from templateleak_core.formats.split_names import STANDARD_SPLITS
 from templateleak_core.phrases import counted
 from templateleak_core.progress import Progress
+from templateleak_core.resplitting.other_signals import ADVICE
 from templateleak_core.resplitting.resplit import plan_resplit
 from templateleak_core.resplitting.strategies import RETRAIN
 from templateleak_core.settings import EXPERIMENTS, Settings, Splitting, Studying
@@ -98,7 +99,7 @@ def _resampled(auditor: Auditor, audit: Audit, count: int, progress: Progress) -
         runs.append(Run.of(official, number, seed, ~tested & ~valid, valid, tested))
         parts = (splits == index for index in range(len(STANDARD_SPLITS)))
         runs.append(Run.of(resampled, number, seed, *parts))
-    warnings = [warning for warning in dealt.warnings if warning != RETRAIN]
+    warnings = [own.partition(ADVICE)[0].strip() for own in dealt.warnings if own != RETRAIN]
     groups = dealt.assignment.groups.tolist()
     return Design(RESAMPLED, audit.roles, grouping_of(audit), seed, runs, groups, warnings=warnings)
 

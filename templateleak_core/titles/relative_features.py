@@ -58,12 +58,17 @@ def relative_features(page: Page, profile: Profile) -> Iterator[list[str]]:
 
 
 def lead_of(line: Line) -> int:
-    """How many of its first segments are in a style of their own, as a run-in heading is."""
+    """How many of its first segments stand out from the rest, as a run-in heading does."""
     segments = line.segments
-    start = int(len(segments) > 2 and is_label(segments[0].text.strip()))
+    start = int(len(segments) > 1 and is_label(segments[0].text.strip()))
     main = segments[start].style
     unlike = (k for k in range(start, len(segments)) if not is_like(segments[k].style, main))
-    return next(unlike, 0)
+    count = next(unlike, 0)
+    return count if count and _stress(main) > _stress(segments[count].style) else 0
+
+
+def _stress(style: Style) -> tuple[bool, bool, bool, float]:
+    return style.bold, style.underlined, style.italic, style.size
 
 
 def _of_block(block: Block, page: Page, profile: Profile, body: Style) -> list[str]:
