@@ -20,14 +20,14 @@ from benchmarks.generate import random_boxes
 from benchmarks.processes import generated, parser
 from templateleak_core.auditing.auditor import Auditor
 from templateleak_core.loading.load import load
-from templateleak_core.models.sources import file_source
+from templateleak_core.metric import MAP
 from templateleak_core.predictions.mapping import Choices
+from templateleak_core.predictions.source import file_source
+from templateleak_core.predictions.truth import BoxTruth
 from templateleak_core.progress import silent
 from templateleak_core.scoring.boxes import ScoredBoxes
 from templateleak_core.scoring.evaluator import Evaluator
-from templateleak_core.scoring.metric import MAP
 from templateleak_core.scoring.reference import reference_precision
-from templateleak_core.scoring.truth import BoxTruth
 from templateleak_core.settings import Grouping, Scoring, Settings
 
 COPIES, STRAYS = 3, 20

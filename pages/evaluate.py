@@ -8,8 +8,8 @@ from templateleak_core.dashboard.corrections import show_corrections
 from templateleak_core.dashboard.job_panel import show_unscored
 from templateleak_core.dashboard.score_controls import choose_metric, scoring_options
 from templateleak_core.dashboard.score_details import show_details
-from templateleak_core.models.roster import Roster
-from templateleak_core.scoring.metric import MAP
+from templateleak_core.evaluating.roster import Roster
+from templateleak_core.metric import MAP
 from templateleak_core.settings import SCORERS
 from templateleak_core.views import score_charts, score_tables, score_wording, wording
 

@@ -11,6 +11,9 @@ from templateleak_core.views import wording
 
 shell.enter(__file__)
 opened = session.current()
+# A data set with splits to compare needs nothing more from this screen.
+if st.session_state.pop("just_chosen", False) and opened.has_roles:
+    st.switch_page("pages/overview.py")
 
 if opened.auditor is None:
     text.lead(

@@ -11,11 +11,11 @@ if TYPE_CHECKING:
     from templateleak_core.auditing.result import Audit
     from templateleak_core.dataset import Dataset
     from templateleak_core.errors import InputError
+    from templateleak_core.evaluating.evaluate import evaluate
     from templateleak_core.loading.load import load
     from templateleak_core.reporting.report import report
     from templateleak_core.resplitting.resplit import resplit
     from templateleak_core.resplitting.result import Resplit
-    from templateleak_core.scoring.evaluate import evaluate
     from templateleak_core.scoring.result import Evaluation
 
 __version__ = "0.1.0"
@@ -40,7 +40,7 @@ _MODULES = {
     "Evaluation": "scoring.result",
     "InputError": "errors",
     "audit": "auditing.auditor",
-    "evaluate": "scoring.evaluate",
+    "evaluate": "evaluating.evaluate",
     "load": "loading.load",
     "Resplit": "resplitting.result",
     "report": "reporting.report",

@@ -31,3 +31,8 @@ def listed(names: Iterable[str], total: int) -> str:
     shown = list(islice(names, EXAMPLES))
     rest = f" and {total - len(shown):,} more" if total > len(shown) else ""
     return ", ".join(shown) + rest
+
+
+def printable(text: str) -> str:
+    """Valid Unicode, even from a file name whose bytes are not UTF-8."""
+    return text if text.isascii() else text.encode(errors="replace").decode()

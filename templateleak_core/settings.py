@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from numbers import Integral, Real
 
 from templateleak_core.errors import InputError
-from templateleak_core.formats.split_names import STANDARD_SPLITS, split_named
-from templateleak_core.scoring.metric import METRICS
+from templateleak_core.metric import METRICS
+from templateleak_core.split_names import STANDARD_SPLITS, split_named
 
 LINKAGES = ("single", "average", "complete")
 METHODS = ("exact", "minhash")

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from templateleak_core.auditing.corrections import saved_corrections
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
 from templateleak_core.phrases import listed
-from templateleak_core.review.corrections import saved_corrections
 from templateleak_core.settings import DEFAULT_BINS, Corrections, Grouping, Settings
 from templateleak_core.signals.base import Signal
 from templateleak_core.signals.registry import SIGNALS, signal_named, usable_signals

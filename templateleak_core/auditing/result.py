@@ -133,6 +133,21 @@ class Audit:
         audited = (self.slices.overlap | self.slices.novel) & self.units
         return float(self.slices.direct[audited].mean())
 
+    def grouping_text(self, *, with_tau: bool = True) -> str:
+        """The settings that make the clusters, leaving out what the signal has no use for."""
+        settings, signal = self.settings, self.signal
+        own = settings.grouping
+        parts = [
+            f"Signal {own.signal}" + (f" on {own.field}" if own.field else ""),
+            f"τ = {settings.tau:g}" if with_tau else "",
+            f"B = {own.bins}" if signal.has_bins else "",
+            f"method {own.method}{'' if own.verify else ' (unverified)'}"
+            if signal.has_methods
+            else "",
+            f"{own.linkage} linkage" if own.linkage != "single" else "",
+        ]
+        return ", ".join(filter(None, parts))
+
     def nearest_reference(self) -> tuple[Ints, Floats]:
         """Each page's most similar reference page and their similarity: -1 and NaN for none."""
         if self.roles is None:

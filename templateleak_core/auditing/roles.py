@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from templateleak_core.arrays import Flags, Ints
 from templateleak_core.dataset import UNASSIGNED, Dataset
 from templateleak_core.errors import InputError
-from templateleak_core.formats.split_names import split_named
 from templateleak_core.phrases import counted, listed
+from templateleak_core.split_names import split_named
 
 UNREAD = "A file crashed or hung its reader"
 _MANY_BOXES = 0.1

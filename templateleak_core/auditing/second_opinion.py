@@ -14,7 +14,7 @@ from templateleak_core.workspace.hub import Repository
 
 QUICK_PAGES = 2000
 """Above this, no picture or text layer is read unasked."""
-_LITTLE, MATERIAL = 0.05, 0.05
+_LITTLE, _REPEATED, MATERIAL = 0.05, 0.5, 0.05
 
 
 @dataclass(frozen=True)
@@ -40,12 +40,18 @@ def checking_signal(result: Audit) -> Signal | None:
         return None
     # A mirror's pictures would have to be downloaded.
     quick = len(dataset) <= QUICK_PAGES and Repository.mirrored_in(dataset.root) is None
-    signal = SIGNALS["combined" if quick and finds_little(result) else "aligned"]
+    signal = SIGNALS["combined" if quick and _seems_blind(result) else "aligned"]
     return None if signal.lacks(dataset) else signal
 
 
 def finds_little(result: Audit) -> bool:
     return result.overlap is None or result.overlap.fraction < _LITTLE
+
+
+def _seems_blind(result: Audit) -> bool:
+    """A split that has been fixed has no overlap either, but its templates still show within it."""
+    counts = result.unit_counts
+    return finds_little(result) and counts[counts > 1].sum() <= _REPEATED * counts.sum()
 
 
 def checking_settings(result: Audit, signal: Signal) -> Settings:

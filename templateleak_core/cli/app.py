@@ -43,8 +43,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 def environment(arguments: argparse.Namespace) -> dict[str, str]:
     """Check the arguments, and return the variables that pass them on to the dashboard."""
-    from templateleak_core.loading.files import existing_path
     from templateleak_core.loading.source import find_source
+    from templateleak_core.paths import existing_path
     from templateleak_core.workspace.hub import repository_name
 
     if arguments.port is not None and not 0 < arguments.port < 65536:

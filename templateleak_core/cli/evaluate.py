@@ -6,7 +6,7 @@ import json
 from templateleak_core import settings as limits
 from templateleak_core.cli import options
 from templateleak_core.cli.console import ConsoleProgress, plain, warn
-from templateleak_core.scoring.metric import MAP, METRICS
+from templateleak_core.metric import MAP, METRICS
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -63,9 +63,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from templateleak_core.auditing.auditor import Auditor
+    from templateleak_core.evaluating.evaluate import evaluate_sources, file_sources
     from templateleak_core.extraction.task import is_for_extraction
     from templateleak_core.predictions.mapping import Choices
-    from templateleak_core.scoring.evaluate import evaluate_sources, file_sources
     from templateleak_core.views.summary import evaluation_summary
 
     options.audit_settings(arguments, None)

@@ -2,11 +2,21 @@
 
 import argparse
 import os
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from templateleak_core.cli import options
 from templateleak_core.cli.console import ConsoleProgress, say, warn
-from templateleak_core.scoring.metric import F1, METRICS
+from templateleak_core.errors import InputError
+from templateleak_core.metric import F1, METRICS
+from templateleak_core.paths import existing_path
+from templateleak_core.phrases import counted
+
+if TYPE_CHECKING:
+    from templateleak_core.dataset import Dataset
+    from templateleak_core.jobs.job import Job
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,92 +36,52 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if arguments.model == "titles" or arguments.model.lower().endswith(".json"):
-        return _find_titles(arguments)
-    folder = os.path.isfile(os.path.join(os.path.expanduser(arguments.model), "config.json"))
-    return (_extract if folder or arguments.metric == F1.key else _detect)(arguments)
-
-
-def _extract(arguments: argparse.Namespace) -> int:
     from templateleak_core.auditing.roles import scored_split
     from templateleak_core.cli.watching import watcher
-    from templateleak_core.errors import InputError
-    from templateleak_core.models.sources import run_to_end
-    from templateleak_core.phrases import counted
-    from templateleak_core.predictions.writing import json_lines
-    from templateleak_core.training.extraction_job import extraction_job, read_result
-    from templateleak_core.training.learner import find_learner
+    from templateleak_core.evaluating.runs import read_job
+    from templateleak_core.predictions.raw import RawPredictions
+    from templateleak_core.predictions.truth import BoxTruth
+    from templateleak_core.predictions.writing import json_lines, results_json
     from templateleak_core.workspace.files import check_output, write_whole
 
-    learner, cache = find_learner(arguments.model, device=arguments.device), not arguments.no_cache
-    if not learner.encoder:
-        raise InputError(f"{arguments.model}: is a detector, so leave out --metric f1.")
+    make_job, model_file = _model(arguments)
     with ConsoleProgress() as progress:
         planned = options.planned(arguments, progress)
-        check_output(arguments.out, "--out", planned.paths)
-        dataset = planned.load(cache, progress)
-        warn(dataset.warnings)
-        split = scored_split(dataset, arguments.reference, arguments.target)
-        job = extraction_job(dataset, split, learner, [], cache)
-        status = run_to_end(job, watcher(progress))
-    warn(status.warnings)
-    write_whole(arguments.out, json_lines(raw := read_result(job), dataset, split))
-    pages = counted(len(raw.page_keys), f"{split} page")
-    say(f"Wrote the answers for {pages} to {arguments.out}. It ran on {status.device}.")
-    return 0
-
-
-def _find_titles(arguments: argparse.Namespace) -> int:
-    from templateleak_core.auditing.roles import scored_split
-    from templateleak_core.cli.watching import watcher
-    from templateleak_core.loading.files import existing_path
-    from templateleak_core.models.sources import run_to_end
-    from templateleak_core.models.title_detection import read_result, titles_job
-    from templateleak_core.phrases import counted
-    from templateleak_core.predictions.writing import json_lines
-    from templateleak_core.titles.model import read_model
-    from templateleak_core.workspace.files import check_output, write_whole
-
-    files = [] if arguments.model == "titles" else [existing_path(arguments.model)]
-    model = read_model(files[0]) if files else None
-    with ConsoleProgress() as progress:
-        planned = options.planned(arguments, progress)
-        check_output(arguments.out, "--out", [*planned.paths, *files])
+        check_output(arguments.out, "--out", [*planned.paths, Path(model_file or "")])
         dataset = planned.load(not arguments.no_cache, progress)
         warn(dataset.warnings)
         split = scored_split(dataset, arguments.reference, arguments.target)
-        status = run_to_end(job := titles_job(dataset, None, split, model=model), watcher(progress))
+        status = (job := make_job(dataset, split)).finish(watcher(progress))
     warn(status.warnings)
-    write_whole(arguments.out, json_lines(raw := read_result(job), dataset, split))
-    say(f"Wrote the titles of {counted(len(raw.page_keys), f'{split} page')} to {arguments.out}.")
-    return 0
-
-
-def _detect(arguments: argparse.Namespace) -> int:
-    from templateleak_core.auditing.roles import scored_split
-    from templateleak_core.cli.watching import watcher
-    from templateleak_core.models.detection import detection_job, read_result
-    from templateleak_core.models.sources import run_to_end
-    from templateleak_core.models.weights import find_weights
-    from templateleak_core.phrases import counted
-    from templateleak_core.predictions.writing import results_json
-    from templateleak_core.scoring.truth import BoxTruth
-    from templateleak_core.workspace.files import check_output, write_whole
-
-    weights = find_weights(arguments.model)
-    with ConsoleProgress() as progress:
-        planned = options.planned(arguments, progress)
-        check_output(arguments.out, "--out", [*planned.paths, Path(weights.path or "")])
-        dataset = planned.load(not arguments.no_cache, progress)
-        warn(dataset.warnings)
-        split = scored_split(dataset, arguments.reference, arguments.target)
-        job = detection_job(dataset, split, weights, arguments.device, arguments.image_size)
-        status = run_to_end(job, watcher(progress))
-    raw = read_result(job)
-    pieces, warnings = results_json(raw, BoxTruth.of(dataset, split))
-    warn([*status.warnings, *warnings])
+    if isinstance(raw := read_job(job, dataset, split), RawPredictions):
+        pieces, warnings = results_json(raw, BoxTruth.of(dataset, split))
+        found = counted(len(raw.scores), "box")
+        warn(warnings)
+    else:
+        pieces, found = json_lines(raw, dataset, split), "the answers"
     write_whole(arguments.out, pieces)
     pages = counted(len(raw.page_keys), f"{split} page")
-    boxes = counted(len(raw.scores), "box")
-    say(f"Wrote {boxes} for {pages} to {arguments.out}. It ran on {status.device}.")
+    say(f"Wrote {found} for {pages} to {arguments.out}. It ran on {status.device}.")
     return 0
+
+
+def _model(given: argparse.Namespace) -> tuple[Callable[["Dataset", str], "Job"], str | None]:
+    """How to run it on a split, and its file if it is one."""
+    from templateleak_core.models.detection import detection_job
+    from templateleak_core.models.title_detection import titles_job
+    from templateleak_core.models.weights import find_weights
+    from templateleak_core.titles.model import read_model
+    from templateleak_core.training.extraction_job import extraction_job
+    from templateleak_core.training.learner import find_learner
+
+    name = os.path.expanduser(given.model)
+    if name == "titles" or name.lower().endswith(".json"):
+        model = None if name == "titles" else read_model(existing_path(name))
+        return lambda dataset, split: titles_job(dataset, None, split, model=model), name
+    if given.metric == F1.key or os.path.isfile(os.path.join(name, "config.json")):
+        if not (learner := find_learner(given.model, device=given.device)).encoder:
+            raise InputError(f"{given.model}: is a detector, so leave out --metric f1.")
+        return partial(extraction_job, learner=learner, runs=[], cache=not given.no_cache), None
+    weights = find_weights(given.model)
+    how = weights, given.device, given.image_size
+    return lambda dataset, split: detection_job(dataset, split, *how), weights.path

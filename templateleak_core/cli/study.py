@@ -52,10 +52,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from templateleak_core.auditing.auditor import Auditor
     from templateleak_core.cli.watching import announce_time, watcher
-    from templateleak_core.models.sources import run_to_end
     from templateleak_core.study.design import design_each
-    from templateleak_core.study.job import findings_of, read_finding, runs_left, study_job
-    from templateleak_core.study.result import SCHEMA
+    from templateleak_core.study.job import findings_of, runs_left, study_job
+    from templateleak_core.study.result import SCHEMA, Finding
     from templateleak_core.training.learner import find_learner
     from templateleak_core.views.summary import study_summary
 
@@ -86,8 +85,8 @@ def run(arguments: argparse.Namespace) -> int:
             return 0
         jobs = []
         for design, learner in ((design, own) for design in designs for own in learners):
-            run_to_end(job := study_job(dataset, design, learner, cache), watcher(progress))
-            read_finding(job)  # Says so if it is damaged.
+            (job := study_job(dataset, design, learner, cache)).finish(watcher(progress))
+            job.result(Finding)  # Says so if it is damaged.
             jobs.append(job)
         findings = list(findings_of(jobs).values())
         warn(outputs.write(auditor, auditor.audit(settings, progress), progress) if outputs else [])

@@ -16,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from templateleak_core.errors import InputError
     from templateleak_core.formats.fintoc import to_fintoc
-    from templateleak_core.loading.files import existing_path
+    from templateleak_core.paths import existing_path
     from templateleak_core.titles.detector import find_titles
     from templateleak_core.titles.model import default_model, read_model
 

@@ -21,7 +21,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from templateleak_core.auditing.roles import choose_roles
     from templateleak_core.cli.watching import announce_time, watcher
-    from templateleak_core.models.sources import run_to_end
     from templateleak_core.predictions.writing import json_lines
     from templateleak_core.training import extraction_job as extraction
     from templateleak_core.training.learner import find_learner
@@ -51,7 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
         if given.estimate:
             return 0
         job = extraction.extraction_job(dataset, roles.target, learner, runs, cache)
-        warn(run_to_end(job, watcher(progress)).warnings)
+        warn(job.finish(watcher(progress)).warnings)
     print(plain(training_summary(job, dataset, roles.target)))
     if out:
         try:

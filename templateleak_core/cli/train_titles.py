@@ -110,8 +110,8 @@ def _training_files(dataset: "Dataset", reference: str | None) -> list[int]:
 
 def _templates(given: argparse.Namespace, dataset: "Dataset", progress: Progress) -> dict[int, int]:
     from templateleak_core.auditing.auditor import Auditor
-    from templateleak_core.loading.files import existing_path
     from templateleak_core.models.title_folds import file_templates
+    from templateleak_core.paths import existing_path
     from templateleak_core.review.known_groups import read_groups
 
     if not given.groups:

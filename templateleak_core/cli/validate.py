@@ -22,7 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from templateleak_core.auditing.auditor import Auditor
-    from templateleak_core.loading.files import existing_path
+    from templateleak_core.paths import existing_path
     from templateleak_core.review.known_groups import best_rows, read_groups, score_signals
     from templateleak_core.signals.registry import signal_named, usable_signals
     from templateleak_core.views.summary import validation_summary

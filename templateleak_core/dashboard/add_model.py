@@ -16,9 +16,10 @@ from templateleak_core.dashboard.training_controls import (
 from templateleak_core.dashboard.work import reported, show_report
 from templateleak_core.demo.folder import is_demo
 from templateleak_core.errors import InputError
+from templateleak_core.evaluating.roster import Roster
 from templateleak_core.extraction.task import is_for_titles
+from templateleak_core.metric import F1, MAP, Metric
 from templateleak_core.models.detection import MAX_IMAGE_SIZE, MIN_IMAGE_SIZE, detection_job
-from templateleak_core.models.roster import Roster
 from templateleak_core.models.runtime import (
     INSTALL,
     MISSING_EXTRACTOR,
@@ -28,7 +29,6 @@ from templateleak_core.models.runtime import (
 from templateleak_core.models.weights import DEMO_MODEL, PRESETS, Weights, find_weights, weights_in
 from templateleak_core.predictions.extracted import LINES
 from templateleak_core.predictions.files import metric_of, model_names, prediction_files
-from templateleak_core.scoring.metric import F1, MAP, Metric
 from templateleak_core.workspace.uploads import store_upload
 
 _OWN = "Your own weights"

@@ -34,10 +34,15 @@ def typed_path(key: str) -> str:
     return str(st.session_state[key]).strip().strip("\"'")
 
 
+def _open(request: Request) -> None:
+    state.open_data(request)
+    state.choose(just_chosen=True)
+
+
 def _by_path(access: Access) -> None:
     def submit() -> None:
         if path := typed_path("typed_path"):
-            state.open_data(Request(path))
+            _open(Request(path))
 
     left, right = st.columns([3, 1], vertical_alignment="bottom")
     with (
@@ -54,7 +59,7 @@ def _by_path(access: Access) -> None:
         "Open the demo",
         icon=":material/science:",
         width="stretch",
-        on_click=state.open_data,
+        on_click=_open,
         args=(Request(DEMO),),
     )
 
@@ -74,7 +79,7 @@ def _recent(access: Access) -> None:
                 "Open",
                 f"recent_{place}",
                 disabled=not there,
-                on_click=state.open_data,
+                on_click=_open,
                 args=(
                     Request(
                         entry.path,
@@ -97,7 +102,7 @@ def _upload() -> None:
         chosen = [*st.session_state.uploaded_folder, *st.session_state.uploaded_files]
         if not chosen:
             raise InputError("Choose a folder or some files first.")
-        state.open_data(Request(str(store_upload([(f.name, f.getvalue()) for f in chosen]))))
+        _open(Request(str(store_upload([(f.name, f.getvalue()) for f in chosen]))))
 
     with st.form("upload", border=False, clear_on_submit=True):
         left, right = st.columns(2)

@@ -6,10 +6,10 @@ import numpy as np
 import streamlit as st
 
 from templateleak_core.auditing.catalogue import nearest_cluster, telling_pair
+from templateleak_core.auditing.corrections import correct, withdraw
 from templateleak_core.auditing.result import Audit
 from templateleak_core.dashboard import display, state, text
 from templateleak_core.dashboard.work import reported, show_report
-from templateleak_core.review.corrections import correct, withdraw
 from templateleak_core.views import corrections as wording
 from templateleak_core.views import galleries
 from templateleak_core.views.pair import PairView

@@ -13,8 +13,8 @@ from templateleak_core.dashboard.chooser import typed_path
 from templateleak_core.dashboard.state import Request
 from templateleak_core.dataset import UNASSIGNED, Dataset
 from templateleak_core.formats.registry import page_text
-from templateleak_core.formats.split_names import STANDARD_SPLITS
 from templateleak_core.phrases import counted
+from templateleak_core.split_names import STANDARD_SPLITS
 from templateleak_core.views import galleries, tables, wording
 
 _SAMPLES, _WARNINGS_IN_VIEW, _NAMES_SHOWN = 4, 3, 200

@@ -13,12 +13,12 @@ from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
 from templateleak_core.exporting.registry import CONVERSIONS
 from templateleak_core.formats.registry import FORMATS
-from templateleak_core.formats.split_names import STANDARD_SPLITS
 from templateleak_core.resplitting.resplit import write_resplit
 from templateleak_core.resplitting.result import Resplit
 from templateleak_core.resplitting.strategies import present_shares
 from templateleak_core.settings import MAX_FOLDS, STRATEGIES, Splitting
 from templateleak_core.signals.registry import usable_signals
+from templateleak_core.split_names import STANDARD_SPLITS
 from templateleak_core.views import commands, fix_wording
 
 _KINDS = ("One split", "Grouped folds", "Four 80/20 splits")
@@ -114,6 +114,7 @@ def show_export(plan: Resplit) -> None:
 
 def _show_outcome(written: Resplit, plan: Resplit) -> None:
     text.section(fix_wording.outcome(written), f"It is in {written.out}.")
+    text.answer_cards(fix_wording.before_and_after(written))
     display.table(fix_wording.overlap_table(written))
     for warning in written.warnings:
         if warning not in plan.warnings:

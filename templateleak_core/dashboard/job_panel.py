@@ -8,9 +8,9 @@ import streamlit as st
 from templateleak_core.dashboard import state, text
 from templateleak_core.dashboard.scores import Scores
 from templateleak_core.dashboard.work import reported, show_report
+from templateleak_core.evaluating.roster import Entry, Roster
+from templateleak_core.evaluating.runs import is_baseline
 from templateleak_core.jobs.job import Job
-from templateleak_core.models.roster import Entry, Roster
-from templateleak_core.models.sources import is_baseline
 from templateleak_core.predictions.mapping import Choices
 from templateleak_core.views.job_wording import job_progress
 

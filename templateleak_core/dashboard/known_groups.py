@@ -13,7 +13,7 @@ from templateleak_core.dashboard.second_opinion import follow
 from templateleak_core.dashboard.work import cancellable, reported, show_report
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
-from templateleak_core.loading.files import existing_path, stamp
+from templateleak_core.paths import existing_path, stamp
 from templateleak_core.progress import Progress
 from templateleak_core.review.known_groups import (
     KnownGroups,

@@ -19,7 +19,7 @@ from templateleak_core.progress import Progress
 from templateleak_core.review.frame import Frame, build_frame
 from templateleak_core.review.labels import ANSWERS, remove_labels, save_labels
 from templateleak_core.review.queue import Review
-from templateleak_core.views import review_charts, review_wording, wording
+from templateleak_core.views import review_charts, review_wording
 from templateleak_core.views.blind_pair import blind_pair
 from templateleak_core.workspace.memory import Memory
 
@@ -77,7 +77,7 @@ def _recommend(review: Review, result: Audit) -> None:
 
 def _pairs(review: Review, result: Audit, waiting: list[int]) -> None:
     frame, reviewer = review.frame, state.reviewer()
-    drawn_under = wording.grouping(result, with_tau=False)
+    drawn_under = result.grouping_text(with_tau=False)
     scope = f"{frame.key} {reviewer}"
     # An answer can arrive after the settings have changed, so each scope keeps its own review.
     scopes = st.session_state.setdefault("review_scopes", {})

@@ -9,16 +9,16 @@ from templateleak_core.dashboard import display, state, text
 from templateleak_core.dashboard.job_panel import remove_button, show_log
 from templateleak_core.dashboard.scores import Scores
 from templateleak_core.dashboard.work import reported, show_report
-from templateleak_core.models.roster import Entry
-from templateleak_core.models.sources import Source
+from templateleak_core.evaluating.roster import Entry
+from templateleak_core.metric import MAP
 from templateleak_core.predictions.classes import LEFT_OUT
 from templateleak_core.predictions.mapping import Choices
 from templateleak_core.predictions.raw import RawPredictions
+from templateleak_core.predictions.source import Source
+from templateleak_core.predictions.truth import BoxTruth, Truth
 from templateleak_core.predictions.writing import json_lines, results_json
 from templateleak_core.progress import silent
-from templateleak_core.scoring.metric import MAP
 from templateleak_core.scoring.result import ModelScores
-from templateleak_core.scoring.truth import BoxTruth, Truth
 from templateleak_core.settings import PAGE_MATCHES
 from templateleak_core.training.extraction_job import read_aligned
 from templateleak_core.views import score_tables, training_wording

@@ -5,7 +5,7 @@ import streamlit as st
 from templateleak_core.dashboard import state
 from templateleak_core.dashboard.scores import Scores
 from templateleak_core.extraction.task import find_task
-from templateleak_core.scoring.metric import F1, MAP
+from templateleak_core.metric import F1, MAP
 from templateleak_core.settings import MAX_DETS, SCORERS
 
 

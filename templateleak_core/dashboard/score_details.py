@@ -8,10 +8,10 @@ from templateleak_core.dashboard import display, state, text
 from templateleak_core.dashboard.mapping_editor import show_mapping
 from templateleak_core.dashboard.scores import Scores
 from templateleak_core.dashboard.work import cancellable
+from templateleak_core.metric import MAP
 from templateleak_core.phrases import counted
 from templateleak_core.scoring.boxes import CONFIDENT, ScoredBoxes
 from templateleak_core.scoring.entities import ScoredEntities
-from templateleak_core.scoring.metric import MAP
 from templateleak_core.scoring.result import Evaluation, ModelScores
 from templateleak_core.views import score_charts, score_tables, score_wording
 from templateleak_core.views.scored_pages import entity_gallery, scored_gallery

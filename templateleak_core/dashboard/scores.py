@@ -10,13 +10,14 @@ import streamlit as st
 from templateleak_core.dashboard import session, state
 from templateleak_core.dashboard.work import cancellable
 from templateleak_core.errors import InputError
+from templateleak_core.evaluating.roster import Entry, Roster
+from templateleak_core.evaluating.runs import JOB_METRICS, job_source
 from templateleak_core.extraction.task import find_task, is_for_extraction
-from templateleak_core.models.roster import Entry, Roster
-from templateleak_core.models.sources import JOB_METRICS, Source, file_source, job_source
+from templateleak_core.metric import F1, MAP, METRICS, Metric
 from templateleak_core.predictions.files import prediction_files
+from templateleak_core.predictions.source import Source, file_source
 from templateleak_core.progress import Progress, silent
 from templateleak_core.scoring.evaluator import Evaluator
-from templateleak_core.scoring.metric import F1, MAP, METRICS, Metric
 from templateleak_core.scoring.result import Evaluation
 
 _MANY_FILES = 1000

@@ -9,6 +9,7 @@ import streamlit as st
 
 from templateleak_core.auditing.auditor import Auditor
 from templateleak_core.auditing.result import Audit
+from templateleak_core.auditing.roles import choose_roles
 from templateleak_core.dashboard import state, text
 from templateleak_core.dashboard.cost_gate import confirm_cost
 from templateleak_core.dashboard.second_opinion import follow
@@ -40,6 +41,10 @@ class Opened:
     @property
     def auditor(self) -> Auditor | None:
         return self.evaluator.auditor if self.evaluator else None
+
+    @property
+    def has_roles(self) -> bool:
+        return self.auditor is not None and bool(choose_roles(self.auditor.dataset, None, None)[0])
 
     @property
     def is_demo(self) -> bool:

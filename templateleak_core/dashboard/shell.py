@@ -7,10 +7,10 @@ import streamlit as st
 from streamlit.navigation.page import StreamlitPage
 
 from templateleak_core.app_files import ASSETS
+from templateleak_core.auditing.corrections import saved_corrections
 from templateleak_core.dashboard import session, sidebar, state, text
 from templateleak_core.errors import InputError
 from templateleak_core.execution.executor import scheduled_on
-from templateleak_core.review.corrections import saved_corrections
 from templateleak_core.settings import Corrections
 
 _run = threading.local()
@@ -41,9 +41,7 @@ def _draw(screen: StreamlitPage) -> None:
         with st.container(gap=None):
             sidebar.describe(opened)
         sidebar.grouping_controls(dataset)
-        if dataset:
-            sidebar.role_controls(dataset)
-        sidebar.method_controls()
+        sidebar.further_controls(dataset)
     _run.inside = True
     try:
         screen.run()

@@ -42,10 +42,14 @@ def grouping_controls(dataset: Dataset | None) -> None:
         )
 
 
-def method_controls() -> None:
-    chosen = st.session_state.get("method"), st.session_state.get("linkage")
-    changed = [str(value) for value in chosen if value not in (None, "Exact", LINKAGES[0])]
-    with st.popover(", ".join(changed) or "Method and linkage", width="stretch", key="more"):
+def further_controls(dataset: Dataset | None) -> None:
+    """Its button names whatever is not at its default."""
+    own = st.session_state
+    changed = [value for value in (own.method, own.linkage) if value not in ("Exact", LINKAGES[0])]
+    changed += [f"scored on {text.literal(own.target)}"] * bool(own.target)
+    with st.popover(", ".join(changed) or "Splits, method, linkage", width="stretch", key="more"):
+        if dataset:
+            _role_controls(dataset)
         with _shown_if(SIGNALS[st.session_state.get("in_use", "layout")].has_methods, "method"):
             st.selectbox(
                 "Method",
@@ -66,7 +70,7 @@ def describe(opened: Opened) -> None:
     text.paragraph(f"{counted(len(dataset), 'page')} · {origin}", "small")
 
 
-def role_controls(dataset: Dataset) -> None:
+def _role_controls(dataset: Dataset) -> None:
     if len(dataset.splits) < 2:
         return
     settings = state.settings()

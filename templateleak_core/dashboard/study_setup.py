@@ -18,8 +18,8 @@ from templateleak_core.dashboard.work import cancellable, reported, show_report
 from templateleak_core.errors import InputError
 from templateleak_core.extraction.task import find_task, is_for_extraction, is_for_titles
 from templateleak_core.formats.registry import has_pictures
+from templateleak_core.metric import F1, MAP
 from templateleak_core.progress import Progress
-from templateleak_core.scoring.metric import F1, MAP
 from templateleak_core.settings import Settings, Studying
 from templateleak_core.study.design import Design, design_each
 from templateleak_core.study.job import runs_left, study_job

@@ -15,8 +15,8 @@ from templateleak_core.demo.prospectus import ensure_prospectus
 from templateleak_core.errors import InputError
 from templateleak_core.formats.fintoc import to_fintoc
 from templateleak_core.formats.registry import FORMATS
-from templateleak_core.formats.text import printable
-from templateleak_core.loading.files import existing_path, stamp
+from templateleak_core.paths import existing_path, stamp
+from templateleak_core.phrases import printable
 from templateleak_core.progress import Progress
 from templateleak_core.titles.model import default_model
 from templateleak_core.titles.outlines import Wanted, read_outlines

@@ -10,7 +10,7 @@ from templateleak_core.dashboard.job_panel import show_job
 from templateleak_core.dashboard.work import reported, show_report
 from templateleak_core.models.title_folds import folds_job, known_job
 from templateleak_core.titles.scores import Validation
-from templateleak_core.views import title_wording, wording
+from templateleak_core.views import title_wording
 
 _PRESETS = {"default": "All features", "paper": "The paper's features"}
 
@@ -35,7 +35,7 @@ def show_validation(audit: Audit) -> None:
             if done
             else "Does the title detector's score hold on templates that it has not seen?",
             "It is trained on these PDFs' true titles, or else their bookmarks, with whole "
-            f"documents held out, and then whole templates. {wording.grouping(audit)}.",
+            f"documents held out, and then whole templates. {audit.grouping_text()}.",
         )
     if done:
         display.table(title_wording.validation_table(validations))

@@ -6,8 +6,8 @@ import streamlit as st
 
 from templateleak_core.dashboard import state
 from templateleak_core.errors import InputError
+from templateleak_core.metric import MAP, Metric
 from templateleak_core.models.detection import MAX_IMAGE_SIZE, MIN_IMAGE_SIZE
-from templateleak_core.scoring.metric import MAP, Metric
 from templateleak_core.training.learner import BLANK_DETECTORS, SMALL_ENCODER, Learner, find_learner
 from templateleak_core.training.recipe import MAX_EPOCHS, PRESET_NAMES
 

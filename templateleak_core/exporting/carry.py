@@ -16,16 +16,15 @@ from templateleak_core.exporting.export import Export
 from templateleak_core.formats.folders import common_tail, stem, suffix
 from templateleak_core.formats.images import image_path, is_image
 from templateleak_core.formats.registry import title_files
-from templateleak_core.formats.split_names import (
+from templateleak_core.loading.load import EXPORT_MARK
+from templateleak_core.paths import walk
+from templateleak_core.phrases import counted, listed, printable
+from templateleak_core.split_names import (
     SPLIT_WORD,
     split_in,
     split_of_folders,
     split_of_path,
 )
-from templateleak_core.formats.text import printable
-from templateleak_core.loading.files import walk
-from templateleak_core.loading.load import EXPORT_MARK
-from templateleak_core.phrases import counted, listed
 
 LEFT_OVER = ".left-over"
 """Hidden, so that nothing takes what is in it for data."""

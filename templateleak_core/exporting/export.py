@@ -13,8 +13,8 @@ from templateleak_core.errors import InputError
 from templateleak_core.exporting.split_paths import SplitPaths
 from templateleak_core.formats.images import image_path, without_image_suffix
 from templateleak_core.formats.registry import FORMATS
-from templateleak_core.formats.split_names import STANDARD_SPLITS
 from templateleak_core.progress import Progress
+from templateleak_core.split_names import STANDARD_SPLITS
 
 _PAGE_NUMBER = re.compile(r"(?i)(\.pdf)?#\d+$")
 

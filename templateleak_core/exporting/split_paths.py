@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from templateleak_core.dataset import UNASSIGNED, Dataset
-from templateleak_core.formats.split_names import (
+from templateleak_core.split_names import (
     SPLIT_WORD,
     STANDARD_SPLITS,
     split_in,

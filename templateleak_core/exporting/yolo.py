@@ -14,10 +14,10 @@ from templateleak_core.exporting.export import Export, beside
 from templateleak_core.exporting.page_files import without_repeats
 from templateleak_core.formats.folders import suffix
 from templateleak_core.formats.images import is_image
-from templateleak_core.formats.split_names import split_named
 from templateleak_core.formats.text import read_text
 from templateleak_core.formats.yolo import split_lists
 from templateleak_core.formats.yolo_yaml import descriptions
+from templateleak_core.split_names import split_named
 
 _LABELS = re.compile(r"(?i)(^|/)labels(?=/|$)(?!.*/labels(/|$))")
 _CLASS = re.compile(r"(?m)^([ \t]*)(\d+)(?=[ \t.])")

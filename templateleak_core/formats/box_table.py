@@ -17,14 +17,14 @@ from templateleak_core.formats.builder import Box, Builder, four_numbers, from_c
 from templateleak_core.formats.decimals import number_reader
 from templateleak_core.formats.folders import peek, suffix
 from templateleak_core.formats.images import image_beside
-from templateleak_core.formats.split_names import (
+from templateleak_core.formats.tables import Rows, header_word
+from templateleak_core.formats.text import as_number
+from templateleak_core.split_names import (
     is_output,
     split_in,
     split_named,
     with_missing_splits,
 )
-from templateleak_core.formats.tables import Rows, header_word
-from templateleak_core.formats.text import as_number
 
 _SUFFIXES = (".csv", ".tsv", *tables.WORKBOOKS)
 _NO_HEADER = "has no header with an image's name and a box's position"

@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from templateleak_core.dataset import WORDS
 from templateleak_core.formats.base import Reading, Sizing
-from templateleak_core.formats.split_names import split_label
-from templateleak_core.formats.text import as_number, as_text, printable
+from templateleak_core.formats.text import as_number, as_text
+from templateleak_core.phrases import printable
+from templateleak_core.split_names import split_label
 
 Box = Sequence[float]
 NO_BOX = (math.nan,) * 4

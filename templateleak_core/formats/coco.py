@@ -16,8 +16,9 @@ from templateleak_core.errors import InputError
 from templateleak_core.formats import coco_json
 from templateleak_core.formats.base import DOCUMENT_KEYS, Format, Reading, encode_ids
 from templateleak_core.formats.images import image_beside
-from templateleak_core.formats.split_names import with_missing_splits
-from templateleak_core.formats.text import as_number, as_text, encoding_of, printable, read_bytes
+from templateleak_core.formats.text import as_number, as_text, encoding_of, read_bytes
+from templateleak_core.phrases import printable
+from templateleak_core.split_names import with_missing_splits
 
 _COCO_NAME = re.compile(r"\.coco\.json$|^instances_", re.IGNORECASE)
 _OTHER_TASK = re.compile(r"^(captions|person_keypoints|panoptic|stuff)_", re.IGNORECASE)

@@ -14,9 +14,9 @@ from templateleak_core.errors import InputError
 from templateleak_core.formats import pdf
 from templateleak_core.formats.base import Format, Reading
 from templateleak_core.formats.folders import common_tail, peek, suffix
-from templateleak_core.formats.split_names import is_output
 from templateleak_core.formats.text import as_number, as_object, as_text, parse_json, read_bytes
 from templateleak_core.phrases import counted, listed
+from templateleak_core.split_names import is_output
 
 _ENDING = re.compile(r"(\.pdf)?(?P<marked>\.fintoc\w*)?\.json$", re.IGNORECASE)
 _TITLES = re.compile(r'\s*\[\s*\{(?=[^{}]*"text"\s*:)(?=[^{}]*"page"\s*:)')

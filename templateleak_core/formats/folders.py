@@ -9,8 +9,9 @@ from typing import TypeVar
 
 from templateleak_core.dataset import Findings
 from templateleak_core.errors import InputError
-from templateleak_core.formats.split_names import split_in, split_of_folders
-from templateleak_core.formats.text import encoding_of, printable
+from templateleak_core.formats.text import encoding_of
+from templateleak_core.phrases import printable
+from templateleak_core.split_names import split_in, split_of_folders
 
 T = TypeVar("T")
 _NOTES = re.compile(r"readme|licen[cs]e|notes|requirements|terms", re.IGNORECASE)

@@ -13,9 +13,9 @@ from templateleak_core.formats.base import DOCUMENT_KEYS, Format, Reading, Sizin
 from templateleak_core.formats.builder import Box, Builder, around
 from templateleak_core.formats.folders import peek, suffix
 from templateleak_core.formats.images import image_beside, is_image
-from templateleak_core.formats.split_names import with_missing_splits
 from templateleak_core.formats.text import as_list, as_number, as_object, as_text, read_json
 from templateleak_core.phrases import counted, listed
+from templateleak_core.split_names import with_missing_splits
 
 _MARKS = re.compile(
     r'"(rectanglelabels|polygonlabels|original_width|annotation_id)"\s*:'

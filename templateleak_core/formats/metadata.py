@@ -15,8 +15,8 @@ from templateleak_core.formats.builder import Builder
 from templateleak_core.formats.folders import suffix
 from templateleak_core.formats.images import image_beside
 from templateleak_core.formats.records import WORD_KEYS, add_record, first_of
-from templateleak_core.formats.split_names import split_of_folders
 from templateleak_core.formats.text import as_text, read_text
+from templateleak_core.split_names import split_of_folders
 
 _NAMES = ("metadata.jsonl", "metadata.csv")
 

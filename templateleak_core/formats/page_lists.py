@@ -7,9 +7,9 @@ from pathlib import Path
 from templateleak_core.dataset import Findings
 from templateleak_core.formats.folders import common_tail
 from templateleak_core.formats.images import without_image_suffix
-from templateleak_core.formats.split_names import prefer_outer
 from templateleak_core.formats.text import read_text
 from templateleak_core.phrases import counted, listed
+from templateleak_core.split_names import prefer_outer
 
 
 def path_parts(path: str) -> tuple[str, ...]:

@@ -33,8 +33,8 @@ from templateleak_core.formats.builder import Builder
 from templateleak_core.formats.columns import box_matrix, flags, list_lengths, numbers
 from templateleak_core.formats.images import image_beside, image_size, open_image
 from templateleak_core.formats.parquet_images import image_bytes, image_column
-from templateleak_core.formats.split_names import split_label
-from templateleak_core.formats.text import printable
+from templateleak_core.phrases import printable
+from templateleak_core.split_names import split_label
 
 
 def select(root: Path, files: Sequence[str]) -> list[str]:

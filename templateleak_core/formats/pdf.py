@@ -16,9 +16,9 @@ from templateleak_core.execution.task import Failure, Task
 from templateleak_core.formats.base import COMMONFORMS_CLASSES, Format, PageSource, Reading
 from templateleak_core.formats.folders import short_names, suffix
 from templateleak_core.formats.images import is_image
-from templateleak_core.formats.split_names import split_of_folders, split_of_path
-from templateleak_core.formats.text import printable
-from templateleak_core.loading.files import stamp
+from templateleak_core.paths import stamp
+from templateleak_core.phrases import printable
+from templateleak_core.split_names import split_of_folders, split_of_path
 from templateleak_core.workspace.cache import key
 from templateleak_core.workspace.file_cache import FileCache
 

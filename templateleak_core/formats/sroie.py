@@ -15,9 +15,9 @@ from templateleak_core.formats.base import Format, Reading, Sizing
 from templateleak_core.formats.builder import NO_BOX, Builder, around
 from templateleak_core.formats.folders import each_readable, folders_of, stem, suffix, without_notes
 from templateleak_core.formats.images import image_beside
-from templateleak_core.formats.split_names import split_of_folders
 from templateleak_core.formats.text import as_number, read_json, read_text
 from templateleak_core.phrases import counted, listed
+from templateleak_core.split_names import split_of_folders
 
 _LINE = re.compile(r"\s*(-?\d+(\.\d+)?\s*,\s*){8}")
 _KEYS = re.compile(r'\s*\{[^{\[]*"(company|address|total)"\s*:', re.IGNORECASE)

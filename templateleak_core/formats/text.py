@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from templateleak_core.errors import InputError
+from templateleak_core.phrases import printable
 
 _MARKS = (
     (codecs.BOM_UTF8, "utf-8-sig"),
@@ -93,8 +94,3 @@ def as_text(value: object) -> str | None:
     if isinstance(value, bool) or not isinstance(value, int | float):
         return None
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
-
-
-def printable(text: str) -> str:
-    """Valid Unicode, even from a file name whose bytes are not UTF-8."""
-    return text if text.isascii() else text.encode(errors="replace").decode()

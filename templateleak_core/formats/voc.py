@@ -14,8 +14,8 @@ from templateleak_core.formats.builder import Builder, from_corners
 from templateleak_core.formats.folders import by_folder, each_readable, folders_of, stem, suffix
 from templateleak_core.formats.images import image_beside
 from templateleak_core.formats.page_lists import listed_splits
-from templateleak_core.formats.split_names import split_named
 from templateleak_core.formats.text import decode, read_bytes
+from templateleak_core.split_names import split_named
 
 _DECLARATION = re.compile(r"""^\s*<\?xml(?:[^>]*encoding=["']([\w.-]+)["'])?[^>]*\?>""")
 _OWN_LIST = re.compile(r"(?i)imagesets/(main/)?[^/_]+$")

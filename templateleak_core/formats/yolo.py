@@ -23,9 +23,9 @@ from templateleak_core.formats.folders import (
 )
 from templateleak_core.formats.images import image_beside, is_image
 from templateleak_core.formats.page_lists import listed_splits, path_parts
-from templateleak_core.formats.split_names import split_named, split_of_path
 from templateleak_core.formats.text import as_number, read_text
 from templateleak_core.formats.yolo_yaml import Description, descriptions, read_description
+from templateleak_core.split_names import split_named, split_of_path
 
 _LINE = re.compile(r"^\s*\d+(\.0*)?([ \t]+-?[\d.,]+(e[-+]?\d+)?){4,}\s*$", re.MULTILINE | re.I)
 _CLASS_LIST = re.compile(r"(^|/)(_?classes\.txt|labels\.txt|[^/]*\.(names|labels))$", re.IGNORECASE)

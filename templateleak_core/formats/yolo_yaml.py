@@ -6,8 +6,9 @@ from pathlib import Path
 
 from templateleak_core.errors import InputError
 from templateleak_core.formats.folders import by_folder, peek, stem, suffix
-from templateleak_core.formats.split_names import split_named
-from templateleak_core.formats.text import printable, read_text
+from templateleak_core.formats.text import read_text
+from templateleak_core.phrases import printable
+from templateleak_core.split_names import split_named
 
 _USUAL_NAMES = ("data", "dataset")
 

@@ -168,6 +168,14 @@ class Job:
             raise
         return status
 
+    def finish(self, watch: Callable[[Status], None]) -> Status:
+        """Start, resume or join it, and wait. Anything but success is an error."""
+        self.start()
+        if (status := self.wait(watch)).state != "done":
+            stopped = f"{self.spec.title} was {status.state}. Run the same command to resume it."
+            raise InputError(status.error or stopped)
+        return status
+
     def remove(self) -> None:
         self.cancel()
         self.wait()

@@ -16,7 +16,7 @@ from typing import IO
 
 from templateleak_core.errors import InputError
 from templateleak_core.formats.limits import check_expansion
-from templateleak_core.loading.files import is_litter, stamp
+from templateleak_core.paths import is_litter, stamp
 from templateleak_core.progress import Progress
 from templateleak_core.workspace.cache import key
 from templateleak_core.workspace.folders import build_once, inside

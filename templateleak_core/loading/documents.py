@@ -14,10 +14,9 @@ import pyarrow.compute as pc
 from templateleak_core.arrays import Flags, Ints, in_several
 from templateleak_core.dataset import Findings
 from templateleak_core.errors import InputError
-from templateleak_core.formats.text import printable
 from templateleak_core.loading.page_numbers import infer_documents
 from templateleak_core.loading.repair import Sheaf
-from templateleak_core.phrases import counted, listed
+from templateleak_core.phrases import counted, listed, printable
 
 
 @dataclass(frozen=True)

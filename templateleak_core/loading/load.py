@@ -16,21 +16,20 @@ from templateleak_core.errors import InputError
 from templateleak_core.execution.executor import scheduled_on
 from templateleak_core.execution.task import file_seconds
 from templateleak_core.formats.images import is_image
-from templateleak_core.formats.split_names import split_of_folders, split_of_path
-from templateleak_core.formats.text import printable
 from templateleak_core.loading import stored
 from templateleak_core.loading.classes import ids_by_split, merge_classes
 from templateleak_core.loading.copies import copied_images
 from templateleak_core.loading.documents import assign_documents, tabulate_documents
-from templateleak_core.loading.files import existing_path, stamp, walk
 from templateleak_core.loading.pictures import Pictures
 from templateleak_core.loading.repair import Sheaf, repair
 from templateleak_core.loading.repeats import repeat_warnings
 from templateleak_core.loading.sizes import settle_sizes
 from templateleak_core.loading.source import Source, find_source
 from templateleak_core.loading.split_sources import assign_splits
-from templateleak_core.phrases import counted
+from templateleak_core.paths import existing_path, stamp, walk
+from templateleak_core.phrases import counted, printable
 from templateleak_core.progress import Progress, silent
+from templateleak_core.split_names import split_of_folders, split_of_path
 from templateleak_core.workspace import cache as disk
 
 VERSION = 7

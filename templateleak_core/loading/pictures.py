@@ -14,9 +14,8 @@ from templateleak_core.dataset import Findings
 from templateleak_core.formats.base import Reading
 from templateleak_core.formats.folders import common_tail
 from templateleak_core.formats.images import without_image_suffix
-from templateleak_core.formats.split_names import outer_split, split_of_folders, split_of_path
-from templateleak_core.formats.text import printable
-from templateleak_core.phrases import counted, listed
+from templateleak_core.phrases import counted, listed, printable
+from templateleak_core.split_names import outer_split, split_of_folders, split_of_path
 
 NONE, _UNCLEAR = -1, -2
 

@@ -10,18 +10,18 @@ from templateleak_core.formats.base import Format
 from templateleak_core.formats.folders import suffix
 from templateleak_core.formats.images import is_image
 from templateleak_core.formats.registry import FORMATS
-from templateleak_core.formats.split_names import (
+from templateleak_core.formats.text import read_json
+from templateleak_core.loading.archives import is_archive, unpack
+from templateleak_core.loading.mirror import mirror
+from templateleak_core.paths import existing_path, walk
+from templateleak_core.phrases import counted, listed
+from templateleak_core.progress import Progress, silent
+from templateleak_core.split_names import (
     STANDARD_SPLITS,
     is_output,
     split_of_folders,
     split_of_path,
 )
-from templateleak_core.formats.text import read_json
-from templateleak_core.loading.archives import is_archive, unpack
-from templateleak_core.loading.files import existing_path, walk
-from templateleak_core.loading.mirror import mirror
-from templateleak_core.phrases import counted, listed
-from templateleak_core.progress import Progress, silent
 from templateleak_core.workspace.hub import Repository, repository_name
 
 _ANNOTATION_SUFFIXES = (".json", ".jsonl", ".xml", ".txt", ".csv", ".xlsx", ".xls", ".ods", ".pdf")

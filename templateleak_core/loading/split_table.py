@@ -10,9 +10,9 @@ from pathlib import Path
 
 from templateleak_core.dataset import UNASSIGNED, Findings
 from templateleak_core.errors import InputError
-from templateleak_core.formats.split_names import MAX_SPLITS, split_label, split_named
 from templateleak_core.formats.tables import HEADER_ROWS, SPLIT_HEADERS, file_tables, header_word
 from templateleak_core.phrases import counted, listed
+from templateleak_core.split_names import MAX_SPLITS, split_label, split_named
 from templateleak_core.workspace.csv_files import unescaped
 
 _DOCUMENT_HEADERS = ("document", "documentid", "documentname", "doc", "docid", "filename", "file")

@@ -12,7 +12,9 @@ import pyarrow.compute as pc
 from templateleak_core.arrays import Ints
 from templateleak_core.dataset import UNASSIGNED, Findings
 from templateleak_core.errors import InputError
-from templateleak_core.formats.split_names import (
+from templateleak_core.loading.repair import Sheaf
+from templateleak_core.phrases import counted, listed
+from templateleak_core.split_names import (
     MAX_SPLITS,
     STANDARD_SPLITS,
     prefer_outer,
@@ -21,8 +23,6 @@ from templateleak_core.formats.split_names import (
     split_of_folders,
     split_of_path,
 )
-from templateleak_core.loading.repair import Sheaf
-from templateleak_core.phrases import counted, listed
 
 _TRAINVAL = re.compile(r"train[\W_]?val", re.IGNORECASE)
 _MAX_PARTS_OFFERED = 16

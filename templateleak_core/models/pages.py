@@ -14,7 +14,7 @@ from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
 from templateleak_core.formats.base import PageSource
 from templateleak_core.formats.registry import openers, page_sources
-from templateleak_core.loading.files import stamp
+from templateleak_core.paths import stamp
 from templateleak_core.phrases import counted, listed
 from templateleak_core.workspace.memory import Memory
 

@@ -10,8 +10,7 @@ import msgspec
 
 from templateleak_core.app_files import ASSETS
 from templateleak_core.errors import InputError
-from templateleak_core.formats.text import printable
-from templateleak_core.phrases import listed
+from templateleak_core.phrases import listed, printable
 
 SUFFIXES = (".pt", ".onnx")
 DEMO_MODEL = "demo-small"

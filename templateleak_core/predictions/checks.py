@@ -10,8 +10,9 @@ import numpy as np
 
 from templateleak_core.phrases import counted, listed
 from templateleak_core.predictions.classes import LEFT_OUT, ClassMatch
-from templateleak_core.scoring.hits import Detections, closest_classes
-from templateleak_core.scoring.truth import BoxTruth
+from templateleak_core.predictions.detections import Detections
+from templateleak_core.predictions.overlaps import closest_classes
+from templateleak_core.predictions.truth import BoxTruth
 
 HIGH_CUT = 0.1
 _SAMPLE, _ENOUGH = 20_000, 10

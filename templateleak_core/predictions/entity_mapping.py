@@ -19,7 +19,7 @@ from templateleak_core.predictions.classes import LEFT_OUT, ClassMatch
 from templateleak_core.predictions.mapped import Mapped, find_pages, page_warnings
 from templateleak_core.predictions.mapping import Choices
 from templateleak_core.predictions.raw import MODEL, Extracted, RawExtractions
-from templateleak_core.scoring.truth import EntityTruth
+from templateleak_core.predictions.truth import EntityTruth
 from templateleak_core.titles.scores import pair_up
 
 _STRAY = -1

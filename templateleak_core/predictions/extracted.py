@@ -22,10 +22,9 @@ from templateleak_core.formats.text import (
     as_text,
     decode,
     parse_json,
-    printable,
     read_bytes,
 )
-from templateleak_core.phrases import counted, joined, listed
+from templateleak_core.phrases import counted, joined, listed, printable
 from templateleak_core.predictions.raw import Extracted, RawExtractions
 from templateleak_core.predictions.results_json import unzipped
 from templateleak_core.progress import Progress

@@ -7,15 +7,14 @@ from pathlib import Path
 
 from templateleak_core.errors import InputError
 from templateleak_core.formats.folders import peek
-from templateleak_core.formats.text import printable
-from templateleak_core.loading.files import existing_path, walk
-from templateleak_core.phrases import listed
+from templateleak_core.metric import F1, MAP, Metric
+from templateleak_core.paths import existing_path, walk
+from templateleak_core.phrases import listed, printable
 from templateleak_core.predictions.extracted import extraction_files, read_extractions
 from templateleak_core.predictions.raw import Raw
 from templateleak_core.predictions.results_json import read_results
 from templateleak_core.predictions.yolo_text import CLASS_LIST, read_folder
 from templateleak_core.progress import Progress, silent
-from templateleak_core.scoring.metric import F1, MAP, Metric
 
 _JSON = (".json", ".json.gz")
 _SAMPLED = 50

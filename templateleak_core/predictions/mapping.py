@@ -8,11 +8,11 @@ from templateleak_core.errors import InputError
 from templateleak_core.phrases import counted, listed
 from templateleak_core.predictions import checks
 from templateleak_core.predictions.classes import match_classes
+from templateleak_core.predictions.detections import Detections
 from templateleak_core.predictions.mapped import Mapped, find_pages, page_warnings
 from templateleak_core.predictions.pages import PageMatch, match_pages
 from templateleak_core.predictions.raw import COCO, MODEL, ULTRALYTICS, RawPredictions
-from templateleak_core.scoring.hits import Detections
-from templateleak_core.scoring.truth import BoxTruth
+from templateleak_core.predictions.truth import BoxTruth
 from templateleak_core.settings import PAGE_MATCHES
 
 

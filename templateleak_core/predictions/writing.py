@@ -6,10 +6,10 @@ import msgspec
 
 from templateleak_core.dataset import Dataset
 from templateleak_core.extraction.words import page_words
+from templateleak_core.predictions.detections import Detections
 from templateleak_core.predictions.mapping import Choices, map_predictions
 from templateleak_core.predictions.raw import Raw, RawExtractions, RawPredictions
-from templateleak_core.scoring.hits import Detections
-from templateleak_core.scoring.truth import BoxTruth
+from templateleak_core.predictions.truth import BoxTruth
 
 _ROWS_AT_ONCE = 50_000
 

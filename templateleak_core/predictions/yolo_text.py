@@ -9,8 +9,8 @@ import pyarrow as pa
 from templateleak_core.arrays import Floats
 from templateleak_core.errors import InputError
 from templateleak_core.formats.base import encode_ids
-from templateleak_core.formats.text import as_number, printable, read_text
-from templateleak_core.phrases import counted, listed
+from templateleak_core.formats.text import as_number, read_text
+from templateleak_core.phrases import counted, listed, printable
 from templateleak_core.predictions.raw import YOLO, RawPredictions
 from templateleak_core.progress import Progress
 

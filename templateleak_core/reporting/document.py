@@ -2,7 +2,7 @@
 
 from datetime import date
 
-from templateleak_core.formats.text import printable
+from templateleak_core.phrases import printable
 from templateleak_core.reporting import examples, plain_words, provenance
 from templateleak_core.reporting.blocks import Cards, Document, Items, Pictures, Section, notes
 from templateleak_core.reporting.evidence import evidence

@@ -9,7 +9,7 @@ import pandas as pd
 from templateleak_core.auditing.result import Audit, Outcome
 from templateleak_core.reporting.subject import anonymous
 from templateleak_core.scoring.result import Evaluation
-from templateleak_core.views import corrections, score_tables, tables, wording
+from templateleak_core.views import corrections, score_tables, tables
 from templateleak_core.workspace.csv_files import to_csv
 
 FORMATS = {"CSV": "csv", "Markdown": "md", "LaTeX": "tex"}
@@ -45,11 +45,9 @@ def paper_tables(result: Audit | Evaluation, private: bool) -> list[PaperTable]:
     if scores:
         rows = [score_tables.slice_table(m).assign(Model=m.name) for m in scores.models]
         rounded = pd.concat(rows).set_index("Model").reset_index().fillna("–")
-        caption = f"Scores by slice, in points. {wording.grouping(audit)}.{corrected}"
+        caption = f"Scores by slice, in points. {audit.grouping_text()}.{corrected}"
         found.append(PaperTable("table-1-slices", caption, scores.table(), rounded))
-    settings = (
-        f"{wording.grouping(audit, with_tau=False)}, {audit.settings.permutations:,} shuffles"
-    )
+    settings = f"{audit.grouping_text(with_tau=False)}, {audit.settings.permutations:,} shuffles"
     for name, title, outcomes in (
         ("table-2-permutation", "The overlap against chance", [audit.outcome]),
         ("table-3-sweep", "The overlap at each threshold", audit.sweep_with_tau),

@@ -51,7 +51,7 @@ def repeating(subject: Subject) -> Section:
     audit, settings = subject.audit, subject.audit.settings
     facts = {
         "Input fingerprint": fingerprint(audit.dataset),
-        "Grouping": wording.grouping(audit),
+        "Grouping": audit.grouping_text(),
         "Shuffles": f"{settings.permutations:,}",
         "Seed": str(settings.seed),
         "Version": f"TemplateLeak {__version__}",

@@ -7,8 +7,8 @@ from templateleak_core.auditing.auditor import Auditor
 from templateleak_core.auditing.result import Audit
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
-from templateleak_core.loading.files import existing_path
 from templateleak_core.loading.load import Location
+from templateleak_core.paths import existing_path
 from templateleak_core.progress import Progress, silent
 from templateleak_core.reporting import saved
 from templateleak_core.reporting.document import compose

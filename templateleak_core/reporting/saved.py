@@ -11,9 +11,8 @@ import pandas as pd
 
 from templateleak_core.dataset import Origin
 from templateleak_core.errors import InputError
-from templateleak_core.formats.text import printable
 from templateleak_core.loading.fingerprint import fingerprint
-from templateleak_core.phrases import listed
+from templateleak_core.phrases import listed, printable
 from templateleak_core.reporting.blocks import Document
 from templateleak_core.reporting.document import compose
 from templateleak_core.reporting.subject import Subject
@@ -110,7 +109,7 @@ def _figures(subject: Subject) -> dict[str, str]:
         "Data set": printable(data_set_name(audit.dataset)),
         "Fingerprint": fingerprint(audit.dataset)[:12],
         "Pages": f"{len(audit.dataset):,}",
-        "Grouping": wording.grouping(audit),
+        "Grouping": audit.grouping_text(),
         "Corrections": f"{sum(map(audit.applies, audit.settings.corrections.entries)):,}",
         "Clusters": f"{audit.outcome.cluster_count:,}",
         "Largest cluster": f"{audit.outcome.largest_cluster:,}",

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from templateleak_core.arrays import Ints
 from templateleak_core.auditing.auditor import Auditor
+from templateleak_core.auditing.corrections import saved_corrections
 from templateleak_core.auditing.options import make_settings, with_signal
 from templateleak_core.auditing.result import Audit
 from templateleak_core.dataset import Dataset
@@ -16,14 +17,12 @@ from templateleak_core.execution.executor import scheduled_on
 from templateleak_core.exporting.export import Export
 from templateleak_core.exporting.folder import check_folder, drafted, mark
 from templateleak_core.exporting.registry import writer
-from templateleak_core.formats.split_names import STANDARD_SPLITS
 from templateleak_core.loading.load import Location, plan
 from templateleak_core.phrases import counted
 from templateleak_core.progress import Progress, silent
 from templateleak_core.resplitting.other_signals import clusters_by, remaining_leak
 from templateleak_core.resplitting.result import Resplit
 from templateleak_core.resplitting.strategies import assign
-from templateleak_core.review.corrections import saved_corrections
 from templateleak_core.settings import (
     DEFAULT_BINS,
     DEFAULT_PERMUTATIONS,
@@ -32,6 +31,7 @@ from templateleak_core.settings import (
     Splitting,
 )
 from templateleak_core.signals.registry import usable_signals
+from templateleak_core.split_names import STANDARD_SPLITS
 from templateleak_core.workspace.csv_files import to_csv
 
 _TABLE = "splits.csv"

@@ -9,12 +9,12 @@ from templateleak_core.auditing.groups import joined, ties
 from templateleak_core.auditing.result import Audit
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
-from templateleak_core.formats.split_names import STANDARD_SPLITS
 from templateleak_core.phrases import counted
 from templateleak_core.progress import Progress
 from templateleak_core.resplitting.balance import deal, group_measures
 from templateleak_core.resplitting.ordering import cut_in_order, read_order
 from templateleak_core.settings import Splitting
+from templateleak_core.split_names import STANDARD_SPLITS
 
 DROPPED = "dropped"
 TOLERANCE = 0.02

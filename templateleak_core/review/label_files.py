@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from templateleak_core.auditing.identity import page_id
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
 from templateleak_core.phrases import counted, listed
-from templateleak_core.review.identity import page_id
 from templateleak_core.review.labels import ANSWERS, Label, save_labels, saved_labels
 from templateleak_core.review.page_names import PageNames
 from templateleak_core.review.spreadsheet import Row, read_columns

@@ -5,8 +5,8 @@ from dataclasses import astuple, dataclass, fields
 
 import pandas as pd
 
+from templateleak_core.auditing.identity import find_pages
 from templateleak_core.dataset import Dataset
-from templateleak_core.review.identity import find_pages
 from templateleak_core.workspace.database import transaction
 
 ANSWERS = {"same": 1.0, "different": 0.0, "unsure": 0.5}

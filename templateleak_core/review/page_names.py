@@ -4,8 +4,8 @@ from collections import defaultdict
 from functools import cache
 
 from templateleak_core.dataset import Dataset
-from templateleak_core.formats.split_names import split_label, split_of_folders
 from templateleak_core.loading.split_table import SPELLINGS
+from templateleak_core.split_names import split_label, split_of_folders
 
 
 class PageNames:

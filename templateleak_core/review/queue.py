@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from templateleak_core.arrays import Floats
+from templateleak_core.auditing.identity import page_id
 from templateleak_core.review.estimates import Estimates, estimate
 from templateleak_core.review.frame import Frame
-from templateleak_core.review.identity import page_id
 from templateleak_core.review.labels import Label, consensus, saved_labels
 from templateleak_core.review.sampling import Sample, draw_batch, weights
 from templateleak_core.signals.registry import signal_named

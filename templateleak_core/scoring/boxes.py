@@ -9,11 +9,11 @@ import numpy as np
 from templateleak_core.arrays import Flags, Floats, Ints
 from templateleak_core.phrases import counted
 from templateleak_core.predictions.mapping import Predictions
+from templateleak_core.predictions.truth import BoxTruth
 from templateleak_core.scoring.hits import match
 from templateleak_core.scoring.model import EmptyPages, ScoredModel, SliceScore
 from templateleak_core.scoring.precision import Ranking, page_scores
 from templateleak_core.scoring.reference import reference_precision
-from templateleak_core.scoring.truth import BoxTruth
 from templateleak_core.workspace.memory import Memory
 
 CONFIDENT = 0.25

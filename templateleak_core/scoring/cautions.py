@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from templateleak_core.metric import MAP
 from templateleak_core.phrases import listed
-from templateleak_core.scoring.metric import MAP
 from templateleak_core.scoring.resampling import MIN_EFFECTIVE, Resampling
 from templateleak_core.scoring.slicing import Slicing
 

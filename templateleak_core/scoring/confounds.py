@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from templateleak_core.arrays import Flags, Floats
+from templateleak_core.predictions.truth import Truth
 from templateleak_core.scoring.resampling import MIN_EFFECTIVE, effective
-from templateleak_core.scoring.truth import Truth
 
 _CLASSES_COMPARED = 8
 _BALANCED = 0.1

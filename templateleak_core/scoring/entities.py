@@ -9,8 +9,8 @@ import numpy as np
 from templateleak_core.arrays import Flags, Floats, Ints
 from templateleak_core.extraction.task import Entity
 from templateleak_core.predictions.entity_mapping import Extractions
+from templateleak_core.predictions.truth import EntityTruth
 from templateleak_core.scoring.model import EmptyPages, ScoredModel, SliceScore
-from templateleak_core.scoring.truth import EntityTruth
 
 RIGHT, PREDICTED, TRUE = range(3)
 

@@ -10,22 +10,22 @@ from templateleak_core.auditing.auditor import Auditor
 from templateleak_core.auditing.result import Audit
 from templateleak_core.auditing.roles import scored_split
 from templateleak_core.matching.linkage import TooLarge
-from templateleak_core.models.sources import Source
+from templateleak_core.metric import Metric
 from templateleak_core.predictions.entity_mapping import map_extractions
 from templateleak_core.predictions.mapping import Choices, map_predictions
 from templateleak_core.predictions.raw import Raw, RawExtractions, RawPredictions
+from templateleak_core.predictions.source import Source
+from templateleak_core.predictions.truth import BoxTruth, EntityTruth, Truth, truth_of
 from templateleak_core.progress import Progress, silent
 from templateleak_core.scoring import cautions
 from templateleak_core.scoring.boxes import ScoredBoxes
 from templateleak_core.scoring.confounds import Confounds, compare_slices
 from templateleak_core.scoring.differences import estimate_differences
 from templateleak_core.scoring.entities import ScoredEntities
-from templateleak_core.scoring.metric import Metric
 from templateleak_core.scoring.model import ScoredModel
 from templateleak_core.scoring.resampling import Resampling, plan_resampling
 from templateleak_core.scoring.result import Estimate, Evaluation, ModelScores, TauGap
 from templateleak_core.scoring.slicing import Slicing
-from templateleak_core.scoring.truth import BoxTruth, EntityTruth, Truth, truth_of
 from templateleak_core.settings import Scoring, Settings
 from templateleak_core.workspace.memory import Memory
 

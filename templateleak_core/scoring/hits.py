@@ -7,26 +7,12 @@ import numpy as np
 
 from templateleak_core.arrays import Flags, Floats, Ints, offsets_of
 from templateleak_core.compiled import kernel, map_threads
-from templateleak_core.scoring.truth import BoxTruth
+from templateleak_core.predictions.detections import Detections
+from templateleak_core.predictions.overlaps import box_iou
+from templateleak_core.predictions.truth import BoxTruth
 
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
 _PAGES_PER_TASK = 1024
-
-
-@dataclass(frozen=True, eq=False)
-class Detections:
-    """Predicted boxes in the terms of a `BoxTruth`: its pages, its units and its classes."""
-
-    pages: Ints
-    xywh: Floats
-    scores: Floats
-    classes: Ints
-
-    def __len__(self) -> int:
-        return len(self.scores)
-
-    def __getitem__(self, rows: Ints | Flags | slice) -> "Detections":
-        return Detections(self.pages[rows], self.xywh[rows], self.scores[rows], self.classes[rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,25 +49,6 @@ def match(truth: BoxTruth, detections: Detections) -> Hits:
     return Hits(detections[by_page], offsets, ranks, true, ignored)
 
 
-def closest_classes(truth: BoxTruth, pages: Ints, xywh: Floats) -> Ints:
-    """The class of the true box that each of these covers best, or -1 below an IoU of 0.5."""
-    return _closest(truth.offsets, truth.xywh, truth.classes, pages, xywh)
-
-
-@kernel
-def _iou(found: Floats, row: int, true: Floats, box: int, crowd: bool) -> float:
-    """In pycocotools' order of operations, so that a value on a threshold falls on its side."""
-    width = min(found[row, 0] + found[row, 2], true[box, 0] + true[box, 2])
-    width -= max(found[row, 0], true[box, 0])
-    height = min(found[row, 1] + found[row, 3], true[box, 1] + true[box, 3])
-    height -= max(found[row, 1], true[box, 1])
-    if width <= 0 or height <= 0:
-        return 0.0
-    shared, area = width * height, found[row, 2] * found[row, 3]
-    union = area if crowd else area + true[box, 2] * true[box, 3] - shared
-    return float(shared / union) if union > 0 else 0.0
-
-
 @kernel
 def _match_pages(
     first: int,
@@ -115,7 +82,7 @@ def _match_pages(
             nearby, in_crowd = 0, 0.0
             for box in range(count):
                 if true_classes[low + box] == classes[row]:
-                    iou = _iou(xywh, row, true_xywh, low + box, crowd[low + box])
+                    iou = box_iou(xywh, row, true_xywh, low + box, crowd[low + box])
                     if crowd[low + box]:
                         in_crowd = max(in_crowd, iou)
                     elif iou >= IOU_THRESHOLDS[0]:
@@ -131,15 +98,3 @@ def _match_pages(
                     true[out] |= bit
                 elif in_crowd >= best:
                     ignored[out] |= bit
-
-
-@kernel
-def _closest(offsets: Ints, true_xywh: Floats, classes: Ints, pages: Ints, xywh: Floats) -> Ints:
-    found = np.full(len(pages), -1, np.int64)
-    for row in range(len(pages)):
-        best = IOU_THRESHOLDS[0]
-        for box in range(offsets[pages[row]], offsets[pages[row] + 1]):
-            iou = _iou(xywh, row, true_xywh, box, False)
-            if iou >= best:
-                best, found[row] = iou, classes[box]
-    return found

@@ -7,7 +7,7 @@ import numpy as np
 
 from templateleak_core.arrays import Flags, Floats, Ints
 from templateleak_core.predictions.mapped import Mapped
-from templateleak_core.scoring.truth import Truth
+from templateleak_core.predictions.truth import Truth
 
 
 @dataclass(frozen=True)

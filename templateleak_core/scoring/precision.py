@@ -9,8 +9,8 @@ import numpy as np
 
 from templateleak_core.arrays import Floats, Ints, offsets_of
 from templateleak_core.compiled import kernel, map_threads
+from templateleak_core.predictions.truth import BoxTruth
 from templateleak_core.scoring.hits import IOU_THRESHOLDS, Hits
-from templateleak_core.scoring.truth import BoxTruth
 
 RECALLS = np.linspace(0, 1, 101)
 _LEVELS = len(IOU_THRESHOLDS)

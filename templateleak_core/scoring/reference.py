@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from templateleak_core.arrays import Flags, Floats, Ints
-from templateleak_core.scoring.hits import Detections
-from templateleak_core.scoring.truth import BoxTruth
+from templateleak_core.predictions.detections import Detections
+from templateleak_core.predictions.truth import BoxTruth
 
 _QUIET = threading.Lock()
 """pycocotools prints, and standard output belongs to the whole process."""

@@ -7,9 +7,9 @@ import pandas as pd
 
 from templateleak_core.auditing.result import Audit
 from templateleak_core.auditing.verdict import Verdict, verdict
-from templateleak_core.models.sources import Source
+from templateleak_core.metric import Metric
+from templateleak_core.predictions.source import Source
 from templateleak_core.scoring.confounds import Confounds
-from templateleak_core.scoring.metric import Metric
 from templateleak_core.scoring.model import EmptyPages, ScoredModel, SliceScore
 from templateleak_core.scoring.resampling import Resampling
 from templateleak_core.scoring.slicing import Slicing

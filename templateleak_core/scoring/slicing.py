@@ -6,7 +6,7 @@ import numpy as np
 
 from templateleak_core.arrays import Flags, Floats, Ints
 from templateleak_core.auditing.auditor import Partition
-from templateleak_core.scoring.truth import Truth
+from templateleak_core.predictions.truth import Truth
 
 SLICES = ("full", "annotated", "overlap", "novel")
 

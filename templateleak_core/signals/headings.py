@@ -9,11 +9,10 @@ import pandas as pd
 from templateleak_core.arrays import Flags, Floats, Ints, offsets_of
 from templateleak_core.dataset import Dataset
 from templateleak_core.formats.registry import FORMATS
-from templateleak_core.formats.text import printable
 from templateleak_core.matching.exact import exact_join
 from templateleak_core.matching.matches import Collect, Matches
 from templateleak_core.matching.sets import TokenSets, build_sets
-from templateleak_core.phrases import EXAMPLES, counted, listed
+from templateleak_core.phrases import EXAMPLES, counted, listed, printable
 from templateleak_core.progress import Progress, silent
 from templateleak_core.settings import Grouping
 from templateleak_core.signals.base import Comparison, Evidence, Heading, Signal

@@ -12,15 +12,14 @@ from templateleak_core.auditing.groups import joined, ties
 from templateleak_core.auditing.result import Audit
 from templateleak_core.auditing.roles import Roles
 from templateleak_core.errors import InputError
-from templateleak_core.formats.split_names import STANDARD_SPLITS
 from templateleak_core.phrases import counted
 from templateleak_core.progress import Progress
 from templateleak_core.resplitting.other_signals import ADVICE
 from templateleak_core.resplitting.resplit import plan_resplit
 from templateleak_core.resplitting.strategies import RETRAIN
 from templateleak_core.settings import EXPERIMENTS, Settings, Splitting, Studying
+from templateleak_core.split_names import STANDARD_SPLITS
 from templateleak_core.training.runs import Run, page_documents, validation_part
-from templateleak_core.views.wording import grouping
 
 RESAMPLED, WITHHELD = EXPERIMENTS
 ARMS = {RESAMPLED: ("official", "resampled"), WITHHELD: ("with", "without")}
@@ -82,7 +81,7 @@ def design_each(
 def grouping_of(audit: Audit) -> str:
     """In words, which differ if the clusters may."""
     applied = sum(map(audit.applies, audit.settings.corrections.entries))
-    return grouping(audit) + f", {counted(applied, 'correction')}" * bool(applied)
+    return audit.grouping_text() + f", {counted(applied, 'correction')}" * bool(applied)
 
 
 def _resampled(auditor: Auditor, audit: Audit, count: int, progress: Progress) -> Design:

@@ -23,7 +23,6 @@ from templateleak_core.training.learner import Learner
 from templateleak_core.training.parts import save_run, saved_runs
 from templateleak_core.training.runs import Run
 from templateleak_core.workspace.cache import key
-from templateleak_core.workspace.files import write_whole
 
 KIND = "study"
 
@@ -59,21 +58,12 @@ def findings_of(jobs: Sequence[Job]) -> dict[Job, Finding]:
     for job in jobs:
         if job.status().state == "done":
             with contextlib.suppress(InputError):
-                own = read_finding(job)
+                own = job.result(Finding)
                 way = job.spec.inputs["learner"], own.grouping, own.seed
                 taken = [f.model for f in found.values() if f.experiment == own.experiment]
                 name = names.setdefault(way, unused(own.model, list(names.values())))
                 found[job] = msgspec.structs.replace(own, model=unused(name, taken))
     return found
-
-
-def read_finding(job: Job) -> Finding:
-    try:
-        return msgspec.json.decode((job.folder / "finding.json").read_bytes(), type=Finding)
-    except (OSError, msgspec.MsgspecError) as error:
-        raise InputError(
-            f"{job.folder}: its result is damaged. Remove it, and study again."
-        ) from error
 
 
 def work(job: Job, reporter: Reporter) -> None:
@@ -109,7 +99,7 @@ def work(job: Job, reporter: Reporter) -> None:
             f"{learner.title} learnt next to nothing in at least one run, so its figures say "
             "nothing of templates. Train it for more epochs, or at another learning rate."
         )
-    write_whole(job.folder / "finding.json", [msgspec.json.encode(finding)])
+    job.save_result(finding)
 
 
 def _subject(dataset: Dataset, roles: Roles) -> str:

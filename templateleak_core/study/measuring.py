@@ -8,13 +8,13 @@ import numpy as np
 
 from templateleak_core.arrays import Flags, Floats
 from templateleak_core.dataset import Dataset
+from templateleak_core.metric import Metric
 from templateleak_core.predictions.mapping import Choices
 from templateleak_core.predictions.raw import Raw
+from templateleak_core.predictions.truth import truth_of
 from templateleak_core.scoring.evaluator import score_raw
-from templateleak_core.scoring.metric import Metric
 from templateleak_core.scoring.resampling import effective
 from templateleak_core.scoring.result import Estimate
-from templateleak_core.scoring.truth import truth_of
 from templateleak_core.settings import DEFAULT_MAX_DETS
 from templateleak_core.study.design import ARMS, WITHHELD, Design
 from templateleak_core.study.intervals import mean_with_interval

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from templateleak_core.scoring.metric import METRICS, Metric
+from templateleak_core.metric import METRICS, Metric
 from templateleak_core.scoring.result import Estimate
 from templateleak_core.training.examples import Aligned
 from templateleak_core.training.recipe import Recipe

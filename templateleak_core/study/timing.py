@@ -10,7 +10,6 @@ import numpy as np
 from templateleak_core.dataset import Dataset
 from templateleak_core.jobs.job import Job, Spec, Status
 from templateleak_core.jobs.reporter import Reporter
-from templateleak_core.models.sources import run_to_end
 from templateleak_core.training.bench import Bench, job_options
 from templateleak_core.training.learner import Learner
 from templateleak_core.training.recipe import Recipe
@@ -46,7 +45,7 @@ def time_each(
     paces = {}
     for learner in learners:
         job = _job(dataset, learner, cache)
-        device = run_to_end(job, watch).device
+        device = job.finish(watch).device
         part = next(job.parts())
         paces[learner] = Pace(float(part["training"]), float(part["predicting"]), device)
         job.remove()

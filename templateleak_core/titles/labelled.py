@@ -13,8 +13,7 @@ from templateleak_core.errors import InputError
 from templateleak_core.execution.executor import executor
 from templateleak_core.execution.task import Failure, Task
 from templateleak_core.formats.registry import FORMATS
-from templateleak_core.formats.text import printable
-from templateleak_core.phrases import listed
+from templateleak_core.phrases import listed, printable
 from templateleak_core.progress import Progress
 from templateleak_core.titles.examples import Example, example, generated_example
 from templateleak_core.titles.outlines import seconds_for

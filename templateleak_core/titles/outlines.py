@@ -11,8 +11,8 @@ from templateleak_core.dataset import Title
 from templateleak_core.errors import InputError
 from templateleak_core.execution.executor import executor
 from templateleak_core.execution.task import Failure, Task, file_seconds
-from templateleak_core.formats.text import printable
-from templateleak_core.loading.files import stamp
+from templateleak_core.paths import stamp
+from templateleak_core.phrases import printable
 from templateleak_core.progress import Progress
 from templateleak_core.titles.model import TitleModel
 from templateleak_core.workspace.cache import key

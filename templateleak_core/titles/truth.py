@@ -10,7 +10,7 @@ from templateleak_core.dataset import Dataset, Title
 from templateleak_core.errors import InputError
 from templateleak_core.formats.fintoc import read_titles
 from templateleak_core.formats.registry import title_files
-from templateleak_core.formats.text import printable
+from templateleak_core.phrases import printable
 from templateleak_core.workspace.memory import Memory
 
 _DEEPEST = 15

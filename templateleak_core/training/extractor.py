@@ -16,8 +16,8 @@ from templateleak_core.phrases import counted
 from templateleak_core.predictions.entity_mapping import map_extractions
 from templateleak_core.predictions.mapping import Choices
 from templateleak_core.predictions.raw import RawExtractions, made_here
+from templateleak_core.predictions.truth import EntityTruth
 from templateleak_core.scoring.entities import ScoredEntities
-from templateleak_core.scoring.truth import EntityTruth
 from templateleak_core.training.learner import Learner
 from templateleak_core.training.recipe import Schedule
 from templateleak_core.training.runs import Run

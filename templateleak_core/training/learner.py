@@ -10,12 +10,12 @@ from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
 from templateleak_core.extraction.task import TITLES, task_of
 from templateleak_core.formats.registry import has_pictures
-from templateleak_core.formats.text import printable
-from templateleak_core.loading.files import stamp
+from templateleak_core.metric import F1, MAP, Metric
 from templateleak_core.models import runtime
 from templateleak_core.models.detection import check_image_size
 from templateleak_core.models.weights import PRESETS, SUFFIXES, Weights, find_weights
-from templateleak_core.scoring.metric import F1, MAP, Metric
+from templateleak_core.paths import stamp
+from templateleak_core.phrases import printable
 from templateleak_core.training.recipe import Recipe, make_recipe
 
 SMALL_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"

@@ -7,10 +7,10 @@ from pathlib import Path
 from templateleak_core.auditing.result import Audit
 from templateleak_core.dataset import Dataset
 from templateleak_core.demo.folder import is_demo
+from templateleak_core.metric import MAP
 from templateleak_core.predictions.mapping import Choices
 from templateleak_core.resplitting.result import Resplit
 from templateleak_core.review.known_groups import KnownGroups
-from templateleak_core.scoring.metric import MAP
 from templateleak_core.scoring.result import Evaluation
 from templateleak_core.settings import DEFAULT_MAX_DETS
 

@@ -8,7 +8,7 @@ import pandas as pd
 from templateleak_core.auditing.result import Audit
 from templateleak_core.phrases import counted
 from templateleak_core.resplitting.result import Resplit
-from templateleak_core.views.wording import Answer, percent, split_word
+from templateleak_core.views.wording import Answer, headline, percent, split_word
 
 QUESTIONS = {
     "resplit": "Deal whole templates into new splits.",
@@ -66,6 +66,21 @@ def outcome(result: Resplit) -> str:
     most = " at most" * (len(audits) > 1 and worst.fraction > 0)
     figure = f"{start} {percent(worst.fraction)}{most}"
     return f"On a fresh audit of {where}, the overlap {figure}, by the {signal.name} signal."
+
+
+def before_and_after(result: Resplit) -> list[Answer]:
+    """Nothing for folds, or for a source with no overlap to measure."""
+    audits = {"Before": result.before, "After": result.after}
+    return [
+        Answer(
+            topic,
+            "How much shares a template?",
+            percent(own.overlap.fraction),
+            f"{headline(own)} {counted(len(own.dataset), 'page')} in all.",
+        )
+        for topic, own in audits.items()
+        if own and own.overlap and result.before.overlap and len(result.audits) == 1
+    ]
 
 
 def size_table(plan: Resplit) -> pd.DataFrame:

@@ -32,7 +32,7 @@ def audit_html(result: Audit) -> str:
         wording.headline(result),
         *(f"{answer.topic}. {answer.sentence}" for answer in wording.answers(result)),
         tables.outcome_table(result.sweep_with_tau),
-        f"{wording.grouping(result)}.",
+        f"{result.grouping_text()}.",
         wording.other_leaks(result),
         wording.blind_spot(result),
         _corrected(result),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import plotly.graph_objects as go
 
-from templateleak_core.scoring.metric import Metric
+from templateleak_core.metric import Metric
 from templateleak_core.scoring.result import Estimate, Evaluation, ModelScores, TauGap
 from templateleak_core.views import palette
 from templateleak_core.views.axes import TAU_AXIS, chart, model_axis, model_height

@@ -2,13 +2,13 @@
 
 import pandas as pd
 
+from templateleak_core.metric import MAP
 from templateleak_core.predictions.classes import LEFT_OUT
+from templateleak_core.predictions.truth import FIELDS, WORDS
 from templateleak_core.scoring.boxes import BoxScore
 from templateleak_core.scoring.entities import EntityScore
-from templateleak_core.scoring.metric import MAP
 from templateleak_core.scoring.model import SliceScore
 from templateleak_core.scoring.result import Evaluation, ModelScores
-from templateleak_core.scoring.truth import FIELDS, WORDS
 from templateleak_core.views.score_wording import change, points, span, with_span
 from templateleak_core.views.wording import signed
 

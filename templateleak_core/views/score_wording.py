@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
+from templateleak_core.metric import MAP
 from templateleak_core.phrases import counted
 from templateleak_core.scoring.boxes import CONFIDENT
-from templateleak_core.scoring.metric import MAP
 from templateleak_core.scoring.resampling import RESAMPLES
 from templateleak_core.scoring.result import Estimate, Evaluation, ModelScores
 from templateleak_core.views import wording

@@ -39,7 +39,7 @@ def summary(result: Audit, advice: str = "") -> str:
         _wrap(wording.other_leaks(result)),
         _wrap(wording.blind_spot(result)),
         _wrap(wording.far_below_chance(result)),
-        f"{wording.grouping(result)}, {settings.permutations:,} shuffles, seed {settings.seed}",
+        f"{result.grouping_text()}, {settings.permutations:,} shuffles, seed {settings.seed}",
         outcome_table(result.sweep_with_tau).to_string(index=False),
         *(
             table.to_string(index=False)
@@ -72,7 +72,7 @@ def evaluation_summary(result: Evaluation) -> str:
         _wrap(score_wording.verdict(result)),
         "\n".join(map(_wrap, corrections.listing(result.audit))),
         _wrap(
-            f"{wording.grouping(result.audit)}, "
+            f"{result.audit.grouping_text()}, "
             f"scorer {result.scoring.scorer}, seed {settings.seed}. Scores are in points, from 0 "
             f"to 100. {score_wording.resampling(result)}"
         ),
@@ -92,7 +92,7 @@ def fix_summary(result: Resplit, alternatives: Sequence[Answer]) -> str:
         "\n".join(_wrap(f"{cost.figure}. {cost.sentence}", f"{cost.topic:<14}") for cost in costs),
         f"Written to {result.out}" if result.out else lead,
         *(table.to_string(index=False) for table in tables if len(table)),
-        f"{wording.grouping(result.before)}, seed {result.before.settings.seed}",
+        f"{result.before.grouping_text()}, seed {result.before.settings.seed}",
     ]
     return "\n\n".join(filter(None, blocks))
 

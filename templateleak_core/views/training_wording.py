@@ -9,8 +9,8 @@ from templateleak_core.dataset import Dataset
 from templateleak_core.jobs.job import Job
 from templateleak_core.phrases import counted, duration, joined
 from templateleak_core.predictions.mapping import Choices
+from templateleak_core.predictions.truth import EntityTruth
 from templateleak_core.scoring.evaluator import score_raw
-from templateleak_core.scoring.truth import EntityTruth
 from templateleak_core.study.timing import Pace
 from templateleak_core.training.examples import Aligned
 from templateleak_core.training.extraction_job import read_aligned

@@ -125,20 +125,6 @@ def tau(signal: Signal) -> str:
     )
 
 
-def grouping(result: Audit, *, with_tau: bool = True) -> str:
-    """The settings that make the clusters, leaving out what the signal has no use for."""
-    settings, signal = result.settings, result.signal
-    own = settings.grouping
-    parts = [
-        f"Signal {own.signal}" + (f" on {own.field}" if own.field else ""),
-        f"τ = {settings.tau:g}" if with_tau else "",
-        f"B = {own.bins}" if signal.has_bins else "",
-        f"method {own.method}{'' if own.verify else ' (unverified)'}" if signal.has_methods else "",
-        f"{own.linkage} linkage" if own.linkage != "single" else "",
-    ]
-    return ", ".join(filter(None, parts))
-
-
 def blind_spot(result: Audit) -> str:
     """Where readers might take the result for a clean bill. Else nothing."""
     if result.overlap is None or not finds_little(result):

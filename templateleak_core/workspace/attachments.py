@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from templateleak_core.formats.text import printable
+from templateleak_core.phrases import printable
 from templateleak_core.workspace.database import transaction
 
 

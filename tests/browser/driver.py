@@ -103,6 +103,12 @@ def load_path(tab, path):
     settle(tab)
 
 
+def inspect_path(tab, path):
+    """Loads it, and ends on the Load screen."""
+    load_path(tab, path)
+    go_to(tab, "Load")
+
+
 def lead(tab):
     return expect(tab.locator(".tl-lead"))
 

@@ -1,7 +1,7 @@
 import pytest
 
 from templateleak_core import InputError, load
-from templateleak_core.formats.split_names import split_of_path
+from templateleak_core.split_names import split_of_path
 from tests.builders import coco, form, write_coco, write_json, write_pdf
 
 

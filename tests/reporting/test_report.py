@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from templateleak_core import InputError, audit, evaluate, load, report, resplit
+from templateleak_core.auditing.corrections import correct
 from templateleak_core.reporting.provenance import fingerprint
-from templateleak_core.review.corrections import correct
 from tests.builders import coco, form, write_coco, write_json
 from tests.formats.writers import put, write_sroie
 from tests.reporting.reading import body, text

@@ -4,8 +4,8 @@ from random import Random
 import pytest
 
 from templateleak_core import audit, evaluate, load
+from templateleak_core.auditing.corrections import correct, saved_corrections, withdraw
 from templateleak_core.cli.main import main
-from templateleak_core.review.corrections import correct, saved_corrections, withdraw
 from tests.builders import form, random_splits, write_coco, write_json
 
 

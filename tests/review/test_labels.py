@@ -8,10 +8,10 @@ import pytest
 
 from templateleak_core import InputError, audit, load
 from templateleak_core.auditing.auditor import Auditor
+from templateleak_core.auditing.identity import digest
 from templateleak_core.progress import silent
 from templateleak_core.review.agreement import agreement
 from templateleak_core.review.frame import build_frame
-from templateleak_core.review.identity import digest
 from templateleak_core.review.label_files import import_labels, label_table
 from templateleak_core.review.labels import remove_labels, save_labels, saved_labels
 from templateleak_core.review.queue import Review

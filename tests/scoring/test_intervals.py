@@ -5,15 +5,15 @@ from scipy.stats import norm
 
 from templateleak_core.arrays import offsets_of
 from templateleak_core.dataset import Boxes, Dataset, Findings
+from templateleak_core.predictions.detections import Detections
 from templateleak_core.predictions.mapping import Predictions
+from templateleak_core.predictions.truth import BoxTruth
 from templateleak_core.progress import silent
 from templateleak_core.scoring import resampling
 from templateleak_core.scoring.boxes import ScoredBoxes
 from templateleak_core.scoring.differences import estimate_differences
-from templateleak_core.scoring.hits import Detections
 from templateleak_core.scoring.resampling import plan_resampling
 from templateleak_core.scoring.slicing import Slicing
-from templateleak_core.scoring.truth import BoxTruth
 
 
 def log_normal(count, spread):

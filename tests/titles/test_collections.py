@@ -10,9 +10,9 @@ from PIL import Image
 
 from templateleak_core import InputError, audit, evaluate, load, report, resplit
 from templateleak_core.auditing.auditor import Auditor
+from templateleak_core.auditing.corrections import correct
 from templateleak_core.dataset import Title
 from templateleak_core.progress import silent
-from templateleak_core.review.corrections import correct
 from templateleak_core.review.frame import build_frame
 from templateleak_core.titles.truth import listed_titles
 from templateleak_core.titles.wording import wordings

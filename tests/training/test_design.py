@@ -5,9 +5,9 @@ import pytest
 
 from templateleak_core import InputError, audit, load
 from templateleak_core.auditing.auditor import Auditor
+from templateleak_core.metric import F1
 from templateleak_core.predictions.raw import Extracted, RawExtractions, made_here
 from templateleak_core.progress import silent
-from templateleak_core.scoring.metric import F1
 from templateleak_core.settings import EXPERIMENTS, Studying
 from templateleak_core.study import intervals
 from templateleak_core.study.design import design_each, draw_templates

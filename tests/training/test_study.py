@@ -9,7 +9,7 @@ from templateleak_core.auditing.auditor import Auditor
 from templateleak_core.progress import silent
 from templateleak_core.settings import Studying
 from templateleak_core.study.design import design_each
-from templateleak_core.study.job import read_finding, runs_left, study_job
+from templateleak_core.study.job import runs_left, study_job
 from templateleak_core.study.result import Finding
 from templateleak_core.training.learner import find_learner
 from templateleak_core.views.study_wording import headline, model_table
@@ -72,7 +72,7 @@ def test_a_study_stopped_inside_a_run_ends_as_if_it_had_not_been(
         patch.setenv("TEMPLATELEAK_HOME", str(tmp_path / "elsewhere"))
         (whole := study_job(dataset, design, learner)).start()
         whole.wait(lambda _: None)
-    assert read_finding(job) == read_finding(whole)
+    assert job.result(Finding) == whole.result(Finding)
 
 
 def test_a_detector_is_studied_by_the_same_command(few_forms, run):

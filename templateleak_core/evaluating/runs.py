@@ -1,24 +1,19 @@
-"""A model as the evaluator takes it, from a file of predictions or from a finished job."""
+"""The jobs that make predictions, as models to score."""
 
-import os
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 
 from templateleak_core.auditing.roles import Roles
 from templateleak_core.dataset import Dataset
-from templateleak_core.errors import InputError
-from templateleak_core.jobs.job import Job, Status, jobs_about
-from templateleak_core.loading.files import stamp
+from templateleak_core.jobs.job import Job, jobs_about
 from templateleak_core.loading.fingerprint import fingerprint
+from templateleak_core.metric import F1, MAP, Metric
 from templateleak_core.models import detection, lookup, text_lookup, title_detection
 from templateleak_core.models.pages import pages_digest, pictures_stamp
-from templateleak_core.predictions.files import metric_of, prediction_files, read_predictions
 from templateleak_core.predictions.mapping import Choices
 from templateleak_core.predictions.raw import Raw
+from templateleak_core.predictions.source import Source
 from templateleak_core.progress import Progress
-from templateleak_core.scoring.metric import F1, MAP, Metric
 from templateleak_core.training import extraction_job
 
 JOB_METRICS = {
@@ -31,35 +26,12 @@ JOB_METRICS = {
 BASELINES = {MAP: lookup, F1: text_lookup}
 
 
-@dataclass(frozen=True)
-class Source:
-    name: str
-    version: Hashable
-    """Changes whenever `read` would give something else."""
-    read: Callable[[Progress], Raw] = field(compare=False)
-    choices: Choices = field(default_factory=Choices)
-    baseline: bool = False
-    path: str = ""
-    """Of its predictions, unless a job made them."""
-    metric: Metric = MAP
-
-
-def file_source(
-    name: str, path: str | os.PathLike[str], choices: Choices, metric: Metric | None = None
-) -> Source:
-    """With no metric, the files show which is meant."""
-    files, place = prediction_files(path), os.path.abspath(os.path.expanduser(path))
-    metric = metric or metric_of(files)
-    read = partial(read_predictions, path, metric)
-    return Source(name, (stamp(files), metric.key), read, choices, path=place, metric=metric)
-
-
 def job_source(job: Job, dataset: Dataset, split: str, choices: Choices) -> Source:
     spec, status = job.spec, job.status()
 
     def read(progress: Progress) -> Raw:
         progress("Reading predictions", 0.0)
-        raw, warnings = _read_job(job, dataset, split), list(status.warnings)
+        raw, warnings = read_job(job, dataset, split), list(status.warnings)
         if is_stale(job, dataset, split):
             held = "pictures" if JOB_METRICS[spec.kind] is MAP else "words and labels"
             warnings.append(
@@ -100,7 +72,7 @@ def is_stale(job: Job, dataset: Dataset, split: str) -> bool:
     return job.spec.stamp != now(dataset, splits)
 
 
-def _read_job(job: Job, dataset: Dataset, split: str) -> Raw:
+def read_job(job: Job, dataset: Dataset, split: str) -> Raw:
     if job.spec.kind == lookup.KIND:
         return lookup.read_result(job, dataset)
     if job.spec.kind == text_lookup.KIND:
@@ -110,13 +82,3 @@ def _read_job(job: Job, dataset: Dataset, split: str) -> Raw:
     if job.spec.kind == title_detection.KIND:
         return title_detection.read_result(job)
     return detection.read_result(job)
-
-
-def run_to_end(job: Job, watch: Callable[[Status], None]) -> Status:
-    """Start, resume or join the job, and wait for it. Anything but success is an error."""
-    job.start()
-    status = job.wait(watch)
-    if status.state != "done":
-        stopped = f"{job.spec.title} was {status.state}. Run the same command to resume it."
-        raise InputError(status.error or stopped)
-    return status

@@ -1,8 +1,8 @@
 """Saved corrections to the clusters. They belong to their pages, and hold under every signal."""
 
+from templateleak_core.auditing.identity import find_pages, page_id
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
-from templateleak_core.review.identity import find_pages, page_id
 from templateleak_core.settings import Correction, Corrections
 from templateleak_core.workspace import database
 

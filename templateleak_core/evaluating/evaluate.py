@@ -11,26 +11,24 @@ from templateleak_core.auditing.options import make_settings
 from templateleak_core.auditing.roles import choose_roles
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
+from templateleak_core.evaluating.runs import (
+    JOB_METRICS,
+    baseline_job,
+    baseline_jobs,
+    is_stale,
+    job_source,
+)
 from templateleak_core.execution.executor import scheduled_on
 from templateleak_core.extraction.task import find_task, is_for_titles
 from templateleak_core.formats.registry import has_pictures
 from templateleak_core.loading.load import Location
+from templateleak_core.metric import F1, MAP, METRICS, Metric
 from templateleak_core.models.lookup import TITLE
-from templateleak_core.models.sources import (
-    JOB_METRICS,
-    Source,
-    baseline_job,
-    baseline_jobs,
-    file_source,
-    is_stale,
-    job_source,
-    run_to_end,
-)
 from templateleak_core.predictions.files import model_names, unused
 from templateleak_core.predictions.mapping import Choices
+from templateleak_core.predictions.source import Source, file_source
 from templateleak_core.progress import Progress, silent
 from templateleak_core.scoring.evaluator import Evaluator
-from templateleak_core.scoring.metric import F1, MAP, METRICS, Metric
 from templateleak_core.scoring.result import Evaluation
 from templateleak_core.settings import (
     DEFAULT_BINS,
@@ -171,5 +169,5 @@ def _baseline(
             break
     else:
         job = baseline_job(dataset, roles, metric, parent)
-        run_to_end(job, lambda status: progress(status.step, status.fraction))
+        job.finish(lambda status: progress(status.step, status.fraction))
     return job_source(job, dataset, roles.target, Choices())

@@ -12,7 +12,7 @@ from templateleak_core.arrays import Flags, Floats, Ints, offsets_of, take_rows
 from templateleak_core.dataset import Dataset
 from templateleak_core.extraction.task import TITLES as TITLE_TASK
 from templateleak_core.extraction.task import Entity, Task, task_of
-from templateleak_core.scoring.metric import F1, MAP, Metric
+from templateleak_core.metric import F1, MAP, Metric
 
 FIELDS, SIZE, WORDS = "Fields per page", "Field size (share of the page)", "Words per page"
 TITLES, LETTERS = "Titles per page", "Letters per title"

@@ -12,7 +12,7 @@ import numpy as np
 
 from templateleak_core.dataset import Dataset
 from templateleak_core.formats.registry import FORMATS, page_sources
-from templateleak_core.formats.text import printable
+from templateleak_core.phrases import printable
 from templateleak_core.workspace.memory import Memory
 
 _FOUND: Memory[dict[str, int | None]] = Memory(4)

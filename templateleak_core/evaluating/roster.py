@@ -8,13 +8,13 @@ from templateleak_core.auditing.roles import choose_roles, scored_split
 from templateleak_core.dataset import Dataset
 from templateleak_core.demo.folder import is_demo
 from templateleak_core.errors import InputError
+from templateleak_core.evaluating.runs import JOB_METRICS, baseline_job, baseline_jobs, is_baseline
 from templateleak_core.jobs.job import Job, jobs_about
+from templateleak_core.metric import Metric
 from templateleak_core.models import detection, title_detection
 from templateleak_core.models.pages import pages_digest
-from templateleak_core.models.sources import JOB_METRICS, baseline_job, baseline_jobs, is_baseline
 from templateleak_core.predictions.files import unused
 from templateleak_core.predictions.mapping import Choices
-from templateleak_core.scoring.metric import Metric
 from templateleak_core.settings import Settings
 from templateleak_core.training import extraction_job as extraction
 from templateleak_core.training.bench import learner_of

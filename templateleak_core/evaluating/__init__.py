@@ -1,0 +1,1 @@
+"""Bring a split's models together, from files and from jobs, and have them scored."""
