@@ -7,7 +7,7 @@ import streamlit as st
 from templateleak_core.auditing.second_opinion import QUICK_PAGES
 from templateleak_core.dashboard import display, session, shell, text
 from templateleak_core.dashboard.corrections import show_corrections
-from templateleak_core.dashboard.fix_controls import choose_splitting, show_export
+from templateleak_core.dashboard.fix_controls import choose_splitting, show_export, show_warnings
 from templateleak_core.dashboard.second_opinion import show_second_opinion
 from templateleak_core.dashboard.work import cancellable
 from templateleak_core.resplitting.resplit import plan_each
@@ -39,8 +39,7 @@ if isinstance(plan, str):
 with st.container():
     if result.settings.grouping.linkage != "single":
         text.callout("A fix uses single linkage, since another can part a page from its twin.")
-    for warning in plan.warnings:
-        text.callout(warning, "warning")
+    show_warnings(plan)
 left, right = st.columns([3, 2], gap="medium")
 with left:
     text.section("Sizes", "Before → after.")

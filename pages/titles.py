@@ -2,14 +2,16 @@
 
 import streamlit as st
 
-from templateleak_core.dashboard import session, shell
+from templateleak_core.dashboard import session, shell, text
 from templateleak_core.dashboard.title_reader import show_reader
 from templateleak_core.dashboard.title_validation import show_validation
 from templateleak_core.signals import headings
 
 shell.enter(__file__)
-auditor = session.current().auditor
-dataset = auditor.dataset if auditor else None
+opened = session.current()
+dataset = opened.auditor.dataset if opened.auditor else None
+if opened.error:
+    text.callout(opened.error, "error")
 if dataset is None or headings.lacks(dataset):
     show_reader(dataset)
     st.stop()

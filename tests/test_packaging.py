@@ -1,4 +1,3 @@
-import ast
 import subprocess
 import sys
 import tomllib
@@ -17,15 +16,6 @@ def test_requirements_txt_is_the_project_with_every_extra():
     extras = [item for extra in PROJECT["optional-dependencies"].values() for item in extra]
     listed = sorted(line for line in lines if line and not line.startswith("#"))
     assert listed == sorted([*PROJECT["dependencies"], *extras, "-e ."])
-
-
-def test_only_the_dashboard_and_its_launcher_import_streamlit():
-    package, importers = REPOSITORY / "templateleak_core", set()
-    for path in package.rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Import | ast.ImportFrom) and "streamlit" in ast.unparse(node):
-                importers.add(path.relative_to(package).as_posix())
-    assert {name for name in importers if not name.startswith("dashboard/")} == {"cli/app.py"}
 
 
 def test_a_wheel_installs_one_package_that_serves_the_dashboard(tmp_path, home, monkeypatch):

@@ -14,7 +14,7 @@ from templateleak_core.workspace.hub import Repository
 
 QUICK_PAGES = 2000
 """Above this, no picture or text layer is read unasked."""
-_LITTLE, _REPEATED, MATERIAL = 0.05, 0.5, 0.05
+_LITTLE, _REPEATED, MATERIAL = 0.05, 0.25, 0.05
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class SecondOpinion:
 
 
 def checking_signal(result: Audit) -> Signal | None:
-    """`aligned`; or `combined`, which is slower, where next to nothing has been found.
+    """`aligned`; or `combined`, which is slower, where the signal seems to see nothing.
 
     None if the audit needs no check, or the data set allows none.
     """
@@ -49,8 +49,9 @@ def finds_little(result: Audit) -> bool:
 
 
 def _seems_blind(result: Audit) -> bool:
-    """A split that has been fixed has no overlap either, but its templates still show within it."""
-    counts = result.unit_counts
+    """A fixed split has no overlap either, but the signal sees templates among its own pages."""
+    assert result.roles is not None
+    counts = result.clusters.count(result.roles.pages(result.dataset)[1] & result.units)
     return finds_little(result) and counts[counts > 1].sum() <= _REPEATED * counts.sum()
 
 

@@ -35,7 +35,12 @@ def choose_splitting(dataset: Dataset, signal: str) -> Splitting:
             bind="query-params",
         )
         others = [other.name for other in usable_signals(dataset) if other.name != signal]
-        also = st.multiselect("Group also by", others, placeholder="No other signal", width=200)
+        st.session_state.also = [
+            name for name in st.session_state.get("also", ()) if name in others
+        ]
+        also = st.multiselect(
+            "Group also by", others, placeholder="No other signal", key="also", width=200
+        )
         if strategy != STRATEGIES[0]:
             return Splitting(strategy, also=tuple(also))
         kind = st.selectbox(
@@ -75,6 +80,18 @@ def choose_splitting(dataset: Dataset, signal: str) -> Splitting:
     return Splitting.of(
         strategy, None if shares == present else shares, None, kind == _KINDS[2], by, also
     )
+
+
+def show_warnings(plan: Resplit) -> None:
+    left = plan.remaining
+    for warning in plan.warnings:
+        if not left or warning != left.warning:
+            text.callout(warning, "warning")
+    if left:
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            text.callout(left.finding, "warning")
+            group = partial(state.choose, also=[*plan.splitting.also, left.signal])
+            st.button(f"Part those by {left.signal} too", on_click=group)
 
 
 def show_export(plan: Resplit) -> None:

@@ -1,6 +1,7 @@
 """The data set and the audit that a browser tab is looking at."""
 
 import contextlib
+import os
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -56,6 +57,9 @@ def open_requested() -> Opened:
     request = state.request()
     opened: Opened | None = st.session_state.get("opened")
     if opened and opened.request == request and opened.auditor:
+        if not os.path.isdir(root := opened.auditor.dataset.root) and not opened.is_demo:
+            moved = f"{root}: has been moved or deleted. Load it from its new place."
+            st.session_state.opened = opened = Opened(request, error=moved)
         st.empty()  # Stands in for the progress bar, so that later elements keep their places.
         return opened
     try:

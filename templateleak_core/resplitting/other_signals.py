@@ -1,5 +1,7 @@
 """What signals other than the audit's make of a new split."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from templateleak_core.arrays import Ints
@@ -17,7 +19,14 @@ from templateleak_core.resplitting.strategies import Assignment
 from templateleak_core.settings import Splitting
 from templateleak_core.signals.registry import signal_named, usable_signals
 
-ADVICE = "To part those too, group also by"
+
+class RemainingLeak(NamedTuple):
+    signal: str
+    finding: str
+
+    @property
+    def warning(self) -> str:
+        return f"{self.finding} To part those too, group also by {self.signal}."
 
 
 def clusters_by(auditor: Auditor, before: Audit, name: str, progress: Progress) -> Ints:
@@ -34,11 +43,11 @@ def remaining_leak(
     splitting: Splitting,
     assignment: Assignment,
     progress: Progress,
-) -> list[str]:
-    """A warning if the Overview's check, or else the format's own signal, would still find one."""
+) -> RemainingLeak | None:
+    """What the Overview's check, or else the format's own signal, would still find."""
     signal = checking_signal(before) or usable_signals(before.dataset)[0]
     if len(before.dataset) > QUICK_PAGES or signal.name in (before.signal.name, *splitting.also):
-        return []
+        return None
     labels = clusters_by(auditor, before, signal.name, progress)
     splits = np.array([*assignment.names, ""])[next(iter(assignment.variants.values()))]
     reference, target = "train", "test" if "test" in splits else "valid"
@@ -47,9 +56,9 @@ def remaining_leak(
     trained, tested = (labels[(splits == split) & (labels >= 0)] for split in (reference, target))
     shared = int(np.isin(tested, trained).sum())
     if not shared or shared < MATERIAL * len(tested):
-        return []
-    return [
+        return None
+    return RemainingLeak(
+        signal.name,
         f"By the {signal.name} signal, {shared:,} of {len(tested):,} pages of the new {target} "
-        f"split ({shared / len(tested):.0%}) still share a template with {reference}. "
-        f"{ADVICE} {signal.name}."
-    ]
+        f"split ({shared / len(tested):.0%}) still share a template with {reference}.",
+    )

@@ -101,7 +101,8 @@ def plan_resplit(
     others = [clusters_by(auditor, before, name, progress) for name in splitting.also]
     assignment = assign(before, splitting, others, progress)
     left = remaining_leak(auditor, before, splitting, assignment, progress)
-    return Resplit(before, splitting, assignment, (*assignment.warnings, *left))
+    warnings = (*assignment.warnings, *([left.warning] if left else []))
+    return Resplit(before, splitting, assignment, warnings, remaining=left)
 
 
 def plan_each(

@@ -10,6 +10,7 @@ import pandas as pd
 
 from templateleak_core.arrays import Ints
 from templateleak_core.auditing.result import Audit
+from templateleak_core.resplitting.other_signals import RemainingLeak
 from templateleak_core.resplitting.strategies import DROPPED, Assignment
 from templateleak_core.settings import Splitting
 
@@ -27,6 +28,7 @@ class Resplit:
     out: Path | None = None
     audits: dict[str, Audit] = field(default_factory=dict, repr=False)
     """A fresh audit of each folder that was written."""
+    remaining: RemainingLeak | None = field(default=None, repr=False)
 
     @property
     def after(self) -> Audit | None:

@@ -14,7 +14,6 @@ from templateleak_core.auditing.roles import Roles
 from templateleak_core.errors import InputError
 from templateleak_core.phrases import counted
 from templateleak_core.progress import Progress
-from templateleak_core.resplitting.other_signals import ADVICE
 from templateleak_core.resplitting.resplit import plan_resplit
 from templateleak_core.resplitting.strategies import RETRAIN
 from templateleak_core.settings import EXPERIMENTS, Settings, Splitting, Studying
@@ -98,7 +97,8 @@ def _resampled(auditor: Auditor, audit: Audit, count: int, progress: Progress) -
         runs.append(Run.of(official, number, seed, ~tested & ~valid, valid, tested))
         parts = (splits == index for index in range(len(STANDARD_SPLITS)))
         runs.append(Run.of(resampled, number, seed, *parts))
-    warnings = [own.partition(ADVICE)[0].strip() for own in dealt.warnings if own != RETRAIN]
+    warnings = [own for own in dealt.assignment.warnings if own != RETRAIN]
+    warnings += [dealt.remaining.finding] if dealt.remaining else []
     groups = dealt.assignment.groups.tolist()
     return Design(RESAMPLED, audit.roles, grouping_of(audit), seed, runs, groups, warnings=warnings)
 

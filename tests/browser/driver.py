@@ -12,6 +12,8 @@ from contextlib import contextmanager
 from playwright.sync_api import expect, sync_playwright
 
 PATIENCE_MS = 90_000
+SCREENS = ["Overview", "Tune", "Clusters", "Titles", "Review", "Permutation test", "Evaluate"]
+SCREENS += ["Study", "Report", "Fix", "Load"]
 CHROMIUM_FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -101,12 +103,6 @@ def load_path(tab, path):
     tab.get_by_role("textbox", name="Folder or file").fill(str(path))
     tab.get_by_role("button", name="Load", exact=True).click()
     settle(tab)
-
-
-def inspect_path(tab, path):
-    """Loads it, and ends on the Load screen."""
-    load_path(tab, path)
-    go_to(tab, "Load")
 
 
 def lead(tab):

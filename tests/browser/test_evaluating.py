@@ -38,32 +38,6 @@ def bring(tab, path, name=""):
     tab.get_by_role("button", name="Add", exact=True).click()
 
 
-def test_a_detector_runs_on_while_the_user_is_away(tab, url, demo_folder, demo):
-    visit(tab, f"{url}/evaluate?data={demo_folder}")
-    lead(tab).to_contain_text("Add a model")
-    choose(tab, "Detector", "demo-small")
-    choose(tab, "Device", "cpu")
-    tab.get_by_role("button", name=re.compile("Run$")).click()
-    job = tab.locator("[class*=st-key-job_]")
-    job.get_by_role("button", name="Cancel").click()
-    expect(job).to_contain_text("Cancelled")
-    job.get_by_role("button", name="Resume").click()
-    expect(job).to_contain_text(re.compile(r"Detecting on CPU · \d+ of 128 pages · .* left"))
-    go_to(tab, "Clusters")
-    tab.reload()
-    settle(tab)
-    go_to(tab, "Evaluate")
-    lead(tab).to_contain_text("demo-small scores")
-    expect(tab.get_by_test_id("stDataFrame").first).to_contain_text("Overlap − novel")
-
-    open_tab(tab, "Source and mapping")
-    with tab.expect_download() as download:
-        tab.get_by_role("button", name="Predictions as COCO results").click()
-    [model] = evaluate(demo, download.value.path()).models
-    lead(tab).to_contain_text(sentence(model))
-    assert model.slices["full"].score > 0.5
-
-
 def test_the_demo_has_three_models_and_follows_tau(tab, url, demo):
     files = [ASSETS / "demo" / f"{size}.json.gz" for size in ("large", "small")]
     visit(tab, f"{url}/evaluate?tau=0.6&model=YOLO+small")

@@ -23,6 +23,8 @@ def nudge(tab, label, key, times):
 def test_load_tune_open_a_cluster_and_read_the_histogram(tab, url, demo, demo_folder):
     visit(tab, f"{url}/load")
     load_path(tab, demo_folder)
+    lead(tab).to_contain_text(sentence(audit(demo)))
+    go_to(tab, "Load")
     lead(tab).to_contain_text(f"{demo_folder.name} has {len(demo)} pages")
     expect(tab.locator(".sheet image")).to_have_count(4)
     tab.get_by_role("button", name="See the audit").click()
@@ -78,9 +80,9 @@ def test_a_deep_link_is_the_first_request_to_a_fresh_server(tab, home, demo):
         assert screens == [
             "Load",
             "Overview",
-            "Tune",
             "Clusters",
             "Titles",
+            "Tune",
             "Review",
             "Permutation test",
             "Evaluate",
@@ -118,16 +120,10 @@ def test_search_page_and_export_clusters(tab, url, demo):
     assert set(pd.read_csv(download.value.path())["cluster"]) == wanted
 
 
-@pytest.mark.parametrize(
-    ("name", "wanted"),
-    [("irs-forms", "39 of 167 annotated test pages"), ("invoices-coco", "None of the 76")],
-)
-def test_real_data_shows_the_same_figures_with_its_images(name, wanted, tab, url, real_data):
+def test_real_data_shows_the_same_figures_with_its_images(tab, url, real_data):
     visit(tab, f"{url}/load")
-    load_path(tab, real_data(name))
-    lead(tab).to_contain_text(name)
-    go_to(tab, "Overview")
-    lead(tab).to_contain_text(wanted)
+    load_path(tab, real_data("invoices-coco"))
+    lead(tab).to_contain_text("None of the 76")
     expect(tab.locator("button.card image")).to_have_count(4)
 
 

@@ -6,10 +6,8 @@ from urllib.parse import quote
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.driver import choose, go_to, lead, load_path, server, settle, visit
+from tests.browser.driver import SCREENS, choose, go_to, lead, load_path, server, settle, visit
 from tests.builders import coco, form, write_coco, write_json
-
-SCREENS = ["Overview", "Tune", "Clusters", "Review", "Permutation test", "Evaluate", "Load"]
 
 
 @pytest.fixture
@@ -25,13 +23,14 @@ def test_upload_a_folder_then_reopen_it_from_the_recent_list(tab, url, folder):
     expect(tab.locator(".st-key-uploaded_folder")).to_contain_text("json")
     settle(tab)
     tab.get_by_role("button", name="Load the upload").click()
-    lead(tab).to_contain_text("forms has 3 pages")
-    tab.get_by_role("tab", name="Path").click()
+    lead(tab).to_contain_text("1 of 1 annotated test page")
+    go_to(tab, "Load")
     tab.get_by_role("button", name="Open the demo").click()
-    lead(tab).to_contain_text("The demo has")
+    lead(tab).to_contain_text("67 of 107")
+    go_to(tab, "Load")
     tab.get_by_role("tab", name="Recent").click()
     tab.locator(".st-key-recent_0").get_by_role("button", name="Open").click()
-    lead(tab).to_contain_text("forms has 3 pages")
+    lead(tab).to_contain_text("1 of 1 annotated test page")
 
 
 def test_a_pattern_regroups_documents_and_a_bad_one_can_be_undone(tab, url, folder):
@@ -63,6 +62,7 @@ def test_cancelled_work_stays_cancelled_until_it_is_started_again(tab, url, fold
 
 def test_swapping_the_splits(tab, url, folder):
     visit(tab, f"{url}/overview?data={folder}")
+    tab.get_by_role("button", name="Splits, method, linkage").click()
     tab.get_by_role("combobox", name="Scored on").click()
     tab.get_by_role("option", name="train").click()
     lead(tab).to_contain_text("1 of 2 annotated training pages (50%) shares a template with test")
@@ -132,5 +132,6 @@ def test_pages_in_no_split_can_be_picked_as_the_reference(tab, url, tmp_path):
     visit(
         tab, f"{url}/overview?data={write_coco(tmp_path, old={'a': form(1)}, test={'b': form(1)})}"
     )
+    tab.get_by_role("button", name="Splits, method, linkage").click()
     choose(tab, "Trained on", "unassigned")
     lead(tab).to_contain_text("1 of 1 annotated test page")

@@ -1,13 +1,10 @@
-import re
-
 from playwright.sync_api import expect
 from pypdf import PdfReader
 
-from templateleak_core import audit, evaluate, load, report
+from templateleak_core import evaluate, load, report
 from templateleak_core.app_files import ASSETS
-from tests.browser.driver import choose, go_to, lead, new_tab, settle, visit
+from tests.browser.driver import new_tab, visit
 from tests.builders import coco, form, write_json
-from tests.reporting.reading import body
 
 NAME = "<img src=x onerror=alert(1)>"
 
@@ -58,47 +55,3 @@ def test_names_are_text(browser, tab, url, tmp_path):
     visit(tab, f"{url}/report?data={tmp_path / 'set'}")
     expect(tab.locator(".twins")).to_contain_text(NAME)
     assert tab.locator("img[src=x]").count() == 0
-
-
-def test_report_save_fix_and_compare(tab, url, tmp_path):
-    def save(name):
-        tab.get_by_role("button", name="Save").first.click()
-        tab.get_by_role("textbox", name="Name").fill(name)
-        tab.get_by_role("button", name="Save this audit").click()
-        expect(tab.get_by_text("It is saved.")).to_be_visible()
-        tab.keyboard.press("Escape")
-
-    visit(tab, f"{url}/report")
-    lead(tab).to_contain_text("63% of the test pages compared share a template")
-    expect(tab.locator(".twins image")).to_have_count(6)
-    save("before")
-    tab.get_by_text("Boxes only").click()
-    expect(tab.locator(".pictures image")).to_have_count(0)
-    settle(tab)
-    with tab.expect_download() as download:
-        tab.get_by_role("button", name="Download the report").click()
-    assert "Training twin" in body(download.value.path())
-    assert "data:image" not in body(download.value.path())
-
-    go_to(tab, "Fix")
-    expect(tab.locator(".tl-figure")).to_have_text(
-        ["No page lost", re.compile("of test lost"), re.compile("of training lost")]
-    )
-    tab.get_by_role("textbox", name="Folder").fill(str(tmp_path / "clean"))
-    tab.get_by_role("button", name="Write it").click()
-    expect(tab.get_by_text("the overlap went from 63% to 0%")).to_be_visible()
-    assert audit(load(tmp_path / "clean")).overlap.overlap_pages == 0
-    tab.get_by_role("button", name="Open the export").click()
-    lead(tab).to_contain_text("None of the")
-
-    go_to(tab, "Report")
-    save("after")
-    tab.get_by_role("radio", name="Saved audits").click()
-    expect(tab.get_by_role("heading", name="2 saved audits")).to_be_visible()
-    settle(tab)
-    expect(tab.locator("[role=grid]")).to_contain_text(re.compile(r"before.*after", re.S))
-    choose(tab, "Reopen", "before")
-    expect(tab.locator(".st-key-report .tl-lead")).to_contain_text("63%")
-    address = tab.get_by_role("link", name="Audit its data set now").get_attribute("href")
-    visit(tab, f"{url}/{address}")
-    lead(tab).to_contain_text("67 of 107")

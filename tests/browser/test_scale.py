@@ -28,6 +28,6 @@ def test_the_load_screen_sets_a_cluster(tab, url, tmp_path):
         expect(tab.get_by_text(f"run through {address}")).to_be_visible()
         settle(tab)
         load_path(tab, tmp_path / "set")
-        lead(tab).to_contain_text("set has 9 pages")
+        lead(tab).to_contain_text("2 of 4 annotated test pages")
         assert "tcp" not in tab.url
     go_to(tab, "Permutation test")

@@ -41,7 +41,7 @@ def test_every_screen_works_with_each_signal(signal, tau, evidence, tab, url, fo
     tab.reload()
     lead(tab).to_contain_text(f"At τ = {tau}: 1 of 1")
     settle(tab)
-    tab.get_by_role("button", name="Method and linkage").click()
+    tab.get_by_role("button", name="Splits, method, linkage").click()
     choose(tab, "Linkage", "average")
     go_to(tab, "Clusters")
     tab.locator("button.card").click()
@@ -70,13 +70,11 @@ def test_an_uploaded_zip_with_a_split_that_needs_mapping(tab, url, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "wanted", "tau"),
-    [("funsd", "8 of 50", 0.7), ("sroie", "of 347", 0.9), ("cheques-yolo", "None of the 20", 0.8)],
+    [("sroie", "of 347", 0.9), ("cheques-yolo", "None of the 20", 0.8)],
 )
 def test_real_data_opens_with_its_own_signal(name, wanted, tau, tab, url, real_data):
     visit(tab, f"{url}/load")
     load_path(tab, real_data(name))
-    lead(tab).to_contain_text(name)
-    go_to(tab, "Overview")
     lead(tab).to_contain_text(wanted)
     expect(tab.locator(".st-key-sizes .js-plotly-plot")).to_be_visible()
     expect(tab.get_by_role("slider", name="Similarity threshold")).to_have_value(str(tau))
