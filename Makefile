@@ -12,7 +12,7 @@ run: setup  ## Open the dashboard on the demo. ARGS="PATH --port 8600" passes op
 	$(BIN)/templateleak app $(ARGS)
 
 test: $(VENV)/.dev detector extractor browser
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 3 --dist worksteal $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -13,7 +13,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as home, server(home) as url, chromium() as browser:
         tab = new_tab(browser)
         for screen in ("overview", *_OTHERS):
-            visit(tab, f"{url}/{screen}")
+            visit(tab, f"{url}/{screen}" + "?pdf=A+made-up+prospectus" * (screen == "titles"))
+            if screen == "titles":
+                tab.locator(".reader .entry").nth(6).click()
             if screen == "evaluate":
                 tab.locator(".st-key-slices").get_by_text("Lookup baseline").wait_for()
             tab.get_by_text("Checking with").wait_for(state="hidden")

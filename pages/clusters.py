@@ -60,7 +60,7 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
         dataset.classes,
         key=f"of_{scope}",
         placeholder="Any class",
-        disabled=not len(dataset.boxes.classes),
+        disabled=not dataset.has_boxes,
         persist_state="session",
     )
     singles = st.toggle(

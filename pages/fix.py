@@ -45,7 +45,7 @@ with left:
     text.section("Sizes", "Before → after.")
     display.table(fix_wording.size_table(plan))
     display.csv_button("splits.csv", "splits.csv", plan.splits)
-if result.dataset.classes:
+if result.dataset.has_boxes:
     with right:
         text.section("Class balance", "Each class's share of a new split's boxes.")
         display.table(fix_wording.class_table(plan))

@@ -160,6 +160,10 @@ class Dataset:
         """(pages, 2): width and height."""
         return np.ascontiguousarray(self.page_table[["width", "height"]].to_numpy(np.float64))
 
+    @property
+    def has_boxes(self) -> bool:
+        return bool(len(self.boxes.classes))
+
     @cached_property
     def page_files(self) -> Ints:
         return self.page_table["file"].to_numpy(np.int64)

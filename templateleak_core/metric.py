@@ -34,7 +34,7 @@ F1 = Metric(
     "entities",
     "extractor",
     "F1 is the usual score for extraction, from 0 to 100. It balances how many of the model's "
-    "answers are exactly right (precision) against how many true ones it finds (recall).",
+    "answers are right (precision) against how many true ones it finds (recall).",
     "The lookup baseline learns nothing. For each test page it copies the answers of the training "
     "page that reads most like it, so its score is what memory alone earns.",
 )

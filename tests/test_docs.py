@@ -1,9 +1,21 @@
+import gc
+import os
 import re
+import shlex
+import shutil
+from contextlib import ExitStack
+from itertools import pairwise
+from pathlib import Path
 
 import pytest
 
+from templateleak_core.app_files import ASSETS
 from templateleak_core.cli.main import COMMANDS, main
+from templateleak_core.training.learner import SMALL_ENCODER
 from tests.conftest import REPOSITORY
+from tests.execution.dask_cluster import dask_cluster
+from tests.extraction.cases import write_shops
+from tests.titles.cases import write_collection
 
 DOCS = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 
@@ -17,10 +29,59 @@ def test_python_examples_run(name, demo_folder, tmp_path, monkeypatch):
     assert names["result"].overlap.overlap_pages > 0
 
 
+def commands(doc):
+    blocks = re.findall(r"```(?:sh|yaml)\n(.*?)```", doc.read_text("utf-8"), re.DOTALL)
+    lines = re.findall(r"(?m)^(?: *- run: )?(templateleak\b.*)", "\n".join(blocks))
+    return [shlex.split(line, comments=True)[1:] for line in lines]
+
+
+def stand_ins(doc, request):
+    """Writes what a page's commands name into the present folder, and gives what to substitute."""
+    data = Path("forms")
+    names = dict.fromkeys(("DATA", "data", "path/to/data", "irs-forms", "/shared/pdfs"), data)
+    if doc.stem in ("extraction", "study"):
+        write_shops(data)
+        return names | {SMALL_ENCODER: request.getfixturevalue("tiny_models") / "bert"}
+    if doc.stem == "titles":
+        write_collection(data, templates=2)
+        return names | {"FILE.pdf": next(data.rglob("*.pdf"))}
+    demo = request.getfixturevalue("demo_folder")
+    for file in (*demo.glob("*/expense-*"), *demo.glob("*/patient-*")):
+        (data / file.parent.name).mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, data / file.parent.name)
+    if doc.stem == "cluster":
+        stack = ExitStack()
+        request.addfinalizer(stack.close)
+        names["tcp://10.0.0.1:8786"] = stack.enter_context(dask_cluster(Path.cwd(), 1))[0]
+    models = {"best.pt": "small.pt", "yolo.pt": "small.pt", "results.json": "small.json.gz"}
+    names |= {name: ASSETS / "demo" / file for name, file in models.items()}
+    return names | {"templates.csv": demo / "templates.csv", "/srv/datasets": data}
+
+
+@pytest.mark.parametrize("doc", list(filter(commands, DOCS)), ids=lambda doc: doc.name)
+def test_commands_run(doc, request, tmp_path, monkeypatch, run):
+    """The dashboard is taken as far as its server, which the browser tests start."""
+    served = []
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(os, "environ", os.environ.copy())
+    monkeypatch.setattr(gc, "set_threshold", lambda _: None)
+    monkeypatch.setattr("streamlit.web.cli.main", lambda words, **_: served.append(words))
+    names = stand_ins(doc, request)
+    for words in commands(doc):
+        status, out, errors = run(*(names.get(word, word) for word in words))
+        assert status == ("--fail-above" in words), errors
+        assert out or errors or served
+        for flag, value in pairwise(words):
+            assert flag not in ("--out", "--report", "--pages") or Path(value).exists()
+
+
 @pytest.mark.parametrize("doc", DOCS, ids=lambda doc: doc.name)
-def test_links_lead_to_files(doc):
-    links = re.findall(r"\]\(([^)#]+)", doc.read_text("utf-8"))
-    assert [link for link in links if not (doc.parent / link).exists()] == []
+def test_links_lead_to_files_and_their_headings(doc):
+    for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", doc.read_text("utf-8")):
+        assert (target := doc.parent / file if file else doc).exists(), file
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8").lower())
+            assert anchor in [re.sub(r"[^\w -]", "", own).replace(" ", "-") for own in headings]
 
 
 @pytest.mark.parametrize("command", COMMANDS)

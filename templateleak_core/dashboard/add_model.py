@@ -17,7 +17,7 @@ from templateleak_core.dashboard.work import reported, show_report
 from templateleak_core.demo.folder import is_demo
 from templateleak_core.errors import InputError
 from templateleak_core.evaluating.roster import Roster
-from templateleak_core.extraction.task import is_for_titles
+from templateleak_core.extraction.task import find_task, is_for_titles
 from templateleak_core.metric import F1, MAP, Metric
 from templateleak_core.models.detection import MAX_IMAGE_SIZE, MIN_IMAGE_SIZE, detection_job
 from templateleak_core.models.runtime import (
@@ -48,6 +48,12 @@ _ABOUT_FFDNET = "Trained on CommonForms. It is downloaded from Hugging Face when
 
 
 def add_model(roster: Roster, metric: Metric) -> None:
+    if not roster.dataset.has_boxes and not find_task(roster.dataset):
+        text.callout(
+            "This data set has no labels to score a model against: no boxes, no key fields, and "
+            "no FinTOC lists of titles.",
+            "warning",
+        )
     own, show = (
         ("Run a detector", _run_detector)
         if metric is MAP

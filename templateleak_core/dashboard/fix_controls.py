@@ -100,7 +100,7 @@ def show_export(plan: Resplit) -> None:
         text.callout("This dashboard is shared, so it writes no folder. Use splits.csv, or run:")
         st.code(commands.split_command(plan, "DIR", None), None, wrap_lines=True)
         return
-    formats = dict.fromkeys([dataset.format, *(CONVERSIONS if dataset.classes else ())])
+    formats = dict.fromkeys([dataset.format, *(CONVERSIONS if dataset.has_boxes else ())])
     suggested = (
         Path.home()
         / f"{commands.data_set_name(dataset).partition('.')[0]}-{plan.splitting.strategy}"

@@ -12,7 +12,7 @@ from templateleak_core.settings import MAX_DETS, SCORERS
 def choose_metric(scores: Scores) -> None:
     """Only where the data set has both boxes and words to score."""
     dataset = scores.roster.dataset
-    if dataset.classes and find_task(dataset):
+    if dataset.has_boxes and find_task(dataset):
         st.segmented_control(
             "Task",
             [F1.key, MAP.key],

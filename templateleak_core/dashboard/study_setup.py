@@ -39,7 +39,7 @@ def set_up(auditor: Auditor) -> None:
         st.page_link("pages/titles.py", label="Open Titles", icon=":material/toc:")
         return
     extractors = suggestions(F1) if find_task(dataset) else []
-    detectors = suggestions(MAP) if dataset.classes and has_pictures(dataset) else []
+    detectors = suggestions(MAP) if dataset.has_boxes and has_pictures(dataset) else []
     if not find_task(dataset) and not detectors:
         text.paragraph("Training takes labelled words or fields, or else boxes with page images.")
         return

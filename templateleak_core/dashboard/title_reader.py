@@ -45,7 +45,13 @@ def show_reader(dataset: Dataset | None) -> None:
     bar = st.container(horizontal=True, vertical_alignment="center")
     with bar:
         options = list(dict.fromkeys([*own, _SAMPLE, chosen]))
-        st.selectbox("PDF", options, label_visibility="collapsed", **state.mirror("pdf", chosen))
+        st.selectbox(
+            "PDF",
+            options,
+            format_func=lambda name: name if name in own else Path(name).name,
+            label_visibility="collapsed",
+            **state.mirror("pdf", chosen),
+        )
         _open_another()
     show_report("pdf")
     try:

@@ -30,6 +30,6 @@ def writer(dataset: Dataset, format: str | None) -> Writer:
         return _OWN.get(dataset.format, page_files.write_folders)
     if format not in CONVERSIONS:
         raise InputError(f"format must be {' or '.join(CONVERSIONS)}, or left out, not {format!r}.")
-    if not len(dataset.boxes.classes):
+    if not dataset.has_boxes:
         raise InputError(f"The data set has no boxes, so there is nothing to write as {format}.")
     return CONVERSIONS[str(format)]

@@ -87,7 +87,7 @@ def find_task(dataset: Dataset) -> Task | None:
     worded = dataset.boxes.texts is not None
     if worded and labels and {name.casefold() for name in labels} not in _PLAIN_TEXT:
         return Task(dataset, SPANS, labels)
-    if len(dataset.fields.columns) and (worded or not len(dataset.boxes.classes)):
+    if len(dataset.fields.columns) and (worded or not dataset.has_boxes):
         return Task(dataset, FIELDS, tuple(dataset.fields.columns))
     return None
 

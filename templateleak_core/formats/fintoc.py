@@ -37,13 +37,13 @@ def title_files(files: Sequence[str]) -> dict[str, str]:
     lists, documents = defaultdict(list), defaultdict(list)
     for file in files:
         if suffix(file) == ".pdf":
-            documents[_key(file)].append(file)
+            documents[name_key(file)].append(file)
         elif suffix(file) == ".json" and not is_output(posixpath.dirname(file)):
-            lists[_key(pdf_name(file))].append(file)
+            lists[name_key(pdf_name(file))].append(file)
     found: dict[str, str] = {}
     for name, own in documents.items():
         for file in sorted(lists[name], key=lambda f: bool(_GOLD_FOLDER.search(f)), reverse=True):
-            found.setdefault(max(own, key=partial(_closeness, file)), file)
+            found.setdefault(max(own, key=partial(closeness, file)), file)
     return found
 
 
@@ -111,12 +111,13 @@ def _problems(root: Path, file: str, pages: int) -> list[str]:
     return [f"{file}: {moved}."] * bool(beyond)
 
 
-def _closeness(first: str, second: str) -> tuple[int, int]:
+def closeness(first: str, second: str) -> tuple[int, int]:
+    """Of two files' folders: how many they share at the start, and in all."""
     a, b = (file.split("/")[:-1] for file in (first, second))
     return common_tail(a[::-1], b[::-1]), len(set(a) & set(b))
 
 
-def _key(file: str) -> str:
+def name_key(file: str) -> str:
     return normalize("NFC", posixpath.basename(file)).casefold()
 
 

@@ -18,7 +18,8 @@ from templateleak_core.phrases import counted, listed
 from templateleak_core.predictions.classes import LEFT_OUT, ClassMatch
 from templateleak_core.predictions.mapped import Mapped, find_pages, page_warnings
 from templateleak_core.predictions.mapping import Choices
-from templateleak_core.predictions.raw import MODEL, Extracted, RawExtractions
+from templateleak_core.predictions.raw import MODEL, Extracted, RawExtractions, RawTitles
+from templateleak_core.predictions.title_lists import by_page
 from templateleak_core.predictions.truth import EntityTruth
 from templateleak_core.titles.scores import pair_up
 
@@ -32,7 +33,11 @@ class Extractions(Mapped):
     """For each page of the truth."""
 
 
-def map_extractions(raw: RawExtractions, truth: EntityTruth, choices: Choices) -> Extractions:
+def map_extractions(
+    raw: RawExtractions | RawTitles, truth: EntityTruth, choices: Choices
+) -> Extractions:
+    if isinstance(raw, RawTitles):
+        raw, choices = by_page(raw, truth), replace(choices, pages="id")
     found = find_pages(raw, truth.dataset, truth.split, choices.pages)
     entities: list[list[Entity]] = [[] for _ in range(len(truth))]
     for page, extracted in zip(found.pages.tolist(), raw.pages, strict=True):
@@ -61,9 +66,6 @@ def map_extractions(raw: RawExtractions, truth: EntityTruth, choices: Choices) -
             f"{listed(truth.class_names, len(truth.class_names))}."
         )
     absent = np.setdiff1d(np.flatnonzero(truth.page_counts), found.pages)
-    if truth.task.kind == TITLES:  # A document's list names only the pages that have a title.
-        files = truth.dataset.page_files[truth.pages]
-        absent = absent[~np.isin(files[absent], files[found.pages[found.pages >= 0]])]
     if len(absent) and raw.kind != MODEL:
         examples = listed(map(truth.dataset.page_name, truth.pages[absent]), len(absent))
         warnings.append(

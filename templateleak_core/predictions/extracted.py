@@ -8,10 +8,8 @@ from typing import Any
 
 from templateleak_core.errors import InputError
 from templateleak_core.extraction.tags import is_tag
-from templateleak_core.extraction.task import TITLE
 from templateleak_core.formats import records
 from templateleak_core.formats.builder import Word, four_numbers
-from templateleak_core.formats.fintoc import holds_titles, is_marked, pdf_name, read_titles
 from templateleak_core.formats.folders import peek
 from templateleak_core.formats.funsd import entity_words
 from templateleak_core.formats.parquet import tagged_records
@@ -27,6 +25,7 @@ from templateleak_core.formats.text import (
 from templateleak_core.phrases import counted, joined, listed, printable
 from templateleak_core.predictions.raw import Extracted, RawExtractions
 from templateleak_core.predictions.results_json import unzipped
+from templateleak_core.predictions.title_lists import title_lists
 from templateleak_core.progress import Progress
 
 LINES = (".jsonl", ".ndjson", ".jsonl.gz")
@@ -35,7 +34,6 @@ _TAG_KEYS = ("predictions", "preds", "predicted_tags", "pred_tags", *records.TAG
 _OWN_KEYS = re.compile(rf'"(form|documents|fields|company|total|{"|".join(_TAG_KEYS)})"\s*:')
 _PAGE_KEYS = re.compile(rf'"({"|".join((*_NAME_KEYS, *_ID_KEYS))})"\s*:')
 _DETECTION_KEYS = re.compile(r'"(annotations|images|categories|category_id|info|licenses)"\s*:')
-_EMPTY = re.compile(r"\s*\[\s*\]\s*")
 
 _Page = tuple[str | None, str | None, Extracted]
 """Its name, its id, and what was found on it."""
@@ -43,8 +41,8 @@ _Page = tuple[str | None, str | None, Extracted]
 
 def extraction_files(files: Sequence[Path]) -> list[Path]:
     """Those that hold an extractor's predictions; none, if they look like a detector's."""
-    if lists := [file for file in files if _lists_titles(file)]:
-        return sorted({*lists, *filter(_is_empty, files)})
+    if lists := title_lists(files):
+        return lists
     whole = [file for file in files if file.name.lower().endswith((*LINES, ".parquet"))]
     heads = {file: peek(file) for file in files if file.suffix.lower() in (".json", ".txt")}
     if any(map(_DETECTION_KEYS.search, heads.values())):
@@ -86,9 +84,6 @@ def _pages(file: Path, name: str) -> Iterator[_Page]:
     if file.suffix.lower() == ".parquet":
         yield from _listed(tagged_records(file, file.name), f"{name}, row")
         return
-    if _lists_titles(file) or (name == printable(file.name) and _is_empty(file)):
-        yield from _titled_pages(file, name)
-        return
     data = unzipped(read_bytes(file, name), name)
     if file.name.lower().endswith(LINES) or re.search(r"\}\s*[\r\n]\s*\{", decode(data, name)):
         for number, line in enumerate(re.split(r"\r\n?|\n", decode(data, name)), 1):
@@ -103,24 +98,6 @@ def _pages(file: Path, name: str) -> Iterator[_Page]:
         yield printable(file.stem), None, _found(content, name)
     else:
         raise InputError(f"{name}: expected an object with a page's tags or fields.")
-
-
-def _lists_titles(file: Path) -> bool:
-    return file.suffix.lower() == ".json" and (is_marked(file.name) or bool(holds_titles(file)))
-
-
-def _is_empty(file: Path) -> bool:
-    return file.suffix.lower() == ".json" and bool(_EMPTY.fullmatch(peek(file)))
-
-
-def _titled_pages(file: Path, name: str) -> Iterator[_Page]:
-    """The first is always among them, which shows that the document was predicted."""
-    pages: dict[int, list[str | float]] = {1: []}
-    for own in read_titles(file, name):
-        pages.setdefault(own.page, []).append(own.text)
-    for number, texts in pages.items():
-        page = f"{printable(pdf_name(file.name))}#{number}"
-        yield page, None, Extracted(name, fields={TITLE: texts})
 
 
 def _parsed(line: str, where: str) -> Any:

@@ -13,6 +13,7 @@ from templateleak_core.phrases import listed, printable
 from templateleak_core.predictions.extracted import extraction_files, read_extractions
 from templateleak_core.predictions.raw import Raw
 from templateleak_core.predictions.results_json import read_results
+from templateleak_core.predictions.title_lists import read_lists, title_lists
 from templateleak_core.predictions.yolo_text import CLASS_LIST, read_folder
 from templateleak_core.progress import Progress, silent
 
@@ -61,6 +62,8 @@ def read_predictions(
     path: str | os.PathLike[str], metric: Metric, progress: Progress = silent
 ) -> Raw:
     files, name = prediction_files(path), printable(os.fspath(path))
+    if metric is F1 and title_lists(files):
+        return read_lists(files, name)
     if metric is F1:
         return read_extractions(files, name, progress)
     if files[0].suffix.lower() == ".txt":

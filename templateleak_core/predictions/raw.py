@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from templateleak_core.arrays import Floats, Ints
+from templateleak_core.dataset import Title
 from templateleak_core.formats.builder import Word
 
 COCO, ULTRALYTICS, YOLO, MODEL = "COCO results", "ultralytics JSON", "YOLO text files", "a run here"
@@ -53,6 +54,14 @@ class Extracted:
 @dataclass(frozen=True, eq=False)
 class RawExtractions(Raw):
     pages: list[Extracted]
+
+
+@dataclass(frozen=True, eq=False)
+class RawTitles(Raw):
+    """A list for each PDF. Its pages are not known until the PDFs are."""
+
+    lists: dict[str, list[Title]]
+    """By the path of the PDF that each is named after, within the predictions."""
 
 
 def made_here(pages: int) -> tuple[str, str, list[str], list[str | None]]:

@@ -19,7 +19,7 @@ def compose(subject: Subject, private: bool) -> Document:
     if shown.roles and (pictures := examples.twins(shown, private)):
         reference, target = split_word(shown.roles.reference), split_word(shown.roles.target)
         title = f"{target.capitalize()} pages beside their {reference} twins"
-        boxes = "The boxes are the data set's own labels." * bool(shown.dataset.classes)
+        boxes = "The boxes are the data set's own labels." * shown.dataset.has_boxes
         only = "For privacy, the pages themselves are left out." * private
         first_page.append(Section(title, f"{boxes} {only}".strip(), [Pictures(pictures)]))
     steps = Items(plain_words.next_steps(subject), numbered=True)

@@ -79,7 +79,7 @@ def _data_set(subject: Subject) -> Section:
     sources = f"Splits come from {found.split_source}. Documents come from {found.document_source}."
     more = len(dataset.warnings) - len(shown)
     blocks: list[Block] = [Table.of(tables.split_table(dataset))]
-    if dataset.classes:
+    if dataset.has_boxes:
         blocks.append(Table.of(tables.class_table(dataset)))
     blocks += texts(
         wording.accounting(dataset),

@@ -13,7 +13,7 @@ from templateleak_core.matching.linkage import TooLarge
 from templateleak_core.metric import Metric
 from templateleak_core.predictions.entity_mapping import map_extractions
 from templateleak_core.predictions.mapping import Choices, map_predictions
-from templateleak_core.predictions.raw import Raw, RawExtractions, RawPredictions
+from templateleak_core.predictions.raw import Raw, RawExtractions, RawPredictions, RawTitles
 from templateleak_core.predictions.source import Source
 from templateleak_core.predictions.truth import BoxTruth, EntityTruth, Truth, truth_of
 from templateleak_core.progress import Progress, silent
@@ -167,7 +167,7 @@ class Evaluator:
 
 
 def score_raw(raw: Raw, truth: Truth, choices: Choices) -> ScoredModel:
-    if isinstance(raw, RawExtractions) and isinstance(truth, EntityTruth):
+    if isinstance(raw, RawExtractions | RawTitles) and isinstance(truth, EntityTruth):
         return ScoredEntities(truth, map_extractions(raw, truth, choices))
     assert isinstance(raw, RawPredictions) and isinstance(truth, BoxTruth)
     return ScoredBoxes(truth, map_predictions(raw, truth, choices))

@@ -60,11 +60,15 @@ def left_out(dataset: Dataset) -> list[str]:
     problems = [outline.problem for outline in own.outlines if outline.problem]
     pairs = zip(dataset.files, own.outlines, own.sets.page_sets, strict=True)
     bare = [printable(file) for file, outline, group in pairs if group < 0 and not outline.problem]
-    warnings = [f"Not compared. {problem}" for problem in problems[:EXAMPLES]]
+    mixed = "Not every PDF has a list of titles, so all are compared by the titles detected."
+    warnings = [mixed] * (0 < len(listed_titles(dataset)) < len(dataset.files))
+    warnings += [f"Not compared. {problem}" for problem in problems[:EXAMPLES]]
     if more := len(problems[EXAMPLES:]):
         warnings.append(f"{counted(more, 'more PDF')} could not be read for headings.")
-    if bare:
-        warnings.append(f"Not compared, with under {LEAST} headings: {listed(bare, len(bare))}.")
+    if names := listed(bare, len(bare)):
+        warnings.append(
+            f"Not compared, with under {LEAST} headings beside names and dates: {names}."
+        )
     return warnings
 
 

@@ -58,7 +58,8 @@ _font_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(
 
 
 class Glyphs:
-    def __init__(self, page: pdfium.PdfPage) -> None:
+    def __init__(self, page: pdfium.PdfPage, typewritten: bool) -> None:
+        self._typewritten = typewritten
         self._page, self._styles = page, dict[tuple[object, ...], Style]()
         left, bottom, right, top = page.get_bbox()
         # As displayed, x is a·x + b·y + c, and y, which grows downwards, is d·x + e·y + f.
@@ -160,6 +161,7 @@ class Glyphs:
         key = _font_of(item), max(round(size, 1), 1.0), colour, stroked, slanted
         if key not in self._styles:
             name, bold, italic, fixed = _described(ctypes.cast(key[0], raw.FPDF_FONT))
+            fixed &= not self._typewritten
             style = Style(name, key[1], bold or stroked, italic or slanted, fixed, colour)
             self._styles[key] = _one_of(style)
         return self._styles[key]

@@ -74,12 +74,12 @@ def read_outlines(
 
 def _outline(root: Path, model: TitleModel, wanted: Wanted) -> Outline:
     from templateleak_core.titles.detector import find_titles
-    from templateleak_core.titles.reading import text_lines
+    from templateleak_core.titles.reading import page_texts
     from templateleak_core.titles.wording import wordings
 
     path = root / wanted.file
     try:
         titles = find_titles(path, model) if wanted.titles is None else wanted.titles
-        return Outline(titles, wordings(titles, text_lines(path)))
+        return Outline(titles, wordings(titles, page_texts(path)))
     except InputError as error:
         return Outline([], [], printable(str(error).replace(str(path), wanted.file)))

@@ -15,6 +15,7 @@ from templateleak_core.titles.glyphs import Glyphs, Rule
 from templateleak_core.titles.layout import Line, Segment, Sheet
 from templateleak_core.titles.ordering import reading_order
 
+_SAMPLED = 10
 _PAGES_AT_ONCE = 50
 """pdfium keeps whatever it has parsed until the file is closed."""
 
@@ -40,29 +41,41 @@ def page_count(path: Path) -> int:
 
 def read_sheets(path: Path) -> Iterator[Sheet]:
     """A page that is damaged comes with no lines."""
-    for start in range(0, count := page_count(path), _PAGES_AT_ONCE):
+    with opened(path) as document:
+        count, typewritten = len(document), _is_typewritten(document)
+    for start in range(0, count, _PAGES_AT_ONCE):
         with opened(path) as document:
             sheets = [
-                _sheet(document, page) for page in range(start, min(start + _PAGES_AT_ONCE, count))
+                _sheet(document, page, typewritten)
+                for page in range(start, min(start + _PAGES_AT_ONCE, count))
             ]
         yield from sheets
 
 
-def text_lines(path: Path) -> Iterator[str]:
+def page_texts(path: Path) -> Iterator[str]:
     """Plain text, which is far quicker to read than sheets are."""
     for start in range(0, count := page_count(path), _PAGES_AT_ONCE):
-        lines: list[str] = []
+        texts: list[str] = []
         with opened(path) as document:
             for index in range(start, min(start + _PAGES_AT_ONCE, count)):
                 with suppress(ValueError, pdfium.PdfiumError), closing(document[index]) as page:
-                    lines += page.get_textpage().get_text_bounded().splitlines()
-        yield from lines
+                    texts.append(page.get_textpage().get_text_bounded())
+        yield from texts
 
 
-def _sheet(document: pdfium.PdfDocument, index: int) -> Sheet:
+def _is_typewritten(document: pdfium.PdfDocument) -> bool:
+    """Going by a few pages. Its letters are then of fixed width without being code."""
+    for index in range(0, len(document), len(document) // _SAMPLED + 1):
+        own = list(_sheet(document, index, False).segments())
+        if sum(len(s.text) * (-1 if s.style.fixed else 4) for s in own) > 0:
+            return False
+    return True
+
+
+def _sheet(document: pdfium.PdfDocument, index: int, typewritten: bool) -> Sheet:
     try:
         with closing(document[index]) as page:
-            glyphs = Glyphs(page)
+            glyphs = Glyphs(page, typewritten)
             pieces, rules = glyphs.pieces(), glyphs.rules()
     except pdfium.PdfiumError:
         return Sheet(index + 1, 1.0, 1.0, [])

@@ -53,7 +53,7 @@ class Learner(msgspec.Struct, frozen=True):
                 raise InputError(f"{dataset.root}: lists titles. Train on those with train-titles.")
             if dataset.boxes.texts is None:
                 raise InputError(f"{dataset.root}: has fields, but no words to find them in.")
-        elif not dataset.classes or not has_pictures(dataset):
+        elif not dataset.has_boxes or not has_pictures(dataset):
             raise InputError(f"{dataset.root}: training a detector takes boxes and page images.")
 
 

@@ -47,7 +47,7 @@ def detail(text: str) -> str:
 
 
 def page_facts(dataset: Dataset, page: int, *, pictured: bool) -> str:
-    boxes = f" · {counted(int(dataset.box_counts[page]), 'box')}" * bool(len(dataset.boxes.classes))
+    boxes = f" · {counted(int(dataset.box_counts[page]), 'box')}" * dataset.has_boxes
     return detail(f"{dataset.split_name(page)}{boxes}{'' if pictured else ' · no image found'}")
 
 

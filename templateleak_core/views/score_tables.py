@@ -29,7 +29,8 @@ def slice_table(model: ModelScores) -> pd.DataFrame:
     def scores(part: SliceScore) -> dict[str, float | None]:
         if isinstance(part, EntityScore):
             own = {"F1": part.score, "Precision": part.precision, "Recall": part.recall}
-            return own | {f"{name} F1": score for name, score in part.per_class.items()}
+            types = part.per_class if len(part.per_class) > 1 else {}
+            return own | {f"{name} F1": score for name, score in types.items()}
         assert isinstance(part, BoxScore)
         return {
             "mAP": part.score,

@@ -98,7 +98,7 @@ def clustering(result: Audit) -> str:
 
 
 def cluster_pictures(result: Audit) -> str:
-    boxes = result.signal.unit == "page" and len(result.dataset.boxes.classes)
+    boxes = result.signal.unit == "page" and result.dataset.has_boxes
     shown = "overlays the boxes of a cluster's pages" if boxes else "is a page of one cluster"
     return f"Each picture {shown}."
 

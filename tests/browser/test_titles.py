@@ -1,5 +1,7 @@
 """The Titles screen, and a collection of long PDFs on the other screens."""
 
+import re
+
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
@@ -46,7 +48,7 @@ def test_a_collection_is_explored_reviewed_and_scored(tab, url, funds):
     tab.keyboard.press("s")
     expect(tab.get_by_text("1 of 3 saved")).to_be_visible()
     go_to(tab, "Evaluate")
-    tab.get_by_role("button", name="play_arrow Run", exact=True).click()
+    tab.get_by_role("button", name=re.compile("Run$")).click()
     lead(tab).to_contain_text("Title detector, retrained scores")
     for screen in ("Overview", "Tune", "Permutation test", "Study", "Report", "Fix"):
         go_to(tab, screen)

@@ -46,7 +46,7 @@ def simulate(rng, copies=1):
     truth = BoxTruth(
         dataset, "test", np.arange(len(groups)), offsets, ("a", "b"), classes, none, xywh
     )
-    model = ScoredBoxes(truth, Predictions(found, "", "", 0, 0, (), ()))
+    model = ScoredBoxes(truth, Predictions("", "", 0, 0, (), (), found))
     return model, Slicing(truth, np.arange(len(groups)), overlap, ~overlap, groups), groups
 
 

@@ -68,7 +68,7 @@ def test_numbering_dates_and_names_are_ignored():
     def own(name, manager, *texts):
         titles = [Title(name, 1), *(Title(text, 2) for text in texts)]
         prose = [f"All of the assets are held by {manager} for the fund, under the global rules."]
-        return wordings(titles, prose)
+        return wordings(titles, [name, "\n".join([*texts, *prose])])
 
     first = own(
         "Blue River Fund",
@@ -85,6 +85,43 @@ def test_numbering_dates_and_names_are_ignored():
     assert first == second == ["", "risks of", "results at", "about", "résultats au"]
 
 
+def test_defined_terms_and_opening_headings_are_not_names():
+    texts = [
+        "Summary",
+        "Risk Factors",
+        "Depositary",
+        "Duties of the Management Company",
+        "Taxation",
+    ]
+    prose = (
+        "It is run by the Management Company, and its assets are held by the Depositary.\n"
+        "For more on this, see Risk Factors and the section on Taxation.\n"
+    )
+    titles = [Title(text, 1 + place // 3) for place, text in enumerate(texts)]
+    assert wordings(titles, [prose * 9, prose]) == [text.lower() for text in texts]
+
+
+def test_long_dates_and_a_firm_that_only_starts_sentences_are_ignored():
+    texts = ["Term from Monday 5 May 2025", "Term from 1st of June 2020", "Duties of Acme Ltd"]
+    pages = ["", "ACME LTD shall pay the rent when it falls due."]
+    assert wordings([Title(text, 2) for text in texts], pages) == ["term from"] * 2 + ["duties of"]
+
+
+def test_predictions_go_by_their_folders_and_no_stray_title_is_free(funds, tmp_path):
+    for file in [*funds.glob("test/*/fund-[01]c*"), *funds.glob("train/*/fund-2a*")]:
+        language = "fr" if "1c" in file.name else "en"
+        target = file.parent.parent / language / file.parent.name / f"same{file.name[7:]}"
+        target.parent.mkdir(parents=True, exist_ok=True)
+        file.rename(target)
+    found = shutil.copytree(funds, tmp_path / "found", ignore=shutil.ignore_patterns("pdf"))
+    (model,) = evaluate(load(funds), found).models
+    assert model.slices["full"].score == 1
+    file = found / "test" / "annots" / "fund-4a.pdf.fintoc4.json"
+    write_json(file, [*json.loads(file.read_text()), {"text": "Stray", "page": 99}])
+    full = evaluate(load(funds), found).models[0].slices["full"]
+    assert full.precision == pytest.approx(full.entities / (full.entities + 1))
+
+
 def test_documents_that_cannot_be_compared_are_named(funds):
     shutil.rmtree(funds / "train" / "annots")
     Image.new("RGB", (600, 800), "white").save(funds / "test" / "pdf" / "scan.pdf")
@@ -92,8 +129,9 @@ def test_documents_that_cannot_be_compared_are_named(funds):
     paper.section("Notice")
     paper.save()
     result = audit(load(funds))
-    assert "scan.pdf: has no text layer" in result.warnings[0]
-    assert "under 3 headings: test/pdf/letter.pdf" in result.warnings[1]
+    assert "compared by the titles detected" in result.warnings[0]
+    assert "scan.pdf: has no text layer" in result.warnings[1]
+    assert "under 3 headings beside names and dates: test/pdf/letter.pdf" in result.warnings[2]
     assert result.pages().set_index("page")["slice"]["scan.pdf#1"] == "empty"
 
 

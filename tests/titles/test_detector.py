@@ -90,6 +90,17 @@ def test_columns_are_read_one_after_the_other(tmp_path):
     assert [text for text, _, _ in outline(paper.save())] == names
 
 
+def test_a_typewritten_document_is_not_taken_for_code(tmp_path):
+    paper, names = Paper(tmp_path / "typed.pdf"), ["1. Parties", "2. Rent", "3. Notices", "4. Law"]
+    for name in names:
+        paper.line(name, ("Courier-Bold", 10))
+        paper.y += 6
+        for _ in range(4):
+            paper.line("The tenant shall pay it on the first day of each month.", ("Courier", 10))
+        paper.y += 14
+    assert [text for text, _, _ in outline(paper.save())] == names
+
+
 def test_a_line_is_split_where_its_font_or_size_changes(tmp_path):
     paper, x = Paper(tmp_path / "line.pdf"), 60
     parts = [("One ", BODY), ("two ", BODY), ("three ", SUBHEADING), ("four", (SUBHEADING[0], 12))]

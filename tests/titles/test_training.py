@@ -102,7 +102,7 @@ def test_font_sizes_fall_into_twelve_bins_of_like_frequency(tmp_path):
         for line in range(4):
             paper.line(f"{'ab'[size % 2] * (size + 1)} {'x' * line}", ("Helvetica", 6 + size / 2))
         paper.turn()
-    model = fit([example(paper.save(), [Title("bbbb xx", 4)])], ["FS"])
+    model = fit([example(paper.save(), [Title("bbbb", 4)])], ["FS"])
     assert (
         np.bincount(np.searchsorted(model.size_edges, 6 + np.arange(24) / 2)).tolist() == [2] * 12
     )
