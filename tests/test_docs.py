@@ -78,7 +78,8 @@ def test_commands_run(doc, request, tmp_path, monkeypatch, run):
 @pytest.mark.parametrize("doc", DOCS, ids=lambda doc: doc.name)
 def test_links_lead_to_files_and_their_headings(doc):
     for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", doc.read_text("utf-8")):
-        assert (target := doc.parent / file if file else doc).exists(), file
+        target = doc.parent / file if file else doc
+        assert target.exists(), file
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8").lower())
             assert anchor in [re.sub(r"[^\w -]", "", own).replace(" ", "-") for own in headings]
