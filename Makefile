@@ -12,7 +12,9 @@ run: setup  ## Open the dashboard on the demo. ARGS="PATH --port 8600" passes op
 	$(BIN)/templateleak app $(ARGS)
 
 test: $(VENV)/.dev detector extractor browser
-	$(BIN)/python -m pytest --numprocesses 3 --dist worksteal $(ARGS)
+	@# The tests start hundreds of processes, and each would otherwise compile the source.
+	$(BIN)/python -m compileall -q templateleak_core tests
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

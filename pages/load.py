@@ -12,7 +12,7 @@ from templateleak_core.views import wording
 shell.enter(__file__)
 opened = session.current()
 # A data set with splits to compare needs nothing more from this screen.
-if st.session_state.pop("just_chosen", False) and opened.has_roles:
+if st.session_state.pop("just_chosen", False) and opened.has_plain_splits:
     st.switch_page("pages/overview.py")
 
 if opened.auditor is None:

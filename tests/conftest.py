@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -12,6 +13,10 @@ from templateleak_core.demo.folder import write_demo
 from tests.builders import form, write_coco
 
 REPOSITORY = Path(__file__).resolve().parent.parent
+
+
+def pytest_configure():
+    gc.set_threshold(700, 10, 1000)  # Full collections walk all that the tests have imported.
 
 
 @pytest.fixture(autouse=True)

@@ -23,6 +23,7 @@ from templateleak_core.progress import Progress
 from templateleak_core.scoring.evaluator import Evaluator
 from templateleak_core.settings import Settings
 from templateleak_core.signals.registry import signal_named
+from templateleak_core.split_names import STANDARD_SPLITS
 from templateleak_core.workspace.hub import repository_name
 from templateleak_core.workspace.memory import Memory
 from templateleak_core.workspace.recent import Recent, remember
@@ -44,8 +45,11 @@ class Opened:
         return self.evaluator.auditor if self.evaluator else None
 
     @property
-    def has_roles(self) -> bool:
-        return self.auditor is not None and bool(choose_roles(self.auditor.dataset, None, None)[0])
+    def has_plain_splits(self) -> bool:
+        """Two to compare, and none whose name the user may have to map."""
+        if self.auditor is None or not set(self.auditor.dataset.splits) <= set(STANDARD_SPLITS):
+            return False
+        return bool(choose_roles(self.auditor.dataset, None, None)[0])
 
     @property
     def is_demo(self) -> bool:

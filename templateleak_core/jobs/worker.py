@@ -1,5 +1,6 @@
 """The process that does a job. It is started in the job's folder."""
 
+import gc
 import os
 import threading
 import time
@@ -27,6 +28,8 @@ TASKS = {
 
 
 def main() -> None:
+    # Full collections would take nearly half of the time that torch and transformers take to load.
+    gc.set_threshold(700, 10, 1000)
     job = Job(Path.cwd())
     try:
         with job.lock().acquire(timeout=2):

@@ -17,9 +17,11 @@ _DAY = r"((mon|tues|wednes|thurs|fri|satur|sun)day|(lun|mar|mercre|jeu|vendre|sa
 _FIGURES = re.compile(rf"\b({_DAY} )?(({_MONTH}) )?\w*\d\w*(( of)? ({_MONTH}))?\b")
 _TOKEN = re.compile(r"[^\W_]+|[^\w\s’'&-]")
 _FIRM = re.compile(r"funds?|fonds|sicav|fcp|portfolio|trust|ltd|limited|plc|llc|inc|sas?|gmbh|ag")
+_CITING = "see|section|under|voir|rubrique"
+_CITATION = re.compile(rf" ({_CITING}) \w+")
 _BEFORE_TERM = re.compile(
-    r"the|an?|each|any|its|this|such|other|see|section|under|"
-    r"l|le|la|les|du|des|au|aux|une?|chaque|ce|cette|ses|voir|rubrique"
+    rf"{_CITING}|the|an?|each|any|its|this|such|other|"
+    r"l|le|la|les|du|des|au|aux|une?|chaque|ce|cette|ses"
 )
 _OPENING, _LONGEST_NAME, _PROSE_WORDS, _COVER_WORDS, _MANY_TITLES = 2, 8, 4, 40, 6
 _Phrase = tuple[str, ...]
@@ -31,7 +33,7 @@ def wordings(titles: Sequence[Title], pages: Iterable[str]) -> list[str]:
     lower, runs, mentions, covered = set[str](), set[_Phrase](), Counter[_Phrase](), False
     for number, page in enumerate(pages):
         covered |= not number and len(page.split()) < _COVER_WORDS and len(titles) >= _MANY_TITLES
-        text = f" {folded(page)} "
+        text = _CITATION.sub("", f" {folded(page)} ")
         mentions.update({own: text.count(f" {' '.join(own)} ") for own in opening})
         for line in page.splitlines():
             tokens = _TOKEN.findall(line)

@@ -109,6 +109,8 @@ def headline(result: Audit) -> str:
         return clustering(result)
     reference, target = split_word(roles.reference), split_word(roles.target)
     total = compared(result.signal, overlap.test_pages, f"{target} page")
+    if not overlap.overlap_pages and overlap.test_pages == 1:
+        return f"The {total} matches no {reference} page."
     if not overlap.overlap_pages:
         return f"None of the {total} matches a {reference} page."
     verb = "shares" if overlap.overlap_pages == 1 else "share"

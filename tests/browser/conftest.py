@@ -1,30 +1,47 @@
+"""The tests share a server and a tab, as either takes seconds to warm up.
+
+One that saves anything about a data set which others open takes `own_url`.
+"""
+
 import pytest
 
-from tests.browser.driver import chromium, new_tab, server
+from tests.browser.driver import THRIFTY_FLAGS, chromium, new_tab, server
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
-    with chromium() as browser:
+    with chromium(*THRIFTY_FLAGS) as browser:
         yield browser
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def url(tmp_path_factory):
     with server(tmp_path_factory.mktemp("served")) as url:
         yield url
 
 
 @pytest.fixture
-def tab(browser):
+def own_url(home):
+    with server(home) as url:
+        yield url
+
+
+@pytest.fixture(scope="package")
+def shared_tab(browser):
+    return new_tab(browser)
+
+
+@pytest.fixture
+def tab(shared_tab):
     """A tab that fails its test if it asks for anything beyond this machine."""
-    tab, outside = new_tab(browser), []
+    asked = []
 
-    def refuse(route):
-        outside.append(route.request.url)
-        route.abort()
+    def note(request):
+        asked.append(request.url)
 
-    tab.route(lambda url: not url.startswith(("http://127.0.0.1:", "data:", "blob:")), refuse)
-    yield tab
-    tab.context.close()
-    assert outside == []
+    shared_tab.on("request", note)
+    yield shared_tab
+    shared_tab.goto("about:blank")
+    shared_tab.remove_listener("request", note)
+    local = ("http://127.0.0.1:", "data:", "blob:", "file:")
+    assert [address for address in asked if not address.startswith(local)] == []

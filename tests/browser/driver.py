@@ -21,7 +21,14 @@ CHROMIUM_FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
+THRIFTY_FLAGS = [
+    "--js-flags=--max-opt=1 --min-semi-space-size=64 --initial-old-space-size=512",
+    "--force-prefers-reduced-motion",
+    "--disable-smooth-scrolling",
+]
+"""Less optimising, collecting and animating, which take the cores that other tests need."""
 
 
 @contextmanager
@@ -64,11 +71,11 @@ def _listening(port):
 
 
 @contextmanager
-def chromium():
+def chromium(*flags):
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
         path = os.environ.get("CHROMIUM") or shutil.which("chromium")
-        browser = playwright.chromium.launch(executable_path=path, args=CHROMIUM_FLAGS)
+        browser = playwright.chromium.launch(executable_path=path, args=[*CHROMIUM_FLAGS, *flags])
         yield browser
         browser.close()
 

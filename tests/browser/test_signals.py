@@ -32,7 +32,7 @@ def forms(tmp_path):
 )
 def test_every_screen_works_with_each_signal(signal, tau, evidence, tab, url, forms):
     visit(tab, f"{url}/overview?data={forms}")
-    lead(tab).to_contain_text("None of the 1")
+    lead(tab).to_contain_text("The 1 annotated test page matches no training page")
     choose(tab, "Signal", signal)
     lead(tab).to_contain_text("1 of 1")
     expect(tab.get_by_role("slider", name="Bins B")).to_be_hidden()

@@ -11,7 +11,7 @@ from templateleak_core.progress import silent
 from templateleak_core.review.frame import build_frame
 from templateleak_core.review.labels import saved_labels
 from templateleak_core.review.queue import Review
-from tests.browser.driver import choose, go_to, lead, load_path, server, settle, visit
+from tests.browser.driver import choose, go_to, lead, load_path, settle, visit
 from tests.browser.test_evaluating import open_tab, sentence
 from tests.reporting.reading import body
 
@@ -39,40 +39,39 @@ def test_explore(tab, url, real_data):
     expect(tab.locator("button.card")).to_have_count(24)
 
 
-def test_validate(tab, home, real_data):
+def test_validate(tab, own_url, real_data):
     """It answers as the text signal would, which finds copies that the questions signal misses."""
     dataset = load(real_data("funsd"))
     by_text, settings = audit(dataset, signal="text"), audit(dataset).settings
-    with server(home) as url:
-        visit(tab, f"{url}/load")
-        load_path(tab, real_data("funsd"))
-        lead(tab).to_contain_text("8 of 50")
-        go_to(tab, "Review")
-        frame = build_frame(Auditor(dataset), settings, silent)
-        for count in range(1, 41):
-            tab.locator(".pane").first.wait_for()
-            row = int(tab.locator(".stage").get_attribute("data-shown").split()[-1])
-            first, second = by_text.clusters.labels[list(Review.read(frame).pair(row))]
-            tab.keyboard.press("s" if first == second else "d")
-            if count % 5 == 0:
-                expect(tab.locator(".review .count")).to_have_text(f"{count} of 50 saved")
-        assert len(saved_labels(dataset)) == 40
-        best = Review.read(frame).estimates.recommended
-        assert best < 0.7
-        tab.get_by_role("button", name=f"Use τ = {best:g}").click()
-        lead(tab).to_contain_text(f"The 40 answers support the present τ = {best:g}")
+    visit(tab, f"{own_url}/load")
+    load_path(tab, real_data("funsd"))
+    lead(tab).to_contain_text("8 of 50")
+    go_to(tab, "Review")
+    frame = build_frame(Auditor(dataset), settings, silent)
+    for count in range(1, 41):
+        tab.locator(".pane").first.wait_for()
+        row = int(tab.locator(".stage").get_attribute("data-shown").split()[-1])
+        first, second = by_text.clusters.labels[list(Review.read(frame).pair(row))]
+        tab.keyboard.press("s" if first == second else "d")
+        if count % 5 == 0:
+            expect(tab.locator(".review .count")).to_have_text(f"{count} of 50 saved")
+    assert len(saved_labels(dataset)) == 40
+    best = Review.read(frame).estimates.recommended
+    assert best < 0.7
+    tab.get_by_role("button", name=f"Use τ = {best:g}").click()
+    lead(tab).to_contain_text(f"The 40 answers support the present τ = {best:g}")
 
-        go_to(tab, "Clusters")
-        tab.locator("button.card").first.click()
-        tab.get_by_role("button", name="Split off the second page").click()
-        expect(tab.get_by_test_id("stMain")).to_contain_text("include 1 manual correction")
-        go_to(tab, "Overview")
-        before = audit(dataset, tau=best, corrections=False).overlap.overlap_pages
-        assert audit(dataset, tau=best).overlap.overlap_pages == before - 1
-        lead(tab).to_contain_text(f"{before - 1} of 50")
+    go_to(tab, "Clusters")
+    tab.locator("button.card").first.click()
+    tab.get_by_role("button", name="Split off the second page").click()
+    expect(tab.get_by_test_id("stMain")).to_contain_text("include 1 manual correction")
+    go_to(tab, "Overview")
+    before = audit(dataset, tau=best, corrections=False).overlap.overlap_pages
+    assert audit(dataset, tau=best).overlap.overlap_pages == before - 1
+    lead(tab).to_contain_text(f"{before - 1} of 50")
 
 
-def test_present(tab, url, demo, tmp_path):
+def test_present(tab, own_url, demo, tmp_path):
     def save(name):
         tab.get_by_role("button", name="Save").first.click()
         tab.get_by_role("textbox", name="Name").fill(name)
@@ -80,7 +79,7 @@ def test_present(tab, url, demo, tmp_path):
         expect(tab.get_by_text("It is saved.")).to_be_visible()
         tab.keyboard.press("Escape")
 
-    visit(tab, f"{url}/evaluate")
+    visit(tab, f"{own_url}/evaluate")
     tab.get_by_text("Add a model", exact=True).click()
     choose(tab, "Device", "cpu")
     tab.get_by_role("button", name=re.compile("Run$")).click()
@@ -93,7 +92,7 @@ def test_present(tab, url, demo, tmp_path):
     tab.reload()
     settle(tab)
     go_to(tab, "Evaluate")
-    expect(tab.locator(".st-key-slices")).to_contain_text("demo-small")
+    expect(tab.locator(".st-key-slices[data-stale=false]")).to_contain_text("demo-small")
     choose(tab, "Model", "demo-small")
     lead(tab).to_contain_text("demo-small scores")
     expect(tab.get_by_test_id("stDataFrame").first).to_contain_text("Overlap − novel")
@@ -141,5 +140,5 @@ def test_present(tab, url, demo, tmp_path):
     choose(tab, "Reopen", "before")
     expect(tab.locator(".st-key-report .tl-lead")).to_contain_text("63%")
     address = tab.get_by_role("link", name="Audit its data set now").get_attribute("href")
-    visit(tab, f"{url}/{address}")
+    visit(tab, f"{own_url}/{address}")
     lead(tab).to_contain_text("67 of 107")

@@ -27,7 +27,8 @@ SMALL = ASSETS / "demo" / "small.pt"
 
 def python(code, *words, cwd):
     """ultralytics patches the process that imports it, so it never runs in this one."""
-    start = "import sys; from templateleak_core.models.runtime import import_ultralytics as i; "
+    start = "import atexit, gc, sys; gc.disable(); atexit.register(gc.freeze); "
+    start += "from templateleak_core.models.runtime import import_ultralytics as i; "
     command = [sys.executable, "-c", f"{start}ultralytics = i(); {code}", *map(str, words)]
     subprocess.run(command, check=True, cwd=cwd)
 

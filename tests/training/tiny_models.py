@@ -3,6 +3,7 @@
 This runs as a process of its own, to keep torch out of pytest's.
 """
 
+import gc
 import json
 import string
 import sys
@@ -82,4 +83,6 @@ def train_each(folder, data):
 
 
 if __name__ == "__main__":
+    gc.disable()
     {"build": build, "train": train_each}[sys.argv[1]](*map(Path, sys.argv[2:]))
+    gc.freeze()
