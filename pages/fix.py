@@ -14,6 +14,8 @@ from templateleak_core.resplitting.resplit import plan_each
 from templateleak_core.views import fix_wording, wording
 
 shell.enter(__file__)
+if st.session_state.pop("just_chosen", False):
+    st.switch_page("pages/overview.py")
 auditor, result = session.audited()
 
 text.lead(

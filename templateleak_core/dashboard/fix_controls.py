@@ -143,5 +143,6 @@ def _show_outcome(written: Resplit, plan: Resplit) -> None:
     def open_export() -> None:
         state.open_data(request)
         state.choose(signal=after.signal.name, field=after.settings.grouping.field or "")
+        state.choose(just_chosen=True)
 
     st.button("Open the export", on_click=open_export, icon=":material/folder_open:")
