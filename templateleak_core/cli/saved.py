@@ -33,6 +33,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.report:
         check_output(arguments.report, "--report", [Path(audits[0].origin.path)])
         write_whole(arguments.report, [to_html(saved.saved_report(names[0], arguments.private))])
+        say(f"Wrote the report to {arguments.report}.")
     elif arguments.remove:
         for name in names:
             saved.remove_saved(name)
