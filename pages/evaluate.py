@@ -24,11 +24,19 @@ if found is None:
 
 result, metric = found.evaluation, found.metric
 if result is None:
-    text.lead(
-        "Add a model to see what the overlap does to its score.",
-        f"It is scored on the {wording.split_word(found.roster.split)} pages that share a template "
-        "with training, and on those that do not. No model at hand? Run the lookup baseline.",
-    )
+    if audit.roles:
+        text.lead(
+            "Add a model to see what the overlap does to its score.",
+            f"It is scored on the {wording.split_word(audit.roles.target)} pages that share a "
+            "template with training, and on those that do not. No model at hand? Run the lookup "
+            "baseline.",
+        )
+    else:
+        text.lead(
+            "Add a model to score it.",
+            "Without a second split there is no overlap, so it gets one score and no gap.",
+        )
+        session.link_to_load("Set the splits")
     choose_metric(found)
     show_unscored(found)
     with st.container(border=True):
@@ -64,7 +72,7 @@ with left:
     display.chart(score_charts.slice_bars(result), "slices", f"{metric.title} on each slice")
 if model.gap.value is not None:
     with right:
-        display.chart(score_charts.gap_intervals(result), "intervals", "Gap and inflation")
+        display.chart(score_charts.gap_intervals(result, model), "intervals", "Gap and inflation")
 
 text.section(
     f"{model.name}, slice by slice",

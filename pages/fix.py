@@ -20,7 +20,7 @@ auditor, result = session.audited()
 
 text.lead(
     wording.headline(result),
-    "Each of these keeps whole documents and templates together. The source is never changed.",
+    "Three ways to a clean split, and what each costs. The source is never changed.",
 )
 if len(result.dataset) > QUICK_PAGES:  # On a smaller one, the plan itself is checked.
     show_second_opinion(auditor, result)

@@ -2,10 +2,12 @@
 
 import streamlit as st
 
+from templateleak_core.auditing.roles import choose_roles
 from templateleak_core.dashboard import session, shell, text
 from templateleak_core.dashboard.chooser import choose_data
-from templateleak_core.dashboard.cluster_setting import cluster_setting
-from templateleak_core.dashboard.findings import reading_options, show_findings
+from templateleak_core.dashboard.contents import show_contents
+from templateleak_core.dashboard.reading_controls import reading_options
+from templateleak_core.dashboard.scheduler_setting import scheduler_setting
 from templateleak_core.phrases import counted
 from templateleak_core.views import wording
 
@@ -23,7 +25,7 @@ if opened.auditor is None:
         text.callout(opened.error, "error")
     choose_data()
     reading_options()
-    cluster_setting()
+    scheduler_setting()
     st.stop()
 
 dataset = opened.auditor.dataset
@@ -33,8 +35,14 @@ if dataset.warnings:
 name = "The demo" if opened.is_demo else dataset.root.name
 text.lead(f"{name} has {wording.contents(dataset)}.", origin)
 choose_data()
+roles, reasons = choose_roles(dataset, None, None)
+if roles is None:
+    text.callout(" ".join(reasons), "warning")
+    reading_options(needed=True)
+    st.page_link("pages/fix.py", label="Or make a split by template", icon=":material/call_split:")
 if st.button("See the audit", type="primary", icon=":material/arrow_forward:"):
     st.switch_page("pages/overview.py")
-show_findings(dataset)
-reading_options()
-cluster_setting()
+show_contents(dataset)
+if roles:
+    reading_options()
+scheduler_setting()

@@ -50,8 +50,10 @@ def choose_roles(
         if "train" not in dataset.splits:
             warnings.append(f"There is no train split, so {reference} is the reference.")
     if reference is None or target is None:
+        only = reference or target
+        cause = f"only {only} has pages" if only else "no page is in a split"
         return None, [
-            "There are not two splits to compare, so pages are clustered but no overlap is "
+            f"There are not two splits to compare: {cause}. Pages are clustered, but no overlap is "
             "measured. Name folders or files train and test, or give a document,split CSV."
         ]
     return Roles(reference, target), warnings

@@ -29,6 +29,12 @@ class SecondOpinion:
             return found > 0
         return found - own.overlap_pages >= MATERIAL * own.test_pages
 
+    def overrules(self, result: Audit) -> bool:
+        """It finds so much more that the audit's own figure would mislead: twice as much."""
+        if self.overlap is None or not self.finds_more(result):
+            return False
+        return result.overlap is None or self.overlap.fraction >= 2 * result.overlap.fraction
+
 
 def checking_signal(result: Audit) -> Signal | None:
     """`aligned`; or `combined`, which is slower, where the signal seems to see nothing.

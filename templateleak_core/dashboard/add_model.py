@@ -18,14 +18,9 @@ from templateleak_core.demo.folder import is_demo
 from templateleak_core.errors import InputError
 from templateleak_core.evaluating.roster import Roster
 from templateleak_core.extraction.task import find_task, is_for_titles
+from templateleak_core.extras import DETECTOR, EXTRACTOR
 from templateleak_core.metric import F1, MAP, Metric
 from templateleak_core.models.detection import MAX_IMAGE_SIZE, MIN_IMAGE_SIZE, detection_job
-from templateleak_core.models.runtime import (
-    INSTALL,
-    MISSING_EXTRACTOR,
-    detector_installed,
-    extractor_installed,
-)
 from templateleak_core.models.weights import DEMO_MODEL, PRESETS, Weights, find_weights, weights_in
 from templateleak_core.predictions.extracted import LINES
 from templateleak_core.predictions.files import metric_of, model_names, prediction_files
@@ -54,16 +49,22 @@ def add_model(roster: Roster, metric: Metric) -> None:
             "no FinTOC lists of titles.",
             "warning",
         )
-    own, show = (
-        ("Run a detector", _run_detector)
+    own, show, extra = (
+        ("Run a detector", _run_detector, DETECTOR)
         if metric is MAP
-        else ("Run the title detector", _find_titles)
+        else ("Run the title detector", _find_titles, None)
         if is_for_titles(roster.dataset)
-        else ("Train an extractor", _train_extractor)
+        else ("Train an extractor", _train_extractor, EXTRACTOR)
     )
-    model, files, baseline = st.tabs([own, "Bring predictions", "Lookup baseline"])
+    missing = extra if extra and not extra.installed else None
+    titles = [own, "Bring predictions", "Lookup baseline"]
+    model, files, baseline = st.tabs(titles, default=titles[1] if missing else own)
     with model:
-        show(roster)
+        if missing:
+            text.paragraph(f"{missing.lack} Install it, then reload. The other tabs do without.")
+            st.code(missing.command, "sh")
+        else:
+            show(roster)
     with files:
         _bring_predictions(roster, metric)
     with baseline:
@@ -81,13 +82,6 @@ def start_demo_baseline(roster: Roster) -> None:
 
 
 def _run_detector(roster: Roster) -> None:
-    if not detector_installed():
-        text.paragraph(
-            "Running a detector needs the detector extra, which brings ultralytics and torch. "
-            "Install it from TemplateLeak's folder, then reload. The other tabs work without it."
-        )
-        st.code(INSTALL, "sh")
-        return
     options = [*PRESETS, _OWN]
     first = DEMO_MODEL if is_demo(roster.dataset.root) else _OWN
 
@@ -132,10 +126,6 @@ def _own_weights() -> Weights:
 
 
 def _train_extractor(roster: Roster) -> None:
-    if not extractor_installed():
-        text.paragraph(f"{MISSING_EXTRACTOR}. The other tabs work without it.")
-        return
-
     @reported("add")
     def run() -> None:
         typed = st.session_state

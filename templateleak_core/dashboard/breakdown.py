@@ -27,5 +27,5 @@ def show_breakdown(result: Audit) -> None:
                 galleries.pair_cards(result.dataset, leak.examples[:_PAIRS_SHOWN]), kind
             )
     if len(result.clusters):
-        text.section("Group sizes", wording.clustering(result))
+        text.section("Cluster sizes", wording.clustering(result))
         display.chart(tuning_charts.cluster_sizes(result), "sizes", "Clusters by size")

@@ -39,11 +39,11 @@ def pair_actions(result: Audit, first: int, second: int) -> None:
     labels = result.clusters.labels
     with st.container(horizontal=True, vertical_alignment="center"):
         if labels[first] != labels[second]:
-            _button(result, "Merge their clusters", first, second)
+            _merge_button(result, "Merge their clusters", first, second)
             return
         unit = result.signal.unit
-        _button(result, f"Split off the first {unit}", first, None)
-        _button(result, f"Split off the second {unit}", second, None)
+        _split_button(result, f"Split off the first {unit}", first, second)
+        _split_button(result, f"Split off the second {unit}", second, first)
         reach = "under every signal and τ" if unit == "page" else "at any τ"
         st.caption(f"A {unit} that is split off matches nothing, {reach}.")
 
@@ -72,14 +72,21 @@ def merge_picker(result: Audit, page: int) -> None:
         own, other = page, telling_pair(result, np.flatnonzero(clusters.labels == number))[1]
     pair = galleries.gallery([PairView(result, other, own).card()])
     display.open_pages(display.pictures(pair, "merge_preview"))
-    _button(result, f"Merge with cluster {number}", own, other)
+    _merge_button(result, f"Merge with cluster {number}", own, other)
 
 
-def _button(result: Audit, label: str, page: int, other: int | None) -> None:
-    st.button(
-        label,
-        icon=":material/call_split:" if other is None else ":material/merge:",
-        on_click=reported("corrections")(
-            lambda: correct(result.dataset, page, other, state.reviewer())
-        ),
-    )
+def _split_button(result: Audit, label: str, page: int, staying: int) -> None:
+    @reported("corrections")
+    def split() -> None:
+        correct(result.dataset, page, None, state.reviewer())
+        st.query_params.update(page=str(staying), beside=str(page))  # Stay on this cluster.
+
+    st.button(label, icon=":material/call_split:", on_click=split)
+
+
+def _merge_button(result: Audit, label: str, page: int, other: int) -> None:
+    @reported("corrections")
+    def merge() -> None:
+        correct(result.dataset, page, other, state.reviewer())
+
+    st.button(label, icon=":material/merge:", on_click=merge)

@@ -121,6 +121,8 @@ def show_export(plan: Resplit) -> None:
             "export", object(), partial(write_resplit, plan, out, format, overwrite)
         )
         st.session_state.exported = inputs, written
+        if written:  # The outcome may lie below the window's edge.
+            st.toast("The export is written. Its audit is below the button.")
     known, written = st.session_state.get("exported", (None, None))
     if written and known == inputs:
         _show_outcome(written, plan)

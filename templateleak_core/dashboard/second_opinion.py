@@ -62,15 +62,17 @@ def _panel(result: Audit, signal: Signal, check: Background[SecondOpinion], poll
         st.rerun()
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         if check.running:
-            st.progress(check.fraction, f"Checking with the {signal.name} signal. {check.step}…")
-            st.button("Skip the check", on_click=check.cancel, type="tertiary")
+            st.progress(check.fraction, f"Second opinion, by {signal.name}. {check.step}…")
+            st.button("Skip it", on_click=check.cancel, type="tertiary")
         elif check.result is None:
             cause = f"failed. {check.error}" if check.error else "was skipped."
-            text.paragraph(f"The check with the {signal.name} signal {cause}", "small")
-            st.button("Check now", on_click=check.start, type="tertiary")
+            text.paragraph(f"The {signal.name} signal's second opinion {cause}", "small")
+            st.button("Get it now", on_click=check.start, type="tertiary")
         elif check.result.finds_more(result):
-            text.callout(wording.second_opinion(result, check.result), "alarm")
-            if st.button(f"Use {signal.name}", type="primary"):
+            grave = check.result.overrules(result)
+            sentence = wording.second_opinion(result, check.result)
+            text.callout(sentence, "alarm" if grave else "warning")
+            if st.button(f"Use {signal.name}", type="primary" if grave else "secondary"):
                 state.choose_later(signal=signal.name)
                 st.rerun()
         else:

@@ -67,7 +67,8 @@ def show_reader(dataset: Dataset | None) -> None:
     with lead:
         text.lead(
             title_wording.found(printable(found.path.name), found.titles, found.pages),
-            "Click a title to see it marked on its page.",
+            "The data set has no PDF, so this is a sample. " * (chosen == _SAMPLE and not own)
+            + "Click a title to see it marked on its page.",
         )
     key = f"page_of_{chosen}_{found.pages}"
     st.session_state[key] = st.session_state.pop("turn_to", st.session_state.get(key, 1))

@@ -6,14 +6,13 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from contextvars import ContextVar
-from importlib.util import find_spec
 from itertools import islice
 from typing import Generic, Protocol
 
 from templateleak_core.compiled import cores
-from templateleak_core.errors import InputError
 from templateleak_core.execution.processes import Packed, Processes
 from templateleak_core.execution.task import Failure, R, T, Task
+from templateleak_core.extras import CLUSTER
 
 SCHEDULER_VARIABLE = "TEMPLATELEAK_SCHEDULER"
 """The address that the dashboard starts with."""
@@ -68,11 +67,8 @@ def executor(task: Task[T, R]) -> Iterator[Executor[T, R]]:
 @contextmanager
 def scheduled_on(address: str | None) -> Iterator[None]:
     """For this thread. None leaves it as it is."""
-    if address and find_spec("distributed") is None:
-        raise InputError(
-            "A scheduler needs the cluster extra, which brings Dask. In TemplateLeak's folder, "
-            'run: pip install ".[cluster]"'
-        )
+    if address:
+        CLUSTER.require()
     token = _SCHEDULER.set(address or scheduler())
     try:
         yield

@@ -11,12 +11,13 @@ from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
 from templateleak_core.execution.executor import Executor, executor, scheduled_on, scheduler
 from templateleak_core.execution.task import Failure, Task, file_seconds
+from templateleak_core.extras import DETECTOR
 from templateleak_core.formats.base import PageSource
 from templateleak_core.jobs.job import Job, Spec
 from templateleak_core.jobs.reporter import Reporter
 from templateleak_core.models.detector_call import Detections, DetectorCall
 from templateleak_core.models.pages import PageList, pages_digest, pictures_stamp
-from templateleak_core.models.runtime import MISSING, check_device, detector_installed
+from templateleak_core.models.runtime import check_device
 from templateleak_core.models.weights import Weights, fetch
 from templateleak_core.phrases import counted, listed
 from templateleak_core.predictions.raw import MODEL, RawPredictions
@@ -31,8 +32,7 @@ _Detector = Executor[list[PageSource], Detections]
 def detection_job(
     dataset: Dataset, split: str, weights: Weights, device: str, image_size: int | None
 ) -> Job:
-    if not detector_installed():
-        raise InputError(MISSING)
+    DETECTOR.require()
     check_device(device)
     check_image_size(image_size)
     spec = Spec(

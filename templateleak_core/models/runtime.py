@@ -1,37 +1,17 @@
-"""Whether the extras are there, how their libraries are imported, and the device to run on."""
+"""How the extras' libraries are imported, and the device to run on."""
 
 import os
 import re
-from importlib.util import find_spec
 from types import ModuleType
 
 from templateleak_core.errors import InputError
+from templateleak_core.extras import DETECTOR, EXTRACTOR
 from templateleak_core.workspace.home import home
-
-INSTALL = 'pip install ".[detector]"'
-MISSING = (
-    "Running a detector needs the detector extra, which brings ultralytics and torch. "
-    f"In TemplateLeak's folder, run: {INSTALL}"
-)
-INSTALL_EXTRACTOR = 'pip install ".[extractor]"'
-MISSING_EXTRACTOR = (
-    "Training or running an extractor needs the extractor extra, which brings transformers and "
-    f"torch. In TemplateLeak's folder, run: {INSTALL_EXTRACTOR}"
-)
-
-
-def extractor_installed() -> bool:
-    return all(find_spec(name) for name in ("transformers", "torch"))
-
-
-def detector_installed() -> bool:
-    return all(find_spec(name) for name in ("ultralytics", "onnxruntime"))
 
 
 def import_ultralytics() -> ModuleType:
     """Call only in a process of its own: the import patches PIL and torch for good."""
-    if not detector_installed():
-        raise InputError(MISSING)
+    DETECTOR.require()
     settings = home() / "ultralytics"
     settings.mkdir(parents=True, exist_ok=True)
     os.environ.update(
@@ -53,15 +33,14 @@ def import_ultralytics() -> ModuleType:
         raise InputError("Loading weights safely needs torch 2.6 or later. Please upgrade it.")
     if not getattr(ultralytics.utils, "SAFE_LOAD", False):
         raise InputError(
-            f"This ultralytics cannot load weights safely. To upgrade it, run: {INSTALL}"
+            "This ultralytics cannot load weights safely. Run: pip install --upgrade ultralytics"
         )
     module: ModuleType = ultralytics
     return module
 
 
 def import_transformers() -> ModuleType:
-    if not extractor_installed():
-        raise InputError(MISSING_EXTRACTOR)
+    EXTRACTOR.require()
     os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_PROGRESS_BARS="1")
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     import transformers

@@ -76,7 +76,7 @@ def evidence(subject: Subject) -> Iterator[Section]:
 def _data_set(subject: Subject) -> Section:
     dataset = subject.audit.dataset
     found, shown = dataset.findings, () if subject.private else dataset.warnings[:_WARNINGS]
-    sources = f"Splits come from {found.split_source}. Documents come from {found.document_source}."
+    sources = f"{wording.split_origin(dataset)} Documents come from {found.document_source}."
     more = len(dataset.warnings) - len(shown)
     blocks: list[Block] = [Table.of(tables.split_table(dataset))]
     if dataset.has_boxes:
@@ -103,7 +103,7 @@ def _slices(audit: Audit, evaluation: Evaluation | None) -> Section:
 def _scores(result: Evaluation) -> Iterator[Section]:
     figures = {f"Each model's {result.metric.title} on each slice": score_charts.slice_bars(result)}
     if result.lead.gap.value is not None:
-        figures["Gap and inflation"] = score_charts.gap_intervals(result)
+        figures["Gap and inflation"] = score_charts.gap_intervals(result, result.lead)
     yield Section(
         "What the overlap does to the score",
         f"{result.metric.explanation} The gap is overlap minus novel, and the inflation is all "
@@ -174,7 +174,7 @@ def _clusters(subject: Subject) -> Iterator[Section]:
     audit = subject.audit
     if len(audit.clusters):
         yield Section(
-            "Group sizes",
+            "Cluster sizes",
             f"A cluster is the pages of one template. {wording.clustering(audit)}",
             [Charts.of({"Clusters by size": tuning_charts.cluster_sizes(audit)})],
         )

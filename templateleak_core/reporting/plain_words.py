@@ -22,10 +22,10 @@ def conclusion(subject: Subject) -> str:
     audit, model = subject.audit, _model(subject)
     overlap = audit.overlap
     if missed := subject.overruling:
-        usual = f", where the first method finds {percent(overlap.fraction)}" if overlap else ""
+        usual = f", where this audit finds {percent(overlap.fraction)}" if overlap else ""
         return (
-            f"The score may be too high, and we cannot tell by how much: a closer check finds that "
-            f"{_exposure(missed)}{usual}."
+            f"The score may be too high, and we cannot tell by how much: a second opinion finds "
+            f"that {_exposure(missed)}{usual}."
         )
     if overlap is None or audit.roles is None:
         lack = "pages that this audit can compare" if audit.roles else "training and test splits"
@@ -85,9 +85,9 @@ def answers(subject: Subject) -> list[Answer]:
         f"compared, going by their {basis(audit)}."
     )
     if subject.overruling:
-        exposure += " This page follows the closer check, and the evidence the first method."
+        exposure += " That is the second opinion. The evidence below is the first audit's."
     elif subject.missed and (found := subject.missed.overlap):
-        exposure += f" A closer check finds {found.overlap_pages:,} of {found.test_pages:,}."
+        exposure += f" A second opinion finds {found.overlap_pages:,} of {found.test_pages:,}."
     question = f"How much of {target} shares a template with {reference}?"
     return [
         Answer("Exposure", question, percent(overlap.fraction), exposure),
@@ -134,7 +134,10 @@ def next_steps(subject: Subject) -> list[str]:
     steps = []
     if subject.missed:
         name = subject.missed.signal.name
-        steps.append(f"Audit again with the closer check (the {name} signal), which finds more.")
+        steps.append(
+            f"Audit again with the {name} signal, which gave the second opinion, and see by eye "
+            "whether its further matches are real."
+        )
     if subject.overruling:
         return [*steps, resplit, gate]
     if overlap is None:
@@ -163,7 +166,7 @@ def next_steps(subject: Subject) -> list[str]:
 def _effect(subject: Subject) -> tuple[str, str]:
     overlap, model = subject.audit.overlap, _model(subject)
     if subject.overruling:
-        return "We cannot tell", "No model was scored on the pages that the closer check finds."
+        return "We cannot tell", "No model was scored on the pages that the second opinion finds."
     if overlap and not (overlap.overlap_pages and overlap.novel_pages):
         lack = "new" if overlap.overlap_pages else "shared"
         return "Not measurable", f"No page has a {lack} template, so there is nothing to compare."

@@ -60,9 +60,7 @@ class Subject:
 
     @property
     def overruling(self) -> Audit | None:
-        """The check, if it finds so much more that the audit's own figure would mislead."""
-        own, found = self.audit.overlap, self.missed.overlap if self.missed else None
-        return self.missed if found and (not own or found.fraction >= 2 * own.fraction) else None
+        return self.check if self.opinion and self.opinion.overrules(self.audit) else None
 
     def made_private(self) -> "Subject":
         problem = self.problem and "The saved labels could not be read."

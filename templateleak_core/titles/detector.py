@@ -4,9 +4,9 @@ from pathlib import Path
 
 from templateleak_core.dataset import Title
 from templateleak_core.progress import Progress, silent
+from templateleak_core.titles.assembly import Found, titles_on, with_depths
 from templateleak_core.titles.document import read_document
 from templateleak_core.titles.model import TitleModel
-from templateleak_core.titles.outline import Found, titles_on, with_depths
 
 
 def find_titles(path: Path, model: TitleModel, progress: Progress = silent) -> list[Title]:

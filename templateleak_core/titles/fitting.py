@@ -10,10 +10,10 @@ from templateleak_core.arrays import Floats
 from templateleak_core.dataset import Title
 from templateleak_core.errors import InputError
 from templateleak_core.titles import relative_features
+from templateleak_core.titles.assembly import titles_on, with_depths
 from templateleak_core.titles.examples import Example
 from templateleak_core.titles.groups import RELATIVE_GROUPS
 from templateleak_core.titles.model import VERSION, TitleModel
-from templateleak_core.titles.outline import titles_on, with_depths
 from templateleak_core.titles.paper_features import LEAST, SIZE, SIZE_BINS, size_bin
 from templateleak_core.titles.scores import Counts, Tally, matched
 

@@ -9,6 +9,7 @@ import msgspec
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
 from templateleak_core.extraction.task import TITLES, task_of
+from templateleak_core.extras import DETECTOR, EXTRACTOR
 from templateleak_core.formats.registry import has_pictures
 from templateleak_core.metric import F1, MAP, Metric
 from templateleak_core.models import runtime
@@ -75,12 +76,10 @@ def find_learner(
     check_image_size(image_size)
     recipe = make_recipe(is_detector(model), preset, epochs, rate)
     if not is_detector(model):
-        if not runtime.extractor_installed():
-            raise InputError(runtime.MISSING_EXTRACTOR)
+        EXTRACTOR.require()
         encoder = _encoder(model)
         return Learner(Path(encoder).name, recipe, device, encoder)
-    if not runtime.detector_installed():
-        raise InputError(runtime.MISSING)
+    DETECTOR.require()
     if model.casefold() in BLANK_DETECTORS:
         return Learner(model.casefold(), recipe, device, image_size=image_size)
     if model.lower().endswith(".onnx"):

@@ -37,13 +37,13 @@ def headline(estimates: Estimates | None, tau: float, unit: str) -> str:
 
 def answers(estimates: Estimates, result: Audit) -> list[Answer]:
     tau, own, unit = result.settings.tau, result.direct_share, result.signal.unit
-    measured = "" if own is None else f"At τ = {tau:g} the signal says {percent(own)}. "
+    measured = "" if own is None else f" The signal says {percent(own)} at τ = {tau:g}."
     cards = [
         Answer(
             "Overlap",
             "Direct, by the answers" + f", in {unit}s" * (unit != "page"),
             percent(estimates.overlap.value),
-            measured + _spread(estimates.overlap),
+            _spread(estimates.overlap) + measured,
         )
     ]
     at_tau = estimates.curve.get(round(tau, 2), {})
@@ -112,7 +112,7 @@ def reveal(review: Review, label: pd.Series, tau: float) -> str:
     ]
     side = "a match" if label["similarity"] >= tau - 1e-9 else "no match"
     return (
-        f"You said {label['answer']} of {joined(pages)}. Their similarity is "
+        f"You answered “{label['answer']}” for {joined(pages)}. Their similarity is "
         f"{label['similarity']:.2f}: {side} at τ = {tau:g}."
     )
 
@@ -128,7 +128,8 @@ def best_signal(scores: pd.DataFrame, pages: int) -> str:
 
 
 def _spread(share: Bounded) -> str:
-    sentence = f"95% interval: {percent(share.low)} to {percent(share.high)}."
+    low, high = percent(share.low), percent(share.high)
+    sentence = f"95% interval: {low} to {high}." if low != high else "95% interval: within a point."
     if share.most - share.least > 0.005:
         sentence += f" Unsure answers alone allow {percent(share.least)} to {percent(share.most)}."
     return sentence

@@ -22,20 +22,22 @@ def slice_bars(result: Evaluation) -> go.Figure:
     )
 
 
-def gap_intervals(result: Evaluation) -> go.Figure:
+def gap_intervals(result: Evaluation, chosen: ModelScores) -> go.Figure:
+    """The baseline only if it is the chosen model, since its gap would dwarf the others."""
+    models = [model for model in result.models if model is chosen or not model.baseline]
     figure = chart(
         f"Difference in {result.metric.title} (points), with its 95% interval",
         "",
         model_height(len(result.models)),
     )
     for name, estimates, colour, offset in (
-        ("Gap", [model.gap for model in result.models], palette.OVERLAP, -0.14),
-        ("Inflation", [model.inflation for model in result.models], palette.BAR, 0.14),
+        ("Gap", [model.gap for model in models], palette.OVERLAP, -0.14),
+        ("Inflation", [model.inflation for model in models], palette.BAR, 0.14),
     ):
         add_estimates(figure, name, estimates, colour, offset)
     figure.add_vline(0, line={"color": palette.GREY, "width": 1.5}, opacity=1)
     figure.update_xaxes(rangemode="tozero")
-    return figure.update_yaxes(**model_axis([model.name for model in result.models]))
+    return figure.update_yaxes(**model_axis([model.name for model in models]))
 
 
 def add_estimates(

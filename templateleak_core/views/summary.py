@@ -52,7 +52,7 @@ def summary(result: Audit, advice: str = "") -> str:
             _wrap(line)
             for line in (
                 wording.accounting(dataset),
-                f"Splits come from {dataset.findings.split_source}.",
+                wording.split_origin(dataset),
                 f"Documents come from {dataset.findings.document_source}.",
             )
         ),

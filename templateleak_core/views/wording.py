@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from templateleak_core.auditing.result import Audit
 from templateleak_core.auditing.second_opinion import SecondOpinion, finds_little
-from templateleak_core.dataset import Dataset
+from templateleak_core.dataset import UNASSIGNED, Dataset
 from templateleak_core.formats.registry import FORMATS
 from templateleak_core.phrases import counted
 from templateleak_core.signals.base import Signal
@@ -68,6 +68,12 @@ def contents(dataset: Dataset) -> str:
         f"with {counted(len(dataset.boxes.classes), 'box')}, "
         f"read as {FORMATS[dataset.format].title}"
     )
+
+
+def split_origin(dataset: Dataset) -> str:
+    if dataset.splits == (UNASSIGNED,):
+        return "No page is in a split."
+    return f"Splits come from {dataset.findings.split_source}."
 
 
 def accounting(dataset: Dataset) -> str:
@@ -140,12 +146,15 @@ def second_opinion(result: Audit, opinion: SecondOpinion) -> str:
         return f"The {name} signal finds nothing to compare either."
     pages = compared(opinion.signal, found.test_pages, f"{split_word(result.roles.target)} page")
     figure = f"{found.overlap_pages:,} of {pages} ({percent(found.fraction)})"
-    if not opinion.finds_more(result):
-        return f"As a check, the {name} signal, which holds on scans, finds {figure}."
-    return (
-        f"The {result.signal.name} signal is missing templates. By the {name} signal, which holds "
-        f"on scans and revisions, the overlap is {figure}."
-    )
+    if opinion.overrules(result):
+        return (
+            f"The {result.signal.name} signal may be missing templates. By the {name} signal, "
+            f"which holds on scans and revisions, the overlap is {figure}."
+        )
+    sentence = f"As a second opinion, the {name} signal finds {figure}."
+    if opinion.finds_more(result):
+        sentence += " The further pages may be scans and revisions, or only look-alikes."
+    return sentence
 
 
 def other_leaks(result: Audit) -> str:
@@ -227,7 +236,8 @@ def answers(result: Audit, verdict: str | None = None) -> list[Answer]:
     if test:
         spread = "" if test.z is None else f" (z = {signed(test.z)}, p = {p_value(test.p_value)})"
         verdict = verdict or result.verdict
-        caveat = ", which judges the split and not the score" if verdict == "refuted" else ""
+        caveat = ", which judges the split and not the score: a random split leaks too"
+        caveat *= verdict == "refuted"
         split = f"{against_chance(result)[:-1]}{spread}. By the paper's rule: “{verdict}”{caveat}."
     return [
         Answer(

@@ -121,6 +121,8 @@ def test_without_the_extra_the_screen_says_how_to_install_it(tab, home, folder, 
     hidden = "import sys; sys.modules['ultralytics'] = None; import templateleak_core.__main__"
     with server(home, folder, command=(sys.executable, "-c", hidden)) as url:
         visit(tab, f"{url}/evaluate")
+        expect(tab.get_by_role("tab", selected=True)).to_have_text("Bring predictions")
+        tab.get_by_role("tab", name="Run a detector").click()
         expect(tab.get_by_test_id("stCode")).to_contain_text("pip install")
         bring(tab, write_json(tmp_path / "mine.json", perfect(coco(TEST))))
         lead(tab).to_contain_text("mine scores 100.0")

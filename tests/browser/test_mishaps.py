@@ -23,6 +23,8 @@ def test_an_empty_folder_and_a_folder_of_photos(tab, url, tmp_path):
         Image.fromarray(noise.astype(np.uint8)).save(tmp_path / f"IMG_{name}.jpg")
     load_path(tab, tmp_path)
     lead(tab).to_contain_text("has 3 pages")
+    expect(tab.get_by_role("alert").first).to_contain_text("no page is in a split")
+    expect(tab.get_by_role("textbox", name="Splits file")).to_be_visible()
     tour(tab)
 
 

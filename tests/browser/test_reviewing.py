@@ -35,7 +35,9 @@ def test_label_by_keyboard_restart_and_apply_the_recommended_tau(tab, graded, ho
         assert not re.search(r"old\d|new\d|imilarity is", tab.get_by_test_id("stMain").inner_html())
         assert not re.search(r"old\d|new\d|train|test", tab.locator(".stage").inner_html())
         tab.keyboard.press("u")
-        expect(tab.get_by_role("note")).to_contain_text(f"You said unsure of new{first}.png (test)")
+        expect(tab.get_by_role("note")).to_contain_text(
+            f"You answered “unsure” for new{first}.png (test)"
+        )
         tab.keyboard.press("z")
         saved(tab, 0)
         assert in_view(tab) == first
@@ -93,6 +95,7 @@ def test_two_tabs_keep_each_others_answers_and_correct_clusters(tab, browser, gr
         tab.locator("button.card").first.click()
         tab.get_by_role("button", name="Split off the second page").click()
         expect(tab.get_by_test_id("stMain")).to_contain_text("split off new0.png (test)")
+        lead(tab).to_contain_text("holds 1 page: 1 train")
         for screen in ("Tune", "Permutation test", "Overview"):
             go_to(tab, screen)
             expect(tab.get_by_test_id("stMain")).to_contain_text("include 1 manual correction")

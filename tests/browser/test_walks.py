@@ -129,7 +129,7 @@ def test_present(tab, own_url, demo, tmp_path):
     assert audit(load(tmp_path / "clean")).overlap.overlap_pages == 0
     tab.get_by_role("button", name="Open the export").click()
     lead(tab).to_contain_text("None of the")
-    expect(tab.get_by_text("As a check, the aligned signal")).to_contain_text("finds 0 of")
+    expect(tab.get_by_text("As a second opinion, the aligned signal")).to_contain_text("finds 0 of")
 
     go_to(tab, "Report")
     save("after")

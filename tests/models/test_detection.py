@@ -16,7 +16,6 @@ from templateleak_core.cli.main import main
 from templateleak_core.execution.executor import scheduled_on
 from templateleak_core.formats.registry import page_image
 from templateleak_core.jobs.job import Job
-from templateleak_core.models import detection
 from templateleak_core.models.detection import detection_job, read_result
 from templateleak_core.models.weights import find_weights
 from tests.execution.dask_cluster import dask_cluster
@@ -162,9 +161,9 @@ def test_a_mistyped_path_is_not_taken_for_a_download(typed):
 def test_without_the_extra_the_error_says_how_to_install_it(
     few_forms, monkeypatch, tmp_path, capsys
 ):
-    monkeypatch.setattr(detection, "detector_installed", lambda: False)
+    monkeypatch.setitem(sys.modules, "ultralytics", None)
     assert predict(few_forms, "demo-small", tmp_path / "out.json") == 2
-    assert "pip install" in capsys.readouterr().err
+    assert 'pip install "templateleak[detector]"' in capsys.readouterr().err
 
 
 def test_scoring_imports_neither_torch_nor_streamlit(few_forms):

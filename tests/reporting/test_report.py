@@ -63,7 +63,7 @@ def test_with_one_split_it_cannot_tell(tmp_path, file):
 
 def test_scans_that_layout_misses_do_not_read_as_clean(real_data, file):
     report(audit(load(real_data("naf-scans"))), file)
-    assert "a closer check finds that 85%" in text(file, "h1")
+    assert "a second opinion finds that 85%" in text(file, "h1")
     assert "with training? 85%" in text(file)
 
 

@@ -8,7 +8,7 @@ from templateleak_core.execution.executor import executor, scheduled_on
 from templateleak_core.execution.task import Task
 
 
-def cluster_setting() -> None:
+def scheduler_setting() -> None:
     address = state.scheduler()
     with st.expander("Use a Dask cluster", bool(address) or "report_cluster" in st.session_state):
         where = f"through {address}" if address else "on this machine"

@@ -1,27 +1,23 @@
-"""What loading found, and the controls that change how documents and splits are read."""
-
-import json
-from dataclasses import replace
+"""What loading found in a data set."""
 
 import numpy as np
 import pandas as pd
 import streamlit as st
 
 from templateleak_core.arrays import Ints
-from templateleak_core.dashboard import display, session, state, text
-from templateleak_core.dashboard.chooser import typed_path
-from templateleak_core.dashboard.state import Request
-from templateleak_core.dataset import UNASSIGNED, Dataset
+from templateleak_core.dashboard import display, text
+from templateleak_core.dashboard.reading_controls import map_splits
+from templateleak_core.dataset import Dataset
 from templateleak_core.formats.registry import page_text
 from templateleak_core.phrases import counted
-from templateleak_core.split_names import STANDARD_SPLITS
 from templateleak_core.views import galleries, tables, wording
 
 _SAMPLES, _WARNINGS_IN_VIEW, _NAMES_SHOWN = 4, 3, 200
 
 
-def show_findings(dataset: Dataset) -> None:
-    text.section("Sample pages", "Check that the boxes lie where you expect them.")
+def show_contents(dataset: Dataset) -> None:
+    check = "Check that the boxes lie where you expect them."
+    text.section("Sample pages", check if dataset.has_boxes else "")
     samples = _sample_pages(dataset)
     display.pictures(galleries.sample_gallery(dataset, samples), "samples")
     if words := page_text(dataset, int(samples[0])).strip():
@@ -31,9 +27,9 @@ def show_findings(dataset: Dataset) -> None:
 
     left, right = st.columns(2, gap="medium")
     with left:
-        text.section("Splits", f"They come from {dataset.findings.split_source}.")
+        text.section("Splits", wording.split_origin(dataset))
         display.table(tables.split_table(dataset))
-        _map_splits(dataset)
+        map_splits(dataset)
     with right:
         text.section("Classes", "Boxes in each split. Classes are matched by name.")
         display.table(tables.class_table(dataset))
@@ -66,56 +62,6 @@ def show_findings(dataset: Dataset) -> None:
     if len(dataset.shared_documents):
         text.section("Documents in more than one split")
         display.table(dataset.shared_documents[["name", "split", "pages"]])
-
-
-def reading_options() -> None:
-    request = state.request()
-
-    def submit() -> None:
-        pattern = st.session_state.typed_pattern.strip()
-        splits, images = typed_path("typed_splits"), typed_path("typed_images")
-        names = request.names if splits == request.splits and session.current().auditor else ""
-        state.open_data(Request(request.data, splits, pattern, names, images))
-
-    # Filled in once per request, so that a rerun does not undo what is being typed.
-    if st.session_state.get("typed_for") != request or "typed_pattern" not in st.session_state:
-        state.choose(typed_for=request, typed_pattern=request.pattern, typed_splits=request.splits)
-        state.choose(typed_images=request.images)
-    in_use = bool(request.pattern or request.splits or request.images)
-    with (
-        st.expander("Set documents, splits or images yourself", in_use),
-        st.form("reading", border=False),
-    ):
-        left, right, last = st.columns(3)
-        left.text_input("Document pattern", key="typed_pattern", placeholder=r"^(.+)-\d+\.png$")
-        left.caption(
-            "A regular expression whose first group is the document in a page's name. "
-            "`(.*)` makes each page a document."
-        )
-        right.text_input("Splits file", key="typed_splits", placeholder="splits.csv")
-        right.caption("The path of a CSV with the columns `document` and `split`.")
-        last.text_input("Image folder", key="typed_images")
-        last.caption("For page images that lie outside the data set's folder.")
-        st.form_submit_button("Apply", on_click=submit)
-
-
-def _map_splits(dataset: Dataset) -> None:
-    parts, request = dataset.findings.parts, state.request()
-    if len(parts) < 2:
-        return
-
-    def pick(name: str, key: str) -> None:
-        names = request.split_names | {name: st.session_state[key]}
-        state.open_data(replace(request, names=json.dumps(names)))
-
-    unusual = bool(request.names) or not set(parts.values()) <= set(STANDARD_SPLITS)
-    with st.expander("Map names to splits", unusual), st.container(horizontal=True):
-        for place, (name, split) in enumerate(parts.items()):
-            st.session_state[key := f"split_of_{place}"] = split
-            options = list(dict.fromkeys([*STANDARD_SPLITS, split, name, UNASSIGNED]))
-            st.selectbox(
-                text.literal(name), options, key=key, width=150, on_change=pick, args=(name, key)
-            )
 
 
 def _warn_of_missing_images(dataset: Dataset) -> None:

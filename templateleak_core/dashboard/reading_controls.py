@@ -1,0 +1,62 @@
+"""The controls that change how a data set's documents, splits and images are read."""
+
+import json
+from dataclasses import replace
+
+import streamlit as st
+
+from templateleak_core.dashboard import session, state, text
+from templateleak_core.dashboard.chooser import typed_path
+from templateleak_core.dashboard.state import Request
+from templateleak_core.dataset import UNASSIGNED, Dataset
+from templateleak_core.split_names import STANDARD_SPLITS
+
+
+def reading_options(*, needed: bool = False) -> None:
+    request = state.request()
+
+    def submit() -> None:
+        pattern = st.session_state.typed_pattern.strip()
+        splits, images = typed_path("typed_splits"), typed_path("typed_images")
+        names = request.names if splits == request.splits and session.current().auditor else ""
+        state.open_data(Request(request.data, splits, pattern, names, images))
+
+    # Filled in once per request, so that a rerun does not undo what is being typed.
+    if st.session_state.get("typed_for") != request or "typed_pattern" not in st.session_state:
+        state.choose(typed_for=request, typed_pattern=request.pattern, typed_splits=request.splits)
+        state.choose(typed_images=request.images)
+    in_use = bool(request.pattern or request.splits or request.images)
+    with (
+        st.expander("Set documents, splits or images yourself", in_use or needed),
+        st.form("reading", border=False),
+    ):
+        left, right, last = st.columns(3)
+        left.text_input("Document pattern", key="typed_pattern", placeholder=r"^(.+)-\d+\.png$")
+        left.caption(
+            "A regular expression whose first group is the document in a page's name. "
+            "`(.*)` makes each page a document."
+        )
+        right.text_input("Splits file", key="typed_splits", placeholder="splits.csv")
+        right.caption("The path of a CSV with the columns `document` and `split`.")
+        last.text_input("Image folder", key="typed_images")
+        last.caption("For page images that lie outside the data set's folder.")
+        st.form_submit_button("Apply", on_click=submit)
+
+
+def map_splits(dataset: Dataset) -> None:
+    parts, request = dataset.findings.parts, state.request()
+    if len(parts) < 2:
+        return
+
+    def pick(name: str, key: str) -> None:
+        names = request.split_names | {name: st.session_state[key]}
+        state.open_data(replace(request, names=json.dumps(names)))
+
+    unusual = bool(request.names) or not set(parts.values()) <= set(STANDARD_SPLITS)
+    with st.expander("Map names to splits", unusual), st.container(horizontal=True):
+        for place, (name, split) in enumerate(parts.items()):
+            st.session_state[key := f"split_of_{place}"] = split
+            options = list(dict.fromkeys([*STANDARD_SPLITS, split, name, UNASSIGNED]))
+            st.selectbox(
+                text.literal(name), options, key=key, width=150, on_change=pick, args=(name, key)
+            )
