@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from glob import escape
 from pathlib import Path
 
@@ -12,7 +13,10 @@ from filelock import FileLock, Timeout
 
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
+from templateleak_core.exporting.marker import mark, record_files
+from templateleak_core.exporting.replacing import replace_export
 from templateleak_core.loading.load import EXPORT_MARK
+from templateleak_core.progress import Progress
 
 _LOCK = ".lock"
 
@@ -43,8 +47,15 @@ def check_folder(out: Path, dataset: Dataset | None, overwrite: bool) -> None:
         raise InputError(f"{out}: is no earlier export, so it is left as it is.")
 
 
+@dataclass
+class Draft:
+    folder: Path
+    warnings: list[str] = field(default_factory=list)
+    """Where any files of an earlier export went. It is filled once the draft is in place."""
+
+
 @contextmanager
-def drafted(out: Path, dataset: Dataset, overwrite: bool) -> Iterator[Path]:
+def drafted(out: Path, dataset: Dataset, overwrite: bool, progress: Progress) -> Iterator[Draft]:
     """Yields a hidden folder beside `out`, which takes its place if nothing is raised."""
     check_folder(out, dataset, overwrite)
     place, holder = out.resolve(), None
@@ -54,27 +65,23 @@ def drafted(out: Path, dataset: Dataset, overwrite: bool) -> Iterator[Path]:
         _remove_abandoned(place.parent, prefix)
         holder = Path(tempfile.mkdtemp(prefix=prefix, dir=place.parent))
         with FileLock(holder / _LOCK):
-            draft, old = holder / "new" / place.name, holder / "old"
-            draft.mkdir(parents=True)
-            mark(draft)
+            draft = Draft(holder / "new" / place.name)
+            draft.folder.mkdir(parents=True)
+            mark(draft.folder)
             yield draft
+            record_files(draft.folder, progress)
             check_folder(out, dataset, overwrite)
-            if place.exists():
-                os.rename(place, old)
-            try:
-                os.rename(draft, place)
-            finally:
-                if old.exists() and not place.exists():
-                    os.rename(old, place)
+            if (place / EXPORT_MARK).is_file():
+                draft.warnings += replace_export(place, draft.folder, progress)
+            else:
+                if place.exists():
+                    place.rmdir()
+                os.rename(draft.folder, place)
     except OSError as error:
         raise InputError(f"{out}: cannot be written ({error}).") from error
     finally:
         if holder:
             shutil.rmtree(holder, ignore_errors=True)
-
-
-def mark(folder: Path) -> None:
-    (folder / EXPORT_MARK).write_text('{"version": 1}\n')
 
 
 def _remove_abandoned(parent: Path, prefix: str) -> None:

@@ -33,3 +33,8 @@ def writer(dataset: Dataset, format: str | None) -> Writer:
     if not dataset.has_boxes:
         raise InputError(f"The data set has no boxes, so there is nothing to write as {format}.")
     return CONVERSIONS[str(format)]
+
+
+def needs_validation_split(dataset: Dataset, format: str | None) -> bool:
+    """Whether the usual trainer for the format that is written cannot run without one."""
+    return (format or dataset.format) == "yolo"

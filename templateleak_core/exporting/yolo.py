@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from copy import copy
 from pathlib import Path
 from typing import Any
 
@@ -85,11 +86,13 @@ def describe(
         for folder in own:
             if suffix(folder) != ".txt":
                 (export.out / beside(file, folder)).mkdir(parents=True, exist_ok=True)
-    if "val" not in content and "test" in content:
-        content["val"] = content["test"]
+    if "val" not in content and "train" in content:
+        # Never the test split: training would then pick its best epoch on the test pages.
+        content["val"] = copy(content["train"])  # YAML would write one list twice as an alias.
         export.warnings.append(
-            f"ultralytics needs a validation split, so {file} gives it the test split. Ask for a "
-            "share of valid to keep the test split out of model selection."
+            "ultralytics needs a validation split, but training has too few groups of pages to "
+            f"spare one, so {file} gives it the training pages. Its validation scores will be "
+            "too high."
         )
     listed = [names.get(number, f"class {number}") for number in range(max(names, default=-1) + 1)]
     content |= {"nc": len(listed), "names": listed, **others}

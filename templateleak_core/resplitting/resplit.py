@@ -15,14 +15,16 @@ from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
 from templateleak_core.execution.executor import scheduled_on
 from templateleak_core.exporting.export import Export
-from templateleak_core.exporting.folder import check_folder, drafted, mark
-from templateleak_core.exporting.registry import writer
+from templateleak_core.exporting.folder import check_folder, drafted
+from templateleak_core.exporting.marker import mark
+from templateleak_core.exporting.registry import needs_validation_split, writer
 from templateleak_core.loading.load import Location, plan
 from templateleak_core.phrases import counted
 from templateleak_core.progress import Progress, silent
 from templateleak_core.resplitting.other_signals import clusters_by, remaining_leak
 from templateleak_core.resplitting.result import Resplit
 from templateleak_core.resplitting.strategies import assign
+from templateleak_core.resplitting.validation_split import with_validation_split
 from templateleak_core.settings import (
     DEFAULT_BINS,
     DEFAULT_PERMUTATIONS,
@@ -129,10 +131,12 @@ def write_resplit(
     if not os.fspath(out):
         raise InputError("Name the folder to write to.")
     dataset, folder, audits = planned.before.dataset, Path(out).expanduser(), {}
+    if needs_validation_split(dataset, format):
+        planned = with_validation_split(planned)
     write, warnings = writer(dataset, format), dict.fromkeys(planned.warnings)
-    with drafted(folder, dataset, overwrite) as draft:
+    with drafted(folder, dataset, overwrite, progress) as draft:
         for name, splits in planned.assignment.variants.items():
-            export = Export(dataset, _named(planned, splits), draft / name, progress)
+            export = Export(dataset, _named(planned, splits), draft.folder / name, progress)
             export.target(_TABLE).write_bytes(to_csv(planned.table(splits)))
             mark(export.out)
             write(export)
@@ -141,7 +145,8 @@ def write_resplit(
             audits[name] = _moved(after, folder.resolve() / name)
             warnings |= dict.fromkeys([*export.warnings, *_renamed(export), *notes])
         if "" not in audits:
-            (draft / _TABLE).write_bytes(to_csv(planned.splits()))
+            (draft.folder / _TABLE).write_bytes(to_csv(planned.splits()))
+    warnings |= dict.fromkeys(draft.warnings)
     return replace(planned, warnings=tuple(warnings), out=folder.resolve(), audits=audits)
 
 
