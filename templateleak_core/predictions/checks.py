@@ -60,7 +60,7 @@ def box_warnings(found: Detections, truth: BoxTruth, *, imported: bool) -> list[
             f"No prediction for {counted(len(bare), 'annotated page')}, whose boxes count as "
             f"missed: {listed(names, len(bare))}."
         )
-    sample = _confident(found, truth)
+    sample = most_confident(found, truth)
     if (
         len(sample) >= _ENOUGH
         and (closest_classes(truth, sample.pages, sample.xywh) >= 0).mean() < 0.02
@@ -72,7 +72,7 @@ def box_warnings(found: Detections, truth: BoxTruth, *, imported: bool) -> list[
     return warnings
 
 
-def _confident(found: Detections, truth: BoxTruth) -> Detections:
+def most_confident(found: Detections, truth: BoxTruth) -> Detections:
     """The highest-scoring detections, no more of them than there are true boxes."""
     count = min(len(found), len(truth.classes), _SAMPLE)
     return found[np.argpartition(-found.scores, count - 1)[:count]] if count else found[:0]
@@ -80,7 +80,7 @@ def _confident(found: Detections, truth: BoxTruth) -> Detections:
 
 def class_votes(found: Detections, predicted_classes: int, truth: BoxTruth) -> Votes:
     """For each predicted class, how many confident boxes lie on a true box of each class."""
-    sample = _confident(found, truth)
+    sample = most_confident(found, truth)
     lying_on = closest_classes(truth, sample.pages, sample.xywh)
     votes: Votes = [Counter() for _ in range(predicted_classes)]
     for predicted, true in zip(sample.classes.tolist(), lying_on.tolist(), strict=True):

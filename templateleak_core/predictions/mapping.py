@@ -8,6 +8,7 @@ from templateleak_core.errors import InputError
 from templateleak_core.phrases import counted, listed
 from templateleak_core.predictions import checks
 from templateleak_core.predictions.classes import match_classes
+from templateleak_core.predictions.corners import read_corners
 from templateleak_core.predictions.detections import Detections
 from templateleak_core.predictions.mapped import Mapped, find_pages, page_warnings
 from templateleak_core.predictions.pages import PageMatch, match_pages
@@ -49,15 +50,20 @@ def map_predictions(
     xywh = raw.xywh[rows]
     if (scales != 1).any():
         xywh *= np.tile(scales, 2)[raw.box_pages[rows]]
+    placed = Detections(pages[rows], xywh, raw.scores[rows], raw.box_classes[rows])
+    corner_warnings: list[str] = []
+    if raw.kind in (COCO, ULTRALYTICS):
+        placed, corner_warnings = read_corners(placed, truth)
+    xywh = placed.xywh
     inverted = int((xywh[:, 2:] < 0).any(axis=1).sum())
     if inverted:
         xywh[:, :2] += np.minimum(xywh[:, 2:], 0)
         xywh[:, 2:] = np.abs(xywh[:, 2:])
-    placed = Detections(pages[rows], xywh, raw.scores[rows], raw.box_classes[rows])
     raw = replace(raw, kind=_dialect(raw, found, placed, truth))
     classes = match_classes(raw, dataset, split, dict(choices.classes))
 
     warnings = [
+        *corner_warnings,
         *raw.warnings,
         *page_warnings(raw, found, split),
         *checks.class_warnings(placed, classes, truth),

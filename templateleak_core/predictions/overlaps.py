@@ -6,12 +6,18 @@ from templateleak_core.arrays import Floats, Ints
 from templateleak_core.compiled import kernel
 from templateleak_core.predictions.truth import BoxTruth
 
-_LOOSE_FIT = 0.5
+LOOSE_FIT = 0.5
 
 
 def closest_classes(truth: BoxTruth, pages: Ints, xywh: Floats) -> Ints:
     """The class of the true box that each of these covers best, or -1 below an IoU of 0.5."""
-    return _closest(truth.offsets, truth.xywh, truth.classes, pages, xywh)
+    classes, ious = _closest(truth.offsets, truth.xywh, truth.classes, pages, xywh)
+    return np.where(ious >= LOOSE_FIT, classes, -1)
+
+
+def best_overlaps(truth: BoxTruth, pages: Ints, xywh: Floats) -> Floats:
+    """Each box's highest IoU with a true box of its page, of any class."""
+    return _closest(truth.offsets, truth.xywh, truth.classes, pages, xywh)[1]
 
 
 @kernel
@@ -29,12 +35,13 @@ def box_iou(found: Floats, row: int, true: Floats, box: int, crowd: bool) -> flo
 
 
 @kernel
-def _closest(offsets: Ints, true_xywh: Floats, classes: Ints, pages: Ints, xywh: Floats) -> Ints:
-    found = np.full(len(pages), -1, np.int64)
+def _closest(
+    offsets: Ints, true_xywh: Floats, classes: Ints, pages: Ints, xywh: Floats
+) -> tuple[Ints, Floats]:
+    found, best = np.full(len(pages), -1, np.int64), np.zeros(len(pages))
     for row in range(len(pages)):
-        best = _LOOSE_FIT
         for box in range(offsets[pages[row]], offsets[pages[row] + 1]):
             iou = box_iou(xywh, row, true_xywh, box, False)
-            if iou >= best:
-                best, found[row] = iou, classes[box]
-    return found
+            if iou >= best[row]:
+                best[row], found[row] = iou, classes[box]
+    return found, best

@@ -140,12 +140,13 @@ def test_a_page_with_no_prediction_counts_as_missed(score, content):
     assert "No prediction for 1 annotated page" in warnings
 
 
-def test_corners_in_place_of_sizes_are_a_warning(score, content):
+def test_corners_in_place_of_sizes_are_read_as_corners(score, content):
     results = perfect(content)
     for entry in results:
         x, y, width, height = entry["bbox"]
         entry["bbox"] = [x, y, x + width, y + height]
-    assert "x, y, width, height" in score(results)[1]
+    value, warnings = score(results)
+    assert (value, warnings.startswith("Each bbox was read as corners")) == (1, True)
 
 
 @pytest.mark.parametrize(
