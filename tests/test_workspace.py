@@ -2,6 +2,7 @@ import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from itertools import chain
 from random import Random
 
 import numpy as np
@@ -9,8 +10,11 @@ import pytest
 
 from templateleak_core import InputError, audit, load
 from templateleak_core.formats import coco_json
+from templateleak_core.settings import Grouping
 from templateleak_core.workspace import cache
 from templateleak_core.workspace.attachments import Attachments
+from templateleak_core.workspace.database import MIGRATIONS
+from templateleak_core.workspace.groupings import forget_grouping, save_grouping, saved_grouping
 from templateleak_core.workspace.memory import Memory
 from templateleak_core.workspace.recent import Recent, recents, remember
 from templateleak_core.workspace.uploads import store_upload
@@ -103,6 +107,20 @@ def test_a_version_1_database_opens_and_a_newer_one_is_left_alone(home):
     with pytest.raises(InputError, match="newer TemplateLeak"):
         recents()
     assert path.read_bytes() == before
+
+
+def test_a_version_4_database_keeps_its_work_and_gains_groupings(home):
+    with closing(sqlite3.connect(home / "workspace.sqlite")) as database, database:
+        for statement in chain(*MIGRATIONS[:4]):
+            database.execute(statement)
+        database.execute("PRAGMA user_version = 4")
+        database.execute("INSERT INTO recent VALUES ('/forms', '', '', 'pdf', 12, 1.0, '', '')")
+    assert saved_grouping("/forms") is None
+    grouping = Grouping("layout", 16, "minhash", False, None, "average")
+    save_grouping("/forms", grouping, 0.18)
+    assert (saved_grouping("/forms"), saved_grouping("/other")) == ((grouping, 0.18), None)
+    forget_grouping("/forms")
+    assert (saved_grouping("/forms"), recents()) == (None, [Recent("/forms", "", "", "pdf", 12)])
 
 
 def test_an_uploaded_folder_keeps_its_name_and_shape():

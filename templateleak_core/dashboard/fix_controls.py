@@ -143,8 +143,7 @@ def _show_outcome(written: Resplit, plan: Resplit) -> None:
     request = Request(str(after.dataset.root), pattern=after.dataset.origin.document_pattern or "")
 
     def open_export() -> None:
-        state.open_data(request)
-        state.choose(signal=after.signal.name, field=after.settings.grouping.field or "")
+        state.open_data(request, after.settings)
         state.choose(just_chosen=True)
 
     st.button("Open the export", on_click=open_export, icon=":material/folder_open:")

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 import streamlit as st
 
 from templateleak_core.auditing.roles import choose_roles
-from templateleak_core.dashboard import state, text
+from templateleak_core.dashboard import grouping, state, text
 from templateleak_core.dashboard.session import Opened
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
@@ -27,6 +27,7 @@ def grouping_controls(dataset: Dataset | None) -> None:
         value=signal.default_tau,
         step=0.01,
         key="tau",
+        on_change=grouping.mark_changed,
         bind="query-params",
         help=f"{wording.tau(signal)} Below {signal.floor:g}, the pages are matched afresh.",
     )
@@ -37,9 +38,13 @@ def grouping_controls(dataset: Dataset | None) -> None:
             MAX_BINS,
             DEFAULT_BINS,
             key="bins",
+            on_change=grouping.mark_changed,
             bind="query-params",
             help=wording.BINS,
         )
+    st.session_state.pop("opening_with", None)
+    if dataset:
+        grouping.save_if_changed(st.session_state.data_in_view, state.settings())
 
 
 def further_controls(dataset: Dataset | None) -> None:
@@ -105,7 +110,7 @@ def _choose_signal(dataset: Dataset) -> Signal:
     usable = {signal.name: signal for signal in usable_signals(dataset)}
     signal = usable.get(st.session_state.signal) or next(iter(usable.values()))
     if st.session_state.get("in_use", signal.name) != signal.name:
-        state.choose(tau=signal.default_tau)
+        st.session_state.tau = signal.default_tau
     fields = signal.fields(dataset) if signal.fields else []
     field = st.session_state.field if st.session_state.field in fields else next(iter(fields), None)
     state.choose(in_use=signal.name, field_in_use=field)

@@ -11,7 +11,10 @@ import streamlit as st
 
 from templateleak_core.access import START_VARIABLE, Access
 from templateleak_core.auditing.options import make_settings
+from templateleak_core.dashboard import grouping
+from templateleak_core.errors import InputError
 from templateleak_core.execution.executor import SCHEDULER_VARIABLE
+from templateleak_core.phrases import printable
 from templateleak_core.settings import (
     DEFAULT_MAX_DETS,
     DEFAULT_PERMUTATIONS,
@@ -24,14 +27,13 @@ from templateleak_core.settings import (
     Settings,
 )
 from templateleak_core.signals.registry import signal_named
+from templateleak_core.workspace.hub import repository_name
 
 DEMO = "demo"
 MAX_PERMUTATIONS, MAX_SEED = 10_000, 2**31 - 1
 _OF_A_DATA_SET = (
     "reference",
     "target",
-    "signal",
-    "field",
     "model",
     "size_a",
     "size_b",
@@ -73,7 +75,10 @@ def bind_to_url() -> None:
     """
     choose(**st.session_state.pop("later", {}))
     with st.container(key="hidden_state"):
-        for key in (*vars(Request("")), *_OF_A_DATA_SET, "reviewer"):
+        for key in vars(Request("")):
+            st.text_input(key, key=key, bind="query-params")
+        _restore_grouping()
+        for key in (*_OF_A_DATA_SET, "signal", "field", "reviewer"):
             st.text_input(key, key=key, bind="query-params")
         st.number_input(
             "n", 1, MAX_PERMUTATIONS, DEFAULT_PERMUTATIONS, key="n", bind="query-params"
@@ -100,6 +105,8 @@ def mirror(key: str, shown: object = None) -> dict[str, Any]:
 def choose(**choices: object) -> None:
     """Change choices. Call it from a widget's callback, before their widgets are drawn."""
     st.session_state.update(choices)
+    if choices.keys() & grouping.KEYS:
+        grouping.mark_changed()
 
 
 def choose_later(**choices: object) -> None:
@@ -107,8 +114,16 @@ def choose_later(**choices: object) -> None:
     st.session_state.later = choices
 
 
-def open_data(request: Request) -> None:
-    """Switch to a data set, and read its files afresh if they have changed. For callbacks."""
+def open_data(request: Request, settings: Settings | None = None) -> None:
+    """Switch to a data set, and read its files afresh if they have changed. For callbacks.
+
+    It opens with the grouping of `settings`, or else with the one that it had last.
+    """
+    if settings:
+        choose(opening_with=grouping.choices_for(settings.grouping, settings.tau))
+        grouping.mark_changed()
+    elif (data := _data_key(request)) != st.session_state.data_in_view:
+        choose(opening_with=grouping.saved_choices(data) or grouping.default_choices())
     choose(**vars(request), **dict.fromkeys(_OF_A_DATA_SET, ""), g=None)
     for key in ("opened", "stopped"):
         st.session_state.pop(key, None)
@@ -165,3 +180,27 @@ def scheduler() -> str | None:
 
 def access() -> Access:
     return Access.for_address(st.get_option("server.address"))
+
+
+def _restore_grouping() -> None:
+    """Give a data set that is being opened its grouping, unless the link to it names one."""
+    own = st.session_state
+    is_new_tab, own.data_in_view = "data_in_view" not in own, _data_key(request())
+    if is_new_tab and any(key in st.query_params for key in grouping.KEYS):
+        grouping.mark_changed()
+    elif is_new_tab and (saved := grouping.saved_choices(own.data_in_view)):
+        own.opening_with, usual = saved, grouping.default_choices()
+        # On a tab's first run, Streamlit does not put a widget's value in the URL.
+        st.query_params.update(
+            {key: str(saved[key]) for key in grouping.KEYS if saved[key] != usual.get(key)}
+        )
+    # Until the sidebar is drawn again, any click during the load sends its old values back.
+    own.update(own.get("opening_with", {}))
+
+
+def _data_key(request: Request) -> str:
+    """The name that a data set's settings are saved under, however its path was typed."""
+    if request.data != DEMO and (access().restricted or not repository_name(request.data)):
+        with contextlib.suppress(InputError, OSError, RuntimeError):  # Loading reports these.
+            return printable(str(access().locate(request.data).resolve()))
+    return request.data

@@ -79,6 +79,18 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             private_report BLOB NOT NULL
         )""",
     ),
+    (
+        """CREATE TABLE groupings (
+            data TEXT PRIMARY KEY,
+            signal TEXT NOT NULL,
+            tau REAL NOT NULL,
+            bins INTEGER NOT NULL,
+            method TEXT NOT NULL,
+            verify INTEGER NOT NULL,
+            field TEXT,
+            linkage TEXT NOT NULL
+        )""",
+    ),
 )
 """Step i takes schema version i to i + 1. Released steps never change: append a new one."""
 

@@ -5,6 +5,7 @@ One that saves anything about a data set which others open takes `own_url`.
 
 import pytest
 
+from templateleak_core.workspace.database import transaction
 from tests.browser.driver import THRIFTY_FLAGS, chromium, new_tab, server
 
 
@@ -15,9 +16,20 @@ def browser():
 
 
 @pytest.fixture(scope="package")
-def url(tmp_path_factory):
-    with server(tmp_path_factory.mktemp("served")) as url:
-        yield url
+def shared_server(tmp_path_factory):
+    with server(home := tmp_path_factory.mktemp("served")) as url:
+        yield url, home
+
+
+@pytest.fixture
+def url(shared_server, monkeypatch):
+    """The shared server's address, with no grouping left over from another test."""
+    url, home = shared_server
+    with monkeypatch.context() as patch:
+        patch.setenv("TEMPLATELEAK_HOME", str(home))
+        with transaction() as database:
+            database.execute("DELETE FROM groupings")
+    return url
 
 
 @pytest.fixture
