@@ -7,8 +7,11 @@ from templateleak_core.progress import Progress, silent
 from templateleak_core.workspace.folders import build_once
 from templateleak_core.workspace.home import home
 
-VERSION = 1
-"""Names the demo's folder. Raise it whenever the demo would be drawn differently."""
+VERSION = 2
+"""Names the demo's folder. Raise it whenever the demo would be drawn differently.
+
+Older folders are left where they are, since saved work may refer to their pages.
+"""
 
 
 def demo_path() -> Path:
@@ -29,22 +32,26 @@ def write_demo(folder: Path, progress: Progress = silent) -> None:
     """Write a folder of PDFs per split, and `templates.csv` with each page's true template."""
     from templateleak_core.demo.draw import draw_document
     from templateleak_core.demo.plan import plan_documents
+    from templateleak_core.demo.scan import scan_first_page
 
     documents = plan_documents()
     for done, document in enumerate(documents):
         progress("Drawing the demo's forms", done / len(documents))
         (folder / document.split).mkdir(parents=True, exist_ok=True)
-        draw_document(document, folder / document.split / document.name)
+        pdf = draw_document(document)
+        if document.scan_turn is not None:
+            pdf = scan_first_page(pdf, document.scan_turn, document.number)
+        (folder / document.split / document.name).write_bytes(pdf)
     with (folder / "templates.csv").open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         writer.writerow(["page", "template"])
         writer.writerows(
             (f"{document.name}#{number}", page.template)
             for document in documents
-            for number, page in enumerate(document.pages, 1)
+            for number, page in enumerate(document.pages_in_file, 1)
             if page.template
         )
     (folder / "README.txt").write_text(
         "Synthetic forms made by TemplateLeak, with a leak planted between train and test.\n"
-        "templates.csv gives each page's true template.\n"
+        "templates.csv gives the true template of each page that is not blank.\n"
     )

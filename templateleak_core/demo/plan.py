@@ -1,69 +1,97 @@
 """Which documents the demo holds, and so which leak is planted in it.
 
-At B = 32 a revision keeps a similarity of at least 0.8 with its original, and a near miss falls
-between 0.5 and 0.8. A page's `template` is the truth that an audit should recover.
+A page's `template` is the truth that an audit should recover. Every copy, revision, filled-in
+version and scan of a page has that page's template.
 """
 
 from dataclasses import dataclass, replace
 from random import Random
 
-from templateleak_core.demo.kinds import KINDS, Kind
-from templateleak_core.demo.layout import Sheet, narrowed, new_sheet
+from templateleak_core.demo.layout import (
+    Items,
+    form_pages,
+    instructions_page,
+    much_revised,
+    slightly_revised,
+)
+from templateleak_core.demo.style import Style, new_style
+from templateleak_core.demo.wording import Wording, all_wordings
 
-SEED = 7
-_ORIGINALS_PER_KIND = 9
-_POPULAR_COPIES = (6, 4, 3, 2)
-"""Further training copies of the first few originals, so that some clusters are large."""
+SEED = 40
+_POPULAR_COPIES = (6, 4, 3)
+"""Further training documents of the first few forms, so that some clusters are large."""
+_VALID_ONLY, _TEST_ONLY = 6, 13
+_TWO_PAGE_SHARE = 0.4
+_WITH_INSTRUCTIONS = (4, 7, 17, 18, 29, 46, 53, 60, 73, 79, 86, 90)
+"""The forms that end with a page of instructions. No two of them are on the same subject."""
 
 
 @dataclass(frozen=True)
 class Page:
-    sheet: Sheet
+    items: Items
     template: str | None
-    """None for a page of instructions, which has no fields."""
+    """None for a blank page."""
+    is_instructions: bool = False
 
 
 @dataclass(frozen=True)
 class Document:
-    kind: Kind
-    code: str
-    """The form's printed code, which its copies and revisions share."""
+    wording: Wording
+    style: Style
     pages: tuple[Page, ...]
-    revision: int = 1
+    edition: int = 1
+    filled: bool = False
+    scan_turn: int | None = None
+    """For a scan of the first page, the degrees by which it lay turned. None for a fillable PDF."""
     split: str = ""
     number: int = 0
+    """It is printed on each page, so no two files are the same."""
 
     @property
     def name(self) -> str:
-        return f"{self.kind.slug}-{self.number:04d}.pdf"
+        scan = "" if self.scan_turn is None else "-scan"
+        return f"{self.wording.subject}-{self.number:04d}{scan}.pdf"
+
+    @property
+    def pages_in_file(self) -> tuple[Page, ...]:
+        return self.pages if self.scan_turn is None else self.pages[:1]
 
 
 def plan_documents() -> list[Document]:
     rng = Random(SEED)
-    serials = iter(range(101, 1000))
-
-    def originals(count: int) -> list[Document]:
-        return [_original(KINDS[i % len(KINDS)], next(serials), rng) for i in range(count)]
-
-    train = originals(_ORIGINALS_PER_KIND * len(KINDS))
-    popular, ordinary = train[: len(_POPULAR_COPIES)], train[len(_POPULAR_COPIES) :]
-    for original, copies in zip(popular, _POPULAR_COPIES, strict=True):
-        train += [_revision(original, rng) if i % 2 else original for i in range(copies)]
-    valid_only, test_only = originals(12), originals(9)
+    forms = [
+        _original(wording, position in _WITH_INSTRUCTIONS, rng)
+        for position, wording in enumerate(all_wordings(rng))
+    ]
+    trained, unseen = forms[: -_VALID_ONLY - _TEST_ONLY], forms[-_VALID_ONLY - _TEST_ONLY :]
+    valid_only, test_only = unseen[:_VALID_ONLY], unseen[_VALID_ONLY:]
+    popular, ordinary = trained[: len(_POPULAR_COPIES)], trained[len(_POPULAR_COPIES) :]
+    repeats = [
+        _filled(_small_revision(form, rng) if copy % 3 == 2 else form)
+        for form, copies in zip(popular, _POPULAR_COPIES, strict=True)
+        for copy in range(copies)
+    ]
     splits = {
-        "train": train,
-        "valid": [*valid_only, popular[0], *ordinary[40:43], _revision(ordinary[43], rng)],
+        "train": [
+            *(_filled(form) if place % 3 == 2 else form for place, form in enumerate(trained[:-1])),
+            _with_blank_page(trained[-1]),
+            *repeats,
+            _scan(popular[1]),
+        ],
+        "valid": [*valid_only, _filled(popular[0]), _small_revision(ordinary[40], rng)],
         "test": [
-            # The planted leak: copies and revisions of training forms.
-            *popular,
-            *(_revision(original, rng) for original in (popular[0], *popular[:3])),
-            *ordinary[:12],
-            *(_revision(original, rng) for original in ordinary[12:23]),
-            # Novel: near misses, forms seen only in validation, and forms seen nowhere else.
-            *(_near_miss(original, rng) for original in ordinary[23:30]),
-            *valid_only[:2],
-            *test_only,
-            test_only[0],
+            # The planted leak: training forms that come again.
+            *(_filled(form) for form in (*popular, *ordinary[:9])),
+            *(_small_revision(form, rng) for form in (*popular[:2], *ordinary[9:18])),
+            *ordinary[18:23],
+            _with_blank_page(ordinary[23]),
+            *(_large_revision(form, rng) for form in ordinary[24:30]),
+            *(_scan(form) for form in (popular[0], *ordinary[30:32])),
+            _scan(ordinary[32], turn=90),
+            # Novel: forms that are seen only in validation, or nowhere else.
+            *(_filled(form) for form in (*valid_only[:2], *test_only[:4])),
+            *test_only[3:-1],
+            _scan(test_only[-1]),
         ],
     }
     placed = [replace(document, split=split) for split in splits for document in splits[split]]
@@ -71,33 +99,43 @@ def plan_documents() -> list[Document]:
     return [replace(doc, number=number) for doc, number in zip(placed, numbers, strict=True)]
 
 
-def _original(kind: Kind, serial: int, rng: Random) -> Document:
-    code = f"{kind.slug[:2].upper()}-{serial}"
-    margin, style = rng.randint(34, 72), rng.randrange(3)
+def _original(wording: Wording, with_instructions: bool, rng: Random) -> Document:
+    style, name = new_style(rng), f"{wording.issuer}: {wording.title}"
+    count = 2 if rng.random() < _TWO_PAGE_SHARE else 1
     pages = [
-        Page(new_sheet(kind, rng, margin, style, first=number == 1), f"{code}/{number}")
-        for number in range(1, rng.choice([1, 2, 2, 3]) + 1)
+        Page(items, f"{name} (page {number})")
+        for number, items in enumerate(form_pages(wording, style, count, rng), 1)
     ]
-    if rng.random() < 0.45:
-        pages.append(Page(Sheet(margin, style), None))
-    return Document(kind, code, tuple(pages))
+    if with_instructions:
+        pages.append(Page(instructions_page(wording, style, rng), f"{name} (instructions)", True))
+    return Document(wording, style, tuple(pages))
 
 
-def _revision(original: Document, rng: Random) -> Document:
+def _filled(form: Document) -> Document:
+    return replace(form, filled=True)
+
+
+def _scan(form: Document, turn: int = 0) -> Document:
+    return replace(form, filled=True, scan_turn=turn)
+
+
+def _with_blank_page(form: Document) -> Document:
+    return replace(form, pages=(*form.pages, Page((), None)))
+
+
+def _small_revision(form: Document, rng: Random) -> Document:
     pages = (
-        replace(page, sheet=narrowed(page.sheet, rng.randint(1, len(page.sheet.fields) // 10), rng))
-        if page.template
-        else page
-        for page in original.pages
+        page if page.is_instructions else replace(page, items=slightly_revised(page.items, rng))
+        for page in form.pages
     )
-    return replace(original, pages=tuple(pages), revision=rng.randint(2, 5))
+    return replace(form, pages=tuple(pages), edition=2)
 
 
-def _near_miss(original: Document, rng: Random) -> Document:
-    def changed(page: Page) -> Page:
-        fields = len(page.sheet.fields)
-        count = rng.randint(fields // 8 + 1, fields * 3 // 10)
-        return Page(narrowed(page.sheet, count, rng), f"{page.template}-near")
-
-    pages = (changed(page) if page.template else page for page in original.pages)
-    return replace(original, pages=tuple(pages), code=f"{original.code}B")
+def _large_revision(form: Document, rng: Random) -> Document:
+    pages = (
+        page
+        if page.is_instructions
+        else replace(page, items=much_revised(page.items, form.wording.change, form.style, rng))
+        for page in form.pages
+    )
+    return replace(form, pages=tuple(pages), edition=3)
