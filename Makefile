@@ -71,8 +71,6 @@ $(VENV)/.dev: $(VENV)/.installed
 $(VENV)/.detector: $(VENV)/.installed
 	@echo "Installing the detector extra. It brings torch, which can be several GB."
 	$(BIN)/python -m pip install --quiet --editable ".[detector]"
-	@# ultralytics' OpenCV needs libGL, which servers often lack.
-	@if ! $(BIN)/python -c "import cv2" 2>/dev/null && $(CAN_APT); then $(APT) libgl1 libglib2.0-0; fi
 	@touch $@
 
 $(VENV)/.extractor: $(VENV)/.installed

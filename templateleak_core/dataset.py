@@ -1,5 +1,6 @@
 """A loaded data set: columns of pages and boxes, and a record of what loading found."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from templateleak_core.arrays import Flags, Floats, Ints
+from templateleak_core.errors import InputError
 
 UNASSIGNED = "unassigned"
 """The split of pages whose names, or whose splits file, give none."""
@@ -50,6 +52,8 @@ class Origin:
     split_names: dict[str, str] = field(default_factory=dict)
     document_pattern: str | None = None
     images: str | None = None
+    read_all: bool = False
+    """Whether every picture is to be read, even if that takes hours or a download."""
 
 
 class Title(msgspec.Struct, frozen=True, array_like=True):
@@ -119,6 +123,10 @@ class Dataset:
     fields: pd.DataFrame = field(default_factory=pd.DataFrame)
     """Key fields and metadata, with a row for each page."""
     origin: Origin = field(default_factory=Origin)
+    cached: bool = False
+    """Whether what is read from its pages goes through the workspace's cache."""
+    read_words: Callable[["Dataset", int], pd.DataFrame] | None = None
+    """Serves `words`. Loading supplies it, since reading a page takes the formats and OCR."""
 
     def __len__(self) -> int:
         return len(self.page_table)
@@ -146,6 +154,20 @@ class Dataset:
             "boxes": np.bincount(self.page_splits, self.box_counts, count).astype(np.int64),
         }
         return pd.DataFrame(columns, index=pd.Index(self.splits, name="split"))
+
+    def words(self, page: int | str) -> pd.DataFrame:
+        """A page's words, from its annotations, its text layer or OCR.
+
+        `page` is a row number or a page's name. The columns are `text`, and `left`, `top`, `right`
+        and `bottom` in fractions of the page as displayed.
+        """
+        names = self.page_table["name"]
+        rows = np.flatnonzero(names == page if isinstance(page, str) else names.index == page)
+        if len(rows) != 1:
+            cause = "several pages have that name, so give a row" if len(rows) else "no such page"
+            raise InputError(f"{page}: {cause}.")
+        assert self.read_words is not None
+        return self.read_words(self, int(rows[0]))
 
     @cached_property
     def page_documents(self) -> Ints:

@@ -33,9 +33,7 @@ class Extra:
             raise InputError(f"{self.lack} Run: {self.command}")
 
 
-DETECTOR = Extra(
-    "detector", "Running a detector", "ultralytics and torch", ("ultralytics", "onnxruntime")
-)
+DETECTOR = Extra("detector", "Running a detector", "ultralytics and torch", ("ultralytics",))
 EXTRACTOR = Extra(
     "extractor",
     "Training or running an extractor",

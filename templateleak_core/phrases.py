@@ -21,6 +21,11 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
+def time_left(seconds: float) -> str:
+    """`about 12 min left`. Under a minute it goes by tens, so that it does not flicker."""
+    return f"about {duration(seconds if seconds >= 90 else max(round(seconds, -1), 5))} left"
+
+
 def joined(parts: Sequence[str]) -> str:
     """`a, b and c`."""
     return " and ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:])))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -92,6 +93,16 @@ class PageSource:
     """Whether the page is wider than it is high."""
 
 
+class TextLayer(NamedTuple):
+    """The words that a file holds for a page, beside its picture."""
+
+    texts: list[str]
+    corners: Floats
+    """(words, 4): left, top, right and bottom, in fractions of the page as displayed."""
+    turn: int
+    """Quarter turns clockwise by which most of the text lies on the page."""
+
+
 @dataclass(frozen=True)
 class Format:
     """A data set format. Files are POSIX paths relative to the data set's root."""
@@ -112,6 +123,8 @@ class Format:
     """Whether one of its files has its pages' pictures inside it."""
     text: Callable[[Sequence[PageSource]], list[str]] | None = None
     """The text of some pages of one file, where that is not held by their boxes."""
+    text_layer: Callable[[PageSource], TextLayer | None] | None = None
+    """A page's words as its file holds them. They may not be what the page shows."""
     read_changed: Callable[[Path, Sequence[str], Findings], Iterable[Reading]] | None = None
     """As `read`, but what has not changed since the last call comes from the cache."""
     title_files: Callable[[Sequence[str]], dict[str, str]] | None = None

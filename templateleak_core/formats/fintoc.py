@@ -129,6 +129,7 @@ FORMAT = Format(
     pdf.image,
     rendered=True,
     text=pdf.text,
+    text_layer=pdf.text_layer,
     read_changed=partial(_read, pdf.read_changed),
     title_files=title_files,
     signal="headings",

@@ -13,7 +13,13 @@ from PIL import Image
 from templateleak_core.dataset import Findings
 from templateleak_core.execution.executor import executor
 from templateleak_core.execution.task import Failure, Task
-from templateleak_core.formats.base import COMMONFORMS_CLASSES, Format, PageSource, Reading
+from templateleak_core.formats.base import (
+    COMMONFORMS_CLASSES,
+    Format,
+    PageSource,
+    Reading,
+    TextLayer,
+)
 from templateleak_core.formats.folders import short_names, suffix
 from templateleak_core.formats.images import is_image
 from templateleak_core.paths import stamp
@@ -109,6 +115,12 @@ def text(pages: Sequence[PageSource]) -> list[str]:
     return texts
 
 
+def text_layer(page: PageSource) -> TextLayer | None:
+    from templateleak_core.formats import pdf_words
+
+    return pdf_words.text_layer(page)
+
+
 def _reading(file: str, name: str, fields: "Fields") -> Reading:
     count = len(fields.sizes)
     numbers = range(1, count + 1)
@@ -129,5 +141,13 @@ def _reading(file: str, name: str, fields: "Fields") -> Reading:
 
 
 FORMAT = Format(
-    "pdf", "PDFs", select, read, image, rendered=True, text=text, read_changed=read_changed
+    "pdf",
+    "PDFs",
+    select,
+    read,
+    image,
+    rendered=True,
+    text=text,
+    text_layer=text_layer,
+    read_changed=read_changed,
 )

@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 from PIL import Image
 
+from templateleak_core.arrays import Ints
 from templateleak_core.dataset import Dataset
 from templateleak_core.execution.executor import executor
 from templateleak_core.execution.task import Failure, Task
@@ -20,27 +21,34 @@ _PAGES_AT_ONCE = 100
 
 def text_layers(dataset: Dataset) -> Iterator[str | Failure]:
     read = FORMATS[dataset.format].text
-    return _each_page(dataset, read) if read else iter([""] * len(dataset))
+    return each_page(dataset, np.arange(len(dataset)), read) if read else iter([""] * len(dataset))
 
 
 def described_pictures(
     dataset: Dataset, size: int, describe: Callable[[Image.Image], T]
 ) -> Iterator[T | Failure | None]:
     """None for a page with no picture."""
-    return _each_page(dataset, partial(_describe, dataset.format, size, describe))
+    return each_page(
+        dataset, np.arange(len(dataset)), partial(_describe, dataset.format, size, describe)
+    )
 
 
-def _each_page(
-    dataset: Dataset, function: Callable[[list[PageSource]], list[T]]
+def each_page(
+    dataset: Dataset,
+    pages: Ints,
+    function: Callable[[list[PageSource]], list[T]],
+    *,
+    slow: bool = False,
 ) -> Iterator[T | Failure]:
-    """A file's pages go together, and fail together."""
+    """A file's pages go together, and fail together. `slow` work goes a page at a time."""
+    if not len(pages):
+        return
     pieces = []
-    sources = page_sources(dataset, np.arange(len(dataset)))
-    for _, together in groupby(sources, lambda page: page.image or page.file):
-        while piece := list(islice(together, _PAGES_AT_ONCE)):
+    for _, together in groupby(page_sources(dataset, pages), lambda page: page.image or page.file):
+        while piece := list(islice(together, 1 if slow else _PAGES_AT_ONCE)):
             pieces.append(piece)
     folders = dataset.root, dataset.image_root
-    batch = max(1, 16 * len(pieces) // len(sources))
+    batch = 1 if slow else max(1, 16 * len(pieces) // len(pages))
     with executor(Task(function, folders, batch)) as work:
         for piece, found in zip(pieces, work.map(pieces), strict=True):
             yield from [found] * len(piece) if isinstance(found, Failure) else found

@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 from PIL import Image
 
-from templateleak_core.arrays import Ints
+from templateleak_core.arrays import Flags, Ints
 from templateleak_core.dataset import Dataset
 from templateleak_core.formats import (
     box_table,
@@ -45,7 +45,7 @@ FORMATS = {
     )
 }
 """In order of recognition: annotations win over any PDFs or images that lie beside them."""
-_PICTURED: Memory[bool] = Memory(16)
+_PICTURED: Memory[Flags] = Memory(16)
 
 
 def page_sources(dataset: Dataset, pages: Ints) -> list[PageSource]:
@@ -88,12 +88,16 @@ def title_files(dataset: Dataset) -> dict[str, str]:
 
 
 def has_pictures(dataset: Dataset) -> bool:
-    def work() -> bool:
-        format = FORMATS[dataset.format]
-        if format.rendered or (dataset.page_table["image"] >= 0).any():
-            return True
-        holds = format.holds_images
-        return holds is not None and any(holds(dataset.root, file) for file in dataset.files)
+    return bool(pictured_pages(dataset).any())
+
+
+def pictured_pages(dataset: Dataset) -> Flags:
+    """The pages that have a picture, though it may turn out to be damaged."""
+
+    def work() -> Flags:
+        format, holds = FORMATS[dataset.format], FORMATS[dataset.format].holds_images
+        inside = [format.rendered or bool(holds and holds(dataset.root, f)) for f in dataset.files]
+        return np.array(inside)[dataset.page_files] | (dataset.page_table["image"].to_numpy() >= 0)
 
     return _PICTURED.get(dataset.fingerprint, work)
 

@@ -30,6 +30,7 @@ from templateleak_core.paths import existing_path, stamp, walk
 from templateleak_core.phrases import counted, printable
 from templateleak_core.progress import Progress, silent
 from templateleak_core.split_names import split_of_folders, split_of_path
+from templateleak_core.words.table import words_on_page
 from templateleak_core.workspace import cache as disk
 
 VERSION = 7
@@ -48,6 +49,7 @@ def load(
     split_names: Mapping[str, str] | None = None,
     document_pattern: str | None = None,
     images: Location | None = None,
+    read_all: bool = False,
     cache: bool = True,
     scheduler: str | None = None,
 ) -> Dataset:
@@ -56,13 +58,16 @@ def load(
     The format is recognised, and the files are only read. `splits` is a `document,split` table that
     replaces the data set's own splits, and `split_names` maps names such as `holdout` to splits.
     `document_pattern` is a regular expression whose first group picks the document out of a page's
-    name. `images` is a folder of page images elsewhere. `cache=False` skips the workspace's cache.
+    name. `images` is a folder of page images elsewhere. `read_all=True` has audits read every
+    picture, even where that takes hours or a download. `cache=False` skips the workspace's cache.
     `scheduler` is the address of a Dask cluster to read PDFs on.
 
     Raises `InputError` if the data set, or a file that holds a whole split, cannot be read.
     """
     with scheduled_on(scheduler):
-        return plan(path, splits, document_pattern, split_names, images).load(cache)
+        return plan(path, splits, document_pattern, split_names, images, read_all=read_all).load(
+            cache
+        )
 
 
 @dataclass(frozen=True)
@@ -90,15 +95,17 @@ class Plan:
     def fingerprint(self) -> str:
         images = stamp(os.path.join(self.image_root, image) for image in self.images)
         options = self.document_pattern, self.split_names, file_seconds()
-        return disk.key(VERSION, str(self.source.root), stamp(self.paths), images, options)
+        files, asked = stamp(self.paths), ["read all"] * self.origin.read_all
+        return disk.key(VERSION, str(self.source.root), files, images, options, *asked)
 
     def load(self, cache: bool = True, progress: Progress = silent) -> Dataset:
         if cache and (entry := disk.read("dataset", self.fingerprint)):
-            return replace(stored.from_entry(entry), origin=self.origin)
-        dataset = _build(self, cache, progress)
-        if cache and not dataset.findings.crashed:
-            disk.write("dataset", self.fingerprint, stored.to_entry(dataset))
-        return dataset
+            dataset = stored.from_entry(entry)
+        else:
+            dataset = _build(self, cache, progress)
+            if cache and not dataset.findings.crashed:
+                disk.write("dataset", self.fingerprint, stored.to_entry(dataset))
+        return replace(dataset, origin=self.origin, cached=cache, read_words=words_on_page)
 
 
 def plan(
@@ -108,6 +115,8 @@ def plan(
     split_names: Mapping[str, str] | None = None,
     images: Location | None = None,
     progress: Progress = silent,
+    *,
+    read_all: bool = False,
 ) -> Plan:
     names = {str(name).strip(): str(split).strip() for name, split in (split_names or {}).items()}
     if not all((*names, *names.values())):
@@ -135,6 +144,7 @@ def plan(
         names,
         document_pattern or None,
         str(image_root) if images else None,
+        bool(read_all),
     )
     return Plan(source, table, document_pattern or None, names, image_root, files, origin)
 

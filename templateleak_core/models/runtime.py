@@ -26,8 +26,7 @@ def import_ultralytics() -> ModuleType:
         import torch
         import ultralytics
     except ImportError as error:
-        advice = " Install your system's libgl1 package." if "libGL" in str(error) else ""
-        raise InputError(f"ultralytics cannot be imported: {error}.{advice}") from error
+        raise InputError(f"ultralytics cannot be imported: {error}.") from error
     # Without this, ultralytics falls back to an unrestricted pickle and does not say so.
     if not hasattr(torch.serialization, "get_unsafe_globals_in_checkpoint"):
         raise InputError("Loading weights safely needs torch 2.6 or later. Please upgrade it.")

@@ -92,6 +92,14 @@ class Signal:
     """Whether it is the default for a data set, whatever the format's is."""
     left_out: Callable[[Dataset], list[str]] = lambda dataset: []
     """Warnings about what it could not compare."""
+    missed: Callable[[Dataset], dict[str, Ints]] | None = None
+    """The pages that it could not compare though they are not blank, by cause.
+
+    A cause is a clause, such as "its picture is missing". Where this is None, as in the papers,
+    every page that is not comparable is called empty.
+    """
+    counts_shared_documents: bool = False
+    """Whether a target page is overlap when its document also lies in the reference split."""
     unit: str = "page"
     """What it compares: a `page`, or a `document`, which is all the pages of a file."""
 

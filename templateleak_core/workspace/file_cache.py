@@ -2,11 +2,12 @@
 
 import contextlib
 import sqlite3
+import time
 import zlib
 
 from templateleak_core.workspace import cache
 
-_UNSAVED = 200
+_UNSAVED, _UNSAVED_SECONDS = 200, 2.0
 _PASSING = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_FULL)
 """Any other error means damage."""
 
@@ -20,6 +21,7 @@ class FileCache:
     def __init__(self, kind: str, key: str) -> None:
         self._path = cache.entry_path(kind, key).with_suffix(".sqlite")
         self._unsaved: list[tuple[bytes, str, int, bytes]] = []
+        self._saved = time.monotonic()
         self._connection = self._open()
 
     def get(self, file: str, stamp: str) -> bytes | None:
@@ -36,7 +38,7 @@ class FileCache:
 
     def put(self, file: str, stamp: str, content: bytes) -> None:
         self._unsaved.append((_name(file), stamp, zlib.crc32(content), content))
-        if len(self._unsaved) >= _UNSAVED:
+        if len(self._unsaved) >= _UNSAVED or time.monotonic() - self._saved > _UNSAVED_SECONDS:
             self._save()
 
     def close(self) -> None:
@@ -61,7 +63,7 @@ class FileCache:
         return self._connection
 
     def _save(self) -> None:
-        rows, self._unsaved = self._unsaved, []
+        rows, self._unsaved, self._saved = self._unsaved, [], time.monotonic()
         if self._connection and rows:
             try:
                 with self._connection:
