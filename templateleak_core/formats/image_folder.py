@@ -29,6 +29,5 @@ FORMAT = Format(
     select,
     read,
     image_beside,
-    signal="image",
     annotated=False,
 )

@@ -1,4 +1,4 @@
-"""Find the pages whose file is, byte for byte, in another split as well."""
+"""Find the pages whose file is in another split as well, or was made from one picture."""
 
 import hashlib
 import os
@@ -6,6 +6,8 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from templateleak_core.arrays import Ints, in_several
 from templateleak_core.formats.images import image_path
@@ -13,6 +15,15 @@ from templateleak_core.loading.pictures import Pictures
 from templateleak_core.progress import Progress
 
 _TAIL_BYTES = 512
+_ROBOFLOW = r"(?i)^(?:.*/)?(?P<source>.+?)(?:_(?:jpe?g|png|tiff?|bmp|webp))?\.rf\.[0-9a-z]+"
+
+
+def source_images(names: pd.Series) -> Ints:
+    """Roboflow exports each copy of `scan.jpg`, augmented or not, as `scan_jpg.rf.<hash>.jpg`."""
+    if not names.str.contains(".rf.", regex=False).any():
+        return np.full(len(names), -1)
+    sources = pc.struct_field(pc.extract_regex(pa.array(names.array), _ROBOFLOW), "source")
+    return pd.factorize(pd.Series(sources, dtype="str"))[0]
 
 
 def copied_images(pictures: Pictures, images: Ints, splits: Ints, progress: Progress) -> Ints:

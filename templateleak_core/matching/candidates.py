@@ -72,8 +72,12 @@ def candidate_join(
     score: Callable[[Ints, Ints], Floats],
     floor: float,
     progress: Progress,
+    known: Ints | None = None,
 ) -> None:
-    """Give the collector every candidate pair of its groups that reaches the floor."""
+    """Give the collector every candidate pair of its groups that reaches the floor.
+
+    `known` is (2, pairs): groups, or -1, that are candidates whatever their keys.
+    """
     progress("Matching pages", 0.0)
     groups = np.flatnonzero(collector.leaders >= 0)
     pages, rows = collector.leaders[groups], np.arange(len(groups))
@@ -81,13 +85,14 @@ def candidate_join(
         return
     indexes = [Index(own, pages) for own in keys]
     count = int(np.clip(_SPARE_PAIRS // len(rows), _FEWEST, _MOST))
-    tried, done, rounds = np.empty(0, np.int64), 0, len(LEVELS) + 3
+    tried, done, rounds = np.empty(0, np.int64), 0, len(LEVELS) + 3 + (known is not None)
 
     def look(labels: Ints, count: int, apart: bool = True) -> Ints:
         def report() -> None:
             progress("Matching pages", done / rounds)
 
-        return np.hstack([i.best(labels, count, apart=apart, report=report) for i in indexes])
+        found = [index.best(labels, count, apart=apart, report=report) for index in indexes]
+        return np.hstack([np.empty((len(rows), 0), np.int64), *found])
 
     def score_rows(codes: Ints) -> None:
         first, second = codes >> 32, codes & 0xFFFFFFFF
@@ -95,9 +100,12 @@ def candidate_join(
         collector.add(pairs[reaches(pairs.similarity, floor)])
 
     def verify(candidates: Ints) -> None:
+        verify_pairs(np.repeat(rows, candidates.shape[1]), candidates.ravel())
+
+    def verify_pairs(own: Ints, other: Ints) -> None:
         nonlocal tried, done
-        found = (candidates >= 0) & (candidates != rows[:, None])
-        own, other = np.nonzero(found)[0], candidates[found]
+        found = (np.minimum(own, other) >= 0) & (own != other)
+        own, other = own[found], other[found]
         codes = np.unique(np.minimum(own, other) << 32 | np.maximum(own, other))
         codes = np.setdiff1d(codes, tried, assume_unique=True)
         tried = np.concatenate([tried, codes])
@@ -106,6 +114,10 @@ def candidate_join(
             progress("Matching pages", (done + batch / len(batches)) / rounds)
         done += 1
 
+    if known is not None:
+        row_of = np.full(len(collector.leaders) + 1, -1)
+        row_of[groups] = rows
+        verify_pairs(*row_of[known])
     verify(look(rows, count))
     for level in LEVELS:
         verify(look(collector.components(level)[groups], count))

@@ -4,6 +4,8 @@ Cutting the forest at any τ gives the same components as cutting the graph of a
 forest has fewer edges than there are nodes.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from templateleak_core.arrays import Flags, Floats, Ints
@@ -48,6 +50,17 @@ class Forest:
 def components(first: Ints, second: Ints, members: Flags) -> Ints:
     """Number the components in order of their first node; -1 for a node that is no member."""
     return _number(_kruskal(first, second, len(members))[1], members)
+
+
+def joined(kinds: Iterable[Ints]) -> Ints:
+    """Number the groups, from 0, such that pages with a number of any kind in common share one."""
+    firsts, seconds = [], []
+    for labels in kinds:
+        pages = np.flatnonzero(labels >= 0)
+        _, first, own = np.unique(labels[pages], return_index=True, return_inverse=True)
+        firsts.append(pages[first[own]])
+        seconds.append(pages)
+    return components(np.concatenate(firsts), np.concatenate(seconds), np.ones(len(labels), bool))
 
 
 @kernel

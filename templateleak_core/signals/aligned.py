@@ -47,7 +47,7 @@ class Geometry(Features):
     """(pages, 2): the root of the page's area, and its width in that unit."""
 
     @classmethod
-    def extract(cls, dataset: Dataset, progress: Progress) -> Self:
+    def extract(cls, dataset: Dataset, cache: bool, progress: Progress) -> Self:
         progress("Describing boxes", 0.0)
         owners = np.repeat(np.arange(len(dataset)), dataset.box_counts)
         rows, units = np.flatnonzero(~value_boxes(dataset)), np.sqrt(dataset.page_sizes.prod(1))

@@ -1,7 +1,7 @@
 """What a signal provides."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +32,10 @@ class Evidence:
     """Wording that only this page has."""
     outline: tuple[Heading, ...] = ()
     """Its document's, if that is what is compared."""
+    shared_words: Floats = field(default_factory=lambda: np.zeros((0, 4)))
+    """(words, 4): the corners of the words that the other page has in the same place."""
+    differing_words: Floats = field(default_factory=lambda: np.zeros((0, 4)))
+    """Likewise for its fixed wording that the other page lacks."""
 
 
 @dataclass(frozen=True)
@@ -88,8 +92,6 @@ class Signal:
     """What the pages that it can compare are called, around a phrase such as "test pages"."""
     robust: bool = False
     """Whether it holds on scans. Such a signal scores candidates, and so can miss a pair."""
-    suits: Callable[[Dataset], bool] = lambda dataset: False
-    """Whether it is the default for a data set, whatever the format's is."""
     left_out: Callable[[Dataset], list[str]] = lambda dataset: []
     """Warnings about what it could not compare."""
     missed: Callable[[Dataset], dict[str, Ints]] | None = None

@@ -22,6 +22,7 @@ from templateleak_core.workspace.memory import Memory
 _LIKELY_FIELD = re.compile(
     r"company|business|vendor|issuer|supplier|merchant|seller|store|shop", re.I
 )
+_COMPANY_FIELD = re.compile(rf"(.*\W)?({_LIKELY_FIELD.pattern})([ _.-]?(name|id))?", re.I)
 _NO_VALUE = ("", "na", "nan", "none", "null", "unknown")
 _TYPO = 0.75
 """Words that are at least this alike are one word, mistyped."""
@@ -57,6 +58,12 @@ def lacks(dataset: Dataset) -> str | None:
 
 def comparable(dataset: Dataset, grouping: Grouping) -> Flags:
     return _names(dataset, grouping).groups >= 0
+
+
+def companies(dataset: Dataset) -> Ints | None:
+    """A number for each page's company, or -1; None unless a field's name says that it is one."""
+    named = [name for name in fields(dataset) if _COMPANY_FIELD.fullmatch(name)]
+    return _names(dataset, Grouping(field=named[0])).groups if named else None
 
 
 def match(

@@ -20,6 +20,8 @@ from templateleak_core.workspace.memory import Memory
 
 FLOOR = 0.1
 """Every candidate is scored anyway, so keeping the weak ones costs nothing."""
+Score = Callable[[Ints, Ints], Floats]
+"""The similarity of each pair of pages."""
 _HELD: WeakKeyDictionary[Dataset, Memory["Features"]] = WeakKeyDictionary()
 
 
@@ -44,16 +46,18 @@ class Features(ABC):
         """The comparable pages that have enough on them for a low score to mean something."""
         return self.comparable
 
-    def neighbours(self, most: int) -> tuple[Ints, Ints]:
-        """Some distinct pages, and for each the one that shares most keys with it."""
-        pages = np.flatnonzero(self.comparable)
-        pages = pages[np.unique(self.digests[pages], return_index=True)[1]]
-        nearest = Index(Keys(self.key_offsets, self.keys), pages).nearest(most)
-        return pages[: len(nearest)][nearest >= 0], pages[nearest[nearest >= 0]]
+    def has_match(self, pages: Flags, tau: float) -> Flags:
+        """Which of these pages match one of their likeliest candidates."""
+        known = np.flatnonzero(self.comparable)
+        index, rows = Index(Keys(self.key_offsets, self.keys), known), np.arange(len(known))
+        candidates = index.best(rows, 3, apart=True, report=lambda: None)
+        usable = (candidates >= 0) & pages[known, None]
+        first, second = known[np.nonzero(usable)[0]], known[candidates[usable]]
+        return np.isin(np.arange(len(pages)), first[self.score(first, second) >= tau])
 
     @classmethod
     @abstractmethod
-    def extract(cls, dataset: Dataset, progress: Progress) -> Self: ...
+    def extract(cls, dataset: Dataset, cache: bool, progress: Progress) -> Self: ...
 
     @abstractmethod
     def score(self, first: Ints, second: Ints) -> Floats:
@@ -71,7 +75,7 @@ class Features(ABC):
             key = disk.key(dataset.fingerprint, cls.__name__, cls.VERSION, SCHEME)
             if cache and (entry := disk.read("features", key)):
                 return cls(**entry.arrays)
-            features = cls.extract(dataset, progress)
+            features = cls.extract(dataset, cache, progress)
             if cache:
                 disk.write("features", key, disk.Entry({}, vars(features)))
             return features
@@ -80,28 +84,35 @@ class Features(ABC):
 
 
 def search(
-    parts: Sequence[Features],
-    score: Callable[[Ints, Ints], Floats],
+    comparable: Flags,
+    digests: Ints,
+    keys: Sequence[Keys],
+    score: Score,
     collect: Collect,
     floor: float,
     progress: Progress,
+    known: Ints | None = None,
 ) -> Matches:
-    """Pages are taken in the order of their digests, so that the order of files changes nothing."""
-    pages = np.flatnonzero(np.any([part.comparable for part in parts], axis=0))
-    digests = combine(*(part.digests[pages] for part in parts))
+    """Match each page with those that share its keys, and score the `known` (2, pairs) as well.
+
+    Pages are taken in the order of their digests, so that the order of files changes nothing.
+    """
+    pages = np.flatnonzero(comparable)
+    digests = combine(digests[pages])
     _, first, kinds, counts = np.unique(
         digests, return_index=True, return_inverse=True, return_counts=True
     )
     # Equal pages with too little on them to match stay apart.
     alike, repeated = np.ones(len(first), bool), pages[first[counts > 1]]
     alike[counts > 1] = score(repeated, repeated) == 1
-    groups = np.full(len(parts[0].comparable), -1)
+    groups = np.full(len(comparable), -1)
     groups[pages] = np.unique(kinds << 32 | np.where(alike[kinds], 0, pages), return_inverse=True)[
         1
     ]
     collector = collect(groups)
-    keys = [Keys(part.key_offsets, part.keys) for part in parts]
-    candidate_join(collector, keys, score, floor, progress)
+    candidate_join(
+        collector, keys, score, floor, progress, None if known is None else groups[known]
+    )
     return collector.finish(floor)
 
 

@@ -76,6 +76,11 @@ def comparable(dataset: Dataset, grouping: Grouping) -> Flags:
     return _headings(dataset).groups >= 0
 
 
+def page_groups(dataset: Dataset) -> Ints:
+    """For each page, a number for its document's set of headings, or -1."""
+    return _headings(dataset).groups
+
+
 def match(
     dataset: Dataset, grouping: Grouping, floor: float, collect: Collect, progress: Progress
 ) -> Matches:
@@ -138,7 +143,6 @@ SIGNAL = Signal(
     blind_spot="The headings signal matches whole headings, word for word. It misses a template "
     "whose headings were reworded or translated, and documents that have hardly any",
     lacks=lacks,
-    suits=suits,
     left_out=left_out,
     prepare=prepare,
     comparable=comparable,

@@ -49,7 +49,7 @@ class Thumbnails(Features):
     """(pages, side, side), in grey."""
 
     @classmethod
-    def extract(cls, dataset: Dataset, progress: Progress) -> Self:
+    def extract(cls, dataset: Dataset, cache: bool, progress: Progress) -> Self:
         pixels = np.zeros((len(dataset), _SIDE, _SIDE), np.uint8)
         keys = np.zeros((len(dataset), len(_FLIPS) * _BANDS), np.int32)
         digests = np.zeros(len(dataset), np.int64)

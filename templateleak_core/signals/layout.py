@@ -32,7 +32,12 @@ def match(
     dataset: Dataset, grouping: Grouping, floor: float, collect: Collect, progress: Progress
 ) -> Matches:
     progress("Matching pages", 0.0)
-    sets = _sets(dataset, grouping.bins)
+    return match_sets(token_sets(dataset, grouping.bins), grouping, floor, collect, progress)
+
+
+def match_sets(
+    sets: TokenSets, grouping: Grouping, floor: float, collect: Collect, progress: Progress
+) -> Matches:
     collector = collect(sets.page_sets)
     if grouping.method == "exact":
         clustering_join(sets, floor, collector, progress)
@@ -49,7 +54,7 @@ def seconds(dataset: Dataset, grouping: Grouping, floor: float) -> float:
     if usual:  # Only crowds are slow then, and a sample of pairs shows them at next to no cost.
         alike = score(dataset, grouping, *np.random.default_rng(0).choice(pages, (2, 500)))
         return float(((alike > 0.3) & (alike < 1)).mean()) * len(pages) ** 2 * _PAIR_SECONDS
-    sets = _sets(dataset, grouping.bins)
+    sets = token_sets(dataset, grouping.bins)
     exact = find_crowds(sets, list_prefixes(sets, floor), floor).seconds * _OPTIMISM
     return exact if grouping.method == "exact" else minhash_seconds(len(sets), exact)
 
@@ -81,7 +86,7 @@ def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Co
     )
 
 
-def _sets(dataset: Dataset, bins: int) -> TokenSets:
+def token_sets(dataset: Dataset, bins: int) -> TokenSets:
     boxes = dataset.boxes
     codes = _codes(boxes.offsets, boxes.xywh, boxes.classes, dataset.page_sizes, bins)
     return build_sets(boxes.offsets, codes)

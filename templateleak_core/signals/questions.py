@@ -45,6 +45,12 @@ def comparable(dataset: Dataset, grouping: Grouping) -> Flags:
     return dataset.box_counts > 0
 
 
+def question_counts(dataset: Dataset) -> Ints:
+    """How many different questions each page has."""
+    sets = _questions(dataset).sets
+    return np.append(np.diff(sets.offsets), 0)[sets.page_sets]
+
+
 def match(
     dataset: Dataset, grouping: Grouping, floor: float, collect: Collect, progress: Progress
 ) -> Matches:

@@ -12,12 +12,14 @@ from templateleak_core.signals import (
     layout,
     questions,
     text,
+    wording,
 )
 from templateleak_core.signals.base import Signal
+from templateleak_core.signals.parts import parts_of
 
 SIGNALS: dict[str, Signal] = {
     module.SIGNAL.name: module.SIGNAL
-    for module in (layout, questions, business, aligned, text, image, combined, headings)
+    for module in (combined, layout, wording, aligned, text, image, questions, business, headings)
 }
 
 
@@ -28,7 +30,16 @@ def signal_named(name: str) -> Signal:
 
 
 def usable_signals(dataset: Dataset) -> list[Signal]:
-    """The default first: one that suits the data set, or the one that papers use for its format."""
-    usable = [signal for signal in SIGNALS.values() if signal.lacks(dataset) is None]
-    usual = FORMATS[dataset.format].signal
-    return sorted(usable, key=lambda signal: (not signal.suits(dataset), signal.name != usual))
+    """The default first."""
+    return [signal for signal in SIGNALS.values() if signal.lacks(dataset) is None]
+
+
+def paper_signal(dataset: Dataset) -> Signal | None:
+    """The signal that the papers use for such a data set, if it has what that compares."""
+    signal = SIGNALS[FORMATS[dataset.format].signal]
+    if headings.lacks(dataset) is None and headings.suits(dataset):
+        # It is worth finding the headings only where the default has found them already.
+        return headings.SIGNAL if parts_of(dataset).outlined.any() else None
+    if signal.lacks(dataset) is None and signal is not layout.SIGNAL:
+        return signal
+    return layout.SIGNAL if dataset.has_boxes else None

@@ -3,6 +3,7 @@
 from typing import Any
 
 from templateleak_core.dataset import Dataset
+from templateleak_core.matching.candidates import Keys
 from templateleak_core.matching.matches import Collect, Matches
 from templateleak_core.progress import Progress
 from templateleak_core.settings import Grouping
@@ -12,12 +13,15 @@ from templateleak_core.signals.features import FLOOR, Features, search
 SWEEP = (0.6, 0.7, 0.8, 0.9)
 
 
-def searched_signal(kind: type[Features], **own: Any) -> Signal:
+def searched_signal(kind: type[Features], sweep: tuple[float, ...] = SWEEP, **own: Any) -> Signal:
     def match(
         dataset: Dataset, grouping: Grouping, floor: float, collect: Collect, progress: Progress
     ) -> Matches:
         features = kind.of(dataset)
-        return search([features], features.score, collect, floor, progress)
+        keys = [Keys(features.key_offsets, features.keys)]
+        return search(
+            features.comparable, features.digests, keys, features.score, collect, floor, progress
+        )
 
     return Signal(
         version=kind.VERSION,
@@ -27,7 +31,7 @@ def searched_signal(kind: type[Features], **own: Any) -> Signal:
         match=match,
         score=lambda dataset, grouping, first, second: kind.of(dataset).score(first, second),
         seconds=lambda dataset, grouping, floor: kind.seconds(dataset),
-        sweep=SWEEP,
+        sweep=sweep,
         robust=True,
         **own,
     )

@@ -17,7 +17,13 @@ def mend(lines: pa.Array) -> pa.Array:
     split = pc.split_pattern(lines, " ")
     encoded = split.flatten().dictionary_encode()
     words, uses = encoded.dictionary, encoded.indices.to_numpy()
-    counts = np.bincount(uses, minlength=len(words))
+    chosen = mend_words(words, np.bincount(uses, minlength=len(words)))
+    mended = type(split).from_arrays(split.offsets, words.take(chosen[uses]))
+    return pc.binary_join(mended, pa.scalar(" ", lines.type))
+
+
+def mend_words(words: pa.Array, counts: Ints) -> Ints:
+    """For each of these distinct words, the index of the one that it stands for."""
     alphabetical = pc.sort_indices(words).to_numpy().astype(np.int64)
     order = alphabetical[np.argsort(-counts[alphabetical], kind="stable")]
     keys, ranks = _shortenings(*code_points(words.take(order).to_pylist()))
@@ -27,8 +33,7 @@ def mend(lines: pa.Array) -> pa.Array:
     own = counts[order]
     chosen = np.empty_like(order)
     chosen[order] = np.where((own == 1) | (own[best] >= _COMMONER * own), order[best], order)
-    mended = type(split).from_arrays(split.offsets, words.take(chosen[uses]))
-    return pc.binary_join(mended, pa.scalar(" ", lines.type))
+    return chosen
 
 
 def code_points(texts: list[str]) -> tuple[Ints, Ints]:

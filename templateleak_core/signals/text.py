@@ -16,9 +16,6 @@ import pyarrow.compute as pc
 from templateleak_core.arrays import Flags, Floats, Ints, offsets_of
 from templateleak_core.compiled import kernel
 from templateleak_core.dataset import Dataset
-from templateleak_core.execution.task import Failure
-from templateleak_core.formats.per_file import text_layers
-from templateleak_core.formats.registry import FORMATS, page_text
 from templateleak_core.matching.candidates import Index, Keys
 from templateleak_core.matching.minhash import band_keys
 from templateleak_core.progress import Progress
@@ -28,6 +25,10 @@ from templateleak_core.signals.features import Features, combine, sum_rows
 from templateleak_core.signals.searched import searched_signal
 from templateleak_core.signals.spelling import code_points, mend
 from templateleak_core.signals.words import plain_words, value_boxes
+from templateleak_core.words import pictures
+from templateleak_core.words.page import Source
+from templateleak_core.words.table import can_have_words, word_table
+from templateleak_core.workspace.memory import Memory
 
 ENOUGH = 30
 """Shared runs. Fewer, as in "Page of" or "Total", count only in part."""
@@ -37,11 +38,12 @@ _RARE = 20
 """A run that is on at most one page in this many is not boilerplate at all."""
 _SHARED_LINE = 0.6
 _TEXTS_AT_ONCE = 4096
+_LINES: Memory[pa.Array] = Memory(2)
 
 
 @dataclass(frozen=True, eq=False)
-class Wording(Features):
-    VERSION, PAGE_SECONDS = 1, 0.005
+class LetterRuns(Features):
+    VERSION, PAGE_SECONDS = 1 + pictures.VERSION, 0.005
 
     offsets: Ints
     runs: Ints
@@ -52,11 +54,12 @@ class Wording(Features):
     """Their sum on each page."""
 
     @classmethod
-    def extract(cls, dataset: Dataset, progress: Progress) -> Self:
-        texts = _page_texts(dataset, progress)
-        unread = np.flatnonzero(texts.is_null())
+    def extract(cls, dataset: Dataset, cache: bool, progress: Progress) -> Self:
+        table = word_table(dataset, cache, progress)
+        texts = pc.binary_join(_printed_lines(dataset), pa.scalar("\n", pa.large_string()))
+        unread = np.flatnonzero(table.sources == Source.FAILED)
         progress("Describing text", 0.0)
-        counts, hashes = _runs_of(texts.fill_null(""))
+        counts, hashes = _runs_of(texts)
         offsets, holders = offsets_of(counts), np.bincount(hashes, minlength=1)
         runs, holders = (np.cumsum(holders > 0, dtype=np.int32) - 1)[hashes], holders[holders > 0]
         digests = sum_rows(offsets, combine(np.arange(len(holders)))[runs])
@@ -93,8 +96,7 @@ class Wording(Features):
 
 
 def lacks(dataset: Dataset) -> str | None:
-    has_text = dataset.boxes.texts is not None or FORMATS[dataset.format].text
-    return None if has_text else "boxes with text, or PDFs"
+    return None if can_have_words(dataset) else "boxes with text, or page images"
 
 
 def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Comparison:
@@ -117,10 +119,11 @@ def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Co
         "on the first"
     )
     both = _distinct(lines[0], sides[0].shared)
-    if FORMATS[dataset.format].text:  # The lines are not boxes.
-        blanks = (np.zeros(dataset.box_counts[page], bool) for page in (first, second))
-        sides = [replace(s, shared=b, differing=b) for s, b in zip(sides, blanks, strict=True)]
-    similarity = Wording.of(dataset).score(np.array([first]), np.array([second]))[0]
+    for side, page in enumerate((first, second)):
+        if not _has_lines_in_boxes(dataset, page):
+            no_boxes = np.zeros(dataset.box_counts[page], bool)
+            sides[side] = replace(sides[side], shared=no_boxes, differing=no_boxes)
+    similarity = LetterRuns.of(dataset).score(np.array([first]), np.array([second]))[0]
     return Comparison(float(similarity), reason, sides[0], sides[1], both)
 
 
@@ -128,25 +131,28 @@ def _distinct(lines: list[str], chosen: Flags) -> tuple[str, ...]:
     return tuple(dict.fromkeys(lines[line].strip(" .") for line in np.flatnonzero(chosen)))
 
 
+def _has_lines_in_boxes(dataset: Dataset, page: int) -> bool:
+    table = word_table(dataset)
+    return bool((table.boxes[table.rows(page)] >= 0).any())
+
+
 def _lines(dataset: Dataset, page: int) -> list[str]:
-    """Of the text layer, or else one for each box."""
-    if FORMATS[dataset.format].text or dataset.boxes.texts is None:
-        return page_text(dataset, page).splitlines()
+    """One for each box, if the page's words are its boxes'."""
+    if dataset.boxes.texts is None or not _has_lines_in_boxes(dataset, page):
+        return list(_printed_lines(dataset)[page].as_py())
     rows = dataset.boxes.rows(page)
     pairs = zip(dataset.boxes.texts[rows].to_pylist(), value_boxes(dataset, rows), strict=True)
     return ["" if is_value else text or "" for text, is_value in pairs]
 
 
-def _page_texts(dataset: Dataset, progress: Progress) -> pa.Array:
-    """Null for a page whose file crashed or hung its reader."""
-    if FORMATS[dataset.format].text or dataset.boxes.texts is None:
-        layers: list[str | None] = []
-        for layer in text_layers(dataset):
-            progress("Reading text layers", len(layers) / len(dataset))
-            layers.append(None if isinstance(layer, Failure) else layer)
-        return pa.array(layers, pa.large_string())
-    printed = pc.if_else(value_boxes(dataset), "", dataset.boxes.texts.fill_null(""))
-    return pc.binary_join(pa.LargeListArray.from_arrays(dataset.boxes.offsets, printed), "\n")
+def _printed_lines(dataset: Dataset) -> pa.Array:
+    """Each page's list of lines, without the words that the annotations call values."""
+
+    def work() -> pa.Array:
+        table = word_table(dataset)
+        return table.lines(dataset.page_sizes, ~np.append(value_boxes(dataset), False)[table.boxes])
+
+    return _LINES.get(dataset.fingerprint, work)
 
 
 def _runs_of(texts: pa.Array) -> tuple[Ints, Ints]:
@@ -239,7 +245,7 @@ def _shared(
 
 
 SIGNAL = searched_signal(
-    Wording,
+    LetterRuns,
     name="text",
     default_tau=0.85,
     subject="wording",

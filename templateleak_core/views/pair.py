@@ -1,4 +1,4 @@
-"""Two pages as HTML, side by side or blended, with their shared and differing boxes marked."""
+"""Two pages as HTML, side by side or blended, with their shared words and boxes marked."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -86,11 +86,13 @@ class PairView:
             sheets.key(self._first.pen, "shared, first page"),
             sheets.key(self._second.pen, "shared, second page"),
         ] * any(side.shared.any() for side in sides)
-        if any(side.differing.any() for side in sides):
+        if any(len(side.shared_words) for side in sides):
+            legend.insert(0, sheets.key(Pen(palette.SHARED_WORD), "word in the same place on both"))
+        if any(side.differing.any() or len(side.differing_words) for side in sides):
             legend.append(
                 sheets.key(Pen(palette.GREY, highlight=palette.DIFFERING), "on one page only")
             )
-        if not all((side.shared | side.differing).all() for side in sides):
+        if not all((side.shared | side.differing).all() or _by_words(side) for side in sides):
             legend.append(sheets.key(_UNCOMPARED, "not compared"))
         row = f'{keys(legend)}<div class="row {look}">{"".join(figures)}</div>'
         return self.outlines() + row + self._wording()
@@ -126,8 +128,11 @@ class PairView:
         fractions = self._dataset.page_boxes(side.page)
         shared, differing = side.evidence.shared, side.evidence.differing
         marked = replace(side.pen, highlight=palette.DIFFERING)
+        uncompared = ~(shared | differing) & (not _by_words(side.evidence))
         return [
-            sheets.boxes(fractions[~(shared | differing)], _UNCOMPARED, f"{look} quiet"),
+            sheets.marker(side.evidence.shared_words, palette.SHARED_WORD, f"{look} shared-words"),
+            sheets.marker(side.evidence.differing_words, palette.DIFFERING, look),
+            sheets.boxes(fractions[uncompared], _UNCOMPARED, f"{look} quiet"),
             sheets.boxes(fractions[shared], side.pen, look),
             sheets.boxes(fractions[differing], marked, look),
         ]
@@ -167,6 +172,11 @@ def pair_gallery(result: Audit, pairs: Pairs) -> str:
         for pair in zip(pairs.first.tolist(), pairs.second.tolist(), strict=True)
     )
     return gallery(PairView(result, first, second).card() for first, second in ordered)
+
+
+def _by_words(evidence: Evidence) -> bool:
+    """Whether words are marked on the page. Outlines of uncompared boxes would then hide them."""
+    return bool(len(evidence.shared_words) or len(evidence.differing_words))
 
 
 def _figure(name: str, details: str, picture: str) -> str:

@@ -10,6 +10,7 @@ RIGHT, WRONG = "#0072B2", "#D55E00"
 BAR = "#8E72D9"
 TITLE = "#F2B600"
 DIFFERING = "#FFE14D"
+SHARED_WORD = "#00B894"
 SERIES = ("#7B61C9", "#B08A00", "#44AA99", "#AA4499", "#999933", "#CC6677", "#56B4E9", "#882255")
 """For classes, and for splits with no colour of their own."""
 

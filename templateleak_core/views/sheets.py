@@ -107,6 +107,15 @@ def boxes(fractions: Floats, pen: Pen, look: str = "") -> str:
     return path and f'<path class="{pen.style} {look}" d="{path}" {pen.attributes}/>'
 
 
+def marker(corners: Floats, colour: str, look: str = "") -> str:
+    """A layer of words, as if gone over with a highlighter. Corners are in fractions of the page."""
+    edges = (corners[:_MAX_BOXES] * _SIDE).round(1).tolist()
+    path = "".join(
+        f"M{left:g} {top:g}H{right:g}V{bottom:g}H{left:g}z" for left, top, right, bottom in edges
+    )
+    return path and f'<path class="{look}" d="{path}" fill="{translucent(colour, 0.36)}"/>'
+
+
 def boxes_of(dataset: Dataset, pages: Ints) -> Floats:
     """All these pages' boxes, in fractions of their own page."""
     offsets, rows = take_rows(dataset.boxes.offsets, pages)

@@ -23,7 +23,7 @@ from templateleak_core.words.page import PageWords, Source
 
 _DETECTED_PIXELS, _MOST_ENLARGED = 1_100_000, 2.0
 _CORE, _SURELY_CORE = 0.3, 0.5
-"""A line's core is where the detector's probability is above the first, and on average the second."""
+"""A line's core has a probability above the first, and on average above the second."""
 _PIXELS_PER_HEIGHT = 46
 """Along a line, for each line height of its length. With fewer, the recogniser drops letters."""
 _LONGEST_LINE = 3200

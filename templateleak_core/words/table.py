@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from templateleak_core.arrays import Flags, Floats, Ints, offsets_of, take_rows
 from templateleak_core.dataset import Dataset
@@ -14,15 +15,15 @@ from templateleak_core.formats.registry import FORMATS, pictured_pages
 from templateleak_core.progress import Progress, silent
 from templateleak_core.words import pictures
 from templateleak_core.words.annotated import annotated_words
-from templateleak_core.words.page import PageWords, Source
+from templateleak_core.words.page import PageWords, Source, upright_corners
 from templateleak_core.workspace.hub import Repository
 from templateleak_core.workspace.memory import Memory
 
-OCR_SECONDS = 1.0
-"""For a page, roughly, on two cores."""
 MOST_OCR_PAGES = 5000
 """In a data set with boxes, more than this are not read unasked. It is a count of pages and not a
 time, so that every machine gives the same result."""
+MOST_PICTURES = 50_000
+"""Likewise for opening them."""
 _TRANSCRIPT = 40
 """Annotations with fewer words are taken to hold a few values, and not what is printed."""
 _HELD: WeakKeyDictionary[Dataset, Memory["WordTable"]] = WeakKeyDictionary()
@@ -51,6 +52,44 @@ class WordTable:
     def rows(self, page: int) -> slice:
         return slice(self.offsets[page], self.offsets[page + 1])
 
+    def upright_corners(self, page_sizes: Floats) -> Floats:
+        """The words' corners on their pages as they are read, in the units of the pages' sizes."""
+        corners, sizes = self.corners.astype(np.float32), page_sizes.astype(np.float32)
+        for turn in np.unique(self.turns[self.turns > 0]).tolist():
+            rows = (self.turns == turn)[self.pages]
+            corners[rows] = upright_corners(corners[rows], turn)
+        sizes = np.where(self.turns[:, None] % 2, sizes[:, ::-1], sizes)
+        corners *= np.tile(sizes, 2)[self.pages]
+        return corners
+
+    def line_starts(self, page_sizes: Floats) -> Flags:
+        """The words that do not closely follow the word before them on its line."""
+        left, top, right, bottom = self.upright_corners(page_sizes).T
+        letter = (right - left) / pc.utf8_length(self.texts).to_numpy().clip(1).astype(np.float32)
+        starts = np.ones(len(left), bool)
+        gap = 1.5 * (letter[1:] + letter[:-1])
+        starts[1:] = (abs(left[1:] - right[:-1]) > gap) | (abs(np.diff(top + bottom)) > gap)
+        starts[self.offsets[:-1][np.diff(self.offsets) > 0]] = True
+        return starts
+
+    def phrases(self, page: int, words: Ints) -> tuple[str, ...]:
+        """The text of these words of a page, with those that follow each other joined."""
+        texts = self.texts[self.rows(page)].to_pylist()
+        runs = np.split(words, np.flatnonzero(np.diff(words) > 1) + 1)
+        return tuple(dict.fromkeys(" ".join(texts[w] for w in run) for run in runs if len(run)))
+
+    def lines(self, page_sizes: Floats, kept: Flags | None = None) -> pa.Array:
+        """For each page, a list of its lines of text. A box of the annotations is one line."""
+        starts = np.where(
+            self.boxes >= 0, np.diff(self.boxes, prepend=-1) != 0, self.line_starts(page_sizes)
+        )
+        firsts = np.append(np.flatnonzero(starts), len(starts))
+        texts = self.texts if kept is None else pc.if_else(kept, self.texts, "")
+        joined = pc.binary_join(
+            pa.LargeListArray.from_arrays(firsts, texts), pa.scalar(" ", texts.type)
+        )
+        return pa.LargeListArray.from_arrays(np.searchsorted(firsts, self.offsets), joined)
+
     def on_page(self, page: int) -> PageWords:
         rows, source = self.rows(page), Source(self.sources[page])
         return PageWords.of(
@@ -58,10 +97,14 @@ class WordTable:
         )
 
 
-def word_table(dataset: Dataset, cache: bool = False, progress: Progress = silent) -> WordTable:
+def word_table(
+    dataset: Dataset, cache: bool | None = None, progress: Progress = silent
+) -> WordTable:
     """The words that pages are compared and searched by. Held for as long as the data set is."""
     held = _HELD.setdefault(dataset, Memory(2))
-    return held.get("skimmed", lambda: _skim(dataset, cache, progress))
+    return held.get(
+        "skimmed", lambda: _skim(dataset, dataset.cached if cache is None else cache, progress)
+    )
 
 
 def read_pages(
@@ -81,6 +124,10 @@ def words_on_page(dataset: Dataset, page: int) -> pd.DataFrame:
     return table
 
 
+def can_have_words(dataset: Dataset) -> bool:
+    return dataset.boxes.texts is not None or bool(pictured_pages(dataset).any())
+
+
 def needs_reading(dataset: Dataset) -> Flags:
     """The pages that have a picture, and no transcript in their annotations."""
     counts = np.diff(_annotated(dataset).offsets)
@@ -91,6 +138,12 @@ def pictures_unfetched(dataset: Dataset) -> bool:
     """Whether the pictures are on Hugging Face, and the boxes there let us do without them."""
     remote = Repository.mirrored_in(dataset.root) is not None
     return remote and dataset.has_boxes and not dataset.origin.read_all
+
+
+def pictures_left_out(dataset: Dataset) -> bool:
+    """Whether the pictures are not even opened, to compare them as pictures."""
+    many = dataset.has_boxes and pictured_pages(dataset).sum() > MOST_PICTURES
+    return pictures_unfetched(dataset) or bool(many and not dataset.origin.read_all)
 
 
 def _skim(dataset: Dataset, cache: bool, progress: Progress) -> WordTable:

@@ -1,0 +1,61 @@
+"""Copies of one page, whatever their files are called. No split may part them."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from templateleak_core.arrays import Flags, Ints
+from templateleak_core.dataset import Dataset
+from templateleak_core.formats.registry import FORMATS, pictured_pages
+from templateleak_core.loading.copies import source_images
+from templateleak_core.matching.candidates import Keys
+from templateleak_core.matching.forest import components, joined
+from templateleak_core.matching.matches import Collector
+from templateleak_core.progress import Progress
+from templateleak_core.signals import image
+from templateleak_core.signals.features import Features, Score, search
+from templateleak_core.signals.wording import FixedWording
+from templateleak_core.words.page import Source
+from templateleak_core.words.table import can_have_words, pictures_left_out
+
+_SAME_WORDS = 0.75
+"""Of all words, values too. OCR reads a blurred or shifted copy a little differently."""
+
+
+def copies(dataset: Dataset, cache: bool, progress: Progress) -> Ints:
+    """A number for each page, shared by copies, or -1.
+
+    Copies have one picture, however it was flipped or blurred, or most of their words in place.
+    """
+    collect = partial(Collector, page_splits=dataset.page_splits, split_count=len(dataset.splits))
+
+    def clusters(part: Features, pages: Flags, score: Score, tau: float) -> Ints:
+        keys = [Keys(part.key_offsets, part.keys)]
+        links = search(pages, part.digests, keys, score, collect, tau, progress).forest
+        return components(links.first, links.second, pages)
+
+    kinds = [same_file(dataset)]
+    if can_have_words(dataset):
+        words = FixedWording.of(dataset, cache, progress)
+        kinds.append(clusters(words, words.telling, words.copy_score, _SAME_WORDS))
+        if pictured_pages(dataset).any() and not pictures_left_out(dataset):
+            own = image.Thumbnails.of(dataset, cache, progress)
+            inked = own.comparable & (words.sources != Source.BLANK)
+            kinds.append(clusters(own, inked, own.score, image.SIGNAL.default_tau))
+    return _shared(kinds)
+
+
+def same_file(dataset: Dataset) -> Ints:
+    """A number that pages share if they are one file or one source picture, or -1."""
+    table = dataset.page_table
+    equal, images = table["copy"].to_numpy(np.int64), table["image"].to_numpy(np.int64)
+    if FORMATS[dataset.format].rendered:  # A copied file has several pages.
+        places = pd.factorize(equal << 32 | table["position"].to_numpy(np.int64))[0]
+        equal = np.where(equal >= 0, places, -1)
+    return _shared([equal, images, source_images(table["name"])])
+
+
+def _shared(kinds: list[Ints]) -> Ints:
+    groups = joined(kinds)
+    return np.where(np.bincount(groups)[groups] > 1, groups, -1)

@@ -1,0 +1,133 @@
+"""The kinds of evidence that a data set's pages have, gathered once for the combined signal."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from templateleak_core.arrays import Flags, Ints
+from templateleak_core.dataset import Dataset
+from templateleak_core.formats.registry import FORMATS, pictured_pages
+from templateleak_core.matching.sets import TokenSets
+from templateleak_core.progress import Progress, silent
+from templateleak_core.settings import DEFAULT_BINS
+from templateleak_core.signals import business, headings, image, layout, questions, wording
+from templateleak_core.signals.aligned import Geometry
+from templateleak_core.signals.blank_forms import BlankForms
+from templateleak_core.signals.copies import same_file
+from templateleak_core.signals.features import Features
+from templateleak_core.signals.image import Thumbnails
+from templateleak_core.signals.text import LetterRuns
+from templateleak_core.signals.wording import FixedWording
+from templateleak_core.signals.words import worded_boxes
+from templateleak_core.words.page import Source
+from templateleak_core.words.table import can_have_words, pictures_left_out
+from templateleak_core.workspace.memory import Memory
+
+_FULL_PAGE = 25
+"""Annotations with fewer tokens may hold only a few values, and then cannot overrule the boxes."""
+_LONG_DOCUMENT = 4
+_HELD: WeakKeyDictionary[Dataset, Memory["Parts"]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True, eq=False)
+class Parts:
+    """A part is None where no page has it, or where it could add nothing."""
+
+    wording: FixedWording | None
+    pictures: Thumbnails | None
+    boxes: Geometry | None
+    layouts: TokenSets | None
+    text: LetterRuns | None
+    blank_forms: BlankForms | None
+    businesses: Ints | None
+    """A number for each page's company name, or -1."""
+    has_questions: bool
+    outlined: Flags
+    """The pages of long documents that are also compared by their headings."""
+    same_file: Ints
+    """A number that pages share if they are one file or one source picture, or -1."""
+    has_boxes: Flags
+    sources: Ints
+    read: Flags
+    """The pages whose wording is known well enough to overrule their boxes."""
+    transcribed: Flags
+    """Those of them whose boxes only frame their words, and so add nothing."""
+
+    @property
+    def searched(self) -> list[Features]:
+        return [part for part in (self.wording, self.pictures, self.boxes, self.text) if part]
+
+    @cached_property
+    def inked(self) -> Flags:
+        if self.pictures is None:
+            return np.zeros(len(self.sources), bool)
+        return self.pictures.comparable & (self.sources != Source.BLANK)
+
+    @cached_property
+    def comparable(self) -> Flags:
+        """A page with unread text can be shown to be a copy, but never to be new."""
+        unread = np.isin(self.sources, [Source.ILLEGIBLE, Source.LEFT_OUT, Source.FAILED])
+        worded = self.wording.comparable if self.wording else False
+        found = self.has_boxes | self.outlined | (~unread & (self.inked | worded))
+        found |= (self.same_file >= 0) & (self.sources != Source.BLANK)
+        if self.businesses is not None:
+            found |= self.businesses >= 0
+        doubtful = unread & ~found
+        for part, signal in ((self.pictures, image.SIGNAL), (self.wording, wording.SIGNAL)):
+            if part and doubtful.any():
+                found |= doubtful & part.has_match(doubtful, signal.default_tau)
+        return np.asarray(found)
+
+
+def parts_of(dataset: Dataset, cache: bool = False, progress: Progress = silent) -> Parts:
+    """Held for as long as the data set is."""
+    return _HELD.setdefault(dataset, Memory(1)).get("", lambda: _gather(dataset, cache, progress))
+
+
+def _gather(dataset: Dataset, cache: bool, progress: Progress) -> Parts:
+    nowhere, has_boxes = np.zeros(len(dataset), bool), dataset.box_counts > 0
+    words = FixedWording.of(dataset, cache, progress) if can_have_words(dataset) else None
+    sources = words.sources if words else np.zeros(len(dataset), np.int8)
+    words = words if words and words.comparable.any() else None
+    read, transcribed, blank = nowhere, nowhere, None
+    if words:
+        annotated = sources == Source.ANNOTATIONS
+        read = words.telling & np.isin(sources, [Source.TEXT_LAYER, Source.OCR])
+        read |= annotated & (np.diff(words.offsets) >= _FULL_PAGE)
+        with_text = np.diff(np.append(0, np.cumsum(worded_boxes(dataset)))[dataset.boxes.offsets])
+        transcribed = read & annotated & (2 * with_text > dataset.box_counts)
+        blank = BlankForms.find(dataset, cache, progress)
+        blank = blank if blank.pages.any() else None
+    by_boxes = bool((has_boxes & ~transcribed).any())
+    pictured = pictured_pages(dataset).any() and not pictures_left_out(dataset)
+    return Parts(
+        wording=words,
+        pictures=Thumbnails.of(dataset, cache, progress) if pictured else None,
+        boxes=Geometry.of(dataset, cache, progress) if by_boxes or blank else None,
+        layouts=layout.token_sets(dataset, DEFAULT_BINS) if by_boxes else None,
+        text=LetterRuns.of(dataset, cache, progress) if blank else None,
+        blank_forms=blank,
+        businesses=business.companies(dataset),
+        has_questions=questions.lacks(dataset) is None,
+        outlined=_outlined(dataset, sources, cache, progress),
+        same_file=same_file(dataset),
+        has_boxes=has_boxes,
+        sources=sources,
+        read=read,
+        transcribed=transcribed,
+    )
+
+
+def _outlined(dataset: Dataset, sources: Ints, cache: bool, progress: Progress) -> Flags:
+    """Headings are looked for where the documents are mostly long, typed, and without fields."""
+    long = (np.diff(dataset.file_starts) >= _LONG_DOCUMENT)[dataset.page_files]
+    typed = long & (sources == Source.TEXT_LAYER)
+    listed = FORMATS[dataset.format].title_files is not None
+    if headings.lacks(dataset) or not (listed or (headings.suits(dataset) and typed.mean() > 0.75)):
+        return np.zeros(len(dataset), bool)
+    headings.prepare(dataset, cache, progress)
+    return np.asarray(
+        (long | listed) & (headings.page_groups(dataset) >= 0) & (sources != Source.BLANK)
+    )
