@@ -18,7 +18,6 @@ def main() -> None:
                 tab.locator(".reader .entry").nth(6).click()
             if screen == "evaluate":
                 tab.locator(".st-key-slices").get_by_text("Lookup baseline").wait_for()
-            tab.get_by_text("Second opinion, by").wait_for(state="hidden")
             tab.get_by_text("on the way").first.wait_for(state="hidden")
             settle(tab)
             tab.wait_for_timeout(1500)

@@ -4,7 +4,6 @@ import streamlit as st
 
 from templateleak_core.auditing.catalogue import (
     RANKINGS,
-    affected_pages,
     cluster_table,
     find_clusters,
 )
@@ -26,7 +25,7 @@ if (page := linked_page(result, "page")) is not None:
 
 unit = result.signal.unit
 on = "on" if unit == "page" else "in"
-repeated, leaking = int((result.unit_counts > 1).sum()), int((affected_pages(result) > 0).sum())
+repeated, leaking = int((result.unit_counts > 1).sum()), int(result.shared_clusters.sum())
 sentence = f"{counted(repeated, 'template')} found {on} more than one {unit}"
 if result.roles:
     sentence += f", {leaking:,} of them in both {result.roles.reference} and {result.roles.target}"
@@ -36,7 +35,7 @@ text.lead(
 )
 show_corrections(result)
 if "page" in st.query_params:
-    text.callout("The link names no annotated page of this data set, so all clusters are shown.")
+    text.callout("The link names no page that is in a cluster, so all clusters are shown.")
 
 # Filters are kept while a cluster is open, and belong to one data set.
 scope = dataset.fingerprint

@@ -4,11 +4,9 @@ from functools import partial
 
 import streamlit as st
 
-from templateleak_core.auditing.second_opinion import QUICK_PAGES
 from templateleak_core.dashboard import display, session, shell, text
 from templateleak_core.dashboard.corrections import show_corrections
 from templateleak_core.dashboard.fix_controls import choose_splitting, show_export, show_warnings
-from templateleak_core.dashboard.second_opinion import show_second_opinion
 from templateleak_core.dashboard.work import cancellable
 from templateleak_core.resplitting.resplit import plan_each
 from templateleak_core.views import fix_wording, wording
@@ -20,10 +18,8 @@ auditor, result = session.audited()
 
 text.lead(
     wording.headline(result),
-    "Three ways to a clean split, and what each costs. The source is never changed.",
+    "Three ways to part the templates, and what each costs. The source is never changed.",
 )
-if len(result.dataset) > QUICK_PAGES:  # On a smaller one, the plan itself is checked.
-    show_second_opinion(auditor, result)
 show_corrections(result)
 cards = st.container()
 splitting = choose_splitting(result.dataset, result.signal.name)

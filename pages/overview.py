@@ -4,9 +4,9 @@ import streamlit as st
 
 from templateleak_core.auditing.catalogue import affected_pages, find_clusters, telling_pair
 from templateleak_core.dashboard import display, scores, session, shell, text
-from templateleak_core.dashboard.breakdown import show_breakdown
+from templateleak_core.dashboard.breakdown import show_breakdown, show_paper_method
 from templateleak_core.dashboard.corrections import show_corrections
-from templateleak_core.dashboard.second_opinion import show_second_opinion
+from templateleak_core.dashboard.omissions import show_omissions
 from templateleak_core.phrases import counted
 from templateleak_core.views import galleries, score_wording, tables, wording
 from templateleak_core.views.pair import PairView
@@ -14,7 +14,7 @@ from templateleak_core.views.pair import PairView
 FURTHER_CLUSTERS = 4
 
 shell.enter(__file__)
-auditor, result = session.audited()
+_, result = session.audited()
 dataset = result.dataset
 
 text.lead(
@@ -23,7 +23,7 @@ text.lead(
     if result.overlap and result.overlap.overlap_pages
     else "",
 )
-show_second_opinion(auditor, result)
+show_omissions(result)
 show_corrections(result)
 found = scores.gather_quietly()
 evaluation = found.evaluation if found else None
@@ -32,9 +32,8 @@ text.answer_cards(
 )
 if evaluation and (doubts := score_wording.doubts(evaluation)):
     text.callout(doubts, "warning")
-for warning in filter(
-    None, (*result.warnings, wording.other_leaks(result), wording.blind_spot(result))
-):
+others = [warning for warning in result.warnings if warning not in result.omissions]
+for warning in filter(None, (*others, wording.other_leaks(result), wording.blind_spot(result))):
     text.callout(warning, "warning")
 if dataset.warnings or result.overlap is None:
     count = len(dataset.warnings)
@@ -43,7 +42,7 @@ if dataset.warnings or result.overlap is None:
     )
 
 ranked, affected = find_clusters(result), affected_pages(result)
-leaks = ranked[affected[ranked] > 0]
+leaks = ranked[result.shared_clusters[ranked]]
 if len(leaks):
     members = result.clusters.members(int(leaks[0]))
     view = PairView(result, *telling_pair(result, members))
@@ -65,6 +64,7 @@ with st.container(horizontal=True):
     st.page_link("pages/evaluate.py", label="See what it does to a score", icon=":material/speed:")
 
 show_breakdown(result)
+show_paper_method(result)
 text.section(
     "At other thresholds",
     f"{wording.tau(result.signal)} {wording.Z_AND_P if result.permutation else ''}",

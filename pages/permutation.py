@@ -19,7 +19,7 @@ text.lead(
     else "",
 )
 show_corrections(result)
-for warning in result.notices:
+for warning in (*result.omissions, *result.notices):
     text.callout(warning, "warning")
 if result.overlap is None:
     session.link_to_load("Set the splits, or choose another data set")
@@ -31,7 +31,7 @@ with right:
     st.number_input("Seed", 0, state.MAX_SEED, **state.mirror("seed"))
     st.caption("The same seed always gives the same shuffles.")
 if test is None:
-    left.write("No shuffle left an annotated page to test. Raise N.")
+    left.write("No shuffle left a page to test. Raise N.")
     st.stop()
 with left:
     figure = permutation_charts.null_histogram(test)
@@ -46,7 +46,7 @@ if evaluation is None and result.verdict == "pending":
 if doubt := wording.far_below_chance(result):
     text.callout(doubt, "warning")
 if test.skipped:
-    text.paragraph(f"Left out: {counted(test.skipped, 'shuffle')} with no annotated test page.")
+    text.paragraph(f"Left out: {counted(test.skipped, 'shuffle')} with no test page to compare.")
 
 text.section(f"The test at τ = {tau:g}", f"The paper's Table 2. {wording.Z_AND_P}")
 display.table(tables.outcome_table([result.outcome], evaluation))

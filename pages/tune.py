@@ -7,9 +7,11 @@ import streamlit as st
 
 from templateleak_core.auditing import sensitivity
 from templateleak_core.auditing.catalogue import find_clusters
-from templateleak_core.dashboard import display, session, shell, state, text
+from templateleak_core.dashboard import display, grouping, session, shell, state, text
 from templateleak_core.dashboard.corrections import show_corrections
 from templateleak_core.dashboard.work import cancellable
+from templateleak_core.settings import Grouping
+from templateleak_core.signals.registry import SIGNALS
 from templateleak_core.views import galleries, tuning_charts, wording
 from templateleak_core.views.pair import pair_gallery
 
@@ -32,6 +34,15 @@ text.lead(
     f"At τ = {tau:g}{and_bins}: {wording.headline(result)}",
     f"Tune it in the sidebar. {wording.tau(signal)} {about_bins}",
 )
+if signal.has_bins:
+    st.button(
+        "Use the default signal", on_click=partial(state.choose, **grouping.default_choices())
+    )
+elif dataset.has_boxes:
+    layout = grouping.choices_for(Grouping("layout"), SIGNALS["layout"].default_tau)
+    st.button(
+        "Tune τ and B with layout, the paper's method", on_click=partial(state.choose, **layout)
+    )
 show_corrections(result)
 for warning in result.warnings:
     text.callout(warning, "warning")

@@ -9,6 +9,7 @@ from templateleak_core.errors import InputError
 from templateleak_core.metric import METRICS
 from templateleak_core.split_names import STANDARD_SPLITS, split_named
 
+DEFAULT_SIGNAL = "combined"
 LINKAGES = ("single", "average", "complete")
 METHODS = ("exact", "minhash")
 METHOD_CHOICES = {

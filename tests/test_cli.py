@@ -36,14 +36,16 @@ def test_json_has_the_documented_shape_and_equals_the_python_api(folder, run):
 
 
 def test_the_summary_leads_with_exposure_and_does_not_call_refuted_clean(folder, run):
-    out = " ".join(run("audit", folder)[1].split())
+    out = " ".join(run("audit", folder, "--signal=layout")[1].split())
     assert out.startswith("1 of 2 annotated test pages (50%) shares a template with training.")
     assert "“refuted”, which judges the split and not the score" in out
-    assert "no proof of a clean split" in " ".join(run("audit", folder, "--tau=1")[1].split())
+    assert "no proof of a clean split" in " ".join(
+        run("audit", folder, "--signal=layout", "--tau=1")[1].split()
+    )
 
 
 def test_pages_csv_has_every_page_and_no_formula(folder, run, tmp_path):
-    run("audit", folder, "--pages", tmp_path / "pages.csv")
+    run("audit", folder, "--signal=layout", "--pages", tmp_path / "pages.csv")
     assert list(csv.reader((tmp_path / "pages.csv").read_text().splitlines())) == [
         [
             "page",
@@ -63,9 +65,9 @@ def test_pages_csv_has_every_page_and_no_formula(folder, run, tmp_path):
 
 
 def test_the_gate_trips_only_above_its_limit_and_still_writes(folder, run, tmp_path):
-    assert run("audit", folder, "--fail-above=0.5")[0] == 0
+    assert run("audit", folder, "--signal=layout", "--fail-above=0.5")[0] == 0
     status, out, err = run(
-        "audit", folder, "--fail-above=0.49", "--json", "--pages", tmp_path / "p"
+        "audit", folder, "--signal=layout", "--fail-above=0.49", "--json", "--pages", tmp_path / "p"
     )
     assert (status, json.loads(out)["overlap"]["fraction"]) == (1, 0.5)
     assert "above the limit" in err

@@ -22,38 +22,38 @@ from tests.builders import form, random_splits, write_coco
 
 
 def test_a_second_load_comes_from_the_cache_and_is_the_same(tmp_path, monkeypatch):
-    first = audit(load(write_coco(tmp_path, **random_splits(0))))
+    first = audit(load(write_coco(tmp_path, **random_splits(0))), signal="layout")
     monkeypatch.delattr(coco_json, "parse")
-    second = audit(load(tmp_path))
+    second = audit(load(tmp_path), signal="layout")
     assert second.to_dict() == first.to_dict()
     assert second.pages().equals(first.pages())
 
 
 def test_an_edited_file_is_read_again(tmp_path):
     write_coco(tmp_path, train={"a": form(1)}, test={"b": form(1)})
-    assert audit(load(tmp_path)).overlap.fraction == 1
+    assert audit(load(tmp_path), signal="layout").overlap.fraction == 1
     write_coco(tmp_path, test={"b": form(2)})
-    assert audit(load(tmp_path)).overlap.fraction == 0
+    assert audit(load(tmp_path), signal="layout").overlap.fraction == 0
 
 
 @pytest.mark.parametrize("seed", range(12))
 def test_a_damaged_cache_is_rebuilt(seed, tmp_path, home):
     rng = Random(seed)
-    wanted = audit(load(write_coco(tmp_path, **random_splits(0)))).to_dict()
+    wanted = audit(load(write_coco(tmp_path, **random_splits(0))), signal="layout").to_dict()
     for path in (home / "cache").iterdir():
         data = bytearray(path.read_bytes())
         for _ in range(3):
             data[rng.randrange(len(data))] ^= 0xFF
         path.write_bytes(data if seed % 3 else data[: seed * 500])
-    assert audit(load(tmp_path)).to_dict() == wanted
+    assert audit(load(tmp_path), signal="layout").to_dict() == wanted
 
 
 def test_without_the_cache_nothing_is_written_and_the_data_set_is_never_touched(tmp_path, home):
     write_coco(tmp_path, **random_splits(0))
     before = sorted(tmp_path.rglob("*"))
-    audit(load(tmp_path, cache=False), cache=False)
+    audit(load(tmp_path, cache=False), signal="layout", cache=False)
     assert not list(home.iterdir())
-    audit(load(tmp_path))
+    audit(load(tmp_path), signal="layout")
     assert sorted(tmp_path.rglob("*")) == before
 
 
@@ -61,7 +61,7 @@ def test_an_unwritable_workspace_does_not_stop_an_audit(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("TEMPLATELEAK_HOME", str(tmp_path / "file" / "home"))
     write_coco(tmp_path, train={"a": form(1)}, test={"b": form(1)})
-    assert audit(load(tmp_path)).overlap.fraction == 1
+    assert audit(load(tmp_path), signal="layout").overlap.fraction == 1
 
 
 def test_the_cache_stays_within_its_limit(home, monkeypatch):

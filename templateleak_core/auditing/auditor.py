@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from templateleak_core.auditing.chaining import chaining_warning
-from templateleak_core.auditing.options import make_settings
+from templateleak_core.auditing.not_compared import NotCompared
+from templateleak_core.auditing.options import by_components, make_settings, with_signal
 from templateleak_core.auditing.permutation import Shuffles, draw_shuffles, permutation_test
-from templateleak_core.auditing.result import Audit, Outcome
+from templateleak_core.auditing.result import Audit, Outcome, PaperMethod
 from templateleak_core.auditing.roles import (
     Roles,
     choose_roles,
@@ -31,13 +32,13 @@ from templateleak_core.matching.minhash import SCHEME
 from templateleak_core.matching.pairs import Pairs
 from templateleak_core.progress import Progress, silent
 from templateleak_core.settings import (
-    DEFAULT_BINS,
     DEFAULT_PERMUTATIONS,
+    DEFAULT_SIGNAL,
     Corrections,
     Grouping,
     Settings,
 )
-from templateleak_core.signals.registry import signal_named
+from templateleak_core.signals.registry import paper_signal, signal_named
 from templateleak_core.workspace import cache as disk
 from templateleak_core.workspace.memory import Memory
 
@@ -47,9 +48,9 @@ def audit(
     *,
     signal: str | None = None,
     tau: float | None = None,
-    bins: int = DEFAULT_BINS,
-    method: str = "exact",
-    verify: bool = True,
+    bins: int | None = None,
+    method: str | None = None,
+    verify: bool | None = None,
     field: str | None = None,
     linkage: str = "single",
     sweep: Sequence[float] | None = None,
@@ -99,7 +100,7 @@ class Auditor:
 
     def __init__(self, dataset: Dataset, *, cache: bool = True) -> None:
         self.dataset = dataset
-        self._cache = cache
+        self.cache = cache
         self._matches: Memory[Matches] = Memory(12)
         self._partitions: Memory[Partition] = Memory(2)
         self._seconds: Memory[float] = Memory(64)
@@ -143,7 +144,8 @@ class Auditor:
             clusters = self._clusters(settings, matches, progress)
             if roles is None:
                 return Partition(None, matches, clusters, None)
-            slices = slice_target(self.dataset, roles, matches, clusters, settings.tau)
+            documents = signal_named(settings.grouping.signal).counts_shared_documents
+            slices = slice_target(self.dataset, roles, matches, clusters, settings.tau, documents)
             return Partition(roles, matches, clusters, slices)
 
         key = settings.grouping, matches.floor, settings.tau, settings.corrections, roles
@@ -174,26 +176,26 @@ class Auditor:
                 pool.submit(self._shuffled, settings, roles, silent)
             roles, matches, clusters, slices = self.partition(settings, progress)
         outcome, *sweep = self.outcomes(settings, [settings.tau, *settings.sweep], progress)
-        if left_out := sorted(set(settings.sweep) - {o.tau for o in sweep}):
+        if too_large := sorted(set(settings.sweep) - {o.tau for o in sweep}):
             notices.append(
-                f"The sweep leaves out τ = {', '.join(f'{tau:g}' for tau in left_out)}, where a "
+                f"The sweep leaves out τ = {', '.join(f'{tau:g}' for tau in too_large)}, where a "
                 f"component is too large for {settings.grouping.linkage} linkage."
             )
         notices += filter(None, [settings.corrections.problem])
-        notices += signal.left_out(self.dataset)
+        not_compared = NotCompared.of(self.dataset, roles, signal)
         if signal.prepare:
-            notices += unread_pages(
-                self.dataset, signal.prepare(self.dataset, self._cache, progress)
-            )
+            unread = signal.prepare(self.dataset, self.cache, progress)
+            notices += unread_pages(self.dataset, unread[~not_compared.pages[unread]])
         if roles:
             in_reference, page = roles.pages(self.dataset)[0], signal.pages.format("page")
+            page += " that can be compared" * not_compared.affects_overlap
             if slices is None:
                 notices.append(f"The {roles.target} split has no {page} to audit.")
             elif not clusters.count(in_reference).any():
                 notices.append(f"The {roles.reference} split has no {page} to match.")
             elif signal.has_bins:
                 notices += unshared_classes(self.dataset, roles)
-            elif signal.robust:
+            elif signal.robust and signal.missed is None:
                 notices += uncompared_pages(self.dataset, roles, clusters.labels >= 0, signal.name)
         score = partial(signal.score, self.dataset, settings.grouping)
         return Audit(
@@ -203,20 +205,35 @@ class Auditor:
             outcome=outcome,
             sweep=tuple(sweep),
             notices=tuple(notices),
+            not_compared=not_compared,
+            left_out=tuple(signal.left_out(self.dataset)),
+            paper=self._paper_method(settings, progress) if roles else None,
             chaining=chaining_warning(clusters, outcome.overlap, settings.tau, score)
             if settings.grouping.linkage == "single"
             else None,
             matches=matches,
             clusters=clusters,
             slices=slices,
+            cached=self.cache,
         )
+
+    def _paper_method(self, settings: Settings, progress: Progress) -> PaperMethod | None:
+        """Only the default is compared with the paper's method, which runs at its own defaults."""
+        signal = paper_signal(self.dataset) if settings.grouping.signal == DEFAULT_SIGNAL else None
+        if signal is None:
+            return None
+        own = by_components(with_signal(settings, self.dataset, signal))
+        overlap = self.overlap(replace(own, permutations=1, seed=0), progress)
+        return PaperMethod(own.grouping, own.tau, overlap)
 
     def _shuffled(self, settings: Settings, roles: Roles, progress: Progress) -> Shuffles:
         grouping, count, seed = settings.grouping, settings.permutations, settings.seed
 
         def work() -> Shuffles:
-            annotated = signal_named(grouping.signal).comparable(self.dataset, grouping)
-            return draw_shuffles(self.dataset, roles, annotated, count, seed, progress)
+            signal = signal_named(grouping.signal)
+            compared = signal.comparable(self.dataset, grouping)
+            documents = signal.counts_shared_documents
+            return draw_shuffles(self.dataset, roles, compared, documents, count, seed, progress)
 
         return self._shuffles.get((grouping.signal, grouping.field, roles, count, seed), work)
 
@@ -240,7 +257,7 @@ class Auditor:
     def seconds(self, settings: Settings) -> float:
         """Roughly how long the join will take; 0 if it has been done."""
         grouping, floor, key = self._join_key(settings)
-        if key in self._matches or (self._cache and disk.entry_path("matches", key).exists()):
+        if key in self._matches or (self.cache and disk.entry_path("matches", key).exists()):
             return 0.0
         estimate = partial(signal_named(grouping.signal).seconds, self.dataset, grouping, floor)
         return self._seconds.get(key, estimate)
@@ -257,10 +274,10 @@ class Auditor:
         dataset, signal = self.dataset, signal_named(grouping.signal)
         alone = self._corrections(settings).alone
         if signal.prepare:
-            signal.prepare(dataset, self._cache, progress)
+            signal.prepare(dataset, self.cache, progress)
 
         def work() -> Matches:
-            if self._cache and (entry := disk.read("matches", key)):
+            if self.cache and (entry := disk.read("matches", key)):
                 return Matches.from_entry(entry)
             collect = partial(
                 Collector,
@@ -269,7 +286,7 @@ class Auditor:
                 alone=alone,
             )
             matches = signal.match(dataset, grouping, floor, collect, progress)
-            if self._cache:
+            if self.cache:
                 disk.write("matches", key, matches.to_entry())
             return matches
 

@@ -34,7 +34,7 @@ def chaining_warning(
         alike = reaches(score(members[first], members[(first + step) % size]), tau).mean()
         if alike < 0.5:
             signs.append(
-                f"the largest cluster holds {size / total:.0%} of annotated pages, though only "
+                f"the largest cluster holds {size / total:.0%} of compared pages, though only "
                 f"about {alike:.0%} of its pairs match"
             )
     if not signs:

@@ -3,10 +3,9 @@
 from dataclasses import dataclass, replace
 
 from templateleak_core.auditing.auditor import Auditor
-from templateleak_core.auditing.options import with_signal
 from templateleak_core.phrases import duration
 from templateleak_core.settings import DEFAULT_BINS, Settings
-from templateleak_core.signals.registry import signal_named, usable_signals
+from templateleak_core.signals.registry import signal_named
 
 LONG_SECONDS = 30.0
 
@@ -25,6 +24,7 @@ class Cost:
 
 
 def high_cost(auditor: Auditor, settings: Settings) -> Cost | None:
+    """Another signal is never offered, since it may be quicker only because it sees less."""
     if (seconds := auditor.seconds(settings)) < LONG_SECONDS:
         return None
     grouping, signal = settings.grouping, signal_named(settings.grouping.signal)
@@ -39,9 +39,6 @@ def high_cost(auditor: Auditor, settings: Settings) -> Cost | None:
             sweep=[max(tau, signal.floor) for tau in settings.sweep],
         ),
     }
-    # A robust signal is the nearest thing to another, so those come first.
-    for other in sorted(usable_signals(auditor.dataset), key=lambda s: s.robust != signal.robust):
-        offers[f"the {other.name} signal"] = with_signal(settings, auditor.dataset, other)
     for change, cheaper in offers.items():
         if auditor.seconds(cheaper) < max(LONG_SECONDS / 2, seconds / 10):
             return Cost(seconds, cheaper, change)

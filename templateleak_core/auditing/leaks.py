@@ -4,15 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from templateleak_core.arrays import Flags, Ints
 from templateleak_core.auditing.roles import Roles
+from templateleak_core.auditing.slices import overlapping
 from templateleak_core.clusters import Clusters
 from templateleak_core.dataset import Dataset
+from templateleak_core.loading.copies import source_images
 
-_ROBOFLOW = r"(?i)^(?:.*/)?(?P<source>.+?)(?:_(?:jpe?g|png|tiff?|bmp|webp))?\.rf\.[0-9a-z]+"
 _EXAMPLES = 10
 
 
@@ -38,25 +37,18 @@ def find_leaks(dataset: Dataset, roles: Roles, clusters: Clusters) -> dict[str, 
     return {kind: _leak(groups, *roles.pages(dataset)) for kind, groups in kinds.items()}
 
 
-def split_overlaps(dataset: Dataset, clusters: Clusters) -> pd.DataFrame:
+def split_overlaps(dataset: Dataset, clusters: Clusters, count_documents: bool) -> pd.DataFrame:
     """The overlap for every ordered pair of splits."""
-    counts = [clusters.count(dataset.page_splits == index) for index in range(len(dataset.splits))]
-    rows = [
-        (reference, target, int(tested.sum()), int(tested[trained > 0].sum()))
-        for reference, trained in zip(dataset.splits, counts, strict=True)
-        for target, tested in zip(dataset.splits, counts, strict=True)
-        if reference != target and tested.any()
-    ]
+    pages = {split: dataset.page_splits == index for index, split in enumerate(dataset.splits)}
+    rows = []
+    for reference, trained in pages.items():
+        shared = overlapping(dataset, clusters, trained, count_documents)
+        for target, own in pages.items():
+            tested = own & (clusters.labels >= 0)
+            if reference != target and tested.any():
+                rows.append((reference, target, int(tested.sum()), int((tested & shared).sum())))
     table = pd.DataFrame(rows, columns=["reference", "target", "test_pages", "overlap_pages"])
     return table.assign(fraction=table["overlap_pages"] / table["test_pages"])
-
-
-def source_images(names: pd.Series) -> Ints:
-    """Roboflow exports each copy of `scan.jpg`, augmented or not, as `scan_jpg.rf.<hash>.jpg`."""
-    if not names.str.contains(".rf.", regex=False).any():
-        return np.full(len(names), -1)
-    sources = pc.struct_field(pc.extract_regex(pa.array(names.array), _ROBOFLOW), "source")
-    return pd.factorize(pd.Series(sources, dtype="str"))[0]
 
 
 def _leak(groups: Ints, in_reference: Flags, in_target: Flags) -> Leak:

@@ -8,7 +8,14 @@ from templateleak_core.auditing.corrections import saved_corrections
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
 from templateleak_core.phrases import listed
-from templateleak_core.settings import DEFAULT_BINS, Corrections, Grouping, Settings
+from templateleak_core.settings import (
+    DEFAULT_BINS,
+    DEFAULT_SIGNAL,
+    METHODS,
+    Corrections,
+    Grouping,
+    Settings,
+)
 from templateleak_core.signals.base import Signal
 from templateleak_core.signals.registry import SIGNALS, signal_named, usable_signals
 
@@ -20,16 +27,23 @@ def make_settings(
     tau: float | None,
     sweep: Sequence[float] | None = None,
     field: str | None,
-    bins: int,
-    method: str,
-    verify: bool,
+    bins: int | None,
+    method: str | None,
+    verify: bool | None,
     linkage: str,
     corrections: bool = False,
     **rest: Any,
 ) -> Settings:
-    """With no data set it only checks the options, which is worth doing before a long load."""
+    """An option that is not None implies its signal, unless a signal is named.
+
+    With no data set it only checks the options, which is worth doing before a long load.
+    """
+    if signal is None:
+        signal = _implied_signal(dataset, field, bins, method is not None or verify is not None)
+    bins, method = DEFAULT_BINS if bins is None else bins, METHODS[0] if method is None else method
+    verify = verify is None or bool(verify)
     Grouping(bins=bins, method=method, verify=verify)
-    chosen = _signal(dataset, signal, field)
+    chosen = _signal(dataset, signal)
     if dataset is not None:
         field = _field(dataset, chosen, field)
         if method != "exact" and not chosen.has_methods:
@@ -52,11 +66,23 @@ def with_signal(settings: Settings, dataset: Dataset, signal: Signal) -> Setting
     return replace(settings, grouping=own, tau=signal.default_tau, sweep=())
 
 
-def _signal(dataset: Dataset | None, name: str | None, field: str | None) -> Signal:
-    if name is None and field is not None:
-        name = next(signal.name for signal in SIGNALS.values() if signal.fields)
-    if name is None:
-        return SIGNALS["layout"] if dataset is None else usable_signals(dataset)[0]
+def by_components(settings: Settings) -> Settings:
+    """With single linkage, which alone never parts a page from its twin."""
+    return replace(settings, grouping=replace(settings.grouping, linkage="single"))
+
+
+def _implied_signal(
+    dataset: Dataset | None, field: str | None, bins: int | None, has_method: bool
+) -> str:
+    if field is not None:
+        return next(signal.name for signal in SIGNALS.values() if signal.fields)
+    if bins is None and not has_method:
+        return DEFAULT_SIGNAL
+    has_questions = bins is None and dataset and SIGNALS["questions"].lacks(dataset) is None
+    return "questions" if has_questions else "layout"
+
+
+def _signal(dataset: Dataset | None, name: str) -> Signal:
     signal = signal_named(name)
     if dataset is not None and (lack := signal.lacks(dataset)):
         usable = " or ".join(other.name for other in usable_signals(dataset))

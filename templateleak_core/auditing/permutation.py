@@ -24,7 +24,7 @@ class Permutation:
 
     observed: float
     null: Floats = field(repr=False)
-    """One overlap fraction per shuffle that had an annotated target page."""
+    """One overlap fraction per shuffle that had a compared target page."""
     skipped: int
     """Shuffles that had none."""
     null_mean: float
@@ -50,11 +50,21 @@ class Shuffles:
     reference: Bits
     target: Bits
     tested_pages: Ints
-    """Each shuffle's annotated target pages."""
+    """Each shuffle's compared target pages."""
+    part_in_reference: Bits
+    """Whether any part of the document is in the reference, if a shared document is overlap."""
+    divided: Flags
+    """The documents for which that can differ from `reference`."""
 
 
 def draw_shuffles(
-    dataset: Dataset, roles: Roles, annotated: Flags, count: int, seed: int, progress: Progress
+    dataset: Dataset,
+    roles: Roles,
+    compared: Flags,
+    count_documents: bool,
+    count: int,
+    seed: int,
+    progress: Progress,
 ) -> Shuffles:
     """Shuffle the split labels of whole documents. Documents in no split stay out of it."""
     labels = dataset.document_table["split"].to_numpy()
@@ -68,7 +78,7 @@ def draw_shuffles(
     targets, references = int((labels == target).sum()), int((labels == reference).sum())
     # The reference is usually most of the pool, so it is cheaper to draw everything else.
     outside = len(pool) - references
-    weights = np.bincount(dataset.page_documents[annotated], minlength=len(labels))
+    weights = np.bincount(dataset.page_documents[compared], minlength=len(labels))
 
     rng = np.random.default_rng(seed)
     words = -(-count // 64)
@@ -81,19 +91,32 @@ def draw_shuffles(
             progress("Shuffling documents", shuffle / count)
         drawn = rng.choice(len(pool), outside, replace=False)
         word, bit = shuffle // 64, np.uint64(1 << shuffle % 64)
-        rows = reference_bits[word], target_bits[word]
-        tested_pages[shuffle] = _deal(pool, drawn, targets, bit, *rows, weights)
-    return Shuffles(reference_bits.T.copy(), target_bits.T.copy(), tested_pages)
+        bits = reference_bits[word], target_bits[word]
+        tested_pages[shuffle] = _deal(pool, drawn, targets, bit, *bits, weights)
+    in_reference = any_part = reference_bits.T.copy()
+    divided = np.zeros(len(labels), bool)
+    if count_documents and len(parts := dataset.shared_documents):
+        _, starts, whole = np.unique(parts["identity"], return_index=True, return_inverse=True)
+        any_part, rows = in_reference.copy(), parts.index.to_numpy()
+        any_part[rows] = np.bitwise_or.reduceat(in_reference[rows], starts)[whole]
+        divided[rows] = True
+    return Shuffles(in_reference, target_bits.T.copy(), tested_pages, any_part, divided)
 
 
 def permutation_test(
     dataset: Dataset, clusters: Clusters, shuffles: Shuffles, observed: float
 ) -> Permutation | None:
-    """None if no shuffle put an annotated page in the target."""
-    pages = np.flatnonzero(np.append(clusters.sizes > 1, False)[clusters.labels])
+    """None if no shuffle put a compared page in the target."""
+    divided = shuffles.divided[dataset.page_documents] & (clusters.labels >= 0)
+    pages = np.flatnonzero(np.append(clusters.sizes > 1, False)[clusters.labels] | divided)
     cells = np.sort(clusters.labels[pages] << 32 | dataset.page_documents[pages])
     cuts = np.searchsorted(cells, cells[_CELLS_PER_TASK::_CELLS_PER_TASK] >> 32 << 32)
-    count = partial(_count_overlap, reference=shuffles.reference, target=shuffles.target)
+    count = partial(
+        _count_overlap,
+        reference=shuffles.reference,
+        target=shuffles.target,
+        part_in_reference=shuffles.part_in_reference,
+    )
     overlapping = np.sum([*map_threads(count, np.split(cells, cuts))], axis=0)
     usable = np.flatnonzero(shuffles.tested_pages)
     if not len(usable):
@@ -135,7 +158,7 @@ def _deal(
 
 
 @kernel
-def _count_overlap(cells: Ints, reference: Bits, target: Bits) -> Ints:
+def _count_overlap(cells: Ints, reference: Bits, target: Bits, part_in_reference: Bits) -> Ints:
     """Overlap pages per shuffle. `cells` is `cluster << 32 | document` for each page, sorted."""
     words = reference.shape[1]
     counts = np.zeros(words * 64, np.int64)
@@ -150,8 +173,10 @@ def _count_overlap(cells: Ints, reference: Bits, target: Bits) -> Ints:
                 trained[word] |= reference[cells[end] & 0xFFFFFFFF, word]
             end += 1
         for page in range(start, end):
+            document = cells[page] & 0xFFFFFFFF
             for word in range(words):
-                leaking = target[cells[page] & 0xFFFFFFFF, word] & trained[word]
+                seen = trained[word] | part_in_reference[document, word]
+                leaking = target[document, word] & seen
                 while leaking:
                     counts[word * 64 + np.int64(trailing_zeros(leaking))] += 1
                     leaking &= leaking - np.uint64(1)

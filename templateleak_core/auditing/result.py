@@ -8,21 +8,24 @@ import numpy as np
 import pandas as pd
 
 from templateleak_core.arrays import Flags, Floats, Ints
-from templateleak_core.auditing.groups import joined, ties
+from templateleak_core.auditing.groups import ties
 from templateleak_core.auditing.leaks import Leak, find_leaks, split_overlaps
+from templateleak_core.auditing.not_compared import NotCompared
 from templateleak_core.auditing.permutation import Permutation
 from templateleak_core.auditing.roles import Roles
 from templateleak_core.auditing.slices import Overlap, Slices
 from templateleak_core.auditing.verdict import Verdict, verdict
 from templateleak_core.clusters import Clusters, cut, linked_by
 from templateleak_core.dataset import Dataset
+from templateleak_core.matching.forest import joined
 from templateleak_core.matching.matches import Matches
 from templateleak_core.progress import silent
-from templateleak_core.settings import Correction, Settings
+from templateleak_core.settings import Correction, Grouping, Settings
 from templateleak_core.signals.base import Signal
 from templateleak_core.signals.registry import signal_named
 
 SCHEMA = 1
+_SLICES = ["overlap", "novel", "empty", "not_compared"]
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class Outcome:
     cluster_count: int
     largest_cluster: int
     largest_share: float | None
-    """The largest cluster's share of all annotated pages."""
+    """The largest cluster's share of all compared pages."""
 
     @property
     def verdict(self) -> Verdict | None:
@@ -56,6 +59,23 @@ class Outcome:
         }
 
 
+@dataclass(frozen=True)
+class PaperMethod:
+    """What the paper's signal for the data set finds at its own defaults, for comparison only."""
+
+    grouping: Grouping
+    tau: float
+    overlap: Overlap | None
+
+    @property
+    def signal(self) -> str:
+        return self.grouping.signal
+
+    def to_dict(self) -> dict[str, Any]:
+        own = {key: getattr(self.grouping, key) for key in ("signal", "bins", "field")}
+        return own | {"tau": self.tau, "overlap": asdict(self.overlap) if self.overlap else None}
+
+
 @dataclass(frozen=True, eq=False)
 class Audit:
     """What `audit` returns: the figures at τ and across the sweep, with the evidence for them."""
@@ -67,10 +87,17 @@ class Audit:
     sweep: tuple[Outcome, ...] = field(repr=False)
     notices: tuple[str, ...]
     """Warnings about the choice of splits."""
+    not_compared: NotCompared
+    left_out: tuple[str, ...]
+    """Sentences about the evidence that the signal did without, such as pictures not read."""
+    paper: PaperMethod | None
+    """None unless the signal is the default, and a paper has a method for such pages."""
     chaining: str | None
     matches: Matches = field(repr=False)
     clusters: Clusters = field(repr=False)
     slices: Slices | None = field(repr=False)
+    cached: bool = field(repr=False)
+    """Whether further work on it may go through the workspace's cache."""
 
     @property
     def overlap(self) -> Overlap | None:
@@ -88,7 +115,17 @@ class Audit:
     @property
     def warnings(self) -> tuple[str, ...]:
         """The audit's own warnings. Those from loading are on the data set."""
-        return (*self.notices, self.chaining) if self.chaining else self.notices
+        return tuple(filter(None, (*self.omissions, *self.notices, self.chaining)))
+
+    @cached_property
+    def omissions(self) -> tuple[str, ...]:
+        """The warnings about what was not looked at, which belong beside every figure."""
+        return tuple(filter(None, (self.not_compared.warning(), *self.left_out)))
+
+    @property
+    def highest_fraction(self) -> float | None:
+        """The overlap fraction at worst, given the pages that could not be compared."""
+        return self.not_compared.highest_fraction(self.overlap)
 
     @property
     def sweep_with_tau(self) -> list[Outcome]:
@@ -103,7 +140,15 @@ class Audit:
 
     @cached_property
     def split_pairs(self) -> pd.DataFrame:
-        return split_overlaps(self.dataset, self.clusters)
+        return split_overlaps(self.dataset, self.clusters, self.signal.counts_shared_documents)
+
+    @cached_property
+    def shared_clusters(self) -> Flags:
+        """Whether each cluster holds both a reference page and a target page."""
+        if self.roles is None:
+            return np.zeros(len(self.clusters), bool)
+        trained, tested = map(self.clusters.count, self.roles.pages(self.dataset))
+        return np.asarray((trained > 0) & (tested > 0))
 
     @property
     def signal(self) -> Signal:
@@ -131,7 +176,7 @@ class Audit:
         if self.slices is None:
             return None
         audited = (self.slices.overlap | self.slices.novel) & self.units
-        return float(self.slices.direct[audited].mean())
+        return float(self.slices.matched[audited].mean())
 
     def grouping_text(self, *, with_tau: bool = True) -> str:
         """The settings that make the clusters, leaving out what the signal has no use for."""
@@ -160,13 +205,13 @@ class Audit:
         return self.page_rows(np.arange(len(self.dataset)))
 
     def groups(self) -> Ints:
-        """A number for every page, shared by those of one document, template or copied file.
+        """A number for every page, shared by those of one document, template or copied page.
 
         It is what scikit-learn's group splitters take as `groups`.
         """
         held = cut(self.matches, self.settings.tau)[0]
         clusters = linked_by(held, self.clusters.labels >= 0, self.settings.corrections)
-        return joined([clusters.labels, *ties(self.dataset, silent)])
+        return joined([clusters.labels, *ties(self.dataset, self.cached, silent)])
 
     def _repr_html_(self) -> str:
         from templateleak_core.views.notebook import audit_html
@@ -179,7 +224,9 @@ class Audit:
         nearest, similarity = (values[pages] for values in self.nearest_reference())
         slices = np.full(len(pages), -1)
         if self.roles:
-            slices[self.roles.pages(dataset)[1][pages]] = 2
+            in_target = self.roles.pages(dataset)[1][pages]
+            slices[in_target] = 2
+            slices[in_target & self.not_compared.pages[pages]] = 3
         if self.slices:
             slices[self.slices.overlap[pages]], slices[self.slices.novel[pages]] = 0, 1
         columns = {
@@ -187,7 +234,7 @@ class Audit:
             "document": dataset.document_table["name"].array.take(dataset.page_documents[pages]),
             "split": pd.array(dataset.splits, "str").take(dataset.page_splits[pages]),
             "cluster": pd.arrays.IntegerArray(labels, labels < 0),
-            "slice": pd.array(["overlap", "novel", "empty"], "str").take(slices, allow_fill=True),
+            "slice": pd.array(_SLICES, "str").take(slices, allow_fill=True),
             "boxes": dataset.box_counts[pages],
             "nearest_train_page": names.take(nearest, allow_fill=True),
             "similarity": similarity,
@@ -261,6 +308,8 @@ class Audit:
                 "target": self.roles.target if self.roles else None,
             },
             **self.outcome.to_dict(),
+            "not_compared": self.not_compared.to_dict(self.overlap),
+            "paper_method": self.paper.to_dict() if self.paper else None,
             "leaks": {
                 kind: {
                     "pages": leak.pages,

@@ -2,13 +2,17 @@
 
 import argparse
 import json
-from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from templateleak_core.cli import options
 from templateleak_core.cli.console import ConsoleProgress, plain, say, warn
 from templateleak_core.compiled import warming_up
 from templateleak_core.errors import InputError
+
+if TYPE_CHECKING:
+    from templateleak_core.auditing.auditor import Auditor
+    from templateleak_core.auditing.result import Audit
 
 GATE_TRIPPED = 1
 
@@ -20,12 +24,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print JSON instead of a summary")
     add("--pages", type=Path, metavar="FILE.csv", help="write a row for every page")
-    add("--fail-above", type=float, metavar="FRACTION", help="exit with 1 if the overlap is higher")
+    add(
+        "--fail-above",
+        type=float,
+        metavar="FRACTION",
+        help="exit with 1 if the overlap is higher, or with 2 if it could be",
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
     from templateleak_core.auditing.auditor import Auditor
-    from templateleak_core.cli.advice import advice
     from templateleak_core.workspace.csv_files import write_csv
     from templateleak_core.workspace.files import check_output
 
@@ -47,27 +55,35 @@ def run(arguments: argparse.Namespace) -> int:
         )
         options.announce_cost(auditor, settings)
         result = auditor.audit(settings, progress)
-        checked = advice(auditor, result, progress)
         warn(outputs.write(auditor, result, progress) if outputs else [])
-    warn(result.warnings)
+    # The summary has the omissions itself.
+    warn([own for own in result.warnings if arguments.json or own not in result.omissions])
     if arguments.pages:
         write_csv(result.pages(), arguments.pages)
     if arguments.json:
-        warn([checked] if checked else [])
         print(json.dumps(result.to_dict(), indent=2, allow_nan=False))
     else:
         from templateleak_core.views.summary import summary
 
-        print(plain(summary(result, checked)))
-    if limit is None:
-        return 0
-    # Another linkage could let a test page's twin pass, so the gate uses connected components.
-    overlap = auditor.overlap(
-        replace(settings, grouping=replace(settings.grouping, linkage="single"))
-    )
+        print(plain(summary(result)))
+    return 0 if limit is None else _gate(auditor, result, limit)
+
+
+def _gate(auditor: "Auditor", result: "Audit", limit: float) -> int:
+    """Passes only if the overlap is known to be within the limit."""
+    from templateleak_core.auditing.options import by_components
+
+    overlap = auditor.overlap(by_components(result.settings))
     if overlap is None:
         raise InputError("--fail-above cannot be checked, because no overlap could be measured.")
     if overlap.fraction > limit:
         say(f"The overlap of {overlap.fraction:.4g} is above the limit of {limit:g}.")
         return GATE_TRIPPED
+    highest = result.not_compared.highest_fraction(overlap)
+    if highest is not None and highest > limit:
+        raise InputError(
+            f"--fail-above cannot be checked. The overlap is {overlap.fraction:.4g} among the "
+            f"pages that were compared, but {result.not_compared.subject} could not be compared, "
+            f"which could take it to {highest:.4g}, above the limit of {limit:g}."
+        )
     return 0

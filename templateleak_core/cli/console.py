@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _CLEAR_LINE = "\r\x1b[K"
-_QUIET_SECONDS = 1.0
+_QUIET_SECONDS, _LOG_SECONDS = 1.0, 10.0
 _WARNINGS_SHOWN = 50
 
 
@@ -28,18 +28,17 @@ def warn(warnings: Sequence[str]) -> None:
 
 
 class ConsoleProgress:
-    """One updating line on a terminal. In a log, a line per step, at most one a second."""
+    """One updating line on a terminal. In a log, a line every ten seconds at most."""
 
     def __init__(self) -> None:
-        self._started = time.monotonic()
-        self._step = ""
+        self._next_line = time.monotonic() + _QUIET_SECONDS
 
     def __call__(self, step: str, fraction: float) -> None:
         if sys.stderr.isatty():
             print(f"{_CLEAR_LINE}{step} {fraction:.0%}", end="", file=sys.stderr, flush=True)
-        elif step != self._step and time.monotonic() - self._started > _QUIET_SECONDS:
-            self._step, self._started = step, time.monotonic()
-            say(f"{step}...")
+        elif time.monotonic() > self._next_line:
+            self._next_line = time.monotonic() + _LOG_SECONDS
+            say(f"{step}... {fraction:.0%}")
 
     def __enter__(self) -> "ConsoleProgress":
         return self

@@ -31,23 +31,30 @@ def add_data_set(parser: argparse.ArgumentParser) -> None:
     add("--reference", metavar="SPLIT", help="the split that is trained on (default: train)")
     add("--target", metavar="SPLIT", help="the split that is scored on (default: test)")
     add("--scheduler", metavar="ADDRESS", help="a Dask cluster, for PDFs, images and detectors")
+    add("--read-all", action="store_true", help="read every picture, even if that takes hours")
     add("--no-cache", action="store_true", help="neither read nor write cached data")
 
 
 def add_grouping(parser: argparse.ArgumentParser, default_signal: str) -> Callable[..., object]:
     """Returns the group's `add_argument`."""
     add = parser.add_argument_group("grouping").add_argument
-    signals = "layout, aligned, text, image, combined, questions, business or headings"
+    signals = "combined, wording, aligned, text, image, layout, questions, business or headings"
     add("--signal", help=f"{signals} (default: {default_signal})")
-    add("--field", metavar="NAME", help="the key field or column that business compares")
+    add(
+        "--field", metavar="NAME", help="the key field or column that business compares; implies it"
+    )
     add("--linkage", choices=limits.LINKAGES, default="single", help="(default: single)")
-    add("--bins", type=int, default=limits.DEFAULT_BINS, metavar="B", help="4 to 128 (default: 32)")
-    add("--method", choices=limits.METHODS, default="exact", help="(default: exact)")
+    add("--bins", type=int, metavar="B", help="4 to 128; implies layout (default: 32)")
+    add(
+        "--method",
+        choices=limits.METHODS,
+        help="implies questions where there are any, else layout (default: exact)",
+    )
     return add
 
 
 def add_clustering(parser: argparse.ArgumentParser) -> None:
-    add = add_grouping(parser, "by the format")
+    add = add_grouping(parser, limits.DEFAULT_SIGNAL)
     add("--tau", type=float, metavar="T", help="pages this similar match (default: by the signal)")
     add("--no-verify", action="store_true", help="with minhash: accept every LSH candidate")
     add("--no-corrections", action="store_true", help="ignore those made in the dashboard")
@@ -101,9 +108,8 @@ def planned(arguments: argparse.Namespace, progress: Progress) -> "Plan":
     from templateleak_core.loading.load import plan
 
     given = arguments
-    return plan(
-        given.path, given.splits, given.document_pattern, given.split_names, given.images, progress
-    )
+    how = given.splits, given.document_pattern, given.split_names, given.images
+    return plan(given.path, *how, progress, read_all=given.read_all)
 
 
 def audit_settings(arguments: argparse.Namespace, dataset: "Dataset | None") -> Settings:
@@ -113,7 +119,7 @@ def audit_settings(arguments: argparse.Namespace, dataset: "Dataset | None") -> 
     return make_settings(
         dataset,
         **{name: getattr(arguments, name) for name in (*names, "reference", "target")},
-        verify=not arguments.no_verify,
+        verify=False if arguments.no_verify else None,
         corrections=not arguments.no_corrections,
     )
 

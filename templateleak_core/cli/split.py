@@ -40,8 +40,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from templateleak_core.auditing.auditor import Auditor
-    from templateleak_core.auditing.second_opinion import QUICK_PAGES
-    from templateleak_core.cli.advice import advice
     from templateleak_core.exporting.folder import check_folder
     from templateleak_core.exporting.registry import writer
     from templateleak_core.resplitting.resplit import plan_each, plan_resplit, write_resplit
@@ -68,14 +66,13 @@ def run(arguments: argparse.Namespace) -> int:
             )
             options.announce_cost(auditor, settings)
             result = plan_resplit(auditor, settings, splitting, progress)
-            checked = advice(auditor, result.before, progress) if len(dataset) > QUICK_PAGES else ""
             if given.out is not None:
                 result = write_resplit(result, given.out, given.format, given.overwrite, progress)
             elif not given.json:
                 alternatives = costs(plan_each(auditor, settings, splitting, progress))
     finally:
         signal.signal(signal.SIGTERM, handler)
-    warn([*result.before.warnings, *filter(None, [checked]), *result.warnings])
+    warn([*result.before.warnings, *result.warnings])
     if given.json:
         print(json.dumps(result.to_dict(), indent=2, allow_nan=False))
     else:

@@ -1,12 +1,24 @@
-"""The overlap by kind of leak, by pair of splits and by size of group."""
+"""The overlap by kind of leak, by pair of splits, by size of group and by the paper's method."""
+
+from functools import partial
 
 import streamlit as st
 
 from templateleak_core.auditing.result import Audit
-from templateleak_core.dashboard import display, text
+from templateleak_core.dashboard import display, grouping, state, text
 from templateleak_core.views import galleries, tables, tuning_charts, wording
 
 _PAIRS_SHOWN = 2
+
+
+def show_paper_method(result: Audit) -> None:
+    if (paper := result.paper) is None:
+        return
+    text.section("The paper's method", wording.PAPER_METHOD)
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        text.paragraph(wording.paper_method(result))
+        choices = grouping.choices_for(paper.grouping, paper.tau)
+        st.button(f"Switch to {paper.signal}", on_click=partial(state.choose, **choices))
 
 
 def show_breakdown(result: Audit) -> None:
@@ -18,7 +30,8 @@ def show_breakdown(result: Audit) -> None:
             display.table(tables.leak_table(result))
         if len(result.split_pairs):
             with right:
-                text.section("Every pair of splits", "Annotated pages that share a template.")
+                pages = wording.compared_pages(result.signal).capitalize()
+                text.section("Every pair of splits", f"{pages} that overlap.")
                 display.table(tables.pair_table(result))
     for kind, leak in result.leaks.items():
         if leak.pages and kind != "same_template":

@@ -37,7 +37,11 @@ def show_cluster(result: Audit, page: int) -> None:
 
     left, right = st.columns([1, 2], gap="medium")
     with left:
-        text.section("Overlaid", f"Up to {galleries.overlaid_pages(result)} pages of each split.")
+        if result.dataset.box_counts[members].any():
+            most = galleries.overlaid_pages(result)
+            text.section("Overlaid", f"The boxes of up to {most} pages of each split.")
+        else:
+            text.section("The template", "One page of this cluster.")
         display.pictures(galleries.cluster_card(result, cluster, sheets.MEDIUM, False), "overlaid")
     with right:
         shown = "Every page" if len(members) <= _LISTED else f"The first {_LISTED:,} pages"

@@ -7,12 +7,14 @@ import streamlit as st
 from templateleak_core.auditing.auditor import Auditor
 from templateleak_core.auditing.cost import high_cost
 from templateleak_core.dashboard import state, text
-from templateleak_core.settings import Settings
+from templateleak_core.settings import DEFAULT_SIGNAL, Settings
 
 
 def confirm_cost(auditor: Auditor, settings: Settings) -> None:
-    """Ends the screen, unless the audit is quick, has no quicker form, or has been agreed to."""
+    """Ends the screen if other settings than the default are slow, and have a quicker form."""
     slot = st.empty()  # Always there, so that it is cleared while the audit runs.
+    if settings.grouping.signal == DEFAULT_SIGNAL:
+        return
     agreed = st.session_state.setdefault("agreed_costs", {})
     key = auditor.dataset.fingerprint, settings.grouping
     cost = None if settings.tau >= agreed.get(key, 2) else high_cost(auditor, settings)

@@ -83,15 +83,10 @@ def choose_splitting(dataset: Dataset, signal: str) -> Splitting:
 
 
 def show_warnings(plan: Resplit) -> None:
-    left = plan.remaining
-    for warning in plan.warnings:
-        if not left or warning != left.warning:
-            text.callout(warning, "warning")
-    if left:
-        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-            text.callout(left.finding, "warning")
-            group = partial(state.choose, also=[*plan.splitting.also, left.signal])
-            st.button(f"Part those by {left.signal} too", on_click=group)
+    for warning in (*plan.before.omissions, *plan.warnings):
+        text.callout(warning, "warning")
+    if note := fix_wording.check_to_come(plan):
+        text.callout(note)
 
 
 def show_export(plan: Resplit) -> None:
@@ -140,7 +135,8 @@ def _show_outcome(written: Resplit, plan: Resplit) -> None:
             text.callout(warning, "warning")
     assert written.after is not None
     after = written.after
-    request = Request(str(after.dataset.root), pattern=after.dataset.origin.document_pattern or "")
+    origin = after.dataset.origin
+    request = Request(origin.path, pattern=origin.document_pattern or "", read_all=origin.read_all)
 
     def open_export() -> None:
         state.open_data(request, after.settings)

@@ -1,11 +1,12 @@
 """Grouping settings belong to their data set: they are saved for it, and come back with it."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 
 import streamlit as st
 
 from templateleak_core.errors import InputError
-from templateleak_core.settings import METHOD_CHOICES, Grouping, Settings
+from templateleak_core.settings import DEFAULT_SIGNAL, METHOD_CHOICES, Grouping, Settings
 from templateleak_core.signals.registry import SIGNALS
 from templateleak_core.workspace.groupings import forget_grouping, save_grouping, saved_grouping
 
@@ -21,11 +22,20 @@ def saved_choices(data: str) -> dict[str, object] | None:
     return None
 
 
+def implied_signal(link: Mapping[str, str]) -> str | None:
+    """The signal of a setting that a link names without one, as on the command line.
+
+    The data set is not loaded yet. If it has no questions, the sidebar falls back to layout.
+    """
+    implied = {"field": "business", "bins": "layout", "method": "questions"}
+    if link.get("signal"):
+        return None
+    return next((signal for key, signal in implied.items() if link.get(key)), None)
+
+
 def default_choices() -> dict[str, object]:
-    # The default signal is known only after loading. If it is another, the sidebar moves τ again.
-    in_use = st.session_state.get("in_use")
-    tau = {"tau": SIGNALS[in_use].default_tau} if in_use else {}
-    return _apart_from_tau(Grouping()) | {"signal": ""} | tau
+    usual = Grouping(DEFAULT_SIGNAL)
+    return choices_for(usual, SIGNALS[DEFAULT_SIGNAL].default_tau) | {"signal": ""}
 
 
 def choices_for(grouping: Grouping, tau: float) -> dict[str, object]:

@@ -9,7 +9,6 @@ import streamlit as st
 from templateleak_core.auditing.auditor import Auditor
 from templateleak_core.dashboard import display, state, text
 from templateleak_core.dashboard.chooser import typed_path
-from templateleak_core.dashboard.second_opinion import follow
 from templateleak_core.dashboard.work import cancellable, reported, show_report
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
@@ -93,7 +92,6 @@ def _score(
     auditor: Auditor, settings: Settings, path: Path, progress: Progress
 ) -> tuple[KnownGroups, pd.DataFrame]:
     groups = read_groups(path, auditor.dataset)
-    follow(auditor, progress)
     return groups, score_signals(
         auditor, settings, usable_signals(auditor.dataset), groups, progress
     )

@@ -18,14 +18,15 @@ def reading_options(*, needed: bool = False) -> None:
     def submit() -> None:
         pattern = st.session_state.typed_pattern.strip()
         splits, images = typed_path("typed_splits"), typed_path("typed_images")
+        read_all = st.session_state.typed_read_all
         names = request.names if splits == request.splits and session.current().auditor else ""
-        state.open_data(Request(request.data, splits, pattern, names, images))
+        state.open_data(Request(request.data, splits, pattern, names, images, read_all))
 
     # Filled in once per request, so that a rerun does not undo what is being typed.
     if st.session_state.get("typed_for") != request or "typed_pattern" not in st.session_state:
         state.choose(typed_for=request, typed_pattern=request.pattern, typed_splits=request.splits)
-        state.choose(typed_images=request.images)
-    in_use = bool(request.pattern or request.splits or request.images)
+        state.choose(typed_images=request.images, typed_read_all=request.read_all)
+    in_use = bool(request.pattern or request.splits or request.images or request.read_all)
     with (
         st.expander("Set documents, splits or images yourself", in_use or needed),
         st.form("reading", border=False),
@@ -40,6 +41,9 @@ def reading_options(*, needed: bool = False) -> None:
         right.caption("The path of a CSV with the columns `document` and `split`.")
         last.text_input("Image folder", key="typed_images")
         last.caption("For page images that lie outside the data set's folder.")
+        st.checkbox(
+            "Read every picture, even if that takes hours or a download", key="typed_read_all"
+        )
         st.form_submit_button("Apply", on_click=submit)
 
 

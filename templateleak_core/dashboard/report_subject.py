@@ -4,10 +4,8 @@ import streamlit as st
 
 from templateleak_core.auditing.auditor import Auditor
 from templateleak_core.auditing.result import Audit
-from templateleak_core.auditing.second_opinion import QUICK_PAGES
 from templateleak_core.dashboard import scores, state, text
 from templateleak_core.dashboard.known_groups import groups_file
-from templateleak_core.dashboard.second_opinion import follow
 from templateleak_core.dashboard.work import cancellable
 from templateleak_core.errors import InputError
 from templateleak_core.phrases import counted
@@ -31,8 +29,6 @@ def current_subject(auditor: Auditor, result: Audit) -> Subject | None:
             text.callout(f"This leaves out the known groups. {error}", "warning")
 
     def work(progress: Progress) -> Subject:
-        if len(result.dataset) <= QUICK_PAGES:
-            follow(auditor, progress)
         scored = found.evaluate(progress, intervals=True) if found and found.sources else None
         return gather(auditor, scored or result, groups, progress)
 

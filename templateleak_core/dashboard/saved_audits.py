@@ -82,6 +82,7 @@ def _address(audit: Saved) -> str:
         "pattern": origin.document_pattern,
         "names": origin.split_names and json.dumps(origin.split_names),
         "images": origin.images,
+        "read_all": origin.read_all and "true",
         "method": methods[own["method"], own["verify"]],
         "n": own["permutations"],
     } | {

@@ -38,8 +38,9 @@ def show_details(found: Scores, result: Evaluation, model: ModelScores) -> None:
 
 def _pages(result: Evaluation, model: ModelScores) -> None:
     slicing = result.slicing
-    slices = {name.capitalize(): pages for name, pages in reversed(slicing.slices.items())}
-    slices = {name: p for name, p in (slices | {"Empty": slicing.empty}).items() if p.any()}
+    slices = {model.slice_titles[name]: pages for name, pages in reversed(slicing.slices.items())}
+    slices[f"No true {result.metric.item}"] = slicing.empty
+    slices = {name: pages for name, pages in slices.items() if pages.any()}
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = st.selectbox("Slice", list(slices), key="slice", width=150)
         order = st.segmented_control(
@@ -67,7 +68,7 @@ def _types(model: ModelScores) -> None:
 def _exposure(found: Scores, result: Evaluation, model: ModelScores) -> None:
     settings = result.audit.settings
     if result.audit.slices is None:
-        text.paragraph("Exposure takes annotated pages in two splits.")
+        text.paragraph("Exposure takes pages that can be compared, in two splits.")
         return
     left, right = st.columns(2, gap="medium")
     with left:

@@ -13,7 +13,6 @@ from templateleak_core.auditing.result import Audit
 from templateleak_core.auditing.roles import choose_roles
 from templateleak_core.dashboard import state, text
 from templateleak_core.dashboard.cost_gate import confirm_cost
-from templateleak_core.dashboard.second_opinion import follow
 from templateleak_core.dashboard.state import DEMO, Request
 from templateleak_core.dashboard.work import cancellable
 from templateleak_core.demo.folder import ensure_demo, is_demo
@@ -21,13 +20,13 @@ from templateleak_core.errors import InputError
 from templateleak_core.loading.load import plan
 from templateleak_core.progress import Progress
 from templateleak_core.scoring.evaluator import Evaluator
-from templateleak_core.settings import Settings
 from templateleak_core.signals.registry import signal_named
 from templateleak_core.split_names import STANDARD_SPLITS
 from templateleak_core.workspace.hub import repository_name
 from templateleak_core.workspace.memory import Memory
 from templateleak_core.workspace.recent import Recent, remember
 
+_RESUMES = "Pages that have been read are kept, so it goes on from where it stopped."
 _EVALUATORS: Memory[Evaluator] = Memory(3)
 """Tabs that show the same files share one copy of them."""
 
@@ -89,7 +88,9 @@ def audited() -> tuple[Auditor, Audit]:
         st.stop()
     try:
         confirm_cost(opened.auditor, settings)
-        result = cancellable("audit", settings, partial(_audit, opened.auditor, settings))
+        reads_pages = signal_named(settings.grouping.signal).prepare is not None
+        work = partial(opened.auditor.audit, settings)
+        result = cancellable("audit", settings, work, _RESUMES * reads_pages)
     except InputError as error:
         text.callout(str(error), "error")
         defaults = partial(state.choose, reference="", target="", linkage="single")
@@ -104,12 +105,6 @@ def link_to_load(label: str) -> None:
     st.page_link("pages/load.py", label=label, icon=":material/folder_open:")
 
 
-def _audit(auditor: Auditor, settings: Settings, progress: Progress) -> Audit:
-    if signal_named(settings.grouping.signal).robust:
-        follow(auditor, progress)
-    return auditor.audit(settings, progress)
-
-
 def _open(request: Request, progress: Progress) -> Evaluator:
     access, demo = state.access(), request.data == DEMO
     progress("Looking for the data set", 0.0)
@@ -118,7 +113,8 @@ def _open(request: Request, progress: Progress) -> Evaluator:
         ensure_demo(progress) if demo else request.data if remote else access.locate(request.data)
     )
     table, images = (typed and access.locate(typed) for typed in (request.splits, request.images))
-    planned = plan(path, table, request.pattern, request.split_names, images, progress)
+    how = table, request.pattern, request.split_names, images
+    planned = plan(path, *how, progress, read_all=request.read_all)
     if not demo:
         source = planned.source
         for file in (*([] if source.archives else [source.root]), *planned.paths):
@@ -131,7 +127,7 @@ def _open(request: Request, progress: Progress) -> Evaluator:
     if not demo:
         dataset = evaluator.auditor.dataset
         place = request.data if remote else str(Path(path).resolve())
-        how = str(table), request.pattern, dataset.format, len(dataset), request.names, str(images)
+        facts = str(table), request.pattern, dataset.format, len(dataset), request.names
         with contextlib.suppress(InputError):  # The Load screen reports a broken workspace.
-            remember(Recent(place, *how))
+            remember(Recent(place, *facts, str(images)))
     return evaluator

@@ -10,7 +10,14 @@ from templateleak_core.dashboard.session import Opened
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
 from templateleak_core.phrases import counted
-from templateleak_core.settings import DEFAULT_BINS, LINKAGES, MAX_BINS, METHOD_CHOICES, MIN_BINS
+from templateleak_core.settings import (
+    DEFAULT_BINS,
+    DEFAULT_SIGNAL,
+    LINKAGES,
+    MAX_BINS,
+    METHOD_CHOICES,
+    MIN_BINS,
+)
 from templateleak_core.signals.base import Signal
 from templateleak_core.signals.registry import SIGNALS, usable_signals
 from templateleak_core.views import wording
@@ -18,7 +25,9 @@ from templateleak_core.views import wording
 
 def grouping_controls(dataset: Dataset | None) -> None:
     signal = (
-        _choose_signal(dataset) if dataset else SIGNALS[st.session_state.get("in_use", "layout")]
+        _choose_signal(dataset)
+        if dataset
+        else SIGNALS[st.session_state.get("in_use", DEFAULT_SIGNAL)]
     )
     st.slider(
         "Similarity threshold τ",
@@ -55,7 +64,9 @@ def further_controls(dataset: Dataset | None) -> None:
     with st.popover(", ".join(changed) or "Splits, method, linkage", width="stretch", key="more"):
         if dataset:
             _role_controls(dataset)
-        with _shown_if(SIGNALS[st.session_state.get("in_use", "layout")].has_methods, "method"):
+        with _shown_if(
+            SIGNALS[st.session_state.get("in_use", DEFAULT_SIGNAL)].has_methods, "method"
+        ):
             st.selectbox(
                 "Method",
                 list(METHOD_CHOICES),
@@ -108,7 +119,8 @@ def _role_controls(dataset: Dataset) -> None:
 def _choose_signal(dataset: Dataset) -> Signal:
     """Settles `in_use` and `field_in_use`, since a link may name ones that this data set lacks."""
     usable = {signal.name: signal for signal in usable_signals(dataset)}
-    signal = usable.get(st.session_state.signal) or next(iter(usable.values()))
+    wanted = st.session_state.signal
+    signal = usable.get(wanted) or SIGNALS["layout" if wanted == "questions" else DEFAULT_SIGNAL]
     if st.session_state.get("in_use", signal.name) != signal.name:
         st.session_state.tau = signal.default_tau
     fields = signal.fields(dataset) if signal.fields else []

@@ -18,6 +18,7 @@ from templateleak_core.phrases import printable
 from templateleak_core.settings import (
     DEFAULT_MAX_DETS,
     DEFAULT_PERMUTATIONS,
+    DEFAULT_SIGNAL,
     LINKAGES,
     MAX_DETS,
     METHOD_CHOICES,
@@ -58,6 +59,7 @@ class Request:
     names: str = ""
     """Split names, as a JSON object."""
     images: str = ""
+    read_all: bool = False
 
     @property
     def split_names(self) -> dict[str, str]:
@@ -75,8 +77,9 @@ def bind_to_url() -> None:
     """
     choose(**st.session_state.pop("later", {}))
     with st.container(key="hidden_state"):
-        for key in vars(Request("")):
-            st.text_input(key, key=key, bind="query-params")
+        for key, usual in vars(Request("")).items():
+            widget = st.checkbox if isinstance(usual, bool) else st.text_input
+            widget(key, key=key, bind="query-params")
         _restore_grouping()
         for key in (*_OF_A_DATA_SET, "signal", "field", "reviewer"):
             st.text_input(key, key=key, bind="query-params")
@@ -132,12 +135,12 @@ def open_data(request: Request, settings: Settings | None = None) -> None:
 def request() -> Request:
     state = st.session_state
     data = state.data or os.environ.get(START_VARIABLE) or DEMO
-    return Request(data, state.splits, state.pattern, state.names, state.images)
+    return Request(data, state.splits, state.pattern, state.names, state.images, state.read_all)
 
 
 def settings() -> Settings:
     state = st.session_state
-    signal = signal_named(state.get("in_use", "layout"))
+    signal = signal_named(state.get("in_use", DEFAULT_SIGNAL))
     method, verify = METHOD_CHOICES[state.method if signal.has_methods else "Exact"]
     chosen = make_settings(
         None,
@@ -188,6 +191,8 @@ def _restore_grouping() -> None:
     is_new_tab, own.data_in_view = "data_in_view" not in own, _data_key(request())
     if is_new_tab and any(key in st.query_params for key in grouping.KEYS):
         grouping.mark_changed()
+        if implied := grouping.implied_signal(st.query_params):
+            own.signal = st.query_params["signal"] = implied
     elif is_new_tab and (saved := grouping.saved_choices(own.data_in_view)):
         own.opening_with, usual = saved, grouping.default_choices()
         # On a tab's first run, Streamlit does not put a widget's value in the URL.

@@ -36,7 +36,7 @@ def items(lines: Sequence[str], *, numbered: bool) -> None:
     st.html(f'<{tag} class="tl-items">{entries}</{tag}>')
 
 
-def callout(text: str, tone: Literal["note", "warning", "alarm", "error"] = "note") -> None:
+def callout(text: str, tone: Literal["note", "warning", "error"] = "note") -> None:
     role = "note" if tone == "note" else "alert"
     st.html(f'<div class="tl-callout tl-{tone}" role="{role}">{escape(text)}</div>')
 

@@ -16,7 +16,9 @@ T = TypeVar("T")
 _REDRAW_SECONDS = 0.15
 
 
-def cancellable(name: str, inputs: Hashable, work: Callable[[Progress], T]) -> T | None:
+def cancellable(
+    name: str, inputs: Hashable, work: Callable[[Progress], T], if_cancelled: str = ""
+) -> T | None:
     """Do the work, or return None if the user cancelled it with these same inputs.
 
     Any click makes Streamlit raise inside the next progress report, and that is what ends the work.
@@ -25,7 +27,7 @@ def cancellable(name: str, inputs: Hashable, work: Callable[[Progress], T]) -> T
     slot = st.empty()
     if (name, inputs) in stopped:
         with slot.container(horizontal=True, vertical_alignment="center"):
-            st.write("Cancelled. Change the settings, or start again.")
+            st.write(f"Cancelled. Change the settings, or start again. {if_cancelled}")
             st.button(
                 "Start again", f"again_{name}", on_click=lambda: stopped.discard((name, inputs))
             )

@@ -31,7 +31,6 @@ from templateleak_core.progress import Progress, silent
 from templateleak_core.scoring.evaluator import Evaluator
 from templateleak_core.scoring.result import Evaluation
 from templateleak_core.settings import (
-    DEFAULT_BINS,
     DEFAULT_MAX_DETS,
     DEFAULT_PERMUTATIONS,
     Scoring,
@@ -53,9 +52,9 @@ def evaluate(
     class_map: Mapping[str, str | None] | Mapping[int, str | None] | None = None,
     signal: str | None = None,
     tau: float | None = None,
-    bins: int = DEFAULT_BINS,
-    method: str = "exact",
-    verify: bool = True,
+    bins: int | None = None,
+    method: str | None = None,
+    verify: bool | None = None,
     field: str | None = None,
     linkage: str = "single",
     sweep: Sequence[float] | None = None,

@@ -68,7 +68,7 @@ class Export:
         return own and not self.dataset.origin.splits
 
     def stem(self, page: int) -> str:
-        return without_image_suffix(_PAGE_NUMBER.sub("", self.names[page]).rpartition("/")[2])
+        return page_stem(self.names[page])
 
     @cached_property
     def prefixes(self) -> dict[int, str]:
@@ -139,6 +139,11 @@ class Export:
 
     def _existing(self, files: Sequence[str]) -> list[str]:
         return [file for file in dict.fromkeys(files) if (self.dataset.root / file).is_file()]
+
+
+def page_stem(name: str) -> str:
+    """A page's name without its folders, its file's suffix or its number in a PDF."""
+    return without_image_suffix(_PAGE_NUMBER.sub("", name).rpartition("/")[2])
 
 
 def beside(file: str, name: str) -> str:

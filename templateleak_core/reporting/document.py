@@ -13,13 +13,13 @@ from templateleak_core.views.wording import split_word
 
 def compose(subject: Subject, private: bool) -> Document:
     subject = subject.made_private() if private else subject
-    answers, shown = plain_words.answers(subject), subject.overruling or subject.audit
+    answers, audit = plain_words.answers(subject), subject.audit
     opening = [*([Cards(answers)] if answers else []), *notes(*plain_words.cautions(subject))]
     first_page = [Section("", plain_words.TEMPLATE, opening)]
-    if shown.roles and (pictures := examples.twins(shown, private)):
-        reference, target = split_word(shown.roles.reference), split_word(shown.roles.target)
+    if audit.roles and (pictures := examples.twins(audit, private)):
+        reference, target = split_word(audit.roles.reference), split_word(audit.roles.target)
         title = f"{target.capitalize()} pages beside their {reference} twins"
-        boxes = "The boxes are the data set's own labels." * shown.dataset.has_boxes
+        boxes = "The boxes are the data set's own labels." * audit.dataset.has_boxes
         only = "For privacy, the pages themselves are left out." * private
         first_page.append(Section(title, f"{boxes} {only}".strip(), [Pictures(pictures)]))
     steps = Items(plain_words.next_steps(subject), numbered=True)

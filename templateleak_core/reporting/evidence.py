@@ -44,6 +44,7 @@ def evidence(subject: Subject) -> Iterator[Section]:
     yield _data_set(subject)
     if audit.overlap:
         yield _slices(audit, evaluation)
+    yield from _not_compared(subject)
     if evaluation:
         yield from _scores(evaluation)
     yield from _study(subject.findings)
@@ -62,6 +63,8 @@ def evidence(subject: Subject) -> Iterator[Section]:
             ],
         )
     yield _sweep(subject)
+    if comparison := wording.paper_method(audit):
+        yield Section("The paper's method", wording.PAPER_METHOD, texts(comparison))
     yield from _clusters(subject)
     if audit.leaks:
         yield Section(
@@ -92,12 +95,27 @@ def _data_set(subject: Subject) -> Section:
 def _slices(audit: Audit, evaluation: Evaluation | None) -> Section:
     return Section(
         "Overlap and novel pages",
-        "An overlap page shares a template with training, and a novel page does not.",
+        f"An overlap page shares {wording.what_is_shared(audit)} with training, and a novel page "
+        "does not.",
         [
             *texts(wording.headline(audit), "" if evaluation else "No model was scored on them."),
             Table.of(tables.slice_size_table(audit)),
         ],
     )
+
+
+def _not_compared(subject: Subject) -> Iterator[Section]:
+    audit = subject.audit
+    if audit.not_compared:
+        names = tables.not_compared_table(audit)
+        yield Section(
+            "What could not be compared",
+            "Such a page is neither overlap nor novel, since nothing is known of its template.",
+            [
+                *texts(audit.not_compared.warning(with_names=False), wording.at_worst(audit)),
+                *([Table.of(names)] if len(names) and not subject.private else []),
+            ],
+        )
 
 
 def _scores(result: Evaluation) -> Iterator[Section]:
@@ -106,8 +124,8 @@ def _scores(result: Evaluation) -> Iterator[Section]:
         figures["Gap and inflation"] = score_charts.gap_intervals(result, result.lead)
     yield Section(
         "What the overlap does to the score",
-        f"{result.metric.explanation} The gap is overlap minus novel, and the inflation is all "
-        "annotated pages minus novel. Brackets hold 95% intervals.",
+        f"{result.metric.explanation} The gap is overlap minus novel, and the inflation is "
+        f"{score_wording.all_compared(result.lead)} minus novel. Brackets hold 95% intervals.",
         [
             Charts.of(figures),
             *([Table.of(score_tables.model_table(result))] if len(result.models) > 1 else []),

@@ -5,7 +5,7 @@ from itertools import accumulate
 import numpy as np
 import pandas as pd
 
-from templateleak_core.auditing.catalogue import affected_pages, find_clusters, telling_pair
+from templateleak_core.auditing.catalogue import find_clusters, telling_pair
 from templateleak_core.auditing.result import Audit
 from templateleak_core.reporting.plain_words import basis
 from templateleak_core.views import galleries, palette, sheets
@@ -27,7 +27,7 @@ def twin_pairs(result: Audit) -> list[tuple[int, int]]:
     if result.slices is None:
         return []
     ranked, images = find_clusters(result), result.dataset.page_table["image"].to_numpy()
-    leaking = ranked[affected_pages(result)[ranked] > 0][:_CANDIDATES]
+    leaking = ranked[result.shared_clusters[ranked]][:_CANDIDATES]
     pairs = [telling_pair(result, result.clusters.members(int(cluster))) for cluster in leaking]
     repeats = pd.Series(result.dataset.page_documents[[page for _, page in pairs]]).duplicated()
     sparse = [0 < result.dataset.box_counts[page] < _TELLING_BOXES for _, page in pairs]
@@ -35,7 +35,7 @@ def twin_pairs(result: Audit) -> list[tuple[int, int]]:
     pairs = [pairs[place] for place in np.lexsort((repeats, sparse, unpictured))]
     nearest, direct = (
         result.nearest_reference()[0],
-        np.flatnonzero(result.slices.direct & result.units),
+        np.flatnonzero(result.slices.matched & result.units),
     )
     pairs += [(int(nearest[page]), int(page)) for page in direct[: 2 * _TWINS]]
     assert result.roles is not None

@@ -1,15 +1,15 @@
 """The first page's sentences, for a reader who has never heard of mAP or F1."""
 
 from templateleak_core.auditing.result import Audit
-from templateleak_core.auditing.second_opinion import finds_little
-from templateleak_core.phrases import counted
+from templateleak_core.phrases import counted, printable
 from templateleak_core.reporting.subject import Subject
 from templateleak_core.scoring.result import ModelScores
+from templateleak_core.settings import DEFAULT_SIGNAL
 from templateleak_core.study.design import ARMS, RESAMPLED, WITHHELD
 from templateleak_core.study.result import Finding
 from templateleak_core.views import study_wording, wording
 from templateleak_core.views.score_wording import change, direction, points, span
-from templateleak_core.views.wording import Answer, percent, split_word
+from templateleak_core.views.wording import Answer, finds_little, percent, split_word
 
 TEMPLATE = (
     "A model learns from training pages, and is then marked on test pages. A template is the blank "
@@ -21,12 +21,6 @@ TEMPLATE = (
 def conclusion(subject: Subject) -> str:
     audit, model = subject.audit, _model(subject)
     overlap = audit.overlap
-    if missed := subject.overruling:
-        usual = f", where this audit finds {percent(overlap.fraction)}" if overlap else ""
-        return (
-            f"The score may be too high, and we cannot tell by how much: a second opinion finds "
-            f"that {_exposure(missed)}{usual}."
-        )
     if overlap is None or audit.roles is None:
         lack = "pages that this audit can compare" if audit.roles else "training and test splits"
         return f"We cannot tell whether a test score can be trusted: the data has no {lack}."
@@ -36,6 +30,12 @@ def conclusion(subject: Subject) -> str:
             return (
                 f"The score may be too high: {reference} holds the same file or document as at "
                 f"least {counted(pages, f'{target} page')}, though no template was found in both."
+            )
+        if audit.not_compared.affects_overlap:
+            return (
+                f"We cannot tell whether {reference} and {target} share a template: "
+                f"{audit.not_compared.subject} could not be compared, and no match was found among "
+                "the rest."
             )
         return (
             f"This audit finds no template that {reference} and {target} share, though it cannot "
@@ -76,21 +76,17 @@ def conclusion(subject: Subject) -> str:
 
 
 def answers(subject: Subject) -> list[Answer]:
-    audit = subject.overruling or subject.audit
+    audit = subject.audit
     overlap, (reference, target) = audit.overlap, _splits(audit)
     if overlap is None:
         return []
     exposure = (
         f"{overlap.overlap_pages:,} of the {overlap.test_pages:,} {target} pages that were "
-        f"compared, going by their {basis(audit)}."
-    )
-    if subject.overruling:
-        exposure += " That is the second opinion. The evidence below is the first audit's."
-    elif subject.missed and (found := subject.missed.overlap):
-        exposure += f" A second opinion finds {found.overlap_pages:,} of {found.test_pages:,}."
+        f"compared, going by their {basis(audit)}. {wording.at_worst(audit)}"
+    ).strip()
     question = f"How much of {target} shares a template with {reference}?"
     return [
-        Answer("Exposure", question, percent(overlap.fraction), exposure),
+        Answer("Exposure", question, wording.overlap_figure(audit), exposure),
         Answer("Effect", "What does that do to the score?", *_effect(subject)),
         Answer("Split", "Is that more than a random split would give?", *_chance(audit)),
     ]
@@ -104,7 +100,7 @@ def basis(audit: Audit) -> str:
 def cautions(subject: Subject) -> list[str]:
     """What would change a reader's view of the three answers."""
     audit, model = subject.audit, _model(subject)
-    found = [wording.other_leaks(audit)]
+    found = [*_omissions(subject), wording.other_leaks(audit)]
     estimates = subject.review.estimates if subject.review else None
     if estimates and audit.direct_share is not None and not len(estimates.unanswered):
         direct, judged, unit = audit.direct_share, estimates.overlap, audit.signal.unit
@@ -132,18 +128,19 @@ def next_steps(subject: Subject) -> list[str]:
     )
     gate = "Repeat this audit whenever the data changes. It can run as an automatic check."
     steps = []
-    if subject.missed:
-        name = subject.missed.signal.name
+    if audit.not_compared:
         steps.append(
-            f"Audit again with the {name} signal, which gave the second opinion, and see by eye "
-            "whether its further matches are real."
+            "Mend or remove what could not be compared, which is listed below, and audit again."
         )
-    if subject.overruling:
-        return [*steps, resplit, gate]
     if overlap is None:
         if audit.roles:
-            return ["Audit again with a signal that suits these pages, such as image or text."]
-        return ["Say which pages are for training and which for testing, and audit again.", resplit]
+            other = audit.signal.name != DEFAULT_SIGNAL
+            retry = f"Audit again with the default signal, {DEFAULT_SIGNAL}."
+            return [*steps, *[retry] * other] or [
+                "Check that both splits have pages that are not blank."
+            ]
+        name_splits = "Say which pages are for training and which for testing, and audit again."
+        return [*steps, name_splits, resplit]
     if overlap.overlap_pages and overlap.novel_pages:
         novel = f"the {counted(overlap.novel_pages, f'{target} page')} with a new template"
         if model and not model.baseline and model.gap.value is not None:
@@ -163,13 +160,27 @@ def next_steps(subject: Subject) -> list[str]:
     return [*steps, gate]
 
 
+def _omissions(subject: Subject) -> list[str]:
+    """What was not looked at. In a private report, without any name of a page or a file."""
+    audit = subject.audit
+    if not subject.private:
+        return list(audit.omissions)
+    names = [*map(printable, audit.dataset.files), *audit.dataset.page_table["name"].tolist()]
+    left_out = (
+        "Some pages were not compared, or not by all that they have."
+        if ":" in own and any(name in own for name in names)
+        else own
+        for own in audit.left_out
+    )
+    return [audit.not_compared.warning(with_names=False), *dict.fromkeys(left_out)]
+
+
 def _effect(subject: Subject) -> tuple[str, str]:
     overlap, model = subject.audit.overlap, _model(subject)
-    if subject.overruling:
-        return "We cannot tell", "No model was scored on the pages that the second opinion finds."
     if overlap and not (overlap.overlap_pages and overlap.novel_pages):
         lack = "new" if overlap.overlap_pages else "shared"
-        return "Not measurable", f"No page has a {lack} template, so there is nothing to compare."
+        page = "page that was compared" if subject.audit.not_compared else "page"
+        return "Not measurable", f"No {page} has a {lack} template, so there are no two scores."
     if finding := _deciding(subject):
         lower, effect = _retrained(finding), finding.effect
         net = "Net of the change on novel pages, the" if finding.experiment == WITHHELD else "The"
@@ -209,7 +220,7 @@ def _exposure(audit: Audit) -> str:
     every = overlap.test_pages == len(audit.dataset.split_pages(audit.roles.target))
     share = percent(overlap.fraction) if overlap.novel_pages else "all"
     pages = f"{target} pages{' compared' * (not every)}"
-    return f"{share} of the {pages} share a template with {reference}"
+    return f"{share} of the {pages} share {wording.what_is_shared(audit)} with {reference}"
 
 
 def _splits(audit: Audit) -> tuple[str, str]:

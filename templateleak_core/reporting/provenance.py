@@ -4,7 +4,6 @@ import pandas as pd
 
 from templateleak_core import __version__
 from templateleak_core.auditing.roles import UNREAD
-from templateleak_core.auditing.second_opinion import checking_signal
 from templateleak_core.loading.fingerprint import fingerprint
 from templateleak_core.reporting.blocks import Code, Items, Section, Table, notes
 from templateleak_core.reporting.subject import Subject
@@ -13,19 +12,14 @@ from templateleak_core.views import commands, wording
 
 def limits(subject: Subject) -> Section:
     audit, items = subject.audit, [f"{subject.audit.signal.blind_spot}."]
-    if subject.opinion:
-        items.append(wording.second_opinion(audit, subject.opinion))
-    elif signal := checking_signal(audit):
-        items.append(
-            f"A data set this large is not checked unasked with the {signal.name} signal, which "
-            f"holds on scans. Run it with --signal {signal.name}."
-        )
     if audit.roles and audit.overlap:
         total = len(audit.dataset.split_pages(audit.roles.target))
-        if left_out := total - audit.overlap.test_pages:
+        missed = int(audit.not_compared.pages[audit.roles.pages(audit.dataset)[1]].sum())
+        if empty := total - audit.overlap.test_pages - missed:
             items.append(
-                f"The signal has nothing to compare on {left_out:,} of the {total:,} "
-                f"{wording.split_word(audit.roles.target)} pages. They are in neither slice."
+                f"The signal has nothing to compare on {empty:,} of the {total:,} "
+                f"{wording.split_word(audit.roles.target)} pages"
+                f"{', which are blank' * bool(audit.signal.missed)}. They are in neither slice."
             )
         items.append(
             "The test against chance judges how the split was made, and not the score. A random "
@@ -40,10 +34,11 @@ def limits(subject: Subject) -> Section:
         "Shared templates are no fault if the model will only ever meet those same templates.",
         "The audit sees this data set alone, and not what a pretrained model was trained on.",
     ]
-    problem = audit.settings.corrections.problem
-    hidden = {problem: "The saved corrections could not be read."} if subject.private else {}
-    hidden |= {w: f"{UNREAD}." for w in audit.warnings if subject.private and w.startswith(UNREAD)}
-    warnings = (hidden.get(warning, warning) for warning in audit.warnings)
+    warnings = [own for own in audit.warnings if own not in audit.omissions]
+    if subject.private:
+        problem = audit.settings.corrections.problem
+        hidden = {problem: "The saved corrections could not be read."}
+        warnings = [f"{UNREAD}." if w.startswith(UNREAD) else hidden.get(w, w) for w in warnings]
     return Section("The limits of this audit", "", [Items(items), *notes(*warnings)])
 
 

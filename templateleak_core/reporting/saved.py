@@ -118,6 +118,8 @@ def _figures(subject: Subject) -> dict[str, str]:
         figures["Splits"] = f"{audit.roles.target} against {audit.roles.reference}"
         figures["Overlap"] = f"{overlap.fraction:.1%}"
         figures["Overlap pages"] = f"{overlap.overlap_pages:,} of {overlap.test_pages:,}"
+    if audit.not_compared:
+        figures["Not compared"] = audit.not_compared.subject
     if test := audit.permutation:
         figures["A random split"] = f"{test.null_mean:.1%}"
         figures["z"] = wording.signed(test.z)

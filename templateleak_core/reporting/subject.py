@@ -5,10 +5,8 @@ from dataclasses import dataclass, replace
 import msgspec
 import pandas as pd
 
-from templateleak_core.auditing import second_opinion
 from templateleak_core.auditing.auditor import Auditor
 from templateleak_core.auditing.result import Audit, Outcome
-from templateleak_core.auditing.second_opinion import SecondOpinion
 from templateleak_core.auditing.sensitivity import tau_curve
 from templateleak_core.errors import InputError
 from templateleak_core.phrases import counted
@@ -31,8 +29,6 @@ class Subject:
     audit: Audit
     evaluation: Evaluation | None
     curve: list[Outcome]
-    check: Audit | None
-    """By a signal that holds on scans, if one is called for and quick."""
     review: Review | None
     groups: KnownGroups | None
     group_scores: pd.DataFrame | None
@@ -48,19 +44,6 @@ class Subject:
         alike = [own for own in self.findings if own.grouping == grouping_of(self.audit)]
         scored = [own for own in alike if own.effect.value is not None and own.has_learnt]
         return study_wording.leading(scored) if scored else None
-
-    @property
-    def opinion(self) -> SecondOpinion | None:
-        return SecondOpinion(self.check.signal, self.check.overlap) if self.check else None
-
-    @property
-    def missed(self) -> Audit | None:
-        """The check, if it finds materially more."""
-        return self.check if self.opinion and self.opinion.finds_more(self.audit) else None
-
-    @property
-    def overruling(self) -> Audit | None:
-        return self.check if self.opinion and self.opinion.overrules(self.audit) else None
 
     def made_private(self) -> "Subject":
         problem = self.problem and "The saved labels could not be read."
@@ -79,13 +62,7 @@ def gather(
     auditor: Auditor, result: Audit | Evaluation, groups: KnownGroups | None, progress: Progress
 ) -> Subject:
     audit, evaluation = (result.audit, result) if isinstance(result, Evaluation) else (result, None)
-    check, review, problem, scores = None, None, "", None
-    signal = second_opinion.checking_signal(audit)
-    if signal and len(audit.dataset) <= second_opinion.QUICK_PAGES:
-        own, asked = second_opinion.checking_settings(audit, signal), audit.settings
-        check = auditor.audit(
-            replace(own, permutations=asked.permutations, seed=asked.seed), progress
-        )
+    review, problem, scores = None, "", None
     try:
         labelled = database.exists() and len(saved_labels(audit.dataset))
     except InputError as error:
@@ -98,7 +75,7 @@ def gather(
     curve = tau_curve(auditor, audit, progress)
     jobs = study_jobs(audit.dataset, audit.roles) if audit.roles else []
     findings = list(findings_of(jobs).values())
-    return Subject(audit, evaluation, curve, check, review, groups, scores, problem, findings)
+    return Subject(audit, evaluation, curve, review, groups, scores, problem, findings)
 
 
 def anonymous(result: Evaluation) -> Evaluation:

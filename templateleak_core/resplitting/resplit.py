@@ -1,6 +1,7 @@
 """Plan new splits, write them, and audit what was written."""
 
 import os
+import shutil
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -8,8 +9,7 @@ from pathlib import Path
 
 from templateleak_core.arrays import Ints
 from templateleak_core.auditing.auditor import Auditor
-from templateleak_core.auditing.corrections import saved_corrections
-from templateleak_core.auditing.options import make_settings, with_signal
+from templateleak_core.auditing.options import by_components, make_settings, with_signal
 from templateleak_core.auditing.result import Audit
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
@@ -21,22 +21,22 @@ from templateleak_core.exporting.registry import needs_validation_split, writer
 from templateleak_core.loading.load import Location, plan
 from templateleak_core.phrases import counted
 from templateleak_core.progress import Progress, silent
-from templateleak_core.resplitting.other_signals import clusters_by, remaining_leak
+from templateleak_core.resplitting.checking import audit_export, leak_warnings, leaking_clusters
 from templateleak_core.resplitting.result import Resplit
 from templateleak_core.resplitting.strategies import assign
 from templateleak_core.resplitting.validation_split import with_validation_split
 from templateleak_core.settings import (
-    DEFAULT_BINS,
     DEFAULT_PERMUTATIONS,
     STRATEGIES,
     Settings,
     Splitting,
 )
-from templateleak_core.signals.registry import usable_signals
+from templateleak_core.signals.registry import signal_named
 from templateleak_core.split_names import STANDARD_SPLITS
 from templateleak_core.workspace.csv_files import to_csv
 
 _TABLE = "splits.csv"
+_REWRITES = 4
 
 
 def resplit(
@@ -53,9 +53,9 @@ def resplit(
     also: str | Sequence[str] = (),
     signal: str | None = None,
     tau: float | None = None,
-    bins: int = DEFAULT_BINS,
-    method: str = "exact",
-    verify: bool = True,
+    bins: int | None = None,
+    method: str | None = None,
+    verify: bool | None = None,
     field: str | None = None,
     linkage: str = "single",
     seed: int = 0,
@@ -98,13 +98,16 @@ def plan_resplit(
     auditor: Auditor, settings: Settings, splitting: Splitting, progress: Progress = silent
 ) -> Resplit:
     """Always by connected components, since another linkage can part a page from its twin."""
-    single = replace(settings, grouping=replace(settings.grouping, linkage="single"))
-    before = auditor.audit(single, progress)
-    others = [clusters_by(auditor, before, name, progress) for name in splitting.also]
+    before = auditor.audit(by_components(settings), progress)
+    others = [_clusters_by(auditor, before, name, progress) for name in splitting.also]
+    return _plan(before, splitting, others, progress)
+
+
+def _plan(
+    before: Audit, splitting: Splitting, others: Sequence[Ints], progress: Progress
+) -> Resplit:
     assignment = assign(before, splitting, others, progress)
-    left = remaining_leak(auditor, before, splitting, assignment, progress)
-    warnings = (*assignment.warnings, *([left.warning] if left else []))
-    return Resplit(before, splitting, assignment, warnings, remaining=left)
+    return Resplit(before, splitting, assignment, tuple(assignment.warnings), tuple(others))
 
 
 def plan_each(
@@ -128,26 +131,70 @@ def write_resplit(
     overwrite: bool,
     progress: Progress = silent,
 ) -> Resplit:
+    """The default signal weighs words by how common they are, so an export that has lost pages can
+    show matches that its source did not. It is then planned and written again with those too.
+    """
     if not os.fspath(out):
         raise InputError("Name the folder to write to.")
-    dataset, folder, audits = planned.before.dataset, Path(out).expanduser(), {}
+    before, folder = planned.before, Path(out).expanduser()
+    with drafted(folder, before.dataset, overwrite, progress) as draft:
+        result, leaking = _write_folders(planned, draft.folder, format, progress)
+        others, notes = list(planned.further_clusters), []
+        for _ in range(_REWRITES):
+            if not leaking:
+                break
+            try:
+                planned = _plan(before, planned.splitting, others := others + leaking, progress)
+            except InputError:
+                break  # Nothing would be left, so the export stands with its warning.
+            shutil.rmtree(draft.folder)
+            draft.folder.mkdir()
+            mark(draft.folder)
+            result, leaking = _write_folders(planned, draft.folder, format, progress)
+            notes = [
+                "A first draft showed further matches when it was audited, and those pages are "
+                "parted too. The sizes therefore differ from the plan's."
+            ]
+    place = folder.resolve()
+    return replace(
+        result,
+        warnings=tuple(dict.fromkeys([*result.warnings, *notes, *draft.warnings])),
+        out=place,
+        audits={name: _moved(own, place / name) for name, own in result.audits.items()},
+        checks={name: _moved(own, place / name) for name, own in result.checks.items()},
+    )
+
+
+def _write_folders(
+    planned: Resplit, draft: Path, format: str | None, progress: Progress
+) -> tuple[Resplit, list[Ints]]:
+    """Write and audit each fold. Also returns the clusters that still lie in two splits."""
+    dataset, audits, checks, leaking = planned.before.dataset, {}, {}, list[Ints]()
     if needs_validation_split(dataset, format):
         planned = with_validation_split(planned)
-    write, warnings = writer(dataset, format), dict.fromkeys(planned.warnings)
-    with drafted(folder, dataset, overwrite, progress) as draft:
-        for name, splits in planned.assignment.variants.items():
-            export = Export(dataset, _named(planned, splits), draft.folder / name, progress)
-            export.target(_TABLE).write_bytes(to_csv(planned.table(splits)))
-            mark(export.out)
-            write(export)
-            written = _read_back(export, format not in (None, dataset.format), progress)
-            after, notes = _audit(written, planned.before, progress)
-            audits[name] = _moved(after, folder.resolve() / name)
-            warnings |= dict.fromkeys([*export.warnings, *_renamed(export), *notes])
-        if "" not in audits:
-            (draft.folder / _TABLE).write_bytes(to_csv(planned.splits()))
-    warnings |= dict.fromkeys(draft.warnings)
-    return replace(planned, warnings=tuple(warnings), out=folder.resolve(), audits=audits)
+    write, warnings = writer(dataset, format), list(planned.warnings)
+    for name, splits in planned.assignment.variants.items():
+        export = Export(dataset, _named(planned, splits), draft / name, progress)
+        export.target(_TABLE).write_bytes(to_csv(planned.table(splits)))
+        mark(export.out)
+        write(export)
+        written = _read_back(export, format not in (None, dataset.format), progress)
+        audits[name], checks[name], notes = audit_export(export, written, planned.before)
+        warnings += [*export.warnings, *_renamed(export), *notes]
+        warnings += leak_warnings(checks[name], planned, name)
+        leaking += leaking_clusters(audits[name], planned, export)
+    if "" not in audits:
+        (draft / _TABLE).write_bytes(to_csv(planned.splits()))
+    return replace(planned, warnings=tuple(warnings), audits=audits, checks=checks), leaking
+
+
+def _clusters_by(auditor: Auditor, before: Audit, name: str, progress: Progress) -> Ints:
+    """Each page's cluster, or -1, at that signal's default τ."""
+    signal = signal_named(name)
+    if lack := signal.lacks(auditor.dataset):
+        raise InputError(f"The {name} signal needs {lack}.")
+    settings = with_signal(before.settings, auditor.dataset, signal)
+    return auditor.partition(settings, progress).clusters.labels
 
 
 def _named(planned: Resplit, splits: Ints) -> list[str | None]:
@@ -165,7 +212,8 @@ def _read_back(export: Export, converted: bool, progress: Progress) -> Dataset:
     pattern = None if converted else source.origin.document_pattern
     for table in [None, export.out / _TABLE][: 1 + bool(unusual)]:
         try:
-            written = plan(export.out, table, pattern).load(False, progress)
+            found_files = plan(export.out, table, pattern, read_all=source.origin.read_all)
+            written = found_files.load(False, progress)
         except InputError as error:
             raise InputError(
                 f"Nothing was written: the export could not be read back. {error}{advice}"
@@ -179,28 +227,6 @@ def _read_back(export: Export, converted: bool, progress: Progress) -> Dataset:
         f"Nothing was written: read back, {split} had {found[split, kind]:,} {kind} and not "
         f"{wanted[split, kind]:,}. Have the files changed since they were loaded?{advice}"
     )
-
-
-def _audit(written: Dataset, before: Audit, progress: Progress) -> tuple[Audit, list[str]]:
-    settings, notes = before.settings, []
-    fields = before.signal.fields(written) if before.signal.fields else [None]
-    if before.signal.lacks(written) or settings.grouping.field not in fields:
-        settings = with_signal(settings, written, usable_signals(written)[0])
-        notes.append(
-            f"The export lacks what the {before.signal.name} signal compares, so it is audited "
-            f"with {settings.grouping.signal}."
-        )
-    roles = {
-        r: own if (own := getattr(settings, r)) in written.splits else None
-        for r in ("reference", "target")
-    }
-    corrections = (
-        saved_corrections(written) if settings.corrections.entries else settings.corrections
-    )
-    settings = replace(
-        settings, reference=roles["reference"], target=roles["target"], corrections=corrections
-    )
-    return Auditor(written, cache=False).audit(settings, progress), notes
 
 
 def _moved(audit: Audit, root: Path) -> Audit:

@@ -10,7 +10,6 @@ import pandas as pd
 
 from templateleak_core.arrays import Ints
 from templateleak_core.auditing.result import Audit
-from templateleak_core.resplitting.other_signals import RemainingLeak
 from templateleak_core.resplitting.strategies import DROPPED, Assignment
 from templateleak_core.settings import Splitting
 
@@ -19,21 +18,33 @@ SCHEMA = 1
 
 @dataclass(frozen=True, eq=False)
 class Resplit:
-    """What `resplit` returns. `out` and `audits` are set once it has been written."""
+    """What `resplit` returns. `out`, `audits` and `checks` are set once it has been written."""
 
     before: Audit = field(repr=False)
     splitting: Splitting
     assignment: Assignment = field(repr=False)
     warnings: tuple[str, ...]
+    further_clusters: tuple[Ints, ...] = field(default=(), repr=False)
+    """Those that are kept whole besides the audit's own, each as a number for every page, or -1."""
     out: Path | None = None
     audits: dict[str, Audit] = field(default_factory=dict, repr=False)
     """A fresh audit of each folder that was written."""
-    remaining: RemainingLeak | None = field(default=None, repr=False)
+    checks: dict[str, Audit] = field(default_factory=dict, repr=False)
+    """The same with the default signal at its default τ, whatever made the plan."""
 
     @property
     def after(self) -> Audit | None:
         """A fresh audit of the export, or of its first fold."""
         return next(iter(self.audits.values()), None)
+
+    @property
+    def check(self) -> Audit | None:
+        """The audit with the default signal that finds the most overlap, of any fold."""
+        return max(
+            self.checks.values(),
+            key=lambda own: own.overlap.fraction if own.overlap else -1,
+            default=None,
+        )
 
     def pages(self) -> pd.DataFrame:
         """A row for every page, in the data set's order, and again for each further fold."""
@@ -84,6 +95,7 @@ class Resplit:
             "before": self.before.to_dict(),
             "after": next(iter(after.values()), None),
             "folds": {folder: own for folder, own in after.items() if folder},
+            "check": self.check.to_dict() if self.check else None,
             "warnings": list(self.warnings),
         }
 

@@ -1,14 +1,16 @@
 """The ways to remove a leak. Each gives every page its new split."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from templateleak_core.arrays import Flags, Floats, Ints
-from templateleak_core.auditing.groups import joined, ties
+from templateleak_core.auditing.groups import ties
 from templateleak_core.auditing.result import Audit
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
+from templateleak_core.matching.forest import joined
 from templateleak_core.phrases import counted
 from templateleak_core.progress import Progress
 from templateleak_core.resplitting.balance import deal, group_measures
@@ -38,13 +40,28 @@ class Assignment:
 
 
 def assign(
-    before: Audit, splitting: Splitting, others: list[Ints], progress: Progress
+    before: Audit, splitting: Splitting, others: Sequence[Ints], progress: Progress
 ) -> Assignment:
-    """`others` are the clusters of `splitting.also`."""
+    """`others` are further clusters to keep whole, such as those of `splitting.also`."""
     dataset = before.dataset
-    kinds = [before.clusters.labels, *others, *ties(dataset, progress)]
+    kinds = [before.clusters.labels, *others, *ties(dataset, before.cached, progress)]
     if splitting.strategy == "resplit":
-        return _resplit(dataset, kinds, splitting, np.random.default_rng(before.settings.seed))
+        rng = np.random.default_rng(before.settings.seed)
+        assignment = _resplit(dataset, kinds, splitting, rng)
+    else:
+        assignment = _drop_pages(before, kinds, splitting)
+    kept = next(iter(assignment.variants.values())) >= 0
+    if unknown := int((kept & before.not_compared.pages).sum()):
+        assignment.warnings.append(
+            f"The new splits keep {counted(unknown, 'page')} that could not be compared, and "
+            "such a page may share a template with another split."
+        )
+    return assignment
+
+
+def _drop_pages(before: Audit, kinds: list[Ints], splitting: Splitting) -> Assignment:
+    """filter-test drops target pages, and prune-train drops reference documents."""
+    dataset = before.dataset
     if before.roles is None or before.slices is None:
         raise InputError(
             f"{splitting.strategy} needs two splits with pages to compare. Use resplit."
@@ -89,6 +106,12 @@ def _resplit(
         dict(splitting.shares) or present_shares(dataset),
     )
 
+    notes = list(order.notes if order else [])
+    is_plain = not (splitting.shares or splitting.folds or splitting.validation_splits)
+    if is_plain and len(measures) == 2 < len(shares):
+        shares = {"train": shares["train"] + shares["valid"], "test": shares["test"]}
+        notes.append("The pages form only 2 groups, so there is no validation split.")
+
     def parts(own: Flags, wanted: Floats, ordered: bool = False) -> Ints:
         """For each page, its part of these groups; -1 for the others."""
         if own.sum() < len(wanted):
@@ -124,7 +147,7 @@ def _resplit(
     else:
         codes = np.array([STANDARD_SPLITS.index(split) for split in shares])
         variants = {"": codes[parts(everything, np.array(list(shares.values())), ordered=True)]}
-    warnings = [*(order.notes if order else []), *_shortfall(variants, shares, groups)]
+    warnings = [*notes, *_shortfall(variants, shares, groups)]
     if len(dataset.splits) > 1:
         warnings.append(RETRAIN)
     return Assignment(STANDARD_SPLITS, variants, groups, shares, warnings)

@@ -69,4 +69,4 @@ def _choose_pages(planned: Resplit, training: Flags) -> Ints:
         parts = cut_in_order(numbers[pages], read_order(dataset, column).ranks[pages], shares, rng)
     else:
         parts = deal(group_measures(dataset, numbers)[: len(with_boxes)], shares, rng)
-    return pages[parts[numbers[pages]] == 1]
+    return np.asarray(pages[parts[numbers[pages]] == 1])

@@ -142,7 +142,11 @@ class Evaluator:
         gap, inflation, shared, balanced, annotated, overlap, novel = self._estimates.get(
             (key, resampled), lambda: work(plan if resampled else None, settings.seed, progress)
         )
-        full = Estimate(slices["full"].score) if slicing.empty.any() else annotated
+        titles = {name: name.capitalize() for name in slices}
+        outside = slicing.empty
+        if audit.signal.missed:  # Such a signal compares pages that have nothing to find, too.
+            titles["annotated"], outside = "Compared", slicing.clusters < 0
+        full = Estimate(slices["full"].score) if outside.any() else annotated
         share = scoring.unseen_share
         mixture = None if share is None else slicing.mixture(share)
         taus = [outcome.tau for outcome in audit.sweep_with_tau]
@@ -163,6 +167,7 @@ class Evaluator:
             scored=model,
             intervals={"full": full, "annotated": annotated, "overlap": overlap, "novel": novel},
             source=source,
+            slice_titles=titles,
         )
 
 

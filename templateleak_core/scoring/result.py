@@ -41,7 +41,7 @@ class ModelScores:
     name: str
     baseline: bool
     slices: dict[str, SliceScore]
-    """full, annotated, overlap and novel."""
+    """full, annotated (the pages that the signal compared), overlap and novel."""
     gap: Estimate
     """Overlap minus novel."""
     inflation: Estimate
@@ -58,8 +58,10 @@ class ModelScores:
     warnings: tuple[str, ...]
     scored: ScoredModel = field(repr=False)
     intervals: dict[str, Estimate] = field(repr=False)
-    """Each slice's score. Empty pages are not resampled, so with any, full has no interval."""
+    """Each slice's score. Full has no interval if it holds pages that are in neither slice."""
     source: Source = field(repr=False)
+    slice_titles: dict[str, str] = field(repr=False)
+    """What each slice is called in tables."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,6 +159,7 @@ class Evaluation:
                 },
             },
             "overlap": audit["overlap"],
+            "not_compared": audit["not_compared"],
             "permutation": audit["permutation"],
             "corrections": audit["corrections"],
             "warnings": [

@@ -18,7 +18,7 @@ class Slicing:
     overlap: Flags
     novel: Flags
     exposure: Ints
-    """How many reference pages share each page's template."""
+    """How many reference pages share each page's template: 0 if only its document is shared."""
 
     @staticmethod
     def of(truth: Truth, partition: Partition) -> "Slicing":
@@ -39,6 +39,7 @@ class Slicing:
 
     @property
     def empty(self) -> Flags:
+        """The pages with no true box or entity, whether or not the signal compared them."""
         return np.asarray(np.diff(self.truth.offsets) == 0)
 
     @property
@@ -47,7 +48,7 @@ class Slicing:
         return {"0": self.novel, "1-3": self.overlap & ~many, "4+": self.overlap & many}
 
     def mixture(self, unseen_share: float) -> Floats | None:
-        """Weights under which this share of the annotated pages is novel; None if none can be."""
+        """Weights under which this share of the compared pages is novel; None if none can be."""
         weights = np.zeros(len(self.truth))
         for pages, share in ((self.novel, unseen_share), (self.overlap, 1 - unseen_share)):
             if share and not pages.any():

@@ -1,17 +1,18 @@
 """The two experiments, as the runs that each takes."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import msgspec
 import numpy as np
 
 from templateleak_core.arrays import Flags, Ints
 from templateleak_core.auditing.auditor import Auditor
-from templateleak_core.auditing.groups import joined, ties
+from templateleak_core.auditing.groups import ties
+from templateleak_core.auditing.options import by_components
 from templateleak_core.auditing.result import Audit
 from templateleak_core.auditing.roles import Roles
 from templateleak_core.errors import InputError
+from templateleak_core.matching.forest import joined
 from templateleak_core.phrases import counted
 from templateleak_core.progress import Progress
 from templateleak_core.resplitting.resplit import plan_resplit
@@ -60,8 +61,7 @@ def design_each(
 
     Always by connected components, since another linkage can part a page from its twin.
     """
-    single = replace(settings, grouping=replace(settings.grouping, linkage="single"))
-    audit, designs, reasons = auditor.audit(single, progress), [], []
+    audit, designs, reasons = auditor.audit(by_components(settings), progress), [], []
     if audit.roles is None or audit.overlap is None:
         raise InputError("A study needs a training and a test split with pages to compare.")
     for experiment in experiments:
@@ -98,7 +98,6 @@ def _resampled(auditor: Auditor, audit: Audit, count: int, progress: Progress) -
         parts = (splits == index for index in range(len(STANDARD_SPLITS)))
         runs.append(Run.of(resampled, number, seed, *parts))
     warnings = [own for own in dealt.assignment.warnings if own != RETRAIN]
-    warnings += [dealt.remaining.finding] if dealt.remaining else []
     groups = dealt.assignment.groups.tolist()
     return Design(RESAMPLED, audit.roles, grouping_of(audit), seed, runs, groups, warnings=warnings)
 
@@ -110,7 +109,7 @@ def _withheld(audit: Audit, count: int, progress: Progress) -> Design:
     if not (slices.overlap.any() and slices.novel.any()):
         lack = "novel" if slices.overlap.any() else "overlap"
         raise InputError(f"Withholding templates takes both slices, and there is no {lack} page.")
-    groups = joined([audit.clusters.labels, *ties(dataset, progress)])
+    groups = joined([audit.clusters.labels, *ties(dataset, audit.cached, progress)])
     trained, tested = audit.roles.pages(dataset)
     _, first = np.unique(page_documents(dataset)[trained], return_index=True)
     sizes = np.bincount(groups[trained][first], minlength=groups.max() + 1)

@@ -50,7 +50,7 @@ class Bench:
         origin = msgspec.convert(options["origin"], Origin)
         reporter.step("Loading the data set")
         how = origin.splits, origin.document_pattern, origin.split_names, origin.images
-        dataset = plan(origin.path, *how).load(options["cache"])
+        dataset = plan(origin.path, *how, read_all=origin.read_all).load(options["cache"])
         if fingerprint(dataset) != options["content"]:
             raise InputError(f"{origin.path}: has changed since this began. Start it again.")
         reporter.step("Loading the model")

@@ -6,7 +6,7 @@ from html import escape
 import plotly.graph_objects as go
 
 TAU_AXIS = "Similarity threshold τ"
-OVERLAP_AXIS = "Overlap (share of annotated pages)"
+OVERLAP_AXIS = "Overlap (share of compared pages)"
 _LABEL_LENGTH = 22
 
 

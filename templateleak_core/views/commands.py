@@ -71,6 +71,7 @@ def _audit_words(audit: Audit, private: bool) -> list[str]:
         "seed": settings.seed,
     }
     switches = {
+        "--read-all": origin.read_all,
         "--no-verify": not grouping.verify,
         "--no-corrections": not settings.corrections.entries,
     }

@@ -7,11 +7,13 @@ import pandas as pd
 
 from templateleak_core.auditing.result import Audit
 from templateleak_core.phrases import counted
+from templateleak_core.resplitting.checking import is_default
 from templateleak_core.resplitting.result import Resplit
-from templateleak_core.views.wording import Answer, headline, percent, split_word
+from templateleak_core.settings import DEFAULT_SIGNAL
+from templateleak_core.views.wording import Answer, headline, overlap_figure, percent, split_word
 
 QUESTIONS = {
-    "resplit": "Deal whole templates into new splits.",
+    "resplit": "Assign each template to one split.",
     "filter-test": "Keep only the novel test pages.",
     "prune-train": "Drop the training documents that leak.",
 }
@@ -57,7 +59,8 @@ def outcome(result: Resplit) -> str:
     before, audits = result.before.overlap, list(result.audits.values())
     measured = [audit.overlap for audit in audits if audit.overlap]
     if not measured:
-        return "The export is written, but it has no pages to compare in two splits."
+        unmeasured = "The export is written, but it has no pages to compare in two splits."
+        return f"{unmeasured} {_checked(result)}".strip()
     worst = max(measured, key=lambda overlap: overlap.fraction)
     signal = audits[0].signal
     comparable = before and signal is result.before.signal
@@ -65,7 +68,37 @@ def outcome(result: Resplit) -> str:
     where = f"each of the {len(audits)} folds" if len(audits) > 1 else "the export"
     most = " at most" * (len(audits) > 1 and worst.fraction > 0)
     figure = f"{start} {percent(worst.fraction)}{most}"
-    return f"On a fresh audit of {where}, the overlap {figure}, by the {signal.name} signal."
+    sentence = f"On a fresh audit of {where}, the overlap {figure}, by the {signal.name} signal."
+    return f"{sentence} {_checked(result)}".strip()
+
+
+def check_to_come(plan: Resplit) -> str:
+    """For a plan that is not written yet, and was not made with the default signal and τ."""
+    return (
+        f"The plan parts only what {plan.before.signal.name} finds at τ = "
+        f"{plan.before.settings.tau:g}. Once written, it is checked with the default signal, "
+        f"{DEFAULT_SIGNAL}."
+    ) * (not is_default(plan.before.settings))
+
+
+def _checked(result: Resplit) -> str:
+    """What the default signal finds if another made the plan, and what it could not compare."""
+    check, sentences = result.check, []
+    assert check is not None and result.after is not None
+    if not is_default(result.after.settings):
+        default = f"the default signal, {DEFAULT_SIGNAL},"
+        if (found := check.overlap) is None:
+            sentences.append(f"It could not be checked: {default} has nothing to compare.")
+        elif found.overlap_pages:
+            sentences.append(
+                f"But it still leaks: {default} finds an overlap of {found.overlap_pages:,} of "
+                f"{counted(found.test_pages, 'page')} ({percent(found.fraction)})."
+            )
+        else:
+            sentences.append(f"{default.capitalize()} finds no overlap.")
+    if check.not_compared.affects_overlap:
+        sentences.append(f"{check.not_compared.subject} could not be compared, and may still leak.")
+    return " ".join(sentences)
 
 
 def before_and_after(result: Resplit) -> list[Answer]:
@@ -75,7 +108,7 @@ def before_and_after(result: Resplit) -> list[Answer]:
         Answer(
             topic,
             "How much shares a template?",
-            percent(own.overlap.fraction),
+            overlap_figure(own),
             f"{headline(own)} {counted(len(own.dataset), 'page')} in all.",
         )
         for topic, own in audits.items()

@@ -76,11 +76,13 @@ def cluster_card(
         # Images can be missing for one split alone, so another member may stand in.
         candidates = (background, int(members[0]), int(members[-1]))
         background = next((p for p in candidates if sheets.picture(dataset, p, size)), background)
-        layers.append(sheets.picture(dataset, background, size, "faded" * (unit == "page")))
+        overlaid = unit == "page" and bool(dataset.box_counts[members].any())
+        layers.append(sheets.picture(dataset, background, size, "faded" * overlaid))
     for index in np.unique(dataset.page_splits[members]):
         pages, split = members[dataset.page_splits[members] == index], dataset.splits[index]
         pen = _split_pen(result, split)
-        spread = pages[:: -(-len(pages) // overlaid_pages(result))]
+        boxed = pages[dataset.box_counts[pages] > 0]
+        spread = boxed[:: -(-len(boxed) // overlaid_pages(result)) or 1]
         if result.signal.robust:
             layers += (
                 sheets.moved(
@@ -106,7 +108,7 @@ def cluster_card(
         )
     name = unit_name(result, page) if values is None else values.iloc[page]
     return card(
-        sheets.sheet(dataset, background, f"The boxes of cluster {cluster}, overlaid", layers),
+        sheets.sheet(dataset, background, f"The pages of cluster {cluster}", layers),
         counted(len(members), unit) if private else name,
         keys(legend) + detail(f"Cluster {cluster} · {bond}"),
         page if link else None,

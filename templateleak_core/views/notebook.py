@@ -35,6 +35,7 @@ def audit_html(result: Audit) -> str:
         f"{result.grouping_text()}.",
         wording.other_leaks(result),
         wording.blind_spot(result),
+        wording.paper_method(result),
         _corrected(result),
         *result.warnings,
     )

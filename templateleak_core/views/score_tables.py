@@ -40,7 +40,7 @@ def slice_table(model: ModelScores) -> pd.DataFrame:
         }
 
     rows = [
-        {"Slice": name.capitalize(), "Pages": f"{part.pages:,}", items: f"{part.items:,}"}
+        {"Slice": model.slice_titles[name], "Pages": f"{part.pages:,}", items: f"{part.items:,}"}
         | {title: points(score) for title, score in scores(part).items()}
         for name, part in model.slices.items()
     ]
@@ -64,7 +64,7 @@ def interval_table(model: ModelScores) -> pd.DataFrame:
         own = model.intervals[name]
         interval = "–" if own.low is None else f"{points(own.low)} to {points(own.high)}"
         counts = f"{part.pages:,}", f"{part.items:,}"
-        rows.append((name.capitalize(), *counts, points(part.score), interval))
+        rows.append((model.slice_titles[name], *counts, points(part.score), interval))
     for title, estimate in (("Gap", model.gap), ("Inflation", model.inflation)):
         if estimate.value is not None:
             rows.append((title, "", "", change(estimate.value), span(estimate) or "–"))
@@ -77,7 +77,7 @@ def class_score_table(model: ModelScores) -> pd.DataFrame:
     if model.source.metric is not MAP:
         return _type_table(model)
     columns = {
-        name.capitalize(): {label: points(score) for label, score in part.per_class.items()}
+        model.slice_titles[name]: {label: points(score) for label, score in part.per_class.items()}
         for name, part in model.slices.items()
     }
     return pd.DataFrame(columns).rename_axis("AP by class").reset_index()
@@ -86,7 +86,7 @@ def class_score_table(model: ModelScores) -> pd.DataFrame:
 def _type_table(model: ModelScores) -> pd.DataFrame:
     """An extractor's precision, recall and F1 for each type of entity."""
     rows = {
-        name.capitalize(): {
+        model.slice_titles[name]: {
             label: " / ".join(
                 points(own[label])
                 for own in (part.per_class_precision, part.per_class_recall, part.per_class)
@@ -103,7 +103,7 @@ def model_table(result: Evaluation) -> pd.DataFrame:
     full, novel = result.ranking("full") or [], result.ranking("novel")
     return pd.DataFrame(
         {"Model": model.name}
-        | {name.capitalize(): points(part.score) for name, part in model.slices.items()}
+        | {model.slice_titles[name]: points(part.score) for name, part in model.slices.items()}
         | {"Gap": with_span(model.gap), "Inflation": with_span(model.inflation)}
         | (
             {"Rank → novel": f"{full.index(model.name) + 1} → {novel.index(model.name) + 1}"}

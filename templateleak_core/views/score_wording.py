@@ -45,7 +45,11 @@ def headline(result: Evaluation, model: ModelScores) -> str:
             f"training, and {points(novel)} on new ones."
         )
     if overlap is None and novel is None:
-        reason = "There is no second split to compare templates with"
+        reason = (
+            "No page could be compared for templates"
+            if result.audit.roles
+            else "There is no second split to compare templates with"
+        )
     elif overlap is None:
         reason = "This grouping finds no overlap page, so there is no gap to measure"
     else:
@@ -65,6 +69,10 @@ def certainty(model: ModelScores, estimate: Estimate) -> str:
     return f"95% interval {span(estimate)}, so it could be nothing."
 
 
+def all_compared(model: ModelScores) -> str:
+    return f"all {model.slice_titles['annotated'].lower()} pages"
+
+
 def answers(result: Evaluation, model: ModelScores) -> list[Answer]:
     """The gap, the inflation, and the score that can be trusted; none if there is no gap."""
     if model.gap.value is None:
@@ -81,7 +89,7 @@ def answers(result: Evaluation, model: ModelScores) -> list[Answer]:
             "Inflation",
             "What the overlap adds",
             f"{change(model.inflation.value)} points",
-            f"{points(annotated.score)} on all annotated pages, minus novel. "
+            f"{points(annotated.score)} on {all_compared(model)}, minus novel. "
             + certainty(model, model.inflation),
         ),
         Answer(
@@ -134,13 +142,11 @@ def empty_pages(model: ModelScores) -> str:
     empty = model.empty_pages
     if not empty.pages:
         return ""
-    if not empty.false_positives:
-        return f"It predicts nothing on the {counted(empty.pages, 'empty page')}."
     metric = model.source.metric
-    false = (
-        f"On the {counted(empty.pages, 'empty page')} it predicts "
-        f"{counted(empty.false_positives, metric.item)}, all false."
-    )
+    pages = f"{counted(empty.pages, 'page')} with no true {metric.item}"
+    if not empty.false_positives:
+        return f"It predicts nothing on the {pages}."
+    false = f"On the {pages} it predicts {counted(empty.false_positives, metric.item)}, all false."
     if metric is not MAP:
         return false
     return (

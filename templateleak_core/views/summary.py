@@ -29,11 +29,11 @@ from templateleak_core.views.wording import Answer
 _WIDTH, _CLASSES = 96, 20
 
 
-def summary(result: Audit, advice: str = "") -> str:
+def summary(result: Audit) -> str:
     dataset, settings = result.dataset, result.settings
     blocks = [
         _wrap(wording.headline(result)),
-        _wrap(advice),
+        *map(_wrap, result.omissions),
         "\n".join(map(_wrap, corrections.listing(result))),
         "\n".join(_wrap(answer.sentence, answer.topic) for answer in wording.answers(result)),
         _wrap(wording.other_leaks(result)),
@@ -46,6 +46,7 @@ def summary(result: Audit, advice: str = "") -> str:
             for table in (leak_table(result), pair_table(result))
             if len(table)
         ),
+        _wrap(wording.paper_method(result)),
         _wrap(f"{dataset.root.name}: {wording.contents(dataset)}"),
         split_table(dataset).to_string(index=False),
         "\n".join(
@@ -83,6 +84,7 @@ def evaluation_summary(result: Evaluation) -> str:
 def fix_summary(result: Resplit, alternatives: Sequence[Answer]) -> str:
     """`alternatives` are the costs of every strategy, for a plan that has not been written."""
     lead = f"This is what {result.splitting.strategy} would do. Give --out DIR to write it."
+    lead = _wrap(f"{lead} {fix_wording.check_to_come(result)}")
     costs = alternatives or [fix_wording.cost(result)]
     tables = [fix_wording.size_table(result), fix_wording.class_table(result).head(_CLASSES)]
     tables += [fix_wording.overlap_table(result)] if result.out else []
@@ -161,7 +163,7 @@ def _model_blocks(result: Evaluation, model: ModelScores) -> list[str]:
         "Classes": score_wording.shared_classes(model),
         "Balanced": score_wording.balance(model),
         "Expected": score_wording.expected(result, model),
-        "Empty": score_wording.empty_pages(model),
+        "No truth": score_wording.empty_pages(model),
         "Mapping": "" if model.baseline else score_tables.mapping_sentence(model),
     }
     return [

@@ -12,7 +12,7 @@ from templateleak_core.views.wording import LEAK_KINDS, p_value, percent, signed
 
 def split_table(dataset: Dataset) -> pd.DataFrame:
     table = dataset.summary().map("{:,}".format).reset_index()
-    return table.set_axis(["Split", "Documents", "Pages", "Annotated", "Boxes"], axis="columns")
+    return table.set_axis(["Split", "Documents", "Pages", "With boxes", "Boxes"], axis="columns")
 
 
 def class_table(dataset: Dataset) -> pd.DataFrame:
@@ -33,6 +33,11 @@ def slice_size_table(result: Audit) -> pd.DataFrame:
         }
         for title, pages in (("Overlap", slices.overlap), ("Novel", slices.novel))
     )
+
+
+def not_compared_table(result: Audit) -> pd.DataFrame:
+    table = result.not_compared.table()
+    return table.set_axis(["Not compared", "Split", "Cause"], axis="columns")
 
 
 def leak_table(result: Audit) -> pd.DataFrame:

@@ -3,21 +3,26 @@
 from dataclasses import dataclass
 
 from templateleak_core.auditing.result import Audit
-from templateleak_core.auditing.second_opinion import SecondOpinion, finds_little
 from templateleak_core.dataset import UNASSIGNED, Dataset
 from templateleak_core.formats.registry import FORMATS
 from templateleak_core.phrases import counted
 from templateleak_core.signals.base import Signal
+from templateleak_core.signals.registry import signal_named
 
 SIGNAL = (
-    "What makes two pages one template: boxes at the same place (layout), the same boxes on a "
-    "shifted or tilted scan (aligned), the printed wording (text), a copied picture (image), "
-    "those three together (combined), the questions asked, the business that issued them, or "
-    "their documents' headings."
+    "What makes two pages one template. The default, combined, uses all that the pages have. The "
+    "others each use one thing: fixed words and where they lie (wording), the same boxes on a "
+    "shifted or tilted scan (aligned), all the text (text), a copied picture (image), and the "
+    "papers' methods: boxes at the same place (layout), the questions asked, the business that "
+    "issued the page, or its document's headings."
 )
 LINKAGE = (
     "Single joins two clusters if any pair of their pages matches, and so misses no leak. Average "
     "and complete ask that of the mean, or of every pair, and so do not chain."
+)
+PAPER_METHOD = (
+    "The paper's method looks at one kind of evidence, and the default at all that the pages have. "
+    "It changes none of the other figures."
 )
 BINS = "B is how finely box positions are read: the page is cut into B × B bins."
 Z_AND_P = (
@@ -31,6 +36,7 @@ LEAK_KINDS = {
     "same_template": ("The same template", "A page of its cluster"),
 }
 """Each kind's title, and what the reference split holds for such a page."""
+_LITTLE = 0.05
 _SPLIT_WORDS = {"train": "training", "valid": "validation"}
 
 
@@ -80,8 +86,9 @@ def accounting(dataset: Dataset) -> str:
     found, empty = dataset.findings, int((dataset.box_counts == 0).sum())
     files = f" Files: {found.rejected_files:,} rejected." if found.rejected_files else ""
     return (
-        f"Pages: {len(dataset):,} loaded ({empty:,} empty, {found.repaired_pages:,} repaired), "
-        f"{found.rejected_pages:,} rejected. Boxes: {len(dataset.boxes.classes):,} loaded "
+        f"Pages: {len(dataset):,} loaded ({empty:,} with no box, {found.repaired_pages:,} "
+        f"repaired), {found.rejected_pages:,} rejected. "
+        f"Boxes: {len(dataset.boxes.classes):,} loaded "
         f"({found.repaired_boxes:,} repaired), {found.rejected_boxes:,} rejected.{files}"
     )
 
@@ -89,6 +96,15 @@ def accounting(dataset: Dataset) -> str:
 def compared(signal: Signal, count: int, noun: str = "page") -> str:
     """`12 annotated test pages`, `1 page with an image`."""
     return f"{count:,} " + signal.pages.format(noun if count == 1 else f"{noun}s")
+
+
+def compared_pages(signal: Signal) -> str:
+    """What the pages that the signal compares are called: `annotated pages`, `compared pages`."""
+    return "compared pages" if signal.missed else signal.pages.format("pages")
+
+
+def finds_little(result: Audit) -> bool:
+    return result.overlap is None or result.overlap.fraction < _LITTLE
 
 
 def clustering(result: Audit) -> str:
@@ -104,26 +120,58 @@ def clustering(result: Audit) -> str:
 
 
 def cluster_pictures(result: Audit) -> str:
-    boxes = result.signal.unit == "page" and result.dataset.has_boxes
-    shown = "overlays the boxes of a cluster's pages" if boxes else "is a page of one cluster"
-    return f"Each picture {shown}."
+    boxed, clustered = result.dataset.box_counts > 0, result.clusters.labels >= 0
+    if result.signal.unit != "page" or not boxed[clustered].any():
+        return "Each picture is a page of one cluster."
+    if boxed[clustered].all():
+        return "Each picture overlays the boxes of a cluster's pages."
+    return "Each picture is a page of one cluster, with any boxes of its pages overlaid."
 
 
 def headline(result: Audit) -> str:
-    overlap, roles = result.overlap, result.roles
-    if overlap is None or roles is None:
-        return clustering(result)
+    """It never reads as a clean bill while pages of the two splits could not be compared."""
+    overlap, roles, missed = result.overlap, result.roles, result.not_compared
+    caveat = f" {missed.subject} could not be compared."
+    if roles is None:
+        return clustering(result) + caveat * bool(missed)
+    if overlap is None:
+        return f"No overlap could be measured.{caveat * bool(missed)} {clustering(result)}"
     reference, target = split_word(roles.reference), split_word(roles.target)
     total = compared(result.signal, overlap.test_pages, f"{target} page")
+    if not overlap.overlap_pages and missed.affects_overlap:
+        return (
+            f"We cannot tell whether {target} shares a template with {reference}: "
+            f"{missed.subject} could not be compared. No match was found among the rest."
+        )
     if not overlap.overlap_pages and overlap.test_pages == 1:
         return f"The {total} matches no {reference} page."
     if not overlap.overlap_pages:
         return f"None of the {total} matches a {reference} page."
     verb = "shares" if overlap.overlap_pages == 1 else "share"
     return (
-        f"{overlap.overlap_pages:,} of {total} ({percent(overlap.fraction)}) {verb} a template "
-        f"with {reference}."
+        f"{overlap.overlap_pages:,} of {total} ({percent(overlap.fraction)}) {verb} "
+        f"{what_is_shared(result)} with {reference}.{caveat * missed.affects_overlap}"
     )
+
+
+def what_is_shared(result: Audit) -> str:
+    by_document = result.slices is not None and result.slices.by_document.any()
+    return "a template or a document" if by_document else "a template"
+
+
+def overlap_figure(result: Audit) -> str:
+    """The overlap for a card, which is never a zero while pages could not be compared."""
+    assert result.overlap is not None
+    unknown = result.not_compared.affects_overlap and not result.overlap.overlap_pages
+    return "Not known" if unknown else percent(result.overlap.fraction)
+
+
+def at_worst(result: Audit) -> str:
+    """How high the pages that could not be compared could take the overlap, if any higher."""
+    overlap, highest = result.overlap, result.highest_fraction
+    if overlap is None or highest is None or highest <= overlap.fraction:
+        return ""
+    return f"What could not be compared could take the overlap as high as {percent(highest)}."
 
 
 def tau(signal: Signal) -> str:
@@ -140,21 +188,19 @@ def blind_spot(result: Audit) -> str:
     return f"{result.signal.blind_spot}, so little overlap is no proof of a clean split."
 
 
-def second_opinion(result: Audit, opinion: SecondOpinion) -> str:
-    found, name = opinion.overlap, opinion.signal.name
-    if found is None or result.roles is None:
-        return f"The {name} signal finds nothing to compare either."
-    pages = compared(opinion.signal, found.test_pages, f"{split_word(result.roles.target)} page")
-    figure = f"{found.overlap_pages:,} of {pages} ({percent(found.fraction)})"
-    if opinion.overrules(result):
-        return (
-            f"The {result.signal.name} signal may be missing templates. By the {name} signal, "
-            f"which holds on scans and revisions, the overlap is {figure}."
-        )
-    sentence = f"As a second opinion, the {name} signal finds {figure}."
-    if opinion.finds_more(result):
-        sentence += " The further pages may be scans and revisions, or only look-alikes."
-    return sentence
+def paper_method(result: Audit) -> str:
+    """What the paper's method finds, if the audit is compared with it."""
+    if (paper := result.paper) is None or result.roles is None:
+        return ""
+    signal, found = signal_named(paper.signal), paper.overlap
+    field = f" on {paper.grouping.field}" * bool(paper.grouping.field)
+    bins = f" and B = {paper.grouping.bins}" * signal.has_bins
+    start = f"For comparison, the paper's method ({signal.name}{field}, at τ = {paper.tau:g}{bins})"
+    target = split_word(result.roles.target)
+    if found is None:
+        return f"{start} has no {target} page to compare."
+    pages = compared(signal, found.test_pages, f"{target} page")
+    return f"{start} finds {found.overlap_pages:,} of {pages} ({percent(found.fraction)})."
 
 
 def other_leaks(result: Audit) -> str:
@@ -223,6 +269,7 @@ def answers(result: Audit, verdict: str | None = None) -> list[Answer]:
     )
     if overlap.valid_only_pages:
         exposure += f" (for {overlap.valid_only_pages:,}, it is in validation)"
+    exposure = f"{exposure}. {at_worst(result)}".strip()
     if not overlap.overlap_pages:
         effect = "This grouping finds no overlap page, so there are no two slices to compare."
     elif not overlap.novel_pages:
@@ -232,7 +279,7 @@ def answers(result: Audit, verdict: str | None = None) -> list[Answer]:
             f"That takes a model's predictions. Evaluate yours: its score on the {novel} "
             "shows how it does on new templates."
         )
-    split = "No shuffle left an annotated page to test."
+    split = "No shuffle left a page to test."
     if test:
         spread = "" if test.z is None else f" (z = {signed(test.z)}, p = {p_value(test.p_value)})"
         verdict = verdict or result.verdict
@@ -240,9 +287,7 @@ def answers(result: Audit, verdict: str | None = None) -> list[Answer]:
         caveat *= verdict == "refuted"
         split = f"{against_chance(result)[:-1]}{spread}. By the paper's rule: “{verdict}”{caveat}."
     return [
-        Answer(
-            "Exposure", "How much shares a template?", percent(overlap.fraction), exposure + "."
-        ),
+        Answer("Exposure", "How much shares a template?", overlap_figure(result), exposure),
         Answer("Effect", "What does that do to the score?", "Not measured", effect),
         Answer(
             "Split",

@@ -45,7 +45,7 @@ def test_clusters_slices_and_nearest_pages_equal_brute_force(seed, tmp_path):
 def test_any_pair_can_be_scored_and_explained_on_demand(seed, tmp_path):
     splits = random_splits(seed, pages=12)
     dataset = load(write_coco(tmp_path, **splits))
-    grouping = audit(dataset).settings.grouping
+    grouping = audit(dataset, signal="layout").settings.grouping
     row = {name: i for i, name in enumerate(dataset.page_table["name"])}
     scores = brute_force.similarities(splits["train"] | splits["valid"] | splits["test"], 32)
     first, second = np.array([(row[a], row[b]) for a, b in scores]).T
@@ -65,7 +65,7 @@ def test_validation_matches_are_novel_and_empty_pages_are_in_no_slice(tmp_path):
         valid={"b": form(6, 7)},
         test={"tie": form(1, 2, 3, 4), "seen": form(6, 7), "new": form(8), "void": []},
     )
-    result = audit(load(tmp_path))
+    result = audit(load(tmp_path), signal="layout")
     assert result.to_dict()["overlap"] == {
         "test_pages": 3,
         "overlap_pages": 1,
@@ -76,14 +76,14 @@ def test_validation_matches_are_novel_and_empty_pages_are_in_no_slice(tmp_path):
     }
     slices = result.pages().set_index("page")["slice"].dropna().to_dict()
     assert slices == {"tie": "overlap", "seen": "novel", "new": "novel", "void": "empty"}
-    other = audit(result.dataset, reference="val", target="test").pages()
+    other = audit(result.dataset, signal="layout", reference="val", target="test").pages()
     assert other.loc[other["slice"] == "overlap", "page"].tolist() == ["seen"]
 
 
 def test_chaining_is_reported(tmp_path):
     chain = [form(*range(start, start + 10)) for start in range(30)]
     write_coco(tmp_path, train={"a": chain[0]}, test={f"p{i}": chain[i] for i in range(1, 30)})
-    result = audit(load(tmp_path))
+    result = audit(load(tmp_path), signal="layout")
     assert (result.overlap.overlap_pages, result.overlap.direct_pages) == (29, 1)
     assert "for 28 of its 29 pages" in result.chaining
     assert "largest cluster holds 100%" in result.chaining
@@ -91,11 +91,18 @@ def test_chaining_is_reported(tmp_path):
 
 def test_one_popular_template_is_not_chaining(tmp_path):
     copies = {f"p{i}": form(1, 2, 3) for i in range(30)}
-    assert audit(load(write_coco(tmp_path, train=copies, test={"q": form(1, 2, 3)}))).warnings == ()
+    assert (
+        audit(
+            load(write_coco(tmp_path, train=copies, test={"q": form(1, 2, 3)})), signal="layout"
+        ).warnings
+        == ()
+    )
 
 
 def test_without_a_test_split_valid_is_the_target(tmp_path):
-    result = audit(load(write_coco(tmp_path, train={"a": form(1)}, val={"b": form(1)})))
+    result = audit(
+        load(write_coco(tmp_path, train={"a": form(1)}, val={"b": form(1)})), signal="layout"
+    )
     assert result.overlap.fraction == 1
     assert result.warnings == ("There is no test split, so valid is audited instead.",)
 

@@ -3,28 +3,32 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import pytest
+
 from templateleak_core import load
 from templateleak_core.auditing.auditor import Auditor
 from templateleak_core.auditing.cost import high_cost
 from templateleak_core.compiled import COMPILING
 from templateleak_core.settings import Grouping, Settings
-from tests.builders import form, parquet_rows, write_shard
+from templateleak_core.signals.registry import SIGNALS
 
 
-def write_crowded(folder):
-    """Enough boxes for `aligned` to take over half a minute."""
-    for split in ("train", "test"):
-        pages = {f"{split}{n}.png": form(*range(n, n + 500)) for n in range(350)}
-        write_shard(folder / f"{split}.parquet", parquet_rows(pages))
-    return folder
-
-
-def test_a_costly_setting_comes_with_a_cheaper_one(tmp_path):
-    auditor, aligned = Auditor(load(write_crowded(tmp_path))), Settings(Grouping("aligned"), 0.8)
-    cost = high_cost(auditor, aligned)
-    assert cost.sentence.endswith("much quicker with the layout signal.")
+def test_a_costly_setting_comes_with_a_cheaper_one(graded, monkeypatch):
+    auditor, coarse = Auditor(load(graded)), Settings(Grouping(bins=4), 0.8)
+    assert high_cost(auditor, coarse) is None
+    slow = replace(SIGNALS["layout"], seconds=lambda dataset, own, floor: 600 * (own.bins == 4))
+    monkeypatch.setitem(SIGNALS, "layout", slow)
+    cost = high_cost(auditor := Auditor(auditor.dataset), coarse)
+    assert cost.sentence.endswith("10 min on two cores. It would be much quicker with B = 32.")
     assert high_cost(auditor, cost.cheaper) is None
-    assert high_cost(auditor, replace(aligned, grouping=Grouping(bins=4))) is None
+
+
+@pytest.mark.parametrize("signal", ["combined", "aligned"])
+def test_a_signal_that_sees_less_is_never_offered(signal, graded, monkeypatch):
+    for name in ("combined", "aligned"):
+        monkeypatch.setitem(SIGNALS, name, replace(SIGNALS[name], seconds=lambda *_: 600))
+    cost = high_cost(Auditor(load(graded)), Settings(Grouping(signal), 0.8))
+    assert (cost.seconds, cost.cheaper) == (600, None)
 
 
 def test_compiling_is_announced_and_done_once(tmp_path):

@@ -17,7 +17,7 @@ def result(tmp_path):
     train = {f"big{i}": form(1, 2) for i in range(4)} | {"loose": form(*range(10, 20))}
     train |= {"signed": SIGNED, "Lone (1)": form(99)}
     test = {"loose-a": form(*range(10, 19)), "loose-b": form(*range(10, 18)), "signed-2": SIGNED}
-    return audit(load(write_coco(tmp_path, train=train, test=test)))
+    return audit(load(write_coco(tmp_path, train=train, test=test)), signal="layout")
 
 
 def examples(result, *arguments, **filters):
@@ -47,21 +47,23 @@ def test_a_clusters_row_and_its_best_pair(result):
 
 
 def test_borderline_pairs_lie_on_either_side_of_tau(result):
-    joined, parted = sensitivity.borderline_pairs(audit(result.dataset, tau=0.9), 1)
+    joined, parted = sensitivity.borderline_pairs(
+        audit(result.dataset, signal="layout", tau=0.9), 1
+    )
     assert (joined.similarity.tolist(), parted.similarity.tolist()) == ([0.9], [8 / 9])
 
 
 def test_the_curve_and_the_map_agree_with_separate_audits(demo):
-    auditor, result = Auditor(demo), audit(demo)
+    auditor, result = Auditor(demo), audit(demo, signal="layout")
     for outcome in sensitivity.tau_curve(auditor, result, silent)[::9]:
-        assert outcome.to_dict() == audit(demo, tau=outcome.tau).outcome.to_dict()
+        assert outcome.to_dict() == audit(demo, signal="layout", tau=outcome.tau).outcome.to_dict()
     fractions = sensitivity.overlap_map(auditor, result.settings, silent)
     assert fractions.loc[8, 0.6] == audit(demo, bins=8, tau=0.6).overlap.fraction
     assert (np.diff(fractions, axis=1) <= 0).all()
 
 
 def test_the_methods_are_compared_with_the_exact_answer(demo):
-    result = audit(demo)
+    result = audit(demo, signal="layout")
     table = sensitivity.compare_methods(Auditor(demo), result.settings, silent)
     plain = audit(demo, method="minhash", verify=False).slices.overlap
     assert table["Missed"].tolist() == [0, 0, (result.slices.overlap & ~plain).sum()]
@@ -76,5 +78,5 @@ def test_pages_are_matched_once_for_every_tau_above_the_floor(demo, monkeypatch)
         lambda sets, floor, *rest: (floors.append(floor), join(sets, floor, *rest)),
     )
     for tau in (0.8, 0.55, 1.0, 0.3):
-        audit(demo, tau=tau)
+        audit(demo, signal="layout", tau=tau)
     assert floors == [0.5, 0.3]

@@ -18,7 +18,7 @@ def test_each_kind_is_counted_apart_and_every_pair_of_splits_has_its_overlap(tmp
             # The same size and the same end, so that only reading it whole tells it apart.
             look = picture("a") + (b"1" if name in ("file.png", "copy.png") else name[:1].encode())
             put(tmp_path / split / name, look + split[1].encode() * (name[0] == "s") + bytes(600))
-    found = audit(load(tmp_path)).to_dict()
+    found = audit(load(tmp_path), signal="layout").to_dict()
     assert {kind: leak["examples"] for kind, leak in found["leaks"].items()} == {
         "same_file": [["file.png", "copy.png"]],
         "same_document": [["doc.png", "part.png"]],

@@ -37,7 +37,7 @@ def test_the_null_agrees_with_exact_enumeration(seed, tmp_path):
     outcomes = [fraction(labels) for labels in set(permutations(LABELS))]
     null = np.array([value for value in outcomes if value is not None])
     dataset = load(write_coco(tmp_path, **splits), document_pattern="(.*)-")
-    test = audit(dataset, permutations=SHUFFLES, seed=seed, sweep=()).permutation
+    test = audit(dataset, signal="layout", permutations=SHUFFLES, seed=seed, sweep=()).permutation
 
     drawn = Counter(test.null)
     assert set(drawn) == set(null)
@@ -57,28 +57,30 @@ def test_the_seed_decides_the_shuffles_and_the_order_of_pages_does_not(tmp_path)
         load(write_coco(tmp_path / "a", **splits)),
         load(write_coco(tmp_path / "b", **backwards)),
     )
-    null = audit(one, seed=5).permutation.null
-    assert np.array_equal(null, audit(other, seed=5).permutation.null)
-    assert not np.array_equal(null, audit(one, seed=6).permutation.null)
+    null = audit(one, signal="layout", seed=5).permutation.null
+    assert np.array_equal(null, audit(other, signal="layout", seed=5).permutation.null)
+    assert not np.array_equal(null, audit(one, signal="layout", seed=6).permutation.null)
 
 
 def test_no_spread_gives_no_z(tmp_path):
     write_coco(tmp_path, train={"a": form(1), "b": form(2)}, test={"c": form(3)})
-    result = audit(load(tmp_path))
+    result = audit(load(tmp_path), signal="layout")
     test = result.permutation
     assert (test.z, test.null_std, test.p_value, result.verdict) == (None, 0, 1, "refuted")
 
 
 def test_p_is_never_zero(tmp_path):
     train, test = ({f"{s}{i}": form(i) for i in range(40)} for s in "ab")
-    result = audit(load(write_coco(tmp_path, train=train, test=test)), permutations=99)
+    result = audit(
+        load(write_coco(tmp_path, train=train, test=test)), signal="layout", permutations=99
+    )
     assert (result.permutation.p_value, result.verdict) == (0.01, "pending")
 
 
 def test_documents_in_no_split_are_not_shuffled_in(tmp_path):
     spare = {f"s{i}": form(1) for i in range(20)}
     write_coco(tmp_path, train={"a": form(1)}, test={"b": form(2)}, spare=spare)
-    assert not audit(load(tmp_path)).permutation.null.any()
+    assert not audit(load(tmp_path), signal="layout").permutation.null.any()
 
 
 @pytest.mark.parametrize(

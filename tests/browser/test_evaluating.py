@@ -40,8 +40,8 @@ def bring(tab, path, name=""):
 
 def test_the_demo_has_three_models_and_follows_tau(tab, url, demo):
     files = [ASSETS / "demo" / f"{size}.json.gz" for size in ("large", "small")]
-    visit(tab, f"{url}/evaluate?tau=0.6&model=YOLO+small")
-    result = evaluate(demo, files, lookup=True, tau=0.6)
+    visit(tab, f"{url}/evaluate?signal=layout&tau=0.6&model=YOLO+small")
+    result = evaluate(demo, files, lookup=True, signal="layout", tau=0.6)
     lead(tab).to_contain_text(sentence(result.models[1]))
     expect(tab.locator(".st-key-slices")).to_contain_text("Lookup baseline")
     choose(tab, "Model", "Lookup baseline")
@@ -52,8 +52,10 @@ def test_the_demo_has_three_models_and_follows_tau(tab, url, demo):
     expect(tab.locator(".card .sheet image")).to_have_count(6)
 
     tab.get_by_role("slider", name="Similarity threshold").press("End")
-    lead(tab).to_contain_text(sentence(evaluate(demo, lookup=True, tau=1).models[0]))
-    visit(tab, f"{url}/evaluate")
+    lead(tab).to_contain_text(
+        sentence(evaluate(demo, lookup=True, signal="layout", tau=1).models[0])
+    )
+    visit(tab, f"{url}/evaluate?signal=layout")
     open_tab(tab, "Exposure")
     expect(tab.locator(".st-key-gaps .js-plotly-plot")).to_be_visible()
     open_tab(tab, "Confounds")
@@ -129,5 +131,5 @@ def test_without_the_extra_the_screen_says_how_to_install_it(tab, home, folder, 
 
 
 def test_the_permutation_screen_says_when_the_verdict_could_go_either_way(tab, url):
-    visit(tab, f"{url}/permutation?seed=1")
+    visit(tab, f"{url}/permutation?seed=1&signal=layout")
     expect(tab.get_by_text("allows either verdict")).to_be_visible()

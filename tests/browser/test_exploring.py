@@ -11,7 +11,8 @@ from tests.browser.driver import go_to, lead, load_path, server, settle, visit
 
 
 def sentence(result):
-    return f"{result.overlap.overlap_pages} of {result.overlap.test_pages} annotated test pages"
+    pages = result.signal.pages.format("test pages")
+    return f"{result.overlap.overlap_pages} of {result.overlap.test_pages} {pages}"
 
 
 def nudge(tab, label, key, times):
@@ -31,8 +32,10 @@ def test_load_tune_open_a_cluster_and_read_the_histogram(tab, url, demo, demo_fo
     lead(tab).to_contain_text(sentence(audit(demo)))
 
     go_to(tab, "Tune")
+    tab.get_by_role("button", name="Tune τ and B with layout").click()
+    lead(tab).to_contain_text("τ = 0.8 and B = 32")
     nudge(tab, "Similarity threshold", "ArrowRight", 10)
-    lead(tab).to_contain_text(f"τ = 0.9 and B = 32: {sentence(audit(demo, tau=0.9))}")
+    lead(tab).to_contain_text(f"τ = 0.9 and B = 32: {sentence(audit(demo, tau=0.9, bins=32))}")
     nudge(tab, "Bins B", "ArrowLeft", 24)
     result = audit(demo, tau=0.9, bins=8)
     lead(tab).to_contain_text(f"τ = 0.9 and B = 8: {sentence(result)}")
@@ -95,7 +98,7 @@ def test_a_deep_link_is_the_first_request_to_a_fresh_server(tab, home, demo):
 
 
 def test_a_cell_of_the_map_sets_tau_and_b(tab, url):
-    visit(tab, f"{url}/tune")
+    visit(tab, f"{url}/tune?signal=layout")
     cell = tab.locator(".st-key-map .scatterlayer .point").first.bounding_box()
     tab.mouse.move(cell["x"] + 12, cell["y"] + 12)
     expect(tab.locator(".st-key-map .hoverlayer")).to_contain_text("Use τ = 0.50, B = 8")
@@ -121,14 +124,13 @@ def test_search_page_and_export_clusters(tab, url, demo):
 
 
 def test_real_data_shows_the_same_figures_with_its_images(tab, url, real_data):
-    visit(tab, f"{url}/load")
-    load_path(tab, real_data("invoices-coco"))
+    visit(tab, f"{url}/overview?data={real_data('invoices-coco')}&signal=layout")
     lead(tab).to_contain_text("None of the 76")
     expect(tab.locator("button.card image")).to_have_count(4)
 
 
 def test_a_compared_pair_survives_a_reload(tab, url):
-    visit(tab, f"{url}/clusters?tau=0.7")
+    visit(tab, f"{url}/clusters?tau=0.7&signal=layout")
     tab.locator("button.card").first.click()
     lead(tab).to_contain_text("holds")
     tab.get_by_role("button", name="Weakest link", exact=True).click()

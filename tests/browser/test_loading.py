@@ -23,14 +23,14 @@ def test_upload_a_folder_then_reopen_it_from_the_recent_list(tab, url, folder):
     expect(tab.locator(".st-key-uploaded_folder")).to_contain_text("json")
     settle(tab)
     tab.get_by_role("button", name="Load the upload").click()
-    lead(tab).to_contain_text("1 of 1 annotated test page")
+    lead(tab).to_contain_text("1 of 1 test page")
     go_to(tab, "Load")
     tab.get_by_role("button", name="Open the demo").click()
-    lead(tab).to_contain_text("67 of 107")
+    lead(tab).to_contain_text("57 of 85")
     go_to(tab, "Load")
     tab.get_by_role("tab", name="Recent").click()
     tab.locator(".st-key-recent_0").get_by_role("button", name="Open").click()
-    lead(tab).to_contain_text("1 of 1 annotated test page")
+    lead(tab).to_contain_text("1 of 1 test page")
 
 
 def test_a_pattern_regroups_documents_and_a_bad_one_can_be_undone(tab, url, folder):
@@ -57,7 +57,7 @@ def test_cancelled_work_stays_cancelled_until_it_is_started_again(tab, url, fold
     tab.get_by_role("link", name="Tune").click()
     expect(tab).to_have_title("Tune · TemplateLeak")
     tab.get_by_role("button", name="Start again").click()
-    lead(tab).to_contain_text("1 of 2 annotated test pages")
+    lead(tab).to_contain_text("1 of 2 test pages")
 
 
 def test_swapping_the_splits(tab, url, folder):
@@ -65,7 +65,7 @@ def test_swapping_the_splits(tab, url, folder):
     tab.get_by_role("button", name="Splits, method, linkage").click()
     tab.get_by_role("combobox", name="Scored on").click()
     tab.get_by_role("option", name="train").click()
-    lead(tab).to_contain_text("1 of 2 annotated training pages (50%) shares a template with test")
+    lead(tab).to_contain_text("1 of 2 training pages (50%) shares a template with test")
 
 
 def test_a_broken_file_is_named_on_every_screen(tab, url, folder):
@@ -134,4 +134,4 @@ def test_pages_in_no_split_can_be_picked_as_the_reference(tab, url, tmp_path):
     )
     tab.get_by_role("button", name="Splits, method, linkage").click()
     choose(tab, "Trained on", "unassigned")
-    lead(tab).to_contain_text("1 of 1 annotated test page")
+    lead(tab).to_contain_text("1 of 1 test page")

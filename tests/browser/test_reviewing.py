@@ -1,4 +1,4 @@
-"""Labelling pairs, known groups, corrections and the second opinion."""
+"""Labelling pairs, known groups and corrections."""
 
 import re
 
@@ -27,7 +27,7 @@ def saved(tab, count):
 
 def test_label_by_keyboard_restart_and_apply_the_recommended_tau(tab, graded, home, tmp_path):
     with server(home) as url:
-        visit(tab, f"{url}/review?data={graded}")
+        visit(tab, f"{url}/review?data={graded}&signal=layout")
         tab.get_by_role("textbox", name="Reviewer").fill("")
         tab.keyboard.type("sud\n")  # In a text box, these keys are not answers.
         settle(tab)
@@ -48,7 +48,7 @@ def test_label_by_keyboard_restart_and_apply_the_recommended_tau(tab, graded, ho
 
     moved = graded.rename(tmp_path / "moved")
     with server(home) as url:
-        visit(tab, f"{url}/review?data={moved}")
+        visit(tab, f"{url}/review?data={moved}&signal=layout")
         lead(tab).to_have_text("The 21 answers support τ = 0.53, where F1 is 1.00.")
         expect(tab.locator(".tl-figure")).to_have_text(["33%", "100%", "43%"])
         tab.get_by_role("button", name="Use τ = 0.53").click()
@@ -72,7 +72,7 @@ def test_two_tabs_keep_each_others_answers_and_correct_clusters(tab, browser, gr
     with server(home) as url:
         other = new_tab(browser)
         for own in (tab, other):
-            visit(own, f"{url}/review?data={graded}")
+            visit(own, f"{url}/review?data={graded}&signal=layout")
             in_view(own)
         for key in "sss":
             tab.keyboard.press(key)
@@ -110,7 +110,7 @@ def test_two_tabs_keep_each_others_answers_and_correct_clusters(tab, browser, gr
         lead(tab).to_contain_text("4 of 21")
 
 
-def test_the_overview_says_what_layout_misses_and_known_groups_agree(tab, url, tmp_path):
+def test_the_overview_finds_what_layout_misses_and_known_groups_agree(tab, url, tmp_path):
     rng = np.random.default_rng(0)
     train = {f"form{n}": fields(rng) for n in range(6)}
     test = {f"scan{n}": scanned(train[f"form{n}"], rng, shift=(25, 15), jitter=1) for n in range(3)}
@@ -118,19 +118,17 @@ def test_the_overview_says_what_layout_misses_and_known_groups_agree(tab, url, t
     rows = "".join(f"{name},{name[-1]}\n" for name in (*train, *test))
     (tmp_path / "templates.csv").write_text(f"page,template\n{rows}")
     visit(tab, f"{url}/overview?data={tmp_path}")
-    lead(tab).to_contain_text("None of the 4")
-    expect(tab.locator(".tl-alarm")).to_contain_text("the overlap is 3 of 4 test pages")
-    tab.get_by_role("button", name="Use combined").click()
     lead(tab).to_contain_text("3 of 4 test pages")
+    expect(tab.get_by_text("For comparison, the paper's method")).to_contain_text("finds 0 of 4")
     expect(tab.get_by_test_id("stMain")).to_contain_text("One on top of the other, aligned")
     go_to(tab, "Review")
     tab.get_by_role("tab", name="Known groups").click()
     expect(tab.get_by_test_id("stMain")).to_contain_text("known groups: F1 1.00")
-    button = tab.get_by_role("button", name="Use aligned")
+    button = tab.get_by_role("button", name=re.compile("Use .* at τ"))
     tau = button.inner_text().rpartition(" ")[2]
     button.click()
     go_to(tab, "Tune")
-    lead(tab).to_contain_text(f"At τ = {tau}: 3 of 4 annotated")
+    lead(tab).to_contain_text(f"At τ = {tau}: 3 of 4")
 
 
 def test_shared_wording_is_shown_as_text(tab, url, tmp_path):

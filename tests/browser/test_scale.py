@@ -1,16 +1,26 @@
+import sys
+
 from playwright.sync_api import expect
 
-from tests.auditing.test_cost import write_crowded
-from tests.browser.driver import go_to, lead, load_path, settle, visit
+from tests.browser.driver import go_to, lead, load_path, server, settle, visit
 from tests.execution.dask_cluster import dask_cluster
 from tests.formats.writers import write_pdfs
 
 
-def test_a_costly_setting_is_asked_about_first(tab, url, tmp_path):
-    visit(tab, f"{url}/permutation?data={write_crowded(tmp_path)}&signal=aligned")
-    lead(tab).to_contain_text("will take roughly")
-    tab.get_by_role("button", name="Use the layout signal").click()
-    lead(tab).to_contain_text("The overlap is 100%")
+def test_a_costly_setting_is_asked_about_first_and_the_default_never(tab, home, graded):
+    slow = (
+        "from dataclasses import replace; from templateleak_core.signals.registry import SIGNALS\n"
+        "SIGNALS['layout'] = replace(SIGNALS['layout'],seconds=lambda d, g, f: 90 * (g.bins < 9))\n"
+        "SIGNALS['combined'] = replace(SIGNALS['combined'], seconds=lambda *_: 900)\n"
+        "import templateleak_core.__main__"
+    )
+    with server(home, graded, command=(sys.executable, "-c", slow)) as url:
+        visit(tab, f"{url}/overview")
+        lead(tab).to_contain_text("of 21 test pages")
+        visit(tab, f"{url}/tune?bins=8")
+        lead(tab).to_contain_text("will take roughly")
+        tab.get_by_role("button", name="Use B = 32").click()
+        lead(tab).to_contain_text("B = 32: 3 of 21")
 
 
 def test_the_load_screen_sets_a_cluster(tab, url, tmp_path):
@@ -28,6 +38,7 @@ def test_the_load_screen_sets_a_cluster(tab, url, tmp_path):
         expect(tab.get_by_text(f"run through {address}")).to_be_visible()
         settle(tab)
         load_path(tab, tmp_path / "set")
+        tab.get_by_role("button", name="Switch to layout").click()
         lead(tab).to_contain_text("2 of 4 annotated test pages")
         assert "tcp" not in tab.url
     go_to(tab, "Permutation test")

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.driver import choose, go_to, lead, load_path, settle, visit
+from tests.browser.driver import choose, go_to, lead, settle, visit
 from tests.builders import coco, form, write_json
 from tests.formats.writers import write_yolo
 
@@ -31,7 +31,7 @@ def forms(tmp_path):
     [("questions", 0.7, "1 question shared"), ("business", 0.9, "“BOLT SUPPLIES.” on the second")],
 )
 def test_every_screen_works_with_each_signal(signal, tau, evidence, tab, url, forms):
-    visit(tab, f"{url}/overview?data={forms}")
+    visit(tab, f"{url}/overview?data={forms}&signal=layout")
     lead(tab).to_contain_text("The 1 annotated test page matches no training page")
     choose(tab, "Signal", signal)
     lead(tab).to_contain_text("1 of 1")
@@ -64,17 +64,42 @@ def test_an_uploaded_zip_with_a_split_that_needs_mapping(tab, url, tmp_path):
     lead(tab).to_contain_text("scans has 9 pages")
     choose(tab, "holdout", "test")
     go_to(tab, "Overview")
+    tab.get_by_role("button", name="Switch to layout").click()
+    lead(tab).to_contain_text("annotated")
     tab.reload()
     lead(tab).to_contain_text("2 of 4 annotated test pages")
 
 
 @pytest.mark.parametrize(
-    ("name", "wanted", "tau"),
-    [("sroie", "of 347", 0.9), ("cheques-yolo", "None of the 20", 0.8)],
+    ("name", "signal", "wanted", "tau"),
+    [("sroie", "business", "of 347", 0.9), ("cheques-yolo", "layout", "None of the 20", 0.8)],
 )
-def test_real_data_opens_with_its_own_signal(name, wanted, tau, tab, url, real_data):
-    visit(tab, f"{url}/load")
-    load_path(tab, real_data(name))
+def test_real_data_opens_with_the_papers_signal(name, signal, wanted, tau, tab, url, real_data):
+    visit(tab, f"{url}/overview?data={real_data(name)}&signal={signal}")
     lead(tab).to_contain_text(wanted)
     expect(tab.locator(".st-key-sizes .js-plotly-plot")).to_be_visible()
     expect(tab.get_by_role("slider", name="Similarity threshold")).to_have_value(str(tau))
+
+
+@pytest.mark.parametrize(
+    ("setting", "signal", "tau"),
+    [
+        ("tau=0.6", "combined", 0.6),
+        ("bins=32", "layout", 0.8),
+        ("method=MinHash, verified", "questions", 0.7),
+        ("field=vendor&tau=0.85", "business", 0.85),
+    ],
+)
+def test_a_setting_in_a_link_implies_its_signal(setting, signal, tau, tab, url, forms):
+    visit(tab, f"{url}/tune?data={forms}&{setting}")
+    for _ in range(2):
+        lead(tab).to_contain_text(f"At τ = {tau}")
+        expect(tab.get_by_role("combobox", name="Signal")).to_have_value(signal)
+        tab.reload()
+
+
+def test_a_method_in_a_link_implies_layout_where_there_are_no_questions(tab, url, graded):
+    visit(tab, f"{url}/tune?data={graded}&method=Exact")
+    lead(tab).to_contain_text("At τ = 0.8 and B = 32: 3 of 21")
+    tab.get_by_role("button", name="Use the default signal").click()
+    expect(tab.get_by_role("combobox", name="Signal")).to_have_value("combined")

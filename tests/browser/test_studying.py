@@ -28,7 +28,7 @@ def test_an_extractor_is_scored_by_f1(tab, url, shops, tmp_path):
 
 
 def test_a_study_is_estimated_run_and_reported(tab, url, shops, tiny_models):
-    visit(tab, f"{url}/study?data={shops[0]}")
+    visit(tab, f"{url}/study?data={shops[0]}&signal=business")
     lead(tab).to_contain_text("Retrain a model")
     models = tab.get_by_role("combobox", name="Model")
     models.press("Backspace")

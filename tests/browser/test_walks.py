@@ -18,9 +18,10 @@ from tests.reporting.reading import body
 
 def test_explore(tab, url, real_data):
     visit(tab, url)
-    lead(tab).to_contain_text("67 of 107 annotated test pages (63%) share a template")
+    lead(tab).to_contain_text("57 of 85 test pages (67%) share a template")
     go_to(tab, "Load")
     load_path(tab, real_data("irs-forms"))
+    tab.get_by_role("button", name="Switch to layout").click()
     lead(tab).to_contain_text("39 of 167 annotated test pages")
     expect(tab.locator("button.card image")).to_have_count(4)
 
@@ -42,10 +43,11 @@ def test_explore(tab, url, real_data):
 def test_validate(tab, own_url, real_data):
     """It answers as the text signal would, which finds copies that the questions signal misses."""
     dataset = load(real_data("funsd"))
-    by_text, settings = audit(dataset, signal="text"), audit(dataset).settings
+    by_text, settings = audit(dataset, signal="text"), audit(dataset, signal="questions").settings
     visit(tab, f"{own_url}/load")
     load_path(tab, real_data("funsd"))
-    lead(tab).to_contain_text("8 of 50")
+    tab.get_by_role("button", name="Switch to questions").click()
+    lead(tab).to_contain_text("8 of 50 annotated")
     go_to(tab, "Review")
     frame = build_frame(Auditor(dataset), settings, silent)
     for count in range(1, 41):
@@ -66,8 +68,8 @@ def test_validate(tab, own_url, real_data):
     tab.get_by_role("button", name="Split off the second page").click()
     expect(tab.get_by_test_id("stMain")).to_contain_text("include 1 manual correction")
     go_to(tab, "Overview")
-    before = audit(dataset, tau=best, corrections=False).overlap.overlap_pages
-    assert audit(dataset, tau=best).overlap.overlap_pages == before - 1
+    before = audit(dataset, signal="questions", tau=best, corrections=False).overlap.overlap_pages
+    assert audit(dataset, signal="questions", tau=best).overlap.overlap_pages == before - 1
     lead(tab).to_contain_text(f"{before - 1} of 50")
 
 
@@ -87,7 +89,7 @@ def test_present(tab, own_url, demo, tmp_path):
     job.get_by_role("button", name="Cancel").click()
     expect(job).to_contain_text("Cancelled")
     job.get_by_role("button", name="Resume").click()
-    expect(job).to_contain_text(re.compile(r"Detecting on CPU · \d+ of 128 pages · .* left"))
+    expect(job).to_contain_text(re.compile(r"Detecting on CPU · \d+ of 86 pages · .* left"))
     go_to(tab, "Clusters")
     tab.reload()
     settle(tab)
@@ -105,7 +107,7 @@ def test_present(tab, own_url, demo, tmp_path):
     assert model.slices["full"].score > 0.5
 
     go_to(tab, "Report")
-    lead(tab).to_contain_text("63% of the test pages compared share a template")
+    lead(tab).to_contain_text("67% of the test pages compared share a template")
     expect(tab.locator(".twins image")).to_have_count(6)
     save("before")
     tab.get_by_text("Boxes only").click()
@@ -120,16 +122,14 @@ def test_present(tab, own_url, demo, tmp_path):
     expect(tab.locator(".tl-figure")).to_have_text(
         ["No page lost", re.compile("of test lost"), re.compile("of training lost")]
     )
-    tab.get_by_role("button", name="Part those by aligned too").click()
-    expect(tab.get_by_text("still share a template")).to_be_hidden()
     settle(tab)
     tab.get_by_role("textbox", name="Folder").fill(str(tmp_path / "clean"))
     tab.get_by_role("button", name="Write it").click()
-    expect(tab.get_by_text("the overlap went from 63% to 0%")).to_be_visible()
+    expect(tab.get_by_text("the overlap went from 67% to 0%")).to_be_visible()
     assert audit(load(tmp_path / "clean")).overlap.overlap_pages == 0
     tab.get_by_role("button", name="Open the export").click()
     lead(tab).to_contain_text("None of the")
-    expect(tab.get_by_text("As a second opinion, the aligned signal")).to_contain_text("finds 0 of")
+    expect(tab.get_by_text("For comparison, the paper's method")).to_contain_text("finds 0 of")
 
     go_to(tab, "Report")
     save("after")
@@ -138,7 +138,7 @@ def test_present(tab, own_url, demo, tmp_path):
     settle(tab)
     expect(tab.locator("[role=grid]")).to_contain_text(re.compile(r"before.*after", re.S))
     choose(tab, "Reopen", "before")
-    expect(tab.locator(".st-key-report .tl-lead")).to_contain_text("63%")
+    expect(tab.locator(".st-key-report .tl-lead")).to_contain_text("67%")
     address = tab.get_by_role("link", name="Audit its data set now").get_attribute("href")
     visit(tab, f"{own_url}/{address}")
-    lead(tab).to_contain_text("67 of 107")
+    lead(tab).to_contain_text("57 of 85")

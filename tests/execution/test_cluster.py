@@ -27,7 +27,10 @@ def test_a_worker_that_is_killed_mid_run_changes_nothing(demo, demo_folder, tmp_
         dataset = plan(demo_folder).load(False, progress)
         assert [worker.poll() is None for worker in workers] == [False, True]
     assert dataset.boxes.xywh.tolist() == demo.boxes.xywh.tolist()
-    assert audit(dataset, cache=False).to_dict() == audit(demo, cache=False).to_dict()
+    assert (
+        audit(dataset, signal="layout", cache=False).to_dict()
+        == audit(demo, signal="layout", cache=False).to_dict()
+    )
 
 
 def test_a_crash_or_a_hang_costs_only_its_own_item(address):

@@ -26,8 +26,8 @@ def test_shards_give_the_same_audit_as_coco(tmp_path):
         for number, part in enumerate((rows[:4], rows[4:])):
             write_shard(tmp_path / f"shards/data/{split}-0000{number}-of-00002.parquet", part)
     shards, files = (
-        audit(load(tmp_path / "shards")),
-        audit(load(write_coco(tmp_path / "c", **splits))),
+        audit(load(tmp_path / "shards"), signal="layout"),
+        audit(load(write_coco(tmp_path / "c", **splits)), signal="layout"),
     )
     assert shards.dataset.format == "parquet"
     assert shards.to_dict()["sweep"] == files.to_dict()["sweep"]

@@ -12,7 +12,7 @@ def test_another_spelling_is_the_same_class(tmp_path):
     dataset = with_classes(tmp_path, ["Check Box"], ["checkbox"])
     assert dataset.classes == ("Check Box",)
     assert 'also spelt "checkbox"' in dataset.warnings[0]
-    assert audit(dataset).overlap.fraction == 1
+    assert audit(dataset, signal="layout").overlap.fraction == 1
 
 
 def test_spellings_that_one_file_tells_apart_stay_apart(tmp_path):
@@ -21,6 +21,6 @@ def test_spellings_that_one_file_tells_apart_stay_apart(tmp_path):
 
 
 def test_classes_that_training_lacks_are_a_warning(tmp_path):
-    result = audit(with_classes(tmp_path, ["Text"], ["Field"]))
+    result = audit(with_classes(tmp_path, ["Text"], ["Field"]), signal="layout")
     assert result.overlap.fraction == 0
     assert "100% of the boxes in test have a class that train lacks: Field" in result.warnings[0]

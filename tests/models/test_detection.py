@@ -38,7 +38,12 @@ def predict(dataset, model, out):
 
 
 def full_score(dataset, predictions):
-    return evaluate(dataset, predictions, permutations=1).models[0].slices["full"].score
+    return (
+        evaluate(dataset, predictions, signal="layout", permutations=1)
+        .models[0]
+        .slices["full"]
+        .score
+    )
 
 
 def boxes_by_page(job):
@@ -92,7 +97,9 @@ def test_a_cluster_detects_what_this_machine_does(few_forms, tmp_path):
 
 def test_the_demos_predictions_are_what_its_weights_give(demo, tmp_path):
     assert predict(demo, "demo-small", tmp_path / "now.json") == 0
-    now, shipped = evaluate(demo, [tmp_path / "now.json", ASSETS / "demo/small.json.gz"]).models
+    now, shipped = evaluate(
+        demo, [tmp_path / "now.json", ASSETS / "demo/small.json.gz"], signal="layout"
+    ).models
     for name, part in shipped.slices.items():
         assert now.slices[name].score == pytest.approx(part.score, abs=0.005)
     assert min(shipped.slices["full"].per_class.values()) > 0.5

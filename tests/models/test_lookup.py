@@ -30,7 +30,7 @@ def write(folder, looks, **splits):
 def test_it_copies_by_pixels_and_not_by_the_test_labels(tmp_path):
     train = {"left.png": LEFT, "right.png": RIGHT}
     dataset = write(tmp_path, {"a.png": RIGHT}, train=train, test={"a.png": LEFT})
-    [model] = evaluate(dataset, lookup=True).models
+    [model] = evaluate(dataset, signal="layout", lookup=True).models
     assert model.scored.predictions.detections.xywh.tolist() == [list(RIGHT[0][1:])]
     assert model.slices["overlap"].score == 0
 
@@ -41,23 +41,25 @@ def test_it_is_perfect_on_twins_and_useless_on_new_pages_read_from_parquet(tmp_p
         images = [{"image": {"bytes": picture(boxes)}} for boxes in pages.values()]
         rows = [row | image for row, image in zip(parquet_rows(pages), images, strict=True)]
         write_shard(tmp_path / f"{split}-00000-of-00001.parquet", rows, row_group_size=2)
-    [model] = evaluate(load(tmp_path), lookup=True, cache=False).models
+    [model] = evaluate(load(tmp_path), signal="layout", lookup=True, cache=False).models
     assert (model.slices["overlap"].score, model.slices["novel"].score) == (1, 0)
 
 
 def test_missing_images_are_a_warning_or_if_all_an_error(tmp_path):
     splits = {"train": {"l.png": LEFT}, "test": {"a.png": LEFT, "b.png": RIGHT}}
-    [model] = evaluate(write(tmp_path / "some", {"b.png": None}, **splits), lookup=True).models
+    [model] = evaluate(
+        write(tmp_path / "some", {"b.png": None}, **splits), signal="layout", lookup=True
+    ).models
     assert "No image for 1 test page, so nothing is predicted there: b.png." in model.warnings
     with pytest.raises(InputError, match="no image was found for any page of the train split"):
-        evaluate(write(tmp_path / "none", {"l.png": None}, **splits), lookup=True)
+        evaluate(write(tmp_path / "none", {"l.png": None}, **splits), signal="layout", lookup=True)
 
 
 def test_a_result_is_reused_until_a_picture_changes(tmp_path, home):
     dataset = write(tmp_path, {}, train={"l.png": LEFT, "r.png": RIGHT}, test={"a.png": LEFT})
 
     def run():
-        score = evaluate(dataset, lookup=True).models[0].slices["full"].score
+        score = evaluate(dataset, signal="layout", lookup=True).models[0].slices["full"].score
         return score, [folder.name[-1] for folder in (home / "jobs").iterdir()]
 
     assert run() == run() == (1, ["1"])

@@ -35,7 +35,9 @@ def score(tmp_path, content):
     def score(predictions, **options):
         if isinstance(predictions, list | dict):
             predictions = write_json(tmp_path / "model.json", predictions)
-        [model] = evaluate(load(tmp_path / "set"), predictions, permutations=1, **options).models
+        [model] = evaluate(
+            load(tmp_path / "set"), predictions, signal="layout", permutations=1, **options
+        ).models
         return model.slices["full"].score, " ".join(model.warnings)
 
     return score
@@ -194,7 +196,9 @@ def test_images_named_by_their_ids_may_be_coco_or_ultralytics(ids, written, tmp_
         for entry in entries:
             entry[key] = ids[entry[key]]
     dataset = load(write_json(tmp_path / "test.json", content))
-    [model] = evaluate(dataset, write_json(tmp_path / "model.json", results)).models
+    [model] = evaluate(
+        dataset, write_json(tmp_path / "model.json", results), signal="layout"
+    ).models
     assert (model.slices["full"].score, model.warnings) == (1, ())
 
 
@@ -214,5 +218,5 @@ def test_a_class_map_that_fits_nothing_is_a_warning(score, content):
 def test_a_commonforms_class_with_no_box_keeps_its_place(tmp_path):
     pages = {name: [box for box in boxes if box[0] != 1] for name, boxes in PAGES.items()}
     dataset = load(write_shard(tmp_path / "test.parquet", parquet_rows(pages)))
-    [model] = evaluate(dataset, write_yolo(tmp_path / "labels")).models
+    [model] = evaluate(dataset, write_yolo(tmp_path / "labels"), signal="layout").models
     assert model.slices["full"].per_class == {"Text": 1, "Signature": 1}

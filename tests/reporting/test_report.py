@@ -48,7 +48,11 @@ def predictions(path, right, count=40):
 )
 def test_the_conclusion_follows_from_the_numbers(shared, novel, right, conclusion, tmp_path, file):
     dataset = halves(tmp_path / "set", shared, novel)
-    result = evaluate(dataset, predictions(tmp_path / "m.json", right)) if right else audit(dataset)
+    result = (
+        evaluate(dataset, predictions(tmp_path / "m.json", right), signal="layout")
+        if right
+        else audit(dataset, signal="layout")
+    )
     report(result, file)
     assert text(file, "h1").startswith(conclusion)
     first_page = body(file).partition("The evidence")[0]
@@ -62,13 +66,13 @@ def test_with_one_split_it_cannot_tell(tmp_path, file):
 
 
 def test_scans_that_layout_misses_do_not_read_as_clean(real_data, file):
-    report(audit(load(real_data("naf-scans"))), file)
-    assert "a second opinion finds that 85%" in text(file, "h1")
-    assert "with training? 85%" in text(file)
+    report(audit(load(real_data("naf-scans")), signal="layout"), file)
+    assert "It misses a template that is shifted" in text(file)
+    assert "to find missed twins" in text(file).partition("The evidence")[0]
 
 
 def test_sroie_does_not_read_as_clean(real_data, file):
-    report(audit(load(real_data("sroie"))), file)
+    report(audit(load(real_data("sroie")), signal="business"), file)
     first_page = text(file).partition("The evidence")[0]
     assert "74% of the test pages share a template" in first_page
     assert "no all-clear" in first_page
@@ -145,7 +149,10 @@ def test_the_fingerprint_follows_the_content_and_not_the_place(tmp_path):
 
 def test_the_gate_trips_after_the_report_is_written(tmp_path, file, run):
     halves(tmp_path / "set")
-    assert run("audit", tmp_path / "set", "--fail-above", 0.1, "--report", file)[0] == 1
+    assert (
+        run("audit", tmp_path / "set", "--signal=layout", "--fail-above", 0.1, "--report", file)[0]
+        == 1
+    )
     assert "50%" in text(file, "h1")
 
 
@@ -177,7 +184,9 @@ def test_crowded_pages_and_many_classes_stay_under_10_mb(tmp_path, file):
 def test_the_papers_tables(tmp_path):
     name = "a|b_50%&\\x"
     result = evaluate(
-        halves(tmp_path / "set"), {name: predictions(tmp_path / "m.json", lambda n: n < 30)}
+        halves(tmp_path / "set"),
+        {name: predictions(tmp_path / "m.json", lambda n: n < 30)},
+        signal="layout",
     )
     report(result, tables=tmp_path / "tables")
     files = {file.name: file.read_text("utf-8") for file in (tmp_path / "tables").iterdir()}

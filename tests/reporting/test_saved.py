@@ -6,9 +6,11 @@ from tests.reporting.reading import body
 
 def test_saved_audits_outlive_their_data_set(graded, tmp_path, run):
     first, again = tmp_path / "first.html", tmp_path / "again.html"
-    assert run("audit", graded, "--save", "strict τ", "--report", first)[0] == 0
-    _, printed, _ = run("audit", graded, "--tau", 0.5, "--save", "loose", "--json")
-    status, _, error = run("audit", graded, "--save", " loose ")
+    assert run("audit", graded, "--signal=layout", "--save", "strict τ", "--report", first)[0] == 0
+    _, printed, _ = run(
+        "audit", graded, "--signal=layout", "--tau", 0.5, "--save", "loose", "--json"
+    )
+    status, _, error = run("audit", graded, "--signal=layout", "--save", " loose ")
     assert (status, "already saved as loose" in error) == (2, True)
     shutil.rmtree(graded)
 

@@ -27,11 +27,11 @@ def test_splitting_pages_off_is_clustering_without_them(seed, tmp_path):
     }
     gone = rng.sample([name for pages in splits.values() for name in pages if pages[name]], 4)
     rest = {s: {n: [] if n in gone else b for n, b in pages.items()} for s, pages in splits.items()}
-    wanted = audit(load(write_coco(tmp_path / "rest", **rest)), **options)
+    wanted = audit(load(write_coco(tmp_path / "rest", **rest)), signal="layout", **options)
     dataset = load(write_coco(tmp_path / "all", **splits))
     for name in gone:
         correct(dataset, row(dataset, name), None, "me")
-    found = audit(dataset, **options)
+    found = audit(dataset, signal="layout", **options)
     assert groups(found) == groups(wanted) | {frozenset([name]) for name in gone}
     assert found.pages()["nearest_train_page"].equals(wanted.pages()["nearest_train_page"])
 

@@ -30,7 +30,7 @@ def test_the_command_finds_the_tau_that_parts_the_groups(graded, tmp_path, capsy
     printed = capsys.readouterr()
     assert "1 row matched no page: gone (line 44)" in printed.err
     signals = {entry["signal"]: entry for entry in json.loads(printed.out)["signals"]}
-    assert list(signals) == ["layout", "aligned", "combined"]
+    assert list(signals) == ["combined", "layout", "aligned"]
     assert 14 / 26 < signals["layout"]["best_tau"] <= 15 / 25
     at_default = next(row for row in signals["layout"]["sweep"] if row["tau"] == 0.8)
     assert at_default == pytest.approx({"tau": 0.8, "precision": 1, "recall": 0.5, "f1": 2 / 3})

@@ -22,7 +22,7 @@ from tests.builders import form, write_coco
 
 
 def opened(folder, **options):
-    dataset = load(folder)
+    dataset, options = load(folder), {"signal": "layout"} | options
     return Review.read(build_frame(Auditor(dataset), audit(dataset, **options).settings, silent))
 
 

@@ -7,7 +7,7 @@ from tests.scoring.cases import pycocotools_scores, write_case
 
 def scored(folder, results, **options):
     path = write_json(folder / "model.json", results)
-    return evaluate(load(folder), path, permutations=5, sweep=(), **options)
+    return evaluate(load(folder), path, signal="layout", permutations=5, sweep=(), **options)
 
 
 def slice_names(result):

@@ -39,7 +39,7 @@ def recall_score(share):
 
 
 def test_gap_exposure_and_the_expected_score(folder, model):
-    [found] = evaluate(load(folder), model("a", 30, 5), unseen_share=0.5).models
+    [found] = evaluate(load(folder), model("a", 30, 5), signal="layout", unseen_share=0.5).models
     assert found.gap.value == pytest.approx(1 - recall_score(0.5))
     assert found.gap.low < found.gap.value < found.gap.high
     assert {name: part.pages for name, part in found.by_exposure.items()} == {
@@ -51,7 +51,9 @@ def test_gap_exposure_and_the_expected_score(folder, model):
 
 
 def test_the_ranking_can_change_on_novel_pages(folder, model):
-    result = evaluate(load(folder), [model("memory", 30, 1), model("skill", 15, 5)])
+    result = evaluate(
+        load(folder), [model("memory", 30, 1), model("skill", 15, 5)], signal="layout"
+    )
     assert (result.ranking("full"), result.ranking_changes) == (["memory", "skill"], True)
     assert result.scale_gap == pytest.approx(recall_score(31 / 40) - recall_score(0.5))
     assert result.verdict == "confirmed"
@@ -61,7 +63,10 @@ def test_the_ranking_can_change_on_novel_pages(folder, model):
     ("scale_gap", "verdict"), [(None, "pending"), (0.3, "confirmed"), (0.5, "inconclusive")]
 )
 def test_a_typed_g_completes_the_verdict(scale_gap, verdict, folder, model):
-    assert evaluate(load(folder), model("a", 30, 8), scale_gap=scale_gap).verdict == verdict
+    assert (
+        evaluate(load(folder), model("a", 30, 8), signal="layout", scale_gap=scale_gap).verdict
+        == verdict
+    )
 
 
 def test_balancing_removes_a_gap_that_only_difficulty_makes(tmp_path):
@@ -73,7 +78,7 @@ def test_balancing_removes_a_gap_that_only_difficulty_makes(tmp_path):
     write_coco(tmp_path / "set", train={f"t{k}": v for k, v in seen.items()}, test=seen | new)
     easy = [name for name, boxes in (seen | new).items() if len(boxes) == 2]
     path = write_json(tmp_path / "easy.json", perfect(coco(seen | new), easy))
-    result = evaluate(load(tmp_path / "set"), path)
+    result = evaluate(load(tmp_path / "set"), path, signal="layout")
     assert result.models[0].gap.value > 0.3
     assert result.models[0].balanced_gap.value == pytest.approx(0, abs=0.011)
 
@@ -95,9 +100,12 @@ def test_balancing_removes_a_gap_that_only_difficulty_makes(tmp_path):
 def test_a_slice_with_no_truth_has_no_score(splits, scores, tmp_path, capsys):
     folder = write_coco(tmp_path / "set", **splits)
     path = write_json(tmp_path / "a.json", perfect(coco({"a": form(1)})))
-    assert main(["evaluate", str(folder), "--predictions", str(path)]) == 0
+    assert main(["evaluate", str(folder), "--signal=layout", "--predictions", str(path)]) == 0
     capsys.readouterr()
-    assert main(["evaluate", str(folder), "--predictions", str(path), "--json"]) == 0
+    assert (
+        main(["evaluate", str(folder), "--signal=layout", "--predictions", str(path), "--json"])
+        == 0
+    )
     [model] = json.loads(capsys.readouterr().out)["models"]
     assert [part["score"] for part in model["slices"].values()] == scores
     assert model["gap"] == {"value": None, "low": None, "high": None}
@@ -105,9 +113,21 @@ def test_a_slice_with_no_truth_has_no_score(splits, scores, tmp_path, capsys):
 
 def test_the_command_prints_what_the_function_returns(folder, model, capsys):
     paths = [model("large", 30, 5), model("small", 20, 5)]
-    assert main(["evaluate", str(folder), "--predictions", *map(str, paths), "--json"]) == 0
+    assert (
+        main(
+            [
+                "evaluate",
+                str(folder),
+                "--signal=layout",
+                "--predictions",
+                *map(str, paths),
+                "--json",
+            ]
+        )
+        == 0
+    )
     printed = json.loads(capsys.readouterr().out)
-    assert printed == evaluate(load(folder), paths).to_dict()
+    assert printed == evaluate(load(folder), paths, signal="layout").to_dict()
     assert (printed["schema"], printed["metric"]) == (1, "map")
     assert [entry["name"] for entry in printed["models"]] == ["large", "small"]
 

@@ -17,7 +17,7 @@ from tests.extraction.cases import SHOPS, write_receipts, write_shops
 
 def designs_of(folder):
     dataset = load(folder)
-    settings = audit(dataset).settings
+    settings = audit(dataset, signal="business").settings
     return dataset, *design_each(Auditor(dataset), settings, Studying(), EXPERIMENTS, silent)
 
 

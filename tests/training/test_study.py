@@ -55,7 +55,7 @@ def test_a_study_stopped_inside_a_run_ends_as_if_it_had_not_been(
 ):
     write_shops(tmp_path / "shops")
     dataset = load(tmp_path / "shops")
-    settings, studying = audit(dataset).settings, Studying(runs=2)
+    settings, studying = audit(dataset, signal="business").settings, Studying(runs=2)
     (design,), _ = design_each(Auditor(dataset), settings, studying, ["resampled"], silent)
     learner = find_learner(str(tiny_models / "bert"), epochs=12, rate=0.003, device="cpu")
     (job := study_job(dataset, design, learner)).start()
