@@ -3,14 +3,18 @@
 Candidates are the pages that share most keys with it, rare keys counting most. The work per page
 is fixed, however many copies a template has. So that tight groups do not spend all of it on each
 other, later rounds look only outside the clusters found so far.
+
+In a large data set, pages that share only a few keys are not candidates, and the later rounds are
+only for the pages that had more candidates than the first round could take.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from templateleak_core.arrays import Floats, Ints, take_rows
+from templateleak_core.arrays import Flags, Floats, Ints, offsets_of
 from templateleak_core.compiled import kernel, map_threads
 from templateleak_core.matching.matches import Collector
 from templateleak_core.matching.pairs import Pairs, reaches
@@ -20,6 +24,8 @@ LEVELS = (0.9, 0.75, 0.55)
 """Each later round looks outside the clusters that hold at one of these thresholds."""
 _FEWEST, _MOST, _SPARE_PAIRS = 5, 20, 40_000
 """Candidates per page and round. A small data set can afford more."""
+_LARGE, _FEWEST_KEYS, _SCOUTS = 20_000, 6, 8
+"""Above so many pages, candidates share so many keys, and so many pages look for a whole cluster."""
 _WINDOW = 24
 """Of the pages that have a key, this many on either side are looked at."""
 _PER_SPLIT = 3
@@ -38,32 +44,38 @@ class Index:
     """Which of these pages have each key. Rows are places in `pages`."""
 
     def __init__(self, keys: Keys, pages: Ints) -> None:
-        self._offsets, positions = take_rows(keys.offsets, pages)
-        entries = keys.values[positions].astype(np.int64) << 32
-        entries |= np.arange(len(entries))
+        self._offsets = offsets_of(np.diff(keys.offsets)[pages])
+        entries = _entries(keys.offsets, keys.values, pages, self._offsets)
         entries.sort()
         self._tables = _invert(self._offsets, entries)
 
     def nearest(self, rows: int) -> Ints:
         """The best candidate of each of the first so many rows, or -1."""
         labels = np.arange(len(self._offsets) - 1)
-        return _best(self._offsets, *self._tables, labels, True, 1, 0, min(rows, len(labels)))[:, 0]
+        return _best(self._offsets, *self._tables, labels, True, 1, 1, labels[:rows])[:, 0]
 
-    def best(self, labels: Ints, count: int, *, apart: bool, report: Callable[[], None]) -> Ints:
+    def best(
+        self,
+        labels: Ints,
+        count: int,
+        *,
+        apart: bool,
+        report: Callable[[], None] = lambda: None,
+        rows: Ints | None = None,
+        fewest_keys: int = 1,
+    ) -> Ints:
         """(rows, count): each row's best candidates, one per label, or -1.
 
-        If `apart`, none has the row's own label.
+        If `apart`, none has the row's own label. If `rows` are given, the other rows get none.
         """
-
-        def run(start: int) -> Ints:
-            end = min(start + _ROWS_PER_TASK, len(labels))
-            return _best(self._offsets, *self._tables, labels, apart, count, start, end)
-
-        parts = [np.empty((0, count), np.int64)]
-        for part in map_threads(run, range(0, len(labels), _ROWS_PER_TASK)):
-            parts.append(part)
+        rows = np.arange(len(labels)) if rows is None else rows
+        batches = np.array_split(rows, len(rows) // _ROWS_PER_TASK + 1)
+        run = partial(_best, self._offsets, *self._tables, labels, apart, count, fewest_keys)
+        found = np.full((len(labels), count), -1, np.int64)
+        for batch, part in zip(batches, map_threads(run, batches), strict=True):
+            found[batch] = part
             report()
-        return np.concatenate(parts)
+        return found
 
 
 def candidate_join(
@@ -87,19 +99,30 @@ def candidate_join(
     count = int(np.clip(_SPARE_PAIRS // len(rows), _FEWEST, _MOST))
     tried, done, rounds = np.empty(0, np.int64), 0, len(LEVELS) + 3 + (known is not None)
 
-    def look(labels: Ints, count: int, apart: bool = True) -> Ints:
-        def report() -> None:
-            progress("Matching pages", done / rounds)
+    large, busy = len(rows) > _LARGE, [rows] * len(indexes)
 
-        found = [index.best(labels, count, apart=apart, report=report) for index in indexes]
-        return np.hstack([np.empty((len(rows), 0), np.int64), *found])
+    def look(
+        labels: Ints, count: int, apart: bool = True, among: Flags | None = None
+    ) -> list[Ints]:
+        return [
+            index.best(
+                labels,
+                count,
+                apart=apart,
+                report=lambda: progress("Matching pages", done / rounds),
+                rows=own[among[own]] if large and among is not None else own,
+                fewest_keys=_FEWEST_KEYS if large else 1,
+            )
+            for index, own in zip(indexes, busy, strict=True)
+        ]
 
     def score_rows(codes: Ints) -> None:
         first, second = codes >> 32, codes & 0xFFFFFFFF
         pairs = Pairs(groups[first], groups[second], score(pages[first], pages[second]))
         collector.add(pairs[reaches(pairs.similarity, floor)])
 
-    def verify(candidates: Ints) -> None:
+    def verify(tables: list[Ints]) -> None:
+        candidates = np.hstack([np.empty((len(rows), 0), np.int64), *tables])
         verify_pairs(np.repeat(rows, candidates.shape[1]), candidates.ravel())
 
     def verify_pairs(own: Ints, other: Ints) -> None:
@@ -118,13 +141,28 @@ def candidate_join(
         row_of = np.full(len(collector.leaders) + 1, -1)
         row_of[groups] = rows
         verify_pairs(*row_of[known])
-    verify(look(rows, count))
+    verify(first_round := look(rows, count))
+    if large:
+        busy = [np.flatnonzero(table[:, -1] >= 0) for table in first_round]
     for level in LEVELS:
-        verify(look(collector.components(level)[groups], count))
+        labels = collector.components(level)[groups]
+        verify(look(labels, count, among=_scouts(labels)))
     # The rest serves each page's nearest match in each split, however few pages that split has.
     splits = collector.residents[groups].argmax(axis=1)
-    verify(look(splits * _PER_SPLIT + rows % _PER_SPLIT, (splits.max() + 1) * _PER_SPLIT, False))
-    verify(_cluster_mates(collector, groups))
+    labels, smaller = (
+        splits * _PER_SPLIT + rows % _PER_SPLIT,
+        splits != np.bincount(splits).argmax(),
+    )
+    verify(look(labels, (splits.max() + 1) * _PER_SPLIT, False, smaller))
+    verify([_cluster_mates(collector, groups)])
+
+
+def _scouts(labels: Ints) -> Flags:
+    """The first few rows of each cluster that has several."""
+    order, sizes = np.argsort(labels, kind="stable"), np.bincount(labels)
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order)) - offsets_of(sizes)[labels[order]]
+    return np.asarray((places < _SCOUTS) & (sizes[labels] > 1))
 
 
 def _cluster_mates(collector: Collector, groups: Ints) -> Ints:
@@ -134,6 +172,17 @@ def _cluster_mates(collector: Collector, groups: Ints) -> Ints:
     mates = np.full((int(labels.max()) + 1, collector.residents.shape[1]), -1)
     mates[labels[rows], splits] = rows
     return np.where(collector.similarity[groups] < LEVELS[-1], mates[labels], -1)
+
+
+@kernel
+def _entries(key_offsets: Ints, keys: Ints, pages: Ints, offsets: Ints) -> Ints:
+    """These pages' keys in the high bits, each with its position among them in the low ones."""
+    entries = np.empty(offsets[-1], np.int64)
+    for row, page in enumerate(pages):
+        for position in range(offsets[row], offsets[row + 1]):
+            key = keys[key_offsets[page] + position - offsets[row]]
+            entries[position] = np.int64(key) << 32 | position
+    return entries
 
 
 @kernel
@@ -166,14 +215,14 @@ def _best(
     labels: Ints,
     apart: bool,
     count: int,
-    start: int,
-    end: int,
+    fewest_keys: int,
+    rows: Ints,
 ) -> Ints:
-    best = np.full((end - start, count), -1, np.int64)
+    best, shared = np.full((len(rows), count), -1, np.int64), np.zeros(len(labels), np.int16)
     votes, voted = np.zeros(len(labels), np.float32), np.empty(len(labels) + 1, np.int64)
     tallies = np.empty(count, np.float32)
-    for row in range(start, end):
-        seen, chosen = 0, best[row - start]
+    for index, row in enumerate(rows):
+        seen, chosen = 0, best[index]
         for position in range(offsets[row], offsets[row + 1]):
             first, width = windows[position, 0], windows[position, 1]
             if width > 1:
@@ -182,9 +231,11 @@ def _best(
                     voted[seen] = other
                     seen += votes[other] == 0
                     votes[other] += weight
+                    shared[other] += 1
         tallies[:] = 0
         for other in voted[:seen]:
-            tally, votes[other] = votes[other], 0
+            tally = votes[other] * (shared[other] >= fewest_keys)
+            votes[other], shared[other] = 0, 0
             if tally <= tallies[-1] or other == row or (apart and labels[other] == labels[row]):
                 continue
             place = 0

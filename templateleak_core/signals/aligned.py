@@ -1,8 +1,8 @@
 """Pages by their boxes, once one page has been shifted, scaled and tilted onto the other."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Self
+from functools import cached_property, partial
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from templateleak_core.arrays import Flags, Floats, Ints, offsets_of
 from templateleak_core.compiled import kernel, map_threads
 from templateleak_core.dataset import Dataset
 from templateleak_core.matching.alignment import Map, align, flush_sides
+from templateleak_core.matching.candidates import Index, Keys
 from templateleak_core.matching.landmarks import landmarks, shared_landmarks
 from templateleak_core.phrases import counted
 from templateleak_core.progress import Progress
@@ -35,6 +36,7 @@ class Geometry(Features):
     """The boxes as `matching.alignment` takes them."""
 
     VERSION, PAGE_SECONDS = 1, 0.0004
+    MIRRORED: ClassVar[tuple[bool, ...]] = (False,)
 
     anchors: Ints
     offsets: Ints
@@ -49,40 +51,60 @@ class Geometry(Features):
     @classmethod
     def extract(cls, dataset: Dataset, cache: bool, progress: Progress) -> Self:
         progress("Describing boxes", 0.0)
-        owners = np.repeat(np.arange(len(dataset)), dataset.box_counts)
-        rows, units = np.flatnonzero(~value_boxes(dataset)), np.sqrt(dataset.page_sizes.prod(1))
-        rows = _largest(dataset, rows, owners[rows])
-        boxes = dataset.boxes.xywh[rows] / units[owners[rows], None]
+        starts, compared, parts = range(0, len(dataset), _PAGES_PER_TASK), ~value_boxes(dataset), []
+        for mirrored in cls.MIRRORED:
+            for part in map_threads(partial(cls._of_pages, dataset, compared, mirrored), starts):
+                parts.append(vars(part))
+                progress("Describing boxes", len(parts) / len(starts) / len(cls.MIRRORED))
+        columns = {}
+        for name in list(parts[0]):
+            pieces = [part.pop(name) for part in parts]
+            ragged = name.endswith("offsets")
+            columns[name] = (
+                offsets_of(np.concatenate(list(map(np.diff, pieces))))
+                if ragged
+                else np.concatenate(pieces)
+            )
+        return cls(**columns)
+
+    @classmethod
+    def _of_pages(cls, dataset: Dataset, compared: Flags, mirrored: bool, start: int) -> Self:
+        """The features of one task's pages, as if they were all that there is."""
+        pages = slice(start, start + _PAGES_PER_TASK)
+        counts, sizes, firsts = (
+            dataset.box_counts[pages],
+            dataset.page_sizes[pages],
+            dataset.boxes.offsets[pages],
+        )
+        owners, units = np.repeat(np.arange(len(counts)), counts), np.sqrt(sizes.prod(1))
+        rows = np.flatnonzero(compared[firsts[0] : firsts[0] + len(owners)])
+        rows = _largest(dataset, firsts[0] + rows, owners[rows])
+        owners = owners[rows - firsts[0]]
+        boxes = dataset.boxes.xywh[rows] / units[owners, None]
         boxes[:, :2] += boxes[:, 2:] / 2
+        if mirrored:
+            boxes[:, 0] = (sizes[:, 0] / units)[owners] - boxes[:, 0]
         boxes[:, 2:] = boxes[:, 2:].clip(_SMALLEST)
         # By name, so that keys do not depend on how a format numbers its classes.
         names = combine(np.array(dataset.classes, object)).astype(np.int32)
         classes = names[dataset.boxes.classes[rows]]
         hashes = combine(classes, *boxes.round(6).T)
-        order = np.lexsort((hashes, owners[rows] << 32 | (boxes[:, 1] * 1e6).astype(np.int64)))
+        order = np.lexsort((hashes, owners << 32 | (boxes[:, 1] * 1e6).astype(np.int64)))
         rows, boxes, classes = rows[order], boxes[order], classes[order]
-        offsets = offsets_of(np.bincount(owners[rows], minlength=len(dataset)))
-
-        def describe(start: int) -> tuple[Ints, Ints, Ints]:
-            return landmarks(offsets[start : start + _PAGES_PER_TASK + 1], boxes, classes)
-
-        parts, starts = [], range(0, len(dataset), _PAGES_PER_TASK)
-        for part in map_threads(describe, starts):
-            parts.append(part)
-            progress("Describing boxes", len(parts) / len(starts))
-        counts, keys, anchors = map(np.concatenate, zip(*parts, strict=True))
-        widths = dataset.page_sizes[:, 0] / units
+        offsets = offsets_of(np.bincount(owners, minlength=len(counts)))
+        key_counts, keys, anchors = landmarks(offsets, boxes, classes)
+        widths = sizes[:, 0] / units
         return cls(
-            comparable=dataset.box_counts > 0,
+            comparable=counts > 0,
             digests=combine(sum_rows(offsets, hashes[order]), widths.round(6), units),
-            key_offsets=offsets_of(counts),
+            key_offsets=offsets_of(key_counts),
             keys=keys,
             anchors=anchors,
             offsets=offsets,
             boxes=boxes,
             classes=classes,
             weights=_weights(offsets, boxes, classes),
-            places=(rows - dataset.boxes.offsets[owners[rows]]).astype(np.int32),
+            places=(rows - firsts[owners]).astype(np.int32),
             sizes=np.column_stack([units, widths]),
         )
 
@@ -122,9 +144,27 @@ class Geometry(Features):
         return *boxes, self.key_offsets, self.keys, self.anchors
 
 
+class MirroredGeometry(Geometry):
+    """The pages, and after them the same pages flipped left to right, as augmentation does."""
+
+    MIRRORED = (False, True)
+
+    def flipped_score(self, first: Ints, second: Ints) -> Floats:
+        swap = self.digests[first] > self.digests[second]
+        lower, higher = np.where(swap, [second, first], [first, second])
+        return self.score(lower, higher + len(self.digests) // 2)
+
+    def flipped_candidates(self, count: int) -> Ints:
+        """(pages, count): the pages whose flipped boxes share most keys with each page, or -1."""
+        pages, rows = len(self.digests) // 2, np.arange(len(self.digests))
+        index = Index(Keys(self.key_offsets, self.keys), rows)
+        found = index.best(rows * (rows >= pages), count, apart=True, rows=rows[:pages])[:pages]
+        return np.maximum(found - pages, -1)
+
+
 def _largest(dataset: Dataset, rows: Ints, owners: Ints) -> Ints:
     """Those of the rows that are among their page's largest boxes, the highest first."""
-    counts = np.bincount(owners, minlength=len(dataset))
+    counts = np.bincount(owners)
     crowded = np.flatnonzero(counts[owners] > _MOST_BOXES)
     x, y, width, height = dataset.boxes.xywh[rows[crowded]].T
     order = crowded[np.lexsort((x, y, -width * height, owners[crowded]))]

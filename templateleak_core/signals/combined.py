@@ -42,7 +42,8 @@ _COINCIDING = 0.99
 _DISTINCT_COLUMNS = 4.5
 """With fewer, as on any page of plain lines, boxes coincide by chance."""
 _FEWEST_QUESTIONS = 4
-_PLAIN = Grouping()
+_FLIPPED = "flipped boxes"
+_PLAIN = Grouping(layout.SIGNAL.name)
 
 
 def prepare(dataset: Dataset, cache: bool, progress: Progress) -> Ints:
@@ -91,6 +92,10 @@ def _similarities(dataset: Dataset, first: Ints, second: Ints) -> dict[str, Floa
         add("wording", both(parts.wording.comparable), parts.wording.score)
     if parts.boxes:
         add("aligned", boxed | blank, parts.boxes.score)
+    if flipped := parts.flipped_boxes:
+        bare = (parts.sources[first] == Source.NONE) | (parts.sources[second] == Source.NONE)
+        distinct = both(flipped.columns >= _DISTINCT_COLUMNS)
+        add(_FLIPPED, boxed & bare & distinct, flipped.flipped_score)
     if sets := parts.layouts:
         unread = boxed & ~both(parts.read)
         add("layout", unread, lambda a, b: sets.similarity(sets.page_sets[a], sets.page_sets[b]))
@@ -118,6 +123,8 @@ def _decide(parts: Parts, first: Ints, second: Ints, found: dict[str, Floats]) -
         return np.zeros(len(first)) if own is None else _rescaled(own, tau or signal.default_tau)
 
     others = np.fmax(of(aligned.SIGNAL), of(layout.SIGNAL))
+    if _FLIPPED in found:
+        others = np.fmax(others, _rescaled(found[_FLIPPED], aligned.SIGNAL.default_tau))
     others = np.fmax(others, np.nan_to_num(found.get("business", 0.0)))
     read = parts.read[first] & parts.read[second]
     others = np.where(read, np.fmin(others, of(wording.SIGNAL, _SUPPORTED_WORDING)), others)
@@ -170,6 +177,8 @@ def _known_pairs(dataset: Dataset, parts: Parts, progress: Progress) -> Ints:
     ]
     if parts.wording:
         found.append(_pairs_with(parts.wording.near))
+    if parts.flipped_boxes:
+        found.append(_pairs_with(parts.flipped_boxes.flipped_candidates(3)))
     if parts.layouts:
         found.append(
             _links(layout.match_sets(parts.layouts, _PLAIN, layout.SIGNAL.floor, collect, progress))
@@ -288,7 +297,7 @@ def lay_on(dataset: Dataset, first: int, second: int) -> Floats | None:
 
 SIGNAL = Signal(
     name="combined",
-    version=100
+    version=101
     + blank_forms.VERSION
     + sum(signal.version for signal in (wording.SIGNAL, aligned.SIGNAL, text.SIGNAL, image.SIGNAL)),
     default_tau=TAU,

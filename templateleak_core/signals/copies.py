@@ -19,6 +19,8 @@ from templateleak_core.signals.wording import FixedWording
 from templateleak_core.words.page import Source
 from templateleak_core.words.table import can_have_words, pictures_left_out
 
+_SAME_PICTURE = 0.6
+"""Lower than the image signal's τ: to keep two pages together by mistake costs next to nothing."""
 _SAME_WORDS = 0.75
 """Of all words, values too. OCR reads a blurred or shifted copy a little differently."""
 
@@ -42,7 +44,7 @@ def copies(dataset: Dataset, cache: bool, progress: Progress) -> Ints:
         if pictured_pages(dataset).any() and not pictures_left_out(dataset):
             own = image.Thumbnails.of(dataset, cache, progress)
             inked = own.comparable & (words.sources != Source.BLANK)
-            kinds.append(clusters(own, inked, own.score, image.SIGNAL.default_tau))
+            kinds.append(clusters(own, inked, own.score, _SAME_PICTURE))
     return _shared(kinds)
 
 

@@ -50,7 +50,7 @@ class Features(ABC):
         """Which of these pages match one of their likeliest candidates."""
         known = np.flatnonzero(self.comparable)
         index, rows = Index(Keys(self.key_offsets, self.keys), known), np.arange(len(known))
-        candidates = index.best(rows, 3, apart=True, report=lambda: None)
+        candidates = index.best(rows, 3, apart=True)
         usable = (candidates >= 0) & pages[known, None]
         first, second = known[np.nonzero(usable)[0]], known[candidates[usable]]
         return np.isin(np.arange(len(pages)), first[self.score(first, second) >= tau])

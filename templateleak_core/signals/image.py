@@ -1,7 +1,8 @@
 """Copies of one picture: candidates by perceptual hash, verified on the edges of their thumbnails.
 
 Paper is white on every page, so only edges count. They have to agree both across and down the page:
-any two pages of text have their lines at like heights, but not their words.
+any two pages of text have their lines at like heights, but not their words. Each page has two
+thumbnails, of its whole sheet and of the printed part alone, which a shift or padding leaves as it is.
 """
 
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from templateleak_core.arrays import Floats, Ints, offsets_of
+from templateleak_core.arrays import Flags, Floats, Ints, offsets_of
 from templateleak_core.compiled import kernel
 from templateleak_core.dataset import Dataset
 from templateleak_core.execution.task import Failure
@@ -37,21 +38,26 @@ _BANDS, _BAND_BITS = 40, 16
 _BITS = (np.arange(_BANDS * _BAND_BITS) * 97 + np.arange(_BANDS * _BAND_BITS) ** 2 // 256) % 256
 _FLIPS = ("", "left to right", "top to bottom", "both ways")
 """Bit 0 of the index mirrors x, and bit 1 mirrors y."""
+_BLACK, _INK, _SMALLEST_PART = 24, 40, 0.3
+"""Padding is darker than the first grey level, and print differs from the margin by the second."""
 _COPY = 0.5
 """Below this, the best of four poor fits is no flip."""
 
 
 @dataclass(frozen=True, eq=False)
 class Thumbnails(Features):
-    VERSION, PAGE_SECONDS = 1, 0.012
+    VERSION, PAGE_SECONDS = 2, 0.014
 
     pixels: Pixels
-    """(pages, side, side), in grey."""
+    """(pages, 2, side, side), in grey: the sheet, and its printed part."""
+    frames: Floats
+    """(pages, 2, 4): the left, top, right and bottom of each, in fractions of the page."""
 
     @classmethod
     def extract(cls, dataset: Dataset, cache: bool, progress: Progress) -> Self:
-        pixels = np.zeros((len(dataset), _SIDE, _SIDE), np.uint8)
-        keys = np.zeros((len(dataset), len(_FLIPS) * _BANDS), np.int32)
+        pixels = np.zeros((len(dataset), 2, _SIDE, _SIDE), np.uint8)
+        keys = np.zeros((len(dataset), 2 * len(_FLIPS) * _BANDS), np.int32)
+        frames = np.zeros((len(dataset), 2, 4), np.float32)
         digests = np.zeros(len(dataset), np.int64)
         unread = np.zeros(len(dataset), bool)
         for page, found in enumerate(described_pictures(dataset, _DECODED, _describe)):
@@ -59,15 +65,16 @@ class Thumbnails(Features):
             if isinstance(found, Failure):
                 unread[page] = True
             elif found:
-                pixels[page], keys[page] = found
+                pixels[page], keys[page], frames[page] = found
                 digests[page] = combine(np.array([pixels[page].tobytes()], object))[0]
-        inked = np.ptp(pixels, axis=(1, 2)) > 2 * _NOISE
+        inked = np.ptp(pixels[:, 0], axis=(1, 2)) > 2 * _NOISE
         return cls(
             inked,
             digests,
             offsets_of(inked * keys.shape[1]),
             keys[inked].ravel(),
             pixels,
+            frames,
             unread=np.flatnonzero(unread),
         )
 
@@ -75,11 +82,14 @@ class Thumbnails(Features):
         return np.asarray(self.by_flip(first, second).max(axis=1, initial=0)).round(6)
 
     def by_flip(self, first: Ints, second: Ints) -> Floats:
-        return _agreement(first.astype(np.int64), second.astype(np.int64), self.pixels)
+        """(pairs, 8): under each flip for the sheets, and then for the printed parts."""
+        pixels = self.pixels.reshape(-1, _SIDE, _SIDE)
+        a, b = 2 * first.astype(np.int64), 2 * second.astype(np.int64)
+        return np.hstack([_agreement(a + view, b + view, pixels) for view in (0, 1)])
 
 
 def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Comparison:
-    similarity, flip = _best_flip(dataset, first, second)
+    similarity, _, flip = _best_flip(dataset, first, second)
     a, b = (np.zeros(dataset.box_counts[page], bool) for page in (first, second))
     return Comparison(
         similarity,
@@ -92,26 +102,63 @@ def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Co
 
 def lay_on(dataset: Dataset, first: int, second: int) -> Floats | None:
     """None unless the two are copies."""
-    similarity, flip = _best_flip(dataset, first, second)
+    similarity, view, flip = _best_flip(dataset, first, second)
     across, down = flip & 1, flip >> 1
     mirror = np.array([[1 - 2 * across, 0, across], [0, 1 - 2 * down, down], [0, 0, 1]], float)
-    return mirror if similarity >= _COPY else None
+    onto, out_of = (
+        np.array([[right - left, 0, left], [0, bottom - top, top], [0, 0, 1]])
+        for left, top, right, bottom in Thumbnails.of(dataset).frames[[first, second], view]
+    )
+    return np.asarray(onto @ mirror @ np.linalg.inv(out_of)) if similarity >= _COPY else None
 
 
-def _best_flip(dataset: Dataset, first: int, second: int) -> tuple[float, int]:
+def _best_flip(dataset: Dataset, first: int, second: int) -> tuple[float, int, int]:
+    """The similarity, which of the two thumbnails gives it, and under which flip."""
     scores = Thumbnails.of(dataset).by_flip(np.array([first]), np.array([second]))[0].round(6)
-    return float(scores.max()), int(scores.argmax()) if scores.max() >= _COPY else 0
+    return float(scores.max()), *divmod(int(scores.argmax()) if scores.max() >= _COPY else 0, 4)
 
 
-def _describe(image: Image.Image) -> tuple[Pixels, Ints]:
-    """The thumbnail, and as keys some bits of the hash of each of its flips."""
+def _describe(image: Image.Image) -> tuple[Pixels, Ints, Floats]:
+    """The two thumbnails, their keys, and their frames."""
+    grey = image.convert("L")
+    levels = np.asarray(grey).astype(np.int16)
+    sheet = _bounds(levels > _BLACK, 0.05)
+    inside = levels[sheet[1] : sheet[3], sheet[0] : sheet[2]]
+    inset = min(2, min(inside.shape) // 4)  # The rim of the padding is blurred.
+    inside = inside[inset : len(inside) - inset, inset : inside.shape[1] - inset]
+    margin = np.median(np.concatenate([inside[0], inside[-1], inside[:, 0], inside[:, -1]]))
+    printed = _bounds(abs(inside - margin) > _INK, 0.01) + np.tile(sheet[:2], 2) + inset
+    views = [
+        np.asarray(grey.resize((_SIDE, _SIDE), Image.Resampling.BILINEAR, tuple(box.tolist())))
+        for box in (sheet, printed)
+    ]
+    keys = np.concatenate([_keys(view) for view in views])
+    return np.array(views), keys, np.array([sheet, printed]) / np.tile(image.size, 2)
+
+
+def _bounds(marked: Flags, share: float) -> Ints:
+    """The left, top, right and bottom of the rows and columns that have marks enough.
+
+    That is this share of what the fullest has. It is the whole picture if too little is left.
+    """
+    edges = []
+    for axis in (0, 1):
+        counts = marked.sum(axis=axis)
+        kept = np.flatnonzero(counts >= max(share * counts.max(), 2))
+        if not len(kept) or kept[-1] - kept[0] < _SMALLEST_PART * len(counts):
+            return np.array([0, 0, *marked.shape[::-1]])
+        edges.append((kept[0], kept[-1] + 1))
+    return np.array(edges).T.ravel()
+
+
+def _keys(grey: Pixels) -> Ints:
+    """Some bits of the perceptual hash of each of a thumbnail's flips."""
     from imagehash import phash
 
-    grey = np.asarray(image.convert("L").resize((_SIDE, _SIDE), Image.Resampling.BILINEAR))
     flips = (grey, grey[:, ::-1], grey[::-1], grey[::-1, ::-1])
     bits = np.array([phash(Image.fromarray(flip), _HASH_SIDE).hash.ravel() for flip in flips])
     bands = bits[:, _BITS].reshape(len(flips), _BANDS, _BAND_BITS) @ (1 << np.arange(_BAND_BITS))
-    return grey, (bands | np.arange(_BANDS) << _BAND_BITS).ravel()
+    return np.asarray(bands | np.arange(_BANDS) << _BAND_BITS).ravel()
 
 
 @kernel
@@ -175,8 +222,8 @@ SIGNAL = searched_signal(
     default_tau=0.8,
     subject="pictures",
     pages="{} with an image",
-    blind_spot="The image signal finds copies of one picture. It misses a copy that is cropped, "
-    "shifted or turned, and two scans of one form",
+    blind_spot="The image signal finds copies of one picture. It misses a copy that is cut, "
+    "tilted or turned, and two scans of one form",
     lacks=lambda dataset: None if has_pictures(dataset) else "page images, or PDFs",
     compare=compare,
     lay_on=lay_on,

@@ -13,7 +13,7 @@ from templateleak_core.matching.sets import TokenSets
 from templateleak_core.progress import Progress, silent
 from templateleak_core.settings import DEFAULT_BINS
 from templateleak_core.signals import business, headings, image, layout, questions, wording
-from templateleak_core.signals.aligned import Geometry
+from templateleak_core.signals.aligned import Geometry, MirroredGeometry
 from templateleak_core.signals.blank_forms import BlankForms
 from templateleak_core.signals.copies import same_file
 from templateleak_core.signals.features import Features
@@ -27,7 +27,7 @@ from templateleak_core.workspace.memory import Memory
 
 _FULL_PAGE = 25
 """Annotations with fewer tokens may hold only a few values, and then cannot overrule the boxes."""
-_LONG_DOCUMENT = 4
+_LONG_DOCUMENT, _MOST_FLIPPED = 4, 20_000
 _HELD: WeakKeyDictionary[Dataset, Memory["Parts"]] = WeakKeyDictionary()
 
 
@@ -38,6 +38,8 @@ class Parts:
     wording: FixedWording | None
     pictures: Thumbnails | None
     boxes: Geometry | None
+    flipped_boxes: MirroredGeometry | None
+    """For pages with no picture, on which only the boxes can show a flipped copy."""
     layouts: TokenSets | None
     text: LetterRuns | None
     blank_forms: BlankForms | None
@@ -102,10 +104,13 @@ def _gather(dataset: Dataset, cache: bool, progress: Progress) -> Parts:
         blank = blank if blank.pages.any() else None
     by_boxes = bool((has_boxes & ~transcribed).any())
     pictured = pictured_pages(dataset).any() and not pictures_left_out(dataset)
+    bare = has_boxes & (sources == Source.NONE)
+    flippable = bare.any() and has_boxes.sum() <= _MOST_FLIPPED
     return Parts(
         wording=words,
         pictures=Thumbnails.of(dataset, cache, progress) if pictured else None,
         boxes=Geometry.of(dataset, cache, progress) if by_boxes or blank else None,
+        flipped_boxes=MirroredGeometry.of(dataset, cache, progress) if flippable else None,
         layouts=layout.token_sets(dataset, DEFAULT_BINS) if by_boxes else None,
         text=LetterRuns.of(dataset, cache, progress) if blank else None,
         blank_forms=blank,

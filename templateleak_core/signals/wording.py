@@ -135,7 +135,7 @@ class FixedWording(Features):
         _, first, twins = np.unique(self.digests[worded], return_index=True, return_inverse=True)
         pages, rows = worded[first], np.arange(len(first))
         index = Index(Keys(self.key_offsets, self.keys), pages)
-        nearest = index.best(rows, _NEIGHBOURS, apart=True, report=lambda: None)
+        nearest = index.best(rows, _NEIGHBOURS, apart=True)
         own, other = np.nonzero(nearest[:, :3] >= 0)[0], nearest[:, :3][nearest[:, :3] >= 0]
 
         def is_tight(pairs: Ints) -> Flags:
@@ -149,7 +149,7 @@ class FixedWording(Features):
             progress("Finding the fixed wording", 0.2 * len(flags) / len(batches))
         tight = np.concatenate(flags)
         groups = components(own[tight], other[tight], np.ones(len(rows), bool))
-        further = index.best(groups, _NEIGHBOURS, apart=True, report=lambda: None)
+        further = index.best(groups, _NEIGHBOURS, apart=True)
         further[(further[:, :, None] == nearest[:, None]).any(axis=2)] = -1
         near = np.full((len(self.digests), 2 * _NEIGHBOURS), -1, np.int32)
         near[worded] = np.append(pages, -1)[np.hstack([nearest, further])][twins]
