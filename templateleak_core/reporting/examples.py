@@ -45,9 +45,11 @@ def twin_pairs(result: Audit) -> list[tuple[int, int]]:
 
 
 def twins(result: Audit, private: bool) -> str:
-    """HTML, or nothing if no page has a twin."""
+    """HTML, or nothing if no page has a twin. A private report has only boxes to show."""
     cards = []
     for pair in twin_pairs(result):
+        if private and not result.dataset.box_counts[list(pair)].any():
+            continue
         card = _twin_card(result, *pair, private)
         cards.append(card if len(card) <= _TWIN_BYTES else _twin_card(result, *pair, True))
     return galleries.gallery(cards, "twins") if cards else ""
@@ -60,6 +62,8 @@ def twin_outlines(result: Audit, private: bool) -> str:
 
 
 def top_clusters(result: Audit, private: bool) -> str:
+    if private and not result.dataset.has_boxes:
+        return ""
     cards = [
         galleries.cluster_card(result, int(cluster), link=False, private=private)
         for cluster in find_clusters(result)[:_CLUSTERS]

@@ -93,8 +93,9 @@ def answers(subject: Subject) -> list[Answer]:
 
 
 def basis(audit: Audit) -> str:
-    """What was compared: `layouts`, `company names`."""
-    return f"{audit.settings.grouping.field or ''} {audit.signal.subject}".strip()
+    """What was compared: `layouts`, `company names`, or `design` for the page as a whole."""
+    subject = "design" if audit.signal.name == DEFAULT_SIGNAL else audit.signal.subject
+    return f"{audit.settings.grouping.field or ''} {subject}".strip()
 
 
 def cautions(subject: Subject) -> list[str]:

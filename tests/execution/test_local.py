@@ -47,9 +47,9 @@ def test_a_pdf_that_crashes_or_hangs_is_reported_and_skipped(reads, tmp_path, mo
 
 def test_a_crash_is_tried_again_at_the_next_load(reads, tmp_path, monkeypatch):
     write_pdf(tmp_path / "set" / "train" / "crash.pdf", [[text_field()]])
-    assert len(audit(load(tmp_path / "set")).pages()) == 9
+    assert len(audit(load(tmp_path / "set"), signal="layout").pages()) == 9
     monkeypatch.setattr(pdf_fields, "read_fields", troubles.read_fields)
-    assert len(audit(load(tmp_path / "set")).pages()) == 10
+    assert len(audit(load(tmp_path / "set"), signal="layout").pages()) == 10
 
 
 def test_a_second_load_reads_only_what_changed(reads, tmp_path):

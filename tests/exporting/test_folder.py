@@ -29,23 +29,23 @@ def test_nothing_of_the_users_is_overwritten(dataset, tmp_path, out, overwrite, 
     put(tmp_path / "mine" / "splits.csv", "document,split")
     before = contents(tmp_path)
     with pytest.raises(InputError, match=cause):
-        resplit(dataset, out=tmp_path / out, overwrite=overwrite)
+        resplit(dataset, signal="layout", out=tmp_path / out, overwrite=overwrite)
     assert contents(tmp_path) == before
 
 
 def test_an_earlier_export_is_replaced_only_when_asked(dataset, tmp_path):
     (out := tmp_path / "out").mkdir()
-    resplit(dataset, out=out)
+    resplit(dataset, signal="layout", out=out)
     with pytest.raises(InputError, match="is not empty"):
-        resplit(dataset, out=out)
-    resplit(dataset, out=out, overwrite=True, format="coco")
+        resplit(dataset, signal="layout", out=out)
+    resplit(dataset, signal="layout", out=out, overwrite=True, format="coco")
     assert load(out).format == "coco"
     assert not (out / "data.yaml").exists()
 
 
 @pytest.mark.parametrize("steps", [0, 5, 17, 22])
 def test_an_interrupted_export_leaves_what_was_there(dataset, tmp_path, steps):
-    resplit(dataset, out=tmp_path / "out", seed=1)
+    resplit(dataset, signal="layout", out=tmp_path / "out", seed=1)
     before, left = contents(tmp_path), iter(range(steps))
 
     def progress(step, fraction):
@@ -53,7 +53,7 @@ def test_an_interrupted_export_leaves_what_was_there(dataset, tmp_path, steps):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        write_resplit(resplit(dataset), tmp_path / "out", None, True, progress)
+        write_resplit(resplit(dataset, signal="layout"), tmp_path / "out", None, True, progress)
     assert contents(tmp_path) == before
     assert sorted(path.name for path in tmp_path.iterdir()) == ["out", "set"]
 
@@ -61,5 +61,5 @@ def test_an_interrupted_export_leaves_what_was_there(dataset, tmp_path, steps):
 def test_files_that_changed_since_loading_are_not_exported(dataset, tmp_path):
     put(tmp_path / "set" / "train" / "labels" / "lease.txt", "")
     with pytest.raises(InputError, match="Nothing was written"):
-        resplit(dataset, out=tmp_path / "out")
+        resplit(dataset, signal="layout", out=tmp_path / "out")
     assert not (tmp_path / "out").exists()

@@ -87,7 +87,7 @@ def test_coco_keeps_unknown_keys_and_masks_and_mends_ids(tmp_path):
             entry |= {"segmentation": {"counts": "a1", "size": [1, 2]}, "of": [owner, classes[0]]}
         write_json(tmp_path / "set" / split / "_annotations.coco.json", content)
     put(tmp_path / "set" / "LICENSE", "terms")
-    resplit(load(tmp_path / "set"), out=tmp_path / "out")
+    resplit(load(tmp_path / "set"), signal="layout", out=tmp_path / "out")
     seen = 0
     for split in ("train", "test"):
         folder = tmp_path / "out" / split
@@ -140,7 +140,7 @@ def test_side_files_and_the_keys_that_name_them_follow_their_page(tmp_path):
         for name, mask in zip(pages, masks, strict=True):
             put(tmp_path / "set" / split / name, picture(mask))
             put(tmp_path / "set" / mask, mask[:-4])
-    resplit(load(tmp_path / "set"), out=tmp_path / "out")
+    resplit(load(tmp_path / "set"), signal="layout", out=tmp_path / "out")
     images = [
         i
         for s in ("train", "test")
@@ -155,7 +155,7 @@ def test_side_files_and_the_keys_that_name_them_follow_their_page(tmp_path):
 def test_an_archive_and_a_set_with_no_splits(tmp_path):
     write_json(tmp_path / "set" / "boxes.json", coco({f"{n}.png": form(n // 2) for n in range(40)}))
     archive = shutil.make_archive(tmp_path / "packed", "zip", tmp_path / "set")
-    result = resplit(load(archive), out=tmp_path / "out")
+    result = resplit(load(archive), signal="layout", out=tmp_path / "out")
     assert load(tmp_path / "out").summary()["pages"].to_dict() == {
         "train": 32,
         "valid": 4,
@@ -165,9 +165,11 @@ def test_an_archive_and_a_set_with_no_splits(tmp_path):
 
 
 def test_splits_csv_alone_gives_the_new_split(demo, demo_folder, tmp_path):
-    result = resplit(demo, out=tmp_path / "out")
+    result = resplit(demo, signal="layout", out=tmp_path / "out")
     again = load(demo_folder, splits=tmp_path / "out" / "splits.csv")
-    assert audit(again).pages()["split"].tolist() == result.pages()["split"].tolist()
+    assert (
+        audit(again, signal="layout").pages()["split"].tolist() == result.pages()["split"].tolist()
+    )
 
 
 def test_folds_each_get_a_folder(tmp_path, run):
@@ -175,6 +177,7 @@ def test_folds_each_get_a_folder(tmp_path, run):
     status, out, _ = run(
         "split",
         write_coco(tmp_path / "set", **pages),
+        "--signal=layout",
         "--folds",
         3,
         "--out",
@@ -185,7 +188,7 @@ def test_folds_each_get_a_folder(tmp_path, run):
     assert (status, list(folds)) == (0, ["fold-1", "fold-2", "fold-3"])
     tested = []
     for name in folds:
-        fresh = audit(load(tmp_path / "out" / name))
+        fresh = audit(load(tmp_path / "out" / name), signal="layout")
         assert fresh.overlap.overlap_pages == 0
         tested += fresh.pages().query("split == 'test'")["page"].tolist()
     assert sorted(tested) == sorted([*pages["train"], *pages["test"]])
@@ -212,7 +215,13 @@ def test_ultralytics_opens_it_from_anywhere(tmp_path):
     wanted, files = [], []
     for name in ("yolo", "yolo by kind", "coco", "pdf"):
         LAYOUTS[name](tmp_path / name)
-        result = resplit(load(tmp_path / name), shares=SHARES, out=tmp_path / "out", format="yolo")
+        result = resplit(
+            load(tmp_path / name),
+            signal="layout",
+            shares=SHARES,
+            out=tmp_path / "out",
+            format="yolo",
+        )
         files.append((tmp_path / "out").rename(tmp_path / f"{name} moved") / "data.yaml")
         counts = result.summary()[["pages_after", "boxes_after"]].to_numpy().tolist()
         wanted.append([writers.CLASSES, counts])
@@ -223,9 +232,9 @@ def test_ultralytics_opens_it_from_anywhere(tmp_path):
 @pytest.mark.parametrize("name", ["irs-forms", "funsd", "sroie"])
 def test_public_data_sets_come_out_disjoint(name, real_data, tmp_path):
     source = load(real_data(name))
-    resplit(source, out=tmp_path / "out")
+    resplit(source, signal="layout", out=tmp_path / "out")
     written = load(tmp_path / "out", cache=False)
-    assert not audit(written, permutations=1).split_pairs["overlap_pages"].any()
+    assert not audit(written, signal="layout", permutations=1).split_pairs["overlap_pages"].any()
     assert sorted(written.page_table["name"]) == sorted(source.page_table["name"])
     assert (written.summary()["pages"] - source.summary()["pages"]).abs().max() <= 0.02 * len(
         source

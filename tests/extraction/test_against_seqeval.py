@@ -23,7 +23,7 @@ def test_every_slice_and_type_equals_strict_mode(seed, tmp_path):
         for name, tags in gold.items()
     }
     records = [{"page": name, "tags": tags} for name, tags in given.items()]
-    result = evaluate(dataset, write_lines(tmp_path / "tags.jsonl", records))
+    result = evaluate(dataset, write_lines(tmp_path / "tags.jsonl", records), signal="questions")
 
     pages = result.audit.pages().query("split == 'test'")
     assert result.to_dict()["metric"] == "f1"

@@ -23,7 +23,7 @@ def shops(tmp_path):
 
 
 def full(dataset, path):
-    return evaluate(dataset, path).models[0].slices["full"]
+    return evaluate(dataset, path, signal="layout").models[0].slices["full"]
 
 
 def test_entities_in_the_data_sets_own_format_may_come_in_any_order(forms, tmp_path):
@@ -59,7 +59,7 @@ def test_iobes_in_capitals_is_read(forms, tmp_path):
 def test_bad_predictions_name_their_line_and_cause(forms, tmp_path, line, message):
     (tmp_path / "a.jsonl").write_text(line)
     with pytest.raises(InputError, match=message):
-        evaluate(forms, tmp_path / "a.jsonl")
+        evaluate(forms, tmp_path / "a.jsonl", signal="layout")
 
 
 def test_fields_match_whatever_their_case_and_spacing_and_are_micro_averaged(shops, tmp_path):
@@ -78,7 +78,7 @@ def test_a_number_matches_its_value_and_a_missing_page_is_missed(shops, tmp_path
     dataset, fields = shops
     records = [{"page": name, **own, "total": float(own["total"])} for name, own in fields.items()]
     (tmp_path / "a.jsonl").write_text("\r\n".join(map(json.dumps, records[1:])), encoding)
-    (model,) = evaluate(dataset, tmp_path / "a.jsonl").models
+    (model,) = evaluate(dataset, tmp_path / "a.jsonl", signal="layout").models
     assert (model.slices["full"].precision, model.slices["full"].recall) == (1, 13 / 14)
     assert "No prediction for 1 annotated page" in " ".join(model.warnings)
 
@@ -88,7 +88,7 @@ def test_slices_ranking_baseline_and_report_work_for_f1(shops, tmp_path, run):
     seen = [{"page": name, "fields": own} for name, own in list(fields.items())[:6]]
     dates = [{"page": name, "date": own["date"]} for name, own in fields.items()]
     files = [write_lines(tmp_path / f"{n}.jsonl", own) for n, own in enumerate((seen, dates))]
-    result = evaluate(dataset, files, lookup=True)
+    result = evaluate(dataset, files, signal="business", lookup=True)
     memory, general, lookup = result.models
     assert (memory.gap.value, general.gap.value) == (1, 0)
     assert memory.inflation.value == pytest.approx(2 * 6 / (6 + 14))
@@ -99,7 +99,9 @@ def test_slices_ranking_baseline_and_report_work_for_f1(shops, tmp_path, run):
     report(result, tmp_path / "report.html", tables=tmp_path / "tables")
     text = (tmp_path / "report.html").read_text("utf-8")
     assert "F1 is the usual score" in text and "mAP is" not in text
-    status, out, _ = run("evaluate", tmp_path / "shops", "--predictions", *files)
+    status, out, _ = run(
+        "evaluate", tmp_path / "shops", "--signal=business", "--predictions", *files
+    )
     assert status == 0 and "F1" in out and "mAP" not in out
 
 
@@ -115,4 +117,4 @@ def test_a_log_beside_predictions_is_ignored(forms, tmp_path):
     write_json(tmp_path / "words" / "new.json", {"form": [entity(*LINES[0], 0)]})
     for folder, metric in (("boxes", "map"), ("words", "f1")):
         write_lines(tmp_path / folder / "log.jsonl", [{"epoch": 1}])
-        assert evaluate(forms, tmp_path / folder).to_dict()["metric"] == metric
+        assert evaluate(forms, tmp_path / folder, signal="layout").to_dict()["metric"] == metric

@@ -125,7 +125,7 @@ def test_twins_with_no_size_at_all_still_match(tmp_path):
     for image in tmp_path.rglob("*.png"):
         image.unlink()
     dataset = load(tmp_path)
-    assert audit(dataset).overlap.overlap_pages == 2
+    assert audit(dataset, signal="layout").overlap.overlap_pages == 2
     assert "the size is a guess" in dataset.warnings[0]
 
 
@@ -140,6 +140,7 @@ def test_a_plain_folder_of_images_has_its_copies_found(tmp_path):
     put(tmp_path / "labels.xml", "<other/>")
     dataset = load(tmp_path)
     result = audit(dataset).to_dict()
-    assert (dataset.format, result["overlap"]) == ("images", None)
+    assert (dataset.format, result["overlap"]["overlap_pages"]) == ("images", 1)
+    assert audit(dataset, signal="layout").overlap is None
     assert result["leaks"]["same_file"] == {"pages": 1, "examples": [["a.png", "c.PNG"]]}
     assert "fit no format that TemplateLeak reads: labels.xml" in dataset.warnings[0]

@@ -27,7 +27,7 @@ def test_a_stated_split_or_folder_picks_among_images_of_one_name(tmp_path):
     dataset = load(tmp_path)
     assert images_of(dataset) == [*files, None]
     assert "several have the name: 2.png" in dataset.warnings[0]
-    assert audit(dataset).leaks["same_file"].pages == 0
+    assert audit(dataset, signal="layout").leaks["same_file"].pages == 0
 
 
 def test_the_images_folders_give_the_splits_when_nothing_else_does(tmp_path):

@@ -34,4 +34,7 @@ def test_pdfs_of_one_name_in_one_split_keep_their_folders(tmp_path):
         write_pdf(tmp_path / f"{name}.pdf", [[text_field(name)]])
     dataset = load(tmp_path)
     names = ["train/2023/a.pdf#1", "train/2024/a.pdf#1", "b.pdf#1"]
-    assert (audit(dataset).pages()["page"].tolist(), dataset.warnings) == (names, ())
+    assert (audit(dataset, signal="layout").pages()["page"].tolist(), dataset.warnings) == (
+        names,
+        (),
+    )

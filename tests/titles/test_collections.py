@@ -43,10 +43,10 @@ def clusters(result):
 
 
 @pytest.mark.parametrize("gold", [True, False])
-def test_headings_are_the_default_and_recover_the_templates(tmp_path, gold):
+def test_headings_recover_the_templates(tmp_path, gold):
     known = write_collection(tmp_path, gold=gold, templates=10, shared=6)
-    result = audit(dataset := load(tmp_path))
-    assert (dataset.format, result.signal.name) == ("fintoc" if gold else "pdf", "headings")
+    result = audit(dataset := load(tmp_path), signal="headings")
+    assert dataset.format == ("fintoc" if gold else "pdf")
     assert groups(clusters(result)) == groups(known)
     tested = result.pages().query("split == 'test'")
     assert result.overlap.overlap_pages == (tested["document"].map(known) < 6).sum()
@@ -54,7 +54,7 @@ def test_headings_are_the_default_and_recover_the_templates(tmp_path, gold):
 
 
 def test_similarity_is_the_jaccard_of_the_outlines_shown(funds):
-    result = audit(dataset := load(funds))
+    result = audit(dataset := load(funds), signal="headings")
     for a, b in combinations(dataset.file_starts[:-1].tolist(), 2):
         how = dataset, result.settings.grouping
         found = result.signal.compare(*how, a, b + 1)
@@ -114,11 +114,11 @@ def test_predictions_go_by_their_folders_and_no_stray_title_is_free(funds, tmp_p
         target.parent.mkdir(parents=True, exist_ok=True)
         file.rename(target)
     found = shutil.copytree(funds, tmp_path / "found", ignore=shutil.ignore_patterns("pdf"))
-    (model,) = evaluate(load(funds), found).models
+    (model,) = evaluate(load(funds), found, signal="headings").models
     assert model.slices["full"].score == 1
     file = found / "test" / "annots" / "fund-4a.pdf.fintoc4.json"
     write_json(file, [*json.loads(file.read_text()), {"text": "Stray", "page": 99}])
-    full = evaluate(load(funds), found).models[0].slices["full"]
+    full = evaluate(load(funds), found, signal="headings").models[0].slices["full"]
     assert full.precision == pytest.approx(full.entities / (full.entities + 1))
 
 
@@ -128,7 +128,7 @@ def test_documents_that_cannot_be_compared_are_named(funds):
     paper = Paper(funds / "test" / "pdf" / "letter.pdf")
     paper.section("Notice")
     paper.save()
-    result = audit(load(funds))
+    result = audit(load(funds), signal="headings")
     assert "compared by the titles detected" in result.warnings[0]
     assert "scan.pdf: has no text layer" in result.warnings[1]
     assert "under 3 headings beside names and dates: test/pdf/letter.pdf" in result.warnings[2]
@@ -139,7 +139,7 @@ def test_a_pair_shows_both_outlines_as_text(funds):
     for name in ("train/annots/fund-0a", "test/annots/fund-0c"):
         file = funds / f"{name}.pdf.fintoc4.json"
         write_json(file, [*json.loads(file.read_text()), {"text": "<b>Fees</b> due", "page": 3}])
-    result = audit(dataset := load(funds))
+    result = audit(dataset := load(funds), signal="headings")
     first, second = (
         dataset.file_starts[dataset.files.index(f"{name}.pdf")]
         for name in ("train/pdf/fund-0a", "test/pdf/fund-0c")
@@ -149,14 +149,16 @@ def test_a_pair_shows_both_outlines_as_text(funds):
 
 
 def test_review_and_corrections_take_whole_documents(funds, written):
-    result = audit(dataset := load(funds))
+    result = audit(dataset := load(funds), signal="headings")
     frame = build_frame(Auditor(dataset), result.settings, silent)
     assert [dataset.page_name(page) for page in frame.pages] == [
         f"fund-{name}.pdf#1" for name in ("0c", "1c", "2c", "4a")
     ]
     assert all(dataset.page_name(frame.references[k]).endswith("#1") for k in frame.partners[:3])
     correct(dataset, int(frame.pages[0]) + 2, None, "tester")
-    assert groups(clusters(audit(dataset))) == groups(written[1] | {"fund-0c.pdf": -1})
+    assert groups(clusters(audit(dataset, signal="headings"))) == groups(
+        written[1] | {"fund-0c.pdf": -1}
+    )
 
 
 @pytest.mark.parametrize("strategy", ["resplit", "filter-test", "prune-train"])
@@ -164,10 +166,10 @@ def test_a_fix_keeps_each_list_with_its_pdf(funds, tmp_path, strategy):
     def titles(dataset):
         return {dataset.files[k].split("/")[-1]: own for k, own in listed_titles(dataset).items()}
 
-    resplit(before := load(funds), strategy=strategy, out=tmp_path / "clean")
+    resplit(before := load(funds), signal="headings", strategy=strategy, out=tmp_path / "clean")
     after = load(tmp_path / "clean")
     assert (after.format, after.warnings) == ("fintoc", ())
-    assert audit(after).overlap.overlap_pages == 0
+    assert audit(after, signal="headings").overlap.overlap_pages == 0
     assert (
         len(titles(after)) == len(after.files) == {"resplit": 12, "filter-test": 9}.get(strategy, 6)
     )
@@ -175,7 +177,7 @@ def test_a_fix_keeps_each_list_with_its_pdf(funds, tmp_path, strategy):
 
 
 def test_a_private_report_quotes_no_heading(funds, tmp_path):
-    report(result := audit(load(funds)), tmp_path / "open.html")
+    report(result := audit(load(funds), signal="headings"), tmp_path / "open.html")
     report(result, tmp_path / "private.html", private=True)
     opened, private = ((tmp_path / f"{n}.html").read_text("utf-8") for n in ("open", "private"))
     assert 'class="entry shared"' in opened and "fund-0" in opened
@@ -206,7 +208,7 @@ def test_title_f1_by_slice_counts_close_titles_as_right(funds, tmp_path):
             found, total = true[::2], len(true)
             expected = 2 * len(found) / (len(found) + total)
         write_json(tmp_path / "found" / file.name.replace(".pdf.fintoc4", ""), found)
-    result = evaluate(load(funds), tmp_path / "found", lookup=True)
+    result = evaluate(load(funds), tmp_path / "found", signal="headings", lookup=True)
     model, lookup = result.models
     assert result.to_dict()["metric"] == "f1" and not model.scored.predictions.warnings
     assert model.slices["overlap"].score == 1
@@ -217,7 +219,7 @@ def test_title_f1_by_slice_counts_close_titles_as_right(funds, tmp_path):
 def test_the_detector_s_predictions_are_written_and_scored(funds, tmp_path, run):
     out = tmp_path / "titles.jsonl"
     assert run("predict", funds, "--model", "titles", "--out", out)[0] == 0
-    assert evaluate(load(funds), out).models[0].slices["full"].score > 0.85
+    assert evaluate(load(funds), out, signal="headings").models[0].slices["full"].score > 0.85
     (tags := tmp_path / "tags.jsonl").write_text('{"page": "fund-0c.pdf#1", "tags": ["O"]}')
     with pytest.raises(InputError, match="lists titles"):
-        evaluate(load(funds), tags)
+        evaluate(load(funds), tags, signal="headings")

@@ -77,7 +77,9 @@ def test_a_study_stopped_inside_a_run_ends_as_if_it_had_not_been(
 
 def test_a_detector_is_studied_by_the_same_command(few_forms, run):
     recipe = ["--epochs", 1, "--image-size", 96, "--runs", 2, "--experiment", "resampled"]
-    status, out, err = run("study", few_forms.root, "--model", "yolo-small", *recipe, "--json")
+    status, out, err = run(
+        "study", few_forms.root, "--signal=layout", "--model", "yolo-small", *recipe, "--json"
+    )
     assert status == 0, err
     (finding,) = json.loads(out)["findings"]
     assert finding["metric"] == "map"
