@@ -94,7 +94,7 @@ def scanned(lines: list[Line], rng: Random) -> list[tuple[str, list[float]]]:
 def write_paperwork(
     folder: Path, pages: int, templates: int, seed: int = 0, small_print_lines: int = 8
 ) -> dict[str, int]:
-    """Write train.json and test.json, with a fifth of the pages in test. Returns their templates."""
+    """Write train.json and test.json, with a fifth of the pages in test. Returns the truth."""
     rng = Random(seed)
     designs, truth = make_templates(templates, rng, small_print_lines), {}
     chosen = rng.choices(range(templates), [1 / (rank + 2) for rank in range(templates)], k=pages)

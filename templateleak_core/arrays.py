@@ -13,6 +13,8 @@ from templateleak_core.compiled import map_threads
 
 Ints = NDArray[np.signedinteger[Any]]
 Floats = NDArray[np.float64]
+Reals = NDArray[np.floating[Any]]
+"""In either precision. Columns with a row for each word are single, to save memory."""
 Flags = NDArray[np.bool_]
 Bits = NDArray[np.uint64]
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from templateleak_core.auditing.chaining import chaining_warning
 from templateleak_core.auditing.not_compared import NotCompared
+from templateleak_core.auditing.ocr_sample import ocr_estimate
 from templateleak_core.auditing.options import by_components, make_settings, with_signal
 from templateleak_core.auditing.permutation import Shuffles, draw_shuffles, permutation_test
 from templateleak_core.auditing.result import Audit, Outcome, PaperMethod
@@ -197,6 +198,11 @@ class Auditor:
                 notices += unshared_classes(self.dataset, roles)
             elif signal.robust and signal.missed is None:
                 notices += uncompared_pages(self.dataset, roles, clusters.labels >= 0, signal.name)
+        left_out = signal.left_out(self.dataset)
+        if roles and slices and signal.name == DEFAULT_SIGNAL:
+            left_out += ocr_estimate(
+                self.dataset, roles, matches, slices.overlap, self.cache, progress
+            )
         score = partial(signal.score, self.dataset, settings.grouping)
         return Audit(
             dataset=self.dataset,
@@ -206,7 +212,7 @@ class Auditor:
             sweep=tuple(sweep),
             notices=tuple(notices),
             not_compared=not_compared,
-            left_out=tuple(signal.left_out(self.dataset)),
+            left_out=tuple(left_out),
             paper=self._paper_method(settings, progress) if roles else None,
             chaining=chaining_warning(clusters, outcome.overlap, settings.tau, score)
             if settings.grouping.linkage == "single"

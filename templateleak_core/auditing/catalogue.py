@@ -4,9 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from templateleak_core.arrays import Flags, Ints
 from templateleak_core.auditing.result import Audit
+from templateleak_core.dataset import Dataset
+from templateleak_core.words.reading import word_table
 
 RANKINGS = ("Test pages affected", "Size", "Tightest first", "Loosest first")
 _SCORED = 1000
@@ -28,7 +31,7 @@ def find_clusters(
     search: str = "",
     singles: bool = False,
 ) -> Ints:
-    """The clusters that hold all these splits and classes, and a name with `search`, in order."""
+    """The clusters that hold all these splits and classes, and a name or words with `search`."""
     dataset, clusters = result.dataset, result.clusters
     keep = np.ones(len(clusters), bool) if singles else result.unit_counts > 1
     for split in splits:
@@ -43,6 +46,8 @@ def find_clusters(
         named = _contains(dataset.page_table["name"], search) | in_document
         if result.field_values is not None:
             named |= _contains(result.field_values, search)
+        if result.signal.reads_words:
+            named |= _pages_saying(dataset, search)
         keep &= clusters.count(named) > 0
     found = np.flatnonzero(keep)
     sizes, tightness = clusters.sizes[found], clusters.tightness[found]
@@ -105,6 +110,17 @@ def nearest_cluster(result: Audit, cluster: int) -> tuple[int, int]:
     own = np.full(len(others), page)
     scores = result.signal.score(result.dataset, result.settings.grouping, own, others)
     return page, int(others[scores.argmax()])
+
+
+def _pages_saying(dataset: Dataset, search: str) -> Flags:
+    """The pages that have every word of the search, each as a word or a part of one."""
+    table, found = word_table(dataset), np.full(len(dataset), bool(search.split()))
+    for word in search.split():
+        hits = pc.match_substring(table.texts, word, ignore_case=True).to_numpy(
+            zero_copy_only=False
+        )
+        found &= np.bincount(table.pages[hits], minlength=len(dataset)) > 0
+    return found
 
 
 def _contains(names: pd.Series, text: str) -> Flags:

@@ -19,12 +19,16 @@ def run(arguments: argparse.Namespace) -> int:
     from templateleak_core.paths import existing_path
     from templateleak_core.titles.detector import find_titles
     from templateleak_core.titles.model import default_model, read_model
+    from templateleak_core.titles.reading import page_count
+    from templateleak_core.words.pictures import scanned_pages
 
     if (path := existing_path(arguments.file)).is_dir():
         raise InputError(f"{arguments.file}: is a folder. Give one PDF, or run audit on it.")
     model = read_model(existing_path(arguments.model)) if arguments.model else default_model()
     with ConsoleProgress() as progress:
-        titles = find_titles(path, model, progress)
+        whole = path.resolve()
+        scans = scanned_pages(whole.parent, {whole.name: page_count(path)}, True, progress)
+        titles = find_titles(path, model, progress, scans[whole.name])
     if not titles:
         say(f"{arguments.file}: no title was found.")
     if arguments.json:

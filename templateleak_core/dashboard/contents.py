@@ -8,9 +8,9 @@ from templateleak_core.arrays import Ints
 from templateleak_core.dashboard import display, text
 from templateleak_core.dashboard.reading_controls import map_splits
 from templateleak_core.dataset import Dataset
-from templateleak_core.formats.registry import page_text
 from templateleak_core.phrases import counted
 from templateleak_core.views import galleries, tables, wording
+from templateleak_core.words.reading import annotated_text
 
 _SAMPLES, _WARNINGS_IN_VIEW, _NAMES_SHOWN = 4, 3, 200
 
@@ -20,7 +20,7 @@ def show_contents(dataset: Dataset) -> None:
     text.section("Sample pages", check if dataset.has_boxes else "")
     samples = _sample_pages(dataset)
     display.pictures(galleries.sample_gallery(dataset, samples), "samples")
-    if words := page_text(dataset, int(samples[0])).strip():
+    if words := annotated_text(dataset, int(samples[0])).strip():
         with st.expander("The first sample's text", type="compact"):
             st.code(words, None, wrap_lines=True, height=200)
     _warn_of_missing_images(dataset)

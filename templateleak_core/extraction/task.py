@@ -9,10 +9,11 @@ import numpy as np
 from templateleak_core.dataset import Dataset
 from templateleak_core.errors import InputError
 from templateleak_core.extraction.values import normalised
-from templateleak_core.extraction.words import Words, page_words
+from templateleak_core.extraction.words import Words, box_words, page_words
 from templateleak_core.formats.registry import FORMATS
 from templateleak_core.titles.numbering import bare
 from templateleak_core.titles.truth import listed_titles
+from templateleak_core.words.reading import all_words, annotated_text
 
 SPANS, FIELDS, TITLES = "spans", "fields", "titles"
 TITLE = "title"
@@ -38,7 +39,16 @@ class Task:
     labels: tuple[str, ...]
 
     def words(self, page: int) -> Words:
-        return page_words(self.dataset, page, fine=self.kind == FIELDS)
+        if self.kind == FIELDS:
+            return page_words(self.dataset, page, fine=True)
+        return box_words(self.dataset, page)
+
+    def read_ahead(self, pages: Sequence[int]) -> None:
+        """Run OCR on all cores for those pages that need it, rather than a page at a time later."""
+        if self.kind == FIELDS:
+            all_words(
+                self.dataset, [page for page in pages if not annotated_text(self.dataset, page)]
+            )
 
     def entities(self, page: int) -> list[Entity]:
         dataset = self.dataset

@@ -1,4 +1,4 @@
-"""A page's words, in the order of its file."""
+"""A page's words, as an extractor takes them: in its file's order, or else as they are read."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,6 +8,7 @@ import numpy as np
 
 from templateleak_core.arrays import Floats, Ints
 from templateleak_core.dataset import Dataset
+from templateleak_core.words.reading import all_words
 
 _JOINTS = re.compile(r"(?<=[^\d\s]:)(?=\S)|(?<=[^\W\d_]|[$€£¥])(?=\d)")
 """Where a value can begin inside a word, as in `DATE:25/12/2018` and `RM9.00`."""
@@ -23,7 +24,7 @@ class Words:
     corners: Floats
     """(words, 4): left, top, right and bottom, in fractions of the page."""
     owners: Ints
-    """Each word's box, counted within the page."""
+    """Each word's box, counted within the page, or -1."""
     spaced: list[bool]
     """Whether a space comes before it."""
     places: Ints
@@ -39,6 +40,25 @@ class Words:
 
 
 def page_words(dataset: Dataset, page: int, *, fine: bool = False) -> Words:
+    """Those of its annotations; or if they have none, of its text layer or OCR."""
+    annotated = box_words(dataset, page, fine=fine)
+    if annotated.stated:
+        return annotated
+    (read,) = all_words(dataset, [page])
+    cut = [(word, *piece) for word, text in enumerate(read.texts) for piece in _cut(text, fine)]
+    frames = read.corners[[word for word, *_ in cut]]
+    within = np.array([place for _, _, place, _ in cut]).reshape(-1, 4)
+    return Words(
+        [text for _, text, _, _ in cut],
+        np.tile(frames[:, :2], 2) + within * np.tile(frames[:, 2:] - frames[:, :2], 2),
+        np.full(len(cut), -1),
+        [spaced for *_, spaced in cut],
+        np.arange(len(cut)),
+        len(cut),
+    )
+
+
+def box_words(dataset: Dataset, page: int, *, fine: bool = False) -> Words:
     """A box that lists no words is cut at its spaces, and if `fine`, where a value can begin."""
     boxes, rows = dataset.boxes, dataset.boxes.rows(page)
     texts, listed = (

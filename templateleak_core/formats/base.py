@@ -101,6 +101,8 @@ class TextLayer(NamedTuple):
     """(words, 4): left, top, right and bottom, in fractions of the page as displayed."""
     turn: int
     """Quarter turns clockwise by which most of the text lies on the page."""
+    over_picture: bool
+    """Whether the page may be a scan: it has large pictures, or shapes enough to be lettering."""
 
 
 @dataclass(frozen=True)
@@ -121,8 +123,6 @@ class Format:
     """Whether pictures are drawn to order, and so have no size of their own."""
     holds_images: Callable[[Path, str], bool] | None = None
     """Whether one of its files has its pages' pictures inside it."""
-    text: Callable[[Sequence[PageSource]], list[str]] | None = None
-    """The text of some pages of one file, where that is not held by their boxes."""
     text_layer: Callable[[PageSource], TextLayer | None] | None = None
     """A page's words as its file holds them. They may not be what the page shows."""
     read_changed: Callable[[Path, Sequence[str], Findings], Iterable[Reading]] | None = None

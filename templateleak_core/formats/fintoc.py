@@ -128,7 +128,6 @@ FORMAT = Format(
     partial(_read, pdf.read),
     pdf.image,
     rendered=True,
-    text=pdf.text,
     text_layer=pdf.text_layer,
     read_changed=partial(_read, pdf.read_changed),
     title_files=title_files,

@@ -1,7 +1,7 @@
 """A folder of fillable PDFs: each file is a document, and each form field is a box."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -97,24 +97,6 @@ def image(page: PageSource, size: int) -> Image.Image | None:
         return None
 
 
-def text(pages: Sequence[PageSource]) -> list[str]:
-    """Each page's text layer, which a scan does not have."""
-    import pypdfium2 as pdfium
-
-    from templateleak_core.formats.pdf_fields import PDFIUM_LOCK
-
-    texts, failures = [""] * len(pages), (OSError, ValueError, pdfium.PdfiumError)
-    with (
-        suppress(*failures),
-        PDFIUM_LOCK,
-        pdfium.PdfDocument(pages[0].root / pages[0].file) as file,
-    ):
-        for place, page in enumerate(pages):
-            with suppress(*failures), closing(file[page.position]) as sheet:
-                texts[place] = sheet.get_textpage().get_text_bounded().replace("\r\n", "\n")
-    return texts
-
-
 def text_layer(page: PageSource) -> TextLayer | None:
     from templateleak_core.formats import pdf_words
 
@@ -147,7 +129,6 @@ FORMAT = Format(
     read,
     image,
     rendered=True,
-    text=text,
     text_layer=text_layer,
     read_changed=read_changed,
 )

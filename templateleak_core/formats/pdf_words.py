@@ -16,7 +16,7 @@ from templateleak_core.formats.base import PageSource, TextLayer
 from templateleak_core.formats.pdf_fields import PDFIUM_LOCK
 
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]{1,2}|[^\s\ufffe\u3040-\u30ff\u3400-\u9fff]+")
-_GRID = 100_000
+_GRID, _LETTERING = 100_000, 5000
 
 
 def text_layer(page: PageSource) -> TextLayer | None:
@@ -50,7 +50,20 @@ def _read(sheet: pdfium.PdfPage, text: pdfium.PdfTextPage) -> TextLayer:
     corners = np.hstack([points.min(axis=1), points.max(axis=1)])
     seen = np.flatnonzero((corners[:, 2:] > 0).all(axis=1) & (corners[:, :2] < 1).all(axis=1))
     turn = max(turns, key=turns.__getitem__) + sheet.get_rotation() // 90 if turns else 0
-    return TextLayer([texts[word] for word in seen], corners[seen], turn % 4)
+    return TextLayer([texts[word] for word in seen], corners[seen], turn % 4, _has_picture(sheet))
+
+
+def _has_picture(sheet: pdfium.PdfPage) -> bool:
+    pictured, shapes = 0.0, 0
+    for item in sheet.get_objects([raw.FPDF_PAGEOBJ_IMAGE, raw.FPDF_PAGEOBJ_PATH], max_depth=4):
+        if item.type == raw.FPDF_PAGEOBJ_PATH:
+            shapes += raw.FPDFPath_CountSegments(item)
+        elif item.level:  # Its bounds are in its container's units, which may be scaled.
+            return True
+        else:
+            left, bottom, right, top = item.get_bounds()
+            pictured += (right - left) * (top - bottom)
+    return shapes > _LETTERING or pictured > 0.2 * math.prod(sheet.get_size())
 
 
 def _as_displayed(sheet: pdfium.PdfPage, points: Floats) -> Floats:

@@ -69,18 +69,6 @@ def page_image(dataset: Dataset, page: int, size: int) -> Image.Image | None:
     return FORMATS[dataset.format].image(page_sources(dataset, np.array([page]))[0], size)
 
 
-def page_text(dataset: Dataset, page: int) -> str:
-    """Its boxes' text, a line for each, or else its text layer."""
-    if read := FORMATS[dataset.format].text:
-        return read(page_sources(dataset, np.array([page])))[0]
-    texts = dataset.boxes.texts
-    return (
-        ""
-        if texts is None
-        else "\n".join(filter(None, texts[dataset.boxes.rows(page)].to_pylist()))
-    )
-
-
 def title_files(dataset: Dataset) -> dict[str, str]:
     """Each PDF's list of its true titles, in a format that has them."""
     find = FORMATS[dataset.format].title_files
@@ -97,7 +85,8 @@ def pictured_pages(dataset: Dataset) -> Flags:
     def work() -> Flags:
         format, holds = FORMATS[dataset.format], FORMATS[dataset.format].holds_images
         inside = [format.rendered or bool(holds and holds(dataset.root, f)) for f in dataset.files]
-        return np.array(inside)[dataset.page_files] | (dataset.page_table["image"].to_numpy() >= 0)
+        beside = dataset.page_table["image"].to_numpy() >= 0
+        return np.asarray(np.array(inside)[dataset.page_files] | beside)
 
     return _PICTURED.get(dataset.fingerprint, work)
 

@@ -30,7 +30,7 @@ from templateleak_core.paths import existing_path, stamp, walk
 from templateleak_core.phrases import counted, printable
 from templateleak_core.progress import Progress, silent
 from templateleak_core.split_names import split_of_folders, split_of_path
-from templateleak_core.words.table import words_on_page
+from templateleak_core.words.reading import words_on_page
 from templateleak_core.workspace import cache as disk
 
 VERSION = 7

@@ -12,7 +12,7 @@ import math
 
 import numpy as np
 
-from templateleak_core.arrays import Floats, Ints
+from templateleak_core.arrays import Flags, Floats, Ints, Reals
 from templateleak_core.compiled import kernel
 
 MOST_REPEATS = 3
@@ -29,7 +29,7 @@ Linear = tuple[float, float, float, float]
 
 @kernel
 def find_anchors(
-    tokens: Ints, points: Floats, other_tokens: Ints, other_points: Floats, other_order: Ints
+    tokens: Ints, points: Reals, other_tokens: Ints, other_points: Reals, other_order: Ints
 ) -> Ints:
     """For each word of the first page, its partner on the second, or -1.
 
@@ -88,7 +88,7 @@ def _vote(places: Floats) -> Linear:
                     weight = 3.0 if abs(y) < 0.25 * abs(x) else 1.0
                     for corner in range(4):
                         ballots[row + (corner >> 1), column + (corner & 1)] += weight
-    row, column = divmod(ballots.argmax(), _BINS + 1)
+    row, column = divmod(int(ballots.argmax()), _BINS + 1)
     a = math.exp((row - _BINS / 2) * _SCALE_STEP)
     c = a * (column - _BINS / 2) * _TILT_STEP
     heights = np.zeros(_BINS + 1)
@@ -135,7 +135,7 @@ def _support(places: Floats, own: Ints, other: Ints, linear: Linear) -> tuple[In
 
 
 @kernel
-def _in_column(places: Floats, support: Ints, linear: Linear) -> np.ndarray:
+def _in_column(places: Floats, support: Ints, linear: Linear) -> Flags:
     """Whether each pairing is shifted across the page as most well supported ones are.
 
     The shift is fitted as a smooth function of the place, which allows for a camera's perspective.

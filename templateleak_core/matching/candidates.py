@@ -25,7 +25,7 @@ LEVELS = (0.9, 0.75, 0.55)
 _FEWEST, _MOST, _SPARE_PAIRS = 5, 20, 40_000
 """Candidates per page and round. A small data set can afford more."""
 _LARGE, _FEWEST_KEYS, _SCOUTS = 20_000, 6, 8
-"""Above so many pages, candidates share so many keys, and so many pages look for a whole cluster."""
+"""In a large data set: the keys that candidates share, and the pages that search for a cluster."""
 _WINDOW = 24
 """Of the pages that have a key, this many on either side are looked at."""
 _PER_SPLIT = 3

@@ -4,8 +4,6 @@ Its job compares words and is given no labels. The answers are copied when its r
 """
 
 import hashlib
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -16,13 +14,12 @@ from templateleak_core.errors import InputError
 from templateleak_core.extraction.tags import Span, tags_of
 from templateleak_core.extraction.task import SPANS, Task, task_of
 from templateleak_core.extraction.values import align
-from templateleak_core.formats.per_file import text_layers
-from templateleak_core.formats.registry import FORMATS, page_text
 from templateleak_core.jobs.job import Job, Spec
 from templateleak_core.jobs.reporter import Reporter
 from templateleak_core.models.lookup import TITLE
 from templateleak_core.models.pages import pages_digest
 from templateleak_core.predictions.raw import Extracted, RawExtractions, made_here
+from templateleak_core.words.reading import annotated_text, can_have_words, page_texts
 
 KIND = "text-lookup"
 _VERSION = 1
@@ -32,7 +29,7 @@ _CELLS = 20_000_000
 
 def lookup_job(dataset: Dataset, reference: str, target: str, parent: Path | None = None) -> Job:
     task_of(dataset)
-    if dataset.boxes.texts is None and not FORMATS[dataset.format].text:
+    if not can_have_words(dataset):
         raise InputError(f"{dataset.root}: the lookup baseline needs the pages' words.")
     spec = Spec(
         kind=KIND,
@@ -96,8 +93,9 @@ def _copied(task: Task, source: int, page: int) -> Extracted:
 
 
 def _texts(dataset: Dataset, splits: list[str]) -> bytes:
-    pages = (dataset.split_pages(split).tolist() for split in splits)
-    read: Callable[[int], str] = partial(page_text, dataset)
-    if FORMATS[dataset.format].text:
-        read = [own if isinstance(own, str) else "" for own in text_layers(dataset)].__getitem__
-    return msgspec.msgpack.encode([list(map(read, own)) for own in pages])
+    texts = []
+    for pages in (dataset.split_pages(split).tolist() for split in splits):
+        own = {page: annotated_text(dataset, page) for page in pages}
+        bare = [page for page in pages if not own[page]]
+        texts.append(list((own | dict(zip(bare, page_texts(dataset, bare), strict=True))).values()))
+    return msgspec.msgpack.encode(texts)

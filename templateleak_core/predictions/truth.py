@@ -10,8 +10,10 @@ import pandas as pd
 
 from templateleak_core.arrays import Flags, Floats, Ints, offsets_of, take_rows
 from templateleak_core.dataset import Dataset
+from templateleak_core.extraction.task import FIELDS as FIELD_TASK
 from templateleak_core.extraction.task import TITLES as TITLE_TASK
 from templateleak_core.extraction.task import Entity, Task, task_of
+from templateleak_core.extraction.words import box_words
 from templateleak_core.metric import F1, MAP, Metric
 
 FIELDS, SIZE, WORDS = "Fields per page", "Field size (share of the page)", "Words per page"
@@ -125,7 +127,15 @@ class EntityTruth(Truth):
 
     @cached_property
     def _word_counts(self) -> Floats:
-        return np.array([len(self.task.words(page)) for page in self.pages.tolist()], np.float64)
+        if self.dataset.boxes.texts is None:  # Scoring alone is no reason to run OCR.
+            return np.zeros(len(self.pages))
+        return np.array(
+            [
+                len(box_words(self.dataset, page, fine=self.task.kind == FIELD_TASK))
+                for page in self.pages.tolist()
+            ],
+            np.float64,
+        )
 
 
 def truth_of(dataset: Dataset, split: str, metric: Metric, pages: Ints | None = None) -> Truth:

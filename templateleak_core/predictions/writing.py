@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import msgspec
 
 from templateleak_core.dataset import Dataset
-from templateleak_core.extraction.words import page_words
+from templateleak_core.extraction.words import box_words
 from templateleak_core.predictions.detections import Detections
 from templateleak_core.predictions.mapping import Choices, map_predictions
 from templateleak_core.predictions.raw import Raw, RawExtractions, RawPredictions
@@ -31,7 +31,7 @@ def json_lines(raw: Raw, dataset: Dataset, split: str) -> Iterator[bytes]:
             fields = (found.fields or {}).items()
             line["fields"] = {label: own[0] if len(own) == 1 else own for label, own in fields}
         else:
-            line |= {"words": page_words(dataset, page).texts, "tags": found.tags}
+            line |= {"words": box_words(dataset, page).texts, "tags": found.tags}
         yield msgspec.json.encode(line) + b"\n"
 
 

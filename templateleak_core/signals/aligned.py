@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -56,7 +56,7 @@ class Geometry(Features):
             for part in map_threads(partial(cls._of_pages, dataset, compared, mirrored), starts):
                 parts.append(vars(part))
                 progress("Describing boxes", len(parts) / len(starts) / len(cls.MIRRORED))
-        columns = {}
+        columns: dict[str, Any] = {}
         for name in list(parts[0]):
             pieces = [part.pop(name) for part in parts]
             ragged = name.endswith("offsets")

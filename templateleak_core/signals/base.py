@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from templateleak_core.arrays import Flags, Floats, Ints
+from templateleak_core.arrays import Flags, Floats, Ints, Reals
 from templateleak_core.dataset import Dataset, Title
 from templateleak_core.matching.matches import Collect, Matches
 from templateleak_core.progress import Progress
@@ -32,9 +32,9 @@ class Evidence:
     """Wording that only this page has."""
     outline: tuple[Heading, ...] = ()
     """Its document's, if that is what is compared."""
-    shared_words: Floats = field(default_factory=lambda: np.zeros((0, 4)))
+    shared_words: Reals = field(default_factory=lambda: np.zeros((0, 4)))
     """(words, 4): the corners of the words that the other page has in the same place."""
-    differing_words: Floats = field(default_factory=lambda: np.zeros((0, 4)))
+    differing_words: Reals = field(default_factory=lambda: np.zeros((0, 4)))
     """Likewise for its fixed wording that the other page lacks."""
 
 
@@ -100,6 +100,8 @@ class Signal:
     A cause is a clause, such as "its picture is missing". Where this is None, as in the papers,
     every page that is not comparable is called empty.
     """
+    reads_words: bool = False
+    """Whether it has had the pages' words read, so that they can be searched at no cost."""
     counts_shared_documents: bool = False
     """Whether a target page is overlap when its document also lies in the reference split."""
     unit: str = "page"

@@ -18,7 +18,7 @@ from templateleak_core.signals.text import LetterRuns
 from templateleak_core.signals.wording import FixedWording
 from templateleak_core.signals.words import value_boxes, worded_boxes
 from templateleak_core.words.page import Source
-from templateleak_core.words.table import word_table
+from templateleak_core.words.reading import word_table
 from templateleak_core.workspace import cache as disk
 
 VERSION = 1
@@ -54,7 +54,7 @@ class BlankForms:
         mean = _mean(boxes, wording, text)
         shortfall = (np.minimum(self.best[first], self.best[second]) - mean).clip(0)
         # Far below τ the cost stops growing, so that unlike pages keep their order.
-        return np.maximum(mean - _SHORTFALL_COST * shortfall, 0.7 * mean)
+        return np.asarray(np.maximum(mean - _SHORTFALL_COST * shortfall, 0.7 * mean))
 
 
 def _mean(boxes: Floats, wording: Floats, text: Floats) -> Floats:

@@ -32,7 +32,7 @@ from templateleak_core.signals.base import Comparison, Evidence, Signal
 from templateleak_core.signals.features import FLOOR, Score, combine, search
 from templateleak_core.signals.parts import Parts, parts_of
 from templateleak_core.words.page import Source
-from templateleak_core.words.table import pictures_left_out, pictures_unfetched
+from templateleak_core.words.reading import pictures_left_out, pictures_unfetched
 
 TAU = 0.8
 _SUPPORTED_WORDING = 0.35
@@ -303,8 +303,8 @@ SIGNAL = Signal(
     default_tau=TAU,
     floor=FLOOR,
     subject="pages",
-    blind_spot="The combined signal compares wording, boxes and pictures. It misses a form that was "
-    "both redesigned and reworded",
+    blind_spot="The combined signal compares wording, boxes and pictures. It misses a form that "
+    "was both redesigned and reworded",
     lacks=lambda dataset: None,
     comparable=lambda dataset, grouping: parts_of(dataset).comparable,
     match=match,
@@ -317,5 +317,6 @@ SIGNAL = Signal(
     robust=True,
     left_out=left_out,
     missed=missed,
+    reads_words=True,
     counts_shared_documents=True,
 )

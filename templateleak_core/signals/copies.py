@@ -17,7 +17,7 @@ from templateleak_core.signals import image
 from templateleak_core.signals.features import Features, Score, search
 from templateleak_core.signals.wording import FixedWording
 from templateleak_core.words.page import Source
-from templateleak_core.words.table import can_have_words, pictures_left_out
+from templateleak_core.words.reading import can_have_words, pictures_left_out
 
 _SAME_PICTURE = 0.6
 """Lower than the image signal's τ: to keep two pages together by mistake costs next to nothing."""

@@ -2,7 +2,7 @@
 
 Paper is white on every page, so only edges count. They have to agree both across and down the page:
 any two pages of text have their lines at like heights, but not their words. Each page has two
-thumbnails, of its whole sheet and of the printed part alone, which a shift or padding leaves as it is.
+thumbnails: of its whole sheet, and of the printed part alone, which a shift leaves as it is.
 """
 
 from dataclasses import dataclass
@@ -57,7 +57,7 @@ class Thumbnails(Features):
     def extract(cls, dataset: Dataset, cache: bool, progress: Progress) -> Self:
         pixels = np.zeros((len(dataset), 2, _SIDE, _SIDE), np.uint8)
         keys = np.zeros((len(dataset), 2 * len(_FLIPS) * _BANDS), np.int32)
-        frames = np.zeros((len(dataset), 2, 4), np.float32)
+        frames = np.zeros((len(dataset), 2, 4))
         digests = np.zeros(len(dataset), np.int64)
         unread = np.zeros(len(dataset), bool)
         for page, found in enumerate(described_pictures(dataset, _DECODED, _describe)):

@@ -22,7 +22,7 @@ from templateleak_core.signals.text import LetterRuns
 from templateleak_core.signals.wording import FixedWording
 from templateleak_core.signals.words import worded_boxes
 from templateleak_core.words.page import Source
-from templateleak_core.words.table import can_have_words, pictures_left_out
+from templateleak_core.words.reading import can_have_words, pictures_left_out
 from templateleak_core.workspace.memory import Memory
 
 _FULL_PAGE = 25
@@ -65,7 +65,7 @@ class Parts:
     def inked(self) -> Flags:
         if self.pictures is None:
             return np.zeros(len(self.sources), bool)
-        return self.pictures.comparable & (self.sources != Source.BLANK)
+        return np.asarray(self.pictures.comparable & (self.sources != Source.BLANK))
 
     @cached_property
     def comparable(self) -> Flags:

@@ -33,7 +33,7 @@ def mend_words(words: pa.Array, counts: Ints) -> Ints:
     own = counts[order]
     chosen = np.empty_like(order)
     chosen[order] = np.where((own == 1) | (own[best] >= _COMMONER * own), order[best], order)
-    return chosen
+    return np.asarray(chosen)
 
 
 def code_points(texts: list[str]) -> tuple[Ints, Ints]:

@@ -27,7 +27,7 @@ from templateleak_core.signals.spelling import code_points, mend
 from templateleak_core.signals.words import plain_words, value_boxes
 from templateleak_core.words import pictures
 from templateleak_core.words.page import Source
-from templateleak_core.words.table import can_have_words, word_table
+from templateleak_core.words.reading import can_have_words, word_table
 from templateleak_core.workspace.memory import Memory
 
 ENOUGH = 30
@@ -253,5 +253,6 @@ SIGNAL = searched_signal(
     blind_spot="The text signal compares printed wording alone. It misses a translated form, and "
     "a page with few printed words",
     lacks=lacks,
+    reads_words=True,
     compare=compare,
 )

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from templateleak_core.arrays import Flags, Floats, Ints, offsets_of
+from templateleak_core.arrays import Flags, Floats, Ints, Reals, offsets_of
 from templateleak_core.compiled import kernel
 from templateleak_core.dataset import Dataset
 from templateleak_core.matching.anchors import MOST_REPEATS
@@ -31,9 +31,9 @@ class Tokens(NamedTuple):
 
     offsets: Ints
     ids: Ints
-    points: Floats
+    points: Reals
     """(tokens, 2): the centre, in the page's usual letter widths."""
-    weights: Floats
+    weights: Reals
     kinds: Ints
     words: Ints
     """The word that it is, or is a part of, counted within the page."""
@@ -55,7 +55,7 @@ def tokenise(dataset: Dataset, table: WordTable) -> Tokens:
     centres = (starts[:-1] - starts[piece_offsets[:-1]][parents] + lengths / 2) / totals[parents]
     counted, numeric = _matches(pieces, _COUNTED), _matches(pieces, r"\pN")
     ids = _numbered(pieces, np.bincount(uses, minlength=len(vocabulary))[parents], counted, numeric)
-    counts, *columns = _place(
+    counts, ids, points, weights, kinds, words = _place(
         table.offsets,
         uses,
         table.upright_corners(dataset.page_sizes),
@@ -69,7 +69,7 @@ def tokenise(dataset: Dataset, table: WordTable) -> Tokens:
         centres,
         np.where(numeric, _NUMBER_WEIGHT, 1.0),
     )
-    return Tokens(offsets_of(counts), *columns)
+    return Tokens(offsets_of(counts), ids, points, weights, kinds, words)
 
 
 def _matches(texts: pa.Array, pattern: str) -> Flags:
@@ -77,7 +77,7 @@ def _matches(texts: pa.Array, pattern: str) -> Flags:
 
 
 def _numbered(pieces: pa.Array, uses: Ints, counted: Flags, numeric: Flags) -> Ints:
-    """A number for each piece, from its spelling once that is mended; or -1 if it does not count."""
+    """A number for each piece, by its mended spelling, or -1 if it does not count."""
     ids, letters = np.full(len(pieces), -1, np.int64), counted & ~numeric
     encoded = pieces.filter(letters).dictionary_encode()
     own = encoded.indices.to_numpy()
@@ -94,7 +94,7 @@ def _numbered(pieces: pa.Array, uses: Ints, counted: Flags, numeric: Flags) -> I
 def _place(
     offsets: Ints,
     uses: Ints,
-    corners: Floats,
+    corners: Reals,
     line_starts: Flags,
     printed: Flags,
     lengths: Ints,
@@ -104,7 +104,7 @@ def _place(
     piece_ids: Ints,
     piece_centres: Floats,
     piece_weights: Floats,
-) -> tuple[Ints, Ints, Floats, Floats, Ints, Ints]:
+) -> tuple[Ints, Ints, Reals, Reals, Ints, Ints]:
     """Each page's number of tokens, then the columns of `Tokens`. `uses` indexes the vocabulary."""
     room = 0
     for use in uses:

@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from templateleak_core.arrays import Flags, Floats, Ints, offsets_of
+from templateleak_core.arrays import Flags, Floats, Ints, Reals, offsets_of
 from templateleak_core.compiled import kernel, map_threads
 from templateleak_core.dataset import Dataset
 from templateleak_core.matching.anchors import find_anchors
@@ -27,7 +27,8 @@ from templateleak_core.signals.searched import searched_signal
 from templateleak_core.signals.tokens import PROSE, TABLE, Tokens, tokenise
 from templateleak_core.words import pictures
 from templateleak_core.words.page import Source, upright_map
-from templateleak_core.words.table import WordTable, can_have_words, word_table
+from templateleak_core.words.reading import can_have_words, word_table
+from templateleak_core.words.table import WordTable
 
 TAU = 0.55
 ENOUGH = 10
@@ -41,13 +42,13 @@ prose weighs at most this much of its other words, or as much as so many words."
 _WEAKEST, _STRONG = 0.15, 0.4
 """A neighbour's say in what is fixed rises from nothing to a full vote between these raw shares."""
 _TIGHT = 0.75
-"""Pages this alike may be from one customer, so the neighbours of a page are also sought further."""
+"""Pages this alike may be from one customer, so neighbours are also sought beyond them."""
 _PRIOR_VOTES = 1.5
 _REACH = 6.0
 """A neighbour shows a word to be a value only if it has an anchor within so many letter widths
 above or below it, or the word is in a table. Elsewhere it may simply be another form."""
 _NEIGHBOURS, _KEYS_PER_PAGE, _PAGES_PER_TASK = 6, 160, 256
-Columns = tuple[Ints, Ints, Floats, Ints, Ints]
+Columns = tuple[Ints, Ints, Reals, Ints, Ints]
 """Offsets, token ids, points, kinds, and the order that sorts each page's ids."""
 
 
@@ -57,13 +58,13 @@ class FixedWording(Features):
 
     offsets: Ints
     ids: Ints
-    points: Floats
+    points: Reals
     kinds: Ints
     orders: Ints
     words: Ints
-    first_weights: Floats
+    first_weights: Reals
     """As `Tokens` has them."""
-    weights: Floats
+    weights: Reals
     """Those, times how surely each token is fixed wording."""
     sources: Ints
     """Where each page's words came from."""
@@ -124,12 +125,12 @@ class FixedWording(Features):
     def _columns(self) -> Columns:
         return self.offsets, self.ids, self.points, self.kinds, self.orders
 
-    def _shares(self, first: Ints, second: Ints, weights: Floats) -> Floats:
+    def _shares(self, first: Ints, second: Ints, weights: Reals) -> Floats:
         swap = self.digests[first] > self.digests[second]
         lower, higher = np.where(swap, [second, first], [first, second]).astype(np.int64)
         return _pair_shares(lower, higher, self._columns, weights)
 
-    def _learn_weights(self, tokens: Tokens, progress: Progress) -> tuple[Ints, Floats]:
+    def _learn_weights(self, tokens: Tokens, progress: Progress) -> tuple[Ints, Reals]:
         """Each page's neighbours, and its tokens' weights. Identical pages count once."""
         worded = np.flatnonzero(self.comparable)
         _, first, twins = np.unique(self.digests[worded], return_index=True, return_inverse=True)
@@ -151,7 +152,7 @@ class FixedWording(Features):
         groups = components(own[tight], other[tight], np.ones(len(rows), bool))
         further = index.best(groups, _NEIGHBOURS, apart=True)
         further[(further[:, :, None] == nearest[:, None]).any(axis=2)] = -1
-        near = np.full((len(self.digests), 2 * _NEIGHBOURS), -1, np.int32)
+        near = np.full((len(self.digests), 2 * _NEIGHBOURS), -1, np.int64)
         near[worded] = np.append(pages, -1)[np.hstack([nearest, further])][twins]
         weights = tokens.weights.copy()
 
@@ -277,9 +278,9 @@ def _partners(a: int, b: int, columns: Columns) -> Ints:
 
 @kernel
 def _shares(
-    a: int, b: int, partners: Ints, columns: Columns, weights: Floats
+    a: int, b: int, partners: Ints, columns: Columns, weights: Reals
 ) -> tuple[float, float]:
-    """Two pages' similarity under these weights, and how good a neighbour either is to the other."""
+    """Two pages' similarity under these weights, and how good they are as neighbours."""
     offsets, _, _, kinds, _ = columns
     totals, anchored, count = np.full((2, 2), 1e-9), np.zeros((2, 2)), 0
     for side, page in enumerate((a, b)):
@@ -305,7 +306,7 @@ def _shares(
 
 
 @kernel
-def _pair_shares(first: Ints, second: Ints, columns: Columns, weights: Floats) -> Floats:
+def _pair_shares(first: Ints, second: Ints, columns: Columns, weights: Reals) -> Floats:
     shares = np.empty((len(first), 2))
     for pair in range(len(first)):
         a, b = first[pair], second[pair]
@@ -314,14 +315,14 @@ def _pair_shares(first: Ints, second: Ints, columns: Columns, weights: Floats) -
 
 
 @kernel
-def _weigh(pages: Ints, near: Ints, columns: Columns, first: Floats, weights: Floats) -> None:
-    """Multiply these pages' weights by the squared share of their neighbours that repeat a token."""
+def _weigh(pages: Ints, near: Ints, columns: Columns, first: Reals, weights: Reals) -> None:
+    """Multiply these pages' weights by the squared share of neighbours that repeat each token."""
     offsets, _, points, kinds, _ = columns
     for page in pages:
         start, count = offsets[page], offsets[page + 1] - offsets[page]
         shares, anchored = np.zeros(near.shape[1]), np.zeros((near.shape[1], count), np.bool_)
         for place in range(near.shape[1]):
-            other = np.int64(near[page, place])
+            other = near[page, place]
             if other >= 0:
                 partners = _partners(page, other, columns)
                 shares[place] = _shares(page, other, partners, columns, first)[1]
@@ -329,7 +330,7 @@ def _weigh(pages: Ints, near: Ints, columns: Columns, first: Floats, weights: Fl
                     anchored[place, token] = partners[token] >= 0
         best, copies = _WEAKEST, 0
         for share in shares:
-            best, copies = max(best, min(share, _TIGHT)), copies + (share >= COPY)
+            best, copies = max(best, min(share, _TIGHT)), copies + int(share >= COPY)
         repeats, votes = np.full(count, _PRIOR_VOTES), np.full(count, _PRIOR_VOTES)
         for place, share in enumerate(shares):
             vote = min(max((share - _WEAKEST) / (_STRONG - _WEAKEST), 0.0), 1.0)
@@ -364,4 +365,5 @@ SIGNAL = searched_signal(
     compare=compare,
     lay_on=lay_on,
     missed=missed,
+    reads_words=True,
 )

@@ -79,6 +79,7 @@ def work(job: Job, reporter: Reporter) -> None:
     )
     aligned = None
     if learner.encoder and (task := task_of(dataset)).kind == FIELDS:
+        task.read_ahead(range(len(dataset)))
         aligned = count_aligned(example(task, page) for page in range(len(dataset)))
     finding = Finding(
         experiment=design.experiment,

@@ -15,6 +15,7 @@ from templateleak_core.titles.blocks import Page, page_of
 from templateleak_core.titles.furniture import entries, marked
 from templateleak_core.titles.profile import Profile
 from templateleak_core.titles.reading import page_count, read_sheets
+from templateleak_core.words.page import PageWords
 
 
 @dataclass(frozen=True)
@@ -30,17 +31,16 @@ class Document:
 
 
 @contextmanager
-def read_document(path: Path, progress: Progress = silent) -> Iterator[Document]:
+def read_document(
+    path: Path, progress: Progress = silent, scans: dict[int, PageWords] | None = None
+) -> Iterator[Document]:
     profile, count = Profile(), page_count(path)
     with tempfile.TemporaryFile() as spool:
-        for sheet in marked(read_sheets(path)):
+        for sheet in marked(read_sheets(path, scans)):
             progress("Reading pages", (sheet.number - 1) / count)
             profile.add(page := page_of(sheet), list(entries(sheet)))
             data = msgspec.msgpack.encode(page)
             spool.write(len(data).to_bytes(8) + data)
         if not profile.letters:
-            raise InputError(
-                f"{path}: has no text layer, so it is probably a scan. Add one with an OCR "
-                "program, such as OCRmyPDF."
-            )
+            raise InputError(f"{path}: has no text that could be read.")
         yield Document(profile, spool)

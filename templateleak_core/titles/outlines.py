@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -15,10 +16,12 @@ from templateleak_core.paths import stamp
 from templateleak_core.phrases import printable
 from templateleak_core.progress import Progress
 from templateleak_core.titles.model import TitleModel
+from templateleak_core.words.page import PageWords
+from templateleak_core.words.pictures import scanned_pages
 from templateleak_core.workspace.cache import key
 from templateleak_core.workspace.file_cache import FileCache
 
-VERSION = 1
+VERSION = 2
 """Raise it whenever a file would give another outline, with a new default model too."""
 _PAGE_SECONDS = 0.1
 """Allowed for each page, beyond what any file is."""
@@ -56,7 +59,10 @@ def read_outlines(
         if new := [own for own, content in zip(wanted, known, strict=True) if not content]:
             limit = seconds_for(max(own.pages for own in new))
             task = Task(partial(_outline, root, model), (root,), 1, seconds=limit)
-            results = stack.enter_context(executor(task)).map(new)
+            unlisted = {own.file: own.pages for own in new if own.titles is None}
+            scans = scanned_pages(root, unlisted, cache, progress)
+            items = ((own, scans.get(own.file, {})) for own in new)
+            results = stack.enter_context(executor(task)).map(items)
         done, total = 0, sum(own.pages for own in new)
         for own, own_stamp, content in zip(wanted, stamps, known, strict=True):
             if content:
@@ -72,14 +78,16 @@ def read_outlines(
             yield found
 
 
-def _outline(root: Path, model: TitleModel, wanted: Wanted) -> Outline:
+def _outline(root: Path, model: TitleModel, item: tuple[Wanted, dict[int, PageWords]]) -> Outline:
     from templateleak_core.titles.detector import find_titles
     from templateleak_core.titles.reading import page_texts
     from templateleak_core.titles.wording import wordings
 
+    wanted, scans = item
     path = root / wanted.file
     try:
-        titles = find_titles(path, model) if wanted.titles is None else wanted.titles
-        return Outline(titles, wordings(titles, page_texts(path)))
+        titles = find_titles(path, model, scans=scans) if wanted.titles is None else wanted.titles
+        texts = chain(page_texts(path), (" ".join(own.texts) for own in scans.values()))
+        return Outline(titles, wordings(titles, texts))
     except InputError as error:
         return Outline([], [], printable(str(error).replace(str(path), wanted.file)))

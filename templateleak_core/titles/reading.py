@@ -14,6 +14,8 @@ from templateleak_core.formats.pdf_fields import PDFIUM_LOCK
 from templateleak_core.titles.glyphs import Glyphs, Rule
 from templateleak_core.titles.layout import Line, Segment, Sheet
 from templateleak_core.titles.ordering import reading_order
+from templateleak_core.titles.scans import scanned_sheet, usual_letter_width
+from templateleak_core.words.page import PageWords
 
 _SAMPLED = 10
 _PAGES_AT_ONCE = 50
@@ -39,8 +41,10 @@ def page_count(path: Path) -> int:
         return len(document)
 
 
-def read_sheets(path: Path) -> Iterator[Sheet]:
-    """A page that is damaged comes with no lines."""
+def read_sheets(path: Path, scans: dict[int, PageWords] | None = None) -> Iterator[Sheet]:
+    """A page that is damaged comes with no lines. `scans` has the words of scanned pages."""
+    scans = {page: words for page, words in (scans or {}).items() if words.texts}
+    usual = usual_letter_width(scans)
     with opened(path) as document:
         count, typewritten = len(document), _is_typewritten(document)
     for start in range(0, count, _PAGES_AT_ONCE):
@@ -49,7 +53,9 @@ def read_sheets(path: Path) -> Iterator[Sheet]:
                 _sheet(document, page, typewritten)
                 for page in range(start, min(start + _PAGES_AT_ONCE, count))
             ]
-        yield from sheets
+        for sheet in sheets:
+            words = scans.get(sheet.number - 1)
+            yield scanned_sheet(sheet, words, usual) if words else sheet
 
 
 def page_texts(path: Path) -> Iterator[str]:

@@ -39,6 +39,7 @@ class ExtractorTrainer(Trainer):
         import torch
 
         recipe, tagger, file = self._recipe, self.tagger, folder / "checkpoint.pt"
+        tagger.task.read_ahead([*run.train, *run.valid])
         torch.manual_seed(run.seed)
         tagger.load(fresh=True)
         optimiser = torch.optim.Adam(tagger.model.parameters(), recipe.rate, fused=True)

@@ -18,6 +18,7 @@ from templateleak_core.models.weights import PRESETS, SUFFIXES, Weights, find_we
 from templateleak_core.paths import stamp
 from templateleak_core.phrases import printable
 from templateleak_core.training.recipe import Recipe, make_recipe
+from templateleak_core.words.reading import can_have_words
 
 SMALL_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 BLANK_DETECTORS = {"yolo-small": 0.125, "yolo-large": 0.25}
@@ -52,7 +53,7 @@ class Learner(msgspec.Struct, frozen=True):
         if self.encoder:
             if task_of(dataset).kind == TITLES:
                 raise InputError(f"{dataset.root}: lists titles. Train on those with train-titles.")
-            if dataset.boxes.texts is None:
+            if not can_have_words(dataset):
                 raise InputError(f"{dataset.root}: has fields, but no words to find them in.")
         elif not dataset.has_boxes or not has_pictures(dataset):
             raise InputError(f"{dataset.root}: training a detector takes boxes and page images.")

@@ -106,6 +106,7 @@ class Tagger:
 
     def predict(self, pages: Sequence[int]) -> Iterator[Extracted]:
         self.model.eval()
+        self.task.read_ahead(pages)
         for page in pages:
             yield answer(self.task, self.example(page).words, self._log_chances(page), self.names)
 

@@ -9,7 +9,7 @@ from html import escape
 import numpy as np
 from PIL import Image
 
-from templateleak_core.arrays import Floats, Ints, take_rows
+from templateleak_core.arrays import Floats, Ints, Reals, take_rows
 from templateleak_core.dataset import Dataset
 from templateleak_core.formats.registry import page_image
 from templateleak_core.views.palette import translucent
@@ -107,8 +107,8 @@ def boxes(fractions: Floats, pen: Pen, look: str = "") -> str:
     return path and f'<path class="{pen.style} {look}" d="{path}" {pen.attributes}/>'
 
 
-def marker(corners: Floats, colour: str, look: str = "") -> str:
-    """A layer of words, as if gone over with a highlighter. Corners are in fractions of the page."""
+def marker(corners: Reals, colour: str, look: str = "") -> str:
+    """A layer of highlighted words, given by their corners in fractions of the page."""
     edges = (corners[:_MAX_BOXES] * _SIDE).round(1).tolist()
     path = "".join(
         f"M{left:g} {top:g}H{right:g}V{bottom:g}H{left:g}z" for left, top, right, bottom in edges

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import cv2
+import msgspec
 import numpy as np
 from PIL import Image
 
@@ -102,7 +103,8 @@ def read_picture(image: Image.Image, *, skim: bool) -> PageWords:
     lines = _find_lines(picture)
     turn = _find_turn(picture, lines)
     lines = _in_reading_order([line.facing(turn) for line in lines])
-    lines = _skimmed(lines) if skim else lines
+    if skimmed := skim and sum(line.pixels for line in lines) > SKIMMED_PIXELS:
+        lines = _skimmed(lines)
     read = [(line, line.read(picture)) for line in lines]
     words = [word for line, text in read if text.confidence >= _USABLE for word in line.words(text)]
     sure = sum(line.pixels for line, text in read if text.confidence >= _SURE)
@@ -110,7 +112,8 @@ def read_picture(image: Image.Image, *, skim: bool) -> PageWords:
     legible = len(written) < _SAMPLED_LINES or 3 * sure > sum(written)
     corners = np.array([corners for _, corners in words]).reshape(-1, 4) / np.tile(image.size, 2)
     source = Source.OCR if legible else Source.ILLEGIBLE
-    return PageWords.of(source, [text for text, _ in words], corners, turn)
+    found = PageWords.of(source, [text for text, _ in words], corners, turn)
+    return msgspec.structs.replace(found, skimmed=skimmed)
 
 
 def read_boxes(picture: Grey, corners: Floats, turn: int) -> list[str]:
@@ -164,7 +167,7 @@ def _find_lines(picture: Grey) -> list[Line]:
 def _find_turn(picture: Grey, lines: list[Line]) -> int:
     """The turn under which a few lines read best. Most pages need only the first try."""
     long = [line for line in lines if line.pixels >= 2 * _PIXELS_PER_HEIGHT]
-    across, down = np.sum([abs(line.along) for line in long] or [(1, 0)], axis=0)
+    across, down = sum((abs(line.along) for line in long), np.zeros(2))
     sideways = bool(down > across)
     sample = [line for line in long if (abs(line.along[1]) > abs(line.along[0])) == sideways]
     sample.sort(key=lambda line: (line.pixels > 400, -math.hypot(*line.down) * line.pixels**0.3))

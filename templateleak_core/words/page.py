@@ -5,7 +5,7 @@ from enum import IntEnum
 import msgspec
 import numpy as np
 
-from templateleak_core.arrays import Floats
+from templateleak_core.arrays import Floats, Reals
 
 PICTURE_SIDE = 2400
 """The long side, in pixels, of the picture that OCR reads."""
@@ -35,9 +35,11 @@ class PageWords(msgspec.Struct, frozen=True, array_like=True):
     packed_corners: bytes = b""
     turn: int = 0
     """Quarter turns clockwise by which the text lies on the page, plus 4 if it is mirrored."""
+    skimmed: bool = False
+    """Whether OCR left lines out, to save time."""
 
     @staticmethod
-    def of(source: Source, texts: list[str], corners: Floats, turn: int = 0) -> "PageWords":
+    def of(source: Source, texts: list[str], corners: Reals, turn: int = 0) -> "PageWords":
         return PageWords(source, texts, np.asarray(corners, "<f4").clip(0, 1).tobytes(), turn)
 
     @property
@@ -53,7 +55,7 @@ def upright_map(turn: int) -> Floats:
     return np.asarray(mirror @ np.linalg.matrix_power(quarter_back, turn % 4))
 
 
-def upright_corners(corners: Floats, turn: int) -> Floats:
+def upright_corners(corners: Reals, turn: int) -> Reals:
     """The same boxes on the page as it is read."""
     if not turn:
         return corners

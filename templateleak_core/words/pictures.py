@@ -8,25 +8,29 @@ file and an export cost nothing, and an interrupted run goes on where it stopped
 import hashlib
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, closing, nullcontext
 from functools import partial
+from pathlib import Path
 
 import msgspec
-import numpy as np
 from cachetools import LRUCache
 from PIL import Image
 
-from templateleak_core.arrays import Ints
-from templateleak_core.dataset import Dataset
 from templateleak_core.execution.task import Failure
-from templateleak_core.formats.base import PageSource
+from templateleak_core.formats.base import Format, Opener, PageSource
 from templateleak_core.formats.per_file import each_page
-from templateleak_core.formats.registry import FORMATS, openers, page_sources
+from templateleak_core.formats.registry import FORMATS, openers
 from templateleak_core.paths import stamp
 from templateleak_core.phrases import counted, time_left
 from templateleak_core.progress import Progress
 from templateleak_core.words.page import PICTURE_SIDE, PageWords, Source
+from templateleak_core.words.text_layer import (
+    covers_page,
+    looks_like_language,
+    says_what_is_printed,
+)
 from templateleak_core.workspace.cache import key
 from templateleak_core.workspace.file_cache import FileCache
 
@@ -36,61 +40,112 @@ _CHECKED_SIDE = 1100
 _RECENT: LRUCache[str, PageWords] = LRUCache(10_000)
 """What OCR has read in this process, for work that does without the cache on disk."""
 _LOCK = threading.Lock()
+_FAILED = PageWords(Source.FAILED)
+_PLAINLY_TYPED = 60
+"""A page with no large picture and this many sound words need not be drawn to be trusted."""
 
 Glance = PageWords | str
 """A page's words, or else the hash of the picture that OCR has to read."""
 
 
-def glance_at(dataset: Dataset, pages: Ints, cache: bool, progress: Progress) -> list[Glance]:
-    """The quick pass over these pages, which must be in rising order."""
-    sources = page_sources(dataset, pages)
-    paths = [own.image_root / own.image if own.image else own.root / own.file for own in sources]
-    names = [
-        f"{path}#{own.position * (not own.image)}" for path, own in zip(paths, sources, strict=True)
+def glance_at(
+    format: str, pages: Sequence[PageSource], cache: bool, progress: Progress
+) -> list[Glance]:
+    """The quick pass. A file's pages must be together, and in its own order."""
+    if not pages:
+        return []
+    paths = [
+        page.image_root / page.image if page.image else page.root / page.file for page in pages
     ]
-    with ExitStack() as stack:
-        name = key(VERSION, str(dataset.root))
-        saved = stack.enter_context(closing(FileCache("text-layers", name))) if cache else None
+    names = [f"{path}#{page.position}" for path, page in zip(paths, pages, strict=True)]
+    step = "Reading text layers" if FORMATS[format].text_layer else "Opening pictures"
+    with _saved("text-layers", key(VERSION, str(pages[0].root)), cache) as saved:
         stamps = [stamp([path]) for path in paths] if saved else []
         stored = [saved and saved.get(name, stamps[place]) for place, name in enumerate(names)]
         found = [msgspec.msgpack.decode(own, type=Glance) if own else "" for own in stored]
-        new = np.flatnonzero([not own for own in stored])
-        results = each_page(dataset, pages[new], partial(_glance, dataset.format))
-        step = "Reading text layers" if FORMATS[dataset.format].text_layer else "Opening pictures"
-        for done, (place, result) in enumerate(zip(new, results, strict=True)):
-            progress(step, done / len(new))
-            found[place] = PageWords(Source.FAILED) if isinstance(result, Failure) else result
-            if saved and not isinstance(result, Failure):
-                saved.put(names[place], stamps[place], msgspec.msgpack.encode(result))
+        new = [place for place, own in enumerate(stored) if not own]
+        with closing(
+            each_page([pages[place] for place in new], partial(_glance, format))
+        ) as results:
+            for done, (place, result) in enumerate(zip(new, results, strict=True)):
+                found[place] = _FAILED if isinstance(result, Failure) else result
+                if saved and found[place] != _FAILED:
+                    saved.put(names[place], stamps[place], msgspec.msgpack.encode(result))
+                progress(step, done / len(new))
     return found
 
 
 def recognise(
-    dataset: Dataset, hashes: dict[int, str], cache: bool, progress: Progress, *, skim: bool
-) -> dict[int, PageWords]:
-    """OCR for these pages, each given with the hash of its picture."""
-    depth = "skim" if skim else "all"
-    wanted = {f"{own} {depth}": page for page, own in sorted(hashes.items(), reverse=True)}
-    with ExitStack() as stack:
-        saved = stack.enter_context(closing(FileCache("ocr", key(VERSION)))) if cache else None
-        found = {}
-        for name in wanted:
-            if saved and (content := saved.get(name, "")):
-                found[name] = msgspec.msgpack.decode(content, type=PageWords)
-            elif not saved:
-                with _LOCK:
-                    found |= {name: _RECENT[name]} if name in _RECENT else {}
-        new = sorted((page, name) for name, page in wanted.items() if name not in found)
-        pages = np.array([page for page, _ in new], np.int64)
-        results = each_page(dataset, pages, partial(_recognise, dataset.format, skim), slow=True)
-        for (_, name), result in zip(new, _timed(results, len(new), progress), strict=True):
-            found[name] = PageWords(Source.FAILED) if isinstance(result, Failure) else result
-            if found[name].source != Source.FAILED:
-                if saved:
-                    saved.put(name, "", msgspec.msgpack.encode(result))
-                with _LOCK:
-                    _RECENT[name] = found[name]
-    return {page: found[f"{own} {depth}"] for page, own in hashes.items()}
+    format: str,
+    pages: Sequence[PageSource],
+    hashes: Sequence[str],
+    cache: bool,
+    progress: Progress,
+    *,
+    skim: bool,
+) -> list[PageWords]:
+    """OCR for these pages, whose pictures have these hashes."""
+    with _saved("ocr", key(VERSION), cache and bool(pages)) as saved:
+        found, new = {}, dict[str, PageSource]()
+        for page, name in zip(pages, hashes, strict=True):
+            known = _recall(saved, f"{name} skim")
+            if not skim and (known is None or known.skimmed):
+                known = _recall(saved, f"{name} all")
+            if known:
+                found[name] = known
+            else:
+                new.setdefault(name, page)
+        work = each_page(list(new.values()), partial(_recognise, format, skim), slow=True)
+        with closing(work):
+            for name, result in zip(new, _timed(work, len(new), progress), strict=True):
+                found[name] = _FAILED if isinstance(result, Failure) else result
+                _remember(saved, f"{name} {'skim' if skim else 'all'}", found[name])
+    return [found[name] for name in hashes]
+
+
+def scanned_pages(
+    root: Path, page_counts: dict[str, int], cache: bool, progress: Progress
+) -> dict[str, dict[int, PageWords]]:
+    """For each of these PDFs, all the words of its scanned pages, by their place from 0.
+
+    In a typed document, the few pages that are mostly pictures are figures, and are left out.
+    """
+    pages = [
+        PageSource(root, file, position, root, None, False)
+        for file, count in page_counts.items()
+        for position in range(count)
+    ]
+    pairs = zip(pages, glance_at("pdf", pages, cache, progress), strict=True)
+    scans = {page: own for page, own in pairs if isinstance(own, str)}
+    counts = Counter(page.file for page in scans)
+    scans = {
+        page: own for page, own in scans.items() if 4 * counts[page.file] >= page_counts[page.file]
+    }
+    found: dict[str, dict[int, PageWords]] = {file: {} for file in page_counts}
+    words = recognise("pdf", list(scans), list(scans.values()), cache, progress, skim=False)
+    for page, own in zip(scans, words, strict=True):
+        found[page.file][page.position] = own
+    return found
+
+
+def _saved(kind: str, name: str, cache: bool) -> AbstractContextManager[FileCache | None]:
+    return closing(FileCache(kind, name)) if cache else nullcontext()
+
+
+def _recall(saved: FileCache | None, name: str) -> PageWords | None:
+    if saved is None:
+        with _LOCK:
+            return _RECENT.get(name)
+    content = saved.get(name, "")
+    return msgspec.msgpack.decode(content, type=PageWords) if content else None
+
+
+def _remember(saved: FileCache | None, name: str, words: PageWords) -> None:
+    if words.source != Source.FAILED:
+        with _LOCK:
+            _RECENT[name] = words
+        if saved:
+            saved.put(name, "", msgspec.msgpack.encode(words))
 
 
 def _timed(
@@ -105,30 +160,27 @@ def _timed(
         progress(f"{step}, {time_left(left)}" if done >= 4 else step, done / total)
 
 
-def _glance(format_name: str, pages: list[PageSource]) -> list[Glance]:
-    format, found = FORMATS[format_name], list[Glance]()
-    for page, opener in zip(pages, openers(format_name, pages, _CHECKED_SIDE), strict=True):
-        if (image := opener()) is None:
-            found.append(PageWords(Source.FAILED))
-        else:
-            words = _trusted_layer(format_name, page, image) if format.text_layer else None
-            found.append(words or _hash(image))
-    return found
+def _glance(format: str, pages: list[PageSource]) -> list[Glance]:
+    pairs = zip(pages, openers(format, pages, _CHECKED_SIDE), strict=True)
+    return [_glance_at_page(FORMATS[format], page, opener) for page, opener in pairs]
 
 
-def _trusted_layer(format_name: str, page: PageSource, image: Image.Image) -> PageWords | None:
-    from templateleak_core.words import text_layer
-    from templateleak_core.words.ink import is_blank
-
-    format = FORMATS[format_name]
+def _glance_at_page(format: Format, page: PageSource, opener: Opener) -> Glance:
     layer = format.text_layer(page) if format.text_layer else None
-    if layer is None or not text_layer.covers_page(layer, image):
-        return PageWords(Source.BLANK) if is_blank(np.asarray(image.convert("L"))) else None
-    if text_layer.looks_like_language(layer) or text_layer.says_what_is_printed(
-        layer, format.image(page, PICTURE_SIDE) or image
+    sound = layer is not None and looks_like_language(layer)
+    words = layer and PageWords.of(Source.TEXT_LAYER, layer.texts, layer.corners, layer.turn)
+    if layer and words and sound and not layer.over_picture and len(layer.texts) >= _PLAINLY_TYPED:
+        return words
+    if (image := opener()) is None:
+        return _FAILED
+    if (
+        layer
+        and words
+        and covers_page(layer, image)
+        and (sound or says_what_is_printed(layer, format.image(page, PICTURE_SIDE) or image))
     ):
-        return PageWords.of(Source.TEXT_LAYER, *layer)
-    return None
+        return words
+    return _hash(image)
 
 
 def _hash(image: Image.Image) -> str:

@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
+from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
 from PIL import Image
 from rapidfuzz import fuzz
 
 from templateleak_core.formats.base import TextLayer
-from templateleak_core.words.ink import marks_inside_and_outside
 
 _FEW_MARKS = 25
 _SPOT_CHECKS = 8
@@ -18,6 +19,8 @@ _PLAUSIBLE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 
 def covers_page(layer: TextLayer, image: Image.Image) -> bool:
     """Not if most of what is printed lies outside it, as with a stamp or an archive's notice."""
+    from templateleak_core.words.ink import marks_inside_and_outside  # It brings OpenCV.
+
     inside, outside = marks_inside_and_outside(np.asarray(image.convert("L")), layer.corners)
     return bool(layer.texts) and outside <= max(inside, _FEW_MARKS)
 
@@ -25,13 +28,15 @@ def covers_page(layer: TextLayer, image: Image.Image) -> bool:
 def looks_like_language(layer: TextLayer) -> bool:
     """Whether it is plainly not garbled. Text in a script that OCR does not read is trusted."""
     text = unicodedata.normalize("NFKD", " ".join(layer.texts))
-    broken = sum(
-        unicodedata.category(sign) in ("Cc", "Co", "Cn") or sign == "\ufffd" for sign in text
-    )
-    letters = [sign for sign in text if sign.isalpha()]
-    if 20 * broken > len(text) or 3 * sum(map(str.isalnum, text)) < len(text):
+    signs = Counter(text)
+
+    def count(test: Callable[[str], bool]) -> int:
+        return sum(times for sign, times in signs.items() if test(sign))
+
+    broken = count(lambda sign: unicodedata.category(sign) in ("Cc", "Co", "Cn")) + signs["\ufffd"]
+    if 20 * broken > len(text) or 3 * count(str.isalnum) < len(text):
         return False
-    if 2 * sum(sign > "\u036f" for sign in letters) > len(letters):
+    if 2 * count(lambda sign: sign.isalpha() and sign > "\u036f") > count(str.isalpha):
         return True
     words = re.findall(r"[A-Za-z]{3,}", re.sub("[\u0300-\u036f]", "", text))
     plausible = [

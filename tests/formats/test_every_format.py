@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from templateleak_core import InputError, audit, load
-from templateleak_core.formats.registry import page_text
+from templateleak_core.words.reading import annotated_text
 from tests.formats.same_audit import assert_same
 from tests.formats.writers import WRITERS, put
 
@@ -69,7 +69,7 @@ def test_text_is_kept(name, line, tmp_path):
     WRITERS[name](tmp_path)
     for dataset in (load(tmp_path), load(tmp_path)):
         page = int(np.argmax(dataset.box_counts))
-        assert page_text(dataset, page).splitlines() == [line] * 10
+        assert annotated_text(dataset, page).splitlines() == [line] * 10
 
 
 def damage(data, rng):

@@ -8,7 +8,8 @@ import pytest
 from PIL import Image
 
 from templateleak_core import audit, load
-from templateleak_core.formats.registry import page_image, page_text
+from templateleak_core.formats.registry import page_image
+from templateleak_core.words.reading import annotated_text
 from tests.builders import coco, write_json, write_shard
 from tests.formats import writers
 from tests.formats.same_audit import assert_same
@@ -63,7 +64,7 @@ def test_label_studio_ocr_rotation_and_several_annotations(tmp_path):
         write_json(tmp_path / "e.json", [{"id": 7, "annotations": annotations, "data": data}])
     )
     assert dataset.boxes.xywh.tolist() == [pytest.approx([60, 20, 40, 20])]
-    assert (dataset.page_name(0), dataset.classes, page_text(dataset, 0)) == (
+    assert (dataset.page_name(0), dataset.classes, annotated_text(dataset, 0)) == (
         "a.png",
         ("Date",),
         "1 May",
@@ -81,7 +82,10 @@ def test_tagged_words_become_entities_that_the_questions_signal_reads(tmp_path):
         table = pa.Table.from_pylist([row]).replace_schema_metadata(metadata)
         pq.write_table(table, tmp_path / f"{split}.parquet")
     dataset = load(tmp_path)
-    assert (dataset.classes, page_text(dataset, 0)) == (("other", "question"), "Full name:\nAnn")
+    assert (dataset.classes, annotated_text(dataset, 0)) == (
+        ("other", "question"),
+        "Full name:\nAnn",
+    )
     assert dataset.page_boxes(0)[0].tolist() == pytest.approx([0.1, 0.1, 0.4, 0.05])
     assert audit(dataset, signal="questions").overlap.fraction == 1
 
@@ -103,7 +107,7 @@ def test_coco_text_and_metadata_and_a_pdfs_text_layer(tmp_path, demo):
         "Acme",
     )
     assert list(dataset.fields) == ["vendor"]
-    assert "Page 1" in page_text(demo, 0)
+    assert "Page 1" in " ".join(demo.words(0)["text"])
 
 
 @pytest.mark.parametrize(
