@@ -43,7 +43,7 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     search = st.text_input(
         "Search",
         key=f"search_{scope}",
-        placeholder="Page or document name",
+        placeholder="A name, or words on the page",
         persist_state="session",
     ).strip()
     ranking = st.selectbox("Rank by", RANKINGS, key="ranking", persist_state="session")

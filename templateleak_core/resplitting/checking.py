@@ -23,7 +23,7 @@ from templateleak_core.settings import DEFAULT_SIGNAL, Settings
 from templateleak_core.signals.registry import signal_named
 from templateleak_core.signals.wording import FixedWording
 from templateleak_core.words.page import Source
-from templateleak_core.words.table import can_have_words, pictures_left_out
+from templateleak_core.words.reading import can_have_words, pictures_left_out
 from templateleak_core.workspace.cache import key
 
 _DRAWN_PAGE = re.compile(r"_page_(\d{1,9})$")

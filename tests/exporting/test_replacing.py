@@ -60,7 +60,11 @@ def test_the_users_files_stay_in_place_and_ours_go(source, export, out, tmp_path
     (out / "runs" / "empty").mkdir()
     (out / "runs").chmod(0o700)
     result = export(seed=5)
-    assert files(out) == files(export(seed=5, to=tmp_path / "fresh").out) | mine
+    found, fresh = files(out), files(export(seed=5, to=tmp_path / "fresh").out) | mine
+    # A workbook holds the time at which it was written, and the export's list holds its checksum.
+    timed = {"boxes.xlsx", ".templateleak-export"} if "boxes.xlsx" in fresh else set()
+    assert found.keys() == fresh.keys()
+    assert {name for name in found if found[name] != fresh[name]} <= timed
     assert ((out / "runs" / "empty").is_dir(), (out / "runs").stat().st_mode & 0o777) == (1, 0o700)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["fresh", "out", "set"]
     assert not any("Moved" in warning for warning in result.warnings)

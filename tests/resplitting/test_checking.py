@@ -14,7 +14,7 @@ from templateleak_core.progress import silent
 from templateleak_core.resplitting import resplit as planning
 from templateleak_core.resplitting.checking import source_pages
 from templateleak_core.settings import STRATEGIES, Splitting
-from templateleak_core.words import pictures, table
+from templateleak_core.words import pictures, reading
 from tests.builders import coco, form, text_field, write_coco, write_json, write_pdf
 from tests.signals.scans import CHANGES, fields, picture
 
@@ -136,8 +136,8 @@ def test_the_export_is_not_read_with_ocr_again(tmp_path):
 @pytest.mark.parametrize("limit", ["MOST_OCR_PAGES", "MOST_PICTURES"])
 def test_the_export_reads_no_picture_that_its_source_left_out(limit, tmp_path, monkeypatch):
     """The source has eight pictures, and the export is small enough to have its own read."""
-    monkeypatch.setattr(table, "MOST_OCR_PAGES", 7)
-    monkeypatch.setattr(table, limit, 7)
+    monkeypatch.setattr(reading, "MOST_OCR_PAGES", 7)
+    monkeypatch.setattr(reading, limit, 7)
     rng, steps = np.random.default_rng(2), []
     train = {f"old{'x' * n}.png": fields(rng) for n in range(5)}
     test = {"twin.png": train["old.png"], "one.png": fields(rng), "other.png": fields(rng)}

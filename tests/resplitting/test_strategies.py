@@ -45,10 +45,8 @@ def test_it_is_seeded_and_keeps_the_class_balance(demo):
 
 
 def test_filter_test_and_prune_train(demo):
-    old = audit(demo, signal="layout").pages()
-    filtered, pruned = (
-        resplit(demo, signal="layout", strategy=s) for s in ("filter-test", "prune-train")
-    )
+    old = audit(demo).pages()
+    filtered, pruned = (resplit(demo, strategy=s) for s in ("filter-test", "prune-train"))
     kept = filtered.pages()["split"] != "dropped"
     assert kept.equals((old["split"] != "test") | (old["slice"] == "novel").fillna(False))
     assert f"Keeps {(old['slice'] == 'novel').sum()} of" in cost(filtered).sentence
