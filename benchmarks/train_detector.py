@@ -2,6 +2,7 @@
 
 import argparse
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from templateleak_core.loading.load import load
@@ -26,16 +27,17 @@ def main() -> None:
         # ultralytics insists on validating, so it gets one training page. The last epoch is kept.
         trainer = DetectorTrainer(learner, dataset, Path(folder))
         trainer.fit(Run("demo", 1, pages, pages[:1], [], 0), Path(folder), lambda *_: None)
-        save(Path(folder) / "run" / "weights" / "last.pt", size, given.out)
+        save(Path(folder) / "run" / "weights" / "last.pt", size, dataset.classes, given.out)
 
 
-def save(checkpoint: Path, image_size: int, out: Path) -> None:
-    """Keep the weights and the size that they expect, and none of this run's paths."""
+def save(checkpoint: Path, image_size: int, classes: Sequence[str], out: Path) -> None:
+    """Keep the weights, their image size and the classes' names, and none of this run's paths."""
     import torch
     import ultralytics
 
     network, settings = ultralytics.YOLO(checkpoint).model, {"task": "detect", "imgsz": image_size}
     network.args, network.pt_path = settings, None
+    network.names = dict(enumerate(classes))
     network.yaml.pop("yaml_file", None)
     torch.save({"model": network.cpu().half(), "train_args": settings}, out)
 
