@@ -40,7 +40,6 @@ def audit_export(export: Export, written: Dataset, before: Audit) -> tuple[Audit
     """Return its audit under the plan's settings, its audit under the defaults, and warnings."""
     # The cache holds OCR by the picture's content, so no exported page is read twice.
     written, settings = replace(written, cached=before.cached), _settings_for(written, before)
-    unread = _unread_pictures(export, written, before)
     default = with_signal(settings, written, signal_named(DEFAULT_SIGNAL))
     fields, notes = before.signal.fields(written) if before.signal.fields else [None], []
     if before.signal.lacks(written) or settings.grouping.field not in fields:
@@ -51,7 +50,8 @@ def audit_export(export: Export, written: Dataset, before: Audit) -> tuple[Audit
         )
 
     def audit(own: Settings) -> Audit:
-        if own.grouping.signal == DEFAULT_SIGNAL and unread.any():
+        by_default = own.grouping.signal == DEFAULT_SIGNAL
+        if by_default and (unread := _unread_pictures(export, written, before)).any():
             return _audit_without_pictures(written, unread, own, export.progress)
         return Auditor(written, cache=before.cached).audit(own, export.progress)
 
