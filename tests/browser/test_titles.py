@@ -27,7 +27,7 @@ def test_a_title_leads_to_its_marked_page(tab, url, funds, tmp_path):
     Image.new("RGB", (600, 800), "white").save(scan := tmp_path / "scan.pdf")
     tab.get_by_role("button", name="Open another").click()
     tab.locator("input[type=file]").set_input_files(scan)
-    expect(tab.get_by_role("alert")).to_contain_text("scan.pdf: has no text layer")
+    expect(tab.get_by_role("alert")).to_contain_text("scan.pdf: has no text that could be read")
 
 
 def test_cross_validation_by_document_stands_beside_that_by_template(tab, url, funds):

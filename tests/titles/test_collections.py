@@ -130,7 +130,7 @@ def test_documents_that_cannot_be_compared_are_named(funds):
     paper.save()
     result = audit(load(funds), signal="headings")
     assert "compared by the titles detected" in result.warnings[0]
-    assert "scan.pdf: has no text layer" in result.warnings[1]
+    assert "scan.pdf: has no text that could be read" in result.warnings[1]
     assert "under 3 headings beside names and dates: test/pdf/letter.pdf" in result.warnings[2]
     assert result.pages().set_index("page")["slice"]["scan.pdf#1"] == "empty"
 
