@@ -1,7 +1,6 @@
 import os
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 
@@ -9,7 +8,7 @@ from templateleak_core import InputError, audit, load
 from templateleak_core.execution.executor import executor
 from templateleak_core.execution.task import SECONDS_VARIABLE, Task
 from templateleak_core.formats import pdf_fields
-from templateleak_core.formats.registry import FORMATS
+from templateleak_core.words import pictures
 from tests.builders import text_field, write_pdf
 from tests.execution import troubles
 from tests.formats.same_audit import assert_same
@@ -88,7 +87,7 @@ def test_a_damaged_cache_of_pdfs_is_rebuilt(damage, reads, tmp_path, home):
 
 def test_a_signal_names_the_pages_that_it_could_not_read(tmp_path, monkeypatch):
     write_pdfs(tmp_path)
-    monkeypatch.setitem(FORMATS, "pdf", replace(FORMATS["pdf"], text=troubles.troubled_text))
+    monkeypatch.setattr(pictures, "_glance", troubles.troubled_glance)
     dataset = load(tmp_path)
     assert any(w.endswith("or text: later.pdf#1.") for w in audit(dataset, signal="text").warnings)
 

@@ -6,6 +6,7 @@ import re
 from functools import cached_property
 
 from templateleak_core.formats import pdf_fields
+from templateleak_core.words.page import PageWords, Source
 
 read_fields = pdf_fields.read_fields
 
@@ -24,9 +25,10 @@ def read_troubled(path):
     return read_fields(path)
 
 
-def troubled_text(pages):
+def troubled_glance(format_name, pages):
     misbehave(pages[0].file.replace("later", "crash"))
-    return ["words"] * len(pages)
+    corners = [[0.1, 0.1, 0.2, 0.2]]
+    return [PageWords.of(Source.TEXT_LAYER, ["words"], corners)] * len(pages)
 
 
 class Model:
