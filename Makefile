@@ -29,12 +29,14 @@ benchmark: browser
 	$(BIN)/python -m benchmarks.pdfs
 	$(BIN)/python -m benchmarks.evaluate $(ARGS)
 	$(BIN)/python -m benchmarks.aligned
+	$(BIN)/python -m benchmarks.words
 
 # Trains the demo's two detectors from nothing, and writes their predictions for its test split.
 demo-models: detector
 	mkdir -p build
 	demo=$$($(BIN)/templateleak demo) && for size in small large; do \
-		$(BIN)/python -m benchmarks.train_detector "$$demo" --size $$size --epochs 20 --out build/$$size.pt && \
+		$(BIN)/python -m benchmarks.train_detector "$$demo" --size $$size --epochs 45 --image-size 512 \
+			--out build/$$size.pt && \
 		$(BIN)/templateleak predict "$$demo" --model build/$$size.pt --out build/$$size.json && \
 		gzip -9nc build/$$size.json > assets/demo/$$size.json.gz || exit 1; \
 	done

@@ -2,14 +2,15 @@
 
     python -m benchmarks.audit [FOLDER] [--runs 3] [--tenfold]
 
-The data set is generated in FOLDER unless it is there already. Each line gives the error in the
-overlap, in points at each τ, against an all-pairs computation that shares no code with the audit.
+The data set is generated in FOLDER unless it is there already. Under the layout signal, each line
+gives the error in the overlap, in points at each τ, against an all-pairs computation that shares no
+code with the audit.
 """
 
 import tempfile
 from functools import partial
 
-from benchmarks.processes import Measured, audit, generated, measure, median, parser
+from benchmarks.processes import LAYOUT, Measured, audit, generated, measure, median, parser
 
 LIBRARIES = ("rensa", "datasketch")
 TITLES = ("parquet", "COCO JSON", "parquet, seen before", *(f"{name} script" for name in LIBRARIES))
@@ -29,24 +30,29 @@ def main() -> None:
     exact = overlaps(script("all-pairs"))
     print("Exact overlap:", *(f"{fraction:.2%}" for fraction in exact))
     with tempfile.TemporaryDirectory() as home:
-        audit(parquet, home=home)  # Compiles the kernels and fills the cache.
+        audit(parquet, LAYOUT, home=home)  # Compiles the kernels and fills the cache.
+        audit(parquet, home=home)
         # By turns, since the machine's speed drifts.
         turns = [
             (
-                audit(parquet),
-                audit(folder / "coco"),
-                audit(parquet, home=home),
+                audit(parquet, LAYOUT),
+                audit(folder / "coco", LAYOUT),
+                audit(parquet, LAYOUT, home=home),
                 *map(script, LIBRARIES),
+                audit(parquet),
+                audit(parquet, home=home),
             )
             for _ in range(runs)
         ]
-    medians = [median(own) for own in zip(*turns, strict=True)]
+    *medians, default, default_again = [median(own) for own in zip(*turns, strict=True)]
     ours = medians[0]
     for title, run in zip(TITLES, medians, strict=True):
         errors = (f"{100 * (a - b):+7.2f}" for a, b in zip(overlaps(run), exact, strict=True))
         print(f"{title:<22}{run} {run.seconds / ours.seconds:6.1f}× ", *errors, flush=True)
+    for title, run in (("default signal", default), ("default, seen before", default_again)):
+        print(f"{title:<22}{run} {medians[-1].seconds / run.seconds:6.1f}× quicker than datasketch")
     if arguments.tenfold:
-        large = audit(generated(folder / "tenfold", "--scale=10", "--no-coco") / "parquet")
+        large = audit(generated(folder / "tenfold", "--scale=10", "--no-coco") / "parquet", LAYOUT)
         ratios = large.seconds / ours.seconds, large.gigabytes / ours.gigabytes
         print(
             f"{'ten times the size':<22}{large} {ratios[0]:6.1f}× and {ratios[1]:.1f}× the memory"

@@ -62,7 +62,7 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as home, chromium() as browser:
         with server(home) as url:
-            visit(tab := new_tab(browser), f"{url}/permutation?data={data}")
+            visit(tab := new_tab(browser), f"{url}/permutation?data={data}&signal=layout")
             show("move τ", [drag(tab, "Similarity", -8) for _ in range(7)])
             show("change B", [drag(tab, "Bins B", 5) for _ in runs])
             go_to(tab, "Clusters")

@@ -1,10 +1,13 @@
 """Make up filled-in forms as lines of text with their places, and write them as COCO.
 
+    python -m benchmarks.paperwork FOLDER PAGES
+
 A template has a heading, labels, a table and small print. Each page fills in its own values, has a
 table of its own length, and is shifted, scaled and tilted. Templates draw their labels from one
 stock, and several share each paragraph of small print, word for word and at the same place.
 """
 
+import argparse
 import json
 import math
 from dataclasses import dataclass
@@ -114,3 +117,11 @@ def write_paperwork(
         }
         (folder / f"{split}.json").write_text(json.dumps(content))
     return truth
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("pages", type=int)
+    arguments = parser.parse_args()
+    write_paperwork(arguments.folder, arguments.pages, arguments.pages // 10)

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+LAYOUT = "--signal=layout"
+
 
 @dataclass(frozen=True)
 class Measured:

@@ -1,4 +1,4 @@
-"""Time audits of the data sets and settings that are hardest for the join.
+"""Time audits of the data sets and settings that are hardest for the exact join.
 
 python -m benchmarks.worst_cases [FOLDER]
 """
@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.generate import Pages, random_boxes, write_parquet
-from benchmarks.processes import audit, generated, parser
+from benchmarks.processes import LAYOUT, audit, generated, parser
 
 
 def write_copies(folder: Path, count: int, size: int, edit_rate: float) -> Path:
@@ -34,9 +34,11 @@ def main() -> None:
     }
     for title, case in cases.items():
         with tempfile.TemporaryDirectory() as folder:
-            print(f"{title:<28}{audit(write_copies(Path(folder), *case), runs=3)}", flush=True)
+            print(
+                f"{title:<28}{audit(write_copies(Path(folder), *case), LAYOUT, runs=3)}", flush=True
+            )
     for options in ("--bins=16", "--bins=8", "--bins=4", "--tau=0.3", "--tau=0.05"):
-        print(f"{'487k pages, ' + options:<28}{audit(full, options)}", flush=True)
+        print(f"{'487k pages, ' + options:<28}{audit(full, LAYOUT, options)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ def ocr_estimate(
 
     interval, total = binomtest(added, len(pages)).proportion_ci(), int(left_out.sum())
     return [
-        f"{opening} found {added} more with a {roles.reference} template. So reading them all would "
+        f"{opening} found {added} more with a {roles.reference} template. Reading them all would "
         f"add about {added / len(pages) * total:,.0f} pages to the overlap (95% interval "
         f"{interval.low * total:,.0f} to {interval.high * total:,.0f}), or more, since a sample "
         "misses rare templates."

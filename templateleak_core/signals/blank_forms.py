@@ -22,7 +22,7 @@ from templateleak_core.words.reading import word_table
 from templateleak_core.workspace import cache as disk
 
 VERSION = 1
-TAU = 0.8
+TAU = 0.82
 _SHORTFALL_COST = 2.0
 _FEWEST_FIELDS, _EMPTY_SHARE = 3, 0.8
 _NEIGHBOURS_TRIED = 4

@@ -37,6 +37,8 @@ from templateleak_core.words.reading import pictures_left_out, pictures_unfetche
 TAU = 0.8
 _SUPPORTED_WORDING = 0.35
 """What is asked of the wording when the boxes or the company's name agree too."""
+_SET_AGAIN = 0.95
+"""This share of the same words is enough wherever they lie: a form can be set in type again."""
 _COINCIDING = 0.99
 """Boxes this alike are enough whatever the wording, since a form can be translated."""
 _DISTINCT_COLUMNS = 4.5
@@ -129,6 +131,9 @@ def _decide(parts: Parts, first: Ints, second: Ints, found: dict[str, Floats]) -
     read = parts.read[first] & parts.read[second]
     others = np.where(read, np.fmin(others, of(wording.SIGNAL, _SUPPORTED_WORDING)), others)
     best = np.fmax(of(wording.SIGNAL), others)
+    if parts.wording:
+        same = parts.wording.same_words(first, second) * read
+        best = np.fmax(best, np.interp(same, [_SET_AGAIN - 0.25, _SET_AGAIN, 1], [0, TAU, 0.9]))
     if parts.blank_forms:
         strict = parts.blank_forms.score(
             first, second, *map(found.__getitem__, ("aligned", "wording", "text"))
@@ -297,7 +302,7 @@ def lay_on(dataset: Dataset, first: int, second: int) -> Floats | None:
 
 SIGNAL = Signal(
     name="combined",
-    version=101
+    version=103
     + blank_forms.VERSION
     + sum(signal.version for signal in (wording.SIGNAL, aligned.SIGNAL, text.SIGNAL, image.SIGNAL)),
     default_tau=TAU,

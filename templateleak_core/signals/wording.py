@@ -112,6 +112,10 @@ class FixedWording(Features):
         """The share of all their words that two pages have in place, filled-in values too."""
         return self._shares(first, second, self.first_weights)[:, 0].round(6)
 
+    def same_words(self, first: Ints, second: Ints) -> Floats:
+        """The share of the wordier page's tokens that the other has too, wherever they lie."""
+        return _same_words(first.astype(np.int64), second.astype(np.int64), self._columns)
+
     def anchors(self, first: int, second: int) -> tuple[Ints, Ints]:
         """The rows of the anchored tokens on each page, in pairs."""
         if self.digests[first] > self.digests[second]:
@@ -311,6 +315,23 @@ def _pair_shares(first: Ints, second: Ints, columns: Columns, weights: Reals) ->
     for pair in range(len(first)):
         a, b = first[pair], second[pair]
         shares[pair, 0], shares[pair, 1] = _shares(a, b, _partners(a, b, columns), columns, weights)
+    return shares
+
+
+@kernel
+def _same_words(first: Ints, second: Ints, columns: Columns) -> Floats:
+    offsets, ids, _, _, orders = columns
+    shares = np.zeros(len(first))
+    for pair in range(len(first)):
+        a, a_end = offsets[first[pair]], offsets[first[pair] + 1]
+        b, b_end = offsets[second[pair]], offsets[second[pair] + 1]
+        i, j, shared = a, b, 0
+        while i < a_end and j < b_end:
+            left, right = ids[a + orders[i]], ids[b + orders[j]]
+            shared += left == right
+            i += left <= right
+            j += right <= left
+        shares[pair] = shared / max(a_end - a, b_end - b, 1)
     return shares
 
 

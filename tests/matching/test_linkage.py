@@ -32,18 +32,33 @@ def test_a_chain_is_broken_but_the_gate_still_sees_it(tmp_path):
     train, valid, test = form(*range(20)), form(*range(1, 21)), form(*range(3, 23))
     dataset = load(write_coco(tmp_path, train={"a": train}, valid={"b": valid}, test={"c": test}))
     fractions = [
-        audit(dataset, linkage=k).overlap.fraction for k in ("single", "average", "complete")
+        audit(dataset, signal="layout", linkage=k).overlap.fraction
+        for k in ("single", "average", "complete")
     ]
     assert fractions == [1, 0, 0]
-    assert main(["audit", str(tmp_path), "--linkage", "complete", "--fail-above", "0.5"]) == 1
+    assert (
+        main(
+            [
+                "audit",
+                str(tmp_path),
+                "--signal",
+                "layout",
+                "--linkage",
+                "complete",
+                "--fail-above",
+                "0.5",
+            ]
+        )
+        == 1
+    )
 
 
 def test_a_component_past_the_limit_is_an_error_or_leaves_the_sweep(tmp_path, monkeypatch):
     monkeypatch.setattr(ours, "MAX_DISTINCT", 2)
     pages = {f"page{n}x": form(*range(n, n + 6)) for n in range(3)}
     dataset = load(write_coco(tmp_path, train=pages, test={"t": form(50)}))
-    result = audit(dataset, linkage="average")
+    result = audit(dataset, signal="layout", linkage="average")
     assert [outcome.tau for outcome in result.sweep] == [0.8, 0.95]
     assert "leaves out τ = 0.5, 0.6" in result.warnings[0]
     with pytest.raises(InputError, match="3 different pages"):
-        audit(dataset, linkage="average", tau=0.6)
+        audit(dataset, signal="layout", linkage="average", tau=0.6)

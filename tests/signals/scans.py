@@ -4,7 +4,7 @@ import io
 import string
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont
+from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont, ImageOps
 
 from templateleak_core import load
 from tests.builders import SIDE, coco, write_json
@@ -88,6 +88,7 @@ CHANGES = {
     "brighter": lambda image: ImageEnhance.Brightness(image).enhance(1.4),
     "mirrored": lambda image: image.transpose(Image.Transpose.FLIP_LEFT_RIGHT),
     "upside-down": lambda image: image.transpose(Image.Transpose.FLIP_TOP_BOTTOM),
+    "padded": lambda image: ImageOps.expand(image.resize((420, 560)), (140, 200, 40, 40), 0),
     "turned": lambda image: image.rotate(180),
 }
 

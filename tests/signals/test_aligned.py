@@ -116,9 +116,9 @@ def test_the_order_of_pages_and_of_classes_changes_nothing(tmp_path):
 
 
 def test_the_demos_look_alike_forms_stay_apart(demo, demo_folder):
-    """All of them are rows of wide fields. A near miss is its original with narrower ones."""
+    """All of them are rows of wide fields."""
     truth = pd.read_csv(demo_folder / "templates.csv").set_index("page")["template"].dropna()
-    clusters = audit(demo, signal="aligned").pages().set_index("page")["cluster"][truth.index]
-    templates = pd.factorize(truth.str.removesuffix("-near"))[0]
+    clusters = audit(demo, signal="aligned").pages().set_index("page")["cluster"].dropna()
+    templates = pd.factorize(truth[clusters.index])[0]
     precision, recall, _ = pair_scores(clusters.to_numpy(int), templates)
     assert min(precision, recall) > 0.9

@@ -13,9 +13,10 @@ from tests.signals.scans import CHANGES, fields, lines, picture, scanned, twins,
 def test_each_pair_is_judged_by_what_it_has(tmp_path):
     rng = np.random.default_rng(0)
     texts, boxes = {}, {}
-    for name in ("scan", "relative", "copy"):
+    for name in ("scan", "reset", "relative", "copy"):
         texts[f"of-{name}"], boxes[f"of-{name}"] = lines(rng, 20), fields(rng)
-    texts |= {"scan": texts["of-scan"]} | {name: lines(rng, 20) for name in ("relative", "copy")}
+    texts |= {"scan": texts["of-scan"], "reset": texts["of-reset"]}
+    texts |= {name: lines(rng, 20) for name in ("relative", "copy")}
     boxes["scan"] = scanned_in_order(boxes["of-scan"], rng)
     boxes["relative"] = boxes["of-relative"][2:] + fields(rng, 2)
     page = picture(rng, 12)
@@ -27,7 +28,7 @@ def test_each_pair_is_judged_by_what_it_has(tmp_path):
     }
     dataset = worded(tmp_path, splits, boxes)
     assert "relative" in twins(audit(dataset, signal="aligned"))
-    assert twins(audit(dataset)) == {name: f"of-{name}" for name in ("scan", "copy")}
+    assert twins(audit(dataset)) == {name: f"of-{name}" for name in ("scan", "reset", "copy")}
 
 
 def scanned_in_order(boxes, rng):

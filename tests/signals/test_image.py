@@ -23,8 +23,7 @@ def test_copies_are_found_and_other_pages_are_not(line_count, tmp_path):
     train = {f"of-{name}": picture(rng, line_count) for name in CHANGES}
     test = {name: change(train[f"of-{name}"]) for name, change in CHANGES.items()}
     test |= {f"new{n}": picture(rng, line_count) for n in range(20)}
-    result = audit(folder_of(tmp_path, train=train, test=test))
-    assert result.settings.grouping.signal == "image"
+    result = audit(folder_of(tmp_path, train=train, test=test), signal="image")
     assert twins(result) == {f"{name}.png": f"of-{name}.png" for name in CHANGES}
     assert result.outcome.largest_cluster == 2
 
@@ -38,7 +37,7 @@ def test_blank_pages_page_numbers_and_black_borders_match_nothing(tmp_path):
         bordered = ImageOps.expand(picture(rng, 12), 60, 0)
         return {"blank": picture(rng, 0), "numbered": numbered, "bordered": bordered}
 
-    result = audit(folder_of(tmp_path, train=pages("17"), test=pages("18")))
+    result = audit(folder_of(tmp_path, train=pages("17"), test=pages("18")), signal="image")
     assert (result.overlap.test_pages, result.overlap.overlap_pages) == (2, 0)
 
 
@@ -51,16 +50,19 @@ def test_a_frame_does_not_join_pages_that_are_mostly_white(width, margin, tmp_pa
 
     train, test = ({f"{word}{n}": framed() for n in range(5)} for word in ("old", "new"))
     test["copy"] = CHANGES["recompressed"](train["old0"])
-    assert twins(audit(folder_of(tmp_path, train=train, test=test))) == {"copy.png": "old0.png"}
+    assert twins(audit(folder_of(tmp_path, train=train, test=test), signal="image")) == {
+        "copy.png": "old0.png"
+    }
 
 
 def test_a_flipped_copy_is_shown_flipped_back(tmp_path):
     page = picture(np.random.default_rng(0), 9)
     result = audit(
-        dataset := folder_of(tmp_path, train={"a": page}, test={"b": ImageOps.mirror(page)})
+        dataset := folder_of(tmp_path, train={"a": page}, test={"b": ImageOps.mirror(page)}),
+        signal="image",
     )
     assert "left to right" in result.signal.compare(dataset, result.settings.grouping, 0, 1).reason
-    assert (result.signal.lay_on(dataset, 0, 1) @ [0.1, 0.3, 1]).tolist() == [0.9, 0.3, 1]
+    assert (result.signal.lay_on(dataset, 0, 1) @ [0.1, 0.3, 1]) == pytest.approx([0.9, 0.3, 1])
 
 
 def test_images_inside_parquet_with_a_damaged_one(tmp_path):

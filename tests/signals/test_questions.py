@@ -32,7 +32,11 @@ def test_clusters_equal_brute_force(seed, tmp_path):
         for a, b in combinations(sets, 2)
     }
     for tau in (0.3, 0.5, 0.7, 0.75, 1.0):
-        groups = audit(dataset, tau=tau, permutations=1).pages().groupby("cluster")["page"]
+        groups = (
+            audit(dataset, signal="questions", tau=tau, permutations=1)
+            .pages()
+            .groupby("cluster")["page"]
+        )
         wanted = brute_force.clusters(dict.fromkeys(sets, "a box"), scores, tau)
         assert {frozenset(names) for _, names in groups} == wanted
 
@@ -42,7 +46,7 @@ def test_case_and_punctuation_do_not_count_and_the_pair_shows_its_questions(tmp_
         "train/a": ["DATE:", "Brand / Name", "Nº", "--", "<b>Only</b>"],
         "test/b": ["date", "brand name", "no", "Date"],
     }
-    result = audit(write_forms(tmp_path, forms))
+    result = audit(write_forms(tmp_path, forms), signal="questions")
     assert (result.settings.grouping.signal, result.settings.tau) == ("questions", 0.7)
     assert result.pages()["similarity"].max() == 0.75
     html = PairView(result, 0, 1).side_by_side()

@@ -75,7 +75,7 @@ def test_pdfs_with_no_fields_match_by_their_text_layer_and_show_the_wording(tmp_
 
 def test_it_needs_text(tmp_path):
     dataset = load(write_coco(tmp_path, train={"a": form(1)}))
-    with pytest.raises(InputError, match="needs boxes with text, or PDFs"):
+    with pytest.raises(InputError, match="needs boxes with text, or page images"):
         audit(dataset, signal="text")
 
 

@@ -19,8 +19,8 @@ DELIVERY = [
 LIBRARY = [
     ("County Library Membership Card", 90, 30),
     ("Family name", 50, 90),
-    ("Home address", 50, 130),
     ("Favourite branch", 250, 90),
+    ("Home address", 50, 130),
     ("Renewal month", 250, 130),
     ("Books borrowed", 50, 190),
 ]
