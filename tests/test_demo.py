@@ -114,3 +114,10 @@ def test_it_is_the_same_each_time_and_leaves_an_older_demo_alone(demo_folder):
     older.write_text("page,template\n")
     assert files(ensure_demo()) == files(demo_folder)
     assert older.read_text() == "page,template\n"
+
+
+def test_the_default_recovers_every_template(demo, demo_folder):
+    true = pd.read_csv(demo_folder / "templates.csv").set_index("page")["template"]
+    clusters = audit(demo).pages().set_index("page")["cluster"].dropna()
+    assert sorted(clusters.index) == sorted(true.index)
+    assert pd.factorize(clusters)[0].tolist() == pd.factorize(true[clusters.index])[0].tolist()

@@ -2,6 +2,7 @@
 
 import pytest
 
+from benchmarks.grading import GRADERS
 from templateleak_core import audit, load
 from templateleak_core.review.known_groups import pair_scores, read_groups
 
@@ -47,7 +48,7 @@ def test_irs_forms_figures(irs, bins, tau, counts, mean, std):
 
 
 def test_invoices(real_data):
-    result = audit(load(real_data("invoices-coco")))
+    result = audit(load(real_data("invoices-coco")), signal="layout")
     assert result.dataset.summary().to_numpy().tolist() == [
         [475, 475, 475, 4_028],
         [144, 144, 144, 1_011],
@@ -58,13 +59,13 @@ def test_invoices(real_data):
 
 
 def test_the_layout_signal_finds_one_scanned_page(real_data):
-    overlap = audit(load(real_data("naf-scans"))).overlap
+    overlap = audit(load(real_data("naf-scans")), signal="layout").overlap
     assert (overlap.overlap_pages, overlap.test_pages) == (1, 99)
 
 
 def test_funsd(real_data):
     dataset = load(real_data("funsd"))
-    result = audit(dataset, permutations=20_000)
+    result = audit(dataset, signal="questions", permutations=20_000)
     leaking = result.pages().query("slice == 'overlap'")["page"].str.removesuffix(".png")
     assert " ".join(sorted(leaking)) == (
         "82253362_3364 82254765 82837252 83996357 86075409_5410 87093315_87093318 87147607 87428306"
@@ -77,12 +78,12 @@ def test_funsd(real_data):
     )
     assert (test.null_mean, test.null_std) == pytest.approx((0.216, 0.050), abs=0.004)
     for linkage in ("average", "complete"):
-        assert audit(dataset, linkage=linkage).outcome.largest_cluster == 4
+        assert audit(dataset, signal="questions", linkage=linkage).outcome.largest_cluster == 4
 
 
 def test_sroie(real_data):
     dataset = load(real_data("sroie"))
-    result = audit(dataset)
+    result = audit(dataset, signal="business")
     assert 253 <= result.overlap.overlap_pages <= 260
     assert (result.overlap.test_pages, result.leaks["same_file"].pages) == (347, 7)
     assert (result.sweep[-1].overlap.overlap_pages, result.sweep[-1].cluster_count) == (253, 307)
@@ -91,7 +92,7 @@ def test_sroie(real_data):
 
 
 def test_cheques(real_data):
-    result = audit(dataset := load(real_data("cheques-yolo")))
+    result = audit(dataset := load(real_data("cheques-yolo")), signal="layout")
     assert dataset.summary()[["pages", "boxes"]].to_numpy().tolist() == [
         [114, 537],
         [28, 118],
@@ -121,3 +122,13 @@ def test_the_robust_signals_link_more_years_and_no_two_forms(irs):
     for signal in ("aligned", "combined"):
         more, forms = linked(signal)
         assert (more > years, forms) == (True, 1)
+
+
+@pytest.mark.parametrize(
+    "name", ["ad-invoices", "hidden-text", "naf-scans", "funsd", "sroie", "irs-forms"]
+)
+def test_the_default_meets_its_target(name, real_data):
+    """The sets that are all scans take minutes of OCR, and are left to the accuracy benchmark."""
+    result = audit(load(real_data(name)))
+    grade = GRADERS[name](result.dataset, result.clusters.labels)
+    assert grade.passed, grade.text

@@ -32,7 +32,7 @@ SKIMMED_PIXELS = 28_000
 """How much line a skim reads: about 2,000 characters."""
 _SURE, _USABLE = 0.85, 0.6
 """Confidences: above the first a line is read right, and below the second it is noise."""
-_SAMPLED_LINES = 5
+_SAMPLED_LINES, _FEWEST_LINES = 5, 3
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]{1,2}|[^\s\u3040-\u30ff\u3400-\u9fff]+")
 """Chinese and Japanese have no spaces, so they are cut into pairs of characters."""
 
@@ -67,6 +67,10 @@ class Line:
         return replace(self, along=along, down=down * np.sign(down @ downwards))
 
     def read(self, picture: Grey) -> Transcript:
+        return transcribe(self.crop(picture))
+
+    def crop(self, picture: Grey) -> Grey:
+        """The line alone, upright, at the size that the recogniser takes."""
         # Sampling twice as finely, and then averaging, keeps the thin strokes of large print.
         width, height = 2 * self.pixels, 2 * LINE_HEIGHT
         axes = np.column_stack([self.along / width, self.down / height])
@@ -78,7 +82,7 @@ class Line:
             flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP,
             borderMode=cv2.BORDER_REPLICATE,
         )
-        return transcribe(_resized(crop, self.pixels, LINE_HEIGHT))
+        return _resized(crop, self.pixels, LINE_HEIGHT)
 
     def words(self, transcript: Transcript) -> Iterator[tuple[str, Floats]]:
         """Each word, with the left, top, right and bottom of the upright box around it."""
@@ -107,13 +111,32 @@ def read_picture(image: Image.Image, *, skim: bool) -> PageWords:
         lines = _skimmed(lines)
     read = [(line, line.read(picture)) for line in lines]
     words = [word for line, text in read if text.confidence >= _USABLE for word in line.words(text)]
-    sure = sum(line.pixels for line, text in read if text.confidence >= _SURE)
-    written = [line.pixels for line, text in read if len(text.text) > 1]
-    legible = len(written) < _SAMPLED_LINES or 3 * sure > sum(written)
     corners = np.array([corners for _, corners in words]).reshape(-1, 4) / np.tile(image.size, 2)
-    source = Source.OCR if legible else Source.ILLEGIBLE
+    source = Source.OCR if _is_legible(picture, read) else Source.ILLEGIBLE
     found = PageWords.of(source, [text for text, _ in words], corners, turn)
     return msgspec.structs.replace(found, skimmed=skimmed)
+
+
+def _is_legible(picture: Grey, read: list[tuple[Line, Transcript]]) -> bool:
+    """Whether a third of the writing was read with confidence. Numbers read in any script.
+
+    Of a script that it does not know, the recogniser gives a few look-alike letters, or nothing.
+    """
+    written, understood = [], 0.0
+    for line, (text, _, confidence) in read:
+        covered = min(len(text) * _PIXELS_PER_HEIGHT, line.pixels) * (confidence >= _SURE)
+        is_number = covered == line.pixels and not any(map(str.isalpha, text))
+        if not is_number and _has_strokes(line.crop(picture)):
+            written.append(line.pixels)
+            understood += covered
+    return len(written) < _FEWEST_LINES or 3 * understood > sum(written)
+
+
+def _has_strokes(crop: Grey) -> bool:
+    """Whether ink and paper alternate along it, as they do not in a bar or a rule."""
+    middle = crop[LINE_HEIGHT // 3 : 2 * LINE_HEIGHT // 3]
+    inked = middle < (int(middle.min()) + int(middle.max())) / 2
+    return bool(np.ptp(middle) > 40 and np.diff(inked, axis=1).sum(axis=1).mean() >= 6)
 
 
 def read_boxes(picture: Grey, corners: Floats, turn: int) -> list[str]:

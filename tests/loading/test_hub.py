@@ -34,6 +34,7 @@ def test_image_files_are_fetched_when_shown_and_kept(served, tmp_path):
     WRITERS["coco"](tmp_path)
     with served() as sent:
         dataset = load("hf:acme/forms")
+        assert "pictures were not fetched" in " ".join(audit(dataset).warnings)
         assert not [name for name in sent if name.endswith(".png")]
         assert page_image(dataset, 0, 8)
         assert [name for name in sent if name.endswith(".png")] == ["train2017/Café (1).png"]
@@ -49,7 +50,9 @@ def test_a_shards_images_stay_on_the_hub_until_shown(served, tmp_path):
         write_shard(tmp_path / f"{split}.parquet", rows, row_group_size=2)
     with served() as sent:
         dataset = load("acme/forms")
-        assert audit(dataset).overlap.fraction == 1
+        result = audit(dataset)
+        assert result.overlap.fraction == 1
+        assert "pictures were not fetched from Hugging Face" in " ".join(result.warnings)
         assert sent["train.parquet"] < 100_000
         assert page_image(dataset, 5, 8)
         assert 400_000 < sent["train.parquet"] < 700_000

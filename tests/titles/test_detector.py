@@ -1,6 +1,7 @@
 import json
 
 import pdfplumber
+import pypdfium2 as pdfium
 import pytest
 from PIL import Image
 from pypdf import PdfWriter
@@ -46,6 +47,18 @@ def outline(path):
 
 def test_titles_come_whole_with_their_depth_and_nothing_else_does(report):
     assert outline(report) == OUTLINE
+
+
+def test_the_titles_of_a_scanned_pdf_are_read_with_ocr(report, tmp_path, run):
+    with pdfium.PdfDocument(report) as document:
+        first, *others = (document[page].render(2).to_pil().convert("L") for page in (1, 3))
+    first.save(tmp_path / "scan.pdf", save_all=True, append_images=others, resolution=144)
+    found = [
+        (own["text"], own["page"])
+        for own in json.loads(run("titles", tmp_path / "scan.pdf", "--json")[1])
+    ]
+    assert {("1. Investment policy", 1), ("3. Taxation", 2)} <= set(found)
+    assert len(found) <= 5
 
 
 def test_the_command_prints_fintoc_s_form_or_an_outline(report, run):
@@ -129,7 +142,7 @@ def test_bad_files_are_named_with_their_cause(report, tmp_path, run):
     writer = PdfWriter(clone_from=report)
     writer.encrypt("secret")
     writer.write(tmp_path / "locked.pdf")
-    causes = {"scan": "no text layer", "text": "not a PDF", "empty": "not a PDF"}
+    causes = {"scan": "no text that could be read", "text": "not a PDF", "empty": "not a PDF"}
     for name, cause in (causes | {"locked": "password", "absent": "no such"}).items():
         status, out, errors = run("titles", tmp_path / f"{name}.pdf")
         assert (status, out) == (2, "")

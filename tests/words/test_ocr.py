@@ -50,3 +50,16 @@ def test_a_skim_keeps_the_labels_and_gives_up_later_rows(monkeypatch):
     assert (skim.skimmed, whole.skimmed) == (True, False)
     assert {*words_of(DELIVERY), "Balance", "1000.50"} <= set(skim.texts)
     assert "1222.50" in set(whole.texts) - set(skim.texts)
+
+
+def test_writing_that_cannot_be_read_is_illegible_and_black_bars_are_not_writing():
+    """The first page's signs are made of strokes at random, as an unknown script is to OCR."""
+    rng = np.random.default_rng(0)
+    signs, bars = (Image.new("L", (600, 400), 255) for _ in range(2))
+    for top in range(40, 360, 50):
+        ImageDraw.Draw(bars).rectangle((60, top, 400, top + 16), 0)
+        for left in range(60, 400, 14):
+            points = rng.uniform((left, top), (left + 10, top + 16), (5, 2))
+            ImageDraw.Draw(signs).line(points.ravel().tolist(), 0, 2)
+    found = [ocr.read_picture(picture, skim=True).source for picture in (signs, bars)]
+    assert found == [Source.ILLEGIBLE, Source.OCR]
