@@ -130,6 +130,9 @@ def test_without_the_extra_the_screen_says_how_to_install_it(tab, home, folder, 
         lead(tab).to_contain_text("mine scores 100.0")
 
 
-def test_the_permutation_screen_says_when_the_verdict_could_go_either_way(tab, url):
-    visit(tab, f"{url}/permutation?seed=1&signal=layout")
+def test_the_permutation_screen_says_when_the_verdict_could_go_either_way(tab, url, demo):
+    files = [ASSETS / "demo" / f"{size}.json.gz" for size in ("large", "small")]
+    gap = evaluate(demo, files, signal="layout").lead.gap
+    bar = (max(gap.low, 0) + gap.high) / 2  # The rule's bar is half of G, which is in points.
+    visit(tab, f"{url}/permutation?signal=layout&g={200 * bar:.1f}")
     expect(tab.get_by_text("allows either verdict")).to_be_visible()

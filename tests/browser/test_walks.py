@@ -19,9 +19,7 @@ from tests.reporting.reading import body
 def test_explore(tab, url, real_data):
     visit(tab, url)
     lead(tab).to_contain_text("57 of 85 test pages (67%) share a template")
-    go_to(tab, "Load")
-    load_path(tab, real_data("irs-forms"))
-    tab.get_by_role("button", name="Switch to layout").click()
+    visit(tab, f"{url}/overview?data={real_data('irs-forms')}&signal=layout")
     lead(tab).to_contain_text("39 of 167 annotated test pages")
     expect(tab.locator("button.card image")).to_have_count(4)
 
