@@ -68,6 +68,8 @@ def test_commands_run(doc, request, tmp_path, monkeypatch, run):
     monkeypatch.setattr("streamlit.web.cli.main", lambda words, **_: served.append(words))
     names = stand_ins(doc, request)
     for words in commands(doc):
+        if words[:1] == ["study"]:  # All the shops print their receipts from one template.
+            words.append("--signal=business")
         status, out, errors = run(*(names.get(word, word) for word in words))
         assert status == ("--fail-above" in words), errors
         assert out or errors or served

@@ -34,7 +34,7 @@ def test_a_wheel_installs_one_package_that_serves_the_dashboard(tmp_path, home, 
     with server(home, "forms", command=command, cwd=tmp_path) as url, chromium() as browser:
         tab = new_tab(browser)
         tab.goto(url)
-        expect(tab.locator(".tl-lead")).to_contain_text("1 of 1 annotated test page")
+        expect(tab.locator(".tl-lead")).to_contain_text("1 of 1 test page")
         settle(tab)
         expect(tab.locator("button.card")).to_have_count(1)
     assert list(site.rglob("*.nbi")), "the server did not run the installed copy"

@@ -34,6 +34,7 @@ def test_a_stored_finding_of_version_1_opens():
 def test_the_command_estimates_trains_once_and_reports(tiny_models, tmp_path, run):
     write_shops(data := tmp_path / "shops")
     command = ["study", data, "--model", tiny_models / "bert", "--runs", 2, "--device", "cpu"]
+    command.append("--signal=business")  # All the shops print their receipts from one template.
     status, out, err = run(*command, "--learning-rate", 0.01, "--json")
     assert status == 0 and "10 training runs will take about" in err
     resampled, withheld = json.loads(out)["findings"]
