@@ -189,7 +189,7 @@ class Auditor:
             notices += unread_pages(self.dataset, unread[~not_compared.pages[unread]])
         if roles:
             in_reference, page = roles.pages(self.dataset)[0], signal.pages.format("page")
-            page += " that can be compared" * not_compared.affects_overlap
+            page = f"readable {page}" if not_compared.affects_overlap else page
             if slices is None:
                 notices.append(f"The {roles.target} split has no {page} to audit.")
             elif not clusters.count(in_reference).any():

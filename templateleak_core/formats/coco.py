@@ -82,7 +82,7 @@ def _read_file(root: Path, file: str, findings: Findings) -> Reading:
     document_key = next((key for key in DOCUMENT_KEYS if key in keys), None)
     box_classes, class_ids = encode_ids(annotations.category_ids)
     if images and not len(box_classes):
-        findings.warnings.append(f"{file}: has no annotations, so all its pages are empty.")
+        findings.warnings.append(f"{file}: has no annotations, so its pages have no boxes.")
 
     def name_box(row: int) -> str:
         stated = annotations.ids[row].as_py()

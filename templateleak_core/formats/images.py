@@ -21,6 +21,10 @@ def is_image(name: str) -> bool:
     return _SUFFIX.search(name[-5:]) is not None
 
 
+def is_tiff(name: str) -> bool:
+    return name.lower().endswith((".tif", ".tiff"))
+
+
 def without_image_suffix(name: str) -> str:
     return _SUFFIX.sub("", name)
 
@@ -56,6 +60,14 @@ def image_size(source: Path | BinaryIO) -> tuple[int, int] | None:
             return (image.height, image.width) if _is_turned(image) else image.size
     except _FAILURES:
         return None
+
+
+def has_several_pages(path: Path) -> bool:
+    try:
+        with _opened(path) as image:
+            return bool(getattr(image, "is_animated", False))
+    except _FAILURES:
+        return False
 
 
 def image_path(root: Path, image: str | None, *, fetch: bool = True) -> Path | None:

@@ -15,11 +15,12 @@ from templateleak_core.dataset import Boxes, Dataset, Findings, Origin
 from templateleak_core.errors import InputError
 from templateleak_core.execution.executor import scheduled_on
 from templateleak_core.execution.task import file_seconds
-from templateleak_core.formats.images import is_image
+from templateleak_core.formats.images import is_image, is_tiff
 from templateleak_core.loading import stored
 from templateleak_core.loading.classes import ids_by_split, merge_classes
 from templateleak_core.loading.copies import copied_images
 from templateleak_core.loading.documents import assign_documents, tabulate_documents
+from templateleak_core.loading.passed_over import count_passed_over
 from templateleak_core.loading.pictures import Pictures
 from templateleak_core.loading.repair import Sheaf, repair
 from templateleak_core.loading.repeats import repeat_warnings
@@ -96,7 +97,8 @@ class Plan:
         images = stamp(os.path.join(self.image_root, image) for image in self.images)
         options = self.document_pattern, self.split_names, file_seconds()
         files, asked = stamp(self.paths), ["read all"] * self.origin.read_all
-        return disk.key(VERSION, str(self.source.root), files, images, options, *asked)
+        unread = *self.source.passed_over, *filter(is_tiff, self.source.files)
+        return disk.key(VERSION, str(self.source.root), files, images, options, *asked, *unread)
 
     def load(self, cache: bool = True, progress: Progress = silent) -> Dataset:
         if cache and (entry := disk.read("dataset", self.fingerprint)):
@@ -157,6 +159,7 @@ def _build(plan: Plan, cache: bool, progress: Progress) -> Dataset:
     source, findings = plan.source, Findings(warnings=list(plan.source.warnings))
     pictures = Pictures(plan.image_root, plan.images)
     sheaves = _read(source, pictures, findings, cache, progress)
+    count_passed_over(source.root, source.files, source.passed_over, findings)
     progress("Finding documents and splits", 0.0)
     names = pa.concat_arrays([sheaf.names for sheaf in sheaves])
     files = np.repeat(np.arange(len(sheaves)), [len(sheaf.names) for sheaf in sheaves])

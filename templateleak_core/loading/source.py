@@ -13,6 +13,7 @@ from templateleak_core.formats.registry import FORMATS
 from templateleak_core.formats.text import read_json
 from templateleak_core.loading.archives import is_archive, unpack
 from templateleak_core.loading.mirror import mirror
+from templateleak_core.loading.passed_over import other_page_files
 from templateleak_core.paths import existing_path, walk
 from templateleak_core.phrases import counted, listed
 from templateleak_core.progress import Progress, silent
@@ -42,6 +43,8 @@ class Source:
     """What the folder was unpacked from."""
     warnings: tuple[str, ...] = ()
     whole: bool = True
+    passed_over: tuple[str, ...] = ()
+    """Files of pages that lie among these, in a format that was not chosen."""
 
 
 def find_source(path: str | os.PathLike[str], progress: Progress = silent) -> Source:
@@ -113,6 +116,7 @@ def _recognise(root: Path, files: list[str], typed: str, *, whole: bool) -> Sour
             images=tuple(filter(is_image, files if whole else sorted(walk(root, _LOOK_AROUND)))),
             warnings=warnings,
             whole=whole,
+            passed_over=other_page_files(files, selected),
         )
     known = ", ".join(format.title for format in FORMATS.values())
     hint = (

@@ -39,6 +39,8 @@ _SUPPORTED_WORDING = 0.35
 """What is asked of the wording when the boxes or the company's name agree too."""
 _SET_AGAIN = 0.95
 """This share of the same words is enough wherever they lie: a form can be set in type again."""
+_SAME_PICTURE = 0.95
+"""What is asked of the pictures when the wording is known, since small print fills a thumbnail."""
 _COINCIDING = 0.99
 """Boxes this alike are enough whatever the wording, since a form can be translated."""
 _DISTINCT_COLUMNS = 4.5
@@ -144,7 +146,8 @@ def _decide(parts: Parts, first: Ints, second: Ints, found: dict[str, Floats]) -
             np.minimum(parts.boxes.columns[first], parts.boxes.columns[second]) >= _DISTINCT_COLUMNS
         )
         best = np.fmax(best, of(aligned.SIGNAL, _COINCIDING) * distinct)
-    for signal in (image.SIGNAL, questions.SIGNAL, headings.SIGNAL):
+    best = np.fmax(best, np.where(read, of(image.SIGNAL, _SAME_PICTURE), of(image.SIGNAL)))
+    for signal in (questions.SIGNAL, headings.SIGNAL):
         best = np.fmax(best, of(signal))
     best[_one_file(parts, first, second)] = 1
     return np.asarray(best * (parts.comparable[first] & parts.comparable[second])).round(9)
@@ -240,10 +243,18 @@ def left_out(dataset: Dataset) -> list[str]:
             + (", and their pictures were not compared" * pictures_left_out(dataset))
             + ". To read them, give --read-all."
         )
-    for cause, pages in wording.pages_by_cause(parts.sources, parts.has_boxes).items():
+    for cause, pages in wording.pages_by_cause(
+        parts.sources, parts.has_boxes & parts.comparable
+    ).items():
         if parts.sources[pages[0]] != Source.LEFT_OUT:
             names = listed(map(dataset.page_name, pages), len(pages))
             notes.append(f"Compared without its wording, because {cause}: {names}.")
+    wordless = parts.inked & (parts.sources == Source.OCR) & ~parts.has_boxes
+    if len(
+        pages := np.flatnonzero(wordless & ~parts.wording.comparable if parts.wording else wordless)
+    ):
+        names = listed(map(dataset.page_name, pages.tolist()), len(pages))
+        notes.append(f"Compared only as a picture, because no words were found on it: {names}.")
     return notes
 
 
@@ -309,7 +320,7 @@ SIGNAL = Signal(
     floor=FLOOR,
     subject="pages",
     blind_spot="The combined signal compares wording, boxes and pictures. It misses a form that "
-    "was both redesigned and reworded",
+    "was both redesigned and reworded, and letters that share only their letterhead",
     lacks=lambda dataset: None,
     comparable=lambda dataset, grouping: parts_of(dataset).comparable,
     match=match,

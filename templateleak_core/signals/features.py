@@ -46,14 +46,21 @@ class Features(ABC):
         """The comparable pages that have enough on them for a low score to mean something."""
         return self.comparable
 
-    def has_match(self, pages: Flags, tau: float) -> Flags:
-        """Which of these pages match one of their likeliest candidates."""
+    def matches_of(self, pages: Flags, splits: Ints, tau: float) -> tuple[Ints, Ints]:
+        """Pairs in which one of these pages matches a likely candidate, of any split or of each."""
         known = np.flatnonzero(self.comparable)
-        index, rows = Index(Keys(self.key_offsets, self.keys), known), np.arange(len(known))
-        candidates = index.best(rows, 3, apart=True)
-        usable = (candidates >= 0) & pages[known, None]
-        first, second = known[np.nonzero(usable)[0]], known[candidates[usable]]
-        return np.isin(np.arange(len(pages)), first[self.score(first, second) >= tau])
+        index, wanted = (
+            Index(Keys(self.key_offsets, self.keys), known),
+            np.flatnonzero(pages[known]),
+        )
+        tables = (
+            index.best(own, 4, apart=True, rows=wanted)
+            for own in (np.arange(len(known)), splits[known])
+        )
+        candidates = np.hstack(list(tables))
+        first, second = known[np.nonzero(candidates >= 0)[0]], known[candidates[candidates >= 0]]
+        matched = self.score(first, second) >= tau
+        return first[matched], second[matched]
 
     @classmethod
     @abstractmethod

@@ -12,7 +12,7 @@ from templateleak_core.formats.registry import FORMATS, pictured_pages
 from templateleak_core.matching.sets import TokenSets
 from templateleak_core.progress import Progress, silent
 from templateleak_core.settings import DEFAULT_BINS
-from templateleak_core.signals import business, headings, image, layout, questions, wording
+from templateleak_core.signals import aligned, business, headings, image, layout, questions, wording
 from templateleak_core.signals.aligned import Geometry, MirroredGeometry
 from templateleak_core.signals.blank_forms import BlankForms
 from templateleak_core.signals.copies import same_file
@@ -50,7 +50,9 @@ class Parts:
     """The pages of long documents that are also compared by their headings."""
     same_file: Ints
     """A number that pages share if they are one file or one source picture, or -1."""
-    has_boxes: Flags
+    box_counts: Ints
+    in_training: Flags
+    """The pages of the training split, or of the first split if none has that name."""
     sources: Ints
     read: Flags
     """The pages whose wording is known well enough to overrule their boxes."""
@@ -69,18 +71,39 @@ class Parts:
 
     @cached_property
     def comparable(self) -> Flags:
-        """A page with unread text can be shown to be a copy, but never to be new."""
-        unread = np.isin(self.sources, [Source.ILLEGIBLE, Source.LEFT_OUT, Source.FAILED])
+        """A page that could not be read can be shown to be a copy, but never to be new.
+
+        It counts if it matches a page that was read, or one across the border of training. Two
+        unread test pages that match each other have still not been compared with anything.
+        """
+        unread = np.isin(self.sources, list(wording.unread_sources(self.sources)))
         worded = self.wording.comparable if self.wording else False
-        found = self.has_boxes | self.outlined | (~unread & (self.inked | worded))
-        found |= (self.same_file >= 0) & (self.sources != Source.BLANK)
+        # A few boxes say too little to stand in for a picture that should have been read.
+        enough = (
+            (self.box_counts >= aligned.ENOUGH - 1) | ~unread | (self.sources == Source.LEFT_OUT)
+        )
+        found = (self.has_boxes & enough) | self.outlined | (~unread & (self.inked | worded))
         if self.businesses is not None:
             found |= self.businesses >= 0
-        doubtful = unread & ~found
+        doubtful, vouched = unread & ~found, found.copy()
+        if not doubtful.any():
+            return np.asarray(found)
+        for groups in (self.same_file, *([self.layouts.page_sets] if self.layouts else [])):
+            for side in (self.in_training, ~self.in_training):
+                trusted = groups[(found | ~side) & (groups >= 0)]
+                vouched |= doubtful & side & np.isin(groups, trusted)
         for part, signal in ((self.pictures, image.SIGNAL), (self.wording, wording.SIGNAL)):
-            if part and doubtful.any():
-                found |= doubtful & part.has_match(doubtful, signal.default_tau)
-        return np.asarray(found)
+            if part:
+                own, other = part.matches_of(
+                    doubtful, self.in_training.astype(np.int64), signal.default_tau
+                )
+                across = self.in_training[own] != self.in_training[other]
+                vouched[own[across | found[other]]] = vouched[other[across]] = True
+        return np.asarray(vouched)
+
+    @cached_property
+    def has_boxes(self) -> Flags:
+        return self.box_counts > 0
 
 
 def parts_of(dataset: Dataset, cache: bool = False, progress: Progress = silent) -> Parts:
@@ -118,7 +141,9 @@ def _gather(dataset: Dataset, cache: bool, progress: Progress) -> Parts:
         has_questions=questions.lacks(dataset) is None,
         outlined=_outlined(dataset, sources, cache, progress),
         same_file=same_file(dataset),
-        has_boxes=has_boxes,
+        box_counts=dataset.box_counts,
+        in_training=dataset.page_splits
+        == (dataset.splits.index("train") if "train" in dataset.splits else 0),
         sources=sources,
         read=read,
         transcribed=transcribed,

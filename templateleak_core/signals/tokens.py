@@ -21,6 +21,8 @@ _PROSE_LETTERS = 45
 _NUMBER_WEIGHT = 0.5
 _HEAD_WEIGHT = 3.0
 """A page's title and issuer are at its top, so weights fall from this to 1 over its first third."""
+_SHORT_TABLE = 40
+"""However long a page's tables are, they weigh no more than this many tokens."""
 _MOST_TOKENS = 1500
 _COUNTED = r"^(\pL[\pL\pM]{2,}|\pN{4,}|[\x{3040}-\x{30ff}\x{3400}-\x{9fff}\x{ac00}-\x{d7af}]+)$"
 """Words of three letters, numbers of four digits, and any Chinese, Japanese or Korean word."""
@@ -151,5 +153,10 @@ def _place(
             ids[made], words[made] = piece_ids[piece], word
             points[made, 0], points[made, 1] = x / unit, y
             made += 1
-        counts[page] = len(order)
+        counts[page], first, in_tables = len(order), made - len(order), 0
+        for token in range(first, made):
+            in_tables += kinds[token] == TABLE
+        for token in range(first, made):
+            if kinds[token] == TABLE and in_tables > _SHORT_TABLE:
+                weights[token] *= _SHORT_TABLE / in_tables
     return counts, ids[:made], points[:made], weights[:made], kinds[:made], words[:made]

@@ -54,7 +54,7 @@ Columns = tuple[Ints, Ints, Reals, Ints, Ints]
 
 @dataclass(frozen=True, eq=False)
 class FixedWording(Features):
-    VERSION, PAGE_SECONDS = 1 + pictures.VERSION, 0.002
+    VERSION, PAGE_SECONDS = 2 + pictures.VERSION, 0.002
 
     offsets: Ints
     ids: Ints
@@ -176,8 +176,8 @@ def missed(dataset: Dataset) -> dict[str, Ints]:
     return pages_by_cause(own.sources, ~own.comparable)
 
 
-def pages_by_cause(sources: Ints, uncompared: Flags) -> dict[str, Ints]:
-    """Those of these pages that are not blank, by why their words could not be had."""
+def unread_sources(sources: Ints) -> dict[Source, str]:
+    """The sources that mean that a page's words could not be had, each with the cause."""
     causes = {
         Source.FAILED: "its picture or file cannot be read",
         Source.ILLEGIBLE: "OCR could not make out its text",
@@ -186,6 +186,12 @@ def pages_by_cause(sources: Ints, uncompared: Flags) -> dict[str, Ints]:
     # Where no page has a picture, the annotations are all there is, and a page without is empty.
     if np.isin(sources, [Source.NONE, Source.ANNOTATIONS], invert=True).any():
         causes[Source.NONE] = "its picture is missing"
+    return causes
+
+
+def pages_by_cause(sources: Ints, uncompared: Flags) -> dict[str, Ints]:
+    """Those of these pages that are not blank, by why their words could not be had."""
+    causes = unread_sources(sources)
     found = {cause: np.flatnonzero(uncompared & (sources == own)) for own, cause in causes.items()}
     return {cause: pages for cause, pages in found.items() if len(pages)}
 
@@ -381,7 +387,8 @@ SIGNAL = searched_signal(
     subject="wording",
     pages="{} with words",
     blind_spot="The wording signal compares printed words and where they lie. It misses a form "
-    "that was translated or set in type again, and a page with under ten words",
+    "that was translated or set in type again, a page with under ten words, and letters that "
+    "share only their letterhead",
     lacks=lambda dataset: None if can_have_words(dataset) else "boxes with text, or page images",
     compare=compare,
     lay_on=lay_on,

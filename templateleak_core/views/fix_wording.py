@@ -131,7 +131,7 @@ def size_table(plan: Resplit) -> pd.DataFrame:
 
 def class_table(plan: Resplit) -> pd.DataFrame:
     """Of the first fold."""
-    shares = plan.class_shares(next(iter(plan.assignment.variants.values())))
+    shares = plan.class_shares(next(iter(plan.assignment.variants.values()))).dropna(how="all")
     return shares.map("{:.1%}".format).rename_axis("Class").reset_index(allow_duplicates=True)
 
 

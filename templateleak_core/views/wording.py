@@ -213,7 +213,7 @@ def other_leaks(result: Audit) -> str:
     if not found or result.roles is None:
         return ""
     reference, target = split_word(result.roles.reference), split_word(result.roles.target)
-    return f"Whatever the templates, {reference} and {target} hold {', and '.join(found)}."
+    return f"Besides templates, {reference} and {target} share {', and '.join(found)}."
 
 
 def against_chance(result: Audit) -> str:

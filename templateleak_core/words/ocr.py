@@ -124,7 +124,9 @@ def _is_legible(picture: Grey, read: list[tuple[Line, Transcript]]) -> bool:
     """
     written, understood = [], 0.0
     for line, (text, _, confidence) in read:
-        covered = min(len(text) * _PIXELS_PER_HEIGHT, line.pixels) * (confidence >= _SURE)
+        covered = min(len(text.replace(" ", "")) * _PIXELS_PER_HEIGHT, line.pixels) * (
+            confidence >= _SURE
+        )
         is_number = covered == line.pixels and not any(map(str.isalpha, text))
         if not is_number and _has_strokes(line.crop(picture)):
             written.append(line.pixels)

@@ -102,7 +102,7 @@ def test_the_demos_predictions_are_what_its_weights_give(demo, tmp_path):
     ).models
     for name, part in shipped.slices.items():
         assert now.slices[name].score == pytest.approx(part.score, abs=0.005)
-    assert min(shipped.slices["full"].per_class.values()) > 0.5
+    assert min(shipped.slices["overlap"].per_class.values()) > 0.5
 
 
 def test_onnx_and_ultralytics_own_text_files_give_the_same_score(few_forms, tmp_path):
@@ -123,7 +123,7 @@ def test_onnx_and_ultralytics_own_text_files_give_the_same_score(few_forms, tmp_
     python(
         "m = ultralytics.YOLO('m.pt'); m.predict('coco/test', conf=0.001, max_det=1000, "
         "device='cpu', save_txt=True, save_conf=True, project=sys.argv[1]); "
-        "m.export(format='onnx', imgsz=(640, 512), simplify=False)",
+        "m.export(format='onnx', imgsz=(512, 416), simplify=False)",
         tmp_path / "runs",
         cwd=tmp_path,
     )

@@ -3,11 +3,12 @@ import shutil
 import numpy as np
 import pytest
 from PIL import Image
+from reportlab.pdfgen.canvas import Canvas
 
 from templateleak_core import audit, load
 from templateleak_core.signals.aligned import Geometry
 from tests.builders import SIDE, coco, write_coco, write_json
-from tests.signals.scans import CHANGES, fields, lines, picture, scanned, twins, worded
+from tests.signals.scans import CHANGES, fields, lines, picture, scanned, twins, worded, words
 
 
 def test_each_pair_is_judged_by_what_it_has(tmp_path):
@@ -131,3 +132,34 @@ def test_features_are_cached_unless_that_is_off(scans, home, monkeypatch):
     audit(load(scans), signal="combined")
     monkeypatch.delattr(Geometry, "extract")
     assert audit(load(scans), signal="combined").to_dict() == wanted
+
+
+def test_unread_pages_are_not_made_novel_by_each_other_or_by_a_box(tmp_path):
+    rng = np.random.default_rng(0)
+    train = {"a.png": fields(rng), "b.png": (one := fields(rng, 1))}
+    test = {
+        "x_jpg.rf.1a.jpg": [],
+        "x_jpg.rf.2b.jpg": [],
+        "lone.png": fields(rng, 1),
+        "twin.png": one,
+    }
+    write_coco(tmp_path, train=train, test=test | {"boxed.png": fields(rng)})
+    picture(rng, 2).save(tmp_path / "train" / "a.png")
+    slices = audit(load(tmp_path)).pages().dropna(subset="slice")["slice"].tolist()
+    assert slices == [*["not_compared"] * 3, "overlap", "novel"]
+
+
+def test_a_page_full_of_shared_small_print_is_not_a_copy(tmp_path):
+    rng = np.random.default_rng(0)
+    terms = [(" ".join(words(rng, 22)), 10, 100 + 7 * row) for row in range(28)]
+    for split in ("train", "test"):
+        (tmp_path / split).mkdir()
+        canvas = Canvas(str(tmp_path / split / f"{split}.pdf"), (420, 300))
+        canvas.setFont("Helvetica", 5)
+        own = [(" ".join(words(rng, 3)), x, y) for x in (10, 220) for y in range(20, 90, 9)]
+        for text, x, y in (*own, *terms):
+            canvas.drawString(x, 300 - y, text)
+        canvas.save()
+    dataset = load(tmp_path)
+    assert len(twins(audit(dataset, signal="image", tau=0.7))) == 1
+    assert twins(audit(dataset, tau=0.7)) == {}

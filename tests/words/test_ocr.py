@@ -6,6 +6,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 from templateleak_core.words import ocr
+from templateleak_core.words.ocr_models import Transcript
 from templateleak_core.words.page import Source, upright_corners
 from tests.words.pages import DELIVERY, HEIGHT, WIDTH, scan, words_of, write_pdf
 
@@ -50,6 +51,12 @@ def test_a_skim_keeps_the_labels_and_gives_up_later_rows(monkeypatch):
     assert (skim.skimmed, whole.skimmed) == (True, False)
     assert {*words_of(DELIVERY), "Balance", "1000.50"} <= set(skim.texts)
     assert "1222.50" in set(whole.texts) - set(skim.texts)
+
+
+def test_confident_spaces_are_not_understood_writing(monkeypatch):
+    """That is what the recogniser gives for a clean line of Cyrillic."""
+    monkeypatch.setattr(ocr, "transcribe", lambda line: Transcript(" " * 9, np.arange(9), 0.99))
+    assert ocr.read_picture(scan(DELIVERY), skim=True).source == Source.ILLEGIBLE
 
 
 def test_writing_that_cannot_be_read_is_illegible_and_black_bars_are_not_writing():
