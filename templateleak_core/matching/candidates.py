@@ -24,8 +24,9 @@ LEVELS = (0.9, 0.75, 0.55)
 """Each later round looks outside the clusters that hold at one of these thresholds."""
 _FEWEST, _MOST, _SPARE_PAIRS = 5, 20, 40_000
 """Candidates per page and round. A small data set can afford more."""
-_LARGE, _FEWEST_KEYS, _SCOUTS = 20_000, 6, 8
+_LARGE, _FEWEST_KEYS, _SCOUTS = 20_000, 5, 8
 """In a large data set: the keys that candidates share, and the pages that search for a cluster."""
+_SAMPLED_KEYS = 128
 _WINDOW = 24
 """Of the pages that have a key, this many on either side are looked at."""
 _PER_SPLIT = 3
@@ -38,13 +39,15 @@ class Keys:
 
     offsets: Ints
     values: Ints
+    rising: bool = False
+    """Whether each page's are hashes in rising order, so that its first few are a fair sample."""
 
 
 class Index:
     """Which of these pages have each key. Rows are places in `pages`."""
 
-    def __init__(self, keys: Keys, pages: Ints) -> None:
-        self._offsets = offsets_of(np.diff(keys.offsets)[pages])
+    def __init__(self, keys: Keys, pages: Ints, most_keys: int | None = None) -> None:
+        self._offsets = offsets_of(np.diff(keys.offsets)[pages].clip(0, most_keys))
         entries = _entries(keys.offsets, keys.values, pages, self._offsets)
         entries.sort()
         self._tables = _invert(self._offsets, entries)
@@ -95,11 +98,12 @@ def candidate_join(
     pages, rows = collector.leaders[groups], np.arange(len(groups))
     if len(groups) < 2:
         return
-    indexes = [Index(own, pages) for own in keys]
+    large = len(rows) > _LARGE
+    indexes = [Index(own, pages, _SAMPLED_KEYS if large and own.rising else None) for own in keys]
     count = int(np.clip(_SPARE_PAIRS // len(rows), _FEWEST, _MOST))
     tried, done, rounds = np.empty(0, np.int64), 0, len(LEVELS) + 3 + (known is not None)
 
-    large, busy = len(rows) > _LARGE, [rows] * len(indexes)
+    busy = [rows] * len(indexes)
 
     def look(
         labels: Ints, count: int, apart: bool = True, among: Flags | None = None

@@ -38,9 +38,7 @@ def landmarks(offsets: Ints, boxes: Floats, classes: Ints) -> tuple[Ints, Ints, 
         start, end = offsets[page], offsets[page + 1]
         if end - start < 3:
             continue
-        found = _page_keys(boxes[start:end], classes[start:end])
-        found.sort()
-        for entry in found:
+        for entry in _sorted(_page_keys(boxes[start:end], classes[start:end])):
             if counts[page] and keys[made - 1] == entry >> 32:
                 anchors[made - 1] |= _REPEATED
             elif counts[page] < KEYS_PER_PAGE:
@@ -103,9 +101,9 @@ def _page_keys(boxes: Floats, classes: Ints) -> Ints:
                 other = near[place]
                 unit = 0.15 * (spread_x if by_spread else width + boxes[other, 2])
                 code = _mix(classes[other], _bin(math.log(boxes[other, 2] / width), phase))
-                code = _mix(code, _bin(math.asinh((boxes[other, 0] - x) / unit), phase))
+                code = _mix(code, _bin(_asinh((boxes[other, 0] - x) / unit), phase))
                 rise = (boxes[other, 1] - y) * stretch
-                codes[place] = _mix(code, _bin(math.asinh(2 * rise / unit), phase))
+                codes[place] = _mix(code, _bin(_asinh(2 * rise / unit), phase))
                 for earlier in range(place):
                     key = _mix(own, codes[place] + codes[earlier]) >> 20 & 0x7FFFFFFF
                     found[made] = key << 32 | box
@@ -129,6 +127,34 @@ def _nearest(boxes: Floats, box: int, stretch: float, near: Ints, distances: Flo
             place -= 1
         near[place], distances[place] = other, distance
     return count
+
+
+@kernel
+def _sorted(entries: Ints) -> Ints:
+    """Keys are hashes, so buckets by their top bits leave little for an insertion sort to do."""
+    bits = 1
+    while 1 << bits < 2 * len(entries):
+        bits += 1
+    starts, found = np.zeros((1 << bits) + 1, np.int32), np.empty_like(entries)
+    for entry in entries:
+        starts[(entry >> 63 - bits) + 1] += 1
+    for bucket in range(1, len(starts)):
+        starts[bucket] += starts[bucket - 1]
+    for entry in entries:
+        found[starts[entry >> 63 - bits]] = entry
+        starts[entry >> 63 - bits] += 1
+    for end in range(1, len(found)):
+        entry, place = found[end], end
+        while place and found[place - 1] > entry:
+            found[place], place = found[place - 1], place - 1
+        found[place] = entry
+    return found
+
+
+@kernel
+def _asinh(value: float) -> float:
+    """Quicker than the library's, which takes care over tiny values."""
+    return math.copysign(math.log(abs(value) + math.sqrt(value * value + 1)), value)
 
 
 @kernel

@@ -10,7 +10,7 @@ from templateleak_core.arrays import Flags, Floats, Ints, offsets_of
 from templateleak_core.compiled import kernel, map_threads
 from templateleak_core.dataset import Dataset
 from templateleak_core.matching.alignment import Map, align, flush_sides
-from templateleak_core.matching.candidates import Index, Keys
+from templateleak_core.matching.candidates import Index
 from templateleak_core.matching.landmarks import landmarks, shared_landmarks
 from templateleak_core.phrases import counted
 from templateleak_core.progress import Progress
@@ -36,6 +36,7 @@ class Geometry(Features):
     """The boxes as `matching.alignment` takes them."""
 
     VERSION, PAGE_SECONDS = 1, 0.0004
+    KEYS_RISE = True
     MIRRORED: ClassVar[tuple[bool, ...]] = (False,)
 
     anchors: Ints
@@ -157,7 +158,7 @@ class MirroredGeometry(Geometry):
     def flipped_candidates(self, count: int) -> Ints:
         """(pages, count): the pages whose flipped boxes share most keys with each page, or -1."""
         pages, rows = len(self.digests) // 2, np.arange(len(self.digests))
-        index = Index(Keys(self.key_offsets, self.keys), rows)
+        index = Index(self.page_keys, rows)
         found = index.best(rows * (rows >= pages), count, apart=True, rows=rows[:pages])[:pages]
         return np.maximum(found - pages, -1)
 

@@ -13,7 +13,6 @@ import numpy as np
 from templateleak_core.arrays import Flags, Floats, Ints
 from templateleak_core.dataset import Dataset
 from templateleak_core.formats.registry import pictured_pages
-from templateleak_core.matching.candidates import Keys
 from templateleak_core.matching.matches import Collect, Collector, Matches
 from templateleak_core.phrases import counted, joined, listed
 from templateleak_core.progress import Progress
@@ -66,7 +65,7 @@ def match(
     return search(
         parts.comparable,
         combine(*digests),
-        [Keys(part.key_offsets, part.keys) for part in parts.searched],
+        [part.page_keys for part in parts.searched],
         partial(score, dataset, grouping),
         collect,
         floor,

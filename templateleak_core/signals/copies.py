@@ -9,7 +9,6 @@ from templateleak_core.arrays import Flags, Ints
 from templateleak_core.dataset import Dataset
 from templateleak_core.formats.registry import FORMATS, pictured_pages
 from templateleak_core.loading.copies import source_images
-from templateleak_core.matching.candidates import Keys
 from templateleak_core.matching.forest import components, joined
 from templateleak_core.matching.matches import Collector
 from templateleak_core.progress import Progress
@@ -33,7 +32,7 @@ def copies(dataset: Dataset, cache: bool, progress: Progress) -> Ints:
     collect = partial(Collector, page_splits=dataset.page_splits, split_count=len(dataset.splits))
 
     def clusters(part: Features, pages: Flags, score: Score, tau: float) -> Ints:
-        keys = [Keys(part.key_offsets, part.keys)]
+        keys = [part.page_keys]
         links = search(pages, part.digests, keys, score, collect, tau, progress).forest
         return components(links.first, links.second, pages)
 

@@ -32,6 +32,7 @@ class Features(ABC):
     VERSION: ClassVar[int]
     PAGE_SECONDS: ClassVar[float]
     """Roughly, on two cores, for extracting and searching."""
+    KEYS_RISE: ClassVar[bool] = False
 
     comparable: Flags
     digests: Ints
@@ -42,6 +43,10 @@ class Features(ABC):
     """Pages whose files crashed or hung their reader."""
 
     @property
+    def page_keys(self) -> Keys:
+        return Keys(self.key_offsets, self.keys, self.KEYS_RISE)
+
+    @property
     def telling(self) -> Flags:
         """The comparable pages that have enough on them for a low score to mean something."""
         return self.comparable
@@ -50,7 +55,7 @@ class Features(ABC):
         """Pairs in which one of these pages matches a likely candidate, of any split or of each."""
         known = np.flatnonzero(self.comparable)
         index, wanted = (
-            Index(Keys(self.key_offsets, self.keys), known),
+            Index(self.page_keys, known),
             np.flatnonzero(pages[known]),
         )
         tables = (

@@ -3,7 +3,6 @@
 from typing import Any
 
 from templateleak_core.dataset import Dataset
-from templateleak_core.matching.candidates import Keys
 from templateleak_core.matching.matches import Collect, Matches
 from templateleak_core.progress import Progress
 from templateleak_core.settings import Grouping
@@ -18,7 +17,7 @@ def searched_signal(kind: type[Features], sweep: tuple[float, ...] = SWEEP, **ow
         dataset: Dataset, grouping: Grouping, floor: float, collect: Collect, progress: Progress
     ) -> Matches:
         features = kind.of(dataset)
-        keys = [Keys(features.key_offsets, features.keys)]
+        keys = [features.page_keys]
         return search(
             features.comparable, features.digests, keys, features.score, collect, floor, progress
         )

@@ -16,7 +16,7 @@ from templateleak_core.arrays import Flags, Floats, Ints, Reals, offsets_of
 from templateleak_core.compiled import kernel, map_threads
 from templateleak_core.dataset import Dataset
 from templateleak_core.matching.anchors import find_anchors
-from templateleak_core.matching.candidates import Index, Keys
+from templateleak_core.matching.candidates import Index
 from templateleak_core.matching.forest import components
 from templateleak_core.phrases import counted
 from templateleak_core.progress import Progress
@@ -139,7 +139,7 @@ class FixedWording(Features):
         worded = np.flatnonzero(self.comparable)
         _, first, twins = np.unique(self.digests[worded], return_index=True, return_inverse=True)
         pages, rows = worded[first], np.arange(len(first))
-        index = Index(Keys(self.key_offsets, self.keys), pages)
+        index = Index(self.page_keys, pages)
         nearest = index.best(rows, _NEIGHBOURS, apart=True)
         own, other = np.nonzero(nearest[:, :3] >= 0)[0], nearest[:, :3][nearest[:, :3] >= 0]
 

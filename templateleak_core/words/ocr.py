@@ -28,8 +28,8 @@ _CORE, _SURELY_CORE = 0.3, 0.5
 _PIXELS_PER_HEIGHT = 46
 """Along a line, for each line height of its length. With fewer, the recogniser drops letters."""
 _LONGEST_LINE = 3200
-SKIMMED_PIXELS = 28_000
-"""How much line a skim reads: about 2,000 characters."""
+SKIMMED_PIXELS = 24_000
+"""How much line a skim reads: about 1,700 characters."""
 _SURE, _USABLE = 0.85, 0.6
 """Confidences: above the first a line is read right, and below the second it is noise."""
 _SAMPLED_LINES, _FEWEST_LINES = 5, 3
