@@ -28,8 +28,9 @@ _CORE, _SURELY_CORE = 0.3, 0.5
 _PIXELS_PER_HEIGHT = 46
 """Along a line, for each line height of its length. With fewer, the recogniser drops letters."""
 _LONGEST_LINE = 3200
-SKIMMED_PIXELS = 24_000
-"""How much line a skim reads: about 1,700 characters."""
+DENSE_PIXELS, SKIMMED_PIXELS = 20_000, 32_000
+"""A page with more line than the first is skimmed, up to the second: about 2,200 characters."""
+_TABLE_ROWS, _WIDEST_CELL = 3, 500
 _SURE, _USABLE = 0.85, 0.6
 """Confidences: above the first a line is read right, and below the second it is noise."""
 _SAMPLED_LINES, _FEWEST_LINES = 5, 3
@@ -107,7 +108,7 @@ def read_picture(image: Image.Image, *, skim: bool) -> PageWords:
     lines = _find_lines(picture)
     turn = _find_turn(picture, lines)
     lines = _in_reading_order([line.facing(turn) for line in lines])
-    if skimmed := skim and sum(line.pixels for line in lines) > SKIMMED_PIXELS:
+    if skimmed := skim and sum(line.pixels for line in lines) > DENSE_PIXELS:
         lines = _skimmed(lines)
     read = [(line, line.read(picture)) for line in lines]
     words = [word for line, text in read if text.confidence >= _USABLE for word in line.words(text)]
@@ -227,13 +228,16 @@ def _in_reading_order(lines: list[Line]) -> list[Line]:
 
 
 def _skimmed(lines: list[Line]) -> list[Line]:
-    """Those within the budget. A line comes later for each line of its width straight above it."""
+    """The first rows of each table's columns, and of the other lines those within the budget.
+
+    A line comes later for each line of its width that is straight above it.
+    """
     lines = [line for line in lines if line.pixels >= 1.2 * _PIXELS_PER_HEIGHT]
-    costs = np.array([line.pixels for line in lines])
-    if costs.sum() <= SKIMMED_PIXELS:
-        return lines
-    x, _, lengths, heights = _frame(lines)
+    if not lines:
+        return []
+    costs, (x, _, lengths, heights) = np.array([line.pixels for line in lines]), _frame(lines)
     apart = abs(x - x[:, None]) + abs(lengths - lengths[:, None]) / 2
     above = np.tril(apart < (0.5 * heights + 0.03 * lengths)[:, None], -1).sum(axis=1)
     order = np.argsort(above, kind="stable")
+    order = order[(above[order] < _TABLE_ROWS) | (costs[order] > _WIDEST_CELL)]
     return [lines[index] for index in np.sort(order[costs[order].cumsum() <= SKIMMED_PIXELS])]

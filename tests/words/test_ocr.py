@@ -46,7 +46,7 @@ def test_bare_paper_is_blank_despite_noise_shading_and_a_dark_edge():
 def test_a_skim_keeps_the_labels_and_gives_up_later_rows(monkeypatch):
     rows = [(f"{1000 + 37 * row}.50", 340, 185 + 15 * row) for row in range(7)]
     picture = scan([*DELIVERY, *rows, ("Balance due", 30, 288)])
-    monkeypatch.setattr(ocr, "SKIMMED_PIXELS", 3000)
+    monkeypatch.setattr(ocr, "DENSE_PIXELS", 1000)
     skim, whole = (ocr.read_picture(picture, skim=own) for own in (True, False))
     assert (skim.skimmed, whole.skimmed) == (True, False)
     assert {*words_of(DELIVERY), "Balance", "1000.50"} <= set(skim.texts)
