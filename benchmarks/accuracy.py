@@ -22,6 +22,7 @@ from templateleak_core import Audit, audit, load
 from templateleak_core.matching.forest import components
 from templateleak_core.matching.pairs import reaches
 from templateleak_core.signals import blank_forms, wording
+from templateleak_core.signals.parts import parts_of
 from templateleak_core.signals.registry import SIGNALS
 
 WORDING_TAUS = (0.35, 0.4, 0.45, 0.5, 0.55, 0.6, 0.65, 0.7, 0.75)
@@ -37,6 +38,9 @@ def grade_grid(result: Audit, grader: Grader) -> dict[Cell, Grade]:
     for (row, words), (column, blank) in product(
         enumerate(WORDING_TAUS), enumerate(BLANK_FORM_TAUS)
     ):
+        if column and parts_of(dataset).blank_forms is None:
+            grades[row, column] = grades[row, 0]
+            continue
         with (
             patch.object(wording, "SIGNAL", replace(wording.SIGNAL, default_tau=words)),
             patch.object(blank_forms, "TAU", blank),

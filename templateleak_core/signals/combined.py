@@ -145,7 +145,11 @@ def _decide(parts: Parts, first: Ints, second: Ints, found: dict[str, Floats]) -
             np.minimum(parts.boxes.columns[first], parts.boxes.columns[second]) >= _DISTINCT_COLUMNS
         )
         best = np.fmax(best, of(aligned.SIGNAL, _COINCIDING) * distinct)
-    best = np.fmax(best, np.where(read, of(image.SIGNAL, _SAME_PICTURE), of(image.SIGNAL)))
+    # A text layer is exact, so there the picture can add nothing to it.
+    typed = (parts.sources[first] == Source.TEXT_LAYER) & (
+        parts.sources[second] == Source.TEXT_LAYER
+    )
+    best = np.fmax(best, np.where(read, of(image.SIGNAL, _SAME_PICTURE) * ~typed, of(image.SIGNAL)))
     for signal in (questions.SIGNAL, headings.SIGNAL):
         best = np.fmax(best, of(signal))
     best[_one_file(parts, first, second)] = 1
@@ -312,7 +316,7 @@ def lay_on(dataset: Dataset, first: int, second: int) -> Floats | None:
 
 SIGNAL = Signal(
     name="combined",
-    version=103
+    version=104
     + blank_forms.VERSION
     + sum(signal.version for signal in (wording.SIGNAL, aligned.SIGNAL, text.SIGNAL, image.SIGNAL)),
     default_tau=TAU,

@@ -161,5 +161,5 @@ def test_a_page_full_of_shared_small_print_is_not_a_copy(tmp_path):
             canvas.drawString(x, 300 - y, text)
         canvas.save()
     dataset = load(tmp_path)
-    assert len(twins(audit(dataset, signal="image", tau=0.7))) == 1
+    assert len(twins(audit(dataset, signal="image"))) == 1
     assert twins(audit(dataset, tau=0.7)) == {}
