@@ -32,7 +32,7 @@ Cell = tuple[int, int]
 
 def grade_grid(result: Audit, grader: Grader) -> dict[Cell, Grade]:
     """The grade under each pair of thresholds, with the audit's pairs scored again."""
-    dataset, grades = result.dataset, {}
+    dataset, grades = result.dataset, dict[Cell, Grade]()
     pairs = result.matches.forest + result.matches.sample
     pairs = pairs[pairs.similarity >= 0.4]
     for (row, words), (column, blank) in product(

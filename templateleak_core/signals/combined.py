@@ -316,7 +316,7 @@ def lay_on(dataset: Dataset, first: int, second: int) -> Floats | None:
 
 SIGNAL = Signal(
     name="combined",
-    version=104
+    version=105
     + blank_forms.VERSION
     + sum(signal.version for signal in (wording.SIGNAL, aligned.SIGNAL, text.SIGNAL, image.SIGNAL)),
     default_tau=TAU,

@@ -113,7 +113,10 @@ class FixedWording(Features):
         return self._shares(first, second, self.first_weights)[:, 0].round(6)
 
     def same_words(self, first: Ints, second: Ints) -> Floats:
-        """The share of the wordier page's tokens that the other has too, wherever they lie."""
+        """The share of the wordier page's tokens that the other has too, wherever they lie.
+
+        It is no higher than that share outside prose, so that small print cannot make it.
+        """
         return _same_words(first.astype(np.int64), second.astype(np.int64), self._columns)
 
     def anchors(self, first: int, second: int) -> tuple[Ints, Ints]:
@@ -326,18 +329,25 @@ def _pair_shares(first: Ints, second: Ints, columns: Columns, weights: Reals) ->
 
 @kernel
 def _same_words(first: Ints, second: Ints, columns: Columns) -> Floats:
-    offsets, ids, _, _, orders = columns
+    offsets, ids, _, kinds, orders = columns
     shares = np.zeros(len(first))
     for pair in range(len(first)):
         a, a_end = offsets[first[pair]], offsets[first[pair] + 1]
         b, b_end = offsets[second[pair]], offsets[second[pair] + 1]
-        i, j, shared = a, b, 0
+        i, j, shared, own_labels, other_labels = a, b, 0, 1, 1
         while i < a_end and j < b_end:
             left, right = ids[a + orders[i]], ids[b + orders[j]]
-            shared += left == right
+            if left == right:
+                shared += 1
+                own_labels += kinds[a + orders[i]] != PROSE
+                other_labels += kinds[b + orders[j]] != PROSE
             i += left <= right
             j += right <= left
-        shares[pair] = shared / max(a_end - a, b_end - b, 1)
+        shares[pair] = min(
+            shared / max(a_end - a, b_end - b, 1),
+            own_labels / (1 + (kinds[a:a_end] != PROSE).sum()),
+            other_labels / (1 + (kinds[b:b_end] != PROSE).sum()),
+        )
     return shares
 
 
