@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from templateleak_core.dashboard import shell
+from templateleak_core.ui.dashboard import shell
 
 SCREENS = {
     "": [

@@ -19,11 +19,11 @@ from scipy.ndimage import distance_transform_edt
 
 from benchmarks.grading import GRADERS, Grade, Grader
 from templateleak_core import Audit, audit, load
-from templateleak_core.matching.forest import components
-from templateleak_core.matching.pairs import reaches
-from templateleak_core.signals import blank_forms, wording
-from templateleak_core.signals.parts import parts_of
-from templateleak_core.signals.registry import SIGNALS
+from templateleak_core.similarity.matching.forest import components
+from templateleak_core.similarity.matching.pairs import reaches
+from templateleak_core.similarity.signals import blank_forms, wording
+from templateleak_core.similarity.signals.evidence import parts_of
+from templateleak_core.similarity.signals.registry import SIGNALS
 
 WORDING_TAUS = (0.35, 0.4, 0.45, 0.5, 0.55, 0.6, 0.65, 0.7, 0.75)
 BLANK_FORM_TAUS = (0.7, 0.73, 0.76, 0.78, 0.8, 0.82, 0.84, 0.87, 0.9)

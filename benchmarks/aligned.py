@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from benchmarks.generate import HEIGHT, WIDTH, Pages, random_boxes, write_parquet
 from templateleak_core import audit, load
-from templateleak_core.arrays import offsets_of, take_rows
-from templateleak_core.review.known_groups import pair_scores
+from templateleak_core._runtime.arrays import offsets_of, take_rows
+from templateleak_core.leakage.review.known_groups import pair_scores
 
 
 def make_scans(total: int, rng: np.random.Generator) -> tuple[Pages, NDArray[np.int64]]:

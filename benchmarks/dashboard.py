@@ -12,7 +12,7 @@ from collections.abc import Callable
 from playwright.sync_api import Page
 
 from benchmarks.processes import generated, parser
-from tests.browser.driver import chromium, go_to, new_tab, server, settle, visit
+from tests.ui.dashboard.driver import chromium, go_to, new_tab, server, settle, visit
 
 _HISTOGRAM = "JSON.stringify(document.querySelector('.st-key-null .js-plotly-plot')?.data?.[0].x)"
 _GALLERY = """[...document.querySelectorAll('.st-key-gallery *')].find(e => e.shadowRoot)

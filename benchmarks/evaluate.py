@@ -18,17 +18,18 @@ import pandas as pd
 
 from benchmarks.generate import random_boxes
 from benchmarks.processes import generated, parser
-from templateleak_core.auditing.auditor import Auditor
-from templateleak_core.loading.load import load
-from templateleak_core.metric import MAP
-from templateleak_core.predictions.mapping import Choices
-from templateleak_core.predictions.source import file_source
-from templateleak_core.predictions.truth import BoxTruth
-from templateleak_core.progress import silent
-from templateleak_core.scoring.boxes import ScoredBoxes
+from templateleak_core._runtime.progress import silent
+from templateleak_core.datasets.loading.load import load
+from templateleak_core.leakage.auditor import Auditor
+from templateleak_core.leakage.settings import Settings
+from templateleak_core.scoring.detection.reference import reference_precision
+from templateleak_core.scoring.detection.task import DETECTION, ScoredBoxes
+from templateleak_core.scoring.detection.truth import BoxTruth
 from templateleak_core.scoring.evaluator import Evaluator
-from templateleak_core.scoring.reference import reference_precision
-from templateleak_core.settings import Grouping, Scoring, Settings
+from templateleak_core.scoring.predictions.raw import Choices
+from templateleak_core.scoring.settings import Scoring
+from templateleak_core.scoring.sources import file_source
+from templateleak_core.similarity.settings import Grouping
 
 COPIES, STRAYS = 3, 20
 """Detections for each true box, and further false ones on each page."""
@@ -65,7 +66,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "predictions.json"
         count = write_predictions(BoxTruth.of(evaluator.auditor.dataset, "test"), path)
-        print(f"{count:,} detections on {len(evaluator.truth(settings, MAP)):,} pages")
+        print(f"{count:,} detections on {len(evaluator.truth(settings, DETECTION)):,} pages")
         for run in range(arguments.runs):
             source = replace(file_source("noise", path, Choices()), version=run)
             moved = replace(settings, tau=0.7 + run / 100)

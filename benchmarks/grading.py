@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from templateleak_core.arrays import Flags, Ints
-from templateleak_core.dataset import Dataset
+from templateleak_core._runtime.arrays import Flags, Ints
+from templateleak_core.datasets.dataset import Dataset
 
 FUNSD_EIGHT = (
     "82253362_3364 82254765 82837252 83996357 86075409_5410 87093315_87093318 87147607 87428306"

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from benchmarks.evaluate import seconds
 from templateleak_core import load
-from templateleak_core.demo.folder import write_demo
+from templateleak_core.datasets.demo.folder import write_demo
 
 
 def main() -> None:

@@ -10,7 +10,7 @@ import statistics
 import tempfile
 import time
 
-from tests.browser.driver import chromium, new_tab, server, visit
+from tests.ui.dashboard.driver import chromium, new_tab, server, visit
 
 _NEXT_PAIR = """stage => new Promise(done => {
   const before = stage.dataset.shown;

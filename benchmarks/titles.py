@@ -21,8 +21,8 @@ import pypdfium2 as pdfium
 from pdfplumber.utils.text import extract_text
 
 from templateleak_core import load
-from templateleak_core.dataset import Title
-from templateleak_core.progress import silent
+from templateleak_core._runtime.progress import silent
+from templateleak_core.datasets.dataset import Title
 from templateleak_core.titles.detector import find_titles
 from templateleak_core.titles.groups import PRESETS
 from templateleak_core.titles.labelled import generated_examples, labelled, read_examples

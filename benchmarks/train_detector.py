@@ -5,10 +5,10 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from templateleak_core.loading.load import load
-from templateleak_core.training.detector import DetectorTrainer
-from templateleak_core.training.learner import find_learner
-from templateleak_core.training.runs import Run
+from templateleak_core.datasets.loading.load import load
+from templateleak_core.experiments.training.detector import DetectorTrainer
+from templateleak_core.experiments.training.learner import find_learner
+from templateleak_core.experiments.training.runs import Run
 
 
 def main() -> None:

@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.processes import audit
-from templateleak_core.compiled import cores
+from templateleak_core._runtime.compiled import cores
 
 
 def tesseract_seconds(folder: Path) -> float:

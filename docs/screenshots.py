@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from tests.browser.driver import chromium, new_tab, server, settle, visit
+from tests.ui.dashboard.driver import chromium, new_tab, server, settle, visit
 
 IMAGES = Path(__file__).parent / "images"
 _OTHERS = ("clusters", "tune", "titles", "review", "evaluate", "report", "fix")

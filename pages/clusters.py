@@ -2,16 +2,13 @@
 
 import streamlit as st
 
-from templateleak_core.auditing.catalogue import (
-    RANKINGS,
-    cluster_table,
-    find_clusters,
-)
-from templateleak_core.dashboard import display, session, shell, text
-from templateleak_core.dashboard.cluster_detail import linked_page, show_cluster
-from templateleak_core.dashboard.corrections import show_corrections
-from templateleak_core.phrases import counted
-from templateleak_core.views import galleries, wording
+from templateleak_core._runtime.phrases import counted
+from templateleak_core.leakage.catalogue import RANKINGS, cluster_table, find_clusters
+from templateleak_core.reports.pictures import galleries
+from templateleak_core.reports.sentences import audit_text
+from templateleak_core.ui.dashboard import display, session, shell, text
+from templateleak_core.ui.dashboard.cluster_detail import linked_page, show_cluster
+from templateleak_core.ui.dashboard.corrections import show_corrections
 
 PER_SCREEN = 24
 
@@ -31,7 +28,7 @@ if result.roles:
     sentence += f", {leaking:,} of them in both {result.roles.reference} and {result.roles.target}"
 text.lead(
     sentence + ".",
-    f"{wording.clustering(result)} {wording.cluster_pictures(result)} Click one to open it.",
+    f"{audit_text.clustering(result)} {audit_text.cluster_pictures(result)} Click one to open it.",
 )
 show_corrections(result)
 if "page" in st.query_params:

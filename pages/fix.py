@@ -4,12 +4,12 @@ from functools import partial
 
 import streamlit as st
 
-from templateleak_core.dashboard import display, session, shell, text
-from templateleak_core.dashboard.corrections import show_corrections
-from templateleak_core.dashboard.fix_controls import choose_splitting, show_export, show_warnings
-from templateleak_core.dashboard.work import cancellable
-from templateleak_core.resplitting.resplit import plan_each
-from templateleak_core.views import fix_wording, wording
+from templateleak_core.leakage.resplitting.resplit import plan_each
+from templateleak_core.reports.sentences import audit_text, fix_text
+from templateleak_core.ui.dashboard import display, session, shell, text
+from templateleak_core.ui.dashboard.corrections import show_corrections
+from templateleak_core.ui.dashboard.fix_controls import choose_splitting, show_export, show_warnings
+from templateleak_core.ui.dashboard.work import cancellable
 
 shell.enter(__file__)
 if st.session_state.pop("just_chosen", False):
@@ -17,7 +17,7 @@ if st.session_state.pop("just_chosen", False):
 auditor, result = session.audited()
 
 text.lead(
-    wording.headline(result),
+    audit_text.headline(result),
     "Three ways to part the templates, and what each costs. The source is never changed.",
 )
 show_corrections(result)
@@ -28,7 +28,7 @@ plans = cancellable("plans", (result.settings, splitting), work)
 if plans is None:
     st.stop()
 with cards:
-    text.answer_cards(fix_wording.costs(plans))
+    text.answer_cards(fix_text.costs(plans))
 plan = plans[splitting.strategy]
 if isinstance(plan, str):
     text.callout(plan, "error")
@@ -41,12 +41,12 @@ with st.container():
 left, right = st.columns([3, 2], gap="medium")
 with left:
     text.section("Sizes", "Before → after.")
-    display.table(fix_wording.size_table(plan))
+    display.table(fix_text.size_table(plan))
     display.csv_button("splits.csv", "splits.csv", plan.splits)
 if result.dataset.has_boxes:
     with right:
         text.section("Class balance", "Each class's share of a new split's boxes.")
-        display.table(fix_wording.class_table(plan))
+        display.table(fix_text.class_table(plan))
 
 text.section("Write the data set", "With its images and everything else. It is then audited again.")
 show_export(plan)

@@ -2,14 +2,13 @@
 
 import streamlit as st
 
-from templateleak_core.auditing.roles import choose_roles
-from templateleak_core.dashboard import session, shell, text
-from templateleak_core.dashboard.chooser import choose_data
-from templateleak_core.dashboard.contents import show_contents
-from templateleak_core.dashboard.reading_controls import reading_options
-from templateleak_core.dashboard.scheduler_setting import scheduler_setting
-from templateleak_core.phrases import counted
-from templateleak_core.views import wording
+from templateleak_core._runtime.phrases import counted
+from templateleak_core.leakage.roles import choose_roles
+from templateleak_core.reports.sentences import audit_text
+from templateleak_core.ui.dashboard import session, shell, text
+from templateleak_core.ui.dashboard.chooser import choose_data
+from templateleak_core.ui.dashboard.contents import show_contents
+from templateleak_core.ui.dashboard.reading_controls import reading_options, scheduler_setting
 
 shell.enter(__file__)
 opened = session.current()
@@ -33,7 +32,7 @@ origin = "These forms are synthetic, with a planted leak." if opened.is_demo els
 if dataset.warnings:
     origin += f" · {counted(len(dataset.warnings), 'warning')} below"
 name = "The demo" if opened.is_demo else dataset.root.name
-text.lead(f"{name} has {wording.contents(dataset)}.", origin)
+text.lead(f"{name} has {audit_text.contents(dataset)}.", origin)
 choose_data()
 roles, reasons = choose_roles(dataset, None, None)
 if roles is None:

@@ -2,14 +2,19 @@
 
 import streamlit as st
 
-from templateleak_core.auditing.catalogue import affected_pages, find_clusters, telling_pair
-from templateleak_core.dashboard import display, scores, session, shell, text
-from templateleak_core.dashboard.breakdown import show_breakdown, show_paper_method
-from templateleak_core.dashboard.corrections import show_corrections
-from templateleak_core.dashboard.omissions import show_omissions
-from templateleak_core.phrases import counted
-from templateleak_core.views import galleries, score_wording, tables, wording
-from templateleak_core.views.pair import PairView
+from templateleak_core._runtime.phrases import counted
+from templateleak_core.leakage.catalogue import affected_pages, find_clusters, telling_pair
+from templateleak_core.reports.pictures import galleries
+from templateleak_core.reports.pictures.pair import PairView
+from templateleak_core.reports.sentences import audit_text, score_text
+from templateleak_core.reports.tables import audit_tables
+from templateleak_core.ui.dashboard import display, scores, session, shell, text
+from templateleak_core.ui.dashboard.corrections import show_corrections
+from templateleak_core.ui.dashboard.overview import (
+    show_breakdown,
+    show_omissions,
+    show_paper_method,
+)
 
 FURTHER_CLUSTERS = 4
 
@@ -18,7 +23,7 @@ _, result = session.audited()
 dataset = result.dataset
 
 text.lead(
-    wording.headline(result),
+    audit_text.headline(result),
     "A model can score on such pages by remembering them."
     if result.overlap and result.overlap.overlap_pages
     else "",
@@ -28,12 +33,14 @@ show_corrections(result)
 found = scores.gather_quietly()
 evaluation = found.evaluation if found else None
 text.answer_cards(
-    score_wording.three_answers(evaluation) if evaluation else wording.answers(result)
+    score_text.three_answers(evaluation) if evaluation else audit_text.answers(result)
 )
-if evaluation and (doubts := score_wording.doubts(evaluation)):
+if evaluation and (doubts := score_text.doubts(evaluation)):
     text.callout(doubts, "warning")
 others = [warning for warning in result.warnings if warning not in result.omissions]
-for warning in filter(None, (*others, wording.other_leaks(result), wording.blind_spot(result))):
+for warning in filter(
+    None, (*others, audit_text.other_leaks(result), audit_text.blind_spot(result))
+):
     text.callout(warning, "warning")
 if dataset.warnings or result.overlap is None:
     count = len(dataset.warnings)
@@ -56,7 +63,7 @@ if len(leaks):
 else:
     title, further = "The largest clusters", ranked
 if len(further):
-    text.section(title, f"{wording.cluster_pictures(result)} Click one to open it.")
+    text.section(title, f"{audit_text.cluster_pictures(result)} Click one to open it.")
     gallery = galleries.cluster_gallery(result, further[:FURTHER_CLUSTERS])
     display.open_pages(display.pictures(gallery, "leaks"))
 with st.container(horizontal=True):
@@ -67,8 +74,8 @@ show_breakdown(result)
 show_paper_method(result)
 text.section(
     "At other thresholds",
-    f"{wording.tau(result.signal)} {wording.Z_AND_P if result.permutation else ''}",
+    f"{audit_text.tau(result.signal)} {audit_text.Z_AND_P if result.permutation else ''}",
 )
-display.table(tables.outcome_table(result.sweep, evaluation))
+display.table(audit_tables.outcome_table(result.sweep, evaluation))
 display.csv_button("Every page with its slice", "pages.csv", result.pages)
 scores.finish_intervals(found)

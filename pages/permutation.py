@@ -2,17 +2,19 @@
 
 import streamlit as st
 
-from templateleak_core.dashboard import display, scores, session, shell, state, text
-from templateleak_core.dashboard.corrections import show_corrections
-from templateleak_core.phrases import counted
-from templateleak_core.views import permutation_charts, score_wording, tables, wording
+from templateleak_core._runtime.phrases import counted
+from templateleak_core.reports.charts import permutation_charts
+from templateleak_core.reports.sentences import audit_text, score_text
+from templateleak_core.reports.tables import audit_tables
+from templateleak_core.ui.dashboard import display, scores, session, shell, state, text
+from templateleak_core.ui.dashboard.corrections import show_corrections
 
 shell.enter(__file__)
 _, result = session.audited()
 test, tau = result.permutation, result.settings.tau
 
 text.lead(
-    wording.against_chance(result),
+    audit_text.against_chance(result),
     "Whole documents are dealt into the splits at random, again and again, and the overlap is "
     "measured each time. The grey bars are those random splits."
     if test
@@ -38,18 +40,18 @@ with left:
     display.chart(figure, "null", "Overlap in random splits, with the observed overlap marked")
 found = scores.gather_quietly()
 evaluation = found.evaluation if found else None
-text.callout(score_wording.verdict(evaluation) if evaluation else wording.verdict_meaning(result))
-if evaluation and (doubts := score_wording.doubts(evaluation)):
+text.callout(score_text.verdict(evaluation) if evaluation else audit_text.verdict_meaning(result))
+if evaluation and (doubts := score_text.doubts(evaluation)):
     text.callout(doubts, "warning")
 if evaluation is None and result.verdict == "pending":
     st.page_link("pages/evaluate.py", label="Score a model", icon=":material/speed:")
-if doubt := wording.far_below_chance(result):
+if doubt := audit_text.far_below_chance(result):
     text.callout(doubt, "warning")
 if test.skipped:
     text.paragraph(f"Left out: {counted(test.skipped, 'shuffle')} with no test page to compare.")
 
-text.section(f"The test at τ = {tau:g}", f"The paper's Table 2. {wording.Z_AND_P}")
-display.table(tables.outcome_table([result.outcome], evaluation))
+text.section(f"The test at τ = {tau:g}", f"The paper's Table 2. {audit_text.Z_AND_P}")
+display.table(audit_tables.outcome_table([result.outcome], evaluation))
 
 outcomes = result.sweep_with_tau
 text.section(
@@ -61,5 +63,5 @@ with left:
     display.chart(permutation_charts.z_by_tau(outcomes, tau), "z", "z at each threshold")
 with right:
     display.chart(permutation_charts.p_by_tau(outcomes, tau), "p", "p at each threshold")
-display.table(tables.outcome_table(outcomes, evaluation))
+display.table(audit_tables.outcome_table(outcomes, evaluation))
 scores.finish_intervals(found)

@@ -2,11 +2,11 @@
 
 import streamlit as st
 
-from templateleak_core.dashboard import report_view, session, shell, state
-from templateleak_core.dashboard.report_subject import current_subject
-from templateleak_core.dashboard.saved_audits import save_button, show_saved
-from templateleak_core.reporting.document import compose
-from templateleak_core.reporting.paper_tables import paper_tables
+from templateleak_core.reports.html.document import compose
+from templateleak_core.reports.tables.paper_tables import paper_tables
+from templateleak_core.ui.dashboard import report_view, session, shell, state
+from templateleak_core.ui.dashboard.report_view import current_subject
+from templateleak_core.ui.dashboard.saved_audits import save_button, show_saved
 
 shell.enter(__file__)
 with st.container(horizontal=True, vertical_alignment="center"):

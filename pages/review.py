@@ -4,12 +4,12 @@ from functools import partial
 
 import streamlit as st
 
-from templateleak_core.dashboard import session, shell, text
-from templateleak_core.dashboard.known_groups import show_known_groups
-from templateleak_core.dashboard.label_list import show_labels
-from templateleak_core.dashboard.labelling import open_review, show_labelling
-from templateleak_core.dashboard.work import cancellable
-from templateleak_core.views import review_wording
+from templateleak_core.reports.sentences import review_text
+from templateleak_core.ui.dashboard import session, shell, text
+from templateleak_core.ui.dashboard.known_groups import show_known_groups
+from templateleak_core.ui.dashboard.label_list import show_labels
+from templateleak_core.ui.dashboard.labelling import open_review, show_labelling
+from templateleak_core.ui.dashboard.work import cancellable
 
 shell.enter(__file__)
 auditor, result = session.audited()
@@ -17,7 +17,7 @@ settings = result.settings
 review = cancellable("review", settings.grouping, partial(open_review, auditor, result))
 
 text.lead(
-    review_wording.headline(review.estimates, settings.tau, result.signal.unit)
+    review_text.headline(review.estimates, settings.tau, result.signal.unit)
     if review
     else "There is no pair to label."
 )

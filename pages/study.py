@@ -2,11 +2,10 @@
 
 import streamlit as st
 
-from templateleak_core.dashboard import session, shell, text
-from templateleak_core.dashboard.study_results import show_findings, show_unfinished
-from templateleak_core.dashboard.study_setup import set_up
-from templateleak_core.study.job import findings_of, study_jobs
-from templateleak_core.views import study_wording
+from templateleak_core.experiments.study.job import findings_of, study_jobs
+from templateleak_core.reports.sentences import study_text
+from templateleak_core.ui.dashboard import session, shell, text
+from templateleak_core.ui.dashboard.study import set_up, show_findings, show_unfinished
 
 shell.enter(__file__)
 auditor, audit = session.audited()
@@ -18,10 +17,8 @@ if audit.roles is None or audit.overlap is None:
 jobs = study_jobs(audit.dataset, audit.roles)
 found = findings_of(jobs)
 if found:
-    lead = study_wording.leading(list(found.values()))
-    text.lead(
-        study_wording.headline(lead), f"{study_wording.certainty(lead)} {lead.metric.explanation}"
-    )
+    lead = study_text.leading(list(found.values()))
+    text.lead(study_text.headline(lead), f"{study_text.certainty(lead)} {lead.task.explanation}")
 else:
     text.lead(
         "Retrain a model to measure what it gains by remembering templates.",
@@ -35,6 +32,6 @@ with st.container():
 if found:
     show_findings(found)
 else:
-    for column, name in zip(st.columns(2, gap="medium"), study_wording.TITLES, strict=True):
+    for column, name in zip(st.columns(2, gap="medium"), study_text.TITLES, strict=True):
         with column:
-            text.section(study_wording.TITLES[name], study_wording.ABOUT[name])
+            text.section(study_text.TITLES[name], study_text.ABOUT[name])

@@ -2,10 +2,9 @@
 
 import streamlit as st
 
-from templateleak_core.dashboard import session, shell, text
-from templateleak_core.dashboard.title_reader import show_reader
-from templateleak_core.dashboard.title_validation import show_validation
-from templateleak_core.signals import headings
+from templateleak_core.similarity.signals import headings
+from templateleak_core.ui.dashboard import session, shell, text
+from templateleak_core.ui.dashboard.titles import show_reader, show_validation
 
 shell.enter(__file__)
 opened = session.current()

@@ -5,15 +5,17 @@ from functools import partial
 import numpy as np
 import streamlit as st
 
-from templateleak_core.auditing import sensitivity
-from templateleak_core.auditing.catalogue import find_clusters
-from templateleak_core.dashboard import display, grouping, session, shell, state, text
-from templateleak_core.dashboard.corrections import show_corrections
-from templateleak_core.dashboard.work import cancellable
-from templateleak_core.settings import Grouping
-from templateleak_core.signals.registry import SIGNALS
-from templateleak_core.views import galleries, tuning_charts, wording
-from templateleak_core.views.pair import pair_gallery
+from templateleak_core.leakage import sensitivity
+from templateleak_core.leakage.catalogue import find_clusters
+from templateleak_core.reports.charts import tuning_charts
+from templateleak_core.reports.pictures import galleries
+from templateleak_core.reports.pictures.pair import pair_gallery
+from templateleak_core.reports.sentences import audit_text
+from templateleak_core.similarity.settings import Grouping
+from templateleak_core.similarity.signals.registry import SIGNALS
+from templateleak_core.ui.dashboard import display, grouping, session, shell, state, text
+from templateleak_core.ui.dashboard.corrections import show_corrections
+from templateleak_core.ui.dashboard.work import cancellable
 
 MAP_AT_ONCE_BOXES = 300_000
 
@@ -28,11 +30,11 @@ shell.enter(__file__)
 auditor, result = session.audited()
 dataset, settings = result.dataset, result.settings
 tau, bins, signal = settings.tau, settings.grouping.bins, result.signal
-and_bins, about_bins = (f" and B = {bins}", wording.BINS) if signal.has_bins else ("", "")
+and_bins, about_bins = (f" and B = {bins}", audit_text.BINS) if signal.has_bins else ("", "")
 
 text.lead(
-    f"At τ = {tau:g}{and_bins}: {wording.headline(result)}",
-    f"Tune it in the sidebar. {wording.tau(signal)} {about_bins}",
+    f"At τ = {tau:g}{and_bins}: {audit_text.headline(result)}",
+    f"Tune it in the sidebar. {audit_text.tau(signal)} {about_bins}",
 )
 if signal.has_bins:
     st.button(
@@ -59,7 +61,7 @@ if result.roles and result.slices:
         figure = tuning_charts.nearest_similarity(result, result.roles, result.slices)
         display.chart(figure, "nearest", "Test pages by similarity to their nearest training page")
 with right if result.slices else left:
-    text.section("Cluster sizes", wording.clustering(result))
+    text.section("Cluster sizes", audit_text.clustering(result))
     display.chart(tuning_charts.cluster_sizes(result), "sizes", "Clusters by size")
 
 joined, parted = sensitivity.borderline_pairs(result, 2)

@@ -6,19 +6,21 @@ The names in `__all__` are the public API; every submodule is internal.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from templateleak_core._runtime import __version__
+from templateleak_core._runtime.notebook import ShownInNotebook
+
 if TYPE_CHECKING:
-    from templateleak_core.auditing.auditor import audit
-    from templateleak_core.auditing.result import Audit
-    from templateleak_core.dataset import Dataset
-    from templateleak_core.errors import InputError
-    from templateleak_core.evaluating.evaluate import evaluate
-    from templateleak_core.loading.load import load
-    from templateleak_core.reporting.report import report
-    from templateleak_core.resplitting.resplit import resplit
-    from templateleak_core.resplitting.result import Resplit
+    from templateleak_core._runtime.errors import InputError
+    from templateleak_core.datasets.dataset import Dataset
+    from templateleak_core.datasets.loading.load import load
+    from templateleak_core.experiments.evaluate import evaluate
+    from templateleak_core.leakage.auditor import audit
+    from templateleak_core.leakage.resplitting.resplit import resplit
+    from templateleak_core.leakage.resplitting.result import Resplit
+    from templateleak_core.leakage.result import Audit
+    from templateleak_core.reports.report import report
     from templateleak_core.scoring.result import Evaluation
 
-__version__ = "0.1.0"
 __all__ = [
     "Audit",
     "Dataset",
@@ -35,16 +37,16 @@ __all__ = [
 
 # Imported on first use, so that `--help` and worker processes do not wait for pandas and numba.
 _MODULES = {
-    "Audit": "auditing.result",
-    "Dataset": "dataset",
+    "Audit": "leakage.result",
+    "Dataset": "datasets.dataset",
     "Evaluation": "scoring.result",
-    "InputError": "errors",
-    "audit": "auditing.auditor",
-    "evaluate": "evaluating.evaluate",
-    "load": "loading.load",
-    "Resplit": "resplitting.result",
-    "report": "reporting.report",
-    "resplit": "resplitting.resplit",
+    "InputError": "_runtime.errors",
+    "audit": "leakage.auditor",
+    "evaluate": "experiments.evaluate",
+    "load": "datasets.loading.load",
+    "Resplit": "leakage.resplitting.result",
+    "report": "reports.report",
+    "resplit": "leakage.resplitting.resplit",
 }
 
 
@@ -56,3 +58,12 @@ def __getattr__(name: str) -> object:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+def _notebook_html(result: object) -> str:
+    from templateleak_core.reports.notebook import as_html
+
+    return as_html(result)
+
+
+ShownInNotebook.render = _notebook_html

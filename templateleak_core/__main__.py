@@ -1,3 +1,3 @@
-from templateleak_core.cli.main import command
+from templateleak_core.ui.cli.main import command
 
 raise SystemExit(command())

@@ -7,9 +7,12 @@ from pathlib import Path
 import pytest
 
 from templateleak_core import load
-from templateleak_core.access import DATA_FOLDER_VARIABLE, START_VARIABLE
-from templateleak_core.cli.main import main
-from templateleak_core.demo.folder import write_demo
+from templateleak_core.datasets.demo.folder import write_demo
+from templateleak_core.leakage import groups
+from templateleak_core.leakage.resplitting import checking
+from templateleak_core.similarity.signals.copies import same_file
+from templateleak_core.ui.access import DATA_FOLDER_VARIABLE, START_VARIABLE
+from templateleak_core.ui.cli.main import main
 from tests.builders import form, write_coco
 
 REPOSITORY = Path(__file__).resolve().parent.parent
@@ -58,7 +61,7 @@ def real_data():
 def tiny_models(tmp_path_factory):
     """A folder that holds an untrained encoder of each family."""
     folder = tmp_path_factory.mktemp("encoders")
-    command = [sys.executable, "-m", "tests.training.tiny_models", "build", folder]
+    command = [sys.executable, "-m", "tests.experiments.training.tiny_models", "build", folder]
     subprocess.run(command, cwd=REPOSITORY, check=True)
     return folder
 
@@ -80,3 +83,13 @@ def run(capsys):
         return status, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def no_picture_is_read(monkeypatch):
+    """For tests of the files that an export writes, since OCR would take most of their time.
+
+    The search for copies and the check with the default signal have tests in `resplitting/`.
+    """
+    monkeypatch.setattr(groups, "copies", lambda dataset, cache, progress: same_file(dataset))
+    monkeypatch.setattr(checking, "is_default", lambda settings: True)

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from templateleak_core.app_files import ASSETS
-from templateleak_core.cli.main import COMMANDS, main
-from templateleak_core.training.learner import SMALL_ENCODER
+from templateleak_core._runtime.install import ASSETS
+from templateleak_core.experiments.training.learner import SMALL_ENCODER
+from templateleak_core.ui.cli.main import COMMANDS, main
+from tests._runtime.pool.dask_cluster import dask_cluster
 from tests.conftest import REPOSITORY
-from tests.execution.dask_cluster import dask_cluster
-from tests.extraction.cases import write_shops
+from tests.scoring.extraction.cases import write_shops
 from tests.titles.cases import write_collection
 
 DOCS = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]

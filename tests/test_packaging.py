@@ -4,9 +4,9 @@ import tomllib
 
 from playwright.sync_api import expect
 
-from tests.browser.driver import chromium, new_tab, server, settle
 from tests.builders import form, write_coco
 from tests.conftest import REPOSITORY
+from tests.ui.dashboard.driver import chromium, new_tab, server, settle
 
 PROJECT = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
 

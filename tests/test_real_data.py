@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.grading import GRADERS
 from templateleak_core import audit, load
-from templateleak_core.review.known_groups import pair_scores, read_groups
+from templateleak_core.leakage.review.known_groups import pair_scores, read_groups
 
 
 @pytest.fixture(scope="module")

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from templateleak_core.arrays import Flags, Floats
-from templateleak_core.predictions.truth import Truth
-from templateleak_core.scoring.resampling import MIN_EFFECTIVE, effective
+from templateleak_core._runtime.arrays import Flags, Floats
+from templateleak_core.scoring.intervals import MIN_EFFECTIVE, effective
+from templateleak_core.scoring.task import Truth
 
 _CLASSES_COMPARED = 8
 _BALANCED = 0.1

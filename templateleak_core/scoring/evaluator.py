@@ -1,33 +1,119 @@
 """Score models on an audit's slices, matching each model's predictions only once."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from templateleak_core.auditing.auditor import Auditor
-from templateleak_core.auditing.result import Audit
-from templateleak_core.auditing.roles import scored_split
-from templateleak_core.matching.linkage import TooLarge
-from templateleak_core.metric import Metric
-from templateleak_core.predictions.entity_mapping import map_extractions
-from templateleak_core.predictions.mapping import Choices, map_predictions
-from templateleak_core.predictions.raw import Raw, RawExtractions, RawPredictions, RawTitles
-from templateleak_core.predictions.source import Source
-from templateleak_core.predictions.truth import BoxTruth, EntityTruth, Truth, truth_of
-from templateleak_core.progress import Progress, silent
-from templateleak_core.scoring import cautions
-from templateleak_core.scoring.boxes import ScoredBoxes
+from templateleak_core._runtime.arrays import Floats
+from templateleak_core._runtime.cache import Memory
+from templateleak_core._runtime.phrases import listed
+from templateleak_core._runtime.progress import Progress, silent
+from templateleak_core.leakage.auditor import Auditor
+from templateleak_core.leakage.result import Audit
+from templateleak_core.leakage.roles import scored_split
+from templateleak_core.leakage.settings import Settings
 from templateleak_core.scoring.confounds import Confounds, compare_slices
-from templateleak_core.scoring.differences import estimate_differences
-from templateleak_core.scoring.entities import ScoredEntities
-from templateleak_core.scoring.model import ScoredModel
-from templateleak_core.scoring.resampling import Resampling, plan_resampling
+from templateleak_core.scoring.intervals import MIN_EFFECTIVE, Resampling, margins, plan_resampling
 from templateleak_core.scoring.result import Estimate, Evaluation, ModelScores, TauGap
+from templateleak_core.scoring.settings import Scoring
 from templateleak_core.scoring.slicing import Slicing
-from templateleak_core.settings import Scoring, Settings
-from templateleak_core.workspace.memory import Memory
+from templateleak_core.scoring.sources import Source
+from templateleak_core.scoring.task import ScoredModel, Task, Truth
+from templateleak_core.similarity.matching.linkage import TooLarge
+
+# MERGED: The scores, and the differences between slices, that get an interval.
+# MERGED: What a reader should know before trusting a score or a gap.
+
+
+def estimate_differences(
+    model: ScoredModel,
+    slicing: Slicing,
+    balance: Floats | None,
+    cap: int,
+    plan: Resampling | None,
+    seed: int,
+    progress: Progress,
+) -> list[Estimate]:
+    """The gap, the inflation, the gap over shared classes, and the gap under `balance`.
+
+    Then the scores of the annotated, the overlap and the novel pages.
+    """
+
+    def score(tally: Floats) -> float:
+        total = model.total(tally)
+        return math.nan if total is None else total
+
+    def shared_gap(overlap: Floats, novel: Floats) -> float:
+        both = model.present(overlap) & model.present(novel)
+        return score(overlap[both]) - score(novel[both])
+
+    def statistics(weights: Floats) -> list[float]:
+        slices = slicing.overlap, slicing.novel
+        tallies = [model.tally(weights * pages, cap) for pages in slices]
+        overlap, novel = map(score, tallies)
+        annotated = score(model.tally(weights * (slicing.overlap | slicing.novel), cap))
+        balanced = math.nan
+        if balance is not None:
+            balanced = shared_gap(*(model.tally(weights * balance * p, cap) for p in slices))
+        shared = shared_gap(*tallies)
+        return [overlap - novel, annotated - novel, shared, balanced, annotated, overlap, novel]
+
+    values = statistics(np.ones(len(slicing.truth)))
+    widths = [math.nan] * len(values)
+    if plan and plan.unit:
+        widths = margins(plan, statistics, seed, progress).tolist()
+    floors = [-1.0] * 4 + [0.0] * 3
+    return list(map(_estimate, values, widths, floors))
+
+
+def _estimate(value: float, margin: float, floor: float) -> Estimate:
+    if math.isnan(value) or math.isnan(margin):
+        return Estimate(None if math.isnan(value) else value)
+    return Estimate(value, max(value - margin, floor), min(value + margin, 1.0))
+
+
+_FEW_ITEMS = 10
+
+
+def slice_warnings(task: Task, slicing: Slicing, plan: Resampling | None) -> list[str]:
+    if plan is None:
+        return []
+    warnings, names = [], slicing.truth.class_names
+    overlap, novel = (
+        slicing.truth.class_counts(pages.astype(np.float64))
+        for pages in (slicing.overlap, slicing.novel)
+    )
+    if len(lone := np.flatnonzero((overlap > 0) != (novel > 0))):
+        where = (f"{names[i]} is only in {'overlap' if overlap[i] else 'novel'}" for i in lone)
+        warnings.append(
+            f"The slices do not hold the same classes ({listed(where, len(lone))}), so their "
+            f"{task.metric}s average different things. Read the gap over shared classes."
+        )
+    fewest = np.minimum(overlap, novel)
+    if task.classes_count_equally and len(
+        rare := np.flatnonzero((fewest > 0) & (fewest < _FEW_ITEMS))
+    ):
+        warnings.append(
+            f"{listed((names[index] for index in rare), len(rare))}: under {_FEW_ITEMS} "
+            f"{task.items} in a slice, yet {task.metric} counts every class the same. Read the "
+            "scores of each class."
+        )
+    least = min(plan.overlap_units, plan.novel_units)
+    if plan.unit == "document":
+        warnings.append(
+            f"A slice has fewer than {MIN_EFFECTIVE} effective groups of related pages, so the "
+            "intervals resample documents instead. Documents that share a template are not "
+            "independent, so the intervals may be too narrow."
+        )
+    elif plan.unit is None:
+        warnings.append(
+            f"There is no interval: a slice has only {int(least * 10) / 10} effective "
+            f"documents, and it takes {MIN_EFFECTIVE}."
+        )
+    return warnings
 
 
 class Evaluator:
@@ -40,18 +126,18 @@ class Evaluator:
         self._models: Memory[ScoredModel] = Memory(16)
         self._estimates: Memory[list[Estimate]] = Memory(256)
 
-    def truth(self, settings: Settings, metric: Metric) -> Truth:
+    def truth(self, settings: Settings, task: Task) -> Truth:
         dataset = self.auditor.dataset
         split = scored_split(dataset, settings.reference, settings.target)
-        return self._truths.get((split, metric), lambda: truth_of(dataset, split, metric))
+        return self._truths.get((split, task.key), lambda: task.truth(dataset, split))
 
     def model(self, source: Source, settings: Settings, progress: Progress) -> ScoredModel:
-        truth = self.truth(settings, source.metric)
+        truth = self.truth(settings, source.task)
 
         def work() -> ScoredModel:
             raw = source.read(progress)
-            progress(f"Matching predictions to true {source.metric.items}", 0.0)
-            return score_raw(raw, truth, source.choices)
+            progress(f"Matching predictions to true {source.task.items}", 0.0)
+            return source.task.score(raw, truth, source.choices)
 
         return self._models.get((source.version, source.choices, truth.split), work)
 
@@ -66,10 +152,10 @@ class Evaluator:
     ) -> Evaluation:
         """With `intervals=False`, only those that have been worked out before are given.
 
-        The sources share one metric.
+        The sources share one task.
         """
         audit = self.auditor.audit(settings, progress)
-        slicing = self._slicing(settings, sources[0].metric, progress)
+        slicing = self._slicing(settings, sources[0].task, progress)
         truth, plan = slicing.truth, None
         if all(truth.page_counts[pages].any() for pages in (slicing.overlap, slicing.novel)):
             dataset = truth.dataset
@@ -84,13 +170,14 @@ class Evaluator:
             for source in sources
         )
         scale_gap, pair = _scale_gap(models, scoring)
-        warnings = (*audit.warnings, *cautions.slice_warnings(slicing, plan))
+        warnings = (*audit.warnings, *slice_warnings(sources[0].task, slicing, plan))
         return Evaluation(
             audit, scoring, models, scale_gap, pair, slicing, plan, confounds, warnings
         )
 
     def gaps(
         self,
+        task: Task,
         model: ScoredModel,
         settings: Settings,
         taus: Sequence[float],
@@ -101,7 +188,7 @@ class Evaluator:
         for tau in taus:
             try:
                 at_tau = replace(settings, tau=tau, sweep=(min(taus),))
-                slicing = self._slicing(at_tau, model.truth.metric, progress)
+                slicing = self._slicing(at_tau, task, progress)
             except TooLarge:
                 continue
             overlap, novel = (model.score(pages, cap) for pages in (slicing.overlap, slicing.novel))
@@ -109,11 +196,11 @@ class Evaluator:
             rows.append(TauGap(tau, int(slicing.overlap.sum()), overlap, novel, gap))
         return tuple(rows)
 
-    def _slicing(self, settings: Settings, metric: Metric, progress: Progress) -> Slicing:
+    def _slicing(self, settings: Settings, task: Task, progress: Progress) -> Slicing:
         return self._slicings.get(
-            (replace(settings, sweep=(), permutations=1, seed=0), metric),
+            (replace(settings, sweep=(), permutations=1, seed=0), task.key),
             lambda: Slicing.of(
-                self.truth(settings, metric), self.auditor.partition(settings, progress)
+                self.truth(settings, task), self.auditor.partition(settings, progress)
             ),
         )
 
@@ -129,7 +216,7 @@ class Evaluator:
     ) -> ModelScores:
         settings, cap = audit.settings, scoring.max_dets
         model = self.model(source, settings, progress)
-        slicing = self._slicing(settings, source.metric, progress)
+        slicing = self._slicing(settings, source.task, progress)
         slices = {}
         for done, (name, pages) in enumerate(slicing.slices.items()):
             if scoring.scorer != "fast":
@@ -160,7 +247,7 @@ class Evaluator:
             balanced_gap=balanced,
             empty_pages=model.on_empty(slicing.empty),
             by_exposure={k: model.slice_score(v, cap) for k, v in slicing.by_exposure.items()},
-            sweep=self.gaps(model, settings, taus, cap, progress),
+            sweep=self.gaps(source.task, model, settings, taus, cap, progress),
             intervals_pending=bool(plan and plan.unit and not resampled),
             expected=None if mixture is None else model.total(model.tally(mixture, cap)),
             warnings=tuple(model.warnings(cap, scoring.scorer)),
@@ -169,13 +256,6 @@ class Evaluator:
             source=source,
             slice_titles=titles,
         )
-
-
-def score_raw(raw: Raw, truth: Truth, choices: Choices) -> ScoredModel:
-    if isinstance(raw, RawExtractions | RawTitles) and isinstance(truth, EntityTruth):
-        return ScoredEntities(truth, map_extractions(raw, truth, choices))
-    assert isinstance(raw, RawPredictions) and isinstance(truth, BoxTruth)
-    return ScoredBoxes(truth, map_predictions(raw, truth, choices))
 
 
 def _scale_gap(

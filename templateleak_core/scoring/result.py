@@ -5,15 +5,15 @@ from typing import Any
 
 import pandas as pd
 
-from templateleak_core.auditing.result import Audit
-from templateleak_core.auditing.verdict import Verdict, verdict
-from templateleak_core.metric import Metric
-from templateleak_core.predictions.source import Source
+from templateleak_core._runtime.notebook import ShownInNotebook
+from templateleak_core.leakage.permutation import Verdict, verdict
+from templateleak_core.leakage.result import Audit
 from templateleak_core.scoring.confounds import Confounds
-from templateleak_core.scoring.model import EmptyPages, ScoredModel, SliceScore
-from templateleak_core.scoring.resampling import Resampling
+from templateleak_core.scoring.intervals import Resampling
+from templateleak_core.scoring.settings import Scoring
 from templateleak_core.scoring.slicing import Slicing
-from templateleak_core.settings import Scoring
+from templateleak_core.scoring.sources import Source
+from templateleak_core.scoring.task import EmptyPages, ScoredModel, SliceScore, Task
 
 SCHEMA = 1
 
@@ -65,7 +65,7 @@ class ModelScores:
 
 
 @dataclass(frozen=True, eq=False)
-class Evaluation:
+class Evaluation(ShownInNotebook):
     """What `evaluate` returns: each model's score on each slice, and the audit that cut them."""
 
     audit: Audit = field(repr=False)
@@ -81,8 +81,8 @@ class Evaluation:
     """About the slices. Each model has its own as well."""
 
     @property
-    def metric(self) -> Metric:
-        return self.slicing.truth.metric
+    def task(self) -> Task:
+        return self.models[0].source.task
 
     @property
     def lead(self) -> ModelScores:
@@ -133,7 +133,7 @@ class Evaluation:
         audit, plan = self.audit.to_dict(), self.resampling
         return {
             "schema": SCHEMA,
-            "metric": self.metric.key,
+            "metric": self.task.key,
             "models": [self._model_dict(model) for model in self.models],
             "scale_gap": self.scale_gap,
             "verdict": self.verdict,
@@ -171,11 +171,6 @@ class Evaluation:
                 ),
             ],
         }
-
-    def _repr_html_(self) -> str:
-        from templateleak_core.views.notebook import evaluation_html
-
-        return evaluation_html(self)
 
     def _model_dict(self, model: ModelScores) -> dict[str, Any]:
         differences = ("gap", "inflation", "shared_class_gap", "balanced_gap")

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from templateleak_core.arrays import Flags, Floats, Ints
-from templateleak_core.auditing.auditor import Partition
-from templateleak_core.predictions.truth import Truth
+from templateleak_core._runtime.arrays import Flags, Floats, Ints
+from templateleak_core.leakage.auditor import Partition
+from templateleak_core.scoring.task import Truth
 
 SLICES = ("full", "annotated", "overlap", "novel")
 

@@ -6,11 +6,11 @@ from itertools import islice
 import numpy as np
 from scipy import sparse
 
-from templateleak_core.arrays import Floats
-from templateleak_core.dataset import Title
-from templateleak_core.errors import InputError
+from templateleak_core._runtime.arrays import Floats
+from templateleak_core._runtime.errors import InputError
+from templateleak_core.datasets.dataset import Title
 from templateleak_core.titles import relative_features
-from templateleak_core.titles.assembly import titles_on, with_depths
+from templateleak_core.titles.detector import titles_on, with_depths
 from templateleak_core.titles.examples import Example
 from templateleak_core.titles.groups import RELATIVE_GROUPS
 from templateleak_core.titles.model import VERSION, TitleModel

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import msgspec
 
-from templateleak_core.errors import InputError
+from templateleak_core._runtime.errors import InputError
 
 PAPER_GROUPS = {
     "ChN1": "Character 1-grams",
@@ -32,7 +32,7 @@ DEFAULT_FOLDS, MOST_GENERATED = 5, 2000
 
 
 class TitleRecipe(msgspec.Struct, frozen=True):
-    """Stored with jobs. A field may be added, with a default; none may change or go."""
+    """Stored with jobs: to rename or remove a field, add a step to `jobs.MIGRATIONS`."""
 
     groups: tuple[str, ...]
     generated: int

@@ -8,13 +8,12 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from templateleak_core.dataset import Dataset, Title
-from templateleak_core.errors import InputError
-from templateleak_core.execution.executor import executor
-from templateleak_core.execution.task import Failure, Task
-from templateleak_core.formats.registry import FORMATS
-from templateleak_core.phrases import listed, printable
-from templateleak_core.progress import Progress
+from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.phrases import listed, printable
+from templateleak_core._runtime.pool.executor import executor
+from templateleak_core._runtime.pool.work import Failure, FileWork
+from templateleak_core._runtime.progress import Progress
+from templateleak_core.datasets.dataset import Dataset, Title
 from templateleak_core.titles.examples import Example, example, generated_example
 from templateleak_core.titles.outlines import seconds_for
 from templateleak_core.titles.truth import bookmarks, listed_titles
@@ -36,13 +35,13 @@ class Labelled(msgspec.Struct, frozen=True):
 
 def labelled(dataset: Dataset, files: Iterable[int] | None = None) -> list[Labelled]:
     """Of these files, those with a list of titles. In a format that has no lists, all of them."""
-    if not (format := FORMATS[dataset.format]).rendered:
+    if not dataset.is_pdf:
         raise InputError(f"{dataset.root}: holds no PDFs, and titles are found in those alone.")
     known, counts = listed_titles(dataset), np.diff(dataset.file_starts).tolist()
     return [
         Labelled(k, os.fsencode(dataset.files[k]), counts[k], known.get(k))
         for k in (range(len(counts)) if files is None else files)
-        if k in known or not format.title_files
+        if k in known or not dataset.page_reader.title_files
     ]
 
 
@@ -52,7 +51,7 @@ def read_examples(
     """By their index, with warnings for those that are left out."""
     limit = 3 * seconds_for(max((own.pages for own in documents), default=0))
     found, warnings, unmarked = dict[int, Example](), [], []
-    with executor(Task(partial(_read, root), (root,), 1, seconds=limit)) as work:
+    with executor(FileWork(partial(_read, root), (root,), 1, seconds=limit)) as work:
         results = work.map(documents)
         for done, own in enumerate(documents):
             progress("Reading documents", done / len(documents))
@@ -74,7 +73,7 @@ def read_examples(
 
 def generated_examples(count: int, progress: Progress) -> list[Example]:
     found: list[Example] = []
-    with executor(Task(generated_example, (), 4)) as work:
+    with executor(FileWork(generated_example, (), 4)) as work:
         for own in work.map(range(count)):
             progress("Generating prospectuses", len(found) / count)
             if isinstance(own, Failure):

@@ -8,18 +8,17 @@ from pathlib import Path
 
 import msgspec
 
-from templateleak_core.dataset import Title
-from templateleak_core.errors import InputError
-from templateleak_core.execution.executor import executor
-from templateleak_core.execution.task import Failure, Task, file_seconds
-from templateleak_core.paths import stamp
-from templateleak_core.phrases import printable
-from templateleak_core.progress import Progress
+from templateleak_core._runtime.cache import FileCache, key
+from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.files import stamp
+from templateleak_core._runtime.phrases import printable
+from templateleak_core._runtime.pool.executor import executor
+from templateleak_core._runtime.pool.work import Failure, FileWork, file_seconds
+from templateleak_core._runtime.progress import Progress
+from templateleak_core.datasets.dataset import Title
+from templateleak_core.datasets.words.page import PageWords
+from templateleak_core.datasets.words.pictures import scanned_pages
 from templateleak_core.titles.model import TitleModel
-from templateleak_core.words.page import PageWords
-from templateleak_core.words.pictures import scanned_pages
-from templateleak_core.workspace.cache import key
-from templateleak_core.workspace.file_cache import FileCache
 
 VERSION = 2
 """Raise it whenever a file would give another outline, with a new default model too."""
@@ -58,7 +57,7 @@ def read_outlines(
         known = [saved.get(own.file, stamped) if saved else None for own, stamped in pairs]
         if new := [own for own, content in zip(wanted, known, strict=True) if not content]:
             limit = seconds_for(max(own.pages for own in new))
-            task = Task(partial(_outline, root, model), (root,), 1, seconds=limit)
+            task = FileWork(partial(_outline, root, model), (root,), 1, seconds=limit)
             unlisted = {own.file: own.pages for own in new if own.titles is None}
             scans = scanned_pages(root, unlisted, cache, progress)
             items = ((own, scans.get(own.file, {})) for own in new)
@@ -80,8 +79,8 @@ def read_outlines(
 
 def _outline(root: Path, model: TitleModel, item: tuple[Wanted, dict[int, PageWords]]) -> Outline:
     from templateleak_core.titles.detector import find_titles
+    from templateleak_core.titles.numbering import wordings
     from templateleak_core.titles.reading import page_texts
-    from templateleak_core.titles.wording import wordings
 
     wanted, scans = item
     path = root / wanted.file

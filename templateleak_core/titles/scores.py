@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from rapidfuzz import fuzz, process
 
-from templateleak_core.dataset import Title
+from templateleak_core.datasets.dataset import Title
 from templateleak_core.titles.numbering import bare
 
 _RATIO = 85
@@ -69,7 +69,7 @@ class Tally:
 
 
 class Validation(msgspec.Struct, frozen=True):
-    """Stored with jobs. A field may be added, with a default; none may change or go."""
+    """Stored with jobs: to rename or remove a field, add a step to `jobs.MIGRATIONS`."""
 
     unit: str
     """What is kept whole: `document` or `template`."""

@@ -6,12 +6,11 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from templateleak_core.dataset import Dataset, Title
-from templateleak_core.errors import InputError
-from templateleak_core.formats.fintoc import read_titles
-from templateleak_core.formats.registry import title_files
-from templateleak_core.phrases import printable
-from templateleak_core.workspace.memory import Memory
+from templateleak_core._runtime.cache import Memory
+from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.phrases import printable
+from templateleak_core.datasets.dataset import Dataset, Title
+from templateleak_core.datasets.formats.fintoc import read_titles
 
 _DEEPEST = 15
 _LISTED: Memory[dict[int, list[Title]]] = Memory(3)
@@ -21,7 +20,7 @@ def listed_titles(dataset: Dataset) -> dict[int, list[Title]]:
     """By file. Loading has warned of those that are missing, and of pages that are put right."""
 
     def work() -> dict[int, list[Title]]:
-        lists, found = title_files(dataset), {}
+        lists, found = dataset.title_files(), {}
         for index, pages in enumerate(np.diff(dataset.file_starts).tolist() if lists else ()):
             if pages and (file := lists.get(dataset.files[index])):
                 with suppress(InputError):

@@ -5,8 +5,8 @@ from itertools import chain
 
 import numpy as np
 
-from templateleak_core.compiled import map_ahead
-from templateleak_core.progress import Progress
+from templateleak_core._runtime.compiled import map_ahead
+from templateleak_core._runtime.progress import Progress
 from templateleak_core.titles.examples import Example
 from templateleak_core.titles.fitting import fit, score
 from templateleak_core.titles.scores import Tally, Validation

@@ -7,15 +7,15 @@ from pathlib import Path
 import pytest
 
 from templateleak_core import audit, load, report
-from templateleak_core.auditing.auditor import Auditor
-from templateleak_core.auditing.identity import digest
-from templateleak_core.progress import silent
-from templateleak_core.review.frame import build_frame
-from templateleak_core.review.queue import Review
-from templateleak_core.study.job import _subject
-from templateleak_core.views.review_wording import coverage
-from tests.extraction.cases import write_shops
-from tests.reporting.reading import text
+from templateleak_core._runtime.progress import silent
+from templateleak_core.experiments.study.job import _subject
+from templateleak_core.leakage.auditor import Auditor
+from templateleak_core.leakage.identity import digest
+from templateleak_core.leakage.review.frame import build_frame
+from templateleak_core.leakage.review.queue import Review
+from templateleak_core.reports.sentences.review_text import coverage
+from tests.reports.reading import text
+from tests.scoring.extraction.cases import write_shops
 
 HERE = Path(__file__).parent
 EXPECTED = json.loads((HERE / "expected.json").read_text())

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from templateleak_core import InputError, evaluate, load
-from templateleak_core.cli.main import main
+from templateleak_core.ui.cli.main import main
 from tests.builders import coco, form, write_coco, write_json
 from tests.scoring.cases import perfect
 

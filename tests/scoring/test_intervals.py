@@ -3,16 +3,16 @@ import pandas as pd
 import pytest
 from scipy.stats import norm
 
-from templateleak_core.arrays import offsets_of
-from templateleak_core.dataset import Boxes, Dataset, Findings
-from templateleak_core.predictions.detections import Detections
-from templateleak_core.predictions.mapping import Predictions
-from templateleak_core.predictions.truth import BoxTruth
-from templateleak_core.progress import silent
-from templateleak_core.scoring import resampling
-from templateleak_core.scoring.boxes import ScoredBoxes
-from templateleak_core.scoring.differences import estimate_differences
-from templateleak_core.scoring.resampling import plan_resampling
+from templateleak_core._runtime.arrays import offsets_of
+from templateleak_core._runtime.progress import silent
+from templateleak_core.datasets.dataset import Boxes, Dataset
+from templateleak_core.datasets.findings import Findings
+from templateleak_core.scoring import intervals
+from templateleak_core.scoring.detection.mapping import Predictions
+from templateleak_core.scoring.detection.task import ScoredBoxes
+from templateleak_core.scoring.detection.truth import BoxTruth, Detections
+from templateleak_core.scoring.evaluator import estimate_differences
+from templateleak_core.scoring.intervals import plan_resampling
 from templateleak_core.scoring.slicing import Slicing
 
 
@@ -68,7 +68,7 @@ def coverage(runs, seed):
 
 
 def test_intervals_cover_a_known_gap_about_95_percent_of_the_time(monkeypatch):
-    monkeypatch.setattr(resampling, "RESAMPLES", 100)
+    monkeypatch.setattr(intervals, "RESAMPLES", 100)
     gap, inflation, groups = coverage(400, seed=0)
     assert groups == pytest.approx(11.5, abs=1.5)
     assert gap == pytest.approx(0.95, abs=0.025)

@@ -4,7 +4,7 @@ from random import Random
 
 from reportlab.pdfgen.canvas import Canvas
 
-from templateleak_core.formats.fintoc import to_fintoc
+from templateleak_core.datasets.formats.fintoc import to_fintoc
 from templateleak_core.titles.prospectuses.design import design
 from templateleak_core.titles.prospectuses.writing import prospectus
 from tests.builders import write_json

@@ -9,14 +9,14 @@ import pytest
 from PIL import Image
 
 from templateleak_core import InputError, audit, evaluate, load, report, resplit
-from templateleak_core.auditing.auditor import Auditor
-from templateleak_core.auditing.corrections import correct
-from templateleak_core.dataset import Title
-from templateleak_core.progress import silent
-from templateleak_core.review.frame import build_frame
+from templateleak_core._runtime.progress import silent
+from templateleak_core.datasets.dataset import Title
+from templateleak_core.leakage.auditor import Auditor
+from templateleak_core.leakage.corrections import correct
+from templateleak_core.leakage.review.frame import build_frame
+from templateleak_core.reports.pictures.pair import PairView
+from templateleak_core.titles.numbering import wordings
 from templateleak_core.titles.truth import listed_titles
-from templateleak_core.titles.wording import wordings
-from templateleak_core.views.pair import PairView
 from tests.builders import write_json
 from tests.titles.cases import Paper, write_collection
 

@@ -7,7 +7,7 @@ import pytest
 from rapidfuzz.distance import Indel
 from sklearn.metrics import f1_score
 
-from templateleak_core.dataset import Title
+from templateleak_core.datasets.dataset import Title
 from templateleak_core.titles.examples import example, generated_example
 from templateleak_core.titles.fitting import fit, score, segment_scores
 from templateleak_core.titles.groups import GROUPS, PAPER_GROUPS

@@ -1,14 +1,19 @@
-"""Write one document from a template, with its own names, dates, text and omissions."""
+"""A made-up prospectus, for trying the title detector. The default model is not trained on it."""
 
 from dataclasses import replace
+from pathlib import Path
 from random import Random
 from string import capwords
 
-from templateleak_core.dataset import Title
+from templateleak_core._runtime.files import build_once
+from templateleak_core._runtime.workspace import home
+from templateleak_core.datasets.dataset import Title
 from templateleak_core.titles.prospectuses.design import Design, Level
 from templateleak_core.titles.prospectuses.flow import HEIGHT, MARGIN, WIDTH, Flow
 from templateleak_core.titles.prospectuses.passages import Passages
 from templateleak_core.titles.prospectuses.wording import date, fund_name, heading
+
+# MERGED: Write one document from a template, with its own names, dates, text and omissions.
 
 _ROMAN = ["I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX", "X"]
 _CHANGED, _MARGIN_SHARE = 0.05, 0.27
@@ -144,3 +149,15 @@ class _Writer:
             text = f"{flow.page * 4 + note} {self._passages.sentences(1)}"[:95]
             flow.put(text, small, MARGIN, HEIGHT - 60 - (notes - 1 - note) * small.size * 2)
         return notes * small.size * 2
+
+
+_NAME, _SEED = "prospectus.pdf", 10_001
+
+
+def ensure_prospectus() -> Path:
+    def fill(folder: Path) -> None:
+        from templateleak_core.titles.prospectuses.design import design
+
+        (folder / _NAME).write_bytes(prospectus(design(_SEED, "en"), _SEED)[0])
+
+    return build_once(home() / "prospectus-1", fill) / _NAME

@@ -1,0 +1,28 @@
+"""Tables as CSV in which the user's text stays text."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from templateleak_core._runtime.files import write_whole
+
+_FORMULA = r"[=+\-@\t\r]"
+
+
+def to_csv(table: pd.DataFrame) -> bytes:
+    """UTF-8. A text cell that a spreadsheet would run as a formula gets a leading apostrophe."""
+    safe = table.copy()
+    for name in map(str, table.select_dtypes("str").columns):
+        column = table[name]
+        safe[name] = column.mask(column.str.contains(f"^{_FORMULA}", na=False), "'" + column)
+    return safe.to_csv(index=False, lineterminator="\n").encode()
+
+
+def unescaped(cell: str) -> str:
+    """Without that apostrophe."""
+    return re.sub(f"^'(?={_FORMULA})", "", cell) if cell[:1] == "'" else cell
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    write_whole(path, [to_csv(table)])

@@ -1,0 +1,366 @@
+"""How a task tells the outside how it is doing."""
+
+import contextlib
+import io
+import os
+import shutil
+import subprocess
+import sys
+import threading
+import time
+import zipfile
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+from filelock import FileLock, Timeout
+
+from templateleak_core._runtime.cache import key
+from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.files import write_whole
+from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.workspace import home
+
+# MERGED: A job is a folder: what to do, how far it has come, a log, and the parts that are
+# MERGED: finished.
+# MERGED: Its process holds a lock on the folder. The system releases that however the process
+# MERGED: ends, so a
+# MERGED: job that claims to be running but holds no lock has crashed.
+
+T = TypeVar("T")
+Migration = Callable[[str, str, Any], Any]
+MIGRATIONS: list[Migration] = []
+"""Step i takes a job's stored records from version i + 1 to version i + 2.
+
+A step is given the job's kind, a record's file name, and its content as plain lists and dicts, and
+returns the new content. So a stored class may change in any way, if a step is appended here. A step
+must leave its own output as it is, since a resumed job writes new records beside its old ones.
+"""
+
+
+def current_version() -> int:
+    return len(MIGRATIONS) + 1
+
+
+_WORKER = "templateleak_core.experiments.worker"
+"""The program that a job's process runs. It has the table of the kinds of job."""
+_STARTING_SECONDS = 60
+_LOG_BYTES = 8000
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 31)}
+"""Otherwise glibc hands every large tensor back to the system, which slows a network by a fifth."""
+
+
+class Spec(msgspec.Struct, frozen=True):
+    kind: str
+    """A key of `KINDS` in `experiments/worker.py`."""
+    title: str
+    subject: str
+    """What the job is about, so that a screen can list its own."""
+    inputs: dict[str, Any]
+    """What decides the result. Asking again with the same inputs finds the same job."""
+    options: dict[str, Any]
+    """What does not, and so may change when the job is resumed."""
+    stamp: str = ""
+    """Changes when the files that it reads do, which makes its parts stale."""
+    created: float = msgspec.field(default_factory=time.time)
+    version: int = msgspec.field(default_factory=current_version)
+
+
+class _Header(msgspec.Struct):
+    """The keys of `job.json` that no migration may change."""
+
+    kind: str
+    version: int = 1
+
+
+class Status(msgspec.Struct, frozen=True):
+    state: str = "interrupted"
+    """starting, running, done, failed, cancelled or interrupted."""
+    step: str = ""
+    done: int = 0
+    total: int = 0
+    rate: float | None = None
+    """Items a second."""
+    device: str = ""
+    warnings: tuple[str, ...] = ()
+    error: str = ""
+    time: float = 0.0
+
+    @property
+    def active(self) -> bool:
+        return self.state in ("starting", "running")
+
+    @property
+    def fraction(self) -> float:
+        return min(self.done / self.total, 1.0) if self.total else 0.0
+
+    @property
+    def seconds_left(self) -> float | None:
+        return (self.total - self.done) / self.rate if self.rate else None
+
+
+@dataclass(frozen=True)
+class Job:
+    folder: Path
+
+    @staticmethod
+    def create(spec: Spec, records: Mapping[str, object], parent: Path | None = None) -> "Job":
+        """The unfinished run of this work, or else a new one.
+
+        A finished run is left as it is, until the new one has finished too.
+        """
+        parent, work = parent or home() / "jobs", _work_name(spec)
+        *_, job = Job(parent / f"{work}-1"), *_runs(parent, work)
+        if job.status().state == "done":
+            job = Job(parent / f"{work}-{job.number + 1}")
+        if not job.status().active:
+            with contextlib.suppress(OSError, msgspec.MsgspecError):
+                if Job(job.folder).spec.stamp != spec.stamp:
+                    job.drop_parts()
+            try:
+                (job.folder / "parts").mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                raise InputError(f"{job.folder}: cannot be written ({error.strerror}).") from error
+            for name, record in {**records, "job.json": spec}.items():
+                job.save_record(name, record)
+        return job
+
+    @property
+    def work(self) -> str:
+        """The name that runs of the same work share."""
+        return self.folder.name.rpartition("-")[0]
+
+    @property
+    def number(self) -> int:
+        return int(self.folder.name.rpartition("-")[2])
+
+    @cached_property
+    def spec(self) -> Spec:
+        stored = (self.folder / "job.json").read_bytes()
+        return _decode("job.json", stored, Spec, msgspec.json.decode(stored, type=_Header))
+
+    def record(self, name: str, type: type[T]) -> T:
+        """Read one of the job's records, migrated to the current version."""
+        return _decode(name, (self.folder / name).read_bytes(), type, self.spec)
+
+    def save_record(self, name: str, record: object) -> None:
+        write_whole(self.folder / name, [_codec(name).encode(record)])
+
+    def status(self) -> Status:
+        status = self._written_status()
+        launching = (
+            status.state == "starting" and abs(time.time() - status.time) < _STARTING_SECONDS
+        )
+        if not status.active or launching or self._locked():
+            return status
+        status = self._written_status()  # It may have ended properly since the first look.
+        return msgspec.structs.replace(status, state="interrupted") if status.active else status
+
+    def start(self) -> None:
+        """Run or resume it, unless it is running or finished."""
+        status = self.status()
+        if status.active or status.state == "done":
+            return
+        self.write_status(Status("starting", "Starting"))
+        (self.folder / "cancel").unlink(missing_ok=True)
+        with (self.folder / "log.txt").open("ab") as log:
+            process = subprocess.Popen(
+                [sys.executable, "-u", "-P", "-m", _WORKER],
+                cwd=self.folder,
+                env={
+                    **_KEEP_MEMORY,
+                    **os.environ,
+                    "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
+                    "PYTHONIOENCODING": "utf-8",
+                    "TEMPLATELEAK_HOME": str(home()),
+                },
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        threading.Thread(target=self._reap, args=(process,), daemon=True).start()
+
+    def cancel(self) -> None:
+        """Ask its process to stop. Finished parts are kept."""
+        with contextlib.suppress(OSError):
+            (self.folder / "cancel").touch()
+
+    def wait(self, watch: Callable[[Status], None] = lambda status: None) -> Status:
+        """Until it ends. If `watch` raises, or the user interrupts, the job is cancelled."""
+        try:
+            while (status := self.status()).active:
+                watch(status)
+                time.sleep(0.1)
+        except BaseException:
+            self.cancel()
+            raise
+        return status
+
+    def finish(self, watch: Callable[[Status], None]) -> Status:
+        """Start, resume or join it, and wait. Anything but success is an error."""
+        self.start()
+        if (status := self.wait(watch)).state != "done":
+            stopped = f"{self.spec.title} was {status.state}. Run the same command to resume it."
+            raise InputError(status.error or stopped)
+        return status
+
+    def remove(self) -> None:
+        self.cancel()
+        self.wait()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def remove_earlier_runs(self) -> None:
+        for run in _runs(self.folder.parent, self.work):
+            if run.number < self.number:
+                shutil.rmtree(run.folder, ignore_errors=True)
+
+    def log(self) -> str:
+        """Its last lines."""
+        try:
+            with (self.folder / "log.txt").open("rb") as file:
+                file.seek(max(0, file.seek(0, os.SEEK_END) - _LOG_BYTES))
+                return file.read().decode(errors="replace")
+        except OSError:
+            return ""
+
+    def save_part(self, name: str, /, **arrays: Any) -> None:
+        buffer = io.BytesIO()
+        np.savez(buffer, **arrays)
+        write_whole(self.folder / "parts" / f"{name}.npz", [buffer.getvalue()])
+
+    def parts(self) -> Iterator[dict[str, np.ndarray]]:
+        """In order of their names. One that a power cut has damaged counts as not done."""
+        for path in sorted((self.folder / "parts").glob("*.npz")):
+            try:
+                with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+                    part = {name: archive[name] for name in archive.files}
+            except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+                continue
+            yield part
+
+    def save_result(self, result: object) -> None:
+        self.save_record("result.json", result)
+
+    def result(self, kind: type[T]) -> T:
+        try:
+            return self.record("result.json", kind)
+        except (OSError, msgspec.MsgspecError) as error:
+            raise InputError(
+                f"{self.folder}: its result is damaged. Remove it, and run it again."
+            ) from error
+
+    def drop_parts(self) -> None:
+        shutil.rmtree(self.folder / "parts")
+        (self.folder / "parts").mkdir()
+
+    def write_status(self, status: Status) -> None:
+        stamped = msgspec.structs.replace(status, time=time.time())
+        self.save_record("status.json", stamped)
+
+    def lock(self) -> FileLock:
+        return FileLock(self.folder / "lock")
+
+    def _written_status(self) -> Status:
+        try:
+            return msgspec.json.decode((self.folder / "status.json").read_bytes(), type=Status)
+        except (OSError, msgspec.MsgspecError):
+            return Status()
+
+    def _locked(self) -> bool:
+        try:
+            with self.lock().acquire(timeout=0.02, poll_interval=0.005):
+                return False
+        except Timeout:
+            return True
+
+    def _reap(self, process: "subprocess.Popen[bytes]") -> None:
+        if process.wait() and self._written_status().state == "starting" and not self._locked():
+            self.write_status(Status())
+
+
+def jobs_about(subject: str) -> list[Job]:
+    """Oldest first. Jobs of a newer TemplateLeak are left alone."""
+    found = []
+    for path in (home() / "jobs").glob("*/job.json"):
+        with contextlib.suppress(OSError, msgspec.MsgspecError):
+            job = Job(path.parent)
+            if job.spec.subject == subject and job.spec.version <= current_version():
+                found.append(job)
+    return sorted(found, key=lambda job: job.spec.created)
+
+
+def _codec(name: str) -> Any:
+    """A record is JSON if its name says so, and otherwise MessagePack, which can hold bytes."""
+    return msgspec.json if name.endswith(".json") else msgspec.msgpack
+
+
+def _decode(name: str, stored: bytes, type: type[T], job: Spec | _Header) -> T:
+    codec = _codec(name)
+    for migrate in MIGRATIONS[job.version - 1 :]:
+        stored = codec.encode(migrate(job.kind, name, codec.decode(stored)))
+    record: T = codec.decode(stored, type=type)
+    return record
+
+
+def _work_name(spec: Spec) -> str:
+    """The 1 is part of every existing job's name, and stays when the version is raised."""
+    return f"{spec.kind}-{key(1, spec.subject, spec.inputs)[:20]}"
+
+
+def _runs(parent: Path, work: str) -> list[Job]:
+    folders = (f for f in parent.glob(f"{work}-*") if f.name.rpartition("-")[2].isdecimal())
+    return sorted(map(Job, folders), key=lambda job: job.number)
+
+
+_WRITE_SECONDS = 0.3
+
+
+class Reporter:
+    def __init__(self, job: Job) -> None:
+        self._job, self._status = job, Status("running")
+        self._lock = threading.Lock()
+        self._first: tuple[float, int] | None = None
+        self._written = 0.0
+
+    def log(self, message: str) -> None:
+        print(time.strftime("%H:%M:%S"), message, flush=True)
+
+    def step(self, step: str) -> None:
+        self.log(step)
+        self._first = None
+        self.update(step=step, rate=None)
+
+    def count(self, done: int, total: int) -> None:
+        """The rate counts from a step's first call, so that parts from earlier runs do not."""
+        now = time.monotonic()
+        since, before = self._first = self._first or (now, done)
+        if now - self._written > _WRITE_SECONDS or done in (before, total):
+            rate = (done - before) / (now - since) if done > before and now > since else None
+            self.update(done=done, total=total, rate=rate)
+
+    def progress(self, total: int) -> Progress:
+        """For work that gives fractions of so many pages."""
+
+        def report(step: str, fraction: float) -> None:
+            if step != self._status.step:
+                self.step(step)
+            self.count(round(fraction * total), total)
+
+        return report
+
+    def warn(self, warning: str) -> None:
+        self.log(warning)
+        self.update(warnings=(*self._status.warnings, warning))
+
+    def update(self, **changes: Any) -> None:
+        """Once the job has ended, nothing changes its status."""
+        with self._lock:
+            if self._status.active:
+                self._status = msgspec.structs.replace(self._status, **changes)
+                self._job.write_status(self._status)
+                self._written = time.monotonic()

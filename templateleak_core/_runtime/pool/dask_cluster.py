@@ -1,0 +1,129 @@
+"""Per-file work on a Dask cluster.
+
+A Dask worker hands each item to a child process, as the local executor does. So a bad file never
+takes a worker down, and Dask itself redoes the work of a worker that is lost.
+"""
+
+import contextlib
+import threading
+import time
+import uuid
+import warnings
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from functools import partial
+
+from distributed import Client, Future, KilledWorker
+
+from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.pool.processes import Packed, Processes
+from templateleak_core._runtime.pool.work import file_seconds
+
+_CONNECT_SECONDS, _POLL_SECONDS, _IDLE_SECONDS = 10, 2, 300
+
+# On a worker: the processes of each run, and how many batches of it are under way.
+_RUNS: dict[str, Processes] = {}
+_BUSY: Counter[str] = Counter()
+_TIMERS: dict[str, threading.Timer] = {}
+_LOCK = threading.Lock()
+
+
+class Cluster:
+    def __init__(self, address: str, task: Packed) -> None:
+        self._address, self._run = address, uuid.uuid4().hex
+        try:
+            self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            raise InputError(f"{address}: no Dask scheduler answers there ({error}).") from error
+        with warnings.catch_warnings(action="ignore"):  # That a detector's weights are large.
+            # A task and not scattered data, so that it outlives the worker that holds it.
+            self._task = self._client.submit(Packed, *vars(task).values(), pure=False)
+        self._threads, self._counted = 0, -float(_POLL_SECONDS)
+
+    def submit(self, items: list[bytes]) -> Callable[[], list[bytes]]:
+        future = self._client.submit(_run_batch, self._run, self._task, items, pure=False)
+        return partial(self._wait, future)
+
+    def width(self) -> int:
+        return max(self._thread_count(), 1)
+
+    def close(self) -> None:
+        # If this fails, the workers end the run themselves, once they are idle.
+        with contextlib.suppress(Exception):
+            self._client.nthreads(callback_timeout=_POLL_SECONDS)  # Cancelling has no time limit.
+            self._client.cancel([*map(partial(Future, client=self._client), self._client.futures)])
+            self._client.run(_end_run, self._run, on_error="ignore", callback_timeout=_POLL_SECONDS)
+        with contextlib.suppress(OSError):
+            self._client.close(_POLL_SECONDS)
+
+    def _thread_count(self) -> int:
+        if time.monotonic() - self._counted > _POLL_SECONDS:
+            if self._client.status != "running":
+                raise self._lost()
+            patience = max(file_seconds(), _CONNECT_SECONDS)
+            try:
+                self._threads = sum(self._client.nthreads(callback_timeout=patience).values())
+            except OSError as error:
+                raise self._lost() from error
+            self._counted = time.monotonic()
+        return self._threads
+
+    def _wait(self, future: Future) -> list[bytes]:
+        staffed = time.monotonic()
+        while True:
+            try:
+                replies: list[bytes] = future.result(_POLL_SECONDS)
+                return replies
+            except TimeoutError:
+                if self._thread_count():
+                    staffed = time.monotonic()
+                elif time.monotonic() - staffed > file_seconds():
+                    raise InputError(
+                        f"{self._address}: has had no worker for {file_seconds():g} s."
+                    ) from None
+            except KilledWorker as error:
+                raise InputError(
+                    f"{self._address}: several workers died on the same work. See their logs, and "
+                    "check that they have TemplateLeak installed."
+                ) from error
+            except ImportError as error:
+                raise InputError(
+                    f"{self._address}: needs TemplateLeak installed ({error})."
+                ) from error
+            except (CancelledError, OSError) as error:
+                raise self._lost() from error
+
+    def _lost(self) -> InputError:
+        return InputError(
+            f"{self._address}: the scheduler dropped the work. Is it running, with TemplateLeak "
+            "installed?"
+        )
+
+
+def _run_batch(run: str, task: Packed, items: list[bytes]) -> list[bytes]:
+    with _LOCK:
+        processes = _RUNS.setdefault(run, Processes(task))
+        _BUSY[run] += 1
+        if timer := _TIMERS.pop(run, None):
+            timer.cancel()
+    try:
+        return processes.run(items)
+    finally:
+        with _LOCK:
+            _BUSY[run] -= 1
+            if not _BUSY[run]:
+                del _BUSY[run]
+                # For a client that is killed, and so cannot end its run.
+                _TIMERS[run] = timer = threading.Timer(_IDLE_SECONDS, _end_run, [run])
+                timer.daemon = True
+                timer.start()
+
+
+def _end_run(run: str) -> None:
+    with _LOCK:
+        processes, timer = _RUNS.pop(run, None), _TIMERS.pop(run, None)
+    if timer:
+        timer.cancel()
+    if processes:
+        processes.close()

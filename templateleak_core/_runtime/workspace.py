@@ -1,0 +1,138 @@
+"""The SQLite database that holds saved work."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+import platformdirs
+
+from templateleak_core._runtime.errors import InputError
+
+# MERGED: Where the workspace is.
+
+
+def home() -> Path:
+    """`TEMPLATELEAK_HOME`, or the platform's folder for application data. It may not exist yet."""
+    chosen = os.environ.get("TEMPLATELEAK_HOME")
+    if chosen:
+        return Path(chosen).expanduser().resolve()
+    return platformdirs.user_data_path("templateleak", appauthor=False)
+
+
+_FILE = "workspace.sqlite"
+MIGRATIONS: tuple[tuple[str, ...], ...] = (
+    (
+        """CREATE TABLE recent (
+            path TEXT PRIMARY KEY,
+            splits TEXT NOT NULL,
+            document_pattern TEXT NOT NULL,
+            format TEXT NOT NULL,
+            pages INTEGER NOT NULL,
+            opened REAL NOT NULL
+        )""",
+    ),
+    (
+        """CREATE TABLE predictions (
+            root TEXT NOT NULL,
+            split TEXT NOT NULL,
+            path TEXT NOT NULL,
+            name TEXT NOT NULL,
+            PRIMARY KEY (root, split, path)
+        )""",
+        """CREATE TABLE mappings (
+            root TEXT NOT NULL,
+            split TEXT NOT NULL,
+            model TEXT NOT NULL,
+            choices TEXT NOT NULL,
+            PRIMARY KEY (root, split, model)
+        )""",
+    ),
+    (
+        "ALTER TABLE recent ADD COLUMN split_names TEXT NOT NULL DEFAULT ''",
+        "ALTER TABLE recent ADD COLUMN images TEXT NOT NULL DEFAULT ''",
+    ),
+    (
+        """CREATE TABLE draws (
+            frame TEXT NOT NULL,
+            row INTEGER NOT NULL,
+            batch INTEGER NOT NULL,
+            probability REAL NOT NULL,
+            partner INTEGER NOT NULL,
+            similarity REAL NOT NULL,
+            PRIMARY KEY (frame, row)
+        )""",
+        """CREATE TABLE labels (
+            id TEXT PRIMARY KEY,
+            first TEXT NOT NULL,
+            second TEXT NOT NULL,
+            answer TEXT NOT NULL,
+            reviewer TEXT NOT NULL,
+            made TEXT NOT NULL,
+            settings TEXT NOT NULL,
+            frame TEXT,
+            row INTEGER,
+            batch INTEGER,
+            probability REAL,
+            similarity REAL
+        )""",
+        """CREATE TABLE corrections (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            first TEXT NOT NULL,
+            second TEXT,
+            reviewer TEXT NOT NULL,
+            made TEXT NOT NULL
+        )""",
+        """CREATE TABLE audits (
+            name TEXT PRIMARY KEY,
+            record TEXT NOT NULL,
+            report BLOB NOT NULL,
+            private_report BLOB NOT NULL
+        )""",
+    ),
+    (
+        """CREATE TABLE groupings (
+            data TEXT PRIMARY KEY,
+            signal TEXT NOT NULL,
+            tau REAL NOT NULL,
+            bins INTEGER NOT NULL,
+            method TEXT NOT NULL,
+            verify INTEGER NOT NULL,
+            field TEXT,
+            linkage TEXT NOT NULL
+        )""",
+    ),
+)
+"""Step i takes schema version i to i + 1. Released steps never change: append a new one."""
+
+
+def exists() -> bool:
+    return os.path.exists(home() / _FILE)
+
+
+def now() -> str:
+    """As times are stored."""
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+@contextmanager
+def transaction() -> Iterator[sqlite3.Connection]:
+    """A connection on the current schema. What is done with it is saved together or not at all."""
+    path = home() / _FILE
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with closing(sqlite3.connect(path, timeout=10, isolation_level=None)) as connection:
+            connection.execute("BEGIN IMMEDIATE")
+            (version,) = connection.execute("PRAGMA user_version").fetchone()
+            if version > len(MIGRATIONS):
+                raise InputError(f"{path}: was written by a newer TemplateLeak. Please upgrade.")
+            for reached, statements in enumerate(MIGRATIONS[version:], version + 1):
+                for statement in statements:
+                    connection.execute(statement)
+                connection.execute(f"PRAGMA user_version = {reached}")
+            yield connection
+            connection.execute("COMMIT")
+    except (OSError, sqlite3.Error) as error:
+        raise InputError(f"{path}: saved work cannot be used ({error}).") from error

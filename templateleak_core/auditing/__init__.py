@@ -1,1 +1,0 @@
-"""Slices, the permutation test and the verdict."""

@@ -1,0 +1,274 @@
+"""A loaded data set: columns of pages and boxes, and a record of what loading found."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from PIL import Image
+
+from templateleak_core._runtime.arrays import Flags, Floats, Ints
+from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.notebook import ShownInNotebook
+from templateleak_core.datasets.files.images import IMAGE_FILES
+from templateleak_core.datasets.findings import Findings
+from templateleak_core.datasets.page_source import PageReader, PageSource
+
+UNASSIGNED = "unassigned"
+"""The split of pages whose names, or whose splits file, give none."""
+
+WORDS = pa.list_(pa.struct([("text", pa.string()), ("place", pa.list_(pa.float32()))]))
+"""A place is left, top, right and bottom, in fractions of the box that the word belongs to."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How a data set was loaded, so that it can be loaded again or written out."""
+
+    path: str = ""
+    """A folder, a file, an archive or a Hugging Face id."""
+    whole: bool = True
+    """Whether everything in its folder is part of it."""
+    files: tuple[str, ...] = ()
+    """Those that its format selected."""
+    splits: str | None = None
+    split_names: dict[str, str] = field(default_factory=dict)
+    document_pattern: str | None = None
+    images: str | None = None
+    read_all: bool = False
+    """Whether every picture is to be read, even if that takes hours or a download."""
+
+
+class Title(msgspec.Struct, frozen=True, array_like=True):
+    """A heading in a PDF."""
+
+    text: str
+    page: int
+    """From 1."""
+    depth: int = 1
+    box: tuple[float, float, float, float] | None = None
+    """Left, top, width and height, in fractions of the page, if it is known."""
+
+
+@dataclass(frozen=True, eq=False)
+class Boxes:
+    """Every box, grouped by page: page i owns rows `offsets[i]:offsets[i + 1]`.
+
+    `xywh` is (left, top, width, height) on the page as displayed, in the units of the page's size.
+    `classes` indexes `Dataset.classes`.
+    """
+
+    offsets: Ints
+    xywh: Floats
+    classes: Ints
+    crowd: Flags
+    """Regions of many objects, which scoring neither expects nor counts against a model."""
+    clipped: Ints
+    """The rows that were cut at the page's edge."""
+    unclipped: Floats
+    """Those rows as they were written, which is what COCO's scorer would read."""
+    texts: pa.Array | None = None
+    """Each box's text or null, if any box has one."""
+    words: pa.Array | None = None
+    """Each box's `WORDS`, in formats that give words a place of their own."""
+
+    def rows(self, page: int) -> slice:
+        return slice(self.offsets[page], self.offsets[page + 1])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset(ShownInNotebook):
+    """Pages and boxes, as `load` returns them. Pages are referred to by row number throughout.
+
+    `page_table` has the columns `name`, `id` (as text; may be missing), `width`, `height`,
+    `document` (a row of `document_table`), `file` (an index into `files`), `position` (the
+    page's place in that file, from 0), `image` (an index into `images`, or -1) and `copy` (a number
+    that pages share if their files are equal and in several splits, or -1).
+
+    `document_table` has `name`, `split` (an index into `splits`) and `identity`. A document that
+    lies in two splits has a row for each part, and the parts have the same identity.
+    """
+
+    root: Path
+    format: str
+    fingerprint: str
+    files: tuple[str, ...]
+    splits: tuple[str, ...]
+    classes: tuple[str, ...]
+    class_ids: dict[str, dict[str, int]]
+    """For each split, the class that each id stands for in that split's files."""
+    page_table: pd.DataFrame
+    document_table: pd.DataFrame
+    boxes: Boxes
+    findings: Findings
+    image_root: Path = Path()
+    images: tuple[str, ...] = ()
+    fields: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """Key fields and metadata, with a row for each page."""
+    origin: Origin = field(default_factory=Origin)
+    cached: bool = False
+    """Whether what is read from its pages goes through the workspace's cache."""
+    format_title: str = ""
+    """The format's name as users read it, such as "COCO JSON"."""
+    paper_signal: str = "layout"
+    """The name of the signal that the papers use for this format."""
+    page_reader: PageReader = IMAGE_FILES
+    read_words: Callable[["Dataset", int], pd.DataFrame] | None = None
+    """Serves `words`. Loading supplies it, since reading a page takes the formats and OCR."""
+
+    def __len__(self) -> int:
+        return len(self.page_table)
+
+    def __repr__(self) -> str:
+        return f"<Dataset {self.root.name!r}: {self.format}, {len(self):,} pages in {self.splits}>"
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What was repaired, rejected or doubtful, one sentence each."""
+        return tuple(self.findings.warnings)
+
+    def summary(self) -> pd.DataFrame:
+        """Documents, pages, annotated pages and boxes, with one row per split."""
+        count = len(self.splits)
+        columns = {
+            "documents": np.bincount(self.document_table["split"], minlength=count),
+            "pages": np.bincount(self.page_splits, minlength=count),
+            "annotated_pages": np.bincount(self.page_splits[self.box_counts > 0], minlength=count),
+            "boxes": np.bincount(self.page_splits, self.box_counts, count).astype(np.int64),
+        }
+        return pd.DataFrame(columns, index=pd.Index(self.splits, name="split"))
+
+    def words(self, page: int | str) -> pd.DataFrame:
+        """Return a page's words, from its annotations, its text layer or OCR.
+
+        Parameters
+        ----------
+        page : int or str
+            The page's row number, or its name.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each word: `text`, and `left`, `top`, `right` and `bottom` in fractions of
+            the page as displayed.
+
+        Examples
+        --------
+        >>> from templateleak_core import load
+        >>> load("invoices").words("acme-1.png")["text"].tolist()[:2]
+        ['acme', 'invoice']
+        """
+        names = self.page_table["name"]
+        rows = np.flatnonzero(names == page if isinstance(page, str) else names.index == page)
+        if len(rows) != 1:
+            cause = "several pages have that name, so give a row" if len(rows) else "no such page"
+            raise InputError(f"{page}: {cause}.")
+        assert self.read_words is not None
+        return self.read_words(self, int(rows[0]))
+
+    @cached_property
+    def page_documents(self) -> Ints:
+        return self.page_table["document"].to_numpy(np.int64)
+
+    @cached_property
+    def page_splits(self) -> Ints:
+        return self.document_table["split"].to_numpy(np.int64)[self.page_documents]
+
+    @cached_property
+    def page_sizes(self) -> Floats:
+        """(pages, 2): width and height."""
+        return np.ascontiguousarray(self.page_table[["width", "height"]].to_numpy(np.float64))
+
+    @property
+    def has_boxes(self) -> bool:
+        return bool(len(self.boxes.classes))
+
+    @cached_property
+    def page_files(self) -> Ints:
+        return self.page_table["file"].to_numpy(np.int64)
+
+    @cached_property
+    def file_starts(self) -> Ints:
+        """File i holds the pages `file_starts[i]:file_starts[i + 1]`."""
+        return np.searchsorted(self.page_files, np.arange(len(self.files) + 1))
+
+    @cached_property
+    def box_counts(self) -> Ints:
+        return np.diff(self.boxes.offsets)
+
+    @cached_property
+    def class_counts(self) -> pd.DataFrame:
+        """Boxes, with one row per class and one column per split."""
+        shape = len(self.classes), len(self.splits)
+        cells = np.repeat(self.page_splits * shape[0], self.box_counts)
+        cells += self.boxes.classes
+        counts = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape[::-1]).T
+        return pd.DataFrame(counts, pd.Index(self.classes, name="class"), list(self.splits))
+
+    @cached_property
+    def shared_documents(self) -> pd.DataFrame:
+        """The parts of documents that lie in more than one split: identity, name, split, pages."""
+        table = self.document_table
+        parts = table[table["identity"].duplicated(keep=False)].sort_values(["identity", "split"])
+        pages = np.bincount(self.page_documents, minlength=len(table))[parts.index]
+        return parts.assign(split=[self.splits[split] for split in parts["split"]], pages=pages)
+
+    @cached_property
+    def pictured_pages(self) -> Flags:
+        """Whether each page has a picture, though that may turn out to be damaged."""
+        holds = self.page_reader.holds_images
+        inside = [self.is_pdf or bool(holds and holds(self.root, file)) for file in self.files]
+        beside = self.page_table["image"].to_numpy() >= 0
+        return np.asarray(np.array(inside)[self.page_files] | beside)
+
+    @property
+    def has_pictures(self) -> bool:
+        return bool(self.pictured_pages.any())
+
+    @property
+    def is_pdf(self) -> bool:
+        """Whether each of the data set's files is a PDF, and so one document."""
+        return self.page_reader.is_pdf
+
+    def page_sources(self, pages: Ints) -> list[PageSource]:
+        """Say where each of these pages is, so that another thread or process can open it."""
+        rows = self.page_table.iloc[pages]
+        columns = (rows[key].tolist() for key in ("file", "position", "image", "width", "height"))
+        return [
+            PageSource(
+                self.root,
+                self.files[file],
+                position,
+                self.image_root,
+                self.images[image] if image >= 0 else None,
+                width > height,
+            )
+            for file, position, image, width, height in zip(*columns, strict=True)
+        ]
+
+    def page_image(self, page: int, size: int) -> Image.Image | None:
+        """Return a page's picture, at most `size` pixels on its long side, or None."""
+        return self.page_reader.image(self.page_sources(np.array([page]))[0], size)
+
+    def title_files(self) -> dict[str, str]:
+        """Map each PDF to the file that lists its true titles, in a format that has such files."""
+        find = self.page_reader.title_files
+        return find(self.origin.files) if find else {}
+
+    def split_pages(self, split: str) -> Ints:
+        return np.flatnonzero(self.page_splits == self.splits.index(split))
+
+    def page_name(self, page: int) -> str:
+        return str(self.page_table["name"].iloc[page])
+
+    def split_name(self, page: int) -> str:
+        return self.splits[int(self.page_splits[page])]
+
+    def page_boxes(self, page: int) -> Floats:
+        """One page's boxes as (left, top, width, height), in fractions of the page."""
+        size: Floats = np.tile(self.page_sizes[page], 2)
+        return self.boxes.xywh[self.boxes.rows(page)] / size

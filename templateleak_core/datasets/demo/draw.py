@@ -1,0 +1,216 @@
+"""Draw a demo document as a fillable PDF."""
+
+from io import BytesIO
+from random import Random
+
+from reportlab.lib.colors import Color, HexColor, white
+from reportlab.pdfbase.pdfdoc import PDFArray, PDFDictionary, PDFName, PDFString
+from reportlab.pdfgen.canvas import Canvas
+
+from templateleak_core.datasets.demo.layout import HEIGHT, SMALL_PRINT_SIZE, WIDTH, Item
+from templateleak_core.datasets.demo.pen import GREY, INK, Pen
+from templateleak_core.datasets.demo.plan import Document, Page
+from templateleak_core.datasets.demo.style import Style
+from templateleak_core.datasets.demo.wording import PERSON, make_value
+
+# MERGED: Draw the top and the foot of a demo page: the issuer, the title and the form's number.
+
+_LOGO_SIZE, _CODE_WIDTH = 40, 96
+
+
+def draw_letterhead(pen: Pen, document: Document, page: Page, number: int) -> None:
+    wording, style = document.wording, document.style
+    left, right = style.margin, WIDTH - style.margin
+    title = wording.title.upper() if style.capitals else wording.title
+    subtitle = wording.address if number == 1 else "Continued"
+    if page.is_instructions:
+        subtitle = wording.guide_title
+    _background(pen, left, right)
+    colour, ink = (white, white) if style.header == "band" else (pen.colour, INK)
+    bold, room = style.bold_font, right - left - _CODE_WIDTH - _LOGO_SIZE - 32
+    if style.header == "centred":
+        pen.text(WIDTH / 2, 44, wording.issuer, 13, ink, font=bold, align="centre")
+        pen.text(WIDTH / 2, 71, title, 21, colour, font=bold, align="centre", room=room - 30)
+        pen.text(WIDTH / 2, 88, subtitle, 9, ink, align="centre")
+    else:
+        x = left + _LOGO_SIZE + 22
+        issuer_y, title_y = (45, 70) if style.header in ("band", "boxed", "tab") else (72, 53)
+        pen.text(x, issuer_y, wording.issuer, 12, ink, font=bold, room=room)
+        pen.text(x, title_y, title, 21, colour, font=bold, room=room)
+        pen.text(x, 86, subtitle, 9, ink)
+    _logo(pen, left + 10, 40, wording.issuer[0], colour)
+    middle, ink = right - _CODE_WIDTH / 2, white if style.header == "tab" else ink
+    pen.text(middle, 59, wording.code, 15, ink, font=bold, align="centre", room=_CODE_WIDTH - 8)
+    pen.text(middle, 75, f"Edition {document.edition}", 9, ink, align="centre")
+    printed = sum(page.template is not None for page in document.pages)
+    foot = HEIGHT - 26
+    pen.text(left, foot, f"Synthetic sample {document.number:04d}", 7.5, GREY)
+    pen.text(right, foot, f"Page {number} of {printed}", 7.5, GREY, align="right")
+
+
+def _background(pen: Pen, left: float, right: float) -> None:
+    header, span = pen.style.header, right - left
+    if header == "band":
+        pen.fill(0, 0, WIDTH, 100, pen.colour)
+    elif header == "tinted":
+        pen.fill(left, 26, span, 70, pen.tint)
+    elif header == "boxed":
+        pen.mark("box", left, 26, span - _CODE_WIDTH, 70)
+        pen.mark("box", right - _CODE_WIDTH, 26, _CODE_WIDTH, 70)
+    elif header == "tab":
+        pen.fill(right - _CODE_WIDTH, 0, _CODE_WIDTH, 92, pen.colour)
+    elif header == "rule":
+        pen.fill(left, 96, span, 4, pen.colour)
+    else:
+        pen.fill(left, 97, span, 1.2, pen.colour)
+        pen.fill(left, 100, span, 0.5, pen.colour)
+
+
+def _logo(pen: Pen, x: float, y: float, initial: str, colour: Color) -> None:
+    shape, half, canvas = pen.style.logo, _LOGO_SIZE / 2, pen.canvas
+    if shape == "bars":
+        for bar, height in enumerate((18, 29, _LOGO_SIZE)):
+            pen.fill(x + 14 * bar, y + _LOGO_SIZE - height, 10, height, colour)
+        return
+    if shape == "square":
+        pen.fill(x, y, _LOGO_SIZE, _LOGO_SIZE, colour)
+    else:
+        canvas.setFillColor(colour)
+        canvas.setStrokeColor(colour)
+        canvas.setLineWidth(2.5)
+        canvas.circle(x + half, HEIGHT - y - half, half - 1, fill=int(shape == "disc"))
+    if shape != "ring":
+        colour = pen.colour if colour is white else white
+    pen.text(x + half, y + half + 8, initial, 24, colour, font=pen.style.bold_font, align="centre")
+
+
+_FIELD_TYPES = {"text": "Tx", "cell": "Tx", "check": "Btn", "signature": "Sig"}
+_BLUE_INK = HexColor("#16307A")
+
+
+def draw_document(document: Document) -> bytes:
+    file, rng = BytesIO(), Random(document.number)
+    canvas = Canvas(file, pagesize=(WIDTH, HEIGHT), invariant=True)
+    canvas.setTitle(f"{document.wording.title} (synthetic)")
+    pen = Pen(canvas, document.style)
+    for number, page in enumerate(document.pages, 1):
+        if page.template:
+            draw_letterhead(pen, document, page, number)
+        for place, item in enumerate(page.items):
+            _print_item(pen, item)
+            if item.is_field:
+                field = _fillable_part(item, document.style)
+                _add_widget(canvas, field, f"page{number}_field{place}")
+                if document.filled:
+                    _print_value(pen, field, rng)
+        canvas.showPage()
+    canvas.save()
+    return file.getvalue()
+
+
+def _print_item(pen: Pen, item: Item) -> None:
+    style, x, y = pen.style, item.x, item.y
+    rectangle = x, y, item.width, item.height
+    if item.role == "heading":
+        _print_heading(pen, item)
+    elif item.role == "prose":
+        pen.text(x, y + style.font_size, item.label)
+    elif item.role == "small print":
+        pen.text(x, y + SMALL_PRINT_SIZE, item.label, SMALL_PRINT_SIZE, GREY)
+    elif item.role == "caption":
+        pen.mark("box" if style.table_mark == "box" else "line", *rectangle)
+        pen.text(x + 4, y + 11, item.label, font=style.bold_font, room=item.width - 8)
+    elif item.role == "cell":
+        gap = 6 if style.table_mark in ("line", "dots") else 0
+        pen.mark(style.table_mark, x, y, item.width - gap, item.height)
+    elif item.role == "check":
+        pen.mark(style.check_mark, *rectangle)
+        pen.text(x + item.width + 7, y + item.height / 2 + 3.5, item.label)
+    elif item.role == "signature":
+        pen.mark("line" if style.field_mark == "none" else style.field_mark, *rectangle)
+        pen.text(x, y + item.height + 11, item.label)
+    else:
+        pen.mark(style.field_mark, *rectangle)
+        _print_label(pen, item)
+
+
+def _print_heading(pen: Pen, item: Item) -> None:
+    style, x, y = pen.style, item.x, item.y
+    if style.heading in ("solid", "tinted"):
+        pen.fill(
+            x, y, item.width, item.height, pen.colour if style.heading == "solid" else pen.tint
+        )
+        x += 5
+    elif style.heading == "underlined":
+        pen.fill(x, y + item.height, item.width, 1.2, pen.colour)
+    elif style.heading == "marker":
+        pen.fill(x, y + 1, 5, item.height - 2, pen.colour)
+        x += 11
+    label = item.label.upper() if style.capitals else item.label
+    colour = white if style.heading == "solid" else pen.colour
+    pen.text(x, y + 12, label, style.font_size + 1.5, colour, font=style.bold_font)
+
+
+def _print_label(pen: Pen, item: Item) -> None:
+    place, bottom = pen.style.label_place, item.y + item.height
+    if not item.label:
+        return
+    if place == "left":
+        pen.text(item.x - 6, bottom - 6, f"{item.label}:", align="right")
+    elif place == "inside":
+        pen.text(item.x + 3, item.y + 10, item.label, pen.style.font_size - 1)
+    else:
+        pen.text(item.x, item.y - 3 if place == "above" else bottom + 10, item.label)
+
+
+def _fillable_part(item: Item, style: Style) -> Item:
+    """The field's own rectangle, which is seldom quite that of its printed mark."""
+    left, top, right, bottom = style.padding
+    if item.role == "check":
+        left = top = right = bottom = -style.check_padding
+    elif item.role == "text" and item.label and style.label_place == "inside":
+        top += 11
+    width, height = item.width - left - right, item.height - top - bottom
+    return Item(item.role, item.x + left, item.y + top, width, height, value=item.value)
+
+
+def _print_value(pen: Pen, field: Item, rng: Random) -> None:
+    x, middle = field.x + 3, field.y + field.height / 2
+    if field.role == "check":
+        if rng.random() < 0.35:
+            centre = field.x + field.width / 2
+            pen.text(centre, middle + 4, "X", 11, _BLUE_INK, font="Helvetica-Bold", align="centre")
+    elif field.role == "signature":
+        _scribble(pen, x + 12, middle, rng)
+    elif field.value == PERSON:
+        pen.fill(x, middle - 4, min(rng.randint(50, 90), field.width - 6), 9, INK)
+    elif field.value:
+        value = make_value(field.value, rng)
+        pen.text(x, middle + 3.5, value, 10, _BLUE_INK, font="Courier-Bold", room=field.width - 6)
+
+
+def _scribble(pen: Pen, x: float, y: float, rng: Random) -> None:
+    pen.canvas.setStrokeColor(_BLUE_INK)
+    pen.canvas.setLineWidth(0.9)
+    y = HEIGHT - y
+    for _ in range(rng.randint(6, 9)):
+        step, up, down = rng.uniform(7, 15), rng.uniform(4, 22), rng.uniform(4, 18)
+        pen.canvas.bezier(x, y, x + 1.6 * step, y + up, x - 0.6 * step, y - down, x + step, y)
+        x += step
+
+
+def _add_widget(canvas: Canvas, field: Item, name: str) -> None:
+    # reportlab's own form calls have no signature field, and draw appearances that take seconds.
+    top = HEIGHT - field.y
+    entries = {
+        "Type": PDFName("Annot"),
+        "Subtype": PDFName("Widget"),
+        "FT": PDFName(_FIELD_TYPES[field.role]),
+        "T": PDFString(name),
+        "F": 4,
+        "DA": PDFString("/Helv 9 Tf 0 g"),
+        "Rect": PDFArray([field.x, top - field.height, field.x + field.width, top]),
+    }
+    widget = PDFDictionary(entries)
+    canvas._addAnnotation(widget)
+    canvas.acroForm.fields.append(canvas.acroForm.getRef(widget))

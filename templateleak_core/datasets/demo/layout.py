@@ -1,0 +1,232 @@
+"""Lay out the demo's pages: headings, prose, labelled fields, tables, check boxes and signatures.
+
+Units are points, from the top left of a US Letter page.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from random import Random
+from typing import Literal
+
+from reportlab.lib.utils import simpleSplit
+from reportlab.pdfbase.pdfmetrics import stringWidth
+
+from templateleak_core.datasets.demo.style import Style
+from templateleak_core.datasets.demo.wording import Label, Section, Wording
+
+WIDTH, HEIGHT = 612, 792
+SMALL_PRINT_SIZE = 7.5
+_TOP, _BOTTOM = 114, 722
+_GAP, _WIDEST_GAP = 10, 30
+_STEP = 26
+"""More than a bin at B = 32, so a field that moves or shrinks by this is another to `layout`."""
+
+
+@dataclass(frozen=True)
+class Item:
+    """One thing on a page. For a field, the rectangle is that of its printed mark."""
+
+    role: Literal[
+        "heading", "prose", "small print", "caption", "office", "text", "cell", "check", "signature"
+    ]
+    x: float
+    y: float
+    width: float
+    height: float
+    label: str = ""
+    value: str = ""
+    """The kind of value that is filled in."""
+
+    @property
+    def is_field(self) -> bool:
+        return self.role in ("text", "cell", "check", "signature")
+
+
+Items = tuple[Item, ...]
+
+
+def form_pages(wording: Wording, style: Style, count: int, rng: Random) -> list[Items]:
+    """The form on one page or two. Sections that find no room are left out."""
+    topical, general = wording.topical, wording.general
+    contents = [[wording.contact, *topical, *general]]
+    if count == 2:
+        contents = [[wording.contact, *topical[:2], *general[:1]], [*topical[2:], *general[1:]]]
+    pages = []
+    for page, sections in enumerate(contents):
+        opening = [_prose(wording.introduction, style, 0)] if page == 0 else []
+        ending = [_section(wording.closings[page], style, rng)]
+        if page == 0 and wording.small_print:
+            ending.append(_prose(wording.small_print, style, 0, small=True))
+        for section in sections:
+            block = _section(section, style, rng)
+            if _spare_height([*opening, block, *ending]) >= 0:
+                opening.append(block)
+        pages.append(_stacked([*opening, *ending]))
+    return _numbered(pages) if style.numbered else pages
+
+
+def instructions_page(wording: Wording, style: Style, rng: Random) -> Items:
+    return _stacked([_section(section, style, rng) for section in wording.guide])
+
+
+def slightly_revised(items: Items, rng: Random) -> Items:
+    """Up to a tenth of the fields are shortened, so `layout` finds it at least 0.8 alike."""
+    return _shortened(items, rng.randint(1, max(_count_fields(items) // 10, 1)), HEIGHT, rng)
+
+
+def much_revised(items: Items, notice: str, style: Style, rng: Random) -> Items:
+    """A notice pushes the last sections down, and some fields above it are shortened.
+
+    From a sixth to three tenths of the fields change, so `layout` finds it 0.5 to 0.8 alike.
+    """
+    fields = _count_fields(items)
+    wanted = rng.randint(fields // 6 + 1, fields * 3 // 10)
+
+    def fields_below(y: float) -> int:
+        return _count_fields(item for item in items if item.y >= y)
+
+    cut = min(i.y for i in items if i.role == "heading" and fields_below(i.y) <= wanted)
+    shortened = _shortened(items, wanted - fields_below(cut), cut, rng)
+    moved = (replace(item, y=item.y + _STEP) if item.y >= cut else item for item in shortened)
+    return (*moved, *_prose(notice, style, cut))
+
+
+def _count_fields(items: Iterable[Item]) -> int:
+    return sum(item.is_field for item in items)
+
+
+def _shortened(items: Items, count: int, above: float, rng: Random) -> Items:
+    wide = [item for item in items if item.role == "text" and item.width > 100 and item.y < above]
+    chosen = rng.sample(wide, min(count, len(wide)))
+    return tuple(
+        replace(item, width=item.width - max(_STEP, item.width // 5)) if item in chosen else item
+        for item in items
+    )
+
+
+def _height(block: Sequence[Item]) -> float:
+    return max(item.y + item.height for item in block)
+
+
+def _room_to(y: float) -> Item:
+    """An empty line that makes its section reach down to y, for labels under the last fields."""
+    return Item("prose", 0, y, 0, 0)
+
+
+def _spare_height(blocks: Sequence[Sequence[Item]]) -> float:
+    return _BOTTOM - _TOP - sum(_height(block) + _GAP for block in blocks)
+
+
+def _stacked(blocks: Sequence[Sequence[Item]]) -> Items:
+    """Put the blocks one under another, and share the spare height between them."""
+    gap = min(_GAP + _spare_height(blocks) // len(blocks), _WIDEST_GAP)
+    items, y = list[Item](), float(_TOP)
+    for block in blocks:
+        items += [replace(item, y=item.y + y) for item in block]
+        y += _height(block) + gap
+    return tuple(items)
+
+
+def _numbered(pages: Sequence[Items]) -> list[Items]:
+    headings = [item for page in pages for item in page if item.role == "heading"]
+    numbered = {
+        item: replace(item, label=f"{number}. {item.label}")
+        for number, item in enumerate(headings, 1)
+    }
+    return [tuple(numbered.get(item, item) for item in page) for page in pages]
+
+
+def _section(section: Section, style: Style, rng: Random) -> list[Item]:
+    """The section's items, with its heading at y = 0."""
+    left, span = style.margin, WIDTH - 2 * style.margin
+    items = [Item("heading", left, 0, span, 16, section.heading)]
+    for paragraph in section.paragraphs:
+        items += _prose(paragraph, style, _height(items) + 6)
+    y = _height(items) + 6
+    if section.kind in ("fields", "office"):
+        items += _fields(section, style, y, rng)
+    elif section.kind == "table":
+        items += _table(section.labels, style, y, rng)
+    elif section.kind == "choices":
+        items += _choices(section.labels, style, y, rng)
+    elif section.kind == "remarks":
+        items.append(Item("text", left, y, span, rng.randint(32, 56)))
+    elif section.kind == "signature":
+        signed, dated = section.labels
+        width, row = rng.randint(220, 300), style.row_height
+        items.append(Item("signature", left, y + 2, width, row + 10, signed.text))
+        date = _labelled(dated, style, left + width + 24, y, rng.randint(140, 156))
+        items += [replace(date, y=y + 12), _room_to(y + row + 24)]
+    return items
+
+
+def _prose(text: str, style: Style, y: float, *, small: bool = False) -> list[Item]:
+    size, span = SMALL_PRINT_SIZE if small else style.font_size, WIDTH - 2 * style.margin
+    leading = size + 3
+    return [
+        Item(
+            "small print" if small else "prose", style.margin, y + n * leading, span, leading, line
+        )
+        for n, line in enumerate(simpleSplit(text, style.font, size, span))
+    ]
+
+
+def _edges(style: Style, count: int, rng: Random) -> list[int]:
+    """The x of each column's left edge, and then of the right margin."""
+    weights = [rng.uniform(1, 1.5) for _ in range(count)]
+    span = WIDTH - 2 * style.margin
+    return [style.margin + round(span * sum(weights[:i]) / sum(weights)) for i in range(count + 1)]
+
+
+def _labelled(label: Label, style: Style, x: float, y: float, width: float) -> Item:
+    """A text field that, with its label, starts at (x, y) and takes that width."""
+    indent, height = 0, style.row_height
+    if style.label_place == "left":
+        indent = round(stringWidth(f"{label.text}:", style.font, style.font_size)) + 6
+    elif style.label_place == "above":
+        y += 12
+    elif style.label_place == "inside":
+        height += 11
+    return Item("text", x + indent, y, width - indent, height, label.text, label.value)
+
+
+def _fields(section: Section, style: Style, y: float, rng: Random) -> list[Item]:
+    items, waiting = list[Item](), list(section.labels)
+    gap = 0 if (style.label_place, style.field_mark) == ("inside", "box") else 12
+    while waiting:
+        across = 2 if style.label_place == "left" else rng.randint(2, 3)
+        edges = _edges(style, min(across, len(waiting)), rng)
+        for left, right in pairwise(edges):
+            width = right - left - (gap if right < edges[-1] else 0)
+            items.append(_labelled(waiting.pop(0), style, left, y, width))
+        y = _height(items) + (14 if style.label_place == "below" else gap / 3)
+    if section.kind == "office":
+        # They look like fields, but are for a clerk's pen and cannot be filled in on a screen.
+        items = [replace(item, role="office") for item in items]
+    if style.label_place == "below":
+        items.append(_room_to(y - 4))
+    return items
+
+
+def _table(labels: Sequence[Label], style: Style, y: float, rng: Random) -> list[Item]:
+    columns = list(zip(pairwise(_edges(style, len(labels), rng)), labels, strict=True))
+    row = style.row_height
+    captions = [Item("caption", a, y, b - a, 15, label.text) for (a, b), label in columns]
+    cells = [
+        Item("cell", left, y + 15 + line * row, right - left, row, value=label.value)
+        for line in range(rng.randint(2, 4))
+        for (left, right), label in columns
+    ]
+    return captions + cells
+
+
+def _choices(labels: Sequence[Label], style: Style, y: float, rng: Random) -> list[Item]:
+    across, indent, size = rng.randint(3, 4), rng.randint(2, 24), style.check_size
+    step = (WIDTH - 2 * style.margin - indent) // across
+    items = []
+    for place, label in enumerate(labels):
+        line, column = divmod(place, across)
+        x = style.margin + indent + column * step
+        items.append(Item("check", x, y + 3 + line * (size + 9), size, size, label.text))
+    return items

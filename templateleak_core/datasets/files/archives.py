@@ -1,0 +1,150 @@
+"""Unpack zip and tar files into the workspace. Nothing in them can write outside their folder."""
+
+import contextlib
+import lzma
+import re
+import shutil
+import stat
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+from templateleak_core._runtime.cache import key
+from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.files import build_once, inside, is_litter, stamp
+from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.workspace import home
+
+# MERGED: Limits on what is unpacked. They lie far above real data sets, and stop a hostile file
+# MERGED: early.
+
+MAX_UNPACKED_BYTES = 500 << 30
+MAX_MEMBERS = 5_000_000
+MAX_EXPANSION, _ALWAYS_FINE = 200, 256 << 20
+
+
+def check_expansion(name: str, packed: int, unpacked: int, members: int = 0) -> None:
+    if unpacked > MAX_UNPACKED_BYTES:
+        cause = f"unpacks to over {MAX_UNPACKED_BYTES >> 30} GiB"
+    elif unpacked > max(_ALWAYS_FINE, MAX_EXPANSION * packed):
+        cause = f"unpacks to over {MAX_EXPANSION} times its size"
+    elif members > MAX_MEMBERS:
+        cause = f"holds over {MAX_MEMBERS:,} files"
+    else:
+        return
+    raise InputError(
+        f"{name}: {cause}, which is past the limit. If you trust it, unpack it yourself."
+    )
+
+
+_ENDING = re.compile(r"\.(zip|tar|tgz|tbz2?|txz|tar\.(gz|bz2|xz))$", re.IGNORECASE)
+_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, OSError)
+_UTF8_FLAG, _ENCRYPTED_FLAG = 0x800, 0x1
+
+
+@dataclass(frozen=True)
+class _Member:
+    name: str
+    size: int
+    open: Callable[[], IO[bytes] | None] | None
+    """None for a link or a device."""
+    done: float
+
+
+def is_archive(name: str) -> bool:
+    return _ENDING.search(name) is not None
+
+
+def unpack(archives: Sequence[Path], progress: Progress) -> Path:
+    """The folder of one archive, or of several with a folder for each. It is made only once."""
+    titles = [_ENDING.sub("", archive.name).strip(". ") or "archive" for archive in archives]
+    top = titles[0] if len(archives) == 1 else archives[0].parent.name or "archives"
+
+    def fill(draft: Path) -> None:
+        packed, unpacked = 0, 0  # The limits hold for all of them together.
+        for archive, title in zip(archives, titles, strict=True):
+            packed += archive.stat().st_size
+            folder = draft / top / (title if len(archives) > 1 else "")
+            unpacked = _extract(archive, folder, packed, unpacked, progress)
+
+    versions = home() / "archives" / key(*map(str, archives))[:16]
+    folder = build_once(versions / stamp(list(archives))[:16], fill)
+    for earlier in versions.glob("[!.]*"):
+        if earlier != folder:
+            shutil.rmtree(earlier, ignore_errors=True)
+    # Most archives wrap everything in one folder, whose name says nothing about splits.
+    entries = list((folder / top).iterdir())
+    wrapped = len(entries) == 1 and entries[0].is_dir()
+    return entries[0] if wrapped else folder / top
+
+
+def _extract(archive: Path, folder: Path, packed: int, unpacked: int, progress: Progress) -> int:
+    """Returns `unpacked`, with this archive's bytes added."""
+    name = archive.name
+    folder.mkdir(parents=True, exist_ok=True)
+    room = shutil.disk_usage(folder).free + unpacked
+    members = _zip_members if archive.suffix.lower() == ".zip" else _tar_members
+    try:
+        for count, member in enumerate(members(archive), 1):
+            check_expansion(name, packed, unpacked := unpacked + member.size, count)
+            if unpacked > room:
+                raise InputError(f"{name}: there is no room to unpack it in {home()}.")
+            path = inside(member.name, name)
+            if any(map(is_litter, path.parts)):
+                continue
+            if member.open is None or (source := member.open()) is None:
+                raise InputError(
+                    f"{name}: {member.name} is a link or a device. Unpack it yourself."
+                )
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            with source, (folder / path).open("wb") as target:
+                shutil.copyfileobj(source, target)
+            progress("Unpacking", member.done)
+    except InputError:
+        raise
+    except (*_DAMAGE, NotImplementedError, ValueError, KeyError) as error:
+        cause = getattr(error, "strerror", None) or str(error).splitlines()[0].rstrip(":")
+        raise InputError(f"{name}: cannot be unpacked ({cause}).") from error
+    return unpacked
+
+
+def _zip_members(path: Path) -> Iterator[_Member]:
+    with zipfile.ZipFile(path) as archive:
+        entries = archive.infolist()
+        # zipfile never gives more than a member's stated size, so these totals can be trusted.
+        total = sum(entry.file_size for entry in entries)
+        check_expansion(path.name, path.stat().st_size, total, len(entries))
+        for done, entry in enumerate(entries):
+            name = entry.filename
+            if entry.flag_bits & _ENCRYPTED_FLAG:
+                raise InputError(f"{path.name}: needs a password. Unpack it yourself.")
+            if not entry.flag_bits & _UTF8_FLAG:  # macOS writes UTF-8 without saying so.
+                with contextlib.suppress(UnicodeError):
+                    name = name.encode("cp437").decode()
+            if not name.endswith(("/", "\\")):
+                link = stat.S_ISLNK(entry.external_attr >> 16)
+                opener = None if link else partial(archive.open, entry)
+                yield _Member(name, entry.file_size, opener, done / len(entries))
+
+
+def _tar_members(path: Path) -> Iterator[_Member]:
+    with path.open("rb") as file, tarfile.open(fileobj=file) as archive:
+        sizes, packed = dict[str, int](), path.stat().st_size
+        for entry in archive:
+            if not entry.isdir():
+                # A hard link is how tar stores a second copy of a file that it already holds.
+                copy = entry.islnk() and entry.linkname in sizes
+                size = sizes[entry.linkname] if copy else entry.size
+                opener = partial(archive.extractfile, entry) if entry.isfile() or copy else None
+                if opener:
+                    sizes[entry.name] = size
+                yield _Member(entry.name, size, opener, file.tell() / packed)
+        stream = archive.fileobj
+        stream.seek(archive.offset)
+        if stream.read(tarfile.BLOCKSIZE).strip(b"\0"):  # tarfile stops quietly at a bad header.
+            raise tarfile.ReadError("it is damaged or cut short")

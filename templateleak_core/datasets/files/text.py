@@ -1,0 +1,112 @@
+"""Text files in the encodings that people save them in, and values as people type them."""
+
+import codecs
+import gzip
+import json
+import math
+import re
+import zlib
+from pathlib import Path
+from typing import Any
+from unicodedata import normalize
+
+from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.phrases import printable
+
+_MARKS = (
+    (codecs.BOM_UTF8, "utf-8-sig"),
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def read_bytes(path: Path, name: str) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{name}: cannot be read ({error.strerror}).") from error
+
+
+def encoding_of(head: bytes) -> str:
+    """The encoding that a file's first bytes show; UTF-8 where they show none."""
+    for mark, encoding in _MARKS:
+        if head.startswith(mark):
+            return encoding
+    if head[:1] == b"\0":
+        return "utf-16-be"
+    return "utf-16-le" if head[1:2] == b"\0" else "utf-8"
+
+
+def decode(data: bytes, name: str) -> str:
+    """Decode UTF-8, UTF-16 or UTF-32, and failing those Windows-1252."""
+    encoding = encoding_of(data[:4])
+    try:
+        return data.decode(encoding)
+    except UnicodeDecodeError as error:
+        if encoding == "utf-8":
+            return data.decode("cp1252", errors="replace")
+        raise InputError(f"{name}: is not valid {encoding} text at byte {error.start}.") from error
+
+
+def read_text(path: Path, name: str) -> str:
+    return decode(read_bytes(path, name), name)
+
+
+def read_json(path: Path, name: str) -> Any:
+    return parse_json(read_bytes(path, name), name)
+
+
+def parse_json(data: bytes, file: str) -> Any:
+    """Any JSON value, or an error that says where the file is broken."""
+    text = decode(data, file)
+    if not text.strip():
+        raise InputError(f"{file}: the file is empty.")
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        where = f"line {error.lineno}, column {error.colno}"
+        cause = error.msg.removesuffix(" at").removesuffix(" starting")
+        raise InputError(f"{file}: not valid JSON at {where}: {cause}.") from error
+    except (RecursionError, ValueError) as error:
+        raise InputError(f"{file}: the JSON is nested too deeply or has a huge number.") from error
+
+
+def as_object(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def as_list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def as_number(value: object) -> float:
+    """A number, also one written as a string; NaN for anything else."""
+    if isinstance(value, bool) or not isinstance(value, int | float | str):
+        return math.nan
+    try:
+        return float(value)
+    except (ValueError, OverflowError):
+        return math.nan
+
+
+def as_text(value: object) -> str | None:
+    """A name or an id as text, so that 7, 7.0 and "7" agree; None for anything else."""
+    if isinstance(value, str):
+        return printable(value.strip())
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def class_key(name: str) -> str:
+    """The same for every spelling of one name."""
+    return re.sub(r"[\s_.-]", "", normalize("NFKC", name)).casefold() or name
+
+
+def unzipped(data: bytes, name: str) -> bytes:
+    try:
+        return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{name}: is a damaged gzip file ({error}).") from error

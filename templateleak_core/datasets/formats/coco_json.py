@@ -1,0 +1,92 @@
+"""Parse a COCO file into columns.
+
+Regular files take the fast route: Arrow parses the annotations in pieces on every core, and no
+Python object is made per box. A file with mixed or quoted values takes the forgiving route.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from templateleak_core._runtime.arrays import Flags, Floats, stacked
+from templateleak_core._runtime.errors import InputError
+from templateleak_core.datasets.files.arrow import box_matrix, flags, read_rows
+from templateleak_core.datasets.files.text import as_number, as_text, parse_json
+
+_SCANNED_BYTES = 8 << 20
+"""Fewer are parsed sooner than the scanner is loaded."""
+_ID_KEYS = ("id", "image_id", "category_id")
+_REGULAR = {
+    **dict.fromkeys((*_ID_KEYS, "iscrowd"), pa.int64()),
+    "bbox": pa.list_(pa.float64()),
+    "text": pa.string(),
+}
+
+
+@dataclass(frozen=True)
+class Annotations:
+    """Ids are Arrow arrays of integers or strings, with null for a missing one."""
+
+    ids: pa.Array
+    image_ids: pa.Array
+    category_ids: pa.Array
+    xywh: Floats
+    crowd: Flags
+    texts: pa.Array | None
+
+
+def parse(data: bytes, file: str) -> tuple[dict[str, Any], Annotations]:
+    """The file's `images` and `categories` as plain JSON values, and its annotations."""
+    try:
+        raw = msgspec.json.decode(data, type=dict[str, msgspec.Raw])
+        keys: list[str] = [key for key in ("images", "categories") if key in raw]
+        sections = {key: msgspec.json.decode(raw[key]) for key in keys}
+        return sections, _regular_annotations(memoryview(raw["annotations"]))
+    except (msgspec.MsgspecError, pa.ArrowException, KeyError, ValueError, RecursionError):
+        pass
+    content = parse_json(data, file)
+    if not isinstance(content, dict):
+        raise InputError(f'{file}: expected a COCO object with "images" and "annotations".')
+    entries = content.pop("annotations", None) or []
+    if not isinstance(entries, list):
+        raise InputError(f'{file}: "annotations" must be a list.')
+    return content, _irregular_annotations(entries)
+
+
+def loose_boxes(rows: list[dict[str, Any]]) -> Floats:
+    """Each object's `bbox`, also from quoted numbers; NaN where it is not four numbers."""
+    xywh = np.full((len(rows), 4), np.nan)
+    for index, row in enumerate(rows):
+        box = row.get("bbox")
+        if isinstance(box, list) and len(box) == 4:
+            xywh[index] = [as_number(value) for value in box]
+    return xywh
+
+
+def _regular_annotations(text: memoryview) -> Annotations:
+    shortcut = None
+    if len(text) > _SCANNED_BYTES:
+        from templateleak_core.datasets.formats.coco_scan import scan
+
+        shortcut = scan
+    table = read_rows(text, _REGULAR, shortcut)
+    ids, image_ids, category_ids = (table[key].combine_chunks() for key in _ID_KEYS)
+    xywh = stacked([box_matrix(piece) for piece in table["bbox"].chunks])
+    texts = table["text"].combine_chunks() if table["text"].null_count < len(table) else None
+    if texts is not None:
+        texts.validate(full=True)  # Text that is not UTF-8 takes the forgiving route.
+    return Annotations(ids, image_ids, category_ids, xywh, flags(table["iscrowd"]), texts)
+
+
+def _irregular_annotations(entries: list[Any]) -> Annotations:
+    rows = [entry if isinstance(entry, dict) else {} for entry in entries]
+    ids, image_ids, category_ids = (
+        pa.array([as_text(row.get(key)) for row in rows], pa.string()) for key in _ID_KEYS
+    )
+    crowd = np.array([row.get("iscrowd") in (1, "1", "true", "True") for row in rows], bool)
+    words = [as_text(row.get("text")) for row in rows]
+    texts = pa.array(words, pa.string()) if any(words) else None
+    return Annotations(ids, image_ids, category_ids, loose_boxes(rows), crowd, texts)

@@ -1,0 +1,168 @@
+"""FinTOC: PDFs, each with a JSON list of its titles, such as `annots/NAME.pdf.fintoc4.json`."""
+
+import json
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+from unicodedata import normalize
+
+from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.phrases import counted, listed
+from templateleak_core.datasets.dataset import Title
+from templateleak_core.datasets.exporting.export import Export
+from templateleak_core.datasets.files.folders import common_tail, peek, suffix
+from templateleak_core.datasets.files.text import (
+    as_number,
+    as_object,
+    as_text,
+    parse_json,
+    read_bytes,
+    read_json,
+)
+from templateleak_core.datasets.findings import Findings
+from templateleak_core.datasets.formats import pdf
+from templateleak_core.datasets.formats.base import Format, Reading
+from templateleak_core.datasets.split_names import is_output
+
+_ENDING = re.compile(r"(\.pdf)?(?P<marked>\.fintoc\w*)?\.json$", re.IGNORECASE)
+_TITLES = re.compile(r'\s*\[\s*\{(?=[^{}]*"text"\s*:)(?=[^{}]*"page"\s*:)')
+_GOLD_FOLDER = re.compile(r"annot|gold|label", re.IGNORECASE)
+
+
+def select(root: Path, files: Sequence[str]) -> list[str]:
+    """Without `fintoc` in their names, the lists are known by their content."""
+    documents = [file for file in files if suffix(file) == ".pdf"]
+    lists = list(title_files(files).values()) if documents else []
+    if any(is_marked(file) or '"depth"' in holds_titles(root / file) for file in lists):
+        return [*documents, *lists]
+    return []
+
+
+def title_files(files: Sequence[str]) -> dict[str, str]:
+    """Each PDF's list, if it has one: of those with its name, the one in the closest folder."""
+    lists, documents = defaultdict(list), defaultdict(list)
+    for file in files:
+        if suffix(file) == ".pdf":
+            documents[name_key(file)].append(file)
+        elif suffix(file) == ".json" and not is_output(posixpath.dirname(file)):
+            lists[name_key(pdf_name(file))].append(file)
+    found: dict[str, str] = {}
+    for name, own in documents.items():
+        for file in sorted(lists[name], key=lambda f: bool(_GOLD_FOLDER.search(f)), reverse=True):
+            found.setdefault(max(own, key=partial(closeness, file)), file)
+    return found
+
+
+def pdf_name(file: str) -> str:
+    """Of the PDF that a list of titles is named after."""
+    return _ENDING.sub(".pdf", posixpath.basename(file))
+
+
+def is_marked(file: str) -> bool:
+    return bool((found := _ENDING.search(file)) and found["marked"])
+
+
+def holds_titles(path: Path) -> str:
+    """Its beginning, if that is a list of titles. Else nothing."""
+    return head if _TITLES.match(head := peek(path)) else ""
+
+
+def read_titles(path: Path, name: str) -> list[Title]:
+    """In the order of their pages. An entry with no text is no title."""
+    entries = parse_json(read_bytes(path, name), name)
+    if not isinstance(entries, list):
+        raise InputError(f'{name}: expected a list of titles, each with a "text" and a "page".')
+    titles = []
+    for number, entry in enumerate(map(as_object, entries), 1):
+        page, depth = as_number(entry.get("page")), as_number(entry.get("depth"))
+        if "text" not in entry or not (page.is_integer() and abs(page) < 2**31):
+            raise InputError(f'{name}, entry {number}: expected a "text" and a whole "page".')
+        if text := " ".join((as_text(entry["text"]) or "").split()):
+            titles.append(Title(text, int(page), int(depth) if 1 <= depth < 100 else 1))
+    return sorted(titles, key=lambda title: title.page)
+
+
+def to_fintoc(titles: Sequence[Title]) -> list[dict[str, Any]]:
+    return [
+        {"text": title.text, "page": title.page, "id": number, "depth": str(title.depth)}
+        for number, title in enumerate(titles, 1)
+    ]
+
+
+def _read(
+    read: Callable[[Path, Sequence[str], Findings], Iterator[Reading]],
+    root: Path,
+    files: Sequence[str],
+    findings: Findings,
+) -> Iterator[Reading]:
+    """The lists are only checked here."""
+    lists, without = title_files(files), []
+    for reading in read(root, [file for file in files if suffix(file) == ".pdf"], findings):
+        if file := lists.get(reading.file):
+            findings.warnings += _problems(root, file, len(reading.names))
+        else:
+            without.append(reading.file)
+        yield reading
+    if without:
+        count, names = counted(len(without), "PDF"), listed(without, len(without))
+        findings.warnings.append(f"No list of titles for {count}: {names}.")
+
+
+def _problems(root: Path, file: str, pages: int) -> list[str]:
+    try:
+        beyond = sum(not 1 <= title.page <= pages for title in read_titles(root / file, file))
+    except InputError as error:
+        return [f"{error} Its PDF counts as having no list of titles."]
+    moved = f"{counted(beyond, 'title')} outside pages 1 to {pages:,}, moved to the nearest page"
+    return [f"{file}: {moved}."] * bool(beyond)
+
+
+def closeness(first: str, second: str) -> tuple[int, int]:
+    """Of two files' folders: how many they share at the start, and in all."""
+    a, b = (file.split("/")[:-1] for file in (first, second))
+    return common_tail(a[::-1], b[::-1]), len(set(a) & set(b))
+
+
+def name_key(file: str) -> str:
+    return normalize("NFC", posixpath.basename(file)).casefold()
+
+
+def _without_dropped_titles(source: Path, dropped: list[int], target: Path) -> bool:
+    """A list that cannot be read is copied as it is."""
+    try:
+        read_titles(source, source.name)
+    except InputError:
+        return False
+    kept = []
+    for entry in read_json(source, source.name):
+        if (position := int(as_number(entry["page"])) - 1) not in dropped:
+            kept.append(entry | {"page": position + 1 - sum(own < position for own in dropped)})
+    target.write_text(json.dumps(kept, indent=1))
+    return True
+
+
+def write(export: Export) -> None:
+    """Write the PDFs, and renumber the titles of each PDF that loses pages."""
+    root, lists = export.dataset.root, set(export.dataset.title_files().values())
+
+    def rewrite_list(file: str, dropped: list[int], target: Path) -> bool:
+        return file in lists and _without_dropped_titles(root / file, dropped, target)
+
+    pdf.write(export, rewrite_list)
+
+
+FORMAT = Format(
+    "fintoc",
+    "FinTOC",
+    select,
+    partial(_read, pdf.read),
+    write,
+    replace(pdf.PAGE_READER, title_files=title_files),
+    read_changed=partial(_read, pdf.read_changed),
+    paper_signal="headings",
+)

@@ -1,0 +1,167 @@
+"""Formats that keep each page, or each document, in files of its own."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+from PIL import Image
+
+from templateleak_core._runtime.cache import FileCache, key
+from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.files import stamp
+from templateleak_core._runtime.phrases import counted, listed, printable
+from templateleak_core._runtime.pool.executor import executor
+from templateleak_core._runtime.pool.work import Failure, FileWork
+from templateleak_core.datasets.exporting.carry import carry
+from templateleak_core.datasets.exporting.export import Export
+from templateleak_core.datasets.files.folders import short_names, suffix
+from templateleak_core.datasets.files.images import is_image
+from templateleak_core.datasets.findings import Findings
+from templateleak_core.datasets.formats.base import COMMONFORMS_CLASSES, Format, Reading
+from templateleak_core.datasets.page_source import PageReader, PageSource, TextLayer
+from templateleak_core.datasets.split_names import split_of_folders, split_of_path
+
+# MERGED: A folder of fillable PDFs: each file is a document, and each form field is a box.
+
+if TYPE_CHECKING:
+    from templateleak_core.datasets.formats.pdf_fields import Fields
+
+_IMAGES_PER_PDF = 10
+_VERSION = 1
+"""Raise it whenever `read_fields` would give something else for the same file."""
+
+
+def select(root: Path, files: Sequence[str]) -> list[str]:
+    """Unless they are a stray paper or two beside a folder of images."""
+    documents = [file for file in files if suffix(file) == ".pdf"]
+    images = list(filter(is_image, files))
+    outweighed = len(images) > _IMAGES_PER_PDF * len(documents) or any(
+        map(split_of_folders, images)
+    )
+    stray = outweighed and not any(map(split_of_path, documents))
+    return [] if stray else documents
+
+
+def read(
+    root: Path, files: Sequence[str], findings: Findings, cache: FileCache | None = None
+) -> Iterator[Reading]:
+    from templateleak_core.datasets.formats.pdf_fields import Fields, read_fields
+
+    stamps = {file: stamp([root / file]) for file in files} if cache else {}
+    known = {file: own for file in stamps if cache and (own := cache.get(file, stamps[file]))}
+    decoder = msgspec.msgpack.Decoder(Fields)
+    with ExitStack() as stack:
+        if changed := [root / file for file in files if file not in known]:
+            batch = min(max(len(changed) // 8, 1), 8)
+            results = stack.enter_context(executor(FileWork(read_fields, (root,), batch))).map(
+                changed
+            )
+        for file, name in zip(files, short_names(files), strict=True):
+            fields = decoder.decode(known.pop(file)) if file in known else None
+            if fields is None:
+                found = next(results)
+                fields = Fields(found.cause) if isinstance(found, Failure) else found
+                findings.crashed |= isinstance(found, Failure) and found.crashed
+                if cache and not fields.failure:
+                    cache.put(file, stamps[file], msgspec.msgpack.encode(fields))
+            if fields.failure:
+                findings.rejected_files += 1
+                findings.warnings.append(f"{file}: skipped, because {fields.failure}.")
+            else:
+                yield _reading(file, name, fields)
+
+
+def read_changed(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Reading]:
+    with closing(FileCache("pdf", key(_VERSION, str(root)))) as cache:
+        yield from read(root, files, findings, cache)
+
+
+def image(page: PageSource, size: int) -> Image.Image | None:
+    """The page with its fields not drawn, as CommonForms renders it."""
+    import pypdfium2 as pdfium
+
+    from templateleak_core.datasets.formats.pdf_fields import PDFIUM_LOCK
+
+    try:
+        with PDFIUM_LOCK, pdfium.PdfDocument(page.root / page.file) as document:
+            sheet = document[page.position]
+            scale = size / max(sheet.get_size())
+            bitmap = sheet.render(scale, may_draw_forms=False, draw_annots=False)
+            picture: Image.Image = bitmap.to_pil().convert("RGB")
+            bitmap.close()  # Left to the garbage collector, this would run outside the lock.
+            return picture
+    except (OSError, ValueError, pdfium.PdfiumError):
+        return None
+
+
+def text_layer(page: PageSource) -> TextLayer | None:
+    from templateleak_core.datasets.formats import pdf_words
+
+    return pdf_words.text_layer(page)
+
+
+def _reading(file: str, name: str, fields: "Fields") -> Reading:
+    count = len(fields.sizes)
+    numbers = range(1, count + 1)
+    return Reading(
+        file=file,
+        names=pa.array([f"{name}#{number}" for number in numbers], pa.string()),
+        ids=pa.array([f"{printable(file)}#{number}" for number in numbers], pa.string()),
+        sizes=np.array(fields.sizes, np.float64),
+        documents=pa.nulls(count, pa.string()),
+        box_pages=np.array(fields.pages, np.int32),
+        xywh=np.array(fields.boxes, np.float64).reshape(-1, 4),
+        box_classes=np.array(fields.classes, np.int32),
+        class_ids=list(COMMONFORMS_CLASSES),
+        class_names=COMMONFORMS_CLASSES,
+        name_box=lambda row: f"annotation {fields.places[row] + 1}",
+        digest=fields.digest,
+    )
+
+
+def write(
+    export: Export, rewrite_other: Callable[[str, list[int], Path], bool] | None = None
+) -> None:
+    """Move each PDF to its new split, without the pages that are left out.
+
+    `rewrite_other` is given each other file of a PDF that loses pages, the positions of those
+    pages, and a destination. It returns whether it wrote the file there.
+    """
+    thinned: list[str] = []
+    positions = export.dataset.page_table["position"].tolist()
+
+    def without_dropped_pages(file: str, pages: list[int], target: Path) -> bool:
+        import pypdfium2 as pdfium
+
+        from templateleak_core.datasets.formats.pdf_fields import PDFIUM_LOCK
+
+        dropped = [positions[page] for page in pages if not export.splits[page]]
+        if not dropped:
+            return False
+        if file != export.files[pages[0]]:
+            return bool(rewrite_other and rewrite_other(file, dropped, target))
+        try:
+            with PDFIUM_LOCK, pdfium.PdfDocument(export.dataset.root / file) as document:
+                for position in sorted(dropped, reverse=True):
+                    document.del_page(position)
+                document.save(target)
+        except pdfium.PdfiumError as error:
+            raise InputError(f"{file}: its pages cannot be removed ({error}).") from error
+        thinned.append(file)
+        return True
+
+    carry(export, by_folder=True, rewrite=without_dropped_pages)
+    if thinned:
+        export.warnings.append(
+            f"{counted(len(thinned), 'PDF')} lost some pages, so the later ones have new numbers: "
+            f"{listed(thinned, len(thinned))}. Predict again on the export, or score your present "
+            "predictions on the source, where the novel slice is these pages."
+        )
+
+
+PAGE_READER = PageReader(image, is_pdf=True, text_layer=text_layer)
+FORMAT = Format("pdf", "PDFs", select, read, write, PAGE_READER, read_changed=read_changed)

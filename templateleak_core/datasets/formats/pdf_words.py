@@ -1,0 +1,76 @@
+"""Take the words of a PDF's text layer from pdfium. Worker processes run this."""
+
+import ctypes
+import math
+import re
+import unicodedata
+from collections import Counter
+from contextlib import closing
+
+import numpy as np
+import pypdfium2 as pdfium
+import pypdfium2.raw as raw
+
+from templateleak_core._runtime.arrays import Floats
+from templateleak_core.datasets.formats.pdf_fields import PDFIUM_LOCK
+from templateleak_core.datasets.page_source import PageSource, TextLayer
+
+_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]{1,2}|[^\s\ufffe\u3040-\u30ff\u3400-\u9fff]+")
+_GRID, _LETTERING = 100_000, 5000
+
+
+def text_layer(page: PageSource) -> TextLayer | None:
+    """None if the page cannot be opened."""
+    try:
+        with (
+            PDFIUM_LOCK,
+            pdfium.PdfDocument(page.root / page.file) as document,
+            closing(document[page.position]) as sheet,
+            closing(sheet.get_textpage()) as text,
+        ):
+            return _read(sheet, text)
+    except (OSError, ValueError, pdfium.PdfiumError):
+        return None
+
+
+def _read(sheet: pdfium.PdfPage, text: pdfium.PdfTextPage) -> TextLayer:
+    codes = (raw.FPDFText_GetUnicode(text, place) for place in range(text.count_chars()))
+    letters = "".join(chr(code) if code < 0x110000 else "\ufffd" for code in codes)
+    texts, edges, turns = [], [], Counter[int]()
+    box, matrix = raw.FS_RECTF(), raw.FS_MATRIX()
+    for word in _WORD.finditer(letters):
+        for place in (word.start(), word.end() - 1):
+            raw.FPDFText_GetLooseCharBox(text, place, box)
+            edges += [(box.left, box.top), (box.right, box.bottom)]
+        raw.FPDFText_GetMatrix(text, word.start(), matrix)
+        turns[round(math.atan2(-matrix.b, matrix.a) / (math.pi / 2))] += len(word[0])
+        whole = word[0].encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        texts.append(unicodedata.normalize("NFKC", whole.replace("\x02", "-")))
+    points = _as_displayed(sheet, np.array(edges).reshape(-1, 2)).reshape(-1, 4, 2)
+    corners = np.hstack([points.min(axis=1), points.max(axis=1)])
+    seen = np.flatnonzero((corners[:, 2:] > 0).all(axis=1) & (corners[:, :2] < 1).all(axis=1))
+    turn = max(turns, key=turns.__getitem__) + sheet.get_rotation() // 90 if turns else 0
+    return TextLayer([texts[word] for word in seen], corners[seen], turn % 4, _has_picture(sheet))
+
+
+def _has_picture(sheet: pdfium.PdfPage) -> bool:
+    pictured, shapes = 0.0, 0
+    for item in sheet.get_objects([raw.FPDF_PAGEOBJ_IMAGE, raw.FPDF_PAGEOBJ_PATH], max_depth=4):
+        if item.type == raw.FPDF_PAGEOBJ_PATH:
+            shapes += raw.FPDFPath_CountSegments(item)
+        elif item.level:  # Its bounds are in its container's units, which may be scaled.
+            return True
+        else:
+            left, bottom, right, top = item.get_bounds()
+            pictured += (right - left) * (top - bottom)
+    return shapes > _LETTERING or pictured > 0.2 * math.prod(sheet.get_size())
+
+
+def _as_displayed(sheet: pdfium.PdfPage, points: Floats) -> Floats:
+    """From PDF space to fractions of the page, by the map that pdfium renders it with."""
+    x, y, frame = ctypes.c_double(), ctypes.c_double(), []
+    for corner in ((0, 0), (_GRID, 0), (0, _GRID)):
+        raw.FPDF_DeviceToPage(sheet, 0, 0, _GRID, _GRID, 0, *corner, x, y)
+        frame.append((x.value, y.value))
+    origin, right, bottom = np.array(frame)
+    return np.asarray((points - origin) @ np.linalg.inv([right - origin, bottom - origin]))

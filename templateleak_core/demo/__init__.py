@@ -1,1 +1,0 @@
-"""A synthetic data set whose templates and leak are known."""

@@ -1,1 +1,0 @@
-"""Bring a split's models together, from files and from jobs, and have them scored."""

@@ -1,0 +1,116 @@
+"""The lookup baseline for extraction: copy the answers of the training page that reads most alike.
+
+Its job compares words and is given no labels. The answers are copied when its result is read.
+"""
+
+import hashlib
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.jobs import Job, Reporter, Spec
+from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.datasets.words.reading import annotated_text, can_have_words, page_texts
+from templateleak_core.experiments.models.lookup import TITLE
+from templateleak_core.experiments.models.pages import pages_digest
+from templateleak_core.experiments.models.predictor import Baseline
+from templateleak_core.scoring.extraction.schema import SPANS, EntitySchema, schema_of
+from templateleak_core.scoring.extraction.tags import Span, tags_of
+from templateleak_core.scoring.extraction.task import EXTRACTION
+from templateleak_core.scoring.extraction.words import align
+from templateleak_core.scoring.predictions.raw import Extracted, RawExtractions, made_here
+
+KIND = "text-lookup"
+_VERSION = 1
+_CELLS = 20_000_000
+"""Similarities held at once."""
+
+
+def lookup_job(dataset: Dataset, reference: str, target: str, parent: Path | None = None) -> Job:
+    schema_of(dataset)
+    if not can_have_words(dataset):
+        raise InputError(f"{dataset.root}: the lookup baseline needs the pages' words.")
+    spec = Spec(
+        kind=KIND,
+        title=TITLE,
+        subject=pages_digest(dataset, target),
+        inputs={"reference": pages_digest(dataset, reference), "version": _VERSION},
+        options={"reference": reference},
+        stamp=words_stamp(dataset, [reference, target]),
+    )
+    return Job.create(spec, {"texts": _texts(dataset, [reference, target])}, parent)
+
+
+def words_stamp(dataset: Dataset, splits: list[str]) -> str:
+    return hashlib.sha256(msgspec.msgpack.encode(_texts(dataset, splits))).hexdigest()
+
+
+def work(job: Job, reporter: Reporter) -> None:
+    """By the cosine of TF-IDF vectors of words."""
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    reference, target = job.record("texts", list[list[str]])
+    reporter.update(device="CPU")
+    reporter.step("Comparing words")
+    if not any(map(str.split, reference)):
+        raise InputError("The training pages have no words to compare.")
+    vectoriser = TfidfVectorizer(token_pattern=r"\w+|[^\w\s]", sublinear_tf=True)
+    known = vectoriser.fit_transform(reference).T.tocsr()
+    nearest, step = [], _CELLS // len(reference) + 1
+    for start in range(0, len(target), step):
+        scores = (vectoriser.transform(target[start : start + step]) @ known).toarray().round(9)
+        nearest += np.where(scores.any(axis=1), scores.argmax(axis=1), -1).tolist()
+        reporter.count(len(nearest), len(target))
+    job.save_part("nearest", nearest=nearest)
+
+
+def read_result(job: Job, dataset: Dataset, split: str) -> RawExtractions:
+    if (part := next(job.parts(), None)) is None:
+        raise InputError(f"{job.folder}: its saved result is damaged. Run the baseline again.")
+    schema, known = schema_of(dataset), dataset.split_pages(job.spec.options["reference"])
+    found = [
+        _copied(schema, int(known[nearest]), page) if nearest >= 0 else Extracted()
+        for page, nearest in zip(dataset.split_pages(split).tolist(), part["nearest"], strict=True)
+    ]
+    return RawExtractions(*made_here(len(found)), found)
+
+
+def _copied(schema: EntitySchema, source: int, page: int) -> Extracted:
+    """A value or a title as it is. A span, the longest first, to the first free words like it."""
+    entities = schema.entities(source)
+    if schema.kind != SPANS:
+        labels = dict.fromkeys(entity.label for entity in entities)
+        return Extracted(fields={k: [e.text for e in entities if e.label == k] for k in labels})
+    words, spans = schema.words(page), []
+    taken = np.zeros(len(words), bool)
+    for entity in sorted(entities, key=lambda entity: -len(entity.text)):
+        places, exact = align(entity.text, words)
+        if exact and (free := next((run for run in places if not taken[run].any()), None)):
+            taken[free] = True
+            spans.append(Span(entity.label, free.start, free.stop))
+    return Extracted(tags=tags_of(spans, len(words)))
+
+
+def _texts(dataset: Dataset, splits: list[str]) -> list[list[str]]:
+    texts = []
+    for pages in (dataset.split_pages(split).tolist() for split in splits):
+        own = {page: annotated_text(dataset, page) for page in pages}
+        bare = [page for page in pages if not own[page]]
+        texts.append(list((own | dict(zip(bare, page_texts(dataset, bare), strict=True))).values()))
+    return texts
+
+
+PREDICTOR = Baseline(
+    kind=KIND,
+    task=EXTRACTION,
+    inputs="words and labels",
+    read=read_result,
+    stamp=lambda job, dataset, split: words_stamp(dataset, [job.spec.options["reference"], split]),
+    run_again=lambda job, dataset, split: lookup_job(dataset, job.spec.options["reference"], split),
+    about="The lookup baseline learns nothing. For each test page it copies the answers of the "
+    "training page that reads most like it, so its score is what memory alone earns.",
+    suits=EXTRACTION.applies_to,
+    create=lookup_job,
+)

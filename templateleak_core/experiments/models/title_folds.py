@@ -1,0 +1,57 @@
+"""The job that cross-validates the title detector, by document and by template."""
+
+import os
+from pathlib import Path
+
+import msgspec
+
+from templateleak_core._runtime.cache import key
+from templateleak_core._runtime.jobs import Job, Reporter, Spec, jobs_about
+from templateleak_core.leakage.result import Audit
+from templateleak_core.titles.groups import DEFAULT_FOLDS, TitleRecipe, title_recipe
+from templateleak_core.titles.labelled import Labelled, labelled, read_examples
+from templateleak_core.titles.validation import validate
+
+KIND = "title-folds"
+
+
+class _Order(msgspec.Struct, frozen=True):
+    root: bytes
+    recipe: TitleRecipe
+    documents: list[Labelled]
+    templates: dict[int, int]
+
+
+def file_templates(audit: Audit) -> dict[int, int]:
+    """A number for each file, shared by those that no split should part."""
+    return dict(zip(audit.dataset.page_files.tolist(), audit.groups().tolist(), strict=True))
+
+
+def folds_job(audit: Audit, preset: str) -> Job:
+    dataset, recipe = audit.dataset, title_recipe(preset, generated=0)
+    order = _Order(os.fsencode(dataset.root), recipe, labelled(dataset), file_templates(audit))
+    spec = Spec(KIND, "Cross-validation", _subject(audit), _inputs(audit, preset), {})
+    return Job.create(spec, {"order": order})
+
+
+def known_job(audit: Audit, preset: str) -> Job | None:
+    jobs = jobs_about(_subject(audit))
+    inputs = _inputs(audit, preset) if jobs else None
+    return next((job for job in reversed(jobs) if job.spec.inputs == inputs), None)
+
+
+def work(job: Job, reporter: Reporter) -> None:
+    order = job.record("order", _Order)
+    progress = reporter.progress(sum(own.pages for own in order.documents))
+    examples, warnings = read_examples(Path(os.fsdecode(order.root)), order.documents, progress)
+    reporter.update(warnings=tuple(warnings))
+    groups = order.recipe.groups
+    job.save_result(validate(examples, order.templates, groups, [], DEFAULT_FOLDS, 0, progress))
+
+
+def _subject(audit: Audit) -> str:
+    return f"{KIND}-{audit.dataset.fingerprint}"
+
+
+def _inputs(audit: Audit, preset: str) -> dict[str, object]:
+    return {"preset": preset, "templates": key(list(file_templates(audit).items()))}

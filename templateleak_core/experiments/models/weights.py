@@ -1,0 +1,130 @@
+"""Where a detector's weights come from: a file, a preset or a Hugging Face repository."""
+
+import hashlib
+import os
+import re
+import shutil
+from pathlib import Path, PurePosixPath
+
+import msgspec
+
+from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.install import ASSETS
+from templateleak_core._runtime.phrases import listed, printable
+
+SUFFIXES = (".pt", ".onnx")
+DEMO_MODEL = "demo-small"
+_HUB_ID = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:/(.+))?")
+
+
+class Weights(msgspec.Struct, frozen=True):
+    title: str
+    path: str | None = None
+    repository: str | None = None
+    file: str | None = None
+    """In the repository; None to take its only checkpoint."""
+    image_size: int | None = None
+
+    def identity(self) -> str:
+        if self.path is None:
+            return f"{self.repository}/{self.file}"
+        try:
+            with open(self.path, "rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+        except OSError as error:
+            raise InputError(f"{self.path}: cannot be read ({error.strerror}).") from error
+
+
+PRESETS = {
+    DEMO_MODEL: Weights(DEMO_MODEL, str(ASSETS / "demo" / "small.pt")),
+    **{
+        name: Weights(name, None, f"jbarrow/{name}", f"{name}.pt", 1216)
+        for name in ("FFDNet-L", "FFDNet-S")
+    },
+}
+
+
+def find_weights(model: str) -> Weights:
+    """Touches no network. A mistyped path is an error, never taken for something to download."""
+    path = Path(os.path.expanduser(model))
+    if os.path.isfile(path):
+        return weights_in(path)
+    if preset := next((name for name in PRESETS if name.casefold() == model.casefold()), None):
+        return PRESETS[preset]
+    marked = re.sub(r"^(hf:(//)?|https://huggingface\.co/)", "", model)
+    if found := _HUB_ID.fullmatch(marked):
+        repository, file = found.groups()
+        like_path = file or model.lower().endswith(SUFFIXES) or os.path.isdir(path.parts[0])
+        if marked != model or not like_path:
+            file = file and re.sub(r"^(blob|resolve)/main/", "", file)
+            return Weights(repository.split("/")[1], None, repository, file)
+    raise InputError(
+        f"{model}: no such file. Give a .pt or .onnx file, a preset ({', '.join(PRESETS)}), or a "
+        "Hugging Face id as owner/name or hf:owner/name/file.pt."
+    )
+
+
+def weights_in(path: Path) -> Weights:
+    if not os.path.isfile(path):
+        raise InputError(f"{path}: no such file.")
+    _suffix(str(path))
+    # ultralytics leaves every run's result in <run>/weights/best.pt.
+    run = f"{path.absolute().parent.parent.name}/" if path.parent.name == "weights" else ""
+    return Weights(printable(run + path.stem), printable(str(path.absolute())))
+
+
+def fetch(weights: Weights, folder: Path) -> str:
+    """Put a copy in the folder, and return its name there.
+
+    A job then resumes with the weights that it began with. The plain name matters too: ultralytics
+    rewrites paths with an apostrophe or "yolov5" in them, and asks GitHub for the result.
+    """
+    for suffix in SUFFIXES:
+        if (folder / f"weights{suffix}").exists():
+            return f"weights{suffix}"
+    source = weights.path or _download(weights)
+    name = f"weights{_suffix(source)}"
+    try:
+        shutil.copyfile(source, folder / "weights.part").replace(folder / name)
+    except OSError as error:
+        raise InputError(f"{source}: cannot be copied ({error.strerror}).") from error
+    return name
+
+
+def _suffix(name: str) -> str:
+    suffix = PurePosixPath(name).suffix.lower()
+    if suffix not in SUFFIXES:
+        raise InputError(f"{name}: weights must be a .pt or an .onnx file.")
+    return suffix
+
+
+def _download(weights: Weights) -> str:
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    from huggingface_hub import hf_hub_download, list_repo_files
+
+    repository = str(weights.repository)
+    try:
+        file = weights.file or _only_checkpoint(repository, list_repo_files(repository))
+        _suffix(file)
+        return str(hf_hub_download(repository, file))
+    except InputError:
+        raise
+    except Exception as error:  # Its errors, and its HTTP client's, share no base class.
+        cause = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
+        raise InputError(
+            f"{repository}: cannot be downloaded from Hugging Face ({cause}). "
+            "Download the weights yourself, and give their path."
+        ) from error
+
+
+def _only_checkpoint(repository: str, files: list[str]) -> str:
+    found = [file for file in files if file.lower().endswith(SUFFIXES)]
+    for ending in ("best.pt", *SUFFIXES):
+        if len(fitting := [file for file in found if file.lower().endswith(ending)]) == 1:
+            return fitting[0]
+    if not found:
+        raise InputError(f"{repository}: holds no .pt or .onnx file.")
+    raise InputError(
+        f"{repository}: holds several checkpoints ({listed(found, len(found))}). "
+        f"Name one, as in hf:{repository}/{found[0]}"
+    )

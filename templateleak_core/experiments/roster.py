@@ -1,0 +1,165 @@
+"""The models that a split has: files that were added, jobs that were run, and the demo's own."""
+
+import json
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.install import ASSETS
+from templateleak_core._runtime.jobs import Job, jobs_about
+from templateleak_core._runtime.phrases import printable
+from templateleak_core._runtime.workspace import transaction
+from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.datasets.demo.folder import is_demo
+from templateleak_core.experiments.models import title_detection
+from templateleak_core.experiments.models.pages import pages_digest
+from templateleak_core.experiments.predictors import (
+    baseline_job,
+    baseline_jobs,
+    is_baseline,
+    predictor_of,
+)
+from templateleak_core.experiments.training import extraction_job as extraction
+from templateleak_core.experiments.training.learner import Learner
+from templateleak_core.leakage.roles import choose_roles, scored_split
+from templateleak_core.leakage.settings import Settings
+from templateleak_core.scoring.predictions.raw import Choices
+from templateleak_core.scoring.sources import unused
+from templateleak_core.scoring.task import Task
+
+# MERGED: The prediction files that users have added to a split, and the mappings that they have
+# MERGED: set.
+
+
+class Attachments:
+    """Those of one split of the data set in one folder. They outlive changes to its files."""
+
+    def __init__(self, root: Path, split: str) -> None:
+        self._owner = printable(str(root)), split
+
+    def files(self) -> dict[str, str]:
+        """Each path with its model's name, oldest first."""
+        query = "SELECT path, name FROM predictions WHERE root = ? AND split = ? ORDER BY rowid"
+        with transaction() as database:
+            return dict(database.execute(query, self._owner))
+
+    def add(self, path: str, name: str) -> None:
+        """A path that is there already keeps its place, and takes the new name."""
+        with transaction() as database:
+            database.execute(
+                "INSERT INTO predictions VALUES (?, ?, ?, ?) "
+                "ON CONFLICT (root, split, path) DO UPDATE SET name = excluded.name",
+                (*self._owner, path, name),
+            )
+
+    def remove(self, model: str) -> None:
+        """Forget a model's file and its mapping. The file itself is left alone."""
+        with transaction() as database:
+            for table, column in (("predictions", "path"), ("mappings", "model")):
+                database.execute(
+                    f"DELETE FROM {table} WHERE root = ? AND split = ? AND {column} = ?",
+                    (*self._owner, model),
+                )
+
+    def mappings(self) -> dict[str, Any]:
+        query = "SELECT model, choices FROM mappings WHERE root = ? AND split = ?"
+        with transaction() as database:
+            return {model: json.loads(text) for model, text in database.execute(query, self._owner)}
+
+    def set_mapping(self, model: str, choices: dict[str, Any]) -> None:
+        with transaction() as database:
+            database.execute(
+                "INSERT OR REPLACE INTO mappings VALUES (?, ?, ?, ?)",
+                (*self._owner, model, json.dumps(choices)),
+            )
+
+
+DEMO_PREDICTIONS = {"YOLO large": "large.json.gz", "YOLO small": "small.json.gz"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A model, whose predictions are at `path` or come from `job`."""
+
+    key: str
+    name: str
+    path: Path | None = None
+    job: Job | None = None
+    shipped: bool = False
+    choices: Choices = field(default_factory=Choices)
+
+    @property
+    def mapping_key(self) -> str:
+        """Runs of the same work share a mapping."""
+        return self.job.work if self.job else self.key
+
+
+class Roster:
+    def __init__(self, dataset: Dataset, settings: Settings) -> None:
+        self.dataset = dataset
+        self.roles, _ = choose_roles(dataset, settings.reference, settings.target)
+        self.split = scored_split(dataset, settings.reference, settings.target)
+        self._saved = Attachments(dataset.root, self.split)
+
+    def entries(self) -> list[Entry]:
+        """Each with a name of its own, and the baseline last. Jobs may be unfinished."""
+        found = []
+        if is_demo(self.dataset.root) and self.split == "test":
+            found += [
+                Entry(file, name, ASSETS / "demo" / file, shipped=True)
+                for name, file in DEMO_PREDICTIONS.items()
+            ]
+        found += [Entry(path, name, Path(path)) for path, name in self._saved.files().items()]
+        found += [Entry(job.folder.name, job.spec.title, job=job) for job in self._jobs()]
+        mappings, entries = self._saved.mappings(), list[Entry]()
+        for entry in found:
+            saved = mappings.get(entry.mapping_key, {})
+            choices = Choices(saved.get("pages"), tuple(saved.get("classes", {}).items()))
+            # Each metric has a baseline of its own, and they are never shown together.
+            rivals = [other for other in entries if not (other.job and is_baseline(other.job))]
+            name = unused(entry.name, [other.name for other in rivals])
+            entries.append(replace(entry, name=name, choices=choices))
+        return entries
+
+    def add(self, path: Path, name: str) -> str:
+        """Returns the model's key."""
+        self._saved.add(key := str(path.absolute()), name)
+        return key
+
+    def name_of(self, key: str) -> str:
+        return next((entry.name for entry in self.entries() if entry.key == key), "")
+
+    def set_choices(self, entry: Entry, choices: Choices) -> None:
+        saved = {"pages": choices.pages, "classes": dict(choices.classes)}
+        self._saved.set_mapping(entry.mapping_key, saved)
+
+    def remove(self, entry: Entry) -> None:
+        if entry.job:
+            entry.job.remove()
+        else:
+            self._saved.remove(entry.key)
+
+    def run_baseline(self, task: Task) -> None:
+        assert self.roles is not None
+        baseline_job(self.dataset, self.roles, task).start()
+
+    def train(self, learner: Learner, seed: int) -> None:
+        if self.roles is None:
+            raise InputError("Training needs two splits: one to train on and one to score.")
+        runs = extraction.training_runs(self.dataset, self.roles, learner.recipe.splits, seed)
+        extraction.extraction_job(self.dataset, self.split, learner, runs).start()
+
+    def find_titles(self, preset: str | None) -> None:
+        reference = self.roles.reference if self.roles else None
+        title_detection.titles_job(self.dataset, reference, self.split, preset).start()
+
+    def run_again(self, job: Job) -> None:
+        predictor_of(job).run_again(job, self.dataset, self.split).start()
+
+    def baselines(self) -> list[Job]:
+        return baseline_jobs(self.dataset, self.roles) if self.roles else []
+
+    def _jobs(self) -> list[Job]:
+        jobs = jobs_about(pages_digest(self.dataset, self.split))
+        return [job for job in jobs if not is_baseline(job)] + self.baselines()

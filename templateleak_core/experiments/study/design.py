@@ -1,0 +1,184 @@
+"""The two experiments, as the runs that each takes."""
+
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from templateleak_core._runtime.arrays import Flags, Ints
+from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.phrases import counted
+from templateleak_core._runtime.progress import Progress
+from templateleak_core.datasets.split_names import STANDARD_SPLITS
+from templateleak_core.experiments.settings import EXPERIMENTS, Studying
+from templateleak_core.experiments.training.runs import Run, page_documents, validation_part
+from templateleak_core.leakage.auditor import Auditor
+from templateleak_core.leakage.groups import ties
+from templateleak_core.leakage.options import by_components
+from templateleak_core.leakage.resplitting.resplit import plan_resplit
+from templateleak_core.leakage.resplitting.strategies import RETRAIN
+from templateleak_core.leakage.result import Audit
+from templateleak_core.leakage.roles import Roles
+from templateleak_core.leakage.settings import Settings, Splitting
+from templateleak_core.similarity.matching.forest import joined
+
+RESAMPLED, WITHHELD = EXPERIMENTS
+ARMS = {RESAMPLED: ("official", "resampled"), WITHHELD: ("with", "without")}
+"""The arm that has seen its test pages' templates, and the one that has not."""
+
+
+class Draw(msgspec.Struct, frozen=True):
+    templates: int
+    documents: int
+    """Dropped from training, in each arm."""
+    pages: list[int]
+    """The test pages with a drawn template."""
+
+
+class Design(msgspec.Struct, frozen=True):
+    """Stored with jobs: to rename or remove a field, add a step to `jobs.MIGRATIONS`."""
+
+    experiment: str
+    roles: Roles
+    grouping: str
+    """In words."""
+    seed: int
+    runs: list[Run]
+    groups: list[int]
+    """For every page: those tied by a template or a document have the same number."""
+    draws: list[Draw] = []
+    novel: list[int] = []
+    warnings: list[str] = []
+
+
+def design_each(
+    auditor: Auditor,
+    settings: Settings,
+    studying: Studying,
+    experiments: Sequence[str],
+    progress: Progress,
+) -> tuple[list[Design], list[str]]:
+    """Those that the data allows, and why not the others. It is an error if it allows none.
+
+    Always by connected components, since another linkage can part a page from its twin.
+    """
+    audit, designs, reasons = auditor.audit(by_components(settings), progress), [], []
+    if audit.roles is None or audit.overlap is None:
+        raise InputError("A study needs a training and a test split with pages to compare.")
+    for experiment in experiments:
+        try:
+            if experiment == RESAMPLED:
+                designs.append(_resampled(auditor, audit, studying.runs, progress))
+            else:
+                designs.append(_withheld(audit, studying.draws, progress))
+        except InputError as error:
+            reasons.append(f"The {experiment} experiment cannot be run. {error}")
+    if not designs:
+        raise InputError(" ".join(reasons))
+    return designs, reasons
+
+
+def grouping_of(audit: Audit) -> str:
+    """In words, which differ if the clusters may."""
+    applied = sum(map(audit.applies, audit.settings.corrections.entries))
+    return audit.grouping_text() + f", {counted(applied, 'correction')}" * bool(applied)
+
+
+def _resampled(auditor: Auditor, audit: Audit, count: int, progress: Progress) -> Design:
+    """Both arms train and validate on all that they do not test on, so their sizes are alike."""
+    assert audit.roles is not None
+    dataset, seed = audit.dataset, audit.settings.seed
+    _, tested = audit.roles.pages(dataset)
+    shares = (("train", 1 - float(tested.mean())), ("test", float(tested.mean())))
+    splitting = Splitting(shares=shares, validation_splits=True)
+    dealt = plan_resplit(auditor, audit.settings, splitting, progress)
+    runs, (official, resampled) = [], ARMS[RESAMPLED]
+    for number, splits in enumerate(list(dealt.assignment.variants.values())[:count], 1):
+        valid = validation_part(dataset, ~tested, number, seed)
+        runs.append(Run.of(official, number, seed, ~tested & ~valid, valid, tested))
+        parts = (splits == index for index in range(len(STANDARD_SPLITS)))
+        runs.append(Run.of(resampled, number, seed, *parts))
+    warnings = [own for own in dealt.assignment.warnings if own != RETRAIN]
+    groups = dealt.assignment.groups.tolist()
+    return Design(RESAMPLED, audit.roles, grouping_of(audit), seed, runs, groups, warnings=warnings)
+
+
+def _withheld(audit: Audit, count: int, progress: Progress) -> Design:
+    """The arms of a draw share their validation pages, their seed and all other training pages."""
+    assert audit.roles is not None and audit.slices is not None
+    dataset, seed, slices = audit.dataset, audit.settings.seed, audit.slices
+    if not (slices.overlap.any() and slices.novel.any()):
+        lack = "novel" if slices.overlap.any() else "overlap"
+        raise InputError(f"Withholding templates takes both slices, and there is no {lack} page.")
+    groups = joined([audit.clusters.labels, *ties(dataset, audit.cached, progress)])
+    trained, tested = audit.roles.pages(dataset)
+    _, first = np.unique(page_documents(dataset)[trained], return_index=True)
+    sizes = np.bincount(groups[trained][first], minlength=groups.max() + 1)
+    shared = np.unique(groups[slices.overlap])
+    unrelated = np.setdiff1d(np.flatnonzero(sizes), groups[tested])
+    runs, draws = [], []
+    for number in range(1, count + 1):
+        drawn, control = draw_templates(
+            sizes, shared, unrelated, np.random.default_rng([seed, number])
+        )
+        own, other = (np.isin(groups, chosen) for chosen in (drawn, control))
+        valid = validation_part(dataset, trained & ~own & ~other, number, seed)
+        for arm, dropped in zip(ARMS[WITHHELD], (other, own), strict=True):
+            runs.append(Run.of(arm, number, seed, trained & ~dropped & ~valid, valid, tested))
+        draws.append(Draw(len(drawn), int(sizes[drawn].sum()), _rows(own & slices.overlap)))
+    too_large = (
+        np.isin(groups, shared[sizes[shared] > sizes[unrelated].sum() // 2]) & slices.overlap
+    )
+    warning = (
+        f"The templates of {counted(int(too_large.sum()), 'overlap page')} have too many training "
+        "documents to be drawn, so the effect says nothing of them."
+    )
+    warnings = [warning] * bool(too_large.any())
+    novel = _rows(slices.novel)
+    return Design(
+        WITHHELD,
+        audit.roles,
+        grouping_of(audit),
+        seed,
+        runs,
+        groups.tolist(),
+        draws,
+        novel,
+        warnings,
+    )
+
+
+def draw_templates(
+    sizes: Ints, shared: Ints, unrelated: Ints, rng: np.random.Generator
+) -> tuple[list[int], list[int]]:
+    """Shared groups with at most half as many documents as the unrelated ones have.
+
+    Then unrelated groups with exactly as many. `sizes` are each group's training documents.
+    """
+    budget, order = int(sizes[unrelated].sum()) // 2, rng.permutation(unrelated).tolist()
+    # Bit n of sums[k] says whether some of the first k unrelated groups have n documents.
+    sums = [1]
+    for group in order:
+        sums.append((sums[-1] | sums[-1] << int(sizes[group])) & ((2 << budget) - 1))
+        if sums[-1].bit_count() > budget:
+            break
+    drawn, total = [], 0
+    for group in rng.permutation(shared).tolist():
+        if sums[-1] >> (total + int(sizes[group])) & 1:
+            drawn.append(group)
+            total += int(sizes[group])
+    if not drawn:
+        raise InputError(
+            f"Only {counted(int(sizes[unrelated].sum()), 'training document')} are unrelated to "
+            "the test split: too few to match any shared template's. A higher τ gives more."
+        )
+    control = []
+    for place in reversed(range(len(sums) - 1)):
+        if not sums[place] >> total & 1:
+            control.append(order[place])
+            total -= int(sizes[order[place]])
+    return drawn, control
+
+
+def _rows(pages: Flags) -> list[int]:
+    return [int(page) for page in np.flatnonzero(pages)]

@@ -1,0 +1,83 @@
+"""What one experiment found for one model. It is stored as JSON in its job's folder.
+
+To rename or remove a field, add a step to `jobs.MIGRATIONS`, and keep the keys of `to_dict`.
+"""
+
+import statistics
+from typing import Any
+
+import msgspec
+
+from templateleak_core.experiments.training.examples import Aligned
+from templateleak_core.experiments.training.recipe import Recipe
+from templateleak_core.scoring.registry import task_named
+from templateleak_core.scoring.result import Estimate
+from templateleak_core.scoring.task import Task
+
+SCHEMA = 1
+_LEARNT = 0.05
+
+
+class RunScore(msgspec.Struct, frozen=True):
+    """Scores run from 0 to 1."""
+
+    arm: str
+    number: int
+    train_pages: int
+    test_pages: int
+    epochs: int
+    validation: float
+    score: float | None
+    precision: float | None = None
+    recall: float | None = None
+    drawn: float | None = None
+    """On the drawn templates' test pages."""
+    novel: float | None = None
+
+
+class DrawScore(msgspec.Struct, frozen=True):
+    templates: int
+    documents: int
+    pages: int
+    effect: float | None
+
+
+class Finding(msgspec.Struct, frozen=True):
+    experiment: str
+    model: str
+    metric_key: str = msgspec.field(name="metric")
+    recipe: Recipe
+    grouping: str
+    """In words."""
+    seed: int
+    device: str
+    effect: Estimate
+    """Resampled: official minus resampled. Withheld: the effect of memorisation."""
+    runs: list[RunScore]
+    draws: list[DrawScore]
+    aligned: Aligned | None
+    warnings: list[str]
+    schema: int = SCHEMA
+
+    @property
+    def task(self) -> Task:
+        return task_named(self.metric_key)
+
+    @property
+    def has_learnt(self) -> bool:
+        return all(run.validation >= _LEARNT for run in self.runs)
+
+    def scores(self, arm: str, name: str = "score") -> list[float]:
+        values = (getattr(run, name) for run in self.runs if run.arm == arm)
+        return [value for value in values if value is not None]
+
+    def mean(self, arm: str, name: str = "score") -> float | None:
+        return statistics.fmean(own) if (own := self.scores(arm, name)) else None
+
+    def deviation(self, arm: str) -> float | None:
+        return statistics.stdev(own) if len(own := self.scores(arm)) > 1 else None
+
+    def to_dict(self) -> dict[str, Any]:
+        arms = dict.fromkeys(run.arm for run in self.runs)
+        summary = {arm: {"mean": self.mean(arm), "deviation": self.deviation(arm)} for arm in arms}
+        return {**msgspec.to_builtins(self), "arms": summary}

@@ -1,0 +1,104 @@
+"""Runs inside a job: the data set is loaded again there, and runs take turns on the machine."""
+
+import contextlib
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from filelock import FileLock, Timeout
+
+from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.jobs import Job, Reporter
+from templateleak_core._runtime.workspace import home
+from templateleak_core.datasets.dataset import Dataset, Origin
+from templateleak_core.datasets.loading.fingerprint import fingerprint
+from templateleak_core.datasets.loading.load import plan
+from templateleak_core.experiments.training.learner import Learner
+from templateleak_core.experiments.training.runs import Run
+from templateleak_core.experiments.training.trainer import Fit, Trainer
+
+
+def job_options(dataset: Dataset, learner: Learner, cache: bool) -> dict[str, Any]:
+    """What `Bench.of` reads."""
+    origin = replace(dataset.origin, files=())
+    own = {"origin": origin, "learner": learner, "content": fingerprint(dataset), "cache": cache}
+    return dict(msgspec.to_builtins(own))
+
+
+def learner_of(job: Job) -> Learner:
+    return msgspec.convert(job.spec.options["learner"], Learner)
+
+
+@dataclass(frozen=True)
+class Bench:
+    job: Job
+    reporter: Reporter
+    dataset: Dataset
+    learner: Learner
+    trainer: Trainer
+
+    @staticmethod
+    def of(job: Job, reporter: Reporter) -> "Bench":
+        from templateleak_core.experiments.training.detector import DetectorTrainer
+        from templateleak_core.experiments.training.extractor import ExtractorTrainer
+
+        options, learner = job.spec.options, learner_of(job)
+        origin = msgspec.convert(options["origin"], Origin)
+        reporter.step("Loading the data set")
+        how = origin.splits, origin.document_pattern, origin.split_names, origin.images
+        dataset = plan(origin.path, *how, read_all=origin.read_all).load(options["cache"])
+        if fingerprint(dataset) != options["content"]:
+            raise InputError(f"{origin.path}: has changed since this began. Start it again.")
+        reporter.step("Loading the model")
+        trainer = (
+            ExtractorTrainer(learner, dataset)
+            if learner.encoder
+            else DetectorTrainer(learner, dataset, job.folder / "parts")
+        )
+        reporter.update(device=trainer.device)
+        return Bench(job, reporter, dataset, learner, trainer)
+
+    def fits(self, runs: Sequence[Run], finished: set[str]) -> Iterator[tuple[Run, Fit]]:
+        """Train each run that is left. Save its result before taking the next."""
+        epochs = self.learner.recipe.fewest_epochs
+        total = epochs * sum(len(run.train) for run in runs)
+        done = epochs * sum(len(run.train) for run in runs if run.name in finished)
+        self.reporter.step("Training")
+        for place, run in enumerate(runs, 1):
+            if run.name in finished:
+                continue
+            title = f"Run {place} of {len(runs)}"
+
+            def watch(
+                epoch: int, pages: int, run: Run = run, title: str = title, done: int = done
+            ) -> None:
+                if not pages:
+                    self.reporter.update(step=f"{title}, epoch {epoch + 1}")
+                own = min(epoch * len(run.train) + pages, epochs * len(run.train))
+                self.reporter.count(done + own, total)
+
+            self.reporter.log(f"{title}: {run.name}, on {len(run.train):,} pages")
+            (folder := self.job.folder / "parts" / run.name).mkdir(exist_ok=True)
+            yield run, self.trainer.fit(run, folder, watch)
+            shutil.rmtree(folder)
+            done += epochs * len(run.train)
+        for warning in self.trainer.warnings():
+            self.reporter.warn(warning)
+
+
+@contextlib.contextmanager
+def turn_to_train(reporter: Reporter) -> Iterator[None]:
+    """Two trainings at once would each take over twice as long, or run out of memory."""
+    lock = FileLock(Path(home()) / "training.lock")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        reporter.step("Waiting for another training to finish")
+        lock.acquire(poll_interval=0.5)
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,110 @@
+"""The job that fine-tunes an extractor, or takes one as it is, and runs it on the test split."""
+
+import shutil
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from templateleak_core._runtime.cache import key
+from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.jobs import Job, Reporter, Spec
+from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.datasets.loading.fingerprint import fingerprint
+from templateleak_core.experiments.models.pages import pages_digest
+from templateleak_core.experiments.models.predictor import Predictor
+from templateleak_core.experiments.training.bench import (
+    Bench,
+    job_options,
+    learner_of,
+    turn_to_train,
+)
+from templateleak_core.experiments.training.examples import Aligned, count_aligned
+from templateleak_core.experiments.training.learner import Learner
+from templateleak_core.experiments.training.runs import Run, validation_part
+from templateleak_core.experiments.training.trainer import Fit, save_run, saved_runs
+from templateleak_core.leakage.roles import Roles
+from templateleak_core.scoring.extraction.schema import FIELDS
+from templateleak_core.scoring.extraction.task import EXTRACTION
+from templateleak_core.scoring.predictions.raw import Raw
+
+KIND = "extract"
+
+
+def training_runs(dataset: Dataset, roles: Roles, count: int, seed: int) -> list[Run]:
+    """One run uses the data set's validation split, if it has one to spare."""
+    trained, tested = roles.pages(dataset)
+    if count == 1 and "valid" in set(dataset.splits) - {roles.reference, roles.target}:
+        valid = dataset.page_splits == dataset.splits.index("valid")
+        return [Run.of("run", 1, seed, trained, valid, tested)]
+    parts = (validation_part(dataset, trained, number, seed) for number in range(1, count + 1))
+    return [Run.of("run", k, seed, trained & ~own, own, tested) for k, own in enumerate(parts, 1)]
+
+
+def extraction_job(
+    dataset: Dataset, split: str, learner: Learner, runs: list[Run], cache: bool = True
+) -> Job:
+    """With no runs, the model is used as it is."""
+    learner.check(dataset)
+    options = job_options(dataset, learner, cache) | {"split": split}
+    inputs = {"learner": key(learner.identity()), "runs": key(msgspec.to_builtins(runs))}
+    subject = pages_digest(dataset, split)
+    spec = Spec(KIND, learner.title, subject, inputs, options, stamp=options["content"])
+    return Job.create(spec, {"runs.json": runs})
+
+
+def runs_of(job: Job) -> list[Run]:
+    return job.record("runs.json", list[Run])
+
+
+def model_folder(job: Job) -> Path:
+    return job.folder / "model"
+
+
+def read_aligned(job: Job) -> Aligned | None:
+    """For a model that was trained on field values."""
+    return job.record("aligned.json", Aligned) if (job.folder / "aligned.json").exists() else None
+
+
+def read_result(job: Job) -> Raw:
+    """Of the run with the best validation score."""
+    if not (saved := saved_runs(job)):
+        raise InputError(f"{job.folder}: its saved predictions are damaged. Run the model again.")
+    return max(saved.values(), key=lambda own: own[0].validation)[1]
+
+
+def work(job: Job, reporter: Reporter) -> None:
+    from templateleak_core.experiments.training.extractor import ExtractorTrainer
+
+    runs = runs_of(job)
+    with turn_to_train(reporter):
+        bench = Bench.of(job, reporter)
+        trainer = bench.trainer
+        assert isinstance(trainer, ExtractorTrainer)
+        if not runs:
+            trainer.tagger.load(fresh=False)
+            reporter.step("Extracting")
+            pages = bench.dataset.split_pages(job.spec.options["split"]).tolist()
+            save_run(job, "run-1", Fit(0, 0.0), trainer.predict(pages))
+        elif trainer.tagger.schema.kind == FIELDS:
+            used = np.union1d(runs[0].train, runs[0].valid).tolist()
+            aligned = count_aligned(map(trainer.tagger.example, used))
+            job.save_record("aligned.json", aligned)
+        for run, fit in bench.fits(runs, set(saved_runs(job))):
+            if all(fit.validation > own.validation for own, _ in saved_runs(job).values()):
+                trainer.tagger.save(draft := job.folder / "parts" / run.name / "model")
+                shutil.rmtree(model_folder(job), ignore_errors=True)
+                draft.rename(model_folder(job))
+            save_run(job, run.name, fit, trainer.predict(run.test))
+
+
+PREDICTOR = Predictor(
+    kind=KIND,
+    task=EXTRACTION,
+    inputs="words and labels",
+    read=lambda job, dataset, split: read_result(job),
+    stamp=lambda job, dataset, split: fingerprint(dataset),
+    run_again=lambda job, dataset, split: extraction_job(
+        dataset, split, learner_of(job), runs_of(job)
+    ),
+)

@@ -1,1 +1,0 @@
-"""Write a data set again, under new splits."""

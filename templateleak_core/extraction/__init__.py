@@ -1,1 +1,0 @@
-"""Key-information extraction: what a data set asks a model to find among its words."""

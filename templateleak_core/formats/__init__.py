@@ -1,1 +1,0 @@
-"""One module per data set format: recognise its files, read them, show a page."""

@@ -1,0 +1,127 @@
+"""List, filter and rank an audit's clusters."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from templateleak_core._runtime.arrays import Flags, Ints
+from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.datasets.words.reading import word_table
+from templateleak_core.leakage.result import Audit
+
+RANKINGS = ("Test pages affected", "Size", "Tightest first", "Loosest first")
+_SCORED = 1000
+
+
+def affected_pages(result: Audit) -> Ints:
+    """Each cluster's overlap pages."""
+    if result.slices is None:
+        return np.zeros(len(result.clusters), np.int64)
+    return result.clusters.count(result.slices.overlap)
+
+
+def find_clusters(
+    result: Audit,
+    ranking: str = RANKINGS[0],
+    *,
+    splits: Sequence[str] = (),
+    classes: Sequence[str] = (),
+    search: str = "",
+    singles: bool = False,
+) -> Ints:
+    """The clusters that hold all these splits and classes, and a name or words with `search`."""
+    dataset, clusters = result.dataset, result.clusters
+    keep = np.ones(len(clusters), bool) if singles else result.unit_counts > 1
+    for split in splits:
+        keep &= clusters.count(dataset.page_splits == dataset.splits.index(split)) > 0
+    for name in classes:
+        boxes = np.flatnonzero(dataset.boxes.classes == dataset.classes.index(name))
+        pages = np.zeros(len(dataset), bool)
+        pages[np.searchsorted(dataset.boxes.offsets, boxes, side="right") - 1] = True
+        keep &= clusters.count(pages) > 0
+    if search:
+        in_document = _contains(dataset.document_table["name"], search)[dataset.page_documents]
+        named = _contains(dataset.page_table["name"], search) | in_document
+        if result.field_values is not None:
+            named |= _contains(result.field_values, search)
+        if result.signal.reads_words:
+            named |= _pages_saying(dataset, search)
+        keep &= clusters.count(named) > 0
+    found = np.flatnonzero(keep)
+    sizes, tightness = clusters.sizes[found], clusters.tightness[found]
+    keys = (-affected_pages(result)[found], -sizes, -tightness, tightness)
+    order = np.lexsort((-tightness, -sizes, keys[RANKINGS.index(ranking)]))
+    return found[order]
+
+
+def cluster_table(result: Audit, chosen: Ints) -> pd.DataFrame:
+    """A row for each of these clusters, as it is exported."""
+    dataset, clusters = result.dataset, result.clusters
+    pages = np.flatnonzero(clusters.labels >= 0)
+    first = pages[np.unique(clusters.labels[pages], return_index=True)[1]]
+    cells = np.unique(clusters.labels[pages] << 32 | dataset.page_documents[pages])
+    table = pd.DataFrame(
+        {
+            "cluster": np.arange(len(clusters)),
+            "example_page": dataset.page_table["name"].array.take(first),
+            "pages": clusters.sizes,
+            "documents": np.bincount(cells >> 32, minlength=len(clusters)),
+            "overlap_pages": affected_pages(result),
+            "weakest_link": clusters.tightness,
+        }
+    )
+    for index, split in enumerate(dataset.splits):
+        table[f"pages_in_{split}"] = clusters.count(dataset.page_splits == index)
+    return table.iloc[chosen]
+
+
+def telling_pair(result: Audit, members: Ints, page: int | None = None) -> tuple[int, int]:
+    """The two pages that best show a cluster: a reference page and its closest target twin.
+
+    Given a page, that page and its own closest match in the cluster.
+    """
+    nearest, similarity = result.nearest_reference()
+    members = members[result.units[members]]
+    direct = members[result.slices.direct[members]] if result.slices else members[:0]
+    direct = direct[np.isin(nearest[direct], members)]  # Another linkage may have parted them.
+    if page is None and len(direct):
+        page = int(direct[similarity[direct].argmax()])
+    page = int(members[-1]) if page is None else page
+    if page in direct:
+        return int(nearest[page]), page
+    candidates = result.matches.nearest[page]
+    scores = np.where(np.isin(candidates, members), result.matches.nearest_similarity[page], -1)
+    other = members[0] if members[0] != page else members[-1]
+    return int(candidates[scores.argmax()] if scores.max() >= 0 else other), page
+
+
+def nearest_cluster(result: Audit, cluster: int) -> tuple[int, int]:
+    """A page of this cluster, and the page outside it that is most like it. There must be one."""
+    labels, forest = result.clusters.labels, result.matches.forest
+    inside = labels[forest.first] == cluster, labels[forest.second] == cluster
+    if len(leaving := np.flatnonzero(inside[0] != inside[1])):
+        pair = int(forest.first[leaving[0]]), int(forest.second[leaving[0]])
+        return pair if inside[0][leaving[0]] else pair[::-1]
+    page = int(np.argmax(labels == cluster))
+    others = np.flatnonzero((labels >= 0) & (labels != cluster))
+    others = others[:: len(others) // _SCORED + 1]
+    own = np.full(len(others), page)
+    scores = result.signal.score(result.dataset, result.settings.grouping, own, others)
+    return page, int(others[scores.argmax()])
+
+
+def _pages_saying(dataset: Dataset, search: str) -> Flags:
+    """The pages that have every word of the search, each as a word or a part of one."""
+    table, found = word_table(dataset), np.full(len(dataset), bool(search.split()))
+    for word in search.split():
+        hits = pc.match_substring(table.texts, word, ignore_case=True).to_numpy(
+            zero_copy_only=False
+        )
+        found &= np.bincount(table.pages[hits], minlength=len(dataset)) > 0
+    return found
+
+
+def _contains(names: pd.Series, text: str) -> Flags:
+    return names.str.contains(text, case=False, regex=False).to_numpy(bool)

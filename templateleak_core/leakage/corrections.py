@@ -1,0 +1,42 @@
+"""Saved corrections to the clusters. They belong to their pages, and hold under every signal."""
+
+from templateleak_core._runtime import workspace
+from templateleak_core._runtime.errors import InputError
+from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.leakage.identity import find_pages, page_id
+from templateleak_core.similarity.settings import Correction, Corrections
+
+
+def saved_corrections(dataset: Dataset) -> Corrections:
+    """A workspace that cannot be read does not stop an audit, but is reported with it."""
+    if not workspace.exists():
+        return Corrections()
+    try:
+        with workspace.transaction() as connection:
+            query = "SELECT id, first, second, reviewer, made FROM corrections ORDER BY id"
+            rows = connection.execute(query).fetchall()
+    except InputError as error:
+        return Corrections(problem=f"No saved correction is applied. {error}")
+    found = find_pages(dataset, (text for row in rows for text in row[1:3] if text))
+    return Corrections(
+        tuple(
+            Correction(number, found[first], found.get(second), reviewer, made)
+            for number, first, second, reviewer, made in rows
+            if first in found and (second is None or second in found)
+        )
+    )
+
+
+def correct(dataset: Dataset, page: int, other: int | None, reviewer: str) -> None:
+    """Merge the page's cluster with the other's; or, with no other, split the page off."""
+    ids = page_id(dataset, page), None if other is None else page_id(dataset, other)
+    with workspace.transaction() as connection:
+        connection.execute(
+            "INSERT INTO corrections (first, second, reviewer, made) VALUES (?, ?, ?, ?)",
+            (*ids, reviewer, workspace.now()),
+        )
+
+
+def withdraw(correction: Correction) -> None:
+    with workspace.transaction() as connection:
+        connection.execute("DELETE FROM corrections WHERE id = ?", (correction.id,))

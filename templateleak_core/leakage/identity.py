@@ -1,0 +1,88 @@
+"""How saved work names a page, so that it is found again wherever the data set has moved."""
+
+import hashlib
+import threading
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+
+import msgspec
+import numpy as np
+
+from templateleak_core._runtime.cache import Memory
+from templateleak_core._runtime.phrases import printable
+from templateleak_core.datasets.dataset import Dataset
+
+_FOUND: Memory[dict[str, int | None]] = Memory(4)
+_LOCK = threading.Lock()
+_MARKS, _UNCHANGED_SHARE = 32, 0.25
+
+
+class PageId(msgspec.Struct, frozen=True, array_like=True):
+    """Stored as a JSON array."""
+
+    name: str
+    digest: str
+    split: str
+    """Tells apart pages that have one name."""
+    root: str
+    marks: tuple[int, ...]
+    """Those two find a page whose boxes have been edited since: where it was, and some boxes."""
+
+
+def page_id(dataset: Dataset, page: int) -> str:
+    name, split, root = dataset.page_name(page), dataset.split_name(page), str(dataset.root)
+    marks = tuple(sorted(_marks(dataset, page))[:_MARKS])
+    own = PageId(name, digest(dataset, page), split, printable(root), marks)
+    return msgspec.json.encode(own).decode()
+
+
+def digest(dataset: Dataset, page: int) -> str:
+    """Of the page's boxes, or else of its file's length. It is stored: never change it."""
+    boxes = _rounded_boxes(dataset, page)
+    content = str(sorted(boxes))
+    if not boxes:
+        (source,) = dataset.page_sources(np.array([page]))
+        with suppress(OSError):
+            if source.image:
+                content = str((source.image_root / source.image).stat().st_size)
+            elif dataset.is_pdf or dataset.page_reader.holds_images:
+                content = str((source.root / source.file).stat().st_size)
+    return hashlib.sha256(content.encode()).hexdigest()[:16]
+
+
+def find_pages(dataset: Dataset, ids: Iterable[str]) -> dict[str, int]:
+    """The rows of those that the data set has."""
+    found, wanted = _FOUND.get(dataset.fingerprint, dict), set(ids)
+    with _LOCK:
+        if new := {text: msgspec.json.decode(text, type=PageId) for text in wanted - found.keys()}:
+            names, by_name = dataset.page_table["name"], defaultdict(list)
+            named = names[names.isin({one.name for one in new.values()})]
+            for page, name in zip(named.index.tolist(), named.tolist(), strict=True):
+                by_name[name].append(page)
+            found |= {text: _pick(dataset, one, by_name[one.name]) for text, one in new.items()}
+        return {text: page for text in wanted if (page := found[text]) is not None}
+
+
+def _pick(dataset: Dataset, wanted: PageId, named: list[int]) -> int | None:
+    same = [page for page in named if digest(dataset, page) == wanted.digest]
+    in_split = [page for page in named if dataset.split_name(page) == wanted.split]
+    needed = max(1, _UNCHANGED_SHARE * len(wanted.marks))
+    edited = [
+        page
+        for page in in_split
+        if wanted.root == printable(str(dataset.root))
+        and len(_marks(dataset, page) & set(wanted.marks)) >= needed
+    ]
+    return next(iter([page for page in same if page in in_split] or edited or same), None)
+
+
+def _marks(dataset: Dataset, page: int) -> set[int]:
+    """A number for each box. They are stored: never change them."""
+    return {zlib.crc32(str(box).encode()) for box in _rounded_boxes(dataset, page)}
+
+
+def _rounded_boxes(dataset: Dataset, page: int) -> list[list[int]]:
+    boxes: list[list[int]] = np.rint(dataset.page_boxes(page) * 1000 + 1e-4).astype(int).tolist()
+    return boxes

@@ -1,0 +1,153 @@
+"""Notice, before it starts, that an audit would take long, and find settings that would not."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from inspect import cleandoc
+from typing import Any, TypeVar
+
+from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.phrases import listed
+from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.leakage.corrections import saved_corrections
+from templateleak_core.leakage.settings import Settings
+from templateleak_core.similarity.settings import (
+    DEFAULT_BINS,
+    DEFAULT_SIGNAL,
+    METHODS,
+    Corrections,
+    Grouping,
+)
+from templateleak_core.similarity.signals.base import Signal
+from templateleak_core.similarity.signals.registry import SIGNALS, signal_named, usable_signals
+
+# MERGED: Settings from flat options, with whatever was left open taken from the data set.
+
+
+def make_settings(
+    dataset: Dataset | None,
+    *,
+    signal: str | None,
+    tau: float | None,
+    sweep: Sequence[float] | None = None,
+    field: str | None,
+    bins: int | None,
+    method: str | None,
+    verify: bool | None,
+    linkage: str,
+    corrections: bool = False,
+    **rest: Any,
+) -> Settings:
+    """An option that is not None implies its signal, unless a signal is named.
+
+    With no data set it only checks the options, which is worth doing before a long load.
+    """
+    if signal is None:
+        signal = _implied_signal(dataset, field, bins, method is not None or verify is not None)
+    bins, method = DEFAULT_BINS if bins is None else bins, METHODS[0] if method is None else method
+    verify = verify is None or bool(verify)
+    Grouping(bins=bins, method=method, verify=verify)
+    chosen = _signal(dataset, signal)
+    if dataset is not None:
+        field = _field(dataset, chosen, field)
+        if method != "exact" and not chosen.has_methods:
+            raise InputError(f"The {chosen.name} signal has no choice of method.")
+    bins = bins if chosen.has_bins else DEFAULT_BINS
+    return Settings(
+        Grouping(chosen.name, bins, method, verify, field, linkage),
+        chosen.default_tau if tau is None else tau,
+        chosen.sweep if sweep is None else sweep,
+        corrections=saved_corrections(dataset) if corrections and dataset else Corrections(),
+        **rest,
+    )
+
+
+def with_signal(settings: Settings, dataset: Dataset, signal: Signal) -> Settings:
+    """At that signal's default τ, with as much of the grouping as it has a use for."""
+    own = settings.grouping
+    if signal.name != own.signal:
+        own = Grouping(signal.name, field=_field(dataset, signal, None), linkage=own.linkage)
+    return replace(settings, grouping=own, tau=signal.default_tau, sweep=())
+
+
+def by_components(settings: Settings) -> Settings:
+    """With single linkage, which alone never parts a page from its twin."""
+    return replace(settings, grouping=replace(settings.grouping, linkage="single"))
+
+
+def _implied_signal(
+    dataset: Dataset | None, field: str | None, bins: int | None, has_method: bool
+) -> str:
+    if field is not None:
+        return next(signal.name for signal in SIGNALS.values() if signal.fields)
+    if bins is None and not has_method:
+        return DEFAULT_SIGNAL
+    has_questions = bins is None and dataset and SIGNALS["questions"].lacks(dataset) is None
+    return "questions" if has_questions else "layout"
+
+
+def _signal(dataset: Dataset | None, name: str) -> Signal:
+    signal = signal_named(name)
+    if dataset is not None and (lack := signal.lacks(dataset)):
+        usable = " or ".join(other.name for other in usable_signals(dataset))
+        raise InputError(f"The {name} signal needs {lack}. This data set can use {usable}.")
+    return signal
+
+
+def _field(dataset: Dataset, signal: Signal, wanted: str | None) -> str | None:
+    if signal.fields is None:
+        if wanted is not None:
+            raise InputError(f"The {signal.name} signal takes no field.")
+        return None
+    fields = signal.fields(dataset)
+    if wanted is None or wanted in fields:
+        return wanted or fields[0]
+    if alike := [field for field in fields if field.casefold() == str(wanted).casefold()]:
+        return alike[0]
+    raise InputError(f"There is no field named {wanted}. There are {listed(fields, len(fields))}.")
+
+
+_PARAMETERS = """
+    signal : str, optional
+        What pages are compared by: "combined", "wording", "aligned", "text", "image", "layout",
+        "questions", "business" or "headings". The default is "combined", unless `field`, `bins`,
+        `method` or `verify` is given, each of which implies the signal that it belongs to.
+    tau : float, optional
+        The similarity from which two pages match: above 0, up to 1. Each signal has a default.
+    bins : int, optional
+        For "layout": the number of bins along each side of a page, 4 to 128. The default is 32.
+    method : {"exact", "minhash"}, optional
+        For "layout" and "questions": how matching pairs are found. The default is "exact".
+    verify : bool, optional
+        With "minhash": False accepts each candidate pair without computing its true similarity.
+    field : str, optional
+        For "business": the key field to compare. The default is the likeliest, such as "company".
+    linkage : {"single", "average", "complete"}, default "single"
+        How matches are joined into clusters. "single" gives connected components.
+    seed : int, default 0
+        Seeds every random draw, so that a result can be repeated.
+    reference : str, optional
+        The split that models are trained on. The default is "train".
+    target : str, optional
+        The split that models are scored on. The default is "test", or "valid" if there is no test.
+    corrections : bool, default True
+        Whether to apply the corrections to clusters that were saved in the dashboard.
+    cache : bool, default True
+        Whether to read and write the workspace's cache.
+    scheduler : str, optional
+        The address of a Dask cluster for per-file work, such as OCR.
+"""
+_TEST_PARAMETERS = """
+    sweep : sequence of float, optional
+        Further values of `tau` to report. The default is four that suit the signal.
+    permutations : int, default 1000
+        The number of random splits in the permutation test, up to 100,000.
+"""
+Function = TypeVar("Function", bound=Callable[..., object])
+
+
+def documents_audit_options(function: Function) -> Function:
+    """Fill a docstring's `%(audit)s` and `%(test)s` lines with the parameters that it shares."""
+    shared = {"audit": _PARAMETERS, "test": _TEST_PARAMETERS}
+    entries = {name: cleandoc(f"\n{text}") for name, text in shared.items()}
+    function.__doc__ = cleandoc(function.__doc__ or "") % entries
+    return function

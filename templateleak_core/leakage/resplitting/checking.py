@@ -1,0 +1,168 @@
+"""Audit an export: with the signal that made the plan, and with the default signal."""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from templateleak_core._runtime.arrays import Flags, Ints
+from templateleak_core._runtime.cache import key
+from templateleak_core._runtime.phrases import counted
+from templateleak_core._runtime.progress import Progress
+from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.datasets.exporting.export import Export, page_stem
+from templateleak_core.datasets.files.images import IMAGE_FILES
+from templateleak_core.datasets.words.page import Source
+from templateleak_core.datasets.words.reading import can_have_words, pictures_left_out
+from templateleak_core.leakage.auditor import Auditor
+from templateleak_core.leakage.corrections import saved_corrections
+from templateleak_core.leakage.options import with_signal
+from templateleak_core.leakage.resplitting.result import Resplit
+from templateleak_core.leakage.result import Audit
+from templateleak_core.leakage.settings import Settings
+from templateleak_core.similarity.settings import DEFAULT_SIGNAL
+from templateleak_core.similarity.signals.registry import signal_named
+from templateleak_core.similarity.signals.wording import FixedWording
+
+_DRAWN_PAGE = re.compile(r"_page_(\d{1,9})$")
+"""Ends the name of a PDF's page that an export has drawn as a picture."""
+
+
+def is_default(settings: Settings) -> bool:
+    """Whether these settings group pages as an audit with no options does."""
+    signal = signal_named(DEFAULT_SIGNAL)
+    return settings.grouping.signal == signal.name and settings.tau == signal.default_tau
+
+
+def audit_export(export: Export, written: Dataset, before: Audit) -> tuple[Audit, Audit, list[str]]:
+    """Return its audit under the plan's settings, its audit under the defaults, and warnings."""
+    # The cache holds OCR by the picture's content, so no exported page is read twice.
+    written, settings = replace(written, cached=before.cached), _settings_for(written, before)
+    default = with_signal(settings, written, signal_named(DEFAULT_SIGNAL))
+    fields, notes = before.signal.fields(written) if before.signal.fields else [None], []
+    if before.signal.lacks(written) or settings.grouping.field not in fields:
+        settings = default
+        notes.append(
+            f"The export lacks what the {before.signal.name} signal compares, so it is audited "
+            f"with {DEFAULT_SIGNAL}."
+        )
+
+    def audit(own: Settings) -> Audit:
+        by_default = own.grouping.signal == DEFAULT_SIGNAL
+        if by_default and (unread := _unread_pictures(export, written, before)).any():
+            return _audit_without_pictures(written, unread, own, export.progress)
+        return Auditor(written, cache=before.cached).audit(own, export.progress)
+
+    after = audit(settings)
+    return after, after if is_default(settings) else audit(default), notes
+
+
+def _unread_pictures(export: Export, written: Dataset, before: Audit) -> Flags:
+    """The export's pages whose pictures were left out in the source, to save hours or a download.
+
+    The export is local and may be smaller, so by itself it would have them read.
+    """
+    source, pictured = before.dataset, written.pictured_pages
+    if not can_have_words(source) or written.page_reader.text_layer:
+        return np.zeros(len(written), bool)
+    if pictures_left_out(source):
+        return pictured
+    sources = FixedWording.of(source, before.cached, export.progress).sources
+    if not (left_out := sources == Source.LEFT_OUT).any():
+        return np.zeros(len(written), bool)
+    # Pictures inside a table's files can only be hidden all together.
+    is_inside = written.page_table["image"].to_numpy() < 0
+    return np.asarray(
+        pictured & (np.append(left_out, True)[source_pages(export, written)] | is_inside)
+    )
+
+
+def _audit_without_pictures(
+    written: Dataset, unread: Flags, settings: Settings, progress: Progress
+) -> Audit:
+    table = written.page_table
+    bare = replace(
+        written,
+        page_reader=IMAGE_FILES,
+        fingerprint=key(written.fingerprint, "without pictures"),
+        page_table=table.assign(image=np.where(unread, -1, table["image"])),
+    )
+    found = Auditor(bare, cache=written.cached).audit(settings, progress)
+    missed = np.flatnonzero(unread & (found.clusters.labels < 0))
+    by_cause = {**found.not_compared.by_cause, "its picture was not read": missed}
+    note = (
+        f"As in the source, the pictures of {counted(int(unread.sum()), 'page')} were not read. "
+        "To read them, give --read-all."
+    )
+    return replace(
+        found,
+        dataset=written,
+        not_compared=replace(found.not_compared, by_cause=by_cause),
+        left_out=(note,),
+    )
+
+
+def leak_warnings(check: Audit, planned: Resplit, fold: str) -> list[str]:
+    """What the default signal finds between the splits that the plan was meant to part."""
+    found = [
+        f"{row['target']} shares a template with {row['reference']} on {row['overlap_pages']:,} "
+        f"of its {counted(row['test_pages'], 'page')}"
+        for row in _leaking_pairs(check, planned).to_dict("records")
+    ]
+    if not found:
+        return []
+    cure = (
+        "Split the export again, or use a lower τ."
+        if is_default(planned.before.settings) or DEFAULT_SIGNAL in planned.splitting.also
+        else "Split with the default signal and τ to remove that."
+    )
+    return [
+        f"{fold or 'The export'} still leaks. By the default signal, {DEFAULT_SIGNAL}, "
+        f"{'; '.join(found)}. {cure}"
+    ]
+
+
+def leaking_clusters(after: Audit, planned: Resplit, export: Export) -> list[Ints]:
+    """If an export that the default signal planned still leaks: its clusters, by source page."""
+    if planned.before.signal.name != DEFAULT_SIGNAL or _leaking_pairs(after, planned).empty:
+        return []
+    sources, labels = source_pages(export, after.dataset), np.full(len(export.dataset), -1)
+    labels[sources[sources >= 0]] = after.clusters.labels[sources >= 0]
+    return [labels]
+
+
+def source_pages(export: Export, written: Dataset) -> Ints:
+    """The source's row for each page that was written, going by names, or -1 if that is unclear."""
+    by_name, sources = defaultdict(list), np.full(len(written), -1)
+    for page in reversed(export.pages):
+        by_name[export.split(page), export.prefixes.get(page, "") + export.stem(page)].append(page)
+    # A PDF's pages share its stem, and are taken in the order of their numbers.
+    stems = list(map(page_stem, written.page_table["name"].tolist()))
+    numbers = [int(own[1]) if (own := _DRAWN_PAGE.search(stem)) else 0 for stem in stems]
+    for page in np.argsort(numbers, kind="stable").tolist():
+        split, stem = written.split_name(page), stems[page]
+        if waiting := by_name[split, stem] or by_name[split, _DRAWN_PAGE.sub("", stem)]:
+            sources[page] = waiting.pop()
+    return sources
+
+
+def _leaking_pairs(audit: Audit, planned: Resplit) -> pd.DataFrame:
+    """The rows of `split_pairs` that the strategy should have left at zero, each pair once."""
+    pairs, roles = audit.split_pairs, audit.roles
+    if planned.splitting.strategy != "resplit" and roles:
+        wanted = (pairs["reference"] == roles.reference) & (pairs["target"] == roles.target)
+    else:
+        order = audit.dataset.splits.index
+        wanted = pairs["reference"].map(order) < pairs["target"].map(order)
+    return pairs[wanted & (pairs["overlap_pages"] > 0)]
+
+
+def _settings_for(written: Dataset, before: Audit) -> Settings:
+    own = before.settings
+    reference, target = (
+        split if split in written.splits else None for split in (own.reference, own.target)
+    )
+    corrections = saved_corrections(written) if own.corrections.entries else own.corrections
+    return replace(own, reference=reference, target=target, corrections=corrections)

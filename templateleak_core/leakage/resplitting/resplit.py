@@ -1,0 +1,291 @@
+"""Plan new splits, write them, and audit what was written."""
+
+import os
+import shutil
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from templateleak_core._runtime.arrays import Ints
+from templateleak_core._runtime.csv_files import to_csv
+from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.phrases import counted
+from templateleak_core._runtime.pool.executor import scheduled_on
+from templateleak_core._runtime.progress import Progress, silent
+from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.datasets.exporting.export import Export
+from templateleak_core.datasets.formats.registry import needs_validation_split, writer
+from templateleak_core.datasets.loading.load import Location, plan
+from templateleak_core.datasets.split_names import STANDARD_SPLITS
+from templateleak_core.leakage.auditor import Auditor
+from templateleak_core.leakage.options import (
+    by_components,
+    documents_audit_options,
+    make_settings,
+    with_signal,
+)
+from templateleak_core.leakage.resplitting.checking import (
+    audit_export,
+    leak_warnings,
+    leaking_clusters,
+)
+from templateleak_core.leakage.resplitting.export_folder import check_folder, drafted
+from templateleak_core.leakage.resplitting.marker import mark
+from templateleak_core.leakage.resplitting.result import Resplit
+from templateleak_core.leakage.resplitting.strategies import assign
+from templateleak_core.leakage.resplitting.validation_split import with_validation_split
+from templateleak_core.leakage.result import Audit
+from templateleak_core.leakage.settings import DEFAULT_PERMUTATIONS, STRATEGIES, Settings, Splitting
+from templateleak_core.similarity.signals.registry import signal_named
+
+_TABLE = "splits.csv"
+_REWRITES = 4
+
+
+@documents_audit_options
+def resplit(
+    dataset: Dataset,
+    *,
+    strategy: str = "resplit",
+    out: Location | None = None,
+    format: str | None = None,
+    overwrite: bool = False,
+    shares: Mapping[str, float] | None = None,
+    folds: int | None = None,
+    validation_splits: bool = False,
+    by: str | None = None,
+    also: str | Sequence[str] = (),
+    signal: str | None = None,
+    tau: float | None = None,
+    bins: int | None = None,
+    method: str | None = None,
+    verify: bool | None = None,
+    field: str | None = None,
+    linkage: str = "single",
+    seed: int = 0,
+    reference: str | None = None,
+    target: str | None = None,
+    corrections: bool = True,
+    cache: bool = True,
+    scheduler: str | None = None,
+) -> Resplit:
+    """Plan splits that share no template. With `out`, also write them, and audit what was written.
+
+    Parameters
+    ----------
+    dataset : Dataset
+        What `load` returns. Its files are never changed.
+    strategy : {"resplit", "filter-test", "prune-train"}, default "resplit"
+        "resplit" assigns each group of related pages to one split. "filter-test" drops the test
+        pages that overlap, and "prune-train" drops the training pages that they match.
+    out : path, optional
+        A new or empty folder for the export. Without it, nothing is written.
+    format : {"coco", "yolo"}, optional
+        The format of the export. The default is the data set's own.
+    overwrite : bool, default False
+        Replace an earlier export in `out`. Files that you added to it are kept.
+    shares : dict, optional
+        Each split's share of the pages, as ``{"train": 0.8, "test": 0.2}``. The default keeps the
+        present shares.
+    folds : int, optional
+        Make this many grouped folds, from 2 to 20, in place of one set of splits.
+    validation_splits : bool, default False
+        Make one test split, and four 80/20 training and validation splits of the rest.
+    by : str, optional
+        A column of `dataset.fields`, such as a date. The groups with its latest values go to test.
+    also : str or sequence of str, optional
+        Further signals whose clusters are kept whole too.
+    %(audit)s
+
+    Returns
+    -------
+    Resplit
+        `splits()` has each document's new split, and `after` is the audit of the export.
+
+    Raises
+    ------
+    InputError
+        If an option is invalid, or the export cannot be written. Nothing is then left in `out`.
+
+    Examples
+    --------
+    >>> from templateleak_core import load, resplit
+    >>> fixed = resplit(load("invoices"), out="clean")
+    >>> fixed.before.overlap.fraction, fixed.after.overlap.fraction
+    (0.5, 0.0)
+    """
+    if not isinstance(dataset, Dataset):
+        raise InputError("resplit takes a Dataset: call resplit(load(path)).")
+    splitting = Splitting.of(strategy, shares, folds, validation_splits, by, also)
+    settings = make_settings(
+        dataset,
+        signal=signal,
+        tau=tau,
+        field=field,
+        linkage=linkage,
+        bins=bins,
+        method=method,
+        verify=verify,
+        permutations=DEFAULT_PERMUTATIONS,
+        seed=seed,
+        reference=reference,
+        target=target,
+        corrections=corrections,
+    )
+    if out is not None:
+        check_folder(Path(out).expanduser(), dataset, overwrite)
+    with scheduled_on(scheduler):
+        planned = plan_resplit(Auditor(dataset, cache=cache), settings, splitting)
+        return planned if out is None else write_resplit(planned, out, format, overwrite)
+
+
+def plan_resplit(
+    auditor: Auditor, settings: Settings, splitting: Splitting, progress: Progress = silent
+) -> Resplit:
+    """Always by connected components, since another linkage can part a page from its twin."""
+    before = auditor.audit(by_components(settings), progress)
+    others = [_clusters_by(auditor, before, name, progress) for name in splitting.also]
+    return _plan(before, splitting, others, progress)
+
+
+def _plan(
+    before: Audit, splitting: Splitting, others: Sequence[Ints], progress: Progress
+) -> Resplit:
+    assignment = assign(before, splitting, others, progress)
+    return Resplit(before, splitting, assignment, tuple(assignment.warnings), tuple(others))
+
+
+def plan_each(
+    auditor: Auditor, settings: Settings, chosen: Splitting, progress: Progress
+) -> dict[str, Resplit | str]:
+    """Every strategy's plan, or the reason that it has none."""
+    plans: dict[str, Resplit | str] = {}
+    for strategy in STRATEGIES:
+        own = chosen if strategy == chosen.strategy else Splitting(strategy, also=chosen.also)
+        try:
+            plans[strategy] = plan_resplit(auditor, settings, own, progress)
+        except InputError as error:
+            plans[strategy] = str(error)
+    return plans
+
+
+def write_resplit(
+    planned: Resplit,
+    out: Location,
+    format: str | None,
+    overwrite: bool,
+    progress: Progress = silent,
+) -> Resplit:
+    """The default signal weighs words by how common they are, so an export that has lost pages can
+    show matches that its source did not. It is then planned and written again with those too.
+    """
+    if not os.fspath(out):
+        raise InputError("Name the folder to write to.")
+    before, folder = planned.before, Path(out).expanduser()
+    with drafted(folder, before.dataset, overwrite, progress) as draft:
+        result, leaking = _write_folders(planned, draft.folder, format, progress)
+        others, notes = list(planned.further_clusters), []
+        for _ in range(_REWRITES):
+            if not leaking:
+                break
+            try:
+                planned = _plan(before, planned.splitting, others := others + leaking, progress)
+            except InputError:
+                break  # Nothing would be left, so the export stands with its warning.
+            shutil.rmtree(draft.folder)
+            draft.folder.mkdir()
+            mark(draft.folder)
+            result, leaking = _write_folders(planned, draft.folder, format, progress)
+            notes = [
+                "A first draft showed further matches when it was audited, and those pages are "
+                "parted too. The sizes therefore differ from the plan's."
+            ]
+    place = folder.resolve()
+    return replace(
+        result,
+        warnings=tuple(dict.fromkeys([*result.warnings, *notes, *draft.warnings])),
+        out=place,
+        audits={name: _moved(own, place / name) for name, own in result.audits.items()},
+        checks={name: _moved(own, place / name) for name, own in result.checks.items()},
+    )
+
+
+def _write_folders(
+    planned: Resplit, draft: Path, format: str | None, progress: Progress
+) -> tuple[Resplit, list[Ints]]:
+    """Write and audit each fold. Also returns the clusters that still lie in two splits."""
+    dataset, audits, checks, leaking = planned.before.dataset, {}, {}, list[Ints]()
+    if needs_validation_split(dataset, format):
+        planned = with_validation_split(planned)
+    write, warnings = writer(dataset, format), list(planned.warnings)
+    for name, splits in planned.assignment.variants.items():
+        export = Export(dataset, _named(planned, splits), draft / name, progress)
+        export.target(_TABLE).write_bytes(to_csv(planned.table(splits)))
+        mark(export.out)
+        write(export)
+        written = _read_back(export, format not in (None, dataset.format), progress)
+        audits[name], checks[name], notes = audit_export(export, written, planned.before)
+        warnings += [*export.warnings, *_renamed(export), *notes]
+        warnings += leak_warnings(checks[name], planned, name)
+        leaking += leaking_clusters(audits[name], planned, export)
+    if "" not in audits:
+        (draft / _TABLE).write_bytes(to_csv(planned.splits()))
+    return replace(planned, warnings=tuple(warnings), audits=audits, checks=checks), leaking
+
+
+def _clusters_by(auditor: Auditor, before: Audit, name: str, progress: Progress) -> Ints:
+    """Each page's cluster, or -1, at that signal's default τ."""
+    signal = signal_named(name)
+    if lack := signal.lacks(auditor.dataset):
+        raise InputError(f"The {name} signal needs {lack}.")
+    settings = with_signal(before.settings, auditor.dataset, signal)
+    return auditor.partition(settings, progress).clusters.labels
+
+
+def _named(planned: Resplit, splits: Ints) -> list[str | None]:
+    names = (*planned.assignment.names, None)
+    return [names[split] for split in splits.tolist()]
+
+
+def _read_back(export: Export, converted: bool, progress: Progress) -> Dataset:
+    """Fails unless every split has the pages and the boxes that it should."""
+    source, wanted = export.dataset, Counter[tuple[str, str]]()
+    for page, boxes in zip(export.pages, source.box_counts[export.pages].tolist(), strict=True):
+        wanted.update({(export.split(page), "pages"): 1, (export.split(page), "boxes"): boxes})
+    advice = "" if converted else " It can be written as COCO or YOLO instead."
+    unusual = {split for split, _ in wanted} - set(STANDARD_SPLITS)
+    pattern = None if converted else source.origin.document_pattern
+    for table in [None, export.out / _TABLE][: 1 + bool(unusual)]:
+        try:
+            found_files = plan(export.out, table, pattern, read_all=source.origin.read_all)
+            written = found_files.load(False, progress)
+        except InputError as error:
+            raise InputError(
+                f"Nothing was written: the export could not be read back. {error}{advice}"
+            ) from error
+        sizes = written.summary().to_dict("index")
+        found = Counter({(str(s), k): n[k] for s, n in sizes.items() for k in ("pages", "boxes")})
+        if +found == +wanted:
+            return written
+    split, kind = min(key for key in {*wanted, *found} if wanted[key] != found[key])
+    raise InputError(
+        f"Nothing was written: read back, {split} had {found[split, kind]:,} {kind} and not "
+        f"{wanted[split, kind]:,}. Have the files changed since they were loaded?{advice}"
+    )
+
+
+def _moved(audit: Audit, root: Path) -> Audit:
+    """It was read in its draft."""
+    origin = replace(audit.dataset.origin, path=str(root), splits=None)
+    return replace(audit, dataset=replace(audit.dataset, root=root, image_root=root, origin=origin))
+
+
+def _renamed(export: Export) -> list[str]:
+    if not export.prefixes:
+        return []
+    page, prefix = next(iter(export.prefixes.items()))
+    return [
+        f"{counted(len(export.prefixes), 'page')} would have had another's name, and now begin "
+        f"with their old split, as in {prefix}{export.stem(page)}."
+    ]

@@ -1,0 +1,72 @@
+"""Make a validation split out of whole training groups, for an export that must have one."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from templateleak_core._runtime.arrays import Flags, Ints
+from templateleak_core._runtime.phrases import counted
+from templateleak_core.leakage.resplitting.balance import deal, group_measures
+from templateleak_core.leakage.resplitting.ordering import cut_in_order, read_order
+from templateleak_core.leakage.resplitting.result import Resplit
+
+_SHARE = 0.1
+"""Of the training pages that are in a group with boxes."""
+
+
+def with_validation_split(planned: Resplit) -> Resplit:
+    """Return the plan with some training groups moved to valid, unless it has such pages already.
+
+    A plan, or a fold, with fewer than two training groups that have boxes is left as it is.
+    """
+    assignment, old_names = planned.assignment, planned.assignment.names
+    if "train" not in old_names:
+        return planned
+    names = [name for name in old_names if name != "valid"]
+    names.insert(names.index("train") + 1, "valid")
+    train, valid = names.index("train"), names.index("valid")
+    renumbered = np.array([*map(names.index, old_names), -1])  # The last is for dropped pages.
+    variants, moved = {}, []
+    for folder, old_splits in assignment.variants.items():
+        variants[folder] = splits = renumbered[old_splits]
+        if not (splits == valid).any() and len(pages := _choose_pages(planned, splits == train)):
+            splits[pages] = valid
+            moved.append(len(pages))
+    if not moved:
+        return planned
+    shares = dict(assignment.shares)
+    if shares:
+        shares |= {"train": shares["train"] * (1 - _SHARE), "valid": shares["train"] * _SHARE}
+    amount = counted(max(moved), "training page")
+    warning = (
+        "Training picks its best epoch on a validation split, and there was none, so valid now "
+        f"holds {amount if len(variants) == 1 else f'up to {amount} in each fold'}. They are whole "
+        "groups, so valid shares no template with training."
+    )
+    return replace(
+        planned,
+        assignment=replace(assignment, names=tuple(names), variants=variants, shares=shares),
+        warnings=(*planned.warnings, warning),
+    )
+
+
+def _choose_pages(planned: Resplit, training: Flags) -> Ints:
+    """Return the training pages that become validation pages."""
+    dataset, groups = planned.before.dataset, planned.assignment.groups
+    # A validation split with no box could not tell one epoch from another.
+    with_boxes = np.unique(groups[training & (dataset.box_counts > 0)])
+    if len(with_boxes) < 2:
+        return np.zeros(0, np.int64)
+    pages = np.flatnonzero(training & np.isin(groups, with_boxes))
+    # The other pages form one last group, so that only training pages count towards the shares.
+    numbers = np.full(len(groups), len(with_boxes))
+    numbers[pages] = np.searchsorted(with_boxes, groups[pages])
+    shares, rng = (
+        np.array([1 - _SHARE, _SHARE]),
+        np.random.default_rng(planned.before.settings.seed),
+    )
+    if column := planned.splitting.by:
+        parts = cut_in_order(numbers[pages], read_order(dataset, column).ranks[pages], shares, rng)
+    else:
+        parts = deal(group_measures(dataset, numbers)[: len(with_boxes)], shares, rng)
+    return np.asarray(pages[parts[numbers[pages]] == 1])

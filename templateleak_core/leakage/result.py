@@ -1,0 +1,319 @@
+"""The result of an audit. The dashboard, the JSON and the summary are views of this one object."""
+
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from templateleak_core._runtime.arrays import Flags, Floats, Ints
+from templateleak_core._runtime.notebook import ShownInNotebook
+from templateleak_core._runtime.progress import silent
+from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.leakage.groups import ties
+from templateleak_core.leakage.not_compared import NotCompared
+from templateleak_core.leakage.permutation import Permutation, Verdict, verdict
+from templateleak_core.leakage.roles import Roles
+from templateleak_core.leakage.settings import Settings
+from templateleak_core.leakage.slices import Leak, Overlap, Slices, find_leaks, split_overlaps
+from templateleak_core.similarity.clusters import Clusters, cut, linked_by
+from templateleak_core.similarity.matching.forest import joined
+from templateleak_core.similarity.matching.matches import Matches
+from templateleak_core.similarity.settings import Correction, Grouping
+from templateleak_core.similarity.signals.base import Signal
+from templateleak_core.similarity.signals.registry import signal_named
+
+SCHEMA = 1
+_SLICES = ["overlap", "novel", "empty", "not_compared"]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The figures at one τ. Overlap and permutation are None where there is nothing to test."""
+
+    tau: float
+    overlap: Overlap | None
+    permutation: Permutation | None
+    cluster_count: int
+    largest_cluster: int
+    largest_share: float | None
+    """The largest cluster's share of all compared pages."""
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return verdict(self.permutation) if self.permutation else None
+
+    def to_dict(self) -> dict[str, Any]:
+        keys = ("null_mean", "null_std", "z", "p_value", "skipped")
+        test = self.permutation
+        return {
+            "overlap": asdict(self.overlap) if self.overlap else None,
+            "permutation": {key: getattr(test, key) for key in keys} if test else None,
+            "verdict": self.verdict,
+            "clusters": {
+                "count": self.cluster_count,
+                "largest": self.largest_cluster,
+                "largest_share": self.largest_share,
+            },
+        }
+
+
+@dataclass(frozen=True)
+class PaperMethod:
+    """What the paper's signal for the data set finds at its own defaults, for comparison only."""
+
+    grouping: Grouping
+    tau: float
+    overlap: Overlap | None
+
+    @property
+    def signal(self) -> str:
+        return self.grouping.signal
+
+    def to_dict(self) -> dict[str, Any]:
+        own = {key: getattr(self.grouping, key) for key in ("signal", "bins", "field")}
+        return own | {"tau": self.tau, "overlap": asdict(self.overlap) if self.overlap else None}
+
+
+@dataclass(frozen=True, eq=False)
+class Audit(ShownInNotebook):
+    """What `audit` returns: the figures at τ and across the sweep, with the evidence for them."""
+
+    dataset: Dataset
+    settings: Settings
+    roles: Roles | None
+    outcome: Outcome
+    sweep: tuple[Outcome, ...] = field(repr=False)
+    notices: tuple[str, ...]
+    """Warnings about the choice of splits."""
+    not_compared: NotCompared
+    left_out: tuple[str, ...]
+    """Sentences about the evidence that the signal did without, such as pictures not read."""
+    paper: PaperMethod | None
+    """None unless the signal is the default, and a paper has a method for such pages."""
+    chaining: str | None
+    matches: Matches = field(repr=False)
+    clusters: Clusters = field(repr=False)
+    slices: Slices | None = field(repr=False)
+    cached: bool = field(repr=False)
+    """Whether further work on it may go through the workspace's cache."""
+
+    @property
+    def overlap(self) -> Overlap | None:
+        return self.outcome.overlap
+
+    @property
+    def permutation(self) -> Permutation | None:
+        return self.outcome.permutation
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """By the paper's rule. `refuted` means no more overlap than chance, not no overlap."""
+        return self.outcome.verdict
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """The audit's own warnings. Those from loading are on the data set."""
+        return tuple(filter(None, (*self.omissions, *self.notices, self.chaining)))
+
+    @cached_property
+    def omissions(self) -> tuple[str, ...]:
+        """The warnings about what was not looked at, which belong beside every figure."""
+        return tuple(filter(None, (self.not_compared.warning(), *self.left_out)))
+
+    @property
+    def highest_fraction(self) -> float | None:
+        """The overlap fraction at worst, given the pages that could not be compared."""
+        return self.not_compared.highest_fraction(self.overlap)
+
+    @property
+    def sweep_with_tau(self) -> list[Outcome]:
+        """The sweep and the chosen τ together, by rising τ."""
+        outcomes = {outcome.tau: outcome for outcome in (*self.sweep, self.outcome)}
+        return [outcomes[tau] for tau in sorted(outcomes)]
+
+    @cached_property
+    def leaks(self) -> dict[str, Leak]:
+        """By kind; none if there are not two splits."""
+        return find_leaks(self.dataset, self.roles, self.clusters) if self.roles else {}
+
+    @cached_property
+    def split_pairs(self) -> pd.DataFrame:
+        return split_overlaps(self.dataset, self.clusters, self.signal.counts_shared_documents)
+
+    @cached_property
+    def shared_clusters(self) -> Flags:
+        """Whether each cluster holds both a reference page and a target page."""
+        if self.roles is None:
+            return np.zeros(len(self.clusters), bool)
+        trained, tested = map(self.clusters.count, self.roles.pages(self.dataset))
+        return np.asarray((trained > 0) & (tested > 0))
+
+    @property
+    def signal(self) -> Signal:
+        return signal_named(self.settings.grouping.signal)
+
+    @property
+    def field_values(self) -> pd.Series | None:
+        """Each page's value in the field that was compared, if there is one."""
+        return self.dataset.fields.get(self.settings.grouping.field or "")
+
+    @cached_property
+    def units(self) -> Flags:
+        """The pages that each stand for one thing that is compared: a page, or a document."""
+        leading = self.signal.leading_pages(self.dataset)
+        return np.asarray(leading == np.arange(len(leading)))
+
+    @cached_property
+    def unit_counts(self) -> Ints:
+        """Each cluster's."""
+        return self.clusters.count(self.units)
+
+    @property
+    def direct_share(self) -> float | None:
+        """Of the target split's units, those that match a reference one themselves."""
+        if self.slices is None:
+            return None
+        audited = (self.slices.overlap | self.slices.novel) & self.units
+        return float(self.slices.matched[audited].mean())
+
+    def grouping_text(self, *, with_tau: bool = True) -> str:
+        """The settings that make the clusters, leaving out what the signal has no use for."""
+        settings, signal = self.settings, self.signal
+        own = settings.grouping
+        parts = [
+            f"Signal {own.signal}" + (f" on {own.field}" if own.field else ""),
+            f"τ = {settings.tau:g}" if with_tau else "",
+            f"B = {own.bins}" if signal.has_bins else "",
+            f"method {own.method}{'' if own.verify else ' (unverified)'}"
+            if signal.has_methods
+            else "",
+            f"{own.linkage} linkage" if own.linkage != "single" else "",
+        ]
+        return ", ".join(filter(None, parts))
+
+    def nearest_reference(self) -> tuple[Ints, Floats]:
+        """Each page's most similar reference page and their similarity: -1 and NaN for none."""
+        if self.roles is None:
+            return np.full(len(self.dataset), -1), np.full(len(self.dataset), np.nan)
+        split = self.dataset.splits.index(self.roles.reference)
+        return self.matches.nearest[:, split], self.matches.nearest_similarity[:, split]
+
+    def pages(self) -> pd.DataFrame:
+        """A row for every page of every split, as `--pages` writes it."""
+        return self.page_rows(np.arange(len(self.dataset)))
+
+    def groups(self) -> Ints:
+        """A number for every page, shared by those of one document, template or copied page.
+
+        It is what scikit-learn's group splitters take as `groups`.
+        """
+        held = cut(self.matches, self.settings.tau)[0]
+        clusters = linked_by(held, self.clusters.labels >= 0, self.settings.corrections)
+        return joined([clusters.labels, *ties(self.dataset, self.cached, silent)])
+
+    def page_rows(self, pages: Ints) -> pd.DataFrame:
+        dataset = self.dataset
+        names, labels = dataset.page_table["name"].array, self.clusters.labels[pages]
+        nearest, similarity = (values[pages] for values in self.nearest_reference())
+        slices = np.full(len(pages), -1)
+        if self.roles:
+            in_target = self.roles.pages(dataset)[1][pages]
+            slices[in_target] = 2
+            slices[in_target & self.not_compared.pages[pages]] = 3
+        if self.slices:
+            slices[self.slices.overlap[pages]], slices[self.slices.novel[pages]] = 0, 1
+        columns = {
+            "page": names.take(pages),
+            "document": dataset.document_table["name"].array.take(dataset.page_documents[pages]),
+            "split": pd.array(dataset.splits, "str").take(dataset.page_splits[pages]),
+            "cluster": pd.arrays.IntegerArray(labels, labels < 0),
+            "slice": pd.array(_SLICES, "str").take(slices, allow_fill=True),
+            "boxes": dataset.box_counts[pages],
+            "nearest_train_page": names.take(nearest, allow_fill=True),
+            "similarity": similarity,
+        }
+        table = pd.DataFrame(columns, index=pages)
+        if self.settings.corrections.entries:
+            notes = dict.fromkeys(self.settings.corrections.alone, "split off")
+            for own, other in np.vstack([self.clusters.merged, self.clusters.merged[:, ::-1]]):
+                earlier = f"{notes[own]}; " if own in notes else ""
+                notes[own] = f"{earlier}merged with {dataset.page_name(other)}"
+            table["correction"] = pd.Series(notes, dtype="str")
+        return table
+
+    @property
+    def corrections(self) -> list[dict[str, Any]]:
+        """The corrections that these figures include, as the JSON lists them."""
+        return [
+            {
+                "kind": "split_off" if entry.other is None else "merge",
+                "pages": [self.dataset.page_name(page) for page in entry.pages],
+                "reviewer": entry.reviewer,
+                "time": entry.made,
+                "applied": self.applies(entry),
+            }
+            for entry in self.settings.corrections.entries
+        ]
+
+    def applies(self, correction: Correction) -> bool:
+        """Not if the signal cannot compare a page of it, or a later correction has ended it."""
+        stands = correction.other is None or correction in self.settings.corrections.merges
+        return stands and bool((self.clusters.labels[list(correction.pages)] >= 0).all())
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON values, as `--json` prints them."""
+        dataset, settings, findings = self.dataset, self.settings, self.dataset.findings
+        annotated = int((dataset.box_counts > 0).sum())
+        shared = dataset.shared_documents.groupby("identity")
+        return {
+            "schema": SCHEMA,
+            "dataset": {
+                "format": dataset.format,
+                "warnings": list(dataset.warnings),
+                "splits": dataset.summary().to_dict("index"),
+                "classes": dataset.class_counts.sum(axis=1).to_dict(),
+                "fields": list(dataset.fields.columns),
+                "pages": {
+                    "loaded": len(dataset),
+                    "empty": len(dataset) - annotated,
+                    "repaired": findings.repaired_pages,
+                    "rejected": findings.rejected_pages,
+                },
+                "boxes": {
+                    "loaded": len(dataset.boxes.classes),
+                    "repaired": findings.repaired_boxes,
+                    "rejected": findings.rejected_boxes,
+                },
+                "rejected_files": findings.rejected_files,
+                "splits_from": findings.split_source,
+                "documents_from": findings.document_source,
+                "shared_documents": [
+                    {"document": parts["name"].iloc[0], "splits": list(parts["split"].unique())}
+                    for _, parts in shared
+                ],
+            },
+            "settings": {
+                **asdict(settings.grouping),
+                "tau": settings.tau,
+                "permutations": settings.permutations,
+                "seed": settings.seed,
+                "reference": self.roles.reference if self.roles else None,
+                "target": self.roles.target if self.roles else None,
+            },
+            **self.outcome.to_dict(),
+            "not_compared": self.not_compared.to_dict(self.overlap),
+            "paper_method": self.paper.to_dict() if self.paper else None,
+            "leaks": {
+                kind: {
+                    "pages": leak.pages,
+                    "examples": [list(map(dataset.page_name, pair)) for pair in leak.examples],
+                }
+                for kind, leak in self.leaks.items()
+            },
+            "split_pairs": self.split_pairs.to_dict("records"),
+            "sweep": [{"tau": outcome.tau, **outcome.to_dict()} for outcome in self.sweep],
+            "corrections": self.corrections,
+            "warnings": list(self.warnings),
+        }

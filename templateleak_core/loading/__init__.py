@@ -1,1 +1,0 @@
-"""From a path to a Dataset: the steps that all formats share."""

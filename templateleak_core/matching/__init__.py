@@ -1,1 +1,0 @@
-"""Set-similarity joins that signals share."""

@@ -1,1 +1,0 @@
-"""What makes predictions: an ultralytics detector, and the lookup baseline."""

@@ -1,1 +1,0 @@
-"""The report: what it is about, what it says, and the files that it becomes."""

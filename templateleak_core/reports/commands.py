@@ -1,0 +1,112 @@
+"""The command lines that give a result again."""
+
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+
+from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.datasets.demo.folder import is_demo
+from templateleak_core.leakage.resplitting.result import Resplit
+from templateleak_core.leakage.result import Audit
+from templateleak_core.leakage.review.known_groups import KnownGroups
+from templateleak_core.scoring.predictions.raw import Choices
+from templateleak_core.scoring.registry import DEFAULT_TASK
+from templateleak_core.scoring.result import Evaluation
+from templateleak_core.scoring.settings import DEFAULT_MAX_DETS
+
+
+def data_set_name(dataset: Dataset) -> str:
+    return "demo" if is_demo(dataset.root) else Path(dataset.origin.path).name or dataset.root.name
+
+
+def report_command(result: Audit | Evaluation, groups: KnownGroups | None, private: bool) -> str:
+    """If private, with a placeholder for anything that names a file."""
+    audit = result.audit if isinstance(result, Evaluation) else result
+    settings, words = audit.settings, _audit_words(audit, private)
+    words += ["--sweep", ",".join(map(str, settings.sweep))]
+    words += ["--permutations", str(settings.permutations)]
+    if groups:
+        words += ["--groups", "GROUPS.csv" if private else str(groups.path)]
+    words += ["--report", "report.html", *["--private"] * private]
+    if isinstance(result, Evaluation):
+        return shlex.join(["templateleak", "evaluate", *words, *_model_words(result, private)])
+    return shlex.join(["templateleak", "audit", *words])
+
+
+def split_command(plan: Resplit, out: str, format: str | None) -> str:
+    own = plan.splitting
+    options = {
+        "strategy": own.strategy,
+        "shares": ",".join(f"{split}={share:.6g}" for split, share in own.shares),
+        "folds": own.folds,
+        "by": own.by,
+        "also": ",".join(own.also),
+        "format": format,
+        "out": out,
+    }
+    words = [*_audit_words(plan.before, False), *["--validation-splits"] * own.validation_splits]
+    return shlex.join(["templateleak", "split", *words, *_flags(options)])
+
+
+def _audit_words(audit: Audit, private: bool) -> list[str]:
+    origin, settings, signal = audit.dataset.origin, audit.settings, audit.signal
+    grouping = settings.grouping
+    reading = {
+        "splits": origin.splits,
+        "split-names": ",".join(f"{name}={split}" for name, split in origin.split_names.items()),
+        "images": origin.images,
+        "document-pattern": origin.document_pattern,
+    }
+    if private:
+        reading = {option: option.upper() for option, value in reading.items() if value}
+    options = {
+        "reference": settings.reference,
+        "target": settings.target,
+        "signal": grouping.signal,
+        "field": grouping.field,
+        "tau": settings.tau,
+        "bins": grouping.bins if signal.has_bins else None,
+        "method": None if grouping.method == "exact" else grouping.method,
+        "linkage": None if grouping.linkage == "single" else grouping.linkage,
+        "seed": settings.seed,
+    }
+    switches = {
+        "--read-all": origin.read_all,
+        "--no-verify": not grouping.verify,
+        "--no-corrections": not settings.corrections.entries,
+    }
+    path = "PATH" if private else origin.path
+    return [path, *_flags(reading), *_flags(options), *(s for s, on in switches.items() if on)]
+
+
+def _model_words(result: Evaluation, private: bool) -> list[str]:
+    scoring, sources = result.scoring, [model.source for model in result.models]
+    # The first two give G.
+    trained = sorted(
+        (m for m in result.models if not m.baseline), key=lambda m: m.name not in result.scale_pair
+    )
+    files = [
+        model.source.path if model.source.path and not private else f"PREDICTIONS-{number}"
+        for number, model in enumerate(trained, 1)
+    ]
+    choices = trained[0].source.choices if trained else Choices()
+    options = {
+        "match-pages": choices.pages,
+        "class-map": ",".join(f"{key}={name or ''}" for key, name in choices.classes),
+        "metric": None if result.task is DEFAULT_TASK else result.task.key,
+        "max-dets": None if scoring.max_dets == DEFAULT_MAX_DETS else scoring.max_dets,
+        "scorer": None if scoring.scorer == "fast" else scoring.scorer,
+        "scale-gap": scoring.scale_gap,
+    }
+    lookup = ["--lookup"] * any(source.baseline for source in sources)
+    return [*_flags(options), *lookup, *["--predictions"] * bool(files), *files]
+
+
+def _flags(options: Mapping[str, object]) -> list[str]:
+    words = []
+    for name, value in options.items():
+        if value is not None and value != "":
+            words += (
+                [f"--{name}={value}"] if str(value).startswith("-") else [f"--{name}", str(value)]
+            )
+    return words

@@ -1,0 +1,98 @@
+"""The report's pictures: test pages beside their training twins, and the top clusters."""
+
+from itertools import accumulate
+
+import numpy as np
+import pandas as pd
+
+from templateleak_core.leakage.catalogue import find_clusters, telling_pair
+from templateleak_core.leakage.result import Audit
+from templateleak_core.reports import palette
+from templateleak_core.reports.html.first_page import basis
+from templateleak_core.reports.pictures import drawing, galleries
+from templateleak_core.reports.pictures.drawing import Pen
+from templateleak_core.reports.pictures.pair import PairView
+from templateleak_core.reports.sentences.audit_text import percent, split_word
+
+_TWINS, _CLUSTERS, _CANDIDATES = 3, 8, 30
+_SIZE, _TELLING_BOXES, _OUTLINE_ROWS = 720, 5, 40
+_TWIN_BYTES, _CLUSTER_BYTES = 700_000, 1_800_000
+"""With plotly's 5 MB, these keep any report under 10 MB."""
+
+
+def twin_pairs(result: Audit) -> list[tuple[int, int]]:
+    """A reference and a target page from each of the worst templates.
+
+    Those with images come first, then those with several boxes, then those of different documents.
+    """
+    if result.slices is None:
+        return []
+    ranked, images = find_clusters(result), result.dataset.page_table["image"].to_numpy()
+    leaking = ranked[result.shared_clusters[ranked]][:_CANDIDATES]
+    pairs = [telling_pair(result, result.clusters.members(int(cluster))) for cluster in leaking]
+    repeats = pd.Series(result.dataset.page_documents[[page for _, page in pairs]]).duplicated()
+    sparse = [0 < result.dataset.box_counts[page] < _TELLING_BOXES for _, page in pairs]
+    unpictured = [(images[list(pair)] < 0).any() for pair in pairs]
+    pairs = [pairs[place] for place in np.lexsort((repeats, sparse, unpictured))]
+    nearest, direct = (
+        result.nearest_reference()[0],
+        np.flatnonzero(result.slices.matched & result.units),
+    )
+    pairs += [(int(nearest[page]), int(page)) for page in direct[: 2 * _TWINS]]
+    assert result.roles is not None
+    reference, target = result.roles.pages(result.dataset)
+    crossing = [(a, b) for a, b in pairs if a >= 0 and reference[a] and target[b]]
+    return list(dict.fromkeys(crossing))[:_TWINS]
+
+
+def twins(result: Audit, private: bool) -> str:
+    """HTML, or nothing if no page has a twin. A private report has only boxes to show."""
+    cards = []
+    for pair in twin_pairs(result):
+        if private and not result.dataset.box_counts[list(pair)].any():
+            continue
+        card = _twin_card(result, *pair, private)
+        cards.append(card if len(card) <= _TWIN_BYTES else _twin_card(result, *pair, True))
+    return galleries.gallery(cards, "twins") if cards else ""
+
+
+def twin_outlines(result: Audit, private: bool) -> str:
+    """Those of the first twins, where outlines are what was compared."""
+    pairs = [] if private or result.signal.unit == "page" else twin_pairs(result)
+    return PairView(result, *pairs[0]).outlines(_OUTLINE_ROWS) if pairs else ""
+
+
+def top_clusters(result: Audit, private: bool) -> str:
+    if private and not result.dataset.has_boxes:
+        return ""
+    cards = [
+        galleries.cluster_card(result, int(cluster), link=False, private=private)
+        for cluster in find_clusters(result)[:_CLUSTERS]
+    ]
+    count = sum(total <= _CLUSTER_BYTES for total in accumulate(map(len, cards)))
+    return galleries.gallery(cards[:count]) if count else ""
+
+
+def _twin_card(result: Audit, reference: int, target: int, private: bool) -> str:
+    dataset, grouping = result.dataset, result.settings.grouping
+    figures = []
+    for page, noun in ((target, "page"), (reference, "twin")):
+        split = dataset.split_name(page)
+        title, pen = (
+            f"{split_word(split).capitalize()} {noun}",
+            Pen(palette.split_colour(split, dataset.splits)),
+        )
+        under = (
+            ""
+            if private
+            else drawing.picture(dataset, page, _SIZE) or drawing.wording(dataset, page)
+        )
+        layers = [under, drawing.boxes(dataset.page_boxes(page), pen, "light" * bool(under))]
+        name = "" if private else galleries.name_line(dataset.page_name(page), "plain")
+        sheet = drawing.sheet(dataset, page, title, layers)
+        figures.append(f"<figure>{galleries.name_line(title)}{sheet}{name}</figure>")
+    (alike,) = result.signal.score(dataset, grouping, np.array([reference]), np.array([target]))
+    caption = galleries.detail(f"{percent(float(alike))} alike in their {basis(result)}")
+    return (
+        f'<div class="card" tabindex="0"><div class="row">{"".join(figures)}</div>{caption}</div>'
+    )

@@ -1,0 +1,46 @@
+"""A report as one HTML file that needs no other, and no network."""
+
+import base64
+import hashlib
+from functools import cache
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from plotly.offline import get_plotlyjs
+
+from templateleak_core._runtime.install import ASSETS
+from templateleak_core.reports.html.blocks import Document, Table
+
+_TEMPLATES = Environment(
+    loader=FileSystemLoader(ASSETS),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def to_html(document: Document) -> bytes:
+    script, digest = _script()
+    page = _TEMPLATES.get_template("report.html").render(
+        document=document,
+        script=script,
+        digest=digest,
+        looks_of=_looks,
+        kind=lambda block: type(block).__name__,
+    )
+    return page.encode(errors="replace")
+
+
+def _looks(table: Table) -> list[str]:
+    """A CSS class for each column."""
+    wordy = (
+        any(row[place][:1].isalpha() for row in table.rows) for place in range(len(table.columns))
+    )
+    return ["words" if words or not place else "numbers" for place, words in enumerate(wordy)]
+
+
+@cache
+def _script() -> tuple[str, str]:
+    """With its hash, by which the page's policy lets it, and no other script, run."""
+    script = f"{get_plotlyjs()}\n{(ASSETS / 'report.js').read_text(encoding='utf-8')}"
+    return script, base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()

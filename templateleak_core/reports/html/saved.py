@@ -1,0 +1,141 @@
+"""Audits kept under a name. Each holds its whole report, so it outlives its data set."""
+
+import json
+import zlib
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+import pandas as pd
+
+from templateleak_core._runtime import workspace
+from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.phrases import listed, printable
+from templateleak_core.datasets.dataset import Origin
+from templateleak_core.datasets.loading.fingerprint import fingerprint
+from templateleak_core.reports.commands import data_set_name
+from templateleak_core.reports.html.blocks import Document
+from templateleak_core.reports.html.document import compose
+from templateleak_core.reports.html.subject import Subject
+from templateleak_core.reports.sentences import audit_text, score_text
+
+NAME_LENGTH = 80
+
+
+class Saved(msgspec.Struct):
+    """Stored as JSON. A field may be added, with a default; none may change or go."""
+
+    name: str
+    made: str
+    origin: Origin
+    figures: dict[str, str]
+    """As they are compared."""
+    audit: dict[str, Any]
+    evaluation: dict[str, Any] | None
+    """Those two as `--json` prints them."""
+
+
+def check_name(name: str) -> str:
+    """The name as it is stored, if it is free."""
+    name = " ".join(printable(name).split())
+    if not 0 < len(name) <= NAME_LENGTH:
+        raise InputError(f"A saved audit needs a name of 1 to {NAME_LENGTH} characters.")
+    if any(saved.name == name for saved in saved_audits()):
+        raise _taken(name)
+    return name
+
+
+def save(name: str, subject: Subject) -> None:
+    name, audit, scores = check_name(name), subject.audit, subject.evaluation
+    record = Saved(
+        name,
+        workspace.now(),
+        replace(audit.dataset.origin, files=()),
+        _figures(subject),
+        audit.to_dict(),
+        scores.to_dict() if scores else None,
+    )
+    reports = [zlib.compress(_json(compose(subject, private))) for private in (False, True)]
+    with workspace.transaction() as connection:
+        insert = "INSERT OR IGNORE INTO audits VALUES (?, ?, ?, ?)"
+        if not connection.execute(insert, (name, _json(record).decode(), *reports)).rowcount:
+            raise _taken(name)
+
+
+def saved_audits() -> list[Saved]:
+    """Newest first."""
+    if not workspace.exists():
+        return []
+    with workspace.transaction() as connection:
+        rows = connection.execute("SELECT record FROM audits ORDER BY rowid DESC").fetchall()
+    return [msgspec.convert(json.loads(record), Saved) for (record,) in rows]
+
+
+def saved_named(names: Sequence[str]) -> list[Saved]:
+    known = {saved.name: saved for saved in saved_audits()}
+    for name in names:
+        if name not in known:
+            others = f" There are {listed(known, len(known))}." * bool(known)
+            raise InputError(f"No audit is saved as {name}.{others}")
+    return [known[name] for name in dict.fromkeys(names)]
+
+
+def saved_report(name: str, private: bool) -> Document:
+    with workspace.transaction() as connection:
+        query = "SELECT report, private_report FROM audits WHERE name = ?"
+        if (row := connection.execute(query, (name,)).fetchone()) is None:
+            raise InputError(f"No audit is saved as {name}.")
+    return msgspec.convert(json.loads(zlib.decompress(row[private])), Document)
+
+
+def remove_saved(name: str) -> None:
+    with workspace.transaction() as connection:
+        connection.execute("DELETE FROM audits WHERE name = ?", (name,))
+
+
+def side_by_side(audits: Sequence[Saved]) -> pd.DataFrame:
+    """A row for each figure, and a column for each audit."""
+    columns = [
+        pd.Series({"Saved (UTC)": s.made[:16].replace("T", " "), **s.figures}, name=s.name)
+        for s in audits
+    ]
+    return pd.concat(columns, axis="columns").fillna("–")
+
+
+def _figures(subject: Subject) -> dict[str, str]:
+    audit, scores = subject.audit, subject.evaluation
+    figures = {
+        "Data set": printable(data_set_name(audit.dataset)),
+        "Fingerprint": fingerprint(audit.dataset)[:12],
+        "Pages": f"{len(audit.dataset):,}",
+        "Grouping": audit.grouping_text(),
+        "Corrections": f"{sum(map(audit.applies, audit.settings.corrections.entries)):,}",
+        "Clusters": f"{audit.outcome.cluster_count:,}",
+        "Largest cluster": f"{audit.outcome.largest_cluster:,}",
+    }
+    if audit.roles and (overlap := audit.overlap):
+        figures["Splits"] = f"{audit.roles.target} against {audit.roles.reference}"
+        figures["Overlap"] = f"{overlap.fraction:.1%}"
+        figures["Overlap pages"] = f"{overlap.overlap_pages:,} of {overlap.test_pages:,}"
+    if audit.not_compared:
+        figures["Not compared"] = audit.not_compared.subject
+    if test := audit.permutation:
+        figures["A random split"] = f"{test.null_mean:.1%}"
+        figures["z"] = audit_text.signed(test.z)
+        figures["Paper's rule"] = str((scores or audit).verdict)
+    if scores:
+        figures["Model"] = scores.lead.name
+        for name, part in scores.lead.slices.items():
+            figures[f"{scores.task.metric}, {name}"] = score_text.points(part.score)
+        figures["Gap"] = score_text.with_span(scores.lead.gap)
+    return figures
+
+
+def _json(value: Saved | Document) -> bytes:
+    """Through the standard library, which can write a file name that is not valid Unicode."""
+    return json.dumps(msgspec.to_builtins(value)).encode()
+
+
+def _taken(name: str) -> InputError:
+    return InputError(f"An audit is already saved as {name}. Choose another name, or remove it.")

@@ -1,0 +1,85 @@
+"""Results as HTML for a notebook's cell. It takes its colours from the notebook."""
+
+from functools import singledispatch
+from html import escape
+
+import pandas as pd
+
+from templateleak_core._runtime.phrases import counted
+from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.leakage.resplitting.result import Resplit
+from templateleak_core.leakage.result import Audit
+from templateleak_core.reports.sentences import audit_text, fix_text, score_text
+from templateleak_core.reports.tables import audit_tables, score_tables
+from templateleak_core.scoring.result import Evaluation
+
+_ROWS = 40
+
+
+@singledispatch
+def as_html(result: object) -> str:
+    """Summarise a `Dataset`, an `Audit`, an `Evaluation` or a `Resplit`."""
+    raise NotImplementedError
+
+
+@as_html.register
+def _dataset(dataset: Dataset) -> str:
+    count = len(dataset.warnings)
+    warnings = f"It has {counted(count, 'warning')}: see .warnings." * bool(count)
+    return _cell(f"{audit_text.contents(dataset)}.", audit_tables.split_table(dataset), warnings)
+
+
+@as_html.register
+def _audit(result: Audit) -> str:
+    return _cell(
+        audit_text.headline(result),
+        *(f"{answer.topic}. {answer.sentence}" for answer in audit_text.answers(result)),
+        audit_tables.outcome_table(result.sweep_with_tau),
+        f"{result.grouping_text()}.",
+        audit_text.other_leaks(result),
+        audit_text.blind_spot(result),
+        audit_text.paper_method(result),
+        _corrected(result),
+        *result.warnings,
+    )
+
+
+@as_html.register
+def _evaluation(result: Evaluation) -> str:
+    return _cell(
+        score_text.headline(result, result.lead),
+        score_tables.model_table(result),
+        score_text.ranking(result),
+        score_text.verdict(result),
+        score_text.doubts(result),
+        _corrected(result.audit),
+        *result.warnings,
+    )
+
+
+@as_html.register
+def _resplit(result: Resplit) -> str:
+    cost = fix_text.cost(result)
+    return _cell(
+        fix_text.outcome(result) if result.out else f"A plan for {cost.topic}. Nothing is written.",
+        f"{cost.figure}. {cost.sentence}",
+        fix_text.size_table(result),
+        fix_text.overlap_table(result) if result.out else "",
+        _corrected(result.before),
+        *result.warnings,
+    )
+
+
+def _corrected(result: Audit) -> str:
+    return f"{audit_text.title(result)}." * bool(result.settings.corrections.entries)
+
+
+def _cell(lead: str, *parts: str | pd.DataFrame) -> str:
+    body = "".join(
+        part.to_html(index=False, border=0, max_rows=_ROWS)
+        if isinstance(part, pd.DataFrame)
+        else f"<p>{escape(part)}</p>" * bool(part)
+        for part in parts
+    )
+    # The classes keep MathJax from reading a name with dollar signs as a formula.
+    return f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(lead)}</b></p>{body}</div>'

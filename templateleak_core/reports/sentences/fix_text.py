@@ -1,0 +1,158 @@
+"""A fix in plain sentences and tables: what it would cost, and what it did."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from templateleak_core._runtime.phrases import counted
+from templateleak_core.leakage.resplitting.checking import is_default
+from templateleak_core.leakage.resplitting.result import Resplit
+from templateleak_core.leakage.result import Audit
+from templateleak_core.reports.sentences.audit_text import (
+    Answer,
+    headline,
+    overlap_figure,
+    percent,
+    split_word,
+)
+from templateleak_core.similarity.settings import DEFAULT_SIGNAL
+
+QUESTIONS = {
+    "resplit": "Assign each template to one split.",
+    "filter-test": "Keep only the novel test pages.",
+    "prune-train": "Drop the training documents that leak.",
+}
+
+
+def costs(plans: Mapping[str, Resplit | str]) -> list[Answer]:
+    return [
+        Answer(strategy, QUESTIONS[strategy], "Not possible", plan)
+        if isinstance(plan, str)
+        else cost(plan)
+        for strategy, plan in plans.items()
+    ]
+
+
+def cost(plan: Resplit) -> Answer:
+    strategy, before = plan.splitting.strategy, plan.before
+    dataset, splits = before.dataset, next(iter(plan.assignment.variants.values()))
+    if strategy == "resplit" or before.roles is None:
+        new = np.array(plan.assignment.names)[splits]
+        moved = int((new != np.array(dataset.splits)[dataset.page_splits]).sum())
+        sentence = f"{moved:,} of {counted(len(dataset), 'page')} change split. Needs retraining"
+        return Answer(
+            strategy,
+            QUESTIONS[strategy],
+            "No page lost",
+            f"{sentence}, and scores cannot be compared with old ones.",
+        )
+    split = before.roles.target if strategy == "filter-test" else before.roles.reference
+    pages = dataset.split_pages(split)
+    dropped = int((splits[pages] < 0).sum())
+    figure = f"{percent(dropped / len(pages))} of {split_word(split)} lost"
+    consequence = (
+        "No retraining, but a smaller test set gives a noisier score."
+        if strategy == "filter-test"
+        else "Needs retraining on less data. The test set stays as it is."
+    )
+    kept = f"Keeps {len(pages) - dropped:,} of {counted(len(pages), 'page')}."
+    return Answer(strategy, QUESTIONS[strategy], figure, f"{kept} {consequence}")
+
+
+def outcome(result: Resplit) -> str:
+    """Of one that has been written. With folds, it gives the worst."""
+    before, audits = result.before.overlap, list(result.audits.values())
+    measured = [audit.overlap for audit in audits if audit.overlap]
+    if not measured:
+        unmeasured = "The export is written, but it has no pages to compare in two splits."
+        return f"{unmeasured} {_checked(result)}".strip()
+    worst = max(measured, key=lambda overlap: overlap.fraction)
+    signal = audits[0].signal
+    comparable = before and signal is result.before.signal
+    start = f"went from {percent(before.fraction)} to" if before and comparable else "is"
+    where = f"each of the {len(audits)} folds" if len(audits) > 1 else "the export"
+    most = " at most" * (len(audits) > 1 and worst.fraction > 0)
+    figure = f"{start} {percent(worst.fraction)}{most}"
+    sentence = f"On a fresh audit of {where}, the overlap {figure}, by the {signal.name} signal."
+    return f"{sentence} {_checked(result)}".strip()
+
+
+def check_to_come(plan: Resplit) -> str:
+    """For a plan that is not written yet, and was not made with the default signal and τ."""
+    return (
+        f"The plan parts only what {plan.before.signal.name} finds at τ = "
+        f"{plan.before.settings.tau:g}. Once written, it is checked with the default signal, "
+        f"{DEFAULT_SIGNAL}."
+    ) * (not is_default(plan.before.settings))
+
+
+def _checked(result: Resplit) -> str:
+    """What the default signal finds if another made the plan, and what it could not compare."""
+    check, sentences = result.check, []
+    assert check is not None and result.after is not None
+    if not is_default(result.after.settings):
+        default = f"the default signal, {DEFAULT_SIGNAL},"
+        if (found := check.overlap) is None:
+            sentences.append(f"It could not be checked: {default} has nothing to compare.")
+        elif found.overlap_pages:
+            sentences.append(
+                f"But it still leaks: {default} finds an overlap of {found.overlap_pages:,} of "
+                f"{counted(found.test_pages, 'page')} ({percent(found.fraction)})."
+            )
+        else:
+            sentences.append(f"{default.capitalize()} finds no overlap.")
+    if check.not_compared.affects_overlap:
+        sentences.append(f"{check.not_compared.subject} could not be compared, and may still leak.")
+    return " ".join(sentences)
+
+
+def before_and_after(result: Resplit) -> list[Answer]:
+    """Nothing for folds, or for a source with no overlap to measure."""
+    audits = {"Before": result.before, "After": result.after}
+    return [
+        Answer(
+            topic,
+            "How much shares a template?",
+            overlap_figure(own),
+            f"{headline(own)} {counted(len(own.dataset), 'page')} in all.",
+        )
+        for topic, own in audits.items()
+        if own and own.overlap and result.before.overlap and len(result.audits) == 1
+    ]
+
+
+def size_table(plan: Resplit) -> pd.DataFrame:
+    summary, total = plan.summary(), len(plan.before.dataset)
+    table = summary.filter(["fold", "split"]).rename(columns=str.capitalize)
+    for unit in ("documents", "pages", "boxes"):
+        pairs = zip(summary[f"{unit}_before"], summary[f"{unit}_after"], strict=True)
+        table[unit.capitalize()] = [f"{old:,} → {new:,}" for old, new in pairs]
+    kept = summary.groupby(summary.get("fold", np.zeros(len(summary))))["pages_after"].transform(
+        "sum"
+    )
+    shares = zip(summary["pages_before"] / total, summary["pages_after"] / kept, strict=True)
+    return table.assign(Share=[f"{old:.1%} → {new:.1%}" for old, new in shares])
+
+
+def class_table(plan: Resplit) -> pd.DataFrame:
+    """Of the first fold."""
+    shares = plan.class_shares(next(iter(plan.assignment.variants.values()))).dropna(how="all")
+    return shares.map("{:.1%}".format).rename_axis("Class").reset_index(allow_duplicates=True)
+
+
+def overlap_table(result: Resplit) -> pd.DataFrame:
+    """Before and after, for every pair of splits."""
+
+    def column(audit: Audit) -> pd.Series:
+        pairs = audit.split_pairs.set_index(["target", "reference"])
+        rows = zip(pairs["overlap_pages"], pairs["test_pages"], pairs["fraction"], strict=True)
+        return pd.Series(
+            [f"{n:,} of {total:,} ({percent(f)})" for n, total, f in rows], pairs.index, "str"
+        )
+
+    columns = {"Before": result.before} | {
+        name or "After": own for name, own in result.audits.items()
+    }
+    table = pd.concat({title: column(audit) for title, audit in columns.items()}, axis="columns")
+    return table.fillna("–").rename_axis(["Scored on", "Trained on"]).reset_index()

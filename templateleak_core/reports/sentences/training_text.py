@@ -1,0 +1,82 @@
+"""Training in plain sentences."""
+
+import statistics
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from templateleak_core._runtime.jobs import Job, Status
+from templateleak_core._runtime.phrases import counted, duration, joined
+from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.experiments.study.timing import Pace
+from templateleak_core.experiments.training.examples import Aligned
+from templateleak_core.experiments.training.extraction_job import read_aligned
+from templateleak_core.experiments.training.learner import Learner
+from templateleak_core.experiments.training.recipe import Recipe
+from templateleak_core.experiments.training.runs import Run
+from templateleak_core.experiments.training.trainer import saved_runs
+from templateleak_core.reports.sentences.score_text import points
+from templateleak_core.scoring.extraction.task import EXTRACTION
+from templateleak_core.scoring.extraction.truth import EntityTruth
+from templateleak_core.scoring.predictions.raw import Choices
+
+# MERGED: A job's status in a line.
+
+
+def job_progress(status: Status) -> str:
+    count = f"{status.done:,} of {status.total:,} pages" if status.total else ""
+    if not status.active:
+        return f"{status.state.capitalize()}{f' after {count}' if count else ''}"
+    parts = [status.step + (f" on {status.device}" if status.device else ""), count]
+    if status.rate and status.seconds_left is not None:
+        speed = (
+            f"{status.rate:,.1f} pages a second"
+            if status.rate >= 1
+            else f"{1 / status.rate:.1f} s a page"
+        )
+        parts += [speed, f"about {duration(status.seconds_left)} left"]
+    return " · ".join(filter(None, parts))
+
+
+def time_estimate(work: Mapping[Learner, Sequence[Run]], paces: Mapping[Learner, Pace]) -> str:
+    seconds = sum(paces[own].seconds(runs, own.recipe) for own, runs in work.items())
+    runs = counted(sum(map(len, work.values())), "training run")
+    devices = joined(sorted({paces[own].device for own in work}))
+    if all(own.recipe.epochs for own in work):
+        return f"{runs} will take about {duration(seconds)} on {devices}."
+    return (
+        f"{runs} will take at least {duration(seconds)} on {devices}: "
+        "each goes on while its validation score improves."
+    )
+
+
+def recipe(own: Recipe) -> str:
+    length = counted(own.epochs, "epoch") if own.epochs else "until the rate falls below 1e-7"
+    return f"{own.preset} preset: batch {own.batch}, rate {own.rate:g}, {length}"
+
+
+def alignment(aligned: Aligned | None) -> str:
+    if not aligned or not aligned.total:
+        return ""
+    return (
+        f"Of {counted(aligned.total, 'field value')}, {aligned.missing / aligned.total:.1%} could "
+        f"not be aligned to their page's words. Another {aligned.close / aligned.total:.1%} are "
+        "spelt otherwise there, so a model that tags words cannot get those right either."
+    )
+
+
+def training_summary(job: Job, dataset: Dataset, split: str) -> str:
+    truth, lines, scores = EntityTruth.of(dataset, split), [], []
+    for number, (fit, raw) in enumerate(saved_runs(job).values(), 1):
+        score = EXTRACTION.score(raw, truth, Choices()).score(np.ones(len(truth), bool), 0)
+        scores += [] if score is None else [score]
+        lines.append(
+            f"Run {number}: F1 {points(score)} on {split}, and {points(fit.validation)} in "
+            f"validation, after {counted(fit.epochs, 'epoch')}."
+        )
+    if len(scores) > 1:
+        lines.append(
+            f"Mean F1 {points(statistics.fmean(scores))} ± {points(statistics.stdev(scores))}. The "
+            "model that is kept is the best in validation."
+        )
+    return "\n".join(filter(None, [*lines, alignment(read_aligned(job))]))

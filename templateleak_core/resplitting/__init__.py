@@ -1,1 +1,0 @@
-"""Splits that no document and no template crosses."""

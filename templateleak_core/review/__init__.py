@@ -1,1 +1,0 @@
-"""Check the grouping against what people know: labelled pairs, known groups and corrections."""

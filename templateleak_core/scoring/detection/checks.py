@@ -1,0 +1,118 @@
+"""Signs that predictions would get a wrong score through no fault of the model.
+
+Here a detection's class is still its index among the predicted classes.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from templateleak_core._runtime.phrases import counted, listed
+from templateleak_core.scoring.detection.truth import BoxTruth, Detections, closest_classes
+from templateleak_core.scoring.predictions.classes import LEFT_OUT, ClassMatch
+
+HIGH_CUT = 0.1
+_SAMPLE, _ENOUGH = 20_000, 10
+Votes = list[Counter[int]]
+
+
+def class_warnings(found: Detections, classes: Sequence[ClassMatch], truth: BoxTruth) -> list[str]:
+    warnings = []
+    boxes = np.bincount(found.classes, minlength=len(classes))
+    lost = [i for i, match in enumerate(classes) if match.method == "none" and boxes[i]]
+    if lost:
+        names = listed((classes[i].name or f"id {classes[i].id}" for i in lost), len(lost))
+        warnings.append(
+            f"{counted(int(boxes[lost].sum()), 'box')} not scored, of a class that the data set "
+            f"does not have: {names}."
+        )
+    guessed = [match.name for match in classes if match.name and match.method in ("id", "position")]
+    if guessed:
+        warnings.append(
+            f"The data set has no class named {listed(guessed, len(guessed))}, so numbers were "
+            "matched instead. Check the mapping."
+        )
+    if misnumbered := _misnumbered(found, classes, truth):
+        warnings.append(misnumbered)
+    return warnings
+
+
+def box_warnings(found: Detections, truth: BoxTruth, *, imported: bool) -> list[str]:
+    if not len(found):
+        return ["There are no predictions, so every score is 0."]
+    if not imported:
+        return []
+    warnings = []
+    if (lowest := found.scores.min()) >= HIGH_CUT:
+        warnings.append(
+            f"The lowest confidence is {lowest:.2f}, so the predictions look cut at a high "
+            "threshold, which lowers mAP. Predict again with a threshold of 0.001."
+        )
+    bare = np.flatnonzero(
+        (np.bincount(found.pages, minlength=len(truth)) == 0) & (truth.page_counts > 0)
+    )
+    if len(bare):
+        names = (truth.dataset.page_name(int(truth.pages[page])) for page in bare)
+        warnings.append(
+            f"No prediction for {counted(len(bare), 'annotated page')}, whose boxes count as "
+            f"missed: {listed(names, len(bare))}."
+        )
+    sample = most_confident(found, truth)
+    if (
+        len(sample) >= _ENOUGH
+        and (closest_classes(truth, sample.pages, sample.xywh) >= 0).mean() < 0.02
+    ):
+        warnings.append(
+            f"Almost no prediction lies on a true box. Check that they are for the {truth.split} "
+            "split, and that each bbox is x, y, width, height in the data set's own units."
+        )
+    return warnings
+
+
+def most_confident(found: Detections, truth: BoxTruth) -> Detections:
+    """The highest-scoring detections, no more of them than there are true boxes."""
+    count = min(len(found), len(truth.classes), _SAMPLE)
+    return found[np.argpartition(-found.scores, count - 1)[:count]] if count else found[:0]
+
+
+def class_votes(found: Detections, predicted_classes: int, truth: BoxTruth) -> Votes:
+    """For each predicted class, how many confident boxes lie on a true box of each class."""
+    sample = most_confident(found, truth)
+    lying_on = closest_classes(truth, sample.pages, sample.xywh)
+    votes: Votes = [Counter() for _ in range(predicted_classes)]
+    for predicted, true in zip(sample.classes.tolist(), lying_on.tolist(), strict=True):
+        if true >= 0:
+            votes[predicted][true] += 1
+    return votes
+
+
+def agreeing(votes: Votes, indices: Sequence[int]) -> int:
+    return sum(counts[index] for counts, index in zip(votes, indices, strict=True))
+
+
+def _misnumbered(found: Detections, classes: Sequence[ClassMatch], truth: BoxTruth) -> str | None:
+    """A warning with a better mapping, if the boxes that lie on true ones show one."""
+    if any(m.method in ("name", "choice") or not m.id.isdecimal() for m in classes):
+        return None
+    votes, numbering = class_votes(found, len(classes), truth), truth.dataset.class_ids[truth.split]
+    current = [match.index for match in classes]
+    shifts = [
+        [numbering.get(str(int(match.id) + shift), LEFT_OUT) for match in classes]
+        for shift in (0, -1, 1, -2)
+    ]
+    voted = [max(v, key=v.__getitem__, default=i) for v, i in zip(votes, current, strict=True)]
+    winners = [index for index, counts in zip(voted, votes, strict=True) if counts]
+    # A weak model confuses classes too, but it does not swap them one for one.
+    options = [*shifts, voted] if len(set(winners)) == len(winners) else shifts
+    best = max(options, key=lambda option: agreeing(votes, option))
+    changed = [v if a != b else Counter() for v, a, b in zip(votes, current, best, strict=True)]
+    total = sum(counts.total() for counts in changed)
+    if agreeing(changed, best) <= max(2 * agreeing(changed, current), total / 2):
+        return None
+    names = (*truth.dataset.classes, "")
+    pairs = ",".join(sorted(f"{m.id}={names[i]}" for m, i in zip(classes, best, strict=True)))
+    return (
+        f"Class ids look {'off by one' if best in shifts else 'to be in another order'}: the boxes "
+        f"fit the mapping {pairs} better. They are scored as they stand until you change it."
+    )

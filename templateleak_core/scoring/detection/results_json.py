@@ -1,0 +1,134 @@
+"""Read COCO results, ultralytics' variant of them, and a whole COCO file with scores."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.phrases import counted, listed
+from templateleak_core.datasets.files.arrow import box_matrix, numbers, read_rows
+from templateleak_core.datasets.files.text import (
+    as_number,
+    as_text,
+    parse_json,
+    read_bytes,
+    unzipped,
+)
+from templateleak_core.datasets.formats.base import encode_ids
+from templateleak_core.datasets.formats.coco_json import loose_boxes
+from templateleak_core.scoring.predictions.pages import stem
+from templateleak_core.scoring.predictions.raw import COCO, ULTRALYTICS, RawPredictions
+
+_TEXT_KEYS = ("image_id", "category_id", "file_name", "category_name")
+_NEEDED = {
+    "image_id": "an image_id or a file_name",
+    "category_id": "a category_id",
+    "bbox": "a bbox of four numbers",
+    "score": "a score",
+}
+_FIRST_OBJECT = re.compile(rb"\s*\[\s*(\{[^{}]*\})")
+
+
+def read_results(path: Path, name: str) -> RawPredictions:
+    table, content = _parse(unzipped(read_bytes(path, name), name), name)
+    columns = {key: table[key].combine_chunks() for key in (*_TEXT_KEYS, "score")}
+    for key, other in (("image_id", "file_name"), ("category_id", "category_name")):
+        if columns[key].null_count == len(table):
+            columns[key] = columns[other]
+    box_pages, page_keys = encode_ids(columns["image_id"])
+    if not columns["file_name"].null_count:
+        by_name, file_names = encode_ids(columns["file_name"])
+        if len(file_names) > len(page_keys):  # Several splits in one file, each with its own ids.
+            box_pages, page_keys = by_name, file_names
+    box_classes, class_ids = encode_ids(columns["category_id"])
+    xywh = np.concatenate([np.zeros((0, 4)), *map(box_matrix, table["bbox"].chunks)])
+    scores = numbers(columns["score"])
+    usable = (box_pages >= 0, box_classes >= 0, np.isfinite(xywh).all(axis=1), np.isfinite(scores))
+    warnings = []
+    for needed, good in zip(_NEEDED.values(), usable, strict=True):
+        if len(bad := np.flatnonzero(~good)):
+            if len(bad) == len(table):
+                raise InputError(f"{name}: no entry has {needed}, so these are not predictions.")
+            examples = listed((f"entry {row + 1}" for row in bad), len(bad))
+            warnings.append(
+                f"{counted(len(bad), 'box')} left out for lack of {needed}: {examples}."
+            )
+
+    images = {as_text(image.get("id")): image for image in _objects(content, "images")}
+    described = [images.get(key, {}) for key in page_keys]
+    stated = _first_values(columns["file_name"], box_pages)
+    page_names = [
+        own or as_text(image.get("file_name")) for own, image in zip(stated, described, strict=True)
+    ]
+    declared = {
+        as_text(c.get("id")): as_text(c.get("name")) for c in _objects(content, "categories")
+    }
+    labels = _first_values(columns["category_name"], box_classes)
+    class_names = {
+        class_id: label
+        for class_id, own in zip(class_ids, labels, strict=True)
+        if (label := own or declared.get(class_id))
+    }
+    sizes = [[as_number(image.get(side)) for side in ("width", "height")] for image in described]
+    by_stem = bool(page_keys) and all(
+        file and stem(file) == stem(key) and file != key
+        for key, file in zip(page_keys, stated, strict=True)
+    )
+    keep = np.logical_and.reduce(usable) if warnings else slice(None)
+    return RawPredictions(
+        source=name,
+        kind=ULTRALYTICS if by_stem and not class_names else COCO,
+        page_keys=page_keys,
+        page_names=page_names,
+        box_pages=box_pages[keep],
+        xywh=xywh[keep],
+        frames=np.array(sizes, np.float64).reshape(-1, 2),
+        scores=scores[keep],
+        box_classes=box_classes[keep],
+        class_ids=class_ids,
+        class_names=class_names,
+        warnings=warnings,
+    )
+
+
+def _parse(data: bytes, name: str) -> tuple[pa.Table, dict[str, Any]]:
+    """The entries as columns, and the object around them if there is one."""
+    measures = {"bbox": pa.list_(pa.float64()), "score": pa.float64()}
+    if first := _FIRST_OBJECT.match(data):
+        try:
+            sample = msgspec.json.decode(first[1])
+            types = {
+                k: pa.int64() if isinstance(sample.get(k), int) else pa.string() for k in _TEXT_KEYS
+            }
+            end = data.rindex(b"]") + 1
+            if not data[end:].strip():
+                table = read_rows(memoryview(data)[data.index(b"[") : end], types | measures)
+                table.validate(full=True)  # Text that is not UTF-8 takes the forgiving route.
+                return table, {}
+        except (msgspec.MsgspecError, pa.ArrowException, ValueError):
+            pass
+    content = parse_json(data, name)
+    entries = content.get("annotations") if isinstance(content, dict) else content
+    if not isinstance(entries, list):
+        raise InputError(f"{name}: expected a list of objects with {', '.join(_NEEDED)}.")
+    rows = [entry if isinstance(entry, dict) else {} for entry in entries]
+    columns = {k: pa.array([as_text(row.get(k)) for row in rows], pa.string()) for k in _TEXT_KEYS}
+    columns["bbox"] = pa.FixedSizeListArray.from_arrays(loose_boxes(rows).ravel(), 4)
+    columns["score"] = pa.array([as_number(row.get("score")) for row in rows], pa.float64())
+    return pa.table(columns), content if isinstance(content, dict) else {}
+
+
+def _objects(content: dict[str, Any], key: str) -> list[dict[str, Any]]:
+    entries = content.get(key)
+    return [e for e in entries if isinstance(e, dict)] if isinstance(entries, list) else []
+
+
+def _first_values(column: pa.Array, codes: np.ndarray) -> list[str | None]:
+    """For each code from 0, the column's value in the first row that has it."""
+    first = np.zeros(codes.max(initial=-1) + 2, np.int64)
+    first[codes[::-1]] = np.arange(len(codes))[::-1]
+    return [as_text(value) for value in column.take(first[:-1]).to_pylist()]

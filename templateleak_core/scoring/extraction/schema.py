@@ -1,0 +1,119 @@
+"""What is to be extracted from a data set's pages: spans of words, fields' values or titles."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from templateleak_core._runtime.errors import InputError
+from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.datasets.words.reading import all_words, annotated_text
+from templateleak_core.scoring.extraction.words import Words, box_words, normalised, page_words
+from templateleak_core.titles.numbering import bare
+from templateleak_core.titles.truth import listed_titles
+
+SPANS, FIELDS, TITLES = "spans", "fields", "titles"
+TITLE = "title"
+"""The one label of a task of titles."""
+NO_ENTITY = ("o", "other")
+_PLAIN_TEXT = ({"text"}, {"word"})
+
+
+@dataclass(frozen=True)
+class Entity:
+    """A true or a predicted one. Two on a page match if they are equal."""
+
+    label: str
+    key: Hashable
+    """A span's words, or the normalised text of a field or a title."""
+    text: str = field(compare=False)
+
+
+@dataclass(frozen=True, eq=False)
+class EntitySchema:
+    dataset: Dataset
+    kind: str
+    labels: tuple[str, ...]
+
+    def words(self, page: int) -> Words:
+        if self.kind == FIELDS:
+            return page_words(self.dataset, page, fine=True)
+        return box_words(self.dataset, page)
+
+    def read_ahead(self, pages: Sequence[int]) -> None:
+        """Run OCR on all cores for those pages that need it, rather than a page at a time later."""
+        if self.kind == FIELDS:
+            all_words(
+                self.dataset, [page for page in pages if not annotated_text(self.dataset, page)]
+            )
+
+    def entities(self, page: int) -> list[Entity]:
+        dataset = self.dataset
+        if self.kind == TITLES:
+            return [title(text) for text in self._titles.get(page, ())]
+        if self.kind == FIELDS:
+            values = ((label, dataset.fields[label].iloc[page]) for label in self.labels)
+            return [value(label, text) for label, text in values if isinstance(text, str)]
+        words, classes = self.words(page), dataset.boxes.classes[dataset.boxes.rows(page)]
+        return [
+            span(label, np.flatnonzero(words.owners == box).tolist(), words)
+            for box in np.unique(words.owners)
+            if (label := dataset.classes[classes[box]]) in self.labels
+        ]
+
+    def has_truth(self, page: int) -> bool:
+        """A PDF with no list of titles is not a PDF with no titles."""
+        return self.kind != TITLES or self.dataset.page_files[page] in listed_titles(self.dataset)
+
+    @cached_property
+    def _titles(self) -> dict[int, list[str]]:
+        found, starts = dict[int, list[str]](), self.dataset.file_starts.tolist()
+        for file, titles in listed_titles(self.dataset).items():
+            for own in titles:
+                found.setdefault(starts[file] + own.page - 1, []).append(own.text)
+        return found
+
+
+def span(label: str, own: Sequence[int], words: Words) -> Entity:
+    return Entity(label, tuple(own), words.text(own))
+
+
+def value(label: str, text: str) -> Entity:
+    return Entity(label, normalised(text), text)
+
+
+def title(text: str) -> Entity:
+    return Entity(TITLE, bare(text), text)
+
+
+def find_schema(dataset: Dataset) -> EntitySchema | None:
+    """Spans, where boxes have text and classes. Fields, where they are only the page's text."""
+    if dataset.page_reader.title_files:
+        return EntitySchema(dataset, TITLES, (TITLE,))
+    labels = tuple(name for name in dataset.classes if name.casefold() not in NO_ENTITY)
+    worded = dataset.boxes.texts is not None
+    if worded and labels and {name.casefold() for name in labels} not in _PLAIN_TEXT:
+        return EntitySchema(dataset, SPANS, labels)
+    if len(dataset.fields.columns) and (worded or not dataset.has_boxes):
+        return EntitySchema(dataset, FIELDS, tuple(dataset.fields.columns))
+    return None
+
+
+def schema_of(dataset: Dataset) -> EntitySchema:
+    if schema := find_schema(dataset):
+        return schema
+    raise InputError(
+        f"{dataset.root}: has nothing to extract. That takes labelled words, as in FUNSD, key "
+        "fields, as in SROIE, or lists of titles, as in FinTOC."
+    )
+
+
+def is_for_extraction(dataset: Dataset) -> bool:
+    """As against a detection set whose boxes happen to carry their text."""
+    schema = find_schema(dataset)
+    return schema is not None and (schema.kind != SPANS or dataset.boxes.words is not None)
+
+
+def is_for_titles(dataset: Dataset) -> bool:
+    return (schema := find_schema(dataset)) is not None and schema.kind == TITLES

@@ -1,0 +1,27 @@
+"""The table of tasks. A new task is one module in this package, and one line here."""
+
+from templateleak_core._runtime.errors import InputError
+from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.scoring.detection.task import DETECTION
+from templateleak_core.scoring.extraction.task import EXTRACTION
+from templateleak_core.scoring.task import Task
+
+DEFAULT_TASK: Task = DETECTION
+TASKS: tuple[Task, ...] = (
+    EXTRACTION,
+    DETECTION,
+)
+"""In the order in which they are asked to recognise predictions. Detection takes any JSON file."""
+
+
+def task_named(metric: str) -> Task:
+    """Return the task that `--metric` names."""
+    if task := next((task for task in TASKS if task.key == metric), None):
+        return task
+    keys = " or ".join(task.key for task in reversed(TASKS))
+    raise InputError(f"metric must be {keys}, not {metric!r}.")
+
+
+def main_task(dataset: Dataset) -> Task:
+    """Return the task that the data set was most likely made for."""
+    return next((task for task in TASKS if task.is_main_task(dataset)), DEFAULT_TASK)

@@ -1,0 +1,35 @@
+"""The settings of an evaluation. Each is checked once, here."""
+
+from dataclasses import dataclass
+from numbers import Real
+
+from templateleak_core._runtime.errors import InputError, whole_number
+
+SCORERS = ("fast", "pycocotools")
+PAGE_MATCHES = ("id", "name", "stem")
+MAX_DETS, DEFAULT_MAX_DETS = 1_000_000, 100
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """What decides an evaluation's figures, besides the audit's settings."""
+
+    max_dets: int = DEFAULT_MAX_DETS
+    scorer: str = SCORERS[0]
+    scale_gap: float | None = None
+    unseen_share: float | None = None
+    scale_pair: tuple[str, ...] = ()
+    """The two models whose difference is G, if it is not given."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "max_dets", whole_number("max_dets", self.max_dets, 1, MAX_DETS))
+        if self.scorer not in SCORERS:
+            raise InputError(f"scorer must be {' or '.join(SCORERS)}, not {self.scorer!r}.")
+        for name, example in (
+            ("scale_gap", "0.087 for 8.7 points"),
+            ("unseen_share", "0.3 for 30%"),
+        ):
+            if (value := getattr(self, name)) is not None:
+                if not isinstance(value, Real) or not 0 <= float(value) <= 1:
+                    raise InputError(f"{name} must be from 0 to 1 ({example}), not {value!r}.")
+                object.__setattr__(self, name, float(value))

@@ -1,1 +1,0 @@
-"""One module per notion of two pages sharing a template."""

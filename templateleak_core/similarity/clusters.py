@@ -1,0 +1,70 @@
+"""Clusters: the forest of matches, cut at τ."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from templateleak_core._runtime.arrays import Flags, Floats, Ints
+from templateleak_core.similarity.matching.forest import components
+from templateleak_core.similarity.matching.matches import Matches
+from templateleak_core.similarity.matching.pairs import Pairs
+from templateleak_core.similarity.settings import Corrections
+
+
+@dataclass(frozen=True, eq=False)
+class Clusters:
+    """Groups of pages, numbered from 0 in order of their first page."""
+
+    labels: Ints
+    """Each page's cluster, or -1 for a page that the signal cannot compare."""
+    links: Pairs
+    """The forest's edges that hold at this τ, or another linkage's merges, strongest first."""
+    merged: Ints
+    """(merges, 2): the pages whose clusters a correction joins."""
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.bincount(self.labels + 1)[1:]
+
+    @cached_property
+    def tightness(self) -> Floats:
+        """Each cluster's weakest link: the highest τ at which it holds. NaN for a single page."""
+        weakest = np.full(len(self), np.nan)
+        np.fmin.at(weakest, self.labels[self.links.first], self.links.similarity)
+        return weakest
+
+    def count(self, pages: Flags) -> Ints:
+        """How many of these pages each cluster holds."""
+        return np.bincount(self.labels[pages] + 1, minlength=len(self) + 1)[1:]
+
+    def sharing_with(self, pages: Flags) -> Flags:
+        """The pages whose cluster holds one of these pages."""
+        return np.append(self.count(pages) > 0, False)[self.labels]
+
+    def is_merged(self, cluster: int) -> bool:
+        return bool((self.labels[self.merged] == cluster).any())
+
+    def members(self, cluster: int) -> Ints:
+        return np.flatnonzero(self.labels == cluster)
+
+    def weakest_link(self, cluster: int) -> Pairs:
+        """One pair, or none for a single page."""
+        return self.links[np.flatnonzero(self.labels[self.links.first] == cluster)[-1:]]
+
+
+def cut(matches: Matches, tau: float) -> tuple[Pairs, Pairs]:
+    """The forest's edges that hold at τ, and those that do not."""
+    held = int(matches.holds(matches.forest.similarity, tau).sum())
+    return matches.forest[:held], matches.forest[held:]
+
+
+def linked_by(links: Pairs, comparable: Flags, corrections: Corrections | None = None) -> Clusters:
+    merges = corrections.merges if corrections else []
+    merged = np.array([(m.page, m.other) for m in merges], np.int64).reshape(-1, 2)
+    merged = merged[comparable[merged].all(axis=1)]
+    first, second = np.append(links.first, merged[:, 0]), np.append(links.second, merged[:, 1])
+    return Clusters(components(first, second, comparable), links, merged)

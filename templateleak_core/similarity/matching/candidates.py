@@ -1,0 +1,253 @@
+"""The join for similarities that no filter can bound: score each page against a few candidates.
+
+Candidates are the pages that share most keys with it, rare keys counting most. The work per page
+is fixed, however many copies a template has. So that tight groups do not spend all of it on each
+other, later rounds look only outside the clusters found so far.
+
+In a large data set, pages that share only a few keys are not candidates, and the later rounds are
+only for the pages that had more candidates than the first round could take.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from templateleak_core._runtime.arrays import Flags, Floats, Ints, offsets_of
+from templateleak_core._runtime.compiled import kernel, map_threads
+from templateleak_core._runtime.progress import Progress
+from templateleak_core.similarity.matching.matches import Collector
+from templateleak_core.similarity.matching.pairs import Pairs, reaches
+
+LEVELS = (0.9, 0.75, 0.55)
+"""Each later round looks outside the clusters that hold at one of these thresholds."""
+_FEWEST, _MOST, _SPARE_PAIRS = 5, 20, 40_000
+"""Candidates per page and round. A small data set can afford more."""
+_LARGE, _FEWEST_KEYS, _SCOUTS = 20_000, 5, 8
+"""In a large data set: the keys that candidates share, and the pages that search for a cluster."""
+_SAMPLED_KEYS = 128
+_WINDOW = 24
+"""Of the pages that have a key, this many on either side are looked at."""
+_PER_SPLIT = 3
+_ROWS_PER_TASK, _PAIRS_PER_TASK = 2048, 1024
+
+
+@dataclass(frozen=True)
+class Keys:
+    """A ragged array of each page's keys, from 0 to 2**31."""
+
+    offsets: Ints
+    values: Ints
+    rising: bool = False
+    """Whether each page's are hashes in rising order, so that its first few are a fair sample."""
+
+
+class Index:
+    """Which of these pages have each key. Rows are places in `pages`."""
+
+    def __init__(self, keys: Keys, pages: Ints, most_keys: int | None = None) -> None:
+        self._offsets = offsets_of(np.diff(keys.offsets)[pages].clip(0, most_keys))
+        entries = _entries(keys.offsets, keys.values, pages, self._offsets)
+        entries.sort()
+        self._tables = _invert(self._offsets, entries)
+
+    def nearest(self, rows: int) -> Ints:
+        """The best candidate of each of the first so many rows, or -1."""
+        labels = np.arange(len(self._offsets) - 1)
+        return _best(self._offsets, *self._tables, labels, True, 1, 1, labels[:rows])[:, 0]
+
+    def best(
+        self,
+        labels: Ints,
+        count: int,
+        *,
+        apart: bool,
+        report: Callable[[], None] = lambda: None,
+        rows: Ints | None = None,
+        fewest_keys: int = 1,
+    ) -> Ints:
+        """(rows, count): each row's best candidates, one per label, or -1.
+
+        If `apart`, none has the row's own label. If `rows` are given, the other rows get none.
+        """
+        rows = np.arange(len(labels)) if rows is None else rows
+        batches = np.array_split(rows, len(rows) // _ROWS_PER_TASK + 1)
+        run = partial(_best, self._offsets, *self._tables, labels, apart, count, fewest_keys)
+        found = np.full((len(labels), count), -1, np.int64)
+        for batch, part in zip(batches, map_threads(run, batches), strict=True):
+            found[batch] = part
+            report()
+        return found
+
+
+def candidate_join(
+    collector: Collector,
+    keys: Sequence[Keys],
+    score: Callable[[Ints, Ints], Floats],
+    floor: float,
+    progress: Progress,
+    known: Ints | None = None,
+) -> None:
+    """Give the collector every candidate pair of its groups that reaches the floor.
+
+    `known` is (2, pairs): groups, or -1, that are candidates whatever their keys.
+    """
+    progress("Matching pages", 0.0)
+    groups = np.flatnonzero(collector.leaders >= 0)
+    pages, rows = collector.leaders[groups], np.arange(len(groups))
+    if len(groups) < 2:
+        return
+    large = len(rows) > _LARGE
+    indexes = [Index(own, pages, _SAMPLED_KEYS if large and own.rising else None) for own in keys]
+    count = int(np.clip(_SPARE_PAIRS // len(rows), _FEWEST, _MOST))
+    tried, done, rounds = np.empty(0, np.int64), 0, len(LEVELS) + 3 + (known is not None)
+
+    busy = [rows] * len(indexes)
+
+    def look(
+        labels: Ints, count: int, apart: bool = True, among: Flags | None = None
+    ) -> list[Ints]:
+        return [
+            index.best(
+                labels,
+                count,
+                apart=apart,
+                report=lambda: progress("Matching pages", done / rounds),
+                rows=own[among[own]] if large and among is not None else own,
+                fewest_keys=_FEWEST_KEYS if large else 1,
+            )
+            for index, own in zip(indexes, busy, strict=True)
+        ]
+
+    def score_rows(codes: Ints) -> None:
+        first, second = codes >> 32, codes & 0xFFFFFFFF
+        pairs = Pairs(groups[first], groups[second], score(pages[first], pages[second]))
+        collector.add(pairs[reaches(pairs.similarity, floor)])
+
+    def verify(tables: list[Ints]) -> None:
+        candidates = np.hstack([np.empty((len(rows), 0), np.int64), *tables])
+        verify_pairs(np.repeat(rows, candidates.shape[1]), candidates.ravel())
+
+    def verify_pairs(own: Ints, other: Ints) -> None:
+        nonlocal tried, done
+        found = (np.minimum(own, other) >= 0) & (own != other)
+        own, other = own[found], other[found]
+        codes = np.unique(np.minimum(own, other) << 32 | np.maximum(own, other))
+        codes = np.setdiff1d(codes, tried, assume_unique=True)
+        tried = np.concatenate([tried, codes])
+        batches = np.array_split(codes, len(codes) // _PAIRS_PER_TASK + 1)
+        for batch, _ in enumerate(map_threads(score_rows, batches), 1):
+            progress("Matching pages", (done + batch / len(batches)) / rounds)
+        done += 1
+
+    if known is not None:
+        row_of = np.full(len(collector.leaders) + 1, -1)
+        row_of[groups] = rows
+        verify_pairs(*row_of[known])
+    verify(first_round := look(rows, count))
+    if large:
+        busy = [np.flatnonzero(table[:, -1] >= 0) for table in first_round]
+    for level in LEVELS:
+        labels = collector.components(level)[groups]
+        verify(look(labels, count, among=_scouts(labels)))
+    # The rest serves each page's nearest match in each split, however few pages that split has.
+    splits = collector.residents[groups].argmax(axis=1)
+    labels, smaller = (
+        splits * _PER_SPLIT + rows % _PER_SPLIT,
+        splits != np.bincount(splits).argmax(),
+    )
+    verify(look(labels, (splits.max() + 1) * _PER_SPLIT, False, smaller))
+    verify([_cluster_mates(collector, groups)])
+
+
+def _scouts(labels: Ints) -> Flags:
+    """The first few rows of each cluster that has several."""
+    order, sizes = np.argsort(labels, kind="stable"), np.bincount(labels)
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order)) - offsets_of(sizes)[labels[order]]
+    return np.asarray((places < _SCOUTS) & (sizes[labels] > 1))
+
+
+def _cluster_mates(collector: Collector, groups: Ints) -> Ints:
+    """(rows, splits): a row of the same cluster in each split where it has no match yet, or -1."""
+    labels = collector.components(LEVELS[-1])[groups]
+    rows, splits = np.nonzero(collector.residents[groups])
+    mates = np.full((int(labels.max()) + 1, collector.residents.shape[1]), -1)
+    mates[labels[rows], splits] = rows
+    return np.where(collector.similarity[groups] < LEVELS[-1], mates[labels], -1)
+
+
+@kernel
+def _entries(key_offsets: Ints, keys: Ints, pages: Ints, offsets: Ints) -> Ints:
+    """These pages' keys in the high bits, each with its position among them in the low ones."""
+    entries = np.empty(offsets[-1], np.int64)
+    for row, page in enumerate(pages):
+        for position in range(offsets[row], offsets[row + 1]):
+            key = keys[key_offsets[page] + position - offsets[row]]
+            entries[position] = np.int64(key) << 32 | position
+    return entries
+
+
+@kernel
+def _invert(offsets: Ints, entries: Ints) -> tuple[Ints, Ints]:
+    """From sorted (key, position) entries: the row of each, and (positions, 3) windows.
+
+    A window is where its entries start, how many they are, and how many rows have the key.
+    """
+    owners = np.repeat(np.arange(len(offsets) - 1).astype(np.int32), offsets[1:] - offsets[:-1])
+    holders, windows = np.empty(len(entries), np.int32), np.empty((len(entries), 3), np.int32)
+    start = 0
+    for end in range(1, len(entries) + 1):
+        if end < len(entries) and entries[end] >> 32 == entries[start] >> 32:
+            continue
+        width = min(end - start, 2 * _WINDOW + 1)
+        for entry in range(start, end):
+            position = entries[entry] & 0xFFFFFFFF
+            holders[entry] = owners[position]
+            windows[position, 0] = min(max(entry - _WINDOW, start), end - width)
+            windows[position, 1], windows[position, 2] = width, end - start
+        start = end
+    return holders, windows
+
+
+@kernel
+def _best(
+    offsets: Ints,
+    holders: Ints,
+    windows: Ints,
+    labels: Ints,
+    apart: bool,
+    count: int,
+    fewest_keys: int,
+    rows: Ints,
+) -> Ints:
+    best, shared = np.full((len(rows), count), -1, np.int64), np.zeros(len(labels), np.int16)
+    votes, voted = np.zeros(len(labels), np.float32), np.empty(len(labels) + 1, np.int64)
+    tallies = np.empty(count, np.float32)
+    for index, row in enumerate(rows):
+        seen, chosen = 0, best[index]
+        for position in range(offsets[row], offsets[row + 1]):
+            first, width = windows[position, 0], windows[position, 1]
+            if width > 1:
+                weight = np.float32(windows[position, 2] ** -0.5)
+                for other in holders[first : first + width]:
+                    voted[seen] = other
+                    seen += votes[other] == 0
+                    votes[other] += weight
+                    shared[other] += 1
+        tallies[:] = 0
+        for other in voted[:seen]:
+            tally = votes[other] * (shared[other] >= fewest_keys)
+            votes[other], shared[other] = 0, 0
+            if tally <= tallies[-1] or other == row or (apart and labels[other] == labels[row]):
+                continue
+            place = 0
+            while place < count - 1 and tallies[place] and labels[chosen[place]] != labels[other]:
+                place += 1
+            if tally > tallies[place]:
+                while place and tallies[place - 1] < tally:
+                    chosen[place], tallies[place] = chosen[place - 1], tallies[place - 1]
+                    place -= 1
+                chosen[place], tallies[place] = other, tally
+    return best

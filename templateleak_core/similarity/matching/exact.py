@@ -1,0 +1,249 @@
+"""The exact Jaccard join: every pair of sets at or above a floor, and no other.
+
+Two sets that are similar enough must share one of their rarest few tokens (prefix filtering), so
+only the sets listed under one token are compared, a list at a time. A pair is bounded by the sizes,
+by where that token lies in each set, and by a 256-bit signature, before its tokens are counted.
+Every bound is safe. A pair is reported under the rarest token that it shares.
+"""
+
+import threading
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from templateleak_core._runtime.arrays import Bits, Floats, Ints
+from templateleak_core._runtime.compiled import kernel, map_threads, vector_kernel
+from templateleak_core._runtime.progress import Progress
+from templateleak_core.similarity.matching.pairs import TIE, Pairs, Sink
+from templateleak_core.similarity.matching.sets import TokenSets
+
+# MERGED: What numba lacks for words of bits.
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def count_bits(context: Any, word: Any) -> Any:
+    """In a kernel: how many are set. It is one instruction, also for a vector of words."""
+    return word(word), lambda context, builder, signature, words: builder.ctpop(words[0])
+
+
+BATCH_PAIRS = 1 << 18
+ENTRIES_PER_TASK = 1 << 15
+_ROUNDING = 0.3
+"""Tokens: room for single precision in the bounds, with sets of up to a million."""
+
+
+class Prefixes(NamedTuple):
+    """For each token, the sets with it in their prefix, smallest first, as a ragged array."""
+
+    starts: Ints
+    entries: Ints
+    """(entries, 2): the set, and the token's place in it."""
+
+
+class _Scratch(NamedTuple):
+    """One thread's. The first three hold a token's list as columns, for the bounds to vectorise."""
+
+    signatures: Bits
+    facts: Ints
+    """Rows: the set, its size, the token's place in it, and its crowd."""
+    bounds: NDArray[np.float32]
+    passed: NDArray[np.uint8]
+    marks: NDArray[np.uint8]
+    pairs: Ints
+    scores: Floats
+
+
+def list_prefixes(sets: TokenSets, floor: float) -> Prefixes:
+    sizes = np.diff(sets.offsets)
+    lengths = sizes - np.ceil(_lowered(floor) * sizes).astype(np.int64) + 1
+    return Prefixes(*_list(sets.offsets, sets.tokens, lengths, int(sets.tokens.max(initial=0)) + 1))
+
+
+def exact_join(sets: TokenSets, floor: float, sink: Sink, progress: Progress) -> None:
+    crowds = np.zeros(len(sets), np.int32)
+    join_across(sets, list_prefixes(sets, floor), crowds, floor, sink, progress)
+
+
+def join_across(
+    sets: TokenSets, prefixes: Prefixes, crowds: Ints, floor: float, sink: Sink, progress: Progress
+) -> None:
+    """Leaves out the pairs within a crowd. `crowds` has each set's, or 0 for none."""
+    signatures = _signatures(sets.offsets, sets.tokens)
+    longest, total = int(np.diff(prefixes.starts).max()) + 8, len(prefixes.entries)
+    own, cancelled = threading.local(), threading.Event()
+
+    def run(start: int) -> None:
+        if not hasattr(own, "scratch"):
+            own.scratch = _Scratch(
+                np.empty((4, longest), np.uint64),
+                np.empty((4, longest), np.int32),
+                np.empty((2, longest), np.float32),
+                np.zeros(longest // 8 * 8, np.uint8),
+                np.zeros(len(prefixes.starts), np.uint8),
+                np.empty((2, BATCH_PAIRS + longest), np.int64),
+                np.empty(BATCH_PAIRS + longest),
+            )
+        end, scratch = min(start + ENTRIES_PER_TASK, total), own.scratch
+        while start < end and not cancelled.is_set():
+            token = int(np.searchsorted(prefixes.starts, start, side="right")) - 1
+            start, found = _join(
+                *(sets.offsets, sets.tokens, signatures, crowds, prefixes, _lowered(floor)),
+                *(token, start, end, scratch),
+            )
+            first, second = scratch.pairs[:, :found].copy()
+            sink(Pairs(first, second, scratch.scores[:found].copy()))
+
+    starts = range(0, total, ENTRIES_PER_TASK)
+    tasks = map_threads(run, starts)
+    try:
+        for done, _ in enumerate(tasks, 1):
+            progress("Matching pages", done / len(starts))
+    finally:
+        cancelled.set()
+
+
+def _lowered(floor: float) -> float:
+    return max(floor - TIE, floor / 2)
+
+
+@kernel
+def _list(offsets: Ints, tokens: Ints, lengths: Ints, count: int) -> tuple[Ints, Ints]:
+    starts = np.zeros(count + 2, np.int64)
+    for row in range(len(lengths)):
+        for place in range(lengths[row]):
+            starts[tokens[offsets[row] + place] + 2] += 1
+    for token in range(count + 1):
+        starts[token + 1] += starts[token]
+    entries = np.empty((starts[-1], 2), np.int32)
+    for row in range(len(lengths)):
+        for place in range(lengths[row]):
+            # Each list's start is kept a place further on, and moves to its end as it fills.
+            token = tokens[offsets[row] + place] + 1
+            entries[starts[token], 0], entries[starts[token], 1] = row, place
+            starts[token] += 1
+    return starts[:-1], entries
+
+
+@kernel
+def _signatures(offsets: Ints, tokens: Ints) -> Bits:
+    """Each token flips one bit, so two sets differ in at least as many tokens as bits."""
+    signatures = np.zeros((len(offsets) - 1, 4), np.uint64)
+    for row in range(len(signatures)):
+        for i in range(offsets[row], offsets[row + 1]):
+            bit = (tokens[i] * 0x9E3779B1) >> 24 & 255
+            signatures[row, bit >> 6] ^= np.uint64(1) << np.uint64(bit & 63)
+    return signatures
+
+
+@vector_kernel
+def _join(
+    offsets: Ints,
+    tokens: Ints,
+    signatures: Bits,
+    crowds: Ints,
+    prefixes: Prefixes,
+    floor: float,
+    token: int,
+    start: int,
+    end: int,
+    scratch: _Scratch,
+) -> tuple[int, int]:
+    """Match entries `start:end` with those before them in their lists, until the output is full.
+
+    Returns the next entry to match and the number of pairs written.
+    """
+    ratio, found = floor / (1 + floor), 0
+    own, facts, bounds, passed, marks, pairs, scores = scratch
+    words = passed.view(np.uint64)
+    while start < end:
+        low, count = 0, 0
+        for entry in range(prefixes.starts[token], min(prefixes.starts[token + 1], end)):
+            row, place = prefixes.entries[entry, 0], prefixes.entries[entry, 1]
+            base, size = offsets[row], offsets[row + 1] - offsets[row]
+            while low < count and facts[1, low] < floor * size:
+                low += 1
+            if entry >= start and low < count and size - place >= ratio * (size + facts[1, low]):
+                if found + count > len(scores):
+                    return entry, found
+                # It has too few tokens left for a set beyond these.
+                high, upper = low, count
+                while high < upper:
+                    middle = (high + upper) >> 1
+                    if size - place >= ratio * (size + facts[1, middle]):
+                        high = middle + 1
+                    else:
+                        upper = middle
+                slack, need = (1 - 2 * ratio) * size + _ROUNDING, ratio * size - _ROUNDING
+                crowd = crowds[row] if crowds[row] else -1
+                if _bound(
+                    own, facts, bounds, low, high, signatures, row, slack, need, crowd, passed
+                ):
+                    for i in range(base, base + size):
+                        marks[tokens[i]] = 1
+                    for word in range((high - low + 7) >> 3):
+                        for k in range(
+                            8 * word, min(8 * word + 8, high - low) if words[word] else 0
+                        ):
+                            if passed[k]:
+                                other, total = facts[0, low + k], size + facts[1, low + k]
+                                ends = offsets[other], offsets[other + 1]
+                                shared = _count(tokens, *ends, facts[2, low + k], marks)
+                                if shared >= ratio * total:
+                                    pairs[0, found], pairs[1, found] = other, row
+                                    scores[found] = shared / (total - shared)
+                                    found += 1
+                    for i in range(base, base + size):
+                        marks[tokens[i]] = 0
+            # Only sets at least as large are still to come, which shortens its prefix.
+            if size - place >= 2 * ratio * size:
+                for word in range(4):
+                    own[word, count] = signatures[row, word]
+                facts[0, count], facts[1, count] = row, size
+                facts[2, count], facts[3, count] = place, crowds[row]
+                bounds[0, count] = (1 - 2 * ratio) * size
+                bounds[1, count] = size - place - ratio * size
+                count += 1
+        token += 1
+        start = max(start, prefixes.starts[token])
+    return end, found
+
+
+@vector_kernel
+def _bound(
+    own: Bits,
+    facts: Ints,
+    bounds: NDArray[np.float32],
+    low: int,
+    high: int,
+    signatures: Bits,
+    row: int,
+    slack: float,
+    need: float,
+    crowd: int,
+    passed: NDArray[np.uint8],
+) -> bool:
+    """Mark which of the list's sets `low:high` may match the row, and say whether any may."""
+    a, b, c, d = signatures[row, 0], signatures[row, 1], signatures[row, 2], signatures[row, 3]
+    spare, needed, start, hits = np.float32(slack), np.float32(need), np.uint64(low), False
+    for i in range(np.uint64(high - low)):
+        k = start + i
+        differing = count_bits(a ^ own[0, k]) + count_bits(b ^ own[1, k])
+        differing += count_bits(c ^ own[2, k]) + count_bits(d ^ own[3, k])
+        near = np.float32(np.int32(differing)) <= spare + bounds[0, k]
+        may = near & (bounds[1, k] >= needed) & (facts[3, k] != np.int32(crowd))
+        passed[i], hits = may, hits | may
+    return hits
+
+
+@vector_kernel
+def _count(tokens: Ints, start: int, end: int, place: int, marks: NDArray[np.uint8]) -> int:
+    """How many of a set's tokens are marked; or 0 if one before this place is."""
+    for i in range(start, start + place):
+        if marks[tokens[i]]:
+            return 0
+    shared = 0
+    for i in range(np.uint64(start + place), np.uint64(end)):
+        shared += marks[np.uint32(tokens[i])]
+    return shared

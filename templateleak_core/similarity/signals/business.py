@@ -1,0 +1,194 @@
+"""Pages by who issued them, as Laatiri et al. group SROIE: the same company, but for typos."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from templateleak_core._runtime.arrays import Flags, Floats, Ints
+from templateleak_core._runtime.cache import Memory
+from templateleak_core._runtime.progress import Progress
+from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.similarity.matching.matches import Collect, Matches
+from templateleak_core.similarity.matching.pairs import TIE, Pairs, reaches
+from templateleak_core.similarity.settings import Grouping
+from templateleak_core.similarity.signals.base import Comparison, Evidence, Signal
+from templateleak_core.similarity.signals.spelling import pages_of, plain_words, worded_boxes
+
+_LIKELY_FIELD = re.compile(
+    r"company|business|vendor|issuer|supplier|merchant|seller|store|shop", re.I
+)
+_COMPANY_FIELD = re.compile(rf"(.*\W)?({_LIKELY_FIELD.pattern})([ _.-]?(name|id))?", re.I)
+_NO_VALUE = ("", "na", "nan", "none", "null", "unknown")
+_TYPO = 0.75
+"""Words that are at least this alike are one word, mistyped."""
+_DIFFERENT = 0.5
+_CELLS_AT_ONCE = 4_000_000
+
+
+@dataclass(frozen=True)
+class _Names:
+    values: pd.Series
+    """Each page's value as written."""
+    groups: Ints
+    """Each page's index into `words`, or -1. Names that differ only in spacing share one."""
+    words: list[str]
+
+
+_KNOWN: Memory[_Names] = Memory(6)
+
+
+def fields(dataset: Dataset) -> list[str]:
+    """Key fields and metadata, and classes such as `vendor` whose boxes have text."""
+    classes = [(i, name) for i, name in enumerate(dataset.classes) if _LIKELY_FIELD.search(name)]
+    worded = dataset.boxes.classes[worded_boxes(dataset)] if classes else np.zeros(0)
+    names = dict.fromkeys([*dataset.fields.columns, *(name for i, name in classes if i in worded)])
+    return sorted(
+        names, key=lambda name: (not _LIKELY_FIELD.search(name), "address" in name.lower())
+    )
+
+
+def lacks(dataset: Dataset) -> str | None:
+    return None if fields(dataset) else "a key field or a metadata column, such as company"
+
+
+def comparable(dataset: Dataset, grouping: Grouping) -> Flags:
+    return _names(dataset, grouping).groups >= 0
+
+
+def companies(dataset: Dataset) -> Ints | None:
+    """A number for each page's company, or -1; None unless a field's name says that it is one."""
+    named = [name for name in fields(dataset) if _COMPANY_FIELD.fullmatch(name)]
+    return _names(dataset, Grouping(field=named[0])).groups if named else None
+
+
+def match(
+    dataset: Dataset, grouping: Grouping, floor: float, collect: Collect, progress: Progress
+) -> Matches:
+    from rapidfuzz import process
+    from rapidfuzz.distance import Indel
+
+    names = _names(dataset, grouping)
+    collector = collect(names.groups)
+    joined = [words.replace(" ", "") for words in names.words]
+    step = _CELLS_AT_ONCE // max(len(joined), 1) + 1
+    for start in range(0, len(joined), step):
+        progress("Matching names", start / len(joined))
+        ratios = process.cdist(
+            joined[start : start + step],
+            joined[start:],
+            scorer=Indel.normalized_similarity,
+            score_cutoff=max(floor - 1e-6, TIE),
+            workers=-1,
+        )
+        first, second = (side + start for side in np.nonzero(np.triu(ratios, 1)))
+        pairs = Pairs(first, second, _similarities(names, first, second))
+        collector.add(pairs[reaches(pairs.similarity, floor)])
+    return collector.finish(floor)
+
+
+def score(dataset: Dataset, grouping: Grouping, first: Ints, second: Ints) -> Floats:
+    names = _names(dataset, grouping)
+    return _similarities(names, names.groups[first], names.groups[second])
+
+
+def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Comparison:
+    names = _names(dataset, grouping)
+    value = float(score(dataset, grouping, np.array([first]), np.array([second]))[0])
+    a, b = (names.values.iloc[page] for page in (first, second))
+
+    def evidence(page: int) -> Evidence:
+        """Marks the boxes that spell the name, or a good part of it."""
+        marked, texts = np.zeros(dataset.box_counts[page], bool), dataset.boxes.texts
+        if texts is not None:
+            name = names.words[names.groups[page]].replace(" ", "")
+            lines = (
+                w.replace(" ", "") for w in plain_words(texts[dataset.boxes.rows(page)]).to_pylist()
+            )
+            marked[:] = [name in w or (w in name and 4 * len(w) > len(name)) for w in lines]
+        return Evidence(marked, np.zeros_like(marked))
+
+    reason = (
+        f"“{a}” on both pages" if a == b else f"“{a}” on the first page and “{b}” on the second"
+    )
+    return Comparison(value, f"{grouping.field} is {reason}", evidence(first), evidence(second))
+
+
+def similarity(first: str, second: str) -> float:
+    """Of two names in plain words: the share of their letters that they have in common, in order.
+
+    That alone would join OJC MARKETING SDN BHD with most other marketing firms. So the words that
+    differ must be alike too, or else their own likeness is the result.
+    """
+    from rapidfuzz.distance import Indel
+
+    whole = Indel.normalized_similarity(first.replace(" ", ""), second.replace(" ", ""))
+    if whole == 1:
+        return whole
+    a, b = Counter(first.split()), Counter(second.split())
+    left, right = list((a - b).elements()), list((b - a).elements())
+    numbers = {re.sub(r"\D", "", "".join(words)) for words in (left, right)}
+    if len(numbers) == 2 and all(numbers):  # Branch 12 and branch 13, or two tax ids.
+        return min(whole, _DIFFERENT)
+    for word, other in product(left[:], right[:]):
+        if word in left and other in right and Indel.normalized_similarity(word, other) >= _TYPO:
+            left.remove(word)
+            right.remove(other)
+    if left and right:
+        alike = Indel.normalized_similarity("".join(left), "".join(right))
+        return whole if alike >= _TYPO else min(whole, alike)
+    # A word that is added at the front is a name of its own.
+    added = {first.split()[0]} & set(left) or {second.split()[0]} & set(right)
+    return min(whole, _DIFFERENT) if added - {"the"} else whole
+
+
+def _similarities(names: _Names, first: Ints, second: Ints) -> Floats:
+    pairs = zip(first.tolist(), second.tolist(), strict=True)
+    return np.array([similarity(names.words[a], names.words[b]) for a, b in pairs], np.float64)
+
+
+def _names(dataset: Dataset, grouping: Grouping) -> _Names:
+    def work() -> _Names:
+        values = _values(dataset, str(grouping.field))
+        words = pd.Series(
+            plain_words(pa.array(values.to_numpy(), pa.string(), from_pandas=True)), dtype="str"
+        )
+        words = words.str.normalize("NFKD").str.replace("[\u0300-\u036f]", "", regex=True)
+        joined = words.str.replace(" ", "")
+        groups = pd.factorize(joined.mask(joined.isin(_NO_VALUE)), sort=True)[0]
+        return _Names(
+            values, groups, words[groups >= 0].groupby(groups[groups >= 0]).min().tolist()
+        )
+
+    return _KNOWN.get((dataset.fingerprint, grouping.field), work)
+
+
+def _values(dataset: Dataset, field: str) -> pd.Series:
+    if field in dataset.fields or dataset.boxes.texts is None:
+        return dataset.fields[field]
+    of_class = dataset.boxes.classes == dataset.classes.index(field)
+    boxes = np.flatnonzero(of_class & worded_boxes(dataset))
+    texts = pd.Series(dataset.boxes.texts.take(boxes), dtype="str")
+    return texts.groupby(pages_of(dataset, boxes)).agg(" ".join).reindex(range(len(dataset)))
+
+
+SIGNAL = Signal(
+    name="business",
+    version=1,
+    default_tau=0.9,
+    floor=0.8,
+    subject="names",
+    blind_spot="The business signal compares one field alone. It misses a template that several "
+    "firms use, and a firm that goes by two names",
+    lacks=lacks,
+    comparable=comparable,
+    match=match,
+    score=score,
+    compare=compare,
+    sweep=(0.8, 0.85, 0.95, 1.0),
+    fields=fields,
+)

@@ -1,0 +1,155 @@
+"""Whole documents by their headings: the Jaccard similarity of their sets of wordings."""
+
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+
+from templateleak_core._runtime.arrays import Flags, Floats, Ints, offsets_of
+from templateleak_core._runtime.cache import Memory
+from templateleak_core._runtime.phrases import EXAMPLES, counted, listed, printable
+from templateleak_core._runtime.progress import Progress, silent
+from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.similarity.matching.exact import exact_join
+from templateleak_core.similarity.matching.matches import Collect, Matches
+from templateleak_core.similarity.matching.sets import TokenSets, build_sets
+from templateleak_core.similarity.settings import Grouping
+from templateleak_core.similarity.signals.base import Comparison, Evidence, Heading, Signal
+from templateleak_core.titles.model import default_model
+from templateleak_core.titles.outlines import VERSION, Outline, Wanted, read_outlines
+from templateleak_core.titles.truth import listed_titles
+
+LEAST = 3
+"""Different headings. A document with fewer is not compared."""
+_WITH_FIELDS = 0.1
+_PAGE_SECONDS = 0.006
+
+
+@dataclass(frozen=True)
+class _Headings:
+    outlines: list[Outline]
+    """For each file."""
+    sets: TokenSets
+    groups: Ints
+    """Each page's set, which is its file's, or -1."""
+
+
+_HELD: WeakKeyDictionary[Dataset, Memory[_Headings]] = WeakKeyDictionary()
+
+
+def lacks(dataset: Dataset) -> str | None:
+    return None if dataset.is_pdf else "PDFs"
+
+
+def suits(dataset: Dataset) -> bool:
+    """Hardly any form fields, and mostly more than one page: a single page has few headings."""
+    with_fields = len(np.unique(dataset.page_files[dataset.box_counts > 0]))
+    long = np.diff(dataset.file_starts) > 1
+    return with_fields < _WITH_FIELDS * len(long) and bool(long.mean() >= 0.5)
+
+
+def prepare(dataset: Dataset, cache: bool, progress: Progress) -> Ints:
+    crashed = np.array([own.crashed for own in _headings(dataset, cache, progress).outlines])
+    return np.flatnonzero(crashed[dataset.page_files])
+
+
+def left_out(dataset: Dataset) -> list[str]:
+    own = _headings(dataset)
+    problems = [outline.problem for outline in own.outlines if outline.problem]
+    pairs = zip(dataset.files, own.outlines, own.sets.page_sets, strict=True)
+    bare = [printable(file) for file, outline, group in pairs if group < 0 and not outline.problem]
+    mixed = "Not every PDF has a list of titles, so all are compared by the titles detected."
+    warnings = [mixed] * (0 < len(listed_titles(dataset)) < len(dataset.files))
+    warnings += [f"Not compared. {problem}" for problem in problems[:EXAMPLES]]
+    if more := len(problems[EXAMPLES:]):
+        warnings.append(f"{counted(more, 'more PDF')} could not be read for headings.")
+    if names := listed(bare, len(bare)):
+        warnings.append(
+            f"Not compared, with under {LEAST} headings beside names and dates: {names}."
+        )
+    return warnings
+
+
+def comparable(dataset: Dataset, grouping: Grouping) -> Flags:
+    return _headings(dataset).groups >= 0
+
+
+def page_groups(dataset: Dataset) -> Ints:
+    """For each page, a number for its document's set of headings, or -1."""
+    return _headings(dataset).groups
+
+
+def match(
+    dataset: Dataset, grouping: Grouping, floor: float, collect: Collect, progress: Progress
+) -> Matches:
+    collector = collect((own := _headings(dataset)).groups)
+    exact_join(own.sets, floor, collector.add, progress)
+    return collector.finish(floor)
+
+
+def score(dataset: Dataset, grouping: Grouping, first: Ints, second: Ints) -> Floats:
+    own = _headings(dataset)
+    a, b = own.groups[first], own.groups[second]
+    both, scores = (a >= 0) & (b >= 0), np.zeros(len(first))
+    scores[both] = own.sets.similarity(a[both], b[both])
+    return scores
+
+
+def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Comparison:
+    outlines = [_headings(dataset).outlines[dataset.page_files[page]] for page in (first, second)]
+    a, b = (set(filter(None, own.wordings)) for own in outlines)
+    shared = a & b
+
+    def evidence(page: int, own: Outline) -> Evidence:
+        none = np.zeros(dataset.box_counts[page], bool)
+        pairs = zip(own.titles, own.wordings, strict=True)
+        headings = tuple(Heading(title, wording, wording in shared) for title, wording in pairs)
+        return Evidence(none, none, outline=headings)
+
+    return Comparison(
+        len(shared) / max(len(a | b), 1),
+        f"{counted(len(shared), 'heading')} shared, of {len(a):,} in the first document and "
+        f"{len(b):,} in the second",
+        evidence(first, outlines[0]),
+        evidence(second, outlines[1]),
+    )
+
+
+def _headings(dataset: Dataset, cache: bool = False, progress: Progress = silent) -> _Headings:
+    """True titles are used only if every document has them, so that like is compared with like."""
+
+    def work() -> _Headings:
+        true, counts = listed_titles(dataset), np.diff(dataset.file_starts).tolist()
+        true = true if len(true) == len(counts) else {}
+        wanted = [Wanted(file, counts[k], true.get(k)) for k, file in enumerate(dataset.files)]
+        outlines = list(read_outlines(dataset.root, wanted, default_model(), cache, progress))
+        distinct = [sorted(set(filter(None, own.wordings))) for own in outlines]
+        kept = [own * (len(own) >= LEAST) for own in distinct]
+        codes = pd.factorize(pd.Series([text for own in kept for text in own], dtype="str"))[0]
+        sets = build_sets(offsets_of(np.array(list(map(len, kept)))), codes)
+        return _Headings(outlines, sets, sets.page_sets[dataset.page_files])
+
+    return _HELD.setdefault(dataset, Memory(1)).get("headings", work)
+
+
+SIGNAL = Signal(
+    name="headings",
+    version=VERSION,
+    default_tau=0.5,
+    floor=0.2,
+    subject="headings",
+    blind_spot="The headings signal matches whole headings, word for word. It misses a template "
+    "whose headings were reworded or translated, and documents that have hardly any",
+    lacks=lacks,
+    left_out=left_out,
+    prepare=prepare,
+    comparable=comparable,
+    match=match,
+    score=score,
+    compare=compare,
+    seconds=lambda dataset, grouping, floor: _PAGE_SECONDS * len(dataset),
+    sweep=(0.3, 0.4, 0.6, 0.8),
+    pages="{} in documents with headings",
+    unit="document",
+)

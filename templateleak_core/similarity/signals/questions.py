@@ -1,0 +1,149 @@
+"""Forms by their questions: |A ∩ B| / max(|A|, |B|), as Laatiri et al. group FUNSD."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from templateleak_core._runtime.arrays import Flags, Floats, Ints, offsets_of
+from templateleak_core._runtime.cache import Memory
+from templateleak_core._runtime.phrases import counted
+from templateleak_core._runtime.progress import Progress
+from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.similarity.matching.exact import exact_join
+from templateleak_core.similarity.matching.matches import Collect, Matches
+from templateleak_core.similarity.matching.minhash import minhash_join
+from templateleak_core.similarity.matching.pairs import Pairs, reaches
+from templateleak_core.similarity.matching.sets import TokenSets, build_sets
+from templateleak_core.similarity.settings import Grouping
+from templateleak_core.similarity.signals.base import Comparison, Evidence, Signal
+from templateleak_core.similarity.signals.spelling import (
+    QUESTION_CLASSES,
+    classes_named,
+    pages_of,
+    plain_words,
+    worded_boxes,
+)
+
+
+@dataclass(frozen=True)
+class _Questions:
+    codes: Ints
+    """Each box's wording as a number, or -1 if it is no question."""
+    sets: TokenSets
+
+
+_KNOWN: Memory[_Questions] = Memory(3)
+
+
+def lacks(dataset: Dataset) -> str | None:
+    return None if len(_question_boxes(dataset)) else "boxes of the class question, with their text"
+
+
+def comparable(dataset: Dataset, grouping: Grouping) -> Flags:
+    """A form with boxes but no question counts, as in the paper, and matches nothing."""
+    return dataset.box_counts > 0
+
+
+def question_counts(dataset: Dataset) -> Ints:
+    """How many different questions each page has."""
+    sets = _questions(dataset).sets
+    return np.append(np.diff(sets.offsets), 0)[sets.page_sets]
+
+
+def match(
+    dataset: Dataset, grouping: Grouping, floor: float, collect: Collect, progress: Progress
+) -> Matches:
+    progress("Matching pages", 0.0)
+    sets = _questions(dataset).sets
+    collector = collect(sets.page_sets)
+
+    def keep(found: Pairs) -> None:
+        pairs = Pairs(found.first, found.second, _overlap(sets, found))
+        collector.add(pairs[reaches(pairs.similarity, floor)] if grouping.verify else pairs)
+
+    least_jaccard = floor / (2 - floor)  # Which two sets of equal size with that overlap have.
+    if grouping.method == "exact":
+        exact_join(sets, least_jaccard, keep, progress)
+    else:
+        minhash_join(sets, least_jaccard, keep, progress, verify=grouping.verify)
+    return collector.finish(floor, verified=grouping.verify)
+
+
+def score(dataset: Dataset, grouping: Grouping, first: Ints, second: Ints) -> Floats:
+    sets = _questions(dataset).sets
+    a, b = sets.page_sets[first], sets.page_sets[second]
+    both, scores = (a >= 0) & (b >= 0), np.zeros(len(first))
+    scores[both] = _overlap(sets, Pairs(a[both], b[both], sets.similarity(a[both], b[both])))
+    return scores
+
+
+def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Comparison:
+    codes, texts = _questions(dataset).codes, dataset.boxes.texts
+
+    def wording(page: int) -> dict[int, str]:
+        rows = dataset.boxes.rows(page)
+        pairs = zip(codes[rows].tolist(), texts[rows].to_pylist() if texts else [], strict=False)
+        return {code: text for code, text in pairs if code >= 0}
+
+    def evidence(page: int, own: dict[int, str]) -> Evidence:
+        boxes = codes[dataset.boxes.rows(page)]
+        alone = tuple(text for code, text in own.items() if code not in shared)
+        in_both = np.isin(boxes, list(shared))
+        return Evidence(in_both, (boxes >= 0) & ~in_both, alone)
+
+    a, b = wording(first), wording(second)
+    shared = {code: text for code, text in a.items() if code in b}
+    return Comparison(
+        len(shared) / max(len(a), len(b), 1),
+        f"{counted(len(shared), 'question')} shared, of {len(a):,} on the first page and "
+        f"{len(b):,} on the second",
+        evidence(first, a),
+        evidence(second, b),
+        tuple(shared.values()),
+    )
+
+
+def _overlap(sets: TokenSets, jaccard: Pairs) -> Floats:
+    a, b = (sets.offsets[side + 1] - sets.offsets[side] for side in (jaccard.first, jaccard.second))
+    shared = np.rint(jaccard.similarity * (a + b) / (1 + jaccard.similarity))
+    return np.asarray(shared / np.maximum(a, b))
+
+
+def _question_boxes(dataset: Dataset) -> Ints:
+    classes = classes_named(dataset, QUESTION_CLASSES)
+    if not classes:
+        return np.zeros(0, np.int64)
+    return np.flatnonzero(np.isin(dataset.boxes.classes, classes) & worded_boxes(dataset))
+
+
+def _questions(dataset: Dataset) -> _Questions:
+    def work() -> _Questions:
+        boxes, texts = _question_boxes(dataset), dataset.boxes.texts
+        words = plain_words(pa.array([], pa.string()) if texts is None else texts.take(boxes))
+        codes = np.full(len(dataset.boxes.classes), -1)
+        codes[boxes] = words.dictionary_encode().indices.to_numpy()
+        codes[boxes[words.to_numpy(zero_copy_only=False) == ""]] = -1
+        boxes = np.flatnonzero(codes >= 0)
+        cells = np.unique(pages_of(dataset, boxes) << 32 | codes[boxes])
+        offsets = offsets_of(np.bincount(cells >> 32, minlength=len(dataset)))
+        return _Questions(codes, build_sets(offsets, cells & 0xFFFFFFFF))
+
+    return _KNOWN.get(dataset.fingerprint, work)
+
+
+SIGNAL = Signal(
+    name="questions",
+    version=1,
+    default_tau=0.7,
+    floor=0.5,
+    subject="questions",
+    blind_spot="The questions signal matches whole questions, word for word. It misses copies of a "
+    "form whose questions were transcribed or divided differently",
+    lacks=lacks,
+    comparable=comparable,
+    match=match,
+    score=score,
+    compare=compare,
+    has_methods=True,
+)

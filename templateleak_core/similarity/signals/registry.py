@@ -1,0 +1,44 @@
+"""The table of signals."""
+
+from templateleak_core._runtime.errors import InputError
+from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.similarity.signals import (
+    aligned,
+    business,
+    combined,
+    headings,
+    image,
+    layout,
+    questions,
+    text,
+    wording,
+)
+from templateleak_core.similarity.signals.base import Signal
+from templateleak_core.similarity.signals.evidence import parts_of
+
+SIGNALS: dict[str, Signal] = {
+    module.SIGNAL.name: module.SIGNAL
+    for module in (combined, layout, wording, aligned, text, image, questions, business, headings)
+}
+
+
+def signal_named(name: str) -> Signal:
+    if not isinstance(name, str) or name not in SIGNALS:
+        raise InputError(f"signal must be one of {', '.join(SIGNALS)}, not {name!r}.")
+    return SIGNALS[name]
+
+
+def usable_signals(dataset: Dataset) -> list[Signal]:
+    """The default first."""
+    return [signal for signal in SIGNALS.values() if signal.lacks(dataset) is None]
+
+
+def paper_signal(dataset: Dataset) -> Signal | None:
+    """The signal that the papers use for such a data set, if it has what that compares."""
+    signal = SIGNALS[dataset.paper_signal]
+    if headings.lacks(dataset) is None and headings.suits(dataset):
+        # It is worth finding the headings only where the default has found them already.
+        return headings.SIGNAL if parts_of(dataset).outlined.any() else None
+    if signal.lacks(dataset) is None and signal is not layout.SIGNAL:
+        return signal
+    return layout.SIGNAL if dataset.has_boxes else None

@@ -1,1 +1,0 @@
-"""Train extractors and detectors on chosen pages. Only a job's process imports torch."""

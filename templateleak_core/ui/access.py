@@ -1,0 +1,58 @@
+"""What a dashboard may load, given who can reach it."""
+
+import ipaddress
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from templateleak_core._runtime.errors import InputError
+
+DATA_FOLDER_VARIABLE = "TEMPLATELEAK_DATA_FOLDER"
+START_VARIABLE = "TEMPLATELEAK_START"
+"""The data set that the dashboard opens on."""
+
+
+def is_loopback(address: str | None) -> bool:
+    """An unset address means every interface."""
+    try:
+        return address == "localhost" or ipaddress.ip_address(address or "").is_loopback
+    except ValueError:
+        return False
+
+
+@dataclass(frozen=True)
+class Access:
+    """On loopback, anything that the user can read. Otherwise only the operator's data folder."""
+
+    restricted: bool
+    folder: Path | None
+
+    @staticmethod
+    def for_address(address: str | None) -> "Access":
+        named = os.environ.get(DATA_FOLDER_VARIABLE)
+        folder = Path(named).expanduser().resolve() if named else None
+        return Access(folder is not None or not is_loopback(address), folder)
+
+    def allows(self, path: Path) -> bool:
+        if not self.restricted:
+            return True
+        try:
+            return self.folder is not None and path.resolve().is_relative_to(self.folder)
+        except (OSError, ValueError, RuntimeError):
+            return False
+
+    def locate(self, typed: str) -> Path:
+        """The path that the user means. A refusal is the same whether or not the path exists."""
+        path = (self.folder or Path.cwd()) / os.path.expanduser(typed)
+        self.require(path, typed)
+        return path
+
+    def require(self, path: Path, name: str) -> None:
+        if self.allows(path):
+            return
+        if self.folder is None:
+            raise InputError(
+                "This dashboard is open to other machines, so it loads only from a data folder, "
+                f"and none is set. Start it with --data-folder, or set {DATA_FOLDER_VARIABLE}."
+            )
+        raise InputError(f"{name}: lies outside the data folder that this dashboard may read.")

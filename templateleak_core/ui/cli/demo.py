@@ -1,0 +1,17 @@
+"""Print the folder of the synthetic demo data set, generating it if need be."""
+
+import argparse
+
+from templateleak_core.datasets.demo.folder import ensure_demo
+from templateleak_core.ui.cli.console import ConsoleProgress
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = 'Try: templateleak audit "$(templateleak demo)"'
+
+
+def run(arguments: argparse.Namespace) -> int:
+    with ConsoleProgress() as progress:
+        folder = ensure_demo(progress)
+    print(folder)
+    return 0

@@ -1,0 +1,248 @@
+"""The ways to add a model: run or train one, bring its predictions, or run the lookup baseline."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import streamlit as st
+
+from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.install import DETECTOR, EXTRACTOR, Extra
+from templateleak_core.datasets.demo.folder import is_demo
+from templateleak_core.experiments.models.detection import (
+    MAX_IMAGE_SIZE,
+    MIN_IMAGE_SIZE,
+    detection_job,
+)
+from templateleak_core.experiments.models.weights import (
+    DEMO_MODEL,
+    PRESETS,
+    Weights,
+    find_weights,
+    weights_in,
+)
+from templateleak_core.experiments.predictors import BASELINES
+from templateleak_core.experiments.roster import Roster
+from templateleak_core.scoring.detection.task import DETECTION
+from templateleak_core.scoring.extraction.schema import is_for_titles
+from templateleak_core.scoring.extraction.task import EXTRACTION
+from templateleak_core.scoring.registry import TASKS
+from templateleak_core.scoring.sources import model_names, prediction_files, task_of
+from templateleak_core.scoring.task import Task
+from templateleak_core.ui.dashboard import scores, state, text
+from templateleak_core.ui.dashboard.chooser import typed_path
+from templateleak_core.ui.dashboard.training_controls import (
+    MODEL_HELP,
+    chosen_learners,
+    model_label,
+    recipe_controls,
+    suggested_encoders,
+)
+from templateleak_core.ui.dashboard.uploads import store_upload
+from templateleak_core.ui.dashboard.work import reported, show_report
+
+_BRING = "Bring predictions"
+_OWN = "Your own weights"
+_ABOUT = {
+    DEMO_MODEL: "Trained on the demo's forms. It comes with TemplateLeak.",
+    _OWN: "An ultralytics .pt or .onnx file. A Hugging Face id is downloaded when you press Run.",
+}
+_TITLE_MODELS = {
+    "Train on the training split": "default",
+    "Train on it with the paper's features": "paper",
+    "The one that comes with TemplateLeak": None,
+}
+_ABOUT_FFDNET = "Trained on CommonForms. It is downloaded from Hugging Face when you press Run."
+
+
+def add_model(roster: Roster, task: Task) -> None:
+    if not any(other.applies_to(roster.dataset) for other in TASKS):
+        text.callout(
+            "This data set has no labels to score a model against: no boxes, no key fields, and "
+            "no FinTOC lists of titles.",
+            "warning",
+        )
+    panels: dict[str, Callable[[], None]] = {}
+    first_shown = _BRING
+    if runner := _runner(roster, task):
+        title, show, extra = runner
+        if extra and not extra.installed:
+            panels[title] = partial(_offer_extra, extra)
+        else:
+            panels[title], first_shown = partial(show, roster), title
+    panels[_BRING] = partial(_bring_predictions, roster, task)
+    if task in BASELINES:
+        panels["Lookup baseline"] = partial(_run_lookup, roster, task)
+    for tab, panel in zip(st.tabs(list(panels), default=first_shown), panels.values(), strict=True):
+        with tab:
+            panel()
+    show_report("add")
+
+
+def start_demo_baseline(roster: Roster) -> None:
+    """Unasked, but only once per visit, so that it can be cancelled or removed."""
+    started = st.session_state.setdefault("baselines_started", set())
+    if is_demo(roster.dataset.root) and roster.roles and roster.roles not in started:
+        started.add(roster.roles)
+        if all(job.status().state == "interrupted" for job in roster.baselines()):
+            roster.run_baseline(DETECTION)
+
+
+def _runner(
+    roster: Roster, task: Task
+) -> tuple[str, Callable[[Roster], None], Extra | None] | None:
+    """Return the tab that runs this task's models, if any: its title, its widgets, its extra."""
+    if task is EXTRACTION and is_for_titles(roster.dataset):
+        return "Run the title detector", _find_titles, None
+    return {
+        DETECTION: ("Run a detector", _run_detector, DETECTOR),
+        EXTRACTION: ("Train an extractor", _train_extractor, EXTRACTOR),
+    }.get(task)
+
+
+def _offer_extra(extra: Extra) -> None:
+    text.paragraph(f"{extra.lack} Install it, then reload. The other tabs do without.")
+    st.code(extra.command, "sh")
+
+
+def _run_detector(roster: Roster) -> None:
+    options = [*PRESETS, _OWN]
+    first = DEMO_MODEL if is_demo(roster.dataset.root) else _OWN
+
+    @reported("add")
+    def run() -> None:
+        typed = st.session_state
+        weights = _own_weights() if typed.weights == _OWN else PRESETS[typed.weights]
+        detection_job(roster.dataset, roster.split, weights, typed.device, typed.image_size).start()
+        state.choose(adding=False)
+
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        chosen = st.selectbox("Detector", options, options.index(first), key="weights", width=190)
+        if chosen == _OWN:
+            where = "in the data folder" if state.access().restricted else "or Hugging Face id"
+            st.text_input(f"File {where}", key="weights_path", placeholder="runs/weights/best.pt")
+        st.selectbox(
+            "Device",
+            ["auto", "cpu", "cuda", "mps"],
+            key="device",
+            width=110,
+            help="auto takes CUDA, then Apple's MPS, then the CPU.",
+        )
+        st.number_input(
+            "Image size (px)",
+            MIN_IMAGE_SIZE,
+            MAX_IMAGE_SIZE,
+            None,
+            32,
+            key="image_size",
+            placeholder="As trained",
+            width=170,
+        )
+        st.button("Run", type="primary", icon=":material/play_arrow:", on_click=run)
+    st.caption(f"{_ABOUT.get(chosen, _ABOUT_FFDNET)} It runs in the background, so you can leave.")
+
+
+def _own_weights() -> Weights:
+    typed, access = typed_path("weights_path"), state.access()
+    if not typed:
+        raise InputError("Give the path of the weights first.")
+    return weights_in(access.locate(typed)) if access.restricted else find_weights(typed)
+
+
+def _train_extractor(roster: Roster) -> None:
+    @reported("add")
+    def run() -> None:
+        typed = st.session_state
+        (learner,) = chosen_learners([typed.encoder or ""])
+        if not learner.encoder:
+            raise InputError(f"{typed.encoder}: is a detector. The Study screen trains those.")
+        roster.train(learner, typed.seed)
+        state.choose(adding=False)
+
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        st.selectbox(
+            model_label(),
+            suggested_encoders(),
+            key="encoder",
+            accept_new_options=True,
+            help=MODEL_HELP,
+        )
+        recipe_controls()
+        st.button("Train", type="primary", icon=":material/play_arrow:", on_click=run)
+    st.caption("It is fine-tuned on the training split in the background, so you can leave.")
+
+
+def _find_titles(roster: Roster) -> None:
+    @reported("add")
+    def run() -> None:
+        roster.find_titles(_TITLE_MODELS[st.session_state.title_model])
+        state.choose(adding=False)
+
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        st.selectbox("Model", list(_TITLE_MODELS), key="title_model", width=400)
+        st.button("Run", type="primary", icon=":material/play_arrow:", on_click=run)
+    st.caption("It runs in the background, so you can leave.")
+
+
+def _bring_predictions(roster: Roster, task: Task) -> None:
+    access = state.access()
+
+    @reported("add")
+    def add() -> None:
+        typed, paths = typed_path("predictions_path"), list[Path]()
+        if typed:
+            paths.append(access.locate(typed))
+        if uploaded := st.session_state.get("predictions_upload"):
+            folder = store_upload([(file.name, file.getvalue()) for file in uploaded])
+            results = task.one_model_each(sorted(folder.iterdir()))
+            paths += [*results, *([folder] if len(results) < len(uploaded) else [])]
+        if not paths:
+            raise InputError("Give a path, or upload the predictions first.")
+        for path in paths:
+            scores.check_readable(path)
+        given = st.session_state.predictions_name.strip()
+        for path, name in zip(paths, model_names(paths), strict=True):
+            key = roster.add(path, given or name)
+        scores.forget_folders()
+        if (own := task_of(prediction_files(paths[-1]))) is not task:
+            state.choose(metric=own.key)
+        state.choose(
+            adding=False, model=roster.name_of(key), predictions_path="", predictions_name=""
+        )
+
+    with st.form("predictions", border=False):
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            st.text_input(
+                "File or folder "
+                + ("in the data folder" if access.restricted else "of predictions"),
+                key="predictions_path",
+                placeholder=task.file_formats,
+            )
+            st.text_input("Name", key="predictions_name", placeholder="The file's", width=170)
+            st.form_submit_button("Add", type="primary", on_click=add)
+        if not access.restricted:
+            kinds = ["json", "jsonl", "gz", "txt", "parquet"]
+            st.file_uploader(
+                "Or upload", kinds, accept_multiple_files=True, key="predictions_upload"
+            )
+    if task.has_confidence:
+        st.caption(
+            f"Predict at a confidence threshold of 0.001, since a higher one lowers {task.metric}."
+        )
+    if example := task.example(roster.dataset):
+        st.code(example, "json")
+
+
+def _run_lookup(roster: Roster, task: Task) -> None:
+    if roster.roles is None:
+        text.paragraph("The lookup baseline needs two splits: one to copy from and one to score.")
+        return
+
+    @reported("add")
+    def run() -> None:
+        roster.run_baseline(task)
+        state.choose(adding=False)
+
+    baseline = BASELINES[task]
+    text.paragraph(f"{baseline.about} It reads the pages' {baseline.inputs}, and needs no torch.")
+    st.button("Run the baseline", type="primary", icon=":material/play_arrow:", on_click=run)

@@ -1,0 +1,116 @@
+"""The ways to choose a data set: the demo, a path, an upload, a recent one."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.phrases import counted
+from templateleak_core.datasets.hub import repository_name
+from templateleak_core.ui.access import Access
+from templateleak_core.ui.dashboard import state, text
+from templateleak_core.ui.dashboard.recent import recents
+from templateleak_core.ui.dashboard.state import DEMO, Request
+from templateleak_core.ui.dashboard.uploads import store_upload
+from templateleak_core.ui.dashboard.work import reported, show_report
+
+
+def choose_data() -> None:
+    access = state.access()
+    with st.container(border=True):
+        titles = ["Path", "Recent"] if access.restricted else ["Path", "Recent", "Upload"]
+        by_path, recent, *upload = st.tabs(titles)
+        with by_path:
+            _by_path(access)
+        with recent:
+            _recent(access)
+        for tab in upload:
+            with tab:
+                _upload()
+
+
+def typed_path(key: str) -> str:
+    """A text box's path, without the quotes that "copy as path" adds."""
+    return str(st.session_state[key]).strip().strip("\"'")
+
+
+def _open(request: Request) -> None:
+    state.open_data(request)
+    state.choose(just_chosen=True)
+
+
+def _by_path(access: Access) -> None:
+    def submit() -> None:
+        if path := typed_path("typed_path"):
+            _open(Request(path))
+
+    left, right = st.columns([3, 1], vertical_alignment="bottom")
+    with (
+        left.form("path", border=False),
+        st.container(horizontal=True, vertical_alignment="bottom"),
+    ):
+        st.text_input(
+            "Folder or file " + ("in the data folder" if access.restricted else "on this machine"),
+            key="typed_path",
+            placeholder="A folder, a zip, a table of boxes, or a Hugging Face id",
+        )
+        st.form_submit_button("Load", type="primary", on_click=submit)
+    right.button(
+        "Open the demo",
+        icon=":material/science:",
+        width="stretch",
+        on_click=_open,
+        args=(Request(DEMO),),
+    )
+
+
+def _recent(access: Access) -> None:
+    try:
+        entries = [entry for entry in recents() if access.allows(Path(entry.path))]
+    except InputError as error:
+        text.callout(str(error), "warning")
+        return
+    if not entries:
+        st.caption("Data sets that you load will be listed here.")
+    for place, entry in enumerate(entries):
+        there = Path(entry.path).exists() or repository_name(entry.path) is not None
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            st.button(
+                "Open",
+                f"recent_{place}",
+                disabled=not there,
+                on_click=_open,
+                args=(
+                    Request(
+                        entry.path,
+                        entry.splits,
+                        entry.document_pattern,
+                        entry.split_names,
+                        entry.images,
+                    ),
+                ),
+            )
+            facts = (
+                f"{entry.format}, {counted(entry.pages, 'page')}" if there else "moved or deleted"
+            )
+            text.paragraph(f"{entry.path} ({facts})")
+
+
+def _upload() -> None:
+    @reported("upload")
+    def submit() -> None:
+        chosen = [*st.session_state.uploaded_folder, *st.session_state.uploaded_files]
+        if not chosen:
+            raise InputError("Choose a folder or some files first.")
+        _open(Request(str(store_upload([(f.name, f.getvalue()) for f in chosen]))))
+
+    with st.form("upload", border=False, clear_on_submit=True):
+        left, right = st.columns(2)
+        left.file_uploader("A folder", accept_multiple_files="directory", key="uploaded_folder")
+        right.file_uploader(
+            "Or a zip, a tar, or files named by split (train.json)",
+            accept_multiple_files=True,
+            key="uploaded_files",
+        )
+        st.form_submit_button("Load the upload", type="primary", on_click=submit)
+    show_report("upload")

@@ -1,0 +1,126 @@
+"""One cluster, opened: any two of its pages, its weakest link and its members."""
+
+import numpy as np
+import streamlit as st
+
+from templateleak_core._runtime.arrays import Ints
+from templateleak_core._runtime.phrases import counted
+from templateleak_core.leakage.catalogue import telling_pair
+from templateleak_core.leakage.result import Audit
+from templateleak_core.reports.pictures import drawing, galleries
+from templateleak_core.reports.pictures.pair import PairView
+from templateleak_core.ui.dashboard import display, text
+from templateleak_core.ui.dashboard.corrections import merge_picker, pair_actions, show_corrections
+
+_LISTED = 2000
+"""Members in a table or a menu. The CSV has them all."""
+
+
+def linked_page(result: Audit, name: str) -> int | None:
+    """The page that this query parameter names, if it is one that has a cluster."""
+    value, labels = st.query_params.get(name, ""), result.clusters.labels
+    page = int(value) if value.isdecimal() and len(value) < 12 else len(labels)
+    return page if page < len(labels) and labels[page] >= 0 else None
+
+
+def show_cluster(result: Audit, page: int) -> None:
+    cluster = int(result.clusters.labels[page])
+    members = result.clusters.members(cluster)
+    if st.button("All clusters", icon=":material/arrow_back:", type="tertiary"):
+        st.switch_page("pages/clusters.py")
+    text.lead(*_describe(result, cluster, members))
+    show_corrections(result)
+    beside = linked_page(result, "beside")
+    if result.unit_counts[cluster] > 1 or beside is not None:
+        pair = telling_pair(result, members, page) if beside is None else (beside, page)
+        _compare(result, cluster, members[result.units[members]], pair)
+
+    left, right = st.columns([1, 2], gap="medium")
+    with left:
+        if result.dataset.box_counts[members].any():
+            most = galleries.overlaid_pages(result)
+            text.section("Overlaid", f"The boxes of up to {most} pages of each split.")
+        else:
+            text.section("The template", "One page of this cluster.")
+        display.pictures(galleries.cluster_card(result, cluster, drawing.MEDIUM, False), "overlaid")
+    with right:
+        shown = "Every page" if len(members) <= _LISTED else f"The first {_LISTED:,} pages"
+        text.section("Members", f"{shown} of this cluster.")
+        rows = result.page_rows(members[:_LISTED]).drop(columns=["cluster", "document"])
+        display.table(rows.round(2).rename(columns=lambda c: c.replace("_", " ").capitalize()))
+        display.csv_button("Members", f"cluster-{cluster}.csv", lambda: result.page_rows(members))
+    merge_picker(result, page)
+
+
+def _describe(result: Audit, cluster: int, members: Ints) -> tuple[str, str]:
+    dataset = result.dataset
+    units, unit = members[result.units[members]], result.signal.unit
+    splits, counts = np.unique(dataset.page_splits[units], return_counts=True)
+    mix = ", ".join(f"{n:,} {dataset.splits[s]}" for s, n in zip(splits, counts, strict=True))
+    sentence = f"Cluster {cluster} holds {counted(len(units), unit)}: {mix}."
+    link = result.clusters.weakest_link(cluster)
+    if len(units) == 1:
+        parted = np.isin(members, result.settings.corrections.alone).any()
+        return sentence, (
+            "A correction has split it off." if parted else f"No other {unit} matches it at this τ."
+        )
+    if result.clusters.is_merged(cluster):
+        return sentence, "A correction holds it together, whatever τ is."
+    if link.similarity[0] == 1:
+        return (
+            sentence,
+            f"Their {result.signal.subject} are identical, so they stay together at any τ.",
+        )
+    if (linkage := result.settings.grouping.linkage) != "single":
+        return (
+            sentence,
+            f"By {linkage} linkage it holds together up to τ = {link.similarity[0]:.3f}.",
+        )
+    first, second = (
+        galleries.unit_name(result, int(page[0])) for page in (link.first, link.second)
+    )
+    return sentence, (
+        f"Its weakest link joins {first} and {second} at {link.similarity[0]:.3f}. "
+        "A higher τ parts the cluster there."
+    )
+
+
+def _compare(result: Audit, cluster: int, members: Ints, pair: tuple[int, int]) -> None:
+    dataset, link = result.dataset, result.clusters.weakest_link(cluster)
+    weakest = (int(link.first[0]), int(link.second[0])) if len(link) else pair
+    keys = [f"{side}_{dataset.fingerprint}_{pair}" for side in ("first", "second")]
+    options = list(dict.fromkeys([*members[:_LISTED].tolist(), *pair, *weakest]))
+    names, unit = dataset.page_table["name"].array.take(options), result.signal.unit
+    labels = {
+        p: f"{dataset.split_name(p)} · {name}" for p, name in zip(options, names, strict=True)
+    }
+    if len(set(labels.values())) < len(labels):
+        labels = {page: f"{label} (page {page})" for page, label in labels.items()}
+    for key, default in zip(keys, pair, strict=True):
+        if st.session_state.get(key) not in labels:
+            st.session_state[key] = default
+
+    def link_to(*pages: int) -> None:
+        first, second = pages or [st.session_state[key] for key in keys]
+        st.session_state.update(zip(keys, pair, strict=True))  # For the way back.
+        st.query_params.update(beside=str(first), page=str(second))
+
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        first, second = (
+            st.selectbox(label, options, format_func=labels.__getitem__, key=key, on_change=link_to)
+            for label, key in zip((f"First {unit}", f"Second {unit}"), keys, strict=True)
+        )
+        mode = st.segmented_control(
+            "View", ["Side by side", "Blended"], default="Side by side", required=True, key="view"
+        )
+        st.button(
+            "Weakest link",
+            disabled=not len(link),
+            on_click=link_to,
+            args=weakest,
+        )
+    view = PairView(result, first, second)
+    apart = result.clusters.labels[first] != result.clusters.labels[second]
+    text.paragraph(view.sentence() + (" They are in different clusters." if apart else ""))
+    pair_actions(result, first, second)
+    display.pictures(view.blended() if mode == "Blended" else view.side_by_side(), "pair")

@@ -1,0 +1,107 @@
+"""Grouping settings belong to their data set: they are saved for it, and come back with it."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+import streamlit as st
+
+from templateleak_core._runtime import workspace
+from templateleak_core._runtime.errors import InputError
+from templateleak_core.leakage.settings import Settings
+from templateleak_core.similarity.settings import DEFAULT_SIGNAL, METHOD_CHOICES, Grouping
+from templateleak_core.similarity.signals.registry import SIGNALS
+
+# MERGED: The grouping and the τ that were last chosen for each data set in the dashboard.
+
+_COLUMNS = "tau, signal, bins, method, verify, field, linkage"
+
+
+def saved_grouping(data: str) -> tuple[Grouping, float] | None:
+    """Return the grouping and τ of the data set with this full path or id, if it has any."""
+    if not workspace.exists():
+        return None
+    with workspace.transaction() as saved:
+        row = saved.execute(f"SELECT {_COLUMNS} FROM groupings WHERE data = ?", (data,)).fetchone()
+    if row is None:
+        return None
+    tau, signal, bins, method, verify, field, linkage = row
+    return Grouping(signal, bins, method, bool(verify), field, linkage), tau
+
+
+def save_grouping(data: str, grouping: Grouping, tau: float) -> None:
+    own = grouping
+    with workspace.transaction() as saved:
+        saved.execute(
+            f"INSERT OR REPLACE INTO groupings (data, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (data, tau, own.signal, own.bins, own.method, own.verify, own.field, own.linkage),
+        )
+
+
+def forget_grouping(data: str) -> None:
+    if workspace.exists():
+        with workspace.transaction() as saved:
+            saved.execute("DELETE FROM groupings WHERE data = ?", (data,))
+
+
+KEYS = ("signal", "field", "tau", "bins", "method", "linkage")
+"""The names of the grouping settings, in the URL and in the session's state."""
+
+
+def saved_choices(data: str) -> dict[str, object] | None:
+    """Return the choices that were saved for the data set with this full path or id, if any."""
+    with suppress(InputError):  # The Load screen reports a broken workspace.
+        if (saved := saved_grouping(data)) and saved[0].signal in SIGNALS:
+            return choices_for(*saved)
+    return None
+
+
+def implied_signal(link: Mapping[str, str]) -> str | None:
+    """The signal of a setting that a link names without one, as on the command line.
+
+    The data set is not loaded yet. If it has no questions, the sidebar falls back to layout.
+    """
+    implied = {"field": "business", "bins": "layout", "method": "questions"}
+    if link.get("signal"):
+        return None
+    return next((signal for key, signal in implied.items() if link.get(key)), None)
+
+
+def default_choices() -> dict[str, object]:
+    usual = Grouping(DEFAULT_SIGNAL)
+    return choices_for(usual, SIGNALS[DEFAULT_SIGNAL].default_tau) | {"signal": ""}
+
+
+def choices_for(grouping: Grouping, tau: float) -> dict[str, object]:
+    return _apart_from_tau(grouping) | {"in_use": grouping.signal, "tau": tau}
+
+
+def mark_changed() -> None:
+    """Note that the user chose a setting. The back button changes them too, but saves nothing."""
+    st.session_state.grouping_changed = True
+
+
+def save_if_changed(data: str, settings: Settings) -> None:
+    own, grouping = st.session_state, settings.grouping
+    if not own.pop("grouping_changed", False):
+        return
+    at_defaults = (
+        not (own.signal or own.field)
+        and settings.tau == SIGNALS[grouping.signal].default_tau
+        and grouping == Grouping(grouping.signal, field=grouping.field)
+    )
+    with suppress(InputError):
+        if at_defaults:  # The data set then follows the defaults, should they change.
+            forget_grouping(data)
+        else:
+            save_grouping(data, grouping, settings.tau)
+
+
+def _apart_from_tau(grouping: Grouping) -> dict[str, object]:
+    titles = {method: title for title, method in METHOD_CHOICES.items()}
+    return {
+        "signal": grouping.signal,
+        "field": grouping.field or "",
+        "bins": grouping.bins,
+        "method": titles[grouping.method, grouping.verify],
+        "linkage": grouping.linkage,
+    }

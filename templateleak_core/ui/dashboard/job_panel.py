@@ -1,0 +1,90 @@
+"""Models that have no score yet: jobs under way or stopped, and files that cannot be used."""
+
+from collections.abc import Callable
+from functools import partial
+
+import streamlit as st
+
+from templateleak_core._runtime.jobs import Job
+from templateleak_core.experiments.predictors import is_baseline
+from templateleak_core.experiments.roster import Entry, Roster
+from templateleak_core.reports.sentences.training_text import job_progress
+from templateleak_core.scoring.predictions.raw import Choices
+from templateleak_core.ui.dashboard import state, text
+from templateleak_core.ui.dashboard.scores import Scores
+from templateleak_core.ui.dashboard.work import reported, show_report
+
+_POLL_SECONDS = 1
+
+
+def show_unscored(found: Scores) -> None:
+    for entry in found.unfinished:
+        if entry.job:
+            remove, done = (
+                partial(remove_button, found.roster, entry),
+                partial(_show, found.roster, entry),
+            )
+            show_job(entry.job, entry.name, remove, done)
+    for entry, problem in found.problems.items():
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            text.callout(f"{entry.name} cannot be scored. {problem}", "error")
+            if entry.choices != Choices():
+                reset = reported("jobs")(partial(found.roster.set_choices, entry, Choices()))
+                st.button("Reset its mapping", f"reset_{entry.key}", on_click=reset)
+            remove_button(found.roster, entry)
+    show_report("jobs")
+
+
+def remove_button(roster: Roster, entry: Entry) -> None:
+    if not entry.shipped:
+        st.button(
+            "Remove",
+            f"remove_{entry.key}",
+            "Deletes what this run has predicted." if entry.job else "Leaves your file as it is.",
+            on_click=reported("jobs")(partial(roster.remove, entry)),
+        )
+
+
+def show_log(job: Job) -> None:
+    with st.expander("Log", key=f"log_{job.folder.name}", type="compact"):
+        st.code(job.log() or "Nothing yet.", None, wrap_lines=True, height=200)
+
+
+def show_job(
+    job: Job, name: str, remove: Callable[[], object], done: Callable[[], object] = lambda: None
+) -> None:
+    """Its progress, until it ends. `remove` draws that button. Errors go to the `jobs` report."""
+    active = job.status().active
+    panel = st.fragment(_job, run_every=_POLL_SECONDS if active else None)
+    with st.container(border=True, key=f"job_{job.folder.name}"):
+        panel(job, name, remove, done, active)
+
+
+def _show(roster: Roster, entry: Entry) -> None:
+    if entry.job and not is_baseline(entry.job):
+        state.choose_later(model=roster.name_of(entry.key))
+
+
+def _job(
+    job: Job, name: str, remove: Callable[[], object], done: Callable[[], object], was_active: bool
+) -> None:
+    status, key = job.status(), job.folder.name
+    if status.active != was_active or status.state == "done" or not job.folder.exists():
+        if status.state == "done":
+            done()
+        st.rerun()
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        with st.container(gap="xxsmall"):
+            text.paragraph(name, "name")
+            text.paragraph(job_progress(status), "small")
+            if status.active or status.done:
+                st.progress(status.fraction)
+        if status.active:
+            st.button("Cancel", f"cancel_{key}", on_click=job.cancel)
+        else:
+            label = "Try again" if status.state == "failed" else "Resume"
+            st.button(label, f"resume_{key}", on_click=reported("jobs")(job.start))
+            remove()
+    if status.error:
+        text.callout(status.error, "error")
+    show_log(job)

@@ -1,0 +1,129 @@
+"""Every signal and τ, against groups that the user knows."""
+
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+import streamlit as st
+
+from templateleak_core._runtime.cache import Memory
+from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.files import existing_path, stamp
+from templateleak_core._runtime.progress import Progress
+from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.leakage.auditor import Auditor
+from templateleak_core.leakage.review.known_groups import (
+    KnownGroups,
+    best_rows,
+    read_groups,
+    score_signals,
+)
+from templateleak_core.leakage.settings import Settings
+from templateleak_core.reports.charts import review_charts
+from templateleak_core.reports.sentences import review_text
+from templateleak_core.reports.tables import review_tables
+from templateleak_core.similarity.signals.registry import usable_signals
+from templateleak_core.ui.dashboard import display, state, text
+from templateleak_core.ui.dashboard.chooser import typed_path
+from templateleak_core.ui.dashboard.uploads import store_upload
+from templateleak_core.ui.dashboard.work import cancellable, reported, show_report
+
+_BESIDE = "templates.csv"
+_SCORED: Memory[tuple[KnownGroups, pd.DataFrame]] = Memory(8)
+
+
+def show_known_groups(auditor: Auditor, settings: Settings) -> None:
+    dataset, access = auditor.dataset, state.access()
+    beside = dataset.root / _BESIDE
+    typed = st.session_state.groups
+    left, right = st.columns(2, gap="medium", vertical_alignment="bottom")
+    with left:
+        st.session_state.typed_groups = typed
+        st.text_input(
+            "A table with the columns page and template",
+            key="typed_groups",
+            placeholder=f"The data set's own {_BESIDE}"
+            if beside.is_file()
+            else "path/to/groups.csv",
+            on_change=lambda: state.choose(groups=typed_path("typed_groups")),
+        )
+    if not access.restricted:
+        with right.popover("Upload one", icon=":material/upload:"):
+            st.file_uploader(
+                "Groups file", key="groups_file", on_change=reported("groups")(_upload)
+            )
+    show_report("groups")
+    if not typed and not beside.is_file():
+        text.callout(
+            "If you know the templates of some pages, give them here to see how well each signal "
+            "and each τ recovers them. They are never an input to a signal."
+        )
+        return
+    # Only what changes the scores: not τ, the shuffles or the splits' roles.
+    plain = Settings(settings.grouping, 1.0, ())
+    try:
+        path = groups_file(dataset)
+        key = (dataset.fingerprint, stamp([path]), plain)
+        work = partial(_score, auditor, plain, path)
+        found = cancellable(
+            "groups", key, lambda progress: _SCORED.get(key, partial(work, progress))
+        )
+    except InputError as error:
+        text.callout(str(error), "error")
+        return
+    if found:
+        _show_scores(*found)
+
+
+def groups_file(dataset: Dataset) -> Path:
+    """The one that was chosen, or else the data set's own, which may not exist."""
+    typed, access = st.session_state.groups, state.access()
+    path = existing_path(access.locate(typed)) if typed else dataset.root / _BESIDE
+    if typed or path.is_symlink():
+        access.require(path, path.name)
+    return path
+
+
+def _upload() -> None:
+    if file := st.session_state.groups_file:
+        folder = store_upload([(file.name, file.getvalue())])
+        state.choose(groups=str(next(folder.iterdir())))
+
+
+def _score(
+    auditor: Auditor, settings: Settings, path: Path, progress: Progress
+) -> tuple[KnownGroups, pd.DataFrame]:
+    groups = read_groups(path, auditor.dataset)
+    return groups, score_signals(
+        auditor, settings, usable_signals(auditor.dataset), groups, progress
+    )
+
+
+def _show_scores(groups: KnownGroups, scores: pd.DataFrame) -> None:
+    for warning in groups.warnings:
+        text.callout(warning, "warning")
+    text.section(review_text.best_signal(scores, len(groups.pages)), review_text.PAIRWISE)
+    left, right = st.columns([3, 2], gap="medium")
+    with left:
+        titles = review_charts.TITLES
+        measure = st.segmented_control(
+            "Measure",
+            list(titles),
+            default="f1",
+            format_func=titles.__getitem__,
+            required=True,
+            label_visibility="collapsed",
+        )
+        figure = review_charts.signals_by_tau(scores, measure)
+        display.chart(figure, "signals", "Each signal against the known groups, by τ")
+        st.caption("A dot marks each signal's default τ. Manual corrections are left out.")
+    with right:
+        display.table(review_tables.signal_table(scores))
+        best = best_rows(scores).sort_values("f1", ascending=False, kind="stable").iloc[0]
+        name, tau = str(best["signal"]), float(best["tau"])
+        with st.container(horizontal=True):
+            use = partial(state.choose, signal=name, in_use=name, tau=tau)
+            st.button(
+                f"Use {name} at τ = {tau:g}", type="primary", on_click=use, disabled=not best["f1"]
+            )
+            display.csv_button("Every τ", "known-groups.csv", lambda: scores)

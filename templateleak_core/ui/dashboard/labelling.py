@@ -1,0 +1,146 @@
+"""The Review screen's pairs and answers.
+
+The browser holds the next few pairs, so that it can show one without waiting for the server. It
+sends every event until the server has acknowledged it, so no answer is lost. A key that is
+pressed while no pair is in view answers nothing.
+"""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import streamlit as st
+
+from templateleak_core._runtime.cache import Memory
+from templateleak_core._runtime.progress import Progress
+from templateleak_core.leakage.auditor import Auditor
+from templateleak_core.leakage.result import Audit
+from templateleak_core.leakage.review.frame import Frame, build_frame
+from templateleak_core.leakage.review.labels import ANSWERS, remove_labels, save_labels
+from templateleak_core.leakage.review.queue import Review
+from templateleak_core.reports.charts import review_charts
+from templateleak_core.reports.pictures.pair import blind_pair
+from templateleak_core.reports.sentences import review_text
+from templateleak_core.ui.dashboard import display, state, text
+from templateleak_core.ui.dashboard.work import reported, show_report
+
+AHEAD = 5
+_NAME_LENGTH = 80
+_FRAMES: Memory[Frame | None] = Memory(6)
+
+
+def open_review(auditor: Auditor, result: Audit, progress: Progress) -> Review | None:
+    settings = result.settings
+    key = (auditor.dataset.fingerprint, settings.grouping, result.roles)
+    frame = _FRAMES.get(key, partial(build_frame, auditor, settings, progress))
+    return None if frame is None else Review.read(frame)
+
+
+def show_labelling(review: Review, result: Audit) -> None:
+    left, right = st.columns([7, 2], gap="medium")
+    with right:
+        name = state.mirror("reviewer", state.reviewer())
+        st.text_input("Reviewer", max_chars=_NAME_LENGTH, help="Saved with each answer.", **name)
+        repeat = st.toggle(
+            "Others' pairs too",
+            True,
+            "others_pairs",
+            "Also ask about pairs that another reviewer has answered, which measures agreement.",
+            persist_state="session",
+        )
+        _recommend(review, result)
+    with left:
+        asked = state.reviewer() if repeat else None
+        if len(review.waiting(asked)) < AHEAD and len(review.draws) < len(review.frame):
+            review = review.with_next_batch(result.settings.tau, result.settings.seed)
+        _pairs(review, result, review.waiting(asked))
+        show_report("labelling")
+    with right:
+        own = review.own_labels[review.own_labels["id"].isin(_handled())]
+        if len(own):
+            text.callout(review_text.reveal(review, own.iloc[-1], result.settings.tau))
+    _estimates(review, result)
+
+
+def _recommend(review: Review, result: Audit) -> None:
+    estimates = review.estimates
+    text.paragraph(review_text.recommendation(estimates))
+    if estimates and (best := estimates.recommended) is not None:
+        st.button(
+            f"Use τ = {best:g}",
+            "use_tau",
+            type="primary",
+            disabled=best == result.settings.tau,
+            on_click=partial(state.choose, tau=best),
+            width="stretch",
+        )
+
+
+def _pairs(review: Review, result: Audit, waiting: list[int]) -> None:
+    frame, reviewer = review.frame, state.reviewer()
+    drawn_under = result.grouping_text(with_tau=False)
+    scope = f"{frame.key} {reviewer}"
+    # An answer can arrive after the settings have changed, so each scope keeps its own review.
+    scopes = st.session_state.setdefault("review_scopes", {})
+    scopes[scope] = replace(review, labels=review.labels[:0]), reviewer, drawn_under
+    held, pairs = st.session_state.get("review_held", ()), []
+    for row in waiting[:AHEAD]:
+        key = f"{frame.key} {row}"
+        html = (
+            "" if key in held else blind_pair(frame.dataset, frame.grouping, review.pair(row), row)
+        )
+        pairs.append({"row": row, "key": key, "html": html})
+    data = {
+        "scope": scope,
+        "pairs": pairs,
+        "handled": list(_handled())[-200:],
+        "finished": len(review.draws) == len(frame) and len(waiting) <= AHEAD,
+        "answered": len(review.draws) - len(waiting),
+        "total": len(frame),
+    }
+    display.component("review")(
+        data=data, key="review", on_events_change=reported("labelling")(_save)
+    )
+
+
+def _handled() -> dict[str, None]:
+    """The ids of this tab's events that are saved, in order."""
+    handled: dict[str, None] = st.session_state.setdefault("review_handled", {})
+    return handled
+
+
+def _save() -> None:
+    events: list[dict[str, Any]] = st.session_state.review.get("events") or []
+    for event in events:
+        st.session_state.review_held = event["held"]
+        scope = st.session_state.get("review_scopes", {}).get(event["scope"])
+        if event["id"] in _handled() or not (scope or event.get("undo")):
+            continue
+        if event.get("undo"):
+            remove_labels([event["undo"]])
+            _handled()[event["undo"]] = None
+        elif event.get("answer") in ANSWERS and event["row"] in scope[0].sample.rows:
+            review, reviewer, drawn_under = scope
+            # A name that was typed just now reaches the server after the answer.
+            typed = str(event.get("reviewer") or "").strip()[:_NAME_LENGTH]
+            own = event["id"], event["row"], event["answer"]
+            save_labels([review.label(*own, typed or reviewer, drawn_under)])
+        _handled()[event["id"]] = None
+
+
+def _estimates(review: Review, result: Audit) -> None:
+    """The charts are there from the start, since loading their code would hold up a pair."""
+    estimates, tau = review.estimates, result.settings.tau
+    with st.container():
+        text.section("What the answers show", review_text.coverage(review))
+        if estimates:
+            text.answer_cards(review_text.answers(estimates, result))
+    left, right = st.columns([3, 2], gap="medium")
+    with left:
+        text.section("Against τ", review_text.MEASURES)
+        figure = review_charts.estimates_by_tau(estimates, tau)
+        display.chart(figure, "estimates", "Precision, recall and F1 against τ")
+    with right:
+        text.section("The answers", "A larger dot stands for more pages. The dashed line is τ.")
+        figure = review_charts.answers_by_similarity(review, tau)
+        display.chart(figure, "answers", "Each answer at its pair's similarity")

@@ -1,0 +1,115 @@
+"""Where a model's predictions came from, and how they were matched to pages and classes."""
+
+from dataclasses import replace
+from functools import partial
+
+import streamlit as st
+
+from templateleak_core._runtime.progress import silent
+from templateleak_core.experiments.predictors import baseline_of
+from templateleak_core.experiments.roster import Entry
+from templateleak_core.experiments.training.extraction_job import read_aligned
+from templateleak_core.reports.sentences import training_text
+from templateleak_core.reports.tables import score_tables
+from templateleak_core.scoring.predictions.classes import LEFT_OUT
+from templateleak_core.scoring.predictions.raw import Choices
+from templateleak_core.scoring.result import ModelScores
+from templateleak_core.scoring.settings import PAGE_MATCHES
+from templateleak_core.scoring.sources import Source
+from templateleak_core.scoring.task import Truth
+from templateleak_core.ui.dashboard import display, state, text
+from templateleak_core.ui.dashboard.job_panel import remove_button, show_log
+from templateleak_core.ui.dashboard.scores import Scores
+from templateleak_core.ui.dashboard.work import reported, show_report
+
+_AUTOMATIC = "whichever fits most"
+_CLASSES_SHOWN, _WIDTH = 200, 200
+
+
+def show_mapping(found: Scores, model: ModelScores) -> None:
+    entry = found.entry(model.name)
+    source, truth = found.sources[entry], model.scored.truth
+    text.paragraph(_origin(entry, model))
+    if not model.baseline:
+        _edit(found, entry, model)
+    with st.container(horizontal=True):
+        if entry.job:
+            _download(source, truth)
+            again = reported("mapping")(partial(found.roster.run_again, entry.job))
+            st.button("Run again", on_click=again, help="These scores stay until it has finished.")
+        remove_button(found.roster, entry)
+    show_report("mapping")
+    if entry.job:
+        show_log(entry.job)
+
+
+def _download(source: Source, truth: Truth) -> None:
+    def content() -> bytes:
+        written = source.task.write(source.read(silent), truth.dataset, truth.split)
+        return b"".join(written.pieces)
+
+    form, suffix = source.task.written_as
+    st.download_button(
+        f"Predictions as {form}",
+        content,
+        f"predictions.{suffix}",
+        f"application/{suffix}",
+        on_click="ignore",
+        icon=":material/download:",
+    )
+
+
+def _origin(entry: Entry, model: ModelScores) -> str:
+    if model.baseline:
+        return baseline_of(model.source.task).about
+    if entry.job:
+        aligned = training_text.alignment(read_aligned(entry.job))
+        return f"It ran here, on {entry.job.status().device}. {aligned}".strip()
+    mapping = score_tables.mapping_sentence(model)
+    if entry.shipped:
+        return f"This model was trained on the demo's training split. {mapping}"
+    return f"From {entry.path}. {mapping}"
+
+
+def _edit(found: Scores, entry: Entry, model: ModelScores) -> None:
+    names, matches = model.scored.truth.class_names, model.scored.predictions.classes
+
+    def save(choices: Choices) -> None:
+        source = replace(found.sources[entry], choices=choices)
+        found.evaluator.model(source, state.settings(), silent)  # Refuses one that matches no page.
+        found.roster.set_choices(entry, choices)
+
+    def choose_pages() -> None:
+        way = st.session_state.match_pages
+        save(replace(entry.choices, pages=way if way in PAGE_MATCHES else None))
+
+    def choose_class(class_id: str, key: str) -> None:
+        index = st.session_state[key]
+        chosen = dict(entry.choices.classes) | {
+            class_id: None if index == LEFT_OUT else names[index]
+        }
+        save(replace(entry.choices, classes=tuple(chosen.items())))
+
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        if entry.path:
+            st.session_state.match_pages = entry.choices.pages or _AUTOMATIC
+            st.selectbox(
+                "Match pages by",
+                [_AUTOMATIC, *PAGE_MATCHES],
+                key="match_pages",
+                width=_WIDTH,
+                on_change=reported("mapping")(choose_pages),
+            )
+        for place, match in enumerate(matches[:_CLASSES_SHOWN]):
+            st.session_state[key := f"scored_as_{place}"] = match.index
+            st.selectbox(
+                f"{text.literal(match.name or match.id)} is scored as",
+                [*range(len(names)), LEFT_OUT],
+                format_func=(*names, "(left out)").__getitem__,
+                key=key,
+                width=_WIDTH,
+                on_change=reported("mapping")(partial(choose_class, match.id, key)),
+            )
+        if entry.choices != Choices():
+            st.button("Reset", on_click=reported("mapping")(partial(save, Choices())))
+    display.table(score_tables.mapping_table(model))

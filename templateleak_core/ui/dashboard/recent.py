@@ -1,0 +1,37 @@
+"""The data sets that were opened last, with how they were opened."""
+
+import time
+from dataclasses import astuple, dataclass
+
+from templateleak_core._runtime.workspace import transaction
+
+_COLUMNS = "path, splits, document_pattern, format, pages, split_names, images"
+
+
+@dataclass(frozen=True)
+class Recent:
+    path: str
+    splits: str
+    document_pattern: str
+    format: str
+    pages: int
+    split_names: str = ""
+    images: str = ""
+
+
+def remember(recent: Recent) -> None:
+    with transaction() as database:
+        database.execute(
+            f"INSERT OR REPLACE INTO recent ({_COLUMNS}, opened) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (*astuple(recent), time.time()),
+        )
+
+
+def recents(limit: int = 8) -> list[Recent]:
+    """Newest first."""
+    with transaction() as database:
+        rows = database.execute(
+            f"SELECT {_COLUMNS} FROM recent ORDER BY opened DESC LIMIT ?",
+            (limit,),
+        )
+        return [Recent(*row) for row in rows]

@@ -1,0 +1,135 @@
+"""The models that a browser tab's data set has, and their evaluation."""
+
+import contextlib
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import streamlit as st
+
+from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.progress import Progress, silent
+from templateleak_core.experiments.predictors import job_source, predictor_of
+from templateleak_core.experiments.roster import Entry, Roster
+from templateleak_core.scoring.evaluator import Evaluator
+from templateleak_core.scoring.registry import DEFAULT_TASK, TASKS, main_task
+from templateleak_core.scoring.result import Evaluation
+from templateleak_core.scoring.sources import Source, file_source, prediction_files
+from templateleak_core.scoring.task import Task
+from templateleak_core.ui.dashboard import session, state
+from templateleak_core.ui.dashboard.work import cancellable
+
+_MANY_FILES = 1000
+
+
+@dataclass(frozen=True)
+class Scores:
+    evaluator: Evaluator
+    roster: Roster
+    task: Task
+    """Models that take the other are left out."""
+    sources: dict[Entry, Source]
+    unfinished: list[Entry]
+    problems: dict[Entry, str]
+    """Models that cannot be scored, with the reason."""
+    evaluation: Evaluation | None = None
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [*self.sources, *self.unfinished, *self.problems]
+
+    def entry(self, name: str) -> Entry:
+        return next(entry for entry in self.entries if entry.name == name)
+
+    def evaluate(self, progress: Progress, *, intervals: bool) -> Evaluation:
+        settings, scoring, sources = state.settings(), state.scoring(), list(self.sources.values())
+        return self.evaluator.evaluate(settings, scoring, sources, progress, intervals=intervals)
+
+
+def gather() -> Scores | None:
+    """Score every model that is ready, with such intervals as are known. None if cancelled."""
+    return cancellable("scores", (state.settings(), state.scoring()), _gather)
+
+
+def gather_quietly() -> Scores | None:
+    """For screens that only quote the scores. The Evaluate screen reports a broken workspace."""
+    with contextlib.suppress(InputError):
+        return gather()
+    return None
+
+
+def finish_intervals(scores: Scores | None) -> None:
+    """Call last: it works out the intervals that the screen lacks, and then draws it again."""
+    if scores is None or (shown := scores.evaluation) is None or not shown.intervals_pending:
+        return
+    inputs = (shown.audit.settings, shown.scoring, tuple(scores.sources.values()))
+    if cancellable("intervals", inputs, partial(scores.evaluate, intervals=True)):
+        st.rerun()
+
+
+def check_readable(path: Path) -> None:
+    access = state.access()
+    for file in prediction_files(path):
+        access.require(file, file.name)
+
+
+def forget_folders() -> None:
+    st.session_state.pop("prediction_folders", None)
+
+
+def _gather(progress: Progress) -> Scores:
+    evaluator, settings = session.current().evaluator, state.settings()
+    assert evaluator is not None
+    roster, access = Roster(evaluator.auditor.dataset, settings), state.access()
+    sources, unfinished, problems = dict[Entry, Source](), dict[Entry, Task](), dict[Entry, str]()
+    for entry in roster.entries():
+        if entry.path and not entry.shipped and not access.allows(entry.path):
+            continue
+        if entry.job and entry.job.status().state != "done":
+            unfinished[entry] = predictor_of(entry.job).task
+            continue
+        try:
+            source = replace(_source(entry, roster), name=entry.name, choices=entry.choices)
+            evaluator.model(source, settings, progress)
+            sources[entry] = source
+        except InputError as error:
+            problems[entry] = str(error)
+    task = _task(roster, {*(own.task for own in sources.values()), *unfinished.values()})
+    scores = Scores(
+        evaluator,
+        roster,
+        task,
+        {entry: own for entry, own in sources.items() if own.task is task},
+        [entry for entry, own in unfinished.items() if own is task],
+        problems,
+    )
+    if not scores.sources:
+        return scores
+    # The fast scorer is too quick for a progress bar to be anything but a flicker.
+    shown = silent if state.scoring().scorer == "fast" else progress
+    return replace(scores, evaluation=scores.evaluate(shown, intervals=False))
+
+
+def _task(roster: Roster, in_use: set[Task]) -> Task:
+    """The user's choice; or else the one that every model takes; or else the data set's own."""
+    if not any(task.applies_to(roster.dataset) for task in TASKS if task is not DEFAULT_TASK):
+        return DEFAULT_TASK
+    if chosen := next((task for task in TASKS if task.key == st.session_state.metric), None):
+        return chosen
+    return in_use.pop() if len(in_use) == 1 else main_task(roster.dataset)
+
+
+def _source(entry: Entry, roster: Roster) -> Source:
+    if entry.job:
+        return job_source(entry.job, roster.dataset, roster.split, entry.choices)
+    assert entry.path is not None
+    # A folder can hold a file for every page, so a large one is looked through once per visit.
+    folders: dict[Path, Source] = st.session_state.setdefault("prediction_folders", {})
+    if entry.path in folders:
+        return folders[entry.path]
+    if not entry.shipped:
+        check_readable(entry.path)
+    source = file_source(entry.name, entry.path, entry.choices)
+    if len(prediction_files(entry.path)) > _MANY_FILES:
+        folders[entry.path] = source
+    return source

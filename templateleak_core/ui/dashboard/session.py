@@ -1,0 +1,160 @@
+"""The data set and the audit that a browser tab is looking at."""
+
+import contextlib
+import os
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import streamlit as st
+
+from templateleak_core._runtime.cache import Memory
+from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.progress import Progress
+from templateleak_core.datasets.demo.folder import ensure_demo, is_demo
+from templateleak_core.datasets.hub import repository_name
+from templateleak_core.datasets.loading.load import plan
+from templateleak_core.datasets.split_names import STANDARD_SPLITS
+from templateleak_core.leakage.auditor import Auditor
+from templateleak_core.leakage.cost import high_cost
+from templateleak_core.leakage.result import Audit
+from templateleak_core.leakage.roles import choose_roles
+from templateleak_core.leakage.settings import Settings
+from templateleak_core.scoring.evaluator import Evaluator
+from templateleak_core.similarity.settings import DEFAULT_SIGNAL
+from templateleak_core.similarity.signals.registry import signal_named
+from templateleak_core.ui.dashboard import state, text
+from templateleak_core.ui.dashboard.recent import Recent, remember
+from templateleak_core.ui.dashboard.state import DEMO, Request
+from templateleak_core.ui.dashboard.work import cancellable
+
+# MERGED: Ask before an audit that would take long.
+
+
+def confirm_cost(auditor: Auditor, settings: Settings) -> None:
+    """Ends the screen if other settings than the default are slow, and have a quicker form."""
+    slot = st.empty()  # Always there, so that it is cleared while the audit runs.
+    if settings.grouping.signal == DEFAULT_SIGNAL:
+        return
+    agreed = st.session_state.setdefault("agreed_costs", {})
+    key = auditor.dataset.fingerprint, settings.grouping
+    cost = None if settings.tau >= agreed.get(key, 2) else high_cost(auditor, settings)
+    if cost is None or (cheaper := cost.cheaper) is None:
+        return
+    own = cheaper.grouping
+    choices = {"signal": own.signal, "in_use": own.signal, "bins": own.bins, "tau": cheaper.tau}
+    if own.method == "exact":
+        choices["method"] = "Exact"
+    with (box := slot.container()):
+        text.lead(cost.sentence, "It can be cancelled, and its result is kept for next time.")
+    with box.container(horizontal=True):
+        st.button(f"Use {cost.change}", type="primary", on_click=partial(state.choose, **choices))
+        st.button("Run it anyway", on_click=lambda: agreed.update({key: settings.tau}))
+    st.stop()
+
+
+_RESUMES = "Pages that have been read are kept, so it goes on from where it stopped."
+_EVALUATORS: Memory[Evaluator] = Memory(3)
+"""Tabs that show the same files share one copy of them."""
+
+
+@dataclass(frozen=True)
+class Opened:
+    """The outcome of a request: the data set, or the reason for none. Neither if cancelled."""
+
+    request: Request
+    evaluator: Evaluator | None = None
+    error: str | None = None
+
+    @property
+    def auditor(self) -> Auditor | None:
+        return self.evaluator.auditor if self.evaluator else None
+
+    @property
+    def has_plain_splits(self) -> bool:
+        """Two to compare, and none whose name the user may have to map."""
+        if self.auditor is None or not set(self.auditor.dataset.splits) <= set(STANDARD_SPLITS):
+            return False
+        return bool(choose_roles(self.auditor.dataset, None, None)[0])
+
+    @property
+    def is_demo(self) -> bool:
+        return self.auditor is not None and is_demo(self.auditor.dataset.root)
+
+
+def open_requested() -> Opened:
+    """Load the requested data set, unless this tab already has."""
+    request = state.request()
+    opened: Opened | None = st.session_state.get("opened")
+    if opened and opened.request == request and opened.auditor:
+        if not os.path.isdir(root := opened.auditor.dataset.root) and not opened.is_demo:
+            moved = f"{root}: has been moved or deleted. Load it from its new place."
+            st.session_state.opened = opened = Opened(request, error=moved)
+        st.empty()  # Stands in for the progress bar, so that later elements keep their places.
+        return opened
+    try:
+        opened = Opened(request, cancellable("load", request, partial(_open, request)))
+    except InputError as error:
+        opened = Opened(request, error=str(error))
+    st.session_state.opened = opened
+    return opened
+
+
+def current() -> Opened:
+    opened: Opened = st.session_state.opened
+    return opened
+
+
+def audited() -> tuple[Auditor, Audit]:
+    """The audit under the current settings. If there is none, say why and end the screen."""
+    opened, settings = current(), state.settings()
+    if opened.auditor is None:
+        if opened.error:
+            text.callout(opened.error, "error")
+        link_to_load("Choose a data set")
+        st.stop()
+    try:
+        confirm_cost(opened.auditor, settings)
+        reads_pages = signal_named(settings.grouping.signal).prepare is not None
+        work = partial(opened.auditor.audit, settings)
+        result = cancellable("audit", settings, work, _RESUMES * reads_pages)
+    except InputError as error:
+        text.callout(str(error), "error")
+        defaults = partial(state.choose, reference="", target="", linkage="single")
+        st.button("Use the default splits and linkage", on_click=defaults)
+        st.stop()
+    if result is None:
+        st.stop()
+    return opened.auditor, result
+
+
+def link_to_load(label: str) -> None:
+    st.page_link("pages/load.py", label=label, icon=":material/folder_open:")
+
+
+def _open(request: Request, progress: Progress) -> Evaluator:
+    access, demo = state.access(), request.data == DEMO
+    progress("Looking for the data set", 0.0)
+    remote = not access.restricted and repository_name(request.data)
+    path = (
+        ensure_demo(progress) if demo else request.data if remote else access.locate(request.data)
+    )
+    table, images = (typed and access.locate(typed) for typed in (request.splits, request.images))
+    how = table, request.pattern, request.split_names, images
+    planned = plan(path, *how, progress, read_all=request.read_all)
+    if not demo:
+        source = planned.source
+        for file in (*([] if source.archives else [source.root]), *planned.paths):
+            # A splits file may lie inside an archive, which is unpacked in the workspace.
+            if not (source.archives and file.is_relative_to(source.root)):
+                access.require(file, file.name)
+    evaluator = _EVALUATORS.get(
+        planned.fingerprint, lambda: Evaluator(Auditor(planned.load(True, progress)))
+    )
+    if not demo:
+        dataset = evaluator.auditor.dataset
+        place = request.data if remote else str(Path(path).resolve())
+        facts = str(table), request.pattern, dataset.format, len(dataset), request.names
+        with contextlib.suppress(InputError):  # The Load screen reports a broken workspace.
+            remember(Recent(place, *facts, str(images)))
+    return evaluator

@@ -1,0 +1,207 @@
+"""The user's choices. Each lives in the URL, so it survives a page switch, a reload and a link."""
+
+import contextlib
+import getpass
+import os
+from dataclasses import dataclass, replace
+from typing import Any
+
+import msgspec
+import streamlit as st
+
+from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.phrases import printable
+from templateleak_core._runtime.pool.executor import SCHEDULER_VARIABLE
+from templateleak_core.datasets.hub import repository_name
+from templateleak_core.leakage.options import make_settings
+from templateleak_core.leakage.settings import DEFAULT_PERMUTATIONS, Settings
+from templateleak_core.scoring.settings import DEFAULT_MAX_DETS, MAX_DETS, SCORERS, Scoring
+from templateleak_core.similarity.settings import (
+    DEFAULT_SIGNAL,
+    LINKAGES,
+    METHOD_CHOICES,
+    Corrections,
+)
+from templateleak_core.similarity.signals.registry import signal_named
+from templateleak_core.ui.access import START_VARIABLE, Access
+from templateleak_core.ui.dashboard import grouping
+
+DEMO = "demo"
+MAX_PERMUTATIONS, MAX_SEED = 10_000, 2**31 - 1
+_OF_A_DATA_SET = (
+    "reference",
+    "target",
+    "model",
+    "size_a",
+    "size_b",
+    "groups",
+    "metric",
+    "pdf",
+)
+_SCORING_NUMBERS = (
+    ("max_dets", 1, MAX_DETS, DEFAULT_MAX_DETS),
+    ("g", 0.0, 100.0, None),
+    ("unseen", 0, 100, 50),
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    """Which data set to show, and how to read it, as the user typed it."""
+
+    data: str
+    splits: str = ""
+    pattern: str = ""
+    names: str = ""
+    """Split names, as a JSON object."""
+    images: str = ""
+    read_all: bool = False
+
+    @property
+    def split_names(self) -> dict[str, str]:
+        """None, if a link has mangled them."""
+        with contextlib.suppress(msgspec.MsgspecError):
+            return msgspec.json.decode(self.names, type=dict[str, str])
+        return {}
+
+
+def bind_to_url() -> None:
+    """Draw unseen widgets for the choices that have no widget on every screen.
+
+    Streamlit carries a bound widget's value across screens without adding to the browser's
+    history. Writing `st.query_params` after each switch would break the back button.
+    """
+    choose(**st.session_state.pop("later", {}))
+    with st.container(key="hidden_state"):
+        for key, usual in vars(Request("")).items():
+            widget = st.checkbox if isinstance(usual, bool) else st.text_input
+            widget(key, key=key, bind="query-params")
+        _restore_grouping()
+        for key in (*_OF_A_DATA_SET, "signal", "field", "reviewer"):
+            st.text_input(key, key=key, bind="query-params")
+        st.number_input(
+            "n", 1, MAX_PERMUTATIONS, DEFAULT_PERMUTATIONS, key="n", bind="query-params"
+        )
+        st.checkbox("private", key="private", bind="query-params")
+        st.number_input("seed", 0, MAX_SEED, 0, key="seed", bind="query-params")
+        for key, options in (
+            ("scorer", SCORERS),
+            ("method", METHOD_CHOICES),
+            ("linkage", LINKAGES),
+        ):
+            st.selectbox(key, list(options), key=key, bind="query-params")
+        for key, low, high, default in _SCORING_NUMBERS:
+            st.number_input(key, low, high, default, key=key, bind="query-params")
+
+
+def mirror(key: str, shown: object = None) -> dict[str, Any]:
+    """Arguments that make a visible widget show and set an unseen choice."""
+    visible = f"{key}_visible"
+    st.session_state[visible] = st.session_state[key] if shown is None else shown
+    return {"key": visible, "on_change": lambda: choose(**{key: st.session_state[visible]})}
+
+
+def choose(**choices: object) -> None:
+    """Change choices. Call it from a widget's callback, before their widgets are drawn."""
+    st.session_state.update(choices)
+    if choices.keys() & grouping.KEYS:
+        grouping.mark_changed()
+
+
+def choose_later(**choices: object) -> None:
+    """Change choices on the next run, for code that is not a callback."""
+    st.session_state.later = choices
+
+
+def open_data(request: Request, settings: Settings | None = None) -> None:
+    """Switch to a data set, and read its files afresh if they have changed. For callbacks.
+
+    It opens with the grouping of `settings`, or else with the one that it had last.
+    """
+    if settings:
+        choose(opening_with=grouping.choices_for(settings.grouping, settings.tau))
+        grouping.mark_changed()
+    elif (data := _data_key(request)) != st.session_state.data_in_view:
+        choose(opening_with=grouping.saved_choices(data) or grouping.default_choices())
+    choose(**vars(request), **dict.fromkeys(_OF_A_DATA_SET, ""), g=None)
+    for key in ("opened", "stopped"):
+        st.session_state.pop(key, None)
+
+
+def request() -> Request:
+    state = st.session_state
+    data = state.data or os.environ.get(START_VARIABLE) or DEMO
+    return Request(data, state.splits, state.pattern, state.names, state.images, state.read_all)
+
+
+def settings() -> Settings:
+    state = st.session_state
+    signal = signal_named(state.get("in_use", DEFAULT_SIGNAL))
+    method, verify = METHOD_CHOICES[state.method if signal.has_methods else "Exact"]
+    chosen = make_settings(
+        None,
+        signal=signal.name,
+        field=state.get("field_in_use"),
+        linkage=state.linkage,
+        tau=round(state.tau, 6),
+        bins=state.bins,
+        method=method,
+        verify=verify,
+        permutations=state.n,
+        seed=state.seed,
+        reference=state.reference or None,
+        target=state.target or None,
+    )
+    return replace(chosen, corrections=state.get("corrections", Corrections()))
+
+
+def reviewer() -> str:
+    """The name that was typed, or else the account's on the user's own machine."""
+    if typed := str(st.session_state.reviewer).strip():
+        return typed
+    with contextlib.suppress(OSError, KeyError):
+        if not access().restricted:
+            return getpass.getuser()
+    return "anonymous"
+
+
+def scoring() -> Scoring:
+    state = st.session_state
+    scale_gap, share = None if state.g is None else state.g / 100, state.unseen / 100
+    return Scoring(state.max_dets, state.scorer, scale_gap, share, (state.size_a, state.size_b))
+
+
+def scheduler() -> str | None:
+    """Never in the URL: a scheduler can run code here, so a link must not be able to name one."""
+    typed = None if access().restricted else st.session_state.get("scheduler")
+    return (os.environ.get(SCHEDULER_VARIABLE) if typed is None else typed) or None
+
+
+def access() -> Access:
+    return Access.for_address(st.get_option("server.address"))
+
+
+def _restore_grouping() -> None:
+    """Give a data set that is being opened its grouping, unless the link to it names one."""
+    own = st.session_state
+    is_new_tab, own.data_in_view = "data_in_view" not in own, _data_key(request())
+    if is_new_tab and any(key in st.query_params for key in grouping.KEYS):
+        grouping.mark_changed()
+        if implied := grouping.implied_signal(st.query_params):
+            own.signal = st.query_params["signal"] = implied
+    elif is_new_tab and (saved := grouping.saved_choices(own.data_in_view)):
+        own.opening_with, usual = saved, grouping.default_choices()
+        # On a tab's first run, Streamlit does not put a widget's value in the URL.
+        st.query_params.update(
+            {key: str(saved[key]) for key in grouping.KEYS if saved[key] != usual.get(key)}
+        )
+    # Until the sidebar is drawn again, any click during the load sends its old values back.
+    own.update(own.get("opening_with", {}))
+
+
+def _data_key(request: Request) -> str:
+    """The name that a data set's settings are saved under, however its path was typed."""
+    if request.data != DEMO and (access().restricted or not repository_name(request.data)):
+        with contextlib.suppress(InputError, OSError, RuntimeError):  # Loading reports these.
+            return printable(str(access().locate(request.data).resolve()))
+    return request.data

@@ -1,0 +1,176 @@
+"""Set a study up: choose the models, see how long they will take, and start."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import streamlit as st
+
+from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.jobs import Job
+from templateleak_core._runtime.progress import Progress
+from templateleak_core.experiments.settings import (
+    MAX_DRAWS,
+    MAX_RUNS,
+    MIN_DRAWS,
+    MIN_RUNS,
+    Studying,
+)
+from templateleak_core.experiments.study.design import Design, design_each
+from templateleak_core.experiments.study.job import runs_left, study_job
+from templateleak_core.experiments.study.result import Finding
+from templateleak_core.experiments.study.timing import time_each
+from templateleak_core.experiments.training.learner import BLANK_DETECTORS, Learner
+from templateleak_core.leakage.auditor import Auditor
+from templateleak_core.leakage.settings import Settings
+from templateleak_core.reports.charts import study_charts
+from templateleak_core.reports.sentences import study_text, training_text
+from templateleak_core.scoring.extraction.schema import (
+    find_schema,
+    is_for_extraction,
+    is_for_titles,
+)
+from templateleak_core.ui.dashboard import display, state, text
+from templateleak_core.ui.dashboard.job_panel import show_job
+from templateleak_core.ui.dashboard.training_controls import (
+    MODEL_HELP,
+    chosen_learners,
+    model_label,
+    recipe_controls,
+    suggested_encoders,
+)
+from templateleak_core.ui.dashboard.work import cancellable, reported, show_report
+
+# MERGED: A data set's studies: those under way, and what the finished ones found.
+
+
+def show_unfinished(jobs: Sequence[Job]) -> None:
+    for job in jobs:
+        name = _name(job, job.spec.title)
+        if job.status().state == "done":
+            text.callout(
+                f"{name}: its saved result is damaged. Remove it, and study again.", "error"
+            )
+            _remove_button(job)
+        else:
+            show_job(job, name, partial(_remove_button, job))
+    show_report("jobs")
+
+
+def show_findings(found: Mapping[Job, Finding]) -> None:
+    findings = list(found.values())
+    for experiment, own in reversed(study_text.by_experiment(findings).items()):
+        text.section(study_text.TITLES[experiment], study_text.ABOUT[experiment])
+        figures = study_charts.figures(own)
+        for column, (about, figure) in zip(
+            st.columns(2, gap="medium"), figures.items(), strict=True
+        ):
+            with column:
+                display.chart(figure, f"{experiment}_{about}", about)
+        display.table(study_text.model_table(own))
+        text.paragraph(study_text.READING[experiment], "small")
+        for warning in dict.fromkeys(warning for one in own for warning in one.warnings):
+            text.callout(warning, "warning")
+        with st.expander("Every run", key=f"runs_{experiment}"):
+            display.table(study_text.run_table(own))
+    text.paragraph(study_text.method(findings), "small")
+    with st.container(horizontal=True):
+        display.csv_button("Every run", "study.csv", partial(study_text.exact_table, findings))
+        with st.popover("Remove a result", icon=":material/delete:"):
+            for job, finding in found.items():
+                with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+                    text.paragraph(_name(job, finding.model))
+                    _remove_button(job)
+
+
+def _name(job: Job, model: str) -> str:
+    return f"{model}: {study_text.TITLES[job.spec.inputs['experiment']].lower()}"
+
+
+def _remove_button(job: Job) -> None:
+    remove = reported("jobs")(job.remove)
+    st.button("Remove", f"remove_{job.folder.name}", "Deletes its runs for good.", on_click=remove)
+
+
+_Request = tuple[Settings, Studying, tuple[str, ...], tuple[Learner, ...]]
+_Plan = tuple[list[Design], list[str], str]
+"""The experiments, why any were left out, and the estimate: none if nothing is left to train."""
+
+
+def set_up(auditor: Auditor) -> None:
+    dataset = auditor.dataset
+    if is_for_titles(dataset):
+        text.paragraph("For titles, compare cross-validation by document and by template.")
+        st.page_link("pages/titles.py", label="Open Titles", icon=":material/toc:")
+        return
+    extractors = suggested_encoders() if find_schema(dataset) else []
+    detectors = list(BLANK_DETECTORS) if dataset.has_boxes and dataset.has_pictures else []
+    if not find_schema(dataset) and not detectors:
+        text.paragraph("Training takes labelled words or fields, or else boxes with page images.")
+        return
+    offered = [*extractors, *detectors] if is_for_extraction(dataset) else [*detectors, *extractors]
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        models = st.multiselect(
+            model_label(),
+            offered,
+            offered[:1],
+            accept_new_options=True,
+            help=MODEL_HELP,
+            key=f"studied_{dataset.fingerprint}",
+        )
+        recipe_controls()
+        with st.popover("Experiments", icon=":material/science:"):
+            experiments = [
+                name for name, title in study_text.TITLES.items() if st.checkbox(title, True)
+            ]
+            runs = st.slider("Runs on each kind of split", MIN_RUNS, MAX_RUNS, MAX_RUNS)
+            draws = st.number_input("Draws of templates", MIN_DRAWS, MAX_DRAWS)
+    try:
+        if not experiments:
+            raise InputError("Choose an experiment first.")
+        learners = tuple(chosen_learners(models))
+        _offer(auditor, (state.settings(), Studying(runs, draws), tuple(experiments), learners))
+    except InputError as error:
+        st.session_state.pop("timing", None)
+        text.callout(str(error), "error" if models and experiments else "note")
+    show_report("study")
+
+
+def _offer(auditor: Auditor, request: _Request) -> None:
+    """Nothing is downloaded or trained until a button is pressed."""
+    key, plans = (
+        (auditor.dataset.fingerprint, request),
+        st.session_state.setdefault("study_plans", {}),
+    )
+    if key not in plans and st.session_state.get("timing") == key:
+        if (plan := cancellable("timing", key, partial(_plan, auditor, request))) is None:
+            return
+        plans[key] = plan
+    if key not in plans:
+        ask = partial(state.choose, timing=key)
+        st.button("Estimate the time", type="primary", icon=":material/timer:", on_click=ask)
+        return
+    designs, skipped, estimate = plans[key]
+
+    @reported("study")
+    def start() -> None:
+        for design in designs:
+            for learner in request[-1]:
+                study_job(auditor.dataset, design, learner).start()
+        plans.clear()
+        state.choose(timing=None, planning=False)
+
+    for reason in skipped:
+        text.callout(reason, "warning")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.button("Start", type="primary", icon=":material/play_arrow:", on_click=start)
+        text.paragraph(estimate or "These runs have all been done.", "name")
+    st.caption("It runs in the background, so you can leave. If it is stopped, it can resume.")
+
+
+def _plan(auditor: Auditor, request: _Request, progress: Progress) -> _Plan:
+    settings, studying, experiments, learners = request
+    dataset = auditor.dataset
+    designs, skipped = design_each(auditor, settings, studying, experiments, progress)
+    left = {own: runs for own in learners if (runs := runs_left(dataset, designs, own))}
+    paces = time_each(dataset, left, True, lambda status: progress(status.step, 0.5))
+    return designs, skipped, training_text.time_estimate(left, paces) if left else ""

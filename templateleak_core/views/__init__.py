@@ -1,1 +1,0 @@
-"""Results as sentences, tables, charts and pictures, with no knowledge of the dashboard."""

@@ -1,1 +1,0 @@
-"""A page's words and their places: from its annotations, its text layer, or OCR."""

@@ -1,1 +1,0 @@
-"""Everything that TemplateLeak writes for itself: caches, uploads and saved work."""

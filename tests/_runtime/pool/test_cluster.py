@@ -1,0 +1,65 @@
+import json
+
+import pytest
+
+from templateleak_core import InputError, audit, load
+from templateleak_core._runtime.pool.executor import executor, scheduled_on
+from templateleak_core._runtime.pool.work import SECONDS_VARIABLE, Failure, FileWork
+from templateleak_core.datasets.loading.load import plan
+from tests._runtime.pool import troubles
+from tests._runtime.pool.dask_cluster import dask_cluster
+from tests.datasets.formats.writers import write_pdfs
+
+
+@pytest.fixture(scope="module")
+def address(tmp_path_factory):
+    with dask_cluster(tmp_path_factory.mktemp("dask")) as (address, _, _):
+        yield address
+
+
+def test_a_worker_that_is_killed_mid_run_changes_nothing(demo, demo_folder, tmp_path):
+    with dask_cluster(tmp_path) as (address, _, workers), scheduled_on(address):
+
+        def progress(step, fraction):
+            if step.startswith("Reading") and 0.1 < fraction < 0.2:
+                workers[0].kill()
+
+        dataset = plan(demo_folder).load(False, progress)
+        assert [worker.poll() is None for worker in workers] == [False, True]
+    assert dataset.boxes.xywh.tolist() == demo.boxes.xywh.tolist()
+    assert (
+        audit(dataset, signal="layout", cache=False).to_dict()
+        == audit(demo, signal="layout", cache=False).to_dict()
+    )
+
+
+def test_a_crash_or_a_hang_costs_only_its_own_item(address):
+    with scheduled_on(address), executor(FileWork(troubles.misbehave, (), seconds=3)) as work:
+        found = list(work.map(["a", "crash", "b", "hang", "c"]))
+    assert [isinstance(one, Failure) for one in found] == [False, True, False, True, False]
+
+
+def test_a_model_loads_once_on_each_worker(address):
+    with scheduled_on(address), executor(FileWork(troubles.Model(), (), 1, heavy=True)) as model:
+        assert len(set(model.map(range(1, 60)))) in (1, 2)
+
+
+def test_images_hash_as_they_do_here(address, demo_folder, run):
+    words = "audit", demo_folder / "valid", "--signal", "image", "--json", "--no-cache"
+    there, here = (json.loads(run(*words, *own)[1]) for own in (["--scheduler", address], []))
+    assert there == here
+    assert here["clusters"]["count"] > 10
+
+
+def test_a_cluster_with_no_worker_or_no_scheduler_is_reported(tmp_path, monkeypatch):
+    write_pdfs(tmp_path / "set")
+    monkeypatch.setenv(SECONDS_VARIABLE, "1")
+    with dask_cluster(tmp_path, 0) as (address, scheduler, _):
+        with pytest.raises(InputError, match="has had no worker"):
+            load(tmp_path / "set", scheduler=address)
+        with scheduled_on(address), executor(FileWork(str, ())) as work:
+            scheduler.kill()
+            with pytest.raises(InputError, match="dropped the work"):
+                list(work.map([1]))
+    with pytest.raises(InputError, match="no Dask scheduler answers"):
+        load(tmp_path / "set", scheduler="nothing://")

@@ -1,0 +1,112 @@
+"""The experiments' splits, and their arithmetic, with no training."""
+
+import numpy as np
+import pytest
+
+from templateleak_core import InputError, audit, load
+from templateleak_core._runtime.progress import silent
+from templateleak_core.experiments.settings import EXPERIMENTS, Studying
+from templateleak_core.experiments.study import measuring
+from templateleak_core.experiments.study.design import design_each, draw_templates
+from templateleak_core.experiments.study.measuring import Measuring
+from templateleak_core.leakage.auditor import Auditor
+from templateleak_core.scoring.extraction.task import EXTRACTION
+from templateleak_core.scoring.predictions.raw import Extracted, RawExtractions, made_here
+from tests.scoring.extraction.cases import SHOPS, write_receipts, write_shops
+
+
+def designs_of(folder):
+    dataset = load(folder)
+    settings = audit(dataset, signal="business").settings
+    return dataset, *design_each(Auditor(dataset), settings, Studying(), EXPERIMENTS, silent)
+
+
+@pytest.fixture
+def shops(tmp_path):
+    write_shops(tmp_path)
+    dataset, designs, _ = designs_of(tmp_path)
+    return dataset, *designs
+
+
+def companies(dataset, pages):
+    return set(dataset.fields["company"].iloc[pages])
+
+
+def test_only_the_official_arm_shares_templates_with_its_test(shops):
+    dataset, design, _ = shops
+    assert len({tuple(run.valid) for run in design.runs}) == 8
+    for run in design.runs:
+        assert sorted(run.train + run.valid + run.test) == list(range(len(dataset)))
+        shared = companies(dataset, run.train + run.valid) & companies(dataset, run.test)
+        assert len(shared) == (6 if run.arm == "official" else 0)
+
+
+def test_a_draws_arms_differ_only_in_as_many_whole_templates(shops):
+    dataset, _, design = shops
+    assert len(design.draws) == 3
+    for draw, seen, unseen in zip(design.draws, design.runs[::2], design.runs[1::2], strict=True):
+        assert (seen.test, seen.valid, seen.seed) == (unseen.test, unseen.valid, unseen.seed)
+        own, control = (
+            np.setdiff1d(seen.train, unseen.train),
+            np.setdiff1d(unseen.train, seen.train),
+        )
+        assert len(own) == len(control) == draw.documents <= 20 / 2
+        assert companies(dataset, own) == companies(dataset, draw.pages)
+        assert not companies(dataset, own) & companies(dataset, unseen.train + unseen.valid)
+        assert not companies(dataset, control) & companies(dataset, seen.train + seen.test)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_drawn_and_control_documents_are_equally_many(seed):
+    rng = np.random.default_rng(seed)
+    sizes, groups = rng.geometric(0.3, 40), np.arange(40)
+    drawn, control = draw_templates(sizes, groups[:20], groups[20:], rng)
+    assert 0 < sizes[drawn].sum() == sizes[control].sum() <= sizes[20:].sum() / 2
+    assert max(drawn) < 20 <= min(control) and len(set(control)) == len(control)
+
+
+def test_the_effect_is_what_memory_earns_and_nothing_else(shops):
+    dataset, resampled, withheld = shops
+
+    def effect(design, knows):
+        def answers(run):
+            pages = [
+                Extracted(fields={k: [v] for k, v in dataset.fields.iloc[page].items()})
+                if knows(run, page)
+                else Extracted()
+                for page in run.test
+            ]
+            return RawExtractions(*made_here(len(pages)), pages)
+
+        return Measuring(
+            dataset, design, EXTRACTION, {r.name: answers(r) for r in design.runs}
+        ).effect()
+
+    def remembers(run, page):
+        return companies(dataset, [page]) <= companies(dataset, run.train + run.valid)
+
+    assert effect(withheld, remembers).value == 1
+    assert effect(withheld, lambda run, _: run.arm == "with").value == 0
+    assert effect(resampled, remembers).value == pytest.approx(2 * 6 / (6 + 14))
+
+
+def test_an_experiment_that_the_data_forbids_is_left_out_with_its_reason(tmp_path):
+    write_receipts(tmp_path / "apart", train=SHOPS[:14], test=SHOPS[14:])
+    _, designs, (reason,) = designs_of(tmp_path / "apart")
+    assert len(designs) == 1 and "no overlap page" in reason
+    write_receipts(tmp_path / "one", train=SHOPS)
+    with pytest.raises(InputError, match="needs a training and a test split"):
+        designs_of(tmp_path / "one")
+
+
+@pytest.mark.parametrize(("between_runs", "between_groups"), [(1, 0.3), (0.05, 1), (0.4, 1)])
+def test_the_interval_covers_whichever_noise_dominates(between_runs, between_groups, monkeypatch):
+    monkeypatch.setattr(measuring, "RESAMPLES", 60)
+    rng, covered = np.random.default_rng(0), 0
+    for seed in range(300):
+        table = rng.normal(0, between_runs, (3, 1)) + rng.normal(0, between_groups, 20)
+        found = measuring.mean_with_interval(
+            lambda weights, table=table: table @ weights / weights.sum(), np.arange(20), 20, seed
+        )
+        covered += found.low <= 0 <= found.high
+    assert 0.9 <= covered / 300 <= 0.99
