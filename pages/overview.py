@@ -3,7 +3,7 @@
 import streamlit as st
 
 from templateleak_core._runtime.phrases import counted
-from templateleak_core.leakage.catalogue import affected_pages, find_clusters, telling_pair
+from templateleak_core.leakage.catalogue import affected_pages, find_clusters, most_similar_pair
 from templateleak_core.reports.pictures import galleries
 from templateleak_core.reports.pictures.pair import PairView
 from templateleak_core.reports.sentences import audit_text, score_text
@@ -52,7 +52,7 @@ ranked, affected = find_clusters(result), affected_pages(result)
 leaks = ranked[result.shared_clusters[ranked]]
 if len(leaks):
     members = result.clusters.members(int(leaks[0]))
-    view = PairView(result, *telling_pair(result, members))
+    view = PairView(result, *most_similar_pair(result, members))
     text.section(
         f"The worst leak: one template on {counted(len(members), 'page')}, "
         f"{affected[leaks[0]]:,} of them in the overlap",

@@ -77,7 +77,7 @@ def cluster_table(result: Audit, chosen: Ints) -> pd.DataFrame:
     return table.iloc[chosen]
 
 
-def telling_pair(result: Audit, members: Ints, page: int | None = None) -> tuple[int, int]:
+def most_similar_pair(result: Audit, members: Ints, page: int | None = None) -> tuple[int, int]:
     """The two pages that best show a cluster: a reference page and its closest target twin.
 
     Given a page, that page and its own closest match in the cluster.

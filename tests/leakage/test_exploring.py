@@ -5,7 +5,7 @@ from templateleak_core import audit, load
 from templateleak_core._runtime.progress import silent
 from templateleak_core.leakage import sensitivity
 from templateleak_core.leakage.auditor import Auditor
-from templateleak_core.leakage.catalogue import cluster_table, find_clusters, telling_pair
+from templateleak_core.leakage.catalogue import cluster_table, find_clusters, most_similar_pair
 from templateleak_core.similarity.signals import layout
 from tests.builders import form, write_coco
 
@@ -42,7 +42,7 @@ def test_a_clusters_row_and_its_best_pair(result):
     row = cluster_table(result, find_clusters(result)).iloc[0]
     assert (row["pages"], row["overlap_pages"], row["pages_in_train"]) == (3, 2, 1)
     assert row["weakest_link"] == 8 / 9
-    pair = telling_pair(result, result.clusters.members(row["cluster"]))
+    pair = most_similar_pair(result, result.clusters.members(row["cluster"]))
     assert list(map(result.dataset.page_name, pair)) == ["loose", "loose-a"]
 
 

@@ -5,7 +5,7 @@ from itertools import accumulate
 import numpy as np
 import pandas as pd
 
-from templateleak_core.leakage.catalogue import find_clusters, telling_pair
+from templateleak_core.leakage.catalogue import find_clusters, most_similar_pair
 from templateleak_core.leakage.result import Audit
 from templateleak_core.reports import palette
 from templateleak_core.reports.html.first_page import basis
@@ -29,7 +29,9 @@ def twin_pairs(result: Audit) -> list[tuple[int, int]]:
         return []
     ranked, images = find_clusters(result), result.dataset.page_table["image"].to_numpy()
     leaking = ranked[result.shared_clusters[ranked]][:_CANDIDATES]
-    pairs = [telling_pair(result, result.clusters.members(int(cluster))) for cluster in leaking]
+    pairs = [
+        most_similar_pair(result, result.clusters.members(int(cluster))) for cluster in leaking
+    ]
     repeats = pd.Series(result.dataset.page_documents[[page for _, page in pairs]]).duplicated()
     sparse = [0 < result.dataset.box_counts[page] < _TELLING_BOXES for _, page in pairs]
     unpictured = [(images[list(pair)] < 0).any() for pair in pairs]

@@ -8,7 +8,7 @@ import numpy as np
 from templateleak_core._runtime.arrays import Ints
 from templateleak_core._runtime.phrases import counted
 from templateleak_core.datasets.dataset import Dataset
-from templateleak_core.leakage.catalogue import telling_pair
+from templateleak_core.leakage.catalogue import most_similar_pair
 from templateleak_core.leakage.result import Audit
 from templateleak_core.reports import palette
 from templateleak_core.reports.pictures import drawing
@@ -71,7 +71,7 @@ def cluster_card(
     """If private, it has boxes alone, and no name."""
     dataset, pages = result.dataset, result.clusters.members(cluster)
     members, unit = pages[result.units[pages]], result.signal.unit
-    background, page = telling_pair(result, members)
+    background, page = most_similar_pair(result, members)
     layers, legend = [], []
     if not private:
         # Images can be missing for one split alone, so another member may stand in.
@@ -87,7 +87,7 @@ def cluster_card(
         if result.signal.robust:
             layers += (
                 drawing.moved(
-                    result.signal.lay_on(dataset, background, own),
+                    result.signal.align(dataset, background, own),
                     [drawing.boxes(dataset.page_boxes(own), pen)],
                 )
                 for own in spread.tolist()

@@ -45,7 +45,7 @@ class PairView:
         comparison = result.signal.compare(dataset, result.settings.grouping, first, second)
         self._comparison = comparison
         self._names = [unit_name(result, page) for page in (first, second)]
-        self._transform = result.signal.lay_on(dataset, first, second)
+        self._transform = result.signal.align(dataset, first, second)
         self.similarity = comparison.similarity
         self._first, self._second = (
             _Side(
@@ -204,7 +204,7 @@ def blind_pair(dataset: Dataset, grouping: Grouping, pages: tuple[int, int], tur
         found = signal.compare(dataset, grouping, left, right)
         names = "Document A", "Document B"
         return outlines.side_by_side(found.first.outline, found.second.outline, names, marked=False)
-    move = drawing.matrix(signal.lay_on(dataset, left, right))
+    move = drawing.matrix(signal.align(dataset, left, right))
 
     def pane(page: int, pen: Pen, name: str, style: str = "") -> str:
         layers = drawing.picture(dataset, page, drawing.LARGE) or drawing.wording(dataset, page)

@@ -28,7 +28,7 @@ _VOTERS, _BALLOTS, _CELLS = 40, 1024, 64
 
 
 @kernel
-def align(
+def align_boxes(
     first: Floats,
     first_classes: Ints,
     second: Floats,

@@ -11,7 +11,7 @@ from templateleak_core._runtime.compiled import kernel, map_threads
 from templateleak_core._runtime.phrases import counted
 from templateleak_core._runtime.progress import Progress
 from templateleak_core.datasets.dataset import Dataset
-from templateleak_core.similarity.matching.alignment import Map, align, flush_sides
+from templateleak_core.similarity.matching.alignment import Map, align_boxes, flush_sides
 from templateleak_core.similarity.matching.candidates import Index
 from templateleak_core.similarity.matching.landmarks import landmarks, shared_landmarks
 from templateleak_core.similarity.settings import Grouping
@@ -198,7 +198,7 @@ def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Co
     )
 
 
-def lay_on(dataset: Dataset, first: int, second: int) -> Floats | None:
+def align(dataset: Dataset, first: int, second: int) -> Floats | None:
     transform, paired, _ = Geometry.of(dataset).laid_on(first, second)
     return transform if paired.sum() > max(TOO_FEW, len(paired) / 4) else None
 
@@ -216,7 +216,7 @@ def _align(
     keys: Ints,
     anchors: Ints,
 ) -> tuple[float, Map, Ints, float]:
-    """What `align` finds, and the similarity that this gives, if the boxes are enough."""
+    """What `align_boxes` finds, and the similarity that this gives, if the boxes are enough."""
     seeds = np.empty((_SEEDS, 2), np.int64)
     i, j = slice(key_offsets[a], key_offsets[a + 1]), slice(key_offsets[b], key_offsets[b + 1])
     count = shared_landmarks(keys[i], anchors[i], keys[j], anchors[j], seeds)
@@ -224,7 +224,7 @@ def _align(
     # Scans of about one size differ in their margins, and others in their resolution.
     ratio, stretch = sizes[a, 0] / sizes[b, 0], sizes[b, 1] / sizes[a, 1]
     scale = ratio if 0.8 < ratio < 1.25 else 1.0
-    found, partners, credits = align(
+    found, partners, credits = align_boxes(
         boxes[i], classes[i], boxes[j], classes[j], seeds[:count], stretch, scale
     )
     own, other, flush = weights[i], weights[j], flush_sides(boxes[i], boxes[j], partners, found)
@@ -284,5 +284,5 @@ SIGNAL = searched_signal(
     "with what is filled in, as on receipts, and pages with fewer than five boxes",
     lacks=lambda dataset: None if len(dataset.boxes.classes) else "boxes",
     compare=compare,
-    lay_on=lay_on,
+    align=align,
 )

@@ -86,7 +86,7 @@ class Signal:
     """
     seconds: Callable[[Dataset, Grouping, float], float] = lambda dataset, grouping, floor: 0.0
     """Roughly how long matching down to a floor takes on two cores. 0 if it is surely quick."""
-    lay_on: Callable[[Dataset, int, int], Floats | None] = lambda dataset, first, second: None
+    align: Callable[[Dataset, int, int], Floats | None] = lambda dataset, first, second: None
     """A 3 × 3 map from fractions of the second page to the first's, if it has to be moved."""
     pages: str = "annotated {}"
     """What the pages that it can compare are called, around a phrase such as "test pages"."""

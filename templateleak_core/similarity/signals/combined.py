@@ -301,13 +301,13 @@ def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Co
     )
 
 
-def lay_on(dataset: Dataset, first: int, second: int) -> Floats | None:
+def align(dataset: Dataset, first: int, second: int) -> Floats | None:
     """As the words lie, or else as a copy does, or else as the boxes do."""
     parts = parts_of(dataset)
     ways = (
-        (parts.wording, wording.lay_on),
-        (parts.pictures, image.lay_on),
-        (parts.boxes, aligned.lay_on),
+        (parts.wording, wording.align),
+        (parts.pictures, image.align),
+        (parts.boxes, aligned.align),
     )
     maps = (way(dataset, first, second) for part, way in ways if part)
     return next((found for found in maps if found is not None), None)
@@ -330,7 +330,7 @@ SIGNAL = Signal(
     compare=compare,
     sweep=(0.6, 0.7, 0.9, 0.95),
     prepare=prepare,
-    lay_on=lay_on,
+    align=align,
     pages="{}",
     robust=True,
     left_out=left_out,

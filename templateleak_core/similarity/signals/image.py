@@ -98,7 +98,7 @@ def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Co
     )
 
 
-def lay_on(dataset: Dataset, first: int, second: int) -> Floats | None:
+def align(dataset: Dataset, first: int, second: int) -> Floats | None:
     """None unless the two are copies."""
     similarity, view, flip = _best_flip(dataset, first, second)
     across, down = flip & 1, flip >> 1
@@ -224,5 +224,5 @@ SIGNAL = searched_signal(
     "tilted or turned, and two scans of one form",
     lacks=lambda dataset: None if dataset.has_pictures else "page images, or PDFs",
     compare=compare,
-    lay_on=lay_on,
+    align=align,
 )

@@ -232,7 +232,7 @@ def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Co
     return Comparison(similarity, reason, sides[0], sides[1], phrases[0])
 
 
-def lay_on(dataset: Dataset, first: int, second: int) -> Floats | None:
+def align(dataset: Dataset, first: int, second: int) -> Floats | None:
     """The affine map that lays most anchors on their partners. A table's growth moves the rest."""
     own, table = FixedWording.of(dataset), word_table(dataset)
     pairs = zip((first, second), own.anchors(first, second), strict=True)
@@ -405,7 +405,7 @@ SIGNAL = searched_signal(
     "share only their letterhead",
     lacks=lambda dataset: None if can_have_words(dataset) else "boxes with text, or page images",
     compare=compare,
-    lay_on=lay_on,
+    align=align,
     missed=missed,
     reads_words=True,
 )

@@ -5,7 +5,7 @@ import streamlit as st
 
 from templateleak_core._runtime.arrays import Ints
 from templateleak_core._runtime.phrases import counted
-from templateleak_core.leakage.catalogue import telling_pair
+from templateleak_core.leakage.catalogue import most_similar_pair
 from templateleak_core.leakage.result import Audit
 from templateleak_core.reports.pictures import drawing, galleries
 from templateleak_core.reports.pictures.pair import PairView
@@ -32,7 +32,7 @@ def show_cluster(result: Audit, page: int) -> None:
     show_corrections(result)
     beside = linked_page(result, "beside")
     if result.unit_counts[cluster] > 1 or beside is not None:
-        pair = telling_pair(result, members, page) if beside is None else (beside, page)
+        pair = most_similar_pair(result, members, page) if beside is None else (beside, page)
         _compare(result, cluster, members[result.units[members]], pair)
 
     left, right = st.columns([1, 2], gap="medium")

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import streamlit as st
 
-from templateleak_core.leakage.catalogue import nearest_cluster, telling_pair
+from templateleak_core.leakage.catalogue import most_similar_pair, nearest_cluster
 from templateleak_core.leakage.corrections import correct, withdraw
 from templateleak_core.leakage.result import Audit
 from templateleak_core.reports.pictures import galleries
@@ -69,7 +69,7 @@ def merge_picker(result: Audit, page: int) -> None:
         st.caption("That is this cluster.")
         return
     if number != clusters.labels[other]:
-        own, other = page, telling_pair(result, np.flatnonzero(clusters.labels == number))[1]
+        own, other = page, most_similar_pair(result, np.flatnonzero(clusters.labels == number))[1]
     pair = galleries.gallery([PairView(result, other, own).card()])
     display.open_pages(display.pictures(pair, "merge_preview"))
     _merge_button(result, f"Merge with cluster {number}", own, other)

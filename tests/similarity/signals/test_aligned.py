@@ -63,7 +63,7 @@ def test_the_overlay_puts_each_box_on_its_partner(tmp_path):
     )
     centres = [b[:, :2] + b[:, 2:] / 2 for b in map(result.dataset.page_boxes, (0, 1))]
     for first, second in ((0, 1), (1, 0)):
-        transform = result.signal.lay_on(result.dataset, first, second)
+        transform = result.signal.align(result.dataset, first, second)
         laid = centres[second] @ transform[:2, :2].T + transform[:2, 2]
         assert np.linalg.norm(laid[:, None] - centres[first], axis=2).min(axis=1).max() < 0.005
 

@@ -62,7 +62,7 @@ def test_a_flipped_copy_is_shown_flipped_back(tmp_path):
         signal="image",
     )
     assert "left to right" in result.signal.compare(dataset, result.settings.grouping, 0, 1).reason
-    assert (result.signal.lay_on(dataset, 0, 1) @ [0.1, 0.3, 1]) == pytest.approx([0.9, 0.3, 1])
+    assert (result.signal.align(dataset, 0, 1) @ [0.1, 0.3, 1]) == pytest.approx([0.9, 0.3, 1])
 
 
 def test_images_inside_parquet_with_a_damaged_one(tmp_path):

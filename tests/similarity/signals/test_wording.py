@@ -110,5 +110,5 @@ def test_a_pair_marks_the_fixed_words_and_lays_them_on_each_other(tmp_path):
     shared = set(" ".join(comparison.texts).split())
     assert shared <= fixed and len(shared) > 0.9 * len(fixed)
     own, other = (side.shared_words[0, :2] for side in (comparison.first, comparison.second))
-    assert (result.signal.lay_on(dataset, 0, 1) @ [*other, 1])[:2] == pytest.approx(own, abs=0.005)
+    assert (result.signal.align(dataset, 0, 1) @ [*other, 1])[:2] == pytest.approx(own, abs=0.005)
     assert PairView(result, 0, 1).side_by_side().count("shared-words") == 2
