@@ -1,10 +1,12 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 CAN_APT := [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null
 APT := apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq
 
-.PHONY: run test lint setup detector extractor browser benchmark screenshots demo-models title-model
+.PHONY: run test quick lint lock setup detector extractor browser benchmark screenshots demo-models title-model
 
 # The dashboard opens even if the extras cannot be installed.
 run: setup  ## Open the dashboard on the demo. ARGS="PATH --port 8600" passes options.
@@ -14,13 +16,22 @@ run: setup  ## Open the dashboard on the demo. ARGS="PATH --port 8600" passes op
 test: $(VENV)/.dev detector extractor browser
 	@# The tests start hundreds of processes, and each would otherwise compile the source.
 	$(BIN)/python -m compileall -q templateleak_core tests
-	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+	$(PYTEST) $(ARGS)
+
+quick: $(VENV)/.dev
+	$(PYTEST) -m "not slow" $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+# Keeps the versions that still fit pyproject.toml. ARGS=--upgrade takes the newest.
+lock:
+	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --group dev --universal \
+		--python-version 3.11 --no-annotate --custom-compile-command "make lock" \
+		--output-file requirements.lock $(ARGS)
 
 benchmark: browser
 	$(BIN)/python -m benchmarks.audit $(ARGS)
@@ -60,22 +71,22 @@ browser: $(VENV)/.dev
 	elif $(CAN_APT); then $(APT) chromium; \
 	else $(BIN)/playwright install chromium; fi
 
-$(VENV)/.installed: pyproject.toml
+$(VENV)/.installed: pyproject.toml requirements.lock
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet "pip>=25.1"
-	$(BIN)/python -m pip install --quiet --editable .
+	$(INSTALL) --editable .
 	@touch $@
 
 $(VENV)/.dev: $(VENV)/.installed
-	$(BIN)/python -m pip install --quiet --group dev
+	$(INSTALL) --group dev
 	@touch $@
 
 $(VENV)/.detector: $(VENV)/.installed
 	@echo "Installing the detector extra. It brings torch, which can be several GB."
-	$(BIN)/python -m pip install --quiet --editable ".[detector]"
+	$(INSTALL) --editable ".[detector]"
 	@touch $@
 
 $(VENV)/.extractor: $(VENV)/.installed
 	@echo "Installing the extractor extra, which brings transformers and torch."
-	$(BIN)/python -m pip install --quiet --editable ".[extractor]"
+	$(INSTALL) --editable ".[extractor]"
 	@touch $@
