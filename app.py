@@ -7,7 +7,7 @@ from templateleak_core.ui.dashboard import shell
 SCREENS = {
     "": [
         st.Page("pages/load.py", title="Load", icon=":material/folder_open:"),
-        # A default screen has no address of its own, so a stand-in leaves /overview linkable.
+        # A default screen has no address of its own, so a redirect keeps /overview linkable.
         st.Page(shell.go_to_start, title="TemplateLeak", default=True, visibility="hidden"),
     ],
     "Explore": [

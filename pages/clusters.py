@@ -1,4 +1,6 @@
-"""A gallery of clusters. With `?page=N`, the cluster that holds that page."""
+"""The Clusters screen: a gallery of clusters, or with `?page=N` the one that holds that page."""
+
+from functools import partial
 
 import streamlit as st
 
@@ -52,7 +54,7 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
         persist_state="session",
     )
     classes = st.multiselect(
-        "Has boxes of",
+        "Has boxes of class",
         dataset.classes,
         key=f"of_{scope}",
         placeholder="Any class",
@@ -62,29 +64,27 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     singles = st.toggle(
         f"Single {unit}s",
         key="singles",
-        help=f"Also show clusters of one {unit}. A search always does.",
+        help=f"Also show clusters of one {unit}. A search always shows them.",
         persist_state="session",
     )
 
-found = find_clusters(
+clusters = find_clusters(
     result, ranking, splits=splits, classes=classes, search=search, singles=singles or bool(search)
 )
-if not len(found):
+if not len(clusters):
     text.callout(
-        f"No cluster fits. Clear a filter, show single {unit}s, or lower τ in the sidebar."
+        f"No cluster matches. Clear a filter, show single {unit}s, or lower τ in the sidebar."
     )
     st.stop()
 
 with st.container(horizontal=True, vertical_alignment="center"):
-    listing = hash(
-        (scope, result.settings, ranking, tuple(splits), tuple(classes), search, singles)
-    )
-    number = st.pagination(
-        -(-len(found) // PER_SCREEN), key=f"at_{listing}", persist_state="session"
-    )
+    filters = ranking, tuple(splits), tuple(classes), search, singles
+    key = f"at_{hash((scope, result.settings, *filters))}"  # Another list starts at its top.
+    number = st.pagination(-(-len(clusters) // PER_SCREEN), key=key, persist_state="session")
     start = (number - 1) * PER_SCREEN
-    shown = found[start : start + PER_SCREEN]
-    st.caption(f"{start + 1:,}–{start + len(shown):,} of {counted(len(found), 'cluster')}")
-    display.csv_button("These clusters", "clusters.csv", lambda: cluster_table(result, found))
-    display.csv_button("All pages", "pages.csv", result.pages)
+    shown = clusters[start : start + PER_SCREEN]
+    st.caption(f"{start + 1:,}–{start + len(shown):,} of {counted(len(clusters), 'cluster')}")
+    make_table = partial(cluster_table, result, clusters)
+    display.csv_button("These clusters (CSV)", "clusters.csv", make_table)
+    display.csv_button("All pages (CSV)", "pages.csv", result.pages)
 display.open_pages(display.pictures(galleries.cluster_gallery(result, shown), "gallery"))

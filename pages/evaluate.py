@@ -1,4 +1,4 @@
-"""What the overlap does to a model's score."""
+"""The Evaluate screen: what the overlap does to a model's score."""
 
 import streamlit as st
 
@@ -8,26 +8,23 @@ from templateleak_core.reports.charts import score_charts
 from templateleak_core.reports.sentences import audit_text, score_text
 from templateleak_core.reports.tables import score_tables
 from templateleak_core.scoring.settings import SCORERS
-from templateleak_core.ui.dashboard import display, scores, session, shell, state, text
+from templateleak_core.ui.dashboard import display, session, shell, state, text
 from templateleak_core.ui.dashboard.add_model import add_model, start_demo_baseline
 from templateleak_core.ui.dashboard.corrections import show_corrections
 from templateleak_core.ui.dashboard.job_panel import show_unscored
-from templateleak_core.ui.dashboard.score_details import (
-    choose_task,
-    scoring_options,
-    show_details,
-)
+from templateleak_core.ui.dashboard.score_details import choose_task, scoring_options, show_details
+from templateleak_core.ui.dashboard.scores import finish_intervals, score_models
 
 shell.enter(__file__)
 _, audit = session.audited()
 start_demo_baseline(Roster(audit.dataset, audit.settings))
-found = scores.gather()
-if found is None:
+scores = score_models()
+if scores is None:
     if st.session_state.scorer != SCORERS[0]:
         st.button("Use the fast scorer", on_click=lambda: state.choose(scorer=SCORERS[0]))
     st.stop()
 
-result, task = found.evaluation, found.task
+result, task = scores.evaluation, scores.task
 if result is None:
     if audit.roles:
         text.lead(
@@ -42,14 +39,15 @@ if result is None:
             "Without a second split there is no overlap, so it gets one score and no gap.",
         )
         session.link_to_load("Set the splits")
-    choose_task(found)
-    show_unscored(found)
+    choose_task(scores)
+    show_unscored(scores)
     with st.container(border=True):
-        add_model(found.roster, task)
+        add_model(scores.roster, task)
     st.stop()
 
 models = {model.name: model for model in result.models}
 model = models.get(st.session_state.model, result.lead)
+prediction_warnings = model.scored.predictions.warnings
 text.lead(
     score_text.headline(result, model),
     baseline_of(task).about if model.baseline else task.explanation,
@@ -60,16 +58,15 @@ with st.container(horizontal=True, vertical_alignment="center"):
     st.selectbox("Model", list(models), label_visibility="collapsed", width=280, **picked)
     st.toggle("Add a model", key="adding")
     st.space("stretch")
-    choose_task(found)
+    choose_task(scores)
     if task.has_confidence:
         scoring_options()
 with st.container():  # Always there, so that what follows keeps its place.
     if st.session_state.adding:
         with st.container(border=True):
-            add_model(found.roster, task)
-    show_unscored(found)
-    for warning in model.scored.predictions.warnings:
-        text.callout(warning, "warning")
+            add_model(scores.roster, task)
+    show_unscored(scores)
+    text.warnings(*prediction_warnings)
 
 text.answer_cards(score_text.answers(result, model))
 left, right = st.columns(2, gap="medium")
@@ -87,14 +84,12 @@ display.table(score_tables.slice_table(model))
 with st.container():
     notes = (score_text.empty_pages(model), score_text.resampling(result))
     text.paragraph(" ".join(notes), "small")
-    for warning in (*result.warnings, *model.warnings):
-        if warning not in model.scored.predictions.warnings:
-            text.callout(warning, "warning")
+    warnings = (*result.warnings, *model.warnings)
+    text.warnings(*(warning for warning in warnings if warning not in prediction_warnings))
     if shared := score_text.shared_classes(model):
         text.callout(shared)
-    if blind_spot := audit_text.blind_spot(audit):
-        text.callout(blind_spot, "warning")
-display.csv_button("Every model's table", "scores.csv", result.table)
+    text.warnings(audit_text.blind_spot(audit))
+display.csv_button("Every model's scores (CSV)", "scores.csv", result.table)
 
-show_details(found, result, model)
-scores.finish_intervals(found)
+show_details(scores, result, model)
+finish_intervals(scores)

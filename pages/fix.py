@@ -1,4 +1,4 @@
-"""Remove the leak: what each way costs, and the export."""
+"""The Fix screen: what each way to remove the leak costs, and the export."""
 
 from functools import partial
 
@@ -18,7 +18,7 @@ auditor, result = session.audited()
 
 text.lead(
     audit_text.headline(result),
-    "Three ways to part the templates, and what each costs. The source is never changed.",
+    "Three ways to remove the leak, and what each costs. Your data set is never changed.",
 )
 show_corrections(result)
 cards = st.container()
@@ -36,7 +36,7 @@ if isinstance(plan, str):
 
 with st.container():
     if result.settings.grouping.linkage != "single":
-        text.callout("A fix uses single linkage, since another can part a page from its twin.")
+        text.callout("A fix uses single linkage, since other linkages can separate matching pages.")
     show_warnings(plan)
 left, right = st.columns([3, 2], gap="medium")
 with left:
@@ -48,5 +48,5 @@ if result.dataset.has_boxes:
         text.section("Class balance", "Each class's share of a new split's boxes.")
         display.table(fix_text.class_table(plan))
 
-text.section("Write the data set", "With its images and everything else. It is then audited again.")
+text.section("Export", "Write a full copy with the new splits. It is then audited again.")
 show_export(plan)

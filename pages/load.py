@@ -1,4 +1,4 @@
-"""Choose a data set, and see what was found in it."""
+"""The Load screen: choose a data set, and see what was found in it."""
 
 import streamlit as st
 
@@ -13,7 +13,7 @@ from templateleak_core.ui.dashboard.reading_controls import reading_options, sch
 shell.enter(__file__)
 opened = session.current()
 # A data set with splits to compare needs nothing more from this screen.
-if st.session_state.pop("just_chosen", False) and opened.has_plain_splits:
+if st.session_state.pop("just_chosen", False) and opened.has_standard_splits:
     st.switch_page("pages/overview.py")
 
 if opened.auditor is None:
@@ -36,7 +36,7 @@ text.lead(f"{name} has {audit_text.contents(dataset)}.", origin)
 choose_data()
 roles, reasons = choose_roles(dataset, None, None)
 if roles is None:
-    text.callout(" ".join(reasons), "warning")
+    text.warnings(" ".join(reasons))
     reading_options(needed=True)
     st.page_link("pages/fix.py", label="Or make a split by template", icon=":material/call_split:")
 if st.button("See the audit", type="primary", icon=":material/arrow_forward:"):

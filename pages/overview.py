@@ -1,4 +1,4 @@
-"""The three questions, and the worst leaks as pictures."""
+"""The Overview screen: how much leaks, what that does to a score, and the worst leaks."""
 
 import streamlit as st
 
@@ -8,13 +8,14 @@ from templateleak_core.reports.pictures import galleries
 from templateleak_core.reports.pictures.pair import PairView
 from templateleak_core.reports.sentences import audit_text, score_text
 from templateleak_core.reports.tables import audit_tables
-from templateleak_core.ui.dashboard import display, scores, session, shell, text
+from templateleak_core.ui.dashboard import display, session, shell, text
 from templateleak_core.ui.dashboard.corrections import show_corrections
 from templateleak_core.ui.dashboard.overview import (
     show_breakdown,
     show_omissions,
     show_paper_method,
 )
+from templateleak_core.ui.dashboard.scores import finish_intervals, score_models_quietly
 
 FURTHER_CLUSTERS = 4
 
@@ -30,18 +31,15 @@ text.lead(
 )
 show_omissions(result)
 show_corrections(result)
-found = scores.gather_quietly()
-evaluation = found.evaluation if found else None
+scores = score_models_quietly()
+evaluation = scores.evaluation if scores else None
 text.answer_cards(
     score_text.three_answers(evaluation) if evaluation else audit_text.answers(result)
 )
-if evaluation and (doubts := score_text.doubts(evaluation)):
-    text.callout(doubts, "warning")
-others = [warning for warning in result.warnings if warning not in result.omissions]
-for warning in filter(
-    None, (*others, audit_text.other_leaks(result), audit_text.blind_spot(result))
-):
-    text.callout(warning, "warning")
+if evaluation:
+    text.warnings(score_text.doubts(evaluation))
+text.warnings(*(warning for warning in result.warnings if warning not in result.omissions))
+text.warnings(audit_text.other_leaks(result), audit_text.blind_spot(result))
 if dataset.warnings or result.overlap is None:
     count = len(dataset.warnings)
     session.link_to_load(
@@ -77,5 +75,5 @@ text.section(
     f"{audit_text.tau(result.signal)} {audit_text.Z_AND_P if result.permutation else ''}",
 )
 display.table(audit_tables.outcome_table(result.sweep, evaluation))
-display.csv_button("Every page with its slice", "pages.csv", result.pages)
-scores.finish_intervals(found)
+display.csv_button("Every page with its slice (CSV)", "pages.csv", result.pages)
+finish_intervals(scores)

@@ -1,4 +1,4 @@
-"""Is the overlap more than a random split would give?"""
+"""The Permutation test screen: is the overlap more than a random split would give?"""
 
 import streamlit as st
 
@@ -6,8 +6,9 @@ from templateleak_core._runtime.phrases import counted
 from templateleak_core.reports.charts import permutation_charts
 from templateleak_core.reports.sentences import audit_text, score_text
 from templateleak_core.reports.tables import audit_tables
-from templateleak_core.ui.dashboard import display, scores, session, shell, state, text
+from templateleak_core.ui.dashboard import display, session, shell, state, text
 from templateleak_core.ui.dashboard.corrections import show_corrections
+from templateleak_core.ui.dashboard.scores import finish_intervals, score_models_quietly
 
 shell.enter(__file__)
 _, result = session.audited()
@@ -15,14 +16,13 @@ test, tau = result.permutation, result.settings.tau
 
 text.lead(
     audit_text.against_chance(result),
-    "Whole documents are dealt into the splits at random, again and again, and the overlap is "
-    "measured each time. The grey bars are those random splits."
+    "Whole documents are assigned to the splits at random, many times over, and the overlap "
+    "is measured each time. The grey bars are those random splits."
     if test
     else "",
 )
 show_corrections(result)
-for warning in (*result.omissions, *result.notices):
-    text.callout(warning, "warning")
+text.warnings(*result.omissions, *result.notices)
 if result.overlap is None:
     session.link_to_load("Set the splits, or choose another data set")
     st.stop()
@@ -38,15 +38,14 @@ if test is None:
 with left:
     figure = permutation_charts.null_histogram(test)
     display.chart(figure, "null", "Overlap in random splits, with the observed overlap marked")
-found = scores.gather_quietly()
-evaluation = found.evaluation if found else None
+scores = score_models_quietly()
+evaluation = scores.evaluation if scores else None
 text.callout(score_text.verdict(evaluation) if evaluation else audit_text.verdict_meaning(result))
-if evaluation and (doubts := score_text.doubts(evaluation)):
-    text.callout(doubts, "warning")
-if evaluation is None and result.verdict == "pending":
+if evaluation:
+    text.warnings(score_text.doubts(evaluation))
+elif result.verdict == "pending":
     st.page_link("pages/evaluate.py", label="Score a model", icon=":material/speed:")
-if doubt := audit_text.far_below_chance(result):
-    text.callout(doubt, "warning")
+text.warnings(audit_text.far_below_chance(result))
 if test.skipped:
     text.paragraph(f"Left out: {counted(test.skipped, 'shuffle')} with no test page to compare.")
 
@@ -64,4 +63,4 @@ with left:
 with right:
     display.chart(permutation_charts.p_by_tau(outcomes, tau), "p", "p at each threshold")
 display.table(audit_tables.outcome_table(outcomes, evaluation))
-scores.finish_intervals(found)
+finish_intervals(scores)

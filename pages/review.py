@@ -1,4 +1,4 @@
-"""Validate the threshold: label pairs, or bring groups that are known."""
+"""The Review screen: validate the threshold by labelling pairs, or against known groups."""
 
 from functools import partial
 

@@ -1,4 +1,4 @@
-"""Retrain a model with and without the shared templates, to show what they cause."""
+"""The Study screen: retrain a model with and without the shared templates."""
 
 import streamlit as st
 
@@ -15,22 +15,22 @@ if audit.roles is None or audit.overlap is None:
     st.stop()
 
 jobs = study_jobs(audit.dataset, audit.roles)
-found = findings_of(jobs)
-if found:
-    lead = study_text.leading(list(found.values()))
+findings = findings_of(jobs)
+if findings:
+    lead = study_text.leading(list(findings.values()))
     text.lead(study_text.headline(lead), f"{study_text.certainty(lead)} {lead.task.explanation}")
 else:
     text.lead(
         "Retrain a model to measure what it gains by remembering templates.",
-        "A gap between slices can come from difficulty. Only retraining shows cause.",
+        "Novel pages may simply be harder. Only retraining shows what causes a gap.",
     )
 with st.container():
     if not jobs or st.toggle("Plan another study", key="planning"):
         with st.container(border=True):
             set_up(auditor)
-    show_unfinished([job for job in jobs if job not in found])
-if found:
-    show_findings(found)
+    show_unfinished([job for job in jobs if job not in findings])
+if findings:
+    show_findings(findings)
 else:
     for column, name in zip(st.columns(2, gap="medium"), study_text.TITLES, strict=True):
         with column:

@@ -1,4 +1,4 @@
-"""A PDF's outline beside its pages, and the title detector's cross-validation."""
+"""The Titles screen: a PDF's outline, and the title detector's cross-validation."""
 
 import streamlit as st
 

@@ -1,4 +1,4 @@
-"""See what τ and B do, to choose them by eye."""
+"""The Tune screen: see what τ and B do, to choose them by eye."""
 
 from functools import partial
 
@@ -17,7 +17,8 @@ from templateleak_core.ui.dashboard import display, grouping, session, shell, st
 from templateleak_core.ui.dashboard.corrections import show_corrections
 from templateleak_core.ui.dashboard.work import cancellable
 
-MAP_AT_ONCE_BOXES = 300_000
+# With more boxes, the map of τ and B is slow, so it waits until it is asked for.
+MAX_BOXES_FOR_MAP = 300_000
 
 
 def use_cell() -> None:
@@ -46,8 +47,7 @@ elif dataset.has_boxes:
         "Tune τ and B with layout, the paper's method", on_click=partial(state.choose, **layout)
     )
 show_corrections(result)
-for warning in result.warnings:
-    text.callout(warning, "warning")
+text.warnings(*result.warnings)
 if not len(result.clusters):
     session.link_to_load("Choose another data set")
     st.stop()
@@ -57,28 +57,24 @@ curve_slot, map_slot = st.columns(2, gap="medium") if signal.has_bins else [st.c
 left, right = st.columns(2, gap="medium")
 if result.roles and result.slices:
     with left:
-        text.section("Each page's closest match", "A good τ lies in a gap between two heaps.")
+        text.section("Each page's closest match", "A good τ lies in a gap between two peaks.")
         figure = tuning_charts.nearest_similarity(result, result.roles, result.slices)
         display.chart(figure, "nearest", "Test pages by similarity to their nearest training page")
 with right if result.slices else left:
     text.section("Cluster sizes", audit_text.clustering(result))
     display.chart(tuning_charts.cluster_sizes(result), "sizes", "Clusters by size")
 
-joined, parted = sensitivity.borderline_pairs(result, 2)
-for column, pairs, title, advice, none in zip(
-    st.columns(2, gap="medium"),
-    (joined, parted),
-    ("Just joined", "Just parted"),
-    (
-        "The weakest links that hold. If these are different forms, raise τ.",
-        "The strongest links that fail. If these are one form, lower τ.",
-    ),
-    ("No two pages match at this τ.", "No pair lies just below this τ. Lower it to look further."),
-    strict=True,
-):
-    with column:
-        text.section(title, advice if len(pairs) else none)
-        display.open_pages(display.pictures(pair_gallery(result, pairs), title))
+above, below = sensitivity.borderline_pairs(result, 2)
+left, right = st.columns(2, gap="medium")
+with left:
+    advice = "The weakest matches within a cluster. If these are different forms, raise τ."
+    text.section("Just above τ", advice if len(above) else "No two pages match at this τ.")
+    display.open_pages(display.pictures(pair_gallery(result, above), "Just joined"))
+with right:
+    advice = "The closest pairs in different clusters. If these are one form, lower τ."
+    no_pair = "No pair lies just below this τ. Lower it to look further."
+    text.section("Just below τ", advice if len(below) else no_pair)
+    display.open_pages(display.pictures(pair_gallery(result, below), "Just parted"))
 
 left, right = st.columns(2, gap="medium")
 if signal.has_bins:
@@ -93,10 +89,10 @@ if signal.has_bins:
 if signal.has_methods:
     with right if signal.has_bins else left:
         text.section(
-            "Exact against MinHash",
-            "The paper estimates similarity with MinHash. Missed and false count overlap pages "
-            "against the exact answer. Pairs kept is the share of known near-copies that stay in "
-            "one cluster. Large data sets take minutes.",
+            "Exact matching compared with MinHash",
+            "The paper estimates similarity with MinHash. “Missed” and “False” count the overlap "
+            "pages that differ from the exact answer. “Pairs kept” is the share of matching pairs "
+            "that stay in one cluster. Large data sets take minutes.",
         )
         if st.toggle("Compare the methods"):
             work = partial(sensitivity.compare_methods, auditor, settings)
@@ -105,15 +101,15 @@ if signal.has_methods:
 
 if result.slices:
     with curve_slot:
-        text.section("Overlap against τ", "Direct leaves out pages linked only through others.")
+        text.section("Overlap against τ", "“Direct” omits pages linked only through others.")
         if curve := cancellable("curve", settings, partial(sensitivity.tau_curve, auditor, result)):
             figure = tuning_charts.overlap_by_tau(curve, result.outcome)
             display.chart(figure, "curve", "Overlap against τ, with the range of random splits")
 if result.slices and signal.has_bins:
     with map_slot:
         text.section("Overlap by τ and B", "By the exact method. Click a cell to use it.")
-        small = len(dataset.boxes.classes) <= MAP_AT_ONCE_BOXES
-        if small or st.toggle("Work out the map (matches the pages again for each B)"):
+        small = len(dataset.boxes.classes) <= MAX_BOXES_FOR_MAP
+        if small or st.toggle("Compute the map (this matches the pages again for each B)"):
             work = partial(sensitivity.overlap_map, auditor, settings)
             if (fractions := cancellable("map", settings, work)) is not None:
                 figure = tuning_charts.overlap_heatmap(fractions, tau, bins)

@@ -9,11 +9,11 @@ from templateleak_core._runtime.errors import InputError
 
 DATA_FOLDER_VARIABLE = "TEMPLATELEAK_DATA_FOLDER"
 START_VARIABLE = "TEMPLATELEAK_START"
-"""The data set that the dashboard opens on."""
+"""The environment variable that names the data set which the dashboard opens first."""
 
 
 def is_loopback(address: str | None) -> bool:
-    """An unset address means every interface."""
+    """Return whether only this machine can reach a server here. No address is every interface."""
     try:
         return address == "localhost" or ipaddress.ip_address(address or "").is_loopback
     except ValueError:
@@ -22,7 +22,7 @@ def is_loopback(address: str | None) -> bool:
 
 @dataclass(frozen=True)
 class Access:
-    """On loopback, anything that the user can read. Otherwise only the operator's data folder."""
+    """The paths that may be loaded: any on loopback, and only the data folder's if restricted."""
 
     restricted: bool
     folder: Path | None
@@ -42,12 +42,13 @@ class Access:
             return False
 
     def locate(self, typed: str) -> Path:
-        """The path that the user means. A refusal is the same whether or not the path exists."""
+        """Return the path that the user typed, if allowed. A refusal never tells if it exists."""
         path = (self.folder or Path.cwd()) / os.path.expanduser(typed)
         self.require(path, typed)
         return path
 
     def require(self, path: Path, name: str) -> None:
+        """Raise `InputError`, calling the path `name`, unless it may be loaded."""
         if self.allows(path):
             return
         if self.folder is None:

@@ -1,0 +1,1 @@
+"""Tests of the command line, the access rule and the dashboard."""

@@ -1,3 +1,5 @@
+"""Which paths a dashboard may load, and the addresses that it listens on."""
+
 import tomllib
 from argparse import ArgumentParser
 

@@ -1,3 +1,5 @@
+"""The audit command's outputs and exit statuses, and what starting a command imports."""
+
 import csv
 import json
 import subprocess
@@ -111,6 +113,14 @@ def test_an_audit_imports_no_heavy_library(folder):
     )
     done = subprocess.run([sys.executable, "-c", code, "audit", folder], capture_output=True)
     assert done.stdout.splitlines()[-1] == b"set()"
+
+
+def test_help_does_not_wait_for_pandas_or_numba():
+    code = (
+        "import sys, templateleak_core.ui.cli.main; print({'pandas', 'numba'} & set(sys.modules))"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True)
+    assert done.stdout.splitlines() == [b"set()"]
 
 
 def test_a_mistyped_command_is_not_taken_for_a_path(run, folder):

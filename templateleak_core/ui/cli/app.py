@@ -10,19 +10,20 @@ from templateleak_core._runtime.install import APP_FOLDER
 from templateleak_core._runtime.pool.executor import SCHEDULER_VARIABLE
 from templateleak_core.ui.access import DATA_FOLDER_VARIABLE, START_VARIABLE, Access, is_loopback
 from templateleak_core.ui.cli.console import ConsoleProgress
+from templateleak_core.ui.cli.options import SCHEDULER_HELP
 
-_SERVER_THRESHOLD = 2000
-"""For the collector. Unlike a command, a server lives long enough to need it."""
+_GC_THRESHOLD = 2000
+"""Unlike a command, a server lives long enough to need garbage collection."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("path", nargs="?", metavar="PATH", help="a data set's folder or file")
-    add("--port", type=int, metavar="N", help="default: the first free one from 8501")
+    add("--port", type=int, metavar="N", help="(default: the first free port from 8501)")
     add("--no-browser", action="store_true", help="do not open a browser tab")
-    add("--scheduler", metavar="ADDRESS", help="a Dask cluster, for PDFs, images and detectors")
+    add("--scheduler", metavar="ADDRESS", help=SCHEDULER_HELP)
     add("--host", default="127.0.0.1", help="the address to listen on (default: this machine only)")
-    add("--data-folder", metavar="DIR", help="load only from here; required with another --host")
+    add("--data-folder", metavar="DIR", help="load only from here; needed to let other machines in")
     add(
         "--allow-host",
         action="append",
@@ -36,7 +37,7 @@ def run(arguments: argparse.Namespace) -> int:
     from streamlit.web.cli import main as streamlit
 
     os.environ.update(environment(arguments))
-    gc.set_threshold(_SERVER_THRESHOLD)
+    gc.set_threshold(_GC_THRESHOLD)
     streamlit(streamlit_arguments(arguments), standalone_mode=False)
     return 0
 
@@ -73,6 +74,7 @@ def environment(arguments: argparse.Namespace) -> dict[str, str]:
 
 
 def streamlit_arguments(arguments: argparse.Namespace) -> list[str]:
+    """Return the command line for `streamlit`, with the host names that it should answer to."""
     host = arguments.host
     words = ["run", str(APP_FOLDER / "app.py"), f"--server.address={host}"]
     if arguments.port:

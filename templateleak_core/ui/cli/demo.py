@@ -2,7 +2,6 @@
 
 import argparse
 
-from templateleak_core.datasets.demo.folder import ensure_demo
 from templateleak_core.ui.cli.console import ConsoleProgress
 
 
@@ -11,6 +10,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from templateleak_core.datasets.demo.folder import ensure_demo
+
     with ConsoleProgress() as progress:
         folder = ensure_demo(progress)
     print(folder)

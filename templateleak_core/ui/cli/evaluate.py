@@ -1,11 +1,10 @@
 """Score models on the overlap and the novel pages, and measure the gap between the two."""
 
 import argparse
-import json
 
 from templateleak_core.scoring.settings import DEFAULT_MAX_DETS, PAGE_MATCHES, SCORERS, Scoring
 from templateleak_core.ui.cli import options
-from templateleak_core.ui.cli.console import ConsoleProgress, plain, warn
+from templateleak_core.ui.cli.console import ConsoleProgress, print_json, print_text, warn
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,14 +16,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="extend",
         default=[],
         metavar="FILE_OR_DIR",
-        help="for each model: COCO results, ultralytics' JSON or a folder of YOLO text files; or "
-        "an extractor's JSON Lines, or its files in the data set's own format",
+        help="one for each model: COCO results, ultralytics' JSON or a folder of YOLO text files; "
+        "or an extractor's JSON Lines, or its files in the data set's own format",
     )
-    add("--lookup", action="store_true", help="also score the lookup baseline")
+    add("--lookup", action="store_true", help="also score a baseline that only memorises training")
     add("--match-pages", choices=PAGE_MATCHES, help="(default: whichever matches most)")
     add(
         "--class-map",
-        type=options.pairs,
+        type=options.parse_pairs,
         default={},
         metavar="FROM=TO,...",
         help="predicted ids or names, and their classes in the data set: 1=Text,2=CheckBox",
@@ -34,58 +33,51 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "--metric",
         metavar="map|f1",
-        help="map for boxes, f1 for extraction (default: as predicted)",
+        help="map for boxes, f1 for extraction (default: what the predictions suit)",
     )
     add(
         "--max-dets",
         type=int,
         default=DEFAULT_MAX_DETS,
         metavar="N",
-        help="detections that count, per page and class (default: %(default)s)",
+        help="the most detections to score per page and class (default: %(default)s)",
     )
-    add("--scorer", choices=SCORERS, default="fast", help="(default: fast)")
+    add("--scorer", choices=SCORERS, default="fast", help="both score alike (default: fast)")
     add(
         "--scale-gap",
         type=float,
         metavar="G",
-        help="the score between two model sizes, from 0 to 1 (default: between the first two)",
+        help="the score difference between two model sizes, from 0 to 1, which the paper's verdict "
+        "needs (default: that between the first two models)",
     )
     add(
         "--unseen-share",
         type=float,
         metavar="FRACTION",
-        help="also score at this share of novel pages",
+        help="also give the expected score if this share of pages is novel",
     )
     options.add_audit(parser)
     options.add_report(parser)
-    add = parser.add_argument_group("output").add_argument
-    add("--json", action="store_true", help="print JSON instead of a summary")
+    options.add_output(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     from templateleak_core.experiments.evaluate import evaluate_sources, file_sources
-    from templateleak_core.leakage.auditor import Auditor
     from templateleak_core.reports.terminal import evaluation_summary
     from templateleak_core.scoring.predictions.raw import Choices
     from templateleak_core.scoring.registry import DEFAULT_TASK, main_task, task_named
 
     options.audit_settings(arguments, None)
-    cache = not arguments.no_cache
     scoring = Scoring(
-        arguments.max_dets,
-        arguments.scorer,
-        arguments.scale_gap,
-        arguments.unseen_share,
+        arguments.max_dets, arguments.scorer, arguments.scale_gap, arguments.unseen_share
     )
     task = None if arguments.metric is None else task_named(arguments.metric)
     classes = tuple((key, name or None) for key, name in arguments.class_map.items())
     sources = file_sources(arguments.predictions, Choices(arguments.match_pages, classes), task)
     with ConsoleProgress() as progress:
-        dataset = options.planned(arguments, progress).load(cache, progress)
-        warn(dataset.warnings)
-        auditor, outputs = Auditor(dataset, cache=cache), options.outputs(arguments, dataset)
-        settings = options.audit_settings(arguments, dataset)
-        options.announce_cost(auditor, settings)
+        dataset = options.load_dataset(arguments, progress)
+        outputs = options.report_outputs(arguments, dataset)
+        auditor, settings = options.prepare_audit(arguments, dataset)
         result = evaluate_sources(
             auditor,
             settings,
@@ -93,17 +85,18 @@ def run(arguments: argparse.Namespace) -> int:
             sources,
             task,
             lookup=arguments.lookup,
-            cache=cache,
+            cache=arguments.cache,
             progress=progress,
         )
-        warn(outputs.write(auditor, result, progress) if outputs else [])
+        if outputs:
+            warn(outputs.write(auditor, result, progress))
     if not (sources or task) and (main := main_task(dataset)) not in (result.task, DEFAULT_TASK):
-        scored = f"This scores the copying of {result.task.items}."
+        scored = f"This scores how well the lookup baseline copies {result.task.items}."
         warn([f"{scored} For {main.output}, add --metric {main.key}."])
     values = result.to_dict()
     warn(values["warnings"])
     if arguments.json:
-        print(json.dumps(values, indent=2, allow_nan=False))
+        print_json(values)
     else:
-        print(plain(evaluation_summary(result)))
+        print_text(evaluation_summary(result))
     return 0

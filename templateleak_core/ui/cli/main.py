@@ -49,23 +49,22 @@ BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
 
 
 def command() -> int:
-    """As a process of its own. The collector would spend half a second on what libraries import."""
+    """Run `main` with settings for the whole process. This is the console script."""
+    # The garbage collector would spend half a second on the objects that libraries import.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    # Dask logs a traceback for a lost scheduler, which has a message of its own here.
+    # Dask logs a traceback for a lost scheduler, which we report in one line.
     os.environ.setdefault("DASK_DISTRIBUTED__LOGGING", str(_QUIET_DASK))
     return main()
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status. With no command, open the dashboard."""
     words = list(sys.argv[1:] if argv is None else argv)
     if not words or words[0] not in (*COMMANDS, "-h", "--help", "--version"):
-        if (
-            words
-            and not os.path.exists(words[0])
-            and (meant := get_close_matches(words[0], COMMANDS, 1, 0.75))
-        ):
-            say(f"error: {words[0]}: no such file or folder. Did you mean {meant[0]}?")
+        close = get_close_matches(words[0], COMMANDS, 1, 0.75) if words else []
+        if close and not os.path.exists(words[0]):
+            say(f"error: {words[0]}: no such file or folder. Did you mean {close[0]}?")
             return BAD_INPUT
         words.insert(0, "app")
     for stream in (sys.stdout, sys.stderr):
@@ -73,8 +72,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="replace")  # Not every terminal can print τ.
     arguments = _parser().parse_args(words)
     try:
-        notice = cache(lambda: say(f"{COMPILING}..."))
-        with scheduled_on(getattr(arguments, "scheduler", None)), when_compiling(notice):
+        say_once = cache(lambda: say(f"{COMPILING}..."))
+        with scheduled_on(getattr(arguments, "scheduler", None)), when_compiling(say_once):
             status: int = COMMANDS[arguments.command].run(arguments)
         sys.stdout.flush()
     except InputError as error:
@@ -83,6 +82,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
+        # Python flushes standard output again on exit, which would print a second error.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return BROKEN_PIPE
     return status
@@ -96,9 +96,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"templateleak {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, command in COMMANDS.items():
-        summary = command.__doc__
-        command.configure(
+    for name, module in COMMANDS.items():
+        summary = module.__doc__
+        module.configure(
             commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         )
     return parser

@@ -1,4 +1,7 @@
-"""The options and checks that commands share."""
+"""The options that several commands share: declare them, and turn their values into objects.
+
+The `add_*` functions that return something return their group's `add_argument`, to extend it.
+"""
 
 import argparse
 from collections.abc import Callable
@@ -9,7 +12,7 @@ from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.progress import Progress
 from templateleak_core.experiments.training.recipe import PRESET_NAMES
 from templateleak_core.leakage.settings import DEFAULT_PERMUTATIONS, Settings
-from templateleak_core.similarity import settings as limits
+from templateleak_core.similarity.settings import DEFAULT_SIGNAL, LINKAGES, METHODS
 from templateleak_core.ui.cli.console import warn
 
 if TYPE_CHECKING:
@@ -18,46 +21,79 @@ if TYPE_CHECKING:
     from templateleak_core.leakage.auditor import Auditor
     from templateleak_core.reports.report import Outputs
 
+AddArgument = Callable[..., argparse.Action]
+DEVICE_HELP = "auto, cpu, cuda, cuda:N or mps (default: auto)"
+SCHEDULER_HELP = "a Dask scheduler, whose workers read PDFs and images and run detectors"
+RESUMES = "If it is interrupted, the same command resumes it."
+_GROUPING_OPTIONS = {"signal", "tau", "field", "bins", "method", "verify", "linkage", "corrections"}
+_AUDIT_OPTIONS = _GROUPING_OPTIONS | {"sweep", "permutations", "seed", "reference", "target"}
+
 
 def add_data_set(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "path", metavar="PATH", help="a folder, a file, an archive or a Hugging Face id"
     )
     add = parser.add_argument_group("data set").add_argument
-    add("--splits", metavar="FILE.csv", help="a document,split table that replaces the names'")
-    add("--split-names", type=pairs, metavar="NAME=SPLIT,...", help="such as holdout=test")
+    add("--splits", metavar="FILE.csv", help="take the splits from this document,split table")
+    add(
+        "--split-names",
+        type=parse_pairs,
+        metavar="NAME=SPLIT,...",
+        help="other names for splits, such as holdout=test",
+    )
     add("--images", metavar="DIR", help="the page images, if they lie outside the data set")
-    add("--document-pattern", metavar="REGEX", help="its first group is a page name's document")
+    add("--document-pattern", metavar="REGEX", help="group 1 is the document in a page's name")
     add("--reference", metavar="SPLIT", help="the split that is trained on (default: train)")
     add("--target", metavar="SPLIT", help="the split that is scored on (default: test)")
-    add("--scheduler", metavar="ADDRESS", help="a Dask cluster, for PDFs, images and detectors")
+    add("--scheduler", metavar="ADDRESS", help=SCHEDULER_HELP)
     add("--read-all", action="store_true", help="read every picture, even if that takes hours")
-    add("--no-cache", action="store_true", help="neither read nor write cached data")
+    add("--no-cache", dest="cache", action="store_false", help="neither read nor write cached data")
 
 
-def add_grouping(parser: argparse.ArgumentParser, default_signal: str) -> Callable[..., object]:
-    """Returns the group's `add_argument`."""
+def add_grouping(parser: argparse.ArgumentParser, default_signal: str) -> AddArgument:
+    """Add the options that say how pages are compared, without the threshold."""
     add = parser.add_argument_group("grouping").add_argument
     signals = "combined, wording, aligned, text, image, layout, questions, business or headings"
-    add("--signal", help=f"{signals} (default: {default_signal})")
+    add("--signal", help=f"what pages are compared by: {signals} (default: {default_signal})")
+    add("--field", metavar="NAME", help="the field or column to compare; implies --signal business")
     add(
-        "--field", metavar="NAME", help="the key field or column that business compares; implies it"
+        "--linkage",
+        choices=LINKAGES,
+        default="single",
+        help="how matches are joined into clusters (default: single)",
     )
-    add("--linkage", choices=limits.LINKAGES, default="single", help="(default: single)")
-    add("--bins", type=int, metavar="B", help="4 to 128; implies layout (default: 32)")
+    add(
+        "--bins",
+        type=int,
+        metavar="B",
+        help="bins along each side of a page, 4 to 128; implies --signal layout (default: 32)",
+    )
     add(
         "--method",
-        choices=limits.METHODS,
-        help="implies questions where there are any, else layout (default: exact)",
+        choices=METHODS,
+        help="how matching pairs are found; implies --signal questions if the data set has "
+        "questions, or else layout (default: exact)",
     )
     return add
 
 
 def add_clustering(parser: argparse.ArgumentParser) -> None:
-    add = add_grouping(parser, limits.DEFAULT_SIGNAL)
-    add("--tau", type=float, metavar="T", help="pages this similar match (default: by the signal)")
-    add("--no-verify", action="store_true", help="with minhash: accept every LSH candidate")
-    add("--no-corrections", action="store_true", help="ignore those made in the dashboard")
+    """Add every option that decides the clusters."""
+    add = add_grouping(parser, DEFAULT_SIGNAL)
+    add("--tau", type=float, metavar="T", help="pages this similar match (default: the signal's)")
+    add(
+        "--no-verify",
+        dest="verify",
+        action="store_false",
+        default=None,  # True would imply a signal that has a choice of method.
+        help="with --method minhash: accept every candidate pair unchecked",
+    )
+    add(
+        "--no-corrections",
+        dest="corrections",
+        action="store_false",
+        help="ignore the corrections to clusters that were made in the dashboard",
+    )
 
 
 def add_audit(parser: argparse.ArgumentParser) -> None:
@@ -65,95 +101,111 @@ def add_audit(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("permutation test").add_argument
     add(
         "--sweep",
-        type=_thresholds,
+        type=_parse_thresholds,
         metavar="T,T",
-        help="further thresholds (default: by the signal)",
+        help="further thresholds to report (default: four that suit the signal)",
     )
     add(
         "--permutations",
         type=int,
         default=DEFAULT_PERMUTATIONS,
         metavar="N",
-        help="shuffles (default: %(default)s)",
+        help="the number of random splits to compare with (default: %(default)s)",
     )
-    add("--seed", type=int, default=0, help="(default: 0)")
+    add_seed(add)
+
+
+def add_training(parser: argparse.ArgumentParser) -> AddArgument:
+    add = parser.add_argument_group("training").add_argument
+    add("--preset", choices=PRESET_NAMES, default="quick", help="(default: quick, for a CPU)")
+    add("--epochs", type=int, metavar="N", help="for --preset quick (default: 3; a detector: 20)")
+    add("--learning-rate", type=float, metavar="RATE", help="(default: the preset's)")
+    add("--device", default="auto", help=DEVICE_HELP)
+    add_seed(add)
+    add("--estimate", action="store_true", help="only say how long it would take")
+    parser.epilog = RESUMES
+    return add
+
+
+def add_seed(add: AddArgument) -> None:
+    add("--seed", type=int, default=0, help="seeds every random draw (default: 0)")
 
 
 def add_report(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("report").add_argument
     add("--report", type=Path, metavar="FILE.html", help="write a report that opens offline")
-    add("--private", action="store_true", help="in it, no page images, text or file names")
-    add("--groups", type=Path, metavar="FILE.csv", help="in it, check τ against known templates")
+    add("--private", action="store_true", help="leave out page images, text and file names")
+    add("--groups", type=Path, metavar="FILE.csv", help="known templates, to check τ against")
     add("--tables", type=Path, metavar="DIR", help="the paper's tables as CSV, Markdown and LaTeX")
     add("--save", metavar="NAME", help="keep the audit, to reopen and compare")
 
 
-def outputs(arguments: argparse.Namespace, dataset: "Dataset") -> "Outputs | None":
-    """Those that were asked for, checked."""
-    given = arguments
-    if given.groups and not given.report and given.save is None:
-        raise InputError("--groups adds to a report: give --report or --save, or run validate.")
-    if given.private and not (given.report or given.tables):
-        raise InputError("--private is for --report and --tables.")
-    if not (given.report or given.tables) and given.save is None:
-        return None
-    from templateleak_core.reports.report import Outputs
-
-    wanted = Outputs(given.report, given.private, given.tables, given.save, given.groups)
-    wanted.check(dataset)
-    return wanted
+def add_output(parser: argparse.ArgumentParser) -> AddArgument:
+    add = parser.add_argument_group("output").add_argument
+    add("--json", action="store_true", help="print JSON instead of a summary")
+    return add
 
 
-def planned(arguments: argparse.Namespace, progress: Progress) -> "Plan":
-    from templateleak_core.datasets.loading.load import plan
-
-    given = arguments
-    how = given.splits, given.document_pattern, given.split_names, given.images
-    return plan(given.path, *how, progress, read_all=given.read_all)
-
-
-def audit_settings(arguments: argparse.Namespace, dataset: "Dataset | None") -> Settings:
-    from templateleak_core.leakage.options import make_settings
-
-    names = ("signal", "tau", "field", "bins", "method", "linkage", "sweep", "permutations", "seed")
-    return make_settings(
-        dataset,
-        **{name: getattr(arguments, name) for name in (*names, "reference", "target")},
-        verify=False if arguments.no_verify else None,
-        corrections=not arguments.no_corrections,
-    )
-
-
-def announce_cost(auditor: "Auditor", settings: Settings) -> None:
-    from templateleak_core.leakage.cost import high_cost
-
-    if cost := high_cost(auditor, settings):
-        warn([cost.sentence])
-
-
-def pairs(text: str) -> dict[str, str]:
-    """`a=b,c=d`, as an option's value."""
+def parse_pairs(text: str) -> dict[str, str]:
+    """Parse an option's value of the form `a=b,c=d`."""
     parts = [entry.partition("=") for entry in text.split(",") if entry.strip()]
     if not all(name.strip() and equals for name, equals, _ in parts):
         raise argparse.ArgumentTypeError(f"expected pairs such as a=b,c=d, not {text}")
     return {name.strip(): value.strip() for name, _, value in parts}
 
 
-def _thresholds(text: str) -> tuple[float, ...]:
+def _parse_thresholds(text: str) -> tuple[float, ...]:
     try:
         return tuple(float(value) for value in text.split(",") if value.strip())
     except ValueError:
         raise argparse.ArgumentTypeError(f"expected numbers such as 0.5,0.8, not {text}") from None
 
 
-def add_training(parser: argparse.ArgumentParser) -> Callable[..., object]:
-    """Returns the group's `add_argument`."""
-    add = parser.add_argument_group("training").add_argument
-    add("--preset", choices=PRESET_NAMES, default="quick", help="(default: quick, for a CPU)")
-    add("--epochs", type=int, metavar="N", help="with quick (default: 3, or 20 for a detector)")
-    add("--learning-rate", type=float, metavar="RATE", help="(default: the preset's)")
-    add("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps (default: auto)")
-    add("--seed", type=int, default=0, help="(default: 0)")
-    add("--estimate", action="store_true", help="only say how long it would take")
-    parser.epilog = "If it is interrupted, the same command resumes it."
-    return add
+def plan_loading(arguments: argparse.Namespace, progress: Progress) -> "Plan":
+    """Find the data set's files without loading them, so that outputs can be checked first."""
+    from templateleak_core.datasets.loading.load import plan
+
+    reading = arguments.splits, arguments.document_pattern, arguments.split_names, arguments.images
+    return plan(arguments.path, *reading, progress, read_all=arguments.read_all)
+
+
+def load_dataset(arguments: argparse.Namespace, progress: Progress) -> "Dataset":
+    """Load the data set, and print its warnings."""
+    dataset = plan_loading(arguments, progress).load(arguments.cache, progress)
+    warn(dataset.warnings)
+    return dataset
+
+
+def audit_settings(arguments: argparse.Namespace, dataset: "Dataset | None") -> Settings:
+    """Return the audit's settings. With no data set, this checks the options before a long load."""
+    from templateleak_core.leakage.options import make_settings
+
+    given = {name: value for name, value in vars(arguments).items() if name in _AUDIT_OPTIONS}
+    return make_settings(dataset, **given)
+
+
+def prepare_audit(arguments: argparse.Namespace, dataset: "Dataset") -> tuple["Auditor", Settings]:
+    """Return an auditor and its settings, and warn if those settings will be slow."""
+    from templateleak_core.leakage.auditor import Auditor
+    from templateleak_core.leakage.cost import high_cost
+
+    auditor, settings = Auditor(dataset, cache=arguments.cache), audit_settings(arguments, dataset)
+    if cost := high_cost(auditor, settings):
+        warn([cost.sentence])
+    return auditor, settings
+
+
+def report_outputs(arguments: argparse.Namespace, dataset: "Dataset") -> "Outputs | None":
+    """Check the report options, and return what they ask to be written, if anything."""
+    report, tables, name = arguments.report, arguments.tables, arguments.save
+    if arguments.groups and not report and name is None:
+        raise InputError("--groups adds to a report: give --report or --save, or run validate.")
+    if arguments.private and not (report or tables):
+        raise InputError("--private is for --report and --tables.")
+    if not (report or tables) and name is None:
+        return None
+    from templateleak_core.reports.report import Outputs
+
+    outputs = Outputs(report, arguments.private, tables, name, arguments.groups)
+    outputs.check(dataset)
+    return outputs

@@ -1,4 +1,4 @@
-"""Run a detector, an extractor or the title detector on the test split, and write its answers."""
+"""Run a detector, an extractor or the title detector on the test split, and save the output."""
 
 import argparse
 import os
@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.files import existing_path
 from templateleak_core._runtime.phrases import counted
-from templateleak_core.experiments.predictors import predictor_of
 from templateleak_core.ui.cli import options
 from templateleak_core.ui.cli.console import ConsoleProgress, say, warn
 
@@ -25,29 +24,32 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "--model",
         required=True,
-        help="a .pt or .onnx file, a Hugging Face id, FFDNet-L, FFDNet-S or demo-small; an "
-        "extractor's folder; or titles, or a .json file from train-titles",
+        help="a detector (a .pt or .onnx file, a Hugging Face id, FFDNet-L, FFDNet-S or "
+        "demo-small), an extractor's folder, or a title detector (the word titles, or a .json "
+        "file from train-titles)",
     )
-    add("--metric", choices=("map", "f1"), help="f1 takes a Hugging Face id for an extractor's")
-    add("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps (default: auto)")
-    add("--image-size", type=int, metavar="PIXELS", help="(default: what it was trained at)")
+    add("--metric", choices=("map", "f1"), help="give f1 if the Hugging Face id is an extractor's")
+    add("--device", default="auto", help=options.DEVICE_HELP)
+    add("--image-size", type=int, metavar="PIXELS", help="(default: the size in training)")
     add("--out", type=Path, required=True, metavar="FILE", help="COCO results, or JSON Lines")
-    parser.epilog = "If it is interrupted, the same command resumes it."
+    parser.epilog = options.RESUMES
 
 
 def run(arguments: argparse.Namespace) -> int:
     from templateleak_core._runtime.files import check_output, write_whole
+    from templateleak_core.experiments.predictors import predictor_of
     from templateleak_core.leakage.roles import scored_split
-    from templateleak_core.ui.cli.console import watcher
+    from templateleak_core.ui.cli.jobs import watcher
 
-    make_job, model_file = _model(arguments)
+    make_job, model_file = _find_model(arguments)
     with ConsoleProgress() as progress:
-        planned = options.planned(arguments, progress)
-        check_output(arguments.out, "--out", [*planned.paths, Path(model_file or "")])
-        dataset = planned.load(not arguments.no_cache, progress)
+        plan = options.plan_loading(arguments, progress)
+        check_output(arguments.out, "--out", [*plan.paths, Path(model_file or "")])
+        dataset = plan.load(arguments.cache, progress)
         warn(dataset.warnings)
         split = scored_split(dataset, arguments.reference, arguments.target)
-        status = (job := make_job(dataset, split)).finish(watcher(progress))
+        job = make_job(dataset, split)
+        status = job.finish(watcher(progress))
     warn(status.warnings)
     predictor = predictor_of(job)
     raw = predictor.read(job, dataset, split)
@@ -59,8 +61,10 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _model(given: argparse.Namespace) -> tuple[Callable[["Dataset", str], "Job"], str | None]:
-    """How to run it on a split, and its file if it is one."""
+def _find_model(
+    arguments: argparse.Namespace,
+) -> tuple[Callable[["Dataset", str], "Job"], str | None]:
+    """Return a function that makes the job for --model on a split, and the model's file if any."""
     from templateleak_core.experiments.models.detection import detection_job
     from templateleak_core.experiments.models.title_detection import titles_job
     from templateleak_core.experiments.models.weights import find_weights
@@ -68,14 +72,14 @@ def _model(given: argparse.Namespace) -> tuple[Callable[["Dataset", str], "Job"]
     from templateleak_core.experiments.training.learner import find_learner
     from templateleak_core.titles.model import read_model
 
-    name = os.path.expanduser(given.model)
+    name = os.path.expanduser(arguments.model)
     if name == "titles" or name.lower().endswith(".json"):
         model = None if name == "titles" else read_model(existing_path(name))
         return lambda dataset, split: titles_job(dataset, None, split, model=model), name
-    if given.metric == "f1" or os.path.isfile(os.path.join(name, "config.json")):
-        if not (learner := find_learner(given.model, device=given.device)).encoder:
-            raise InputError(f"{given.model}: is a detector, so leave out --metric f1.")
-        return partial(extraction_job, learner=learner, runs=[], cache=not given.no_cache), None
-    weights = find_weights(given.model)
-    how = weights, given.device, given.image_size
-    return lambda dataset, split: detection_job(dataset, split, *how), weights.path
+    if arguments.metric == "f1" or os.path.isfile(os.path.join(name, "config.json")):
+        if not (learner := find_learner(arguments.model, device=arguments.device)).encoder:
+            raise InputError(f"{arguments.model}: is a detector, so leave out --metric f1.")
+        return partial(extraction_job, learner=learner, runs=[], cache=arguments.cache), None
+    weights = find_weights(arguments.model)
+    detector = weights, arguments.device, arguments.image_size
+    return lambda dataset, split: detection_job(dataset, split, *detector), weights.path

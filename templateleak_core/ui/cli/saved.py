@@ -1,22 +1,25 @@
 """List the saved audits, compare them side by side, or write one's report again."""
 
 import argparse
-import json
 from pathlib import Path
 
 from templateleak_core._runtime.errors import InputError
-from templateleak_core.ui.cli.console import plain, say
+from templateleak_core.ui.cli.console import print_json, print_text, say
 
 SCHEMA = 1
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("names", nargs="*", metavar="NAME", help="(default: list them all)")
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help="audits to compare (default: list all)"
+    )
     add = parser.add_mutually_exclusive_group().add_argument
     add("--json", action="store_true", help="print their figures as JSON")
     add("--report", type=Path, metavar="FILE.html", help="write the report as it was saved")
-    add("--remove", action="store_true", help="delete those that are named")
-    parser.add_argument("--private", action="store_true", help="the report with boxes only")
+    add("--remove", action="store_true", help="delete the named audits")
+    parser.add_argument(
+        "--private", action="store_true", help="leave out page images, text and names"
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -39,12 +42,12 @@ def run(arguments: argparse.Namespace) -> int:
             saved.remove_saved(name)
     elif arguments.json:
         keys = ("name", "made", "audit", "evaluation")
-        entries = [{key: getattr(own, key) for key in keys} for own in audits]
-        print(json.dumps({"schema": SCHEMA, "audits": entries}, indent=2))
+        entries = [{key: getattr(audit, key) for key in keys} for audit in audits]
+        print_json({"schema": SCHEMA, "audits": entries})
     elif not audits:
         say("No audit is saved. Give --save NAME to audit or evaluate.")
     else:
         table = saved.side_by_side(audits)
         listing = table.T.filter(["Saved (UTC)", "Data set", "Grouping", "Overlap"])
-        print(plain((table if names else listing).to_string()))
+        print_text((table if names else listing).to_string())
     return 0

@@ -1,15 +1,14 @@
-"""Print a PDF's titles, each as it stands on the page."""
+"""Print the titles in a PDF as an outline, with their page numbers."""
 
 import argparse
-import json
 
-from templateleak_core.ui.cli.console import ConsoleProgress, plain, say
+from templateleak_core.ui.cli.console import ConsoleProgress, print_json, print_text, say
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("file", metavar="FILE.pdf")
-    add("--model", metavar="FILE.json", help="one from train-titles (default: the built-in one)")
+    add("--model", metavar="FILE.json", help="a model from train-titles (default: built in)")
     add("--json", action="store_true", help="print FinTOC's JSON instead of an outline")
 
 
@@ -26,14 +25,14 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError(f"{arguments.file}: is a folder. Give one PDF, or run audit on it.")
     model = read_model(existing_path(arguments.model)) if arguments.model else default_model()
     with ConsoleProgress() as progress:
-        whole = path.resolve()
-        scans = scanned_pages(whole.parent, {whole.name: page_count(path)}, True, progress)
-        titles = find_titles(path, model, progress, scans[whole.name])
+        resolved = path.resolve()
+        scans = scanned_pages(resolved.parent, {resolved.name: page_count(path)}, True, progress)
+        titles = find_titles(path, model, progress, scans[resolved.name])
     if not titles:
         say(f"{arguments.file}: no title was found.")
     if arguments.json:
-        print(json.dumps(to_fintoc(titles), indent=2))
+        print_json(to_fintoc(titles))
         return 0
     for title in titles:
-        print(f"{title.page:>4}  {'  ' * (title.depth - 1)}{plain(title.text)}")
+        print_text(f"{title.page:>4}  {'  ' * (title.depth - 1)}{title.text}")
     return 0

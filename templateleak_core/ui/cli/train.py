@@ -1,4 +1,4 @@
-"""Fine-tune a Hugging Face token classifier on the training split, and score it on the test."""
+"""Fine-tune a Hugging Face token classifier on the training split, and score it on test."""
 
 import argparse
 import shutil
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from templateleak_core._runtime.errors import InputError
 from templateleak_core.ui.cli import options
-from templateleak_core.ui.cli.console import ConsoleProgress, plain, say, warn
+from templateleak_core.ui.cli.console import ConsoleProgress, print_text, say, warn
 
 PREDICTIONS = "predictions.jsonl"
 
@@ -25,43 +25,40 @@ def run(arguments: argparse.Namespace) -> int:
     from templateleak_core.leakage.roles import choose_roles
     from templateleak_core.reports.sentences.training_text import training_summary
     from templateleak_core.scoring.extraction.files import json_lines
-    from templateleak_core.ui.cli.console import announce_time, watcher
+    from templateleak_core.ui.cli.jobs import announce_time, watcher
 
-    given, out, cache = arguments, arguments.out, not arguments.no_cache
-    learner = find_learner(
-        given.model, given.preset, given.epochs, given.learning_rate, given.device
-    )
+    out, cache = arguments.out, arguments.cache
+    recipe = arguments.preset, arguments.epochs, arguments.learning_rate, arguments.device
+    learner = find_learner(arguments.model, *recipe)
     if not learner.encoder:
-        raise InputError(f"{given.model}: is a detector. The study command trains those.")
-    if given.seed < 0:
-        raise InputError(f"The seed must be 0 or more, not {given.seed}.")
+        raise InputError(f"{arguments.model}: is a detector. The study command trains those.")
+    if arguments.seed < 0:
+        raise InputError(f"The seed must be 0 or more, not {arguments.seed}.")
     if out and (
         not out.parent.is_dir() or (out.exists() and (out.is_file() or any(out.iterdir())))
     ):
         raise InputError(f"{out}: --out needs a new or empty folder, inside one that exists.")
     with ConsoleProgress() as progress:
-        dataset = options.planned(given, progress).load(cache, progress)
-        roles, notices = choose_roles(dataset, given.reference, given.target)
+        dataset = options.plan_loading(arguments, progress).load(cache, progress)
+        roles, notices = choose_roles(dataset, arguments.reference, arguments.target)
         if roles is None:
             raise InputError("Training needs two splits: one to train on and one to score.")
         warn([*dataset.warnings, *notices])
-        runs = extraction.training_runs(dataset, roles, learner.recipe.splits, given.seed)
+        runs = extraction.training_runs(dataset, roles, learner.recipe.splits, arguments.seed)
         announce_time(dataset, {learner: runs}, cache, progress)
-        if given.estimate:
+        if arguments.estimate:
             return 0
         job = extraction.extraction_job(dataset, roles.target, learner, runs, cache)
         warn(job.finish(watcher(progress)).warnings)
-    print(plain(training_summary(job, dataset, roles.target)))
-    if out:
-        try:
-            shutil.copytree(extraction.model_folder(job), out, dirs_exist_ok=True)
-        except OSError as error:
-            kept = extraction.model_folder(job)
-            raise InputError(f"{out}: cannot be written. The model is in {kept}.") from error
-        write_whole(
-            out / PREDICTIONS, json_lines(extraction.read_result(job), dataset, roles.target)
-        )
-        say(f"Wrote the model, and {PREDICTIONS} for evaluate --predictions, to {out}.")
-    else:
-        say(f"The model is in {extraction.model_folder(job)}.")
+    print_text(training_summary(job, dataset, roles.target))
+    folder = extraction.model_folder(job)
+    if not out:
+        say(f"The model is in {folder}.")
+        return 0
+    try:
+        shutil.copytree(folder, out, dirs_exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{out}: cannot be written. The model is in {folder}.") from error
+    write_whole(out / PREDICTIONS, json_lines(extraction.read_result(job), dataset, roles.target))
+    say(f"Wrote the model, and {PREDICTIONS} for evaluate --predictions, to {out}.")
     return 0

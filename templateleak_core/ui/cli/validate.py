@@ -4,7 +4,7 @@ import argparse
 import json
 
 from templateleak_core.ui.cli import options
-from templateleak_core.ui.cli.console import ConsoleProgress, plain, warn
+from templateleak_core.ui.cli.console import ConsoleProgress, print_json, print_text, warn
 
 SCHEMA = 1
 
@@ -14,10 +14,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("known groups").add_argument
     add("--groups", required=True, metavar="FILE.csv", help="a page,template table")
     options.add_grouping(parser, "all that the data set supports")
-    unused = {"tau": None, "sweep": (), "permutations": 1, "seed": 0}
-    parser.set_defaults(**unused, no_verify=False, no_corrections=True)
-    add = parser.add_argument_group("output").add_argument
-    add("--json", action="store_true", help="print every signal and τ as JSON")
+    parser.set_defaults(tau=None, verify=None, sweep=(), permutations=1)
+    options.add_output(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -28,35 +26,23 @@ def run(arguments: argparse.Namespace) -> int:
     from templateleak_core.similarity.signals.registry import signal_named, usable_signals
 
     options.audit_settings(arguments, None)
-    path, cache = existing_path(arguments.groups), not arguments.no_cache
+    path = existing_path(arguments.groups)
     with ConsoleProgress() as progress:
-        dataset = options.planned(arguments, progress).load(cache, progress)
-        warn(dataset.warnings)
+        dataset = options.load_dataset(arguments, progress)
         groups, settings = read_groups(path, dataset), options.audit_settings(arguments, dataset)
         warn(groups.warnings)
         signals = [signal_named(arguments.signal)] if arguments.signal else usable_signals(dataset)
-        scores = score_signals(Auditor(dataset, cache=cache), settings, signals, groups, progress)
+        auditor = Auditor(dataset, cache=arguments.cache)
+        scores = score_signals(auditor, settings, signals, groups, progress)
     if not arguments.json:
-        print(plain(validation_summary(scores, len(groups.pages))))
+        print_text(validation_summary(scores, len(groups.pages)))
         return 0
-    values = {
-        "schema": SCHEMA,
-        "pages": len(groups.pages),
-        "templates": int(groups.templates.max()) + 1,
-        "signals": [
-            {
-                "signal": best["signal"],
-                "default_tau": signal_named(best["signal"]).default_tau,
-                "best_tau": best["tau"],
-                "sweep": json.loads(
-                    scores[scores["signal"] == best["signal"]]
-                    .drop(columns="signal")
-                    .to_json(orient="records")
-                ),
-            }
-            for best in best_rows(scores).to_dict("records")
-        ],
-        "warnings": list(groups.warnings),
-    }
-    print(json.dumps(values, indent=2, allow_nan=False))
+    entries = []
+    for best in best_rows(scores).to_dict("records"):
+        name = best["signal"]
+        sweep = scores[scores["signal"] == name].drop(columns="signal").to_json(orient="records")
+        taus = {"default_tau": signal_named(name).default_tau, "best_tau": best["tau"]}
+        entries.append({"signal": name, **taus, "sweep": json.loads(sweep)})
+    counts = {"pages": len(groups.pages), "templates": int(groups.templates.max()) + 1}
+    print_json({"schema": SCHEMA, **counts, "signals": entries, "warnings": list(groups.warnings)})
     return 0

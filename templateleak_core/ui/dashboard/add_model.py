@@ -1,4 +1,4 @@
-"""The ways to add a model: run or train one, bring its predictions, or run the lookup baseline."""
+"""The Evaluate screen's ways to add a model: run or train one, or bring its predictions."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,11 +9,7 @@ import streamlit as st
 from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.install import DETECTOR, EXTRACTOR, Extra
 from templateleak_core.datasets.demo.folder import is_demo
-from templateleak_core.experiments.models.detection import (
-    MAX_IMAGE_SIZE,
-    MIN_IMAGE_SIZE,
-    detection_job,
-)
+from templateleak_core.experiments.models.detection import detection_job
 from templateleak_core.experiments.models.weights import (
     DEMO_MODEL,
     PRESETS,
@@ -32,26 +28,29 @@ from templateleak_core.scoring.task import Task
 from templateleak_core.ui.dashboard import scores, state, text
 from templateleak_core.ui.dashboard.chooser import typed_path
 from templateleak_core.ui.dashboard.training_controls import (
+    DEVICES,
     MODEL_HELP,
     chosen_learners,
+    image_size_input,
     model_label,
     recipe_controls,
     suggested_encoders,
 )
 from templateleak_core.ui.dashboard.uploads import store_upload
-from templateleak_core.ui.dashboard.work import reported, show_report
+from templateleak_core.ui.dashboard.work import catch_errors, show_error
 
 _BRING = "Bring predictions"
-_OWN = "Your own weights"
+_CUSTOM = "Your own weights"
 _ABOUT = {
     DEMO_MODEL: "Trained on the demo's forms. It comes with TemplateLeak.",
-    _OWN: "An ultralytics .pt or .onnx file. A Hugging Face id is downloaded when you press Run.",
+    _CUSTOM: "An ultralytics .pt or .onnx file. Pressing Run downloads a Hugging Face id.",
 }
 _TITLE_MODELS = {
     "Train on the training split": "default",
-    "Train on it with the paper's features": "paper",
-    "The one that comes with TemplateLeak": None,
+    "Train on it, with only the paper's features": "paper",
+    "Use the model that comes with TemplateLeak": None,
 }
+_DEVICE_HELP = "auto prefers CUDA, then Apple's MPS, then the CPU."
 _ABOUT_FFDNET = "Trained on CommonForms. It is downloaded from Hugging Face when you press Run."
 
 
@@ -76,11 +75,11 @@ def add_model(roster: Roster, task: Task) -> None:
     for tab, panel in zip(st.tabs(list(panels), default=first_shown), panels.values(), strict=True):
         with tab:
             panel()
-    show_report("add")
+    show_error("add")
 
 
 def start_demo_baseline(roster: Roster) -> None:
-    """Unasked, but only once per visit, so that it can be cancelled or removed."""
+    """Start the demo's baseline unasked, but once per visit, so that removing it lasts."""
     started = st.session_state.setdefault("baselines_started", set())
     if is_demo(roster.dataset.root) and roster.roles and roster.roles not in started:
         started.add(roster.roles)
@@ -101,48 +100,42 @@ def _runner(
 
 
 def _offer_extra(extra: Extra) -> None:
-    text.paragraph(f"{extra.lack} Install it, then reload. The other tabs do without.")
+    text.paragraph(f"{extra.lack} Install it, then reload. The other tabs work without it.")
     st.code(extra.command, "sh")
 
 
-def _run_detector(roster: Roster) -> None:
-    options = [*PRESETS, _OWN]
-    first = DEMO_MODEL if is_demo(roster.dataset.root) else _OWN
+def _start_button(label: str, start: Callable[[], object]) -> None:
+    """Draw the button that starts a job, and closes the panel unless that fails."""
 
-    @reported("add")
+    def start_and_close() -> None:
+        start()
+        state.choose(adding=False)
+
+    on_click = catch_errors("add", start_and_close)
+    st.button(label, type="primary", icon=":material/play_arrow:", on_click=on_click)
+
+
+def _run_detector(roster: Roster) -> None:
+    options = [*PRESETS, _CUSTOM]
+    first = DEMO_MODEL if is_demo(roster.dataset.root) else _CUSTOM
+
     def run() -> None:
         typed = st.session_state
-        weights = _own_weights() if typed.weights == _OWN else PRESETS[typed.weights]
+        weights = _typed_weights() if typed.weights == _CUSTOM else PRESETS[typed.weights]
         detection_job(roster.dataset, roster.split, weights, typed.device, typed.image_size).start()
-        state.choose(adding=False)
 
     with st.container(horizontal=True, vertical_alignment="bottom"):
         chosen = st.selectbox("Detector", options, options.index(first), key="weights", width=190)
-        if chosen == _OWN:
+        if chosen == _CUSTOM:
             where = "in the data folder" if state.access().restricted else "or Hugging Face id"
             st.text_input(f"File {where}", key="weights_path", placeholder="runs/weights/best.pt")
-        st.selectbox(
-            "Device",
-            ["auto", "cpu", "cuda", "mps"],
-            key="device",
-            width=110,
-            help="auto takes CUDA, then Apple's MPS, then the CPU.",
-        )
-        st.number_input(
-            "Image size (px)",
-            MIN_IMAGE_SIZE,
-            MAX_IMAGE_SIZE,
-            None,
-            32,
-            key="image_size",
-            placeholder="As trained",
-            width=170,
-        )
-        st.button("Run", type="primary", icon=":material/play_arrow:", on_click=run)
+        st.selectbox("Device", DEVICES, key="device", width=110, help=_DEVICE_HELP)
+        image_size_input("Image size (px)", key="image_size", placeholder="As trained", width=170)
+        _start_button("Run", run)
     st.caption(f"{_ABOUT.get(chosen, _ABOUT_FFDNET)} It runs in the background, so you can leave.")
 
 
-def _own_weights() -> Weights:
+def _typed_weights() -> Weights:
     typed, access = typed_path("weights_path"), state.access()
     if not typed:
         raise InputError("Give the path of the weights first.")
@@ -150,14 +143,12 @@ def _own_weights() -> Weights:
 
 
 def _train_extractor(roster: Roster) -> None:
-    @reported("add")
     def run() -> None:
         typed = st.session_state
         (learner,) = chosen_learners([typed.encoder or ""])
         if not learner.encoder:
             raise InputError(f"{typed.encoder}: is a detector. The Study screen trains those.")
         roster.train(learner, typed.seed)
-        state.choose(adding=False)
 
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.selectbox(
@@ -168,62 +159,58 @@ def _train_extractor(roster: Roster) -> None:
             help=MODEL_HELP,
         )
         recipe_controls()
-        st.button("Train", type="primary", icon=":material/play_arrow:", on_click=run)
+        _start_button("Train", run)
     st.caption("It is fine-tuned on the training split in the background, so you can leave.")
 
 
 def _find_titles(roster: Roster) -> None:
-    @reported("add")
     def run() -> None:
         roster.find_titles(_TITLE_MODELS[st.session_state.title_model])
-        state.choose(adding=False)
 
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.selectbox("Model", list(_TITLE_MODELS), key="title_model", width=400)
-        st.button("Run", type="primary", icon=":material/play_arrow:", on_click=run)
+        _start_button("Run", run)
     st.caption("It runs in the background, so you can leave.")
 
 
 def _bring_predictions(roster: Roster, task: Task) -> None:
     access = state.access()
 
-    @reported("add")
     def add() -> None:
         typed, paths = typed_path("predictions_path"), list[Path]()
         if typed:
             paths.append(access.locate(typed))
         if uploaded := st.session_state.get("predictions_upload"):
             folder = store_upload([(file.name, file.getvalue()) for file in uploaded])
+            # Files that are not a whole model each, such as YOLO's, are one model as a folder.
             results = task.one_model_each(sorted(folder.iterdir()))
             paths += [*results, *([folder] if len(results) < len(uploaded) else [])]
         if not paths:
             raise InputError("Give a path, or upload the predictions first.")
         for path in paths:
             scores.check_readable(path)
-        given = st.session_state.predictions_name.strip()
+        typed_name = st.session_state.predictions_name.strip()
         for path, name in zip(paths, model_names(paths), strict=True):
-            key = roster.add(path, given or name)
+            key = roster.add(path, typed_name or name)
         scores.forget_folders()
-        if (own := task_of(prediction_files(paths[-1]))) is not task:
-            state.choose(metric=own.key)
+        if (file_task := task_of(prediction_files(paths[-1]))) is not task:
+            state.choose(metric=file_task.key)
         state.choose(
             adding=False, model=roster.name_of(key), predictions_path="", predictions_name=""
         )
 
     with st.form("predictions", border=False):
         with st.container(horizontal=True, vertical_alignment="bottom"):
+            where = "in the data folder" if access.restricted else "of predictions"
             st.text_input(
-                "File or folder "
-                + ("in the data folder" if access.restricted else "of predictions"),
-                key="predictions_path",
-                placeholder=task.file_formats,
+                f"File or folder {where}", key="predictions_path", placeholder=task.file_formats
             )
-            st.text_input("Name", key="predictions_name", placeholder="The file's", width=170)
-            st.form_submit_button("Add", type="primary", on_click=add)
+            st.text_input("Name", key="predictions_name", placeholder="The file's name", width=170)
+            st.form_submit_button("Add", type="primary", on_click=catch_errors("add", add))
         if not access.restricted:
             kinds = ["json", "jsonl", "gz", "txt", "parquet"]
             st.file_uploader(
-                "Or upload", kinds, accept_multiple_files=True, key="predictions_upload"
+                "Or upload them", kinds, accept_multiple_files=True, key="predictions_upload"
             )
     if task.has_confidence:
         st.caption(
@@ -237,12 +224,6 @@ def _run_lookup(roster: Roster, task: Task) -> None:
     if roster.roles is None:
         text.paragraph("The lookup baseline needs two splits: one to copy from and one to score.")
         return
-
-    @reported("add")
-    def run() -> None:
-        roster.run_baseline(task)
-        state.choose(adding=False)
-
     baseline = BASELINES[task]
     text.paragraph(f"{baseline.about} It reads the pages' {baseline.inputs}, and needs no torch.")
-    st.button("Run the baseline", type="primary", icon=":material/play_arrow:", on_click=run)
+    _start_button("Run the baseline", partial(roster.run_baseline, task))

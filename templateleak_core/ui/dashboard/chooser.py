@@ -1,5 +1,6 @@
-"""The ways to choose a data set: the demo, a path, an upload, a recent one."""
+"""The Load screen's ways to choose a data set: a path, the demo, a recent one, or an upload."""
 
+from functools import partial
 from pathlib import Path
 
 import streamlit as st
@@ -8,11 +9,11 @@ from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.phrases import counted
 from templateleak_core.datasets.hub import repository_name
 from templateleak_core.ui.access import Access
-from templateleak_core.ui.dashboard import state, text
+from templateleak_core.ui.dashboard import display, state, text
 from templateleak_core.ui.dashboard.recent import recents
 from templateleak_core.ui.dashboard.state import DEMO, Request
 from templateleak_core.ui.dashboard.uploads import store_upload
-from templateleak_core.ui.dashboard.work import reported, show_report
+from templateleak_core.ui.dashboard.work import catch_errors, show_error
 
 
 def choose_data() -> None:
@@ -30,7 +31,7 @@ def choose_data() -> None:
 
 
 def typed_path(key: str) -> str:
-    """A text box's path, without the quotes that "copy as path" adds."""
+    """Return a text box's path, without the quotes that "copy as path" adds."""
     return str(st.session_state[key]).strip().strip("\"'")
 
 
@@ -45,59 +46,36 @@ def _by_path(access: Access) -> None:
             _open(Request(path))
 
     left, right = st.columns([3, 1], vertical_alignment="bottom")
-    with (
-        left.form("path", border=False),
-        st.container(horizontal=True, vertical_alignment="bottom"),
-    ):
+    with left, display.form_row("path"):
         st.text_input(
             "Folder or file " + ("in the data folder" if access.restricted else "on this machine"),
             key="typed_path",
             placeholder="A folder, a zip, a table of boxes, or a Hugging Face id",
         )
         st.form_submit_button("Load", type="primary", on_click=submit)
-    right.button(
-        "Open the demo",
-        icon=":material/science:",
-        width="stretch",
-        on_click=_open,
-        args=(Request(DEMO),),
-    )
+    open_demo = partial(_open, Request(DEMO))
+    right.button("Open the demo", icon=":material/science:", width="stretch", on_click=open_demo)
 
 
 def _recent(access: Access) -> None:
     try:
         entries = [entry for entry in recents() if access.allows(Path(entry.path))]
     except InputError as error:
-        text.callout(str(error), "warning")
+        text.warnings(str(error))
         return
     if not entries:
         st.caption("Data sets that you load will be listed here.")
     for place, entry in enumerate(entries):
-        there = Path(entry.path).exists() or repository_name(entry.path) is not None
+        exists = Path(entry.path).exists() or repository_name(entry.path) is not None
+        reading = entry.splits, entry.document_pattern, entry.split_names, entry.images
+        reopen = partial(_open, Request(entry.path, *reading))
+        contents = f"{entry.format}, {counted(entry.pages, 'page')}"
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-            st.button(
-                "Open",
-                f"recent_{place}",
-                disabled=not there,
-                on_click=_open,
-                args=(
-                    Request(
-                        entry.path,
-                        entry.splits,
-                        entry.document_pattern,
-                        entry.split_names,
-                        entry.images,
-                    ),
-                ),
-            )
-            facts = (
-                f"{entry.format}, {counted(entry.pages, 'page')}" if there else "moved or deleted"
-            )
-            text.paragraph(f"{entry.path} ({facts})")
+            st.button("Open", f"recent_{place}", disabled=not exists, on_click=reopen)
+            text.paragraph(f"{entry.path} ({contents if exists else 'moved or deleted'})")
 
 
 def _upload() -> None:
-    @reported("upload")
     def submit() -> None:
         chosen = [*st.session_state.uploaded_folder, *st.session_state.uploaded_files]
         if not chosen:
@@ -112,5 +90,6 @@ def _upload() -> None:
             accept_multiple_files=True,
             key="uploaded_files",
         )
-        st.form_submit_button("Load the upload", type="primary", on_click=submit)
-    show_report("upload")
+        on_click = catch_errors("upload", submit)
+        st.form_submit_button("Load the upload", type="primary", on_click=on_click)
+    show_error("upload")

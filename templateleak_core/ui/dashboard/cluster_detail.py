@@ -1,4 +1,6 @@
-"""One cluster, opened: any two of its pages, its weakest link and its members."""
+"""One open cluster on the Clusters screen: two pages compared, an overlay, and its members."""
+
+from functools import partial
 
 import numpy as np
 import streamlit as st
@@ -12,12 +14,12 @@ from templateleak_core.reports.pictures.pair import PairView
 from templateleak_core.ui.dashboard import display, text
 from templateleak_core.ui.dashboard.corrections import merge_picker, pair_actions, show_corrections
 
-_LISTED = 2000
-"""Members in a table or a menu. The CSV has them all."""
+_MAX_LISTED = 2000
+"""The most members that a table or a menu shows. The CSV has them all."""
 
 
 def linked_page(result: Audit, name: str) -> int | None:
-    """The page that this query parameter names, if it is one that has a cluster."""
+    """Return the page that this URL parameter names, if it exists and is in a cluster."""
     value, labels = st.query_params.get(name, ""), result.clusters.labels
     page = int(value) if value.isdecimal() and len(value) < 12 else len(labels)
     return page if page < len(labels) and labels[page] >= 0 else None
@@ -28,7 +30,7 @@ def show_cluster(result: Audit, page: int) -> None:
     members = result.clusters.members(cluster)
     if st.button("All clusters", icon=":material/arrow_back:", type="tertiary"):
         st.switch_page("pages/clusters.py")
-    text.lead(*_describe(result, cluster, members))
+    text.lead(_contents(result, cluster, members), _why_together(result, cluster, members))
     show_corrections(result)
     beside = linked_page(result, "beside")
     if result.unit_counts[cluster] > 1 or beside is not None:
@@ -39,57 +41,53 @@ def show_cluster(result: Audit, page: int) -> None:
     with left:
         if result.dataset.box_counts[members].any():
             most = galleries.overlaid_pages(result)
-            text.section("Overlaid", f"The boxes of up to {most} pages of each split.")
+            text.section("Pages overlaid", f"The boxes of up to {most} pages of each split.")
         else:
             text.section("The template", "One page of this cluster.")
         display.pictures(galleries.cluster_card(result, cluster, drawing.MEDIUM, False), "overlaid")
     with right:
-        shown = "Every page" if len(members) <= _LISTED else f"The first {_LISTED:,} pages"
+        shown = "Every page" if len(members) <= _MAX_LISTED else f"The first {_MAX_LISTED:,} pages"
         text.section("Members", f"{shown} of this cluster.")
-        rows = result.page_rows(members[:_LISTED]).drop(columns=["cluster", "document"])
+        rows = result.page_rows(members[:_MAX_LISTED]).drop(columns=["cluster", "document"])
         display.table(rows.round(2).rename(columns=lambda c: c.replace("_", " ").capitalize()))
-        display.csv_button("Members", f"cluster-{cluster}.csv", lambda: result.page_rows(members))
+        all_rows = partial(result.page_rows, members)
+        display.csv_button("Members (CSV)", f"cluster-{cluster}.csv", all_rows)
     merge_picker(result, page)
 
 
-def _describe(result: Audit, cluster: int, members: Ints) -> tuple[str, str]:
-    dataset = result.dataset
-    units, unit = members[result.units[members]], result.signal.unit
+def _contents(result: Audit, cluster: int, members: Ints) -> str:
+    dataset, units = result.dataset, members[result.units[members]]
     splits, counts = np.unique(dataset.page_splits[units], return_counts=True)
     mix = ", ".join(f"{n:,} {dataset.splits[s]}" for s, n in zip(splits, counts, strict=True))
-    sentence = f"Cluster {cluster} holds {counted(len(units), unit)}: {mix}."
-    link = result.clusters.weakest_link(cluster)
-    if len(units) == 1:
-        parted = np.isin(members, result.settings.corrections.alone).any()
-        return sentence, (
-            "A correction has split it off." if parted else f"No other {unit} matches it at this τ."
-        )
+    return f"Cluster {cluster} holds {counted(len(units), result.signal.unit)}: {mix}."
+
+
+def _why_together(result: Audit, cluster: int, members: Ints) -> str:
+    """Return a sentence on what holds the cluster together, or on why it has only one member."""
+    if result.units[members].sum() == 1:
+        if np.isin(members, result.settings.corrections.alone).any():
+            return "A correction has split it off."
+        return f"No other {result.signal.unit} matches it at this τ."
     if result.clusters.is_merged(cluster):
-        return sentence, "A correction holds it together, whatever τ is."
+        return "A correction holds it together, whatever τ is."
+    link = result.clusters.weakest_link(cluster)
     if link.similarity[0] == 1:
-        return (
-            sentence,
-            f"Their {result.signal.subject} are identical, so they stay together at any τ.",
-        )
+        return f"Their {result.signal.subject} are identical, so they stay together at any τ."
     if (linkage := result.settings.grouping.linkage) != "single":
-        return (
-            sentence,
-            f"By {linkage} linkage it holds together up to τ = {link.similarity[0]:.3f}.",
-        )
-    first, second = (
-        galleries.unit_name(result, int(page[0])) for page in (link.first, link.second)
-    )
-    return sentence, (
+        return f"By {linkage} linkage it holds together up to τ = {link.similarity[0]:.3f}."
+    first, second = (galleries.unit_name(result, int(end[0])) for end in (link.first, link.second))
+    return (
         f"Its weakest link joins {first} and {second} at {link.similarity[0]:.3f}. "
-        "A higher τ parts the cluster there."
+        "A higher τ breaks the cluster there."
     )
 
 
 def _compare(result: Audit, cluster: int, members: Ints, pair: tuple[int, int]) -> None:
+    """Show two pages, at first `pair`, with menus to pick others. A pick goes into the URL."""
     dataset, link = result.dataset, result.clusters.weakest_link(cluster)
     weakest = (int(link.first[0]), int(link.second[0])) if len(link) else pair
     keys = [f"{side}_{dataset.fingerprint}_{pair}" for side in ("first", "second")]
-    options = list(dict.fromkeys([*members[:_LISTED].tolist(), *pair, *weakest]))
+    options = list(dict.fromkeys([*members[:_MAX_LISTED].tolist(), *pair, *weakest]))
     names, unit = dataset.page_table["name"].array.take(options), result.signal.unit
     labels = {
         p: f"{dataset.split_name(p)} · {name}" for p, name in zip(options, names, strict=True)
@@ -102,7 +100,8 @@ def _compare(result: Audit, cluster: int, members: Ints, pair: tuple[int, int]) 
 
     def link_to(*pages: int) -> None:
         first, second = pages or [st.session_state[key] for key in keys]
-        st.session_state.update(zip(keys, pair, strict=True))  # For the way back.
+        # Reset this pair's menus, in case the user comes back to it.
+        st.session_state.update(zip(keys, pair, strict=True))
         st.query_params.update(beside=str(first), page=str(second))
 
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -113,12 +112,7 @@ def _compare(result: Audit, cluster: int, members: Ints, pair: tuple[int, int]) 
         mode = st.segmented_control(
             "View", ["Side by side", "Blended"], default="Side by side", required=True, key="view"
         )
-        st.button(
-            "Weakest link",
-            disabled=not len(link),
-            on_click=link_to,
-            args=weakest,
-        )
+        st.button("Weakest link", disabled=not len(link), on_click=link_to, args=weakest)
     view = PairView(result, first, second)
     apart = result.clusters.labels[first] != result.clusters.labels[second]
     text.paragraph(view.sentence() + (" They are in different clusters." if apart else ""))

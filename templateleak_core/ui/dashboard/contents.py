@@ -1,4 +1,4 @@
-"""What loading found in a data set."""
+"""The Load screen's account of a data set: sample pages, splits, classes and documents."""
 
 import numpy as np
 import pandas as pd
@@ -40,14 +40,12 @@ def show_contents(dataset: Dataset) -> None:
         text.section(
             "Key fields and metadata", "The business signal can group pages by any of them."
         )
-        fields = dataset.fields.head(_NAMES_SHOWN).set_index(
-            dataset.page_table["name"].head(_NAMES_SHOWN)
-        )
-        st.dataframe(fields.rename_axis(None), height=min(len(fields), 5) * 35 + 36, placeholder="")
+        index = dataset.page_table["name"].head(_NAMES_SHOWN)
+        fields = dataset.fields.head(_NAMES_SHOWN).set_index(index)
+        st.dataframe(fields.rename_axis(None), height=_height(fields), placeholder="")
 
     text.section("What was loaded", audit_text.accounting(dataset))
-    for warning in dataset.warnings[:_WARNINGS_IN_VIEW]:
-        text.callout(warning, "warning")
+    text.warnings(*dataset.warnings[:_WARNINGS_IN_VIEW])
     if len(dataset.warnings) > _WARNINGS_IN_VIEW:
         with st.expander(f"All {counted(len(dataset.warnings), 'warning')}"):
             st.code("\n".join(dataset.warnings), None, wrap_lines=True, height=300)
@@ -60,27 +58,31 @@ def show_contents(dataset: Dataset) -> None:
     pages = dataset.page_table.head(_NAMES_SHOWN)
     documents = dataset.document_table["name"].to_numpy()[pages["document"].to_numpy()]
     names = pd.DataFrame({"Page": pages["name"], "Document": documents})
-    st.dataframe(names, hide_index=True, height=min(len(names), 5) * 35 + 36)
+    st.dataframe(names, hide_index=True, height=_height(names))
     if len(dataset.shared_documents):
         text.section("Documents in more than one split")
         display.table(dataset.shared_documents[["name", "split", "pages"]])
 
 
+def _height(table: pd.DataFrame) -> int:
+    """Return the pixels that a table's header and up to five of its rows take."""
+    return 36 + 35 * min(len(table), 5)
+
+
 def _warn_of_missing_images(dataset: Dataset) -> None:
-    """Images are optional, but a split that alone has none is probably a slip."""
+    """Warn of a split with no images while others have some, which is probably a mistake."""
     pictured = np.unique(dataset.page_splits[dataset.page_table["image"].to_numpy() >= 0])
     blank = [split for index, split in enumerate(dataset.splits) if index not in pictured]
     for split in blank if len(pictured) else []:
-        text.callout(
+        text.warnings(
             f"No image was found for the pages of {split}, such as "
             f"{dataset.page_name(dataset.split_pages(split)[0])}, though other splits have "
-            "theirs. They are shown on blank paper.",
-            "warning",
+            "theirs. They are shown on blank paper."
         )
 
 
 def _sample_pages(dataset: Dataset) -> Ints:
-    """Annotated pages, taken from each split in turn, those with an image first."""
+    """Return a few annotated pages, from each split in turn, preferring pages with an image."""
     annotated = dataset.box_counts > 0
     pages = np.random.default_rng(0).permutation(np.flatnonzero(annotated | ~annotated.any()))
     pages = pages[np.argsort(dataset.page_table["image"].to_numpy()[pages] < 0, kind="stable")]

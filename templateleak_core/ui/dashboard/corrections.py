@@ -1,7 +1,5 @@
 """List the corrections that a screen's figures include, and make new ones."""
 
-from functools import partial
-
 import numpy as np
 import streamlit as st
 
@@ -10,32 +8,31 @@ from templateleak_core.leakage.corrections import correct, withdraw
 from templateleak_core.leakage.result import Audit
 from templateleak_core.reports.pictures import galleries
 from templateleak_core.reports.pictures.pair import PairView
-from templateleak_core.reports.sentences import audit_text as wording
+from templateleak_core.reports.sentences import audit_text
 from templateleak_core.ui.dashboard import display, state, text
-from templateleak_core.ui.dashboard.work import reported, show_report
+from templateleak_core.ui.dashboard.work import catch_errors, show_error
 
 _OPEN_UP_TO = 2
+"""A longer list of corrections starts folded."""
 
 
 def show_corrections(result: Audit) -> None:
     entries = result.settings.corrections.entries
-    with st.container() if entries else st.empty():  # What follows keeps its place.
-        if entries:
-            with st.expander(
-                wording.title(result), len(entries) <= _OPEN_UP_TO, icon=":material/edit:"
-            ):
-                for entry in entries:
-                    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-                        text.paragraph(wording.sentence(result, entry))
-                        undo = reported("corrections")(partial(withdraw, entry))
-                        st.button(
-                            "Withdraw", f"withdraw_{entry.id}", on_click=undo, type="tertiary"
-                        )
-    show_report("corrections")
+    if not entries:
+        st.empty()  # So that what follows keeps its place.
+    else:
+        title, expanded = audit_text.title(result), len(entries) <= _OPEN_UP_TO
+        with st.container(), st.expander(title, expanded, icon=":material/edit:"):
+            for entry in entries:
+                with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+                    text.paragraph(audit_text.sentence(result, entry))
+                    undo = catch_errors("corrections", withdraw, entry)
+                    st.button("Withdraw", f"withdraw_{entry.id}", on_click=undo, type="tertiary")
+    show_error("corrections")
 
 
 def pair_actions(result: Audit, first: int, second: int) -> None:
-    """Under a pair's view: part two pages of one cluster, or join the clusters of two."""
+    """Offer to split either page off their cluster, or to merge their two clusters."""
     labels = result.clusters.labels
     with st.container(horizontal=True, vertical_alignment="center"):
         if labels[first] != labels[second]:
@@ -54,9 +51,9 @@ def merge_picker(result: Audit, page: int) -> None:
         return
     text.section(
         "Merge with another cluster",
-        "The most alike is offered. Type any cluster's number, or click the pair to look closer.",
+        "The most similar is suggested. Type any cluster's number, or click the pair to open it.",
     )
-    own, other = nearest_cluster(result, cluster)
+    member, other = nearest_cluster(result, cluster)
     number = st.number_input(
         "Cluster",
         0,
@@ -69,24 +66,23 @@ def merge_picker(result: Audit, page: int) -> None:
         st.caption("That is this cluster.")
         return
     if number != clusters.labels[other]:
-        own, other = page, most_similar_pair(result, np.flatnonzero(clusters.labels == number))[1]
-    pair = galleries.gallery([PairView(result, other, own).card()])
+        member = page
+        _, other = most_similar_pair(result, np.flatnonzero(clusters.labels == number))
+    pair = galleries.gallery([PairView(result, other, member).card()])
     display.open_pages(display.pictures(pair, "merge_preview"))
-    _merge_button(result, f"Merge with cluster {number}", own, other)
+    _merge_button(result, f"Merge with cluster {number}", member, other)
 
 
 def _split_button(result: Audit, label: str, page: int, staying: int) -> None:
-    @reported("corrections")
     def split() -> None:
         correct(result.dataset, page, None, state.reviewer())
         st.query_params.update(page=str(staying), beside=str(page))  # Stay on this cluster.
 
-    st.button(label, icon=":material/call_split:", on_click=split)
+    st.button(label, icon=":material/call_split:", on_click=catch_errors("corrections", split))
 
 
 def _merge_button(result: Audit, label: str, page: int, other: int) -> None:
-    @reported("corrections")
     def merge() -> None:
         correct(result.dataset, page, other, state.reviewer())
 
-    st.button(label, icon=":material/merge:", on_click=merge)
+    st.button(label, icon=":material/merge:", on_click=catch_errors("corrections", merge))

@@ -1,6 +1,7 @@
-"""Put views on screen: pictures, charts and tables."""
+"""Put pictures, charts, tables and download buttons on screen."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -15,14 +16,14 @@ _CHART_CONFIG = {"displaylogo": False, "modeBarButtonsToRemove": ["select2d", "l
 
 
 def pictures(html: str, key: str) -> str | None:
-    """Show HTML from `views`. Returns the choice of a card that has just been clicked."""
+    """Show HTML from `reports.pictures`. Return the `data-choice` of a card that was clicked."""
     shown = component("pictures")(data=html, key=key, on_choice_change=lambda: None)
     choice: str | None = shown.choice
     return choice
 
 
 def component(name: str) -> Callable[..., Any]:
-    """The one whose style and script have this name in assets/."""
+    """Return the Streamlit component whose style and script have this name in assets/."""
     css, js = _asset(f"{name}.css") + _asset("outlines.css"), _asset(f"{name}.js")
     return st.components.v2.component(name, html=f'<div class="{name}"></div>', css=css, js=js)
 
@@ -35,20 +36,25 @@ def table(rows: pd.DataFrame) -> None:
     st.dataframe(rows, hide_index=True, placeholder="")
 
 
-def csv_button(label: str, file_name: str, make: Callable[[], pd.DataFrame]) -> None:
-    """The table is only made when the button is pressed."""
-    st.download_button(
-        label,
-        lambda: to_csv(make()),
-        file_name,
-        "text/csv",
-        on_click="ignore",
-        icon=":material/download:",
-    )
+def download_button(label: str, content: Any, file_name: str, **options: Any) -> None:
+    """Offer a file. If `content` is a function, it is only called when the button is pressed."""
+    icon = ":material/download:"
+    st.download_button(label, content, file_name, on_click="ignore", icon=icon, **options)
+
+
+def csv_button(label: str, file_name: str, make_table: Callable[[], pd.DataFrame]) -> None:
+    download_button(label, lambda: to_csv(make_table()), file_name, mime="text/csv")
+
+
+@contextmanager
+def form_row(key: str) -> Iterator[None]:
+    """Open a form whose widgets stand side by side."""
+    with st.form(key, border=False), st.container(horizontal=True, vertical_alignment="bottom"):
+        yield
 
 
 def open_pages(choice: str | None) -> None:
-    """Go to the cluster of a clicked card, whose choice is a page or `first,second`."""
+    """Open the cluster of a clicked card. `choice` is a page's index, or two as `first,second`."""
     if choice:
         *other, page = choice.split(",")
         beside = {"beside": other[0]} if other else {}

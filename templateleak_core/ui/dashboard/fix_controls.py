@@ -1,4 +1,4 @@
-"""The Fix screen's choices, and the export with its before and after."""
+"""The Fix screen's controls: how to split, and the export with its audit before and after."""
 
 from functools import partial
 from pathlib import Path
@@ -21,7 +21,7 @@ from templateleak_core.ui.dashboard.chooser import typed_path
 from templateleak_core.ui.dashboard.state import Request
 from templateleak_core.ui.dashboard.work import cancellable
 
-_KINDS = ("One split", "Grouped folds", "Four 80/20 splits")
+_ONE_SPLIT, _FOLDS, _FOUR_SPLITS = "One split", "Grouped folds", "Four 80/20 splits"
 
 
 def choose_splitting(dataset: Dataset, signal: str) -> Splitting:
@@ -35,23 +35,22 @@ def choose_splitting(dataset: Dataset, signal: str) -> Splitting:
             bind="query-params",
         )
         others = [other.name for other in usable_signals(dataset) if other.name != signal]
-        st.session_state.also = [
-            name for name in st.session_state.get("also", ()) if name in others
-        ]
+        chosen = st.session_state.get("also", ())
+        st.session_state.also = [name for name in chosen if name in others]
         also = st.multiselect(
-            "Group also by", others, placeholder="No other signal", key="also", width=200
+            "Also group by", others, placeholder="No other signal", key="also", width=200
         )
         if strategy != STRATEGIES[0]:
             return Splitting(strategy, also=tuple(also))
         kind = st.selectbox(
-            "Make",
-            _KINDS,
+            "Kind of split",
+            (_ONE_SPLIT, _FOLDS, _FOUR_SPLITS),
             key="make",
             bind="query-params",
             width=180,
             help="Four 80/20 splits share one test set, and divide the rest into train and valid.",
         )
-        if kind == _KINDS[1]:
+        if kind == _FOLDS:
             folds = st.number_input(
                 "Folds", 2, MAX_FOLDS, 5, key="folds", bind="query-params", width=130
             )
@@ -59,32 +58,31 @@ def choose_splitting(dataset: Dataset, signal: str) -> Splitting:
         by = None
         if len(dataset.fields.columns):
             by = st.selectbox(
-                "Newest go to test, by",
+                "Split by field",
                 dataset.fields.columns,
                 index=None,
-                placeholder="At random",
+                placeholder="None",
                 width=180,
+                help="The groups with the newest values go to test. With no field, it is random.",
             )
         with st.popover("Shares and seed"):
-            present = {
-                s: round(100 * present_shares(dataset).get(s, 0), 1) for s in STANDARD_SPLITS
-            }
+            fractions = present_shares(dataset)
+            present = {split: round(100 * fractions.get(split, 0), 1) for split in STANDARD_SPLITS}
             shares = {
                 split: st.number_input(f"{split}, in %", 0.0, 100.0, float(share), 5.0, "%.1f")
                 for split, share in present.items()
             }
-            st.caption("They are scaled to add up to 100.")
+            st.caption("The shares are scaled to add up to 100.")
             st.number_input("Seed", 0, state.MAX_SEED, **state.mirror("seed"))
     if not any(shares.values()):
         raise InputError("At least two splits need a share.")
     return Splitting.of(
-        strategy, None if shares == present else shares, None, kind == _KINDS[2], by, also
+        strategy, None if shares == present else shares, None, kind == _FOUR_SPLITS, by, also
     )
 
 
 def show_warnings(plan: Resplit) -> None:
-    for warning in (*plan.before.omissions, *plan.warnings):
-        text.callout(warning, "warning")
+    text.warnings(*plan.before.omissions, *plan.warnings)
     if note := fix_text.check_to_come(plan):
         text.callout(note)
 
@@ -96,30 +94,24 @@ def show_export(plan: Resplit) -> None:
         st.code(commands.split_command(plan, "DIR", None), None, wrap_lines=True)
         return
     formats = dict.fromkeys([dataset.format, *(CONVERSIONS if dataset.has_boxes else ())])
-    suggested = (
-        Path.home()
-        / f"{commands.data_set_name(dataset).partition('.')[0]}-{plan.splitting.strategy}"
-    )
-    with (
-        st.form("export", border=False),
-        st.container(horizontal=True, vertical_alignment="bottom"),
-    ):
+    stem = commands.data_set_name(dataset).partition(".")[0]
+    suggested = Path.home() / f"{stem}-{plan.splitting.strategy}"
+    with display.form_row("export"):
         st.text_input("Folder", key="out", placeholder=str(suggested))
         format = st.selectbox("Format", formats, format_func=lambda f: FORMATS[f].title, width=190)
         overwrite = st.checkbox("Replace an earlier export")
-        pressed = st.form_submit_button("Write it", type="primary")
+        pressed = st.form_submit_button("Write the data set", type="primary")
     out = typed_path("out") or str(suggested)
     inputs = (dataset.fingerprint, plan.before.settings, plan.splitting)
     if pressed:
-        # No inputs are remembered as cancelled: the button itself starts it again.
-        written = cancellable(
-            "export", object(), partial(write_resplit, plan, out, format, overwrite)
-        )
+        work = partial(write_resplit, plan, out, format, overwrite)
+        # New inputs each time, so that the button starts a cancelled export again.
+        written = cancellable("export", object(), work)
         st.session_state.exported = inputs, written
         if written:  # The outcome may lie below the window's edge.
             st.toast("The export is written. Its audit is below the button.")
-    known, written = st.session_state.get("exported", (None, None))
-    if written and known == inputs:
+    exported_for, written = st.session_state.get("exported", (None, None))
+    if written and exported_for == inputs:
         _show_outcome(written, plan)
     with st.expander("The same from the command line", type="compact"):
         other = None if format == dataset.format else format
@@ -130,9 +122,7 @@ def _show_outcome(written: Resplit, plan: Resplit) -> None:
     text.section(fix_text.outcome(written), f"It is in {written.out}.")
     text.answer_cards(fix_text.before_and_after(written))
     display.table(fix_text.overlap_table(written))
-    for warning in written.warnings:
-        if warning not in plan.warnings:
-            text.callout(warning, "warning")
+    text.warnings(*(warning for warning in written.warnings if warning not in plan.warnings))
     assert written.after is not None
     after = written.after
     origin = after.dataset.origin

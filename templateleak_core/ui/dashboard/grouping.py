@@ -1,7 +1,8 @@
-"""Grouping settings belong to their data set: they are saved for it, and come back with it."""
+"""Save each data set's grouping and τ in the workspace, and turn them into widget values."""
 
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import astuple
 
 import streamlit as st
 
@@ -11,8 +12,10 @@ from templateleak_core.leakage.settings import Settings
 from templateleak_core.similarity.settings import DEFAULT_SIGNAL, METHOD_CHOICES, Grouping
 from templateleak_core.similarity.signals.registry import SIGNALS
 
-# MERGED: The grouping and the τ that were last chosen for each data set in the dashboard.
-
+KEYS = ("signal", "field", "tau", "bins", "method", "linkage")
+"""The names of the grouping settings, in the URL and in the session's state."""
+METHOD_TITLES = {method: title for title, method in METHOD_CHOICES.items()}
+"""The menu's title for each (method, verify)."""
 _COLUMNS = "tau, signal, bins, method, verify, field, linkage"
 
 
@@ -29,11 +32,10 @@ def saved_grouping(data: str) -> tuple[Grouping, float] | None:
 
 
 def save_grouping(data: str, grouping: Grouping, tau: float) -> None:
-    own = grouping
     with workspace.transaction() as saved:
         saved.execute(
             f"INSERT OR REPLACE INTO groupings (data, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            (data, tau, own.signal, own.bins, own.method, own.verify, own.field, own.linkage),
+            (data, tau, *astuple(grouping)),
         )
 
 
@@ -41,10 +43,6 @@ def forget_grouping(data: str) -> None:
     if workspace.exists():
         with workspace.transaction() as saved:
             saved.execute("DELETE FROM groupings WHERE data = ?", (data,))
-
-
-KEYS = ("signal", "field", "tau", "bins", "method", "linkage")
-"""The names of the grouping settings, in the URL and in the session's state."""
 
 
 def saved_choices(data: str) -> dict[str, object] | None:
@@ -56,7 +54,7 @@ def saved_choices(data: str) -> dict[str, object] | None:
 
 
 def implied_signal(link: Mapping[str, str]) -> str | None:
-    """The signal of a setting that a link names without one, as on the command line.
+    """Return the signal that a link's other settings imply, if it names none, as the CLI does.
 
     The data set is not loaded yet. If it has no questions, the sidebar falls back to layout.
     """
@@ -67,12 +65,21 @@ def implied_signal(link: Mapping[str, str]) -> str | None:
 
 
 def default_choices() -> dict[str, object]:
-    usual = Grouping(DEFAULT_SIGNAL)
-    return choices_for(usual, SIGNALS[DEFAULT_SIGNAL].default_tau) | {"signal": ""}
+    tau = SIGNALS[DEFAULT_SIGNAL].default_tau
+    return choices_for(Grouping(DEFAULT_SIGNAL), tau) | {"signal": ""}
 
 
 def choices_for(grouping: Grouping, tau: float) -> dict[str, object]:
-    return _apart_from_tau(grouping) | {"in_use": grouping.signal, "tau": tau}
+    """Return the arguments for `state.choose` that select this grouping and τ."""
+    return {
+        "signal": grouping.signal,
+        "signal_in_use": grouping.signal,
+        "field": grouping.field or "",
+        "tau": tau,
+        "bins": grouping.bins,
+        "method": METHOD_TITLES[grouping.method, grouping.verify],
+        "linkage": grouping.linkage,
+    }
 
 
 def mark_changed() -> None:
@@ -81,11 +88,11 @@ def mark_changed() -> None:
 
 
 def save_if_changed(data: str, settings: Settings) -> None:
-    own, grouping = st.session_state, settings.grouping
-    if not own.pop("grouping_changed", False):
+    state, grouping = st.session_state, settings.grouping
+    if not state.pop("grouping_changed", False):
         return
     at_defaults = (
-        not (own.signal or own.field)
+        not (state.signal or state.field)
         and settings.tau == SIGNALS[grouping.signal].default_tau
         and grouping == Grouping(grouping.signal, field=grouping.field)
     )
@@ -94,14 +101,3 @@ def save_if_changed(data: str, settings: Settings) -> None:
             forget_grouping(data)
         else:
             save_grouping(data, grouping, settings.tau)
-
-
-def _apart_from_tau(grouping: Grouping) -> dict[str, object]:
-    titles = {method: title for title, method in METHOD_CHOICES.items()}
-    return {
-        "signal": grouping.signal,
-        "field": grouping.field or "",
-        "bins": grouping.bins,
-        "method": titles[grouping.method, grouping.verify],
-        "linkage": grouping.linkage,
-    }

@@ -1,4 +1,4 @@
-"""Models that have no score yet: jobs under way or stopped, and files that cannot be used."""
+"""Show background jobs with their progress, and the models that have no score yet."""
 
 from collections.abc import Callable
 from functools import partial
@@ -12,27 +12,25 @@ from templateleak_core.reports.sentences.training_text import job_progress
 from templateleak_core.scoring.predictions.raw import Choices
 from templateleak_core.ui.dashboard import state, text
 from templateleak_core.ui.dashboard.scores import Scores
-from templateleak_core.ui.dashboard.work import reported, show_report
+from templateleak_core.ui.dashboard.work import catch_errors, show_error
 
 _POLL_SECONDS = 1
 
 
-def show_unscored(found: Scores) -> None:
-    for entry in found.unfinished:
+def show_unscored(scores: Scores) -> None:
+    """Show the jobs that have not finished, and the predictions that cannot be scored."""
+    for entry in scores.unfinished:
         if entry.job:
-            remove, done = (
-                partial(remove_button, found.roster, entry),
-                partial(_show, found.roster, entry),
-            )
-            show_job(entry.job, entry.name, remove, done)
-    for entry, problem in found.problems.items():
+            remove = partial(remove_button, scores.roster, entry)
+            show_job(entry.job, entry.name, remove, partial(_select_model, scores.roster, entry))
+    for entry, problem in scores.problems.items():
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             text.callout(f"{entry.name} cannot be scored. {problem}", "error")
             if entry.choices != Choices():
-                reset = reported("jobs")(partial(found.roster.set_choices, entry, Choices()))
+                reset = catch_errors("jobs", scores.roster.set_choices, entry, Choices())
                 st.button("Reset its mapping", f"reset_{entry.key}", on_click=reset)
-            remove_button(found.roster, entry)
-    show_report("jobs")
+            remove_button(scores.roster, entry)
+    show_error("jobs")
 
 
 def remove_button(roster: Roster, entry: Entry) -> None:
@@ -41,7 +39,7 @@ def remove_button(roster: Roster, entry: Entry) -> None:
             "Remove",
             f"remove_{entry.key}",
             "Deletes what this run has predicted." if entry.job else "Leaves your file as it is.",
-            on_click=reported("jobs")(partial(roster.remove, entry)),
+            on_click=catch_errors("jobs", roster.remove, entry),
         )
 
 
@@ -53,19 +51,22 @@ def show_log(job: Job) -> None:
 def show_job(
     job: Job, name: str, remove: Callable[[], object], done: Callable[[], object] = lambda: None
 ) -> None:
-    """Its progress, until it ends. `remove` draws that button. Errors go to the `jobs` report."""
+    """Show a job's progress until it ends, then call `done` and redraw the screen.
+
+    `remove` draws its Remove button. The caller shows errors, with `show_error("jobs")`.
+    """
     active = job.status().active
-    panel = st.fragment(_job, run_every=_POLL_SECONDS if active else None)
+    panel = st.fragment(_job_panel, run_every=_POLL_SECONDS if active else None)
     with st.container(border=True, key=f"job_{job.folder.name}"):
         panel(job, name, remove, done, active)
 
 
-def _show(roster: Roster, entry: Entry) -> None:
+def _select_model(roster: Roster, entry: Entry) -> None:
     if entry.job and not is_baseline(entry.job):
         state.choose_later(model=roster.name_of(entry.key))
 
 
-def _job(
+def _job_panel(
     job: Job, name: str, remove: Callable[[], object], done: Callable[[], object], was_active: bool
 ) -> None:
     status, key = job.status(), job.folder.name
@@ -83,7 +84,7 @@ def _job(
             st.button("Cancel", f"cancel_{key}", on_click=job.cancel)
         else:
             label = "Try again" if status.state == "failed" else "Resume"
-            st.button(label, f"resume_{key}", on_click=reported("jobs")(job.start))
+            st.button(label, f"resume_{key}", on_click=catch_errors("jobs", job.start))
             remove()
     if status.error:
         text.callout(status.error, "error")

@@ -1,4 +1,4 @@
-"""Every signal and τ, against groups that the user knows."""
+"""The Review screen's tab that scores every signal and τ against templates the user knows."""
 
 from functools import partial
 from pathlib import Path
@@ -26,59 +26,55 @@ from templateleak_core.similarity.signals.registry import usable_signals
 from templateleak_core.ui.dashboard import display, state, text
 from templateleak_core.ui.dashboard.chooser import typed_path
 from templateleak_core.ui.dashboard.uploads import store_upload
-from templateleak_core.ui.dashboard.work import cancellable, reported, show_report
+from templateleak_core.ui.dashboard.work import cancellable, catch_errors, show_error
 
-_BESIDE = "templates.csv"
+_DEFAULT_FILE = "templates.csv"
 _SCORED: Memory[tuple[KnownGroups, pd.DataFrame]] = Memory(8)
 
 
 def show_known_groups(auditor: Auditor, settings: Settings) -> None:
     dataset, access = auditor.dataset, state.access()
-    beside = dataset.root / _BESIDE
-    typed = st.session_state.groups
+    typed, has_default = st.session_state.groups, (dataset.root / _DEFAULT_FILE).is_file()
     left, right = st.columns(2, gap="medium", vertical_alignment="bottom")
     with left:
         st.session_state.typed_groups = typed
         st.text_input(
             "A table with the columns page and template",
             key="typed_groups",
-            placeholder=f"The data set's own {_BESIDE}"
-            if beside.is_file()
-            else "path/to/groups.csv",
+            placeholder=f"The data set's {_DEFAULT_FILE}" if has_default else "path/to/groups.csv",
             on_change=lambda: state.choose(groups=typed_path("typed_groups")),
         )
     if not access.restricted:
-        with right.popover("Upload one", icon=":material/upload:"):
-            st.file_uploader(
-                "Groups file", key="groups_file", on_change=reported("groups")(_upload)
-            )
-    show_report("groups")
-    if not typed and not beside.is_file():
+        with right.popover("Upload a table", icon=":material/upload:"):
+            upload = catch_errors("groups", _upload)
+            st.file_uploader("Groups file", key="groups_file", on_change=upload)
+    show_error("groups")
+    if not typed and not has_default:
         text.callout(
             "If you know the templates of some pages, give them here to see how well each signal "
             "and each τ recovers them. They are never an input to a signal."
         )
         return
-    # Only what changes the scores: not τ, the shuffles or the splits' roles.
-    plain = Settings(settings.grouping, 1.0, ())
+    # τ, the shuffles and the splits' roles do not change the scores, so they stay out of the key.
+    essentials = Settings(settings.grouping, 1.0, ())
     try:
         path = groups_file(dataset)
-        key = (dataset.fingerprint, stamp([path]), plain)
-        work = partial(_score, auditor, plain, path)
-        found = cancellable(
+        key = (dataset.fingerprint, stamp([path]), essentials)
+        work = partial(_score, auditor, essentials, path)
+        scored = cancellable(
             "groups", key, lambda progress: _SCORED.get(key, partial(work, progress))
         )
     except InputError as error:
         text.callout(str(error), "error")
         return
-    if found:
-        _show_scores(*found)
+    if scored:
+        _show_scores(*scored)
 
 
 def groups_file(dataset: Dataset) -> Path:
-    """The one that was chosen, or else the data set's own, which may not exist."""
+    """Return the table that the user chose, or else the data set's, which may not exist."""
     typed, access = st.session_state.groups, state.access()
-    path = existing_path(access.locate(typed)) if typed else dataset.root / _BESIDE
+    path = existing_path(access.locate(typed)) if typed else dataset.root / _DEFAULT_FILE
     if typed or path.is_symlink():
         access.require(path, path.name)
     return path
@@ -94,14 +90,12 @@ def _score(
     auditor: Auditor, settings: Settings, path: Path, progress: Progress
 ) -> tuple[KnownGroups, pd.DataFrame]:
     groups = read_groups(path, auditor.dataset)
-    return groups, score_signals(
-        auditor, settings, usable_signals(auditor.dataset), groups, progress
-    )
+    signals = usable_signals(auditor.dataset)
+    return groups, score_signals(auditor, settings, signals, groups, progress)
 
 
 def _show_scores(groups: KnownGroups, scores: pd.DataFrame) -> None:
-    for warning in groups.warnings:
-        text.callout(warning, "warning")
+    text.warnings(*groups.warnings)
     text.section(review_text.best_signal(scores, len(groups.pages)), review_text.PAIRWISE)
     left, right = st.columns([3, 2], gap="medium")
     with left:
@@ -122,8 +116,8 @@ def _show_scores(groups: KnownGroups, scores: pd.DataFrame) -> None:
         best = best_rows(scores).sort_values("f1", ascending=False, kind="stable").iloc[0]
         name, tau = str(best["signal"]), float(best["tau"])
         with st.container(horizontal=True):
-            use = partial(state.choose, signal=name, in_use=name, tau=tau)
+            use = partial(state.choose, signal=name, signal_in_use=name, tau=tau)
             st.button(
                 f"Use {name} at τ = {tau:g}", type="primary", on_click=use, disabled=not best["f1"]
             )
-            display.csv_button("Every τ", "known-groups.csv", lambda: scores)
+            display.csv_button("All scores (CSV)", "known-groups.csv", lambda: scores)

@@ -1,4 +1,4 @@
-"""The saved labels: their table, their files, and the agreement between reviewers."""
+"""The Review screen's saved labels: their table, export and import, and reviewers' agreement."""
 
 from functools import partial
 
@@ -12,7 +12,7 @@ from templateleak_core.leakage.review.queue import Review
 from templateleak_core.reports.tables import review_tables
 from templateleak_core.ui.dashboard import display, state, text
 from templateleak_core.ui.dashboard.uploads import temporary_upload
-from templateleak_core.ui.dashboard.work import reported, show_report
+from templateleak_core.ui.dashboard.work import catch_errors, show_error
 
 
 def show_labels(dataset: Dataset, review: Review | None) -> None:
@@ -22,7 +22,7 @@ def show_labels(dataset: Dataset, review: Review | None) -> None:
         text.section(
             f"{counted(len(labels), 'label')} by {reviewers}",
             "A weight is how many pages the answer stands for in the estimates. Labels that were "
-            "imported, or drawn under other settings, have none.",
+            "imported, or sampled under other settings, have none.",
         )
         shown = review_tables.labels_shown(dataset, labels, review)
         listing = hash(tuple(labels["id"]))
@@ -30,11 +30,9 @@ def show_labels(dataset: Dataset, review: Review | None) -> None:
             shown, hide_index=True, placeholder="", key=f"labels_{listing}", on_select="rerun"
         ).selection.rows
         with st.container(horizontal=True):
-            display.csv_button("Export", "labels.csv", partial(label_table, dataset, labels))
+            display.csv_button("Export (CSV)", "labels.csv", partial(label_table, dataset, labels))
             if picked:
-                remove = reported("labels")(
-                    partial(remove_labels, labels["id"][shown.index[picked]])
-                )
+                remove = catch_errors("labels", remove_labels, labels["id"][shown.index[picked]])
                 st.button(f"Delete {counted(len(picked), 'label')}", on_click=remove)
     else:
         text.callout("There is no label yet. Answer some pairs, or import a file.")
@@ -44,7 +42,7 @@ def show_labels(dataset: Dataset, review: Review | None) -> None:
         table = review_tables.agreement_table(labels)
         text.section(
             "Agreement between reviewers",
-            "Cohen's κ is 1 for full agreement, and 0 for as much as chance gives."
+            "Cohen's κ is 1 for full agreement, and 0 for no more than chance."
             if len(table)
             else "It is shown once two reviewers have answered the same pair.",
         )
@@ -59,17 +57,17 @@ def show_labels(dataset: Dataset, review: Review | None) -> None:
             "Labels file",
             key="labels_file",
             label_visibility="collapsed",
-            on_change=reported("labels")(partial(_import, dataset)),
+            on_change=catch_errors("labels", _import, dataset),
         )
-        show_report("labels")
-        if done := st.session_state.pop("imported", None):
-            text.callout(done)
+        show_error("labels")
+        if message := st.session_state.pop("imported", None):
+            text.callout(message)
 
 
 def _import(dataset: Dataset) -> None:
     if file := st.session_state.labels_file:
         with temporary_upload(file.name, file.getvalue()) as path:
-            found = import_labels(path, dataset, state.reviewer())
-        known = [f"{found.known:,} were there already."] if found.known else []
-        sentences = [f"{counted(found.added, 'label')} imported.", *known, *found.warnings]
+            imported = import_labels(path, dataset, state.reviewer())
+        known = [f"{imported.known:,} were there already."] if imported.known else []
+        sentences = [f"{counted(imported.added, 'label')} imported.", *known, *imported.warnings]
         st.session_state.imported = " ".join(sentences)

@@ -1,4 +1,4 @@
-"""The Review screen's pairs and answers.
+"""The Review screen's tab that shows pairs of pages and saves the answers.
 
 The browser holds the next few pairs, so that it can show one without waiting for the server. It
 sends every event until the server has acknowledged it, so no answer is lost. A key that is
@@ -22,14 +22,15 @@ from templateleak_core.reports.charts import review_charts
 from templateleak_core.reports.pictures.pair import blind_pair
 from templateleak_core.reports.sentences import review_text
 from templateleak_core.ui.dashboard import display, state, text
-from templateleak_core.ui.dashboard.work import reported, show_report
+from templateleak_core.ui.dashboard.work import catch_errors, show_error
 
-AHEAD = 5
+_PAIRS_AHEAD = 5
 _NAME_LENGTH = 80
 _FRAMES: Memory[Frame | None] = Memory(6)
 
 
 def open_review(auditor: Auditor, result: Audit, progress: Progress) -> Review | None:
+    """Return the pairs to label, with the answers so far, or None if there is no such pair."""
     settings = result.settings
     key = (auditor.dataset.fingerprint, settings.grouping, result.roles)
     frame = _FRAMES.get(key, partial(build_frame, auditor, settings, progress))
@@ -42,27 +43,27 @@ def show_labelling(review: Review, result: Audit) -> None:
         name = state.mirror("reviewer", state.reviewer())
         st.text_input("Reviewer", max_chars=_NAME_LENGTH, help="Saved with each answer.", **name)
         repeat = st.toggle(
-            "Others' pairs too",
+            "Include others' pairs",
             True,
             "others_pairs",
             "Also ask about pairs that another reviewer has answered, which measures agreement.",
             persist_state="session",
         )
-        _recommend(review, result)
+        _show_recommendation(review, result)
     with left:
         asked = state.reviewer() if repeat else None
-        if len(review.waiting(asked)) < AHEAD and len(review.draws) < len(review.frame):
+        if len(review.waiting(asked)) < _PAIRS_AHEAD and len(review.draws) < len(review.frame):
             review = review.with_next_batch(result.settings.tau, result.settings.seed)
-        _pairs(review, result, review.waiting(asked))
-        show_report("labelling")
+        _show_pairs(review, result, review.waiting(asked))
+        show_error("labelling")
     with right:
-        own = review.own_labels[review.own_labels["id"].isin(_handled())]
-        if len(own):
-            text.callout(review_text.reveal(review, own.iloc[-1], result.settings.tau))
-    _estimates(review, result)
+        labels = review.own_labels
+        if len(from_this_tab := labels[labels["id"].isin(_handled())]):
+            text.callout(review_text.reveal(review, from_this_tab.iloc[-1], result.settings.tau))
+    _show_estimates(review, result)
 
 
-def _recommend(review: Review, result: Audit) -> None:
+def _show_recommendation(review: Review, result: Audit) -> None:
     estimates = review.estimates
     text.paragraph(review_text.recommendation(estimates))
     if estimates and (best := estimates.recommended) is not None:
@@ -76,15 +77,16 @@ def _recommend(review: Review, result: Audit) -> None:
         )
 
 
-def _pairs(review: Review, result: Audit, waiting: list[int]) -> None:
+def _show_pairs(review: Review, result: Audit, waiting: list[int]) -> None:
+    """Send the next pairs to assets/review.js, without the pictures that it already holds."""
     frame, reviewer = review.frame, state.reviewer()
     drawn_under = result.grouping_text(with_tau=False)
     scope = f"{frame.key} {reviewer}"
-    # An answer can arrive after the settings have changed, so each scope keeps its own review.
+    # An answer can arrive after the settings have changed, so each scope keeps its review.
     scopes = st.session_state.setdefault("review_scopes", {})
     scopes[scope] = replace(review, labels=review.labels[:0]), reviewer, drawn_under
     held, pairs = st.session_state.get("review_held", ()), []
-    for row in waiting[:AHEAD]:
+    for row in waiting[:_PAIRS_AHEAD]:
         key = f"{frame.key} {row}"
         html = (
             "" if key in held else blind_pair(frame.dataset, frame.grouping, review.pair(row), row)
@@ -94,22 +96,23 @@ def _pairs(review: Review, result: Audit, waiting: list[int]) -> None:
         "scope": scope,
         "pairs": pairs,
         "handled": list(_handled())[-200:],
-        "finished": len(review.draws) == len(frame) and len(waiting) <= AHEAD,
+        "finished": len(review.draws) == len(frame) and len(waiting) <= _PAIRS_AHEAD,
         "answered": len(review.draws) - len(waiting),
         "total": len(frame),
     }
     display.component("review")(
-        data=data, key="review", on_events_change=reported("labelling")(_save)
+        data=data, key="review", on_events_change=catch_errors("labelling", _save)
     )
 
 
 def _handled() -> dict[str, None]:
-    """The ids of this tab's events that are saved, in order."""
+    """Return the ids of this browser tab's saved events, as an ordered set."""
     handled: dict[str, None] = st.session_state.setdefault("review_handled", {})
     return handled
 
 
 def _save() -> None:
+    """Save the answers and undos that the browser sent, skipping any that it sent before."""
     events: list[dict[str, Any]] = st.session_state.review.get("events") or []
     for event in events:
         st.session_state.review_held = event["held"]
@@ -123,13 +126,13 @@ def _save() -> None:
             review, reviewer, drawn_under = scope
             # A name that was typed just now reaches the server after the answer.
             typed = str(event.get("reviewer") or "").strip()[:_NAME_LENGTH]
-            own = event["id"], event["row"], event["answer"]
-            save_labels([review.label(*own, typed or reviewer, drawn_under)])
+            answer = event["id"], event["row"], event["answer"]
+            save_labels([review.label(*answer, typed or reviewer, drawn_under)])
         _handled()[event["id"]] = None
 
 
-def _estimates(review: Review, result: Audit) -> None:
-    """The charts are there from the start, since loading their code would hold up a pair."""
+def _show_estimates(review: Review, result: Audit) -> None:
+    """Draw the charts even with no answers, since loading their code later would delay a pair."""
     estimates, tau = review.estimates, result.settings.tau
     with st.container():
         text.section("What the answers show", review_text.coverage(review))
@@ -137,7 +140,7 @@ def _estimates(review: Review, result: Audit) -> None:
             text.answer_cards(review_text.answers(estimates, result))
     left, right = st.columns([3, 2], gap="medium")
     with left:
-        text.section("Against τ", review_text.MEASURES)
+        text.section("Estimates at each τ", review_text.MEASURES)
         figure = review_charts.estimates_by_tau(estimates, tau)
         display.chart(figure, "estimates", "Precision, recall and F1 against τ")
     with right:

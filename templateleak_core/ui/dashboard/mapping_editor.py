@@ -1,7 +1,6 @@
-"""Where a model's predictions came from, and how they were matched to pages and classes."""
+"""The Evaluate screen's tab on a model's source, and its mapping to pages and classes."""
 
 from dataclasses import replace
-from functools import partial
 
 import streamlit as st
 
@@ -20,25 +19,25 @@ from templateleak_core.scoring.task import Truth
 from templateleak_core.ui.dashboard import display, state, text
 from templateleak_core.ui.dashboard.job_panel import remove_button, show_log
 from templateleak_core.ui.dashboard.scores import Scores
-from templateleak_core.ui.dashboard.work import reported, show_report
+from templateleak_core.ui.dashboard.work import catch_errors, show_error
 
 _AUTOMATIC = "whichever fits most"
 _CLASSES_SHOWN, _WIDTH = 200, 200
 
 
-def show_mapping(found: Scores, model: ModelScores) -> None:
-    entry = found.entry(model.name)
-    source, truth = found.sources[entry], model.scored.truth
+def show_mapping(scores: Scores, model: ModelScores) -> None:
+    entry = scores.entry(model.name)
+    source, truth = scores.sources[entry], model.scored.truth
     text.paragraph(_origin(entry, model))
     if not model.baseline:
-        _edit(found, entry, model)
+        _edit(scores, entry, model)
     with st.container(horizontal=True):
         if entry.job:
             _download(source, truth)
-            again = reported("mapping")(partial(found.roster.run_again, entry.job))
+            again = catch_errors("mapping", scores.roster.run_again, entry.job)
             st.button("Run again", on_click=again, help="These scores stay until it has finished.")
-        remove_button(found.roster, entry)
-    show_report("mapping")
+        remove_button(scores.roster, entry)
+    show_error("mapping")
     if entry.job:
         show_log(entry.job)
 
@@ -49,14 +48,8 @@ def _download(source: Source, truth: Truth) -> None:
         return b"".join(written.pieces)
 
     form, suffix = source.task.written_as
-    st.download_button(
-        f"Predictions as {form}",
-        content,
-        f"predictions.{suffix}",
-        f"application/{suffix}",
-        on_click="ignore",
-        icon=":material/download:",
-    )
+    name, mime = f"predictions.{suffix}", f"application/{suffix}"
+    display.download_button(f"Predictions as {form}", content, name, mime=mime)
 
 
 def _origin(entry: Entry, model: ModelScores) -> str:
@@ -71,13 +64,13 @@ def _origin(entry: Entry, model: ModelScores) -> str:
     return f"From {entry.path}. {mapping}"
 
 
-def _edit(found: Scores, entry: Entry, model: ModelScores) -> None:
+def _edit(scores: Scores, entry: Entry, model: ModelScores) -> None:
     names, matches = model.scored.truth.class_names, model.scored.predictions.classes
 
     def save(choices: Choices) -> None:
-        source = replace(found.sources[entry], choices=choices)
-        found.evaluator.model(source, state.settings(), silent)  # Refuses one that matches no page.
-        found.roster.set_choices(entry, choices)
+        source = replace(scores.sources[entry], choices=choices)
+        scores.evaluator.model(source, state.settings(), silent)  # Raises if no page matches.
+        scores.roster.set_choices(entry, choices)
 
     def choose_pages() -> None:
         way = st.session_state.match_pages
@@ -85,9 +78,8 @@ def _edit(found: Scores, entry: Entry, model: ModelScores) -> None:
 
     def choose_class(class_id: str, key: str) -> None:
         index = st.session_state[key]
-        chosen = dict(entry.choices.classes) | {
-            class_id: None if index == LEFT_OUT else names[index]
-        }
+        name = None if index == LEFT_OUT else names[index]
+        chosen = dict(entry.choices.classes) | {class_id: name}
         save(replace(entry.choices, classes=tuple(chosen.items())))
 
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -98,7 +90,7 @@ def _edit(found: Scores, entry: Entry, model: ModelScores) -> None:
                 [_AUTOMATIC, *PAGE_MATCHES],
                 key="match_pages",
                 width=_WIDTH,
-                on_change=reported("mapping")(choose_pages),
+                on_change=catch_errors("mapping", choose_pages),
             )
         for place, match in enumerate(matches[:_CLASSES_SHOWN]):
             st.session_state[key := f"scored_as_{place}"] = match.index
@@ -108,8 +100,8 @@ def _edit(found: Scores, entry: Entry, model: ModelScores) -> None:
                 format_func=(*names, "(left out)").__getitem__,
                 key=key,
                 width=_WIDTH,
-                on_change=reported("mapping")(partial(choose_class, match.id, key)),
+                on_change=catch_errors("mapping", choose_class, match.id, key),
             )
         if entry.choices != Choices():
-            st.button("Reset", on_click=reported("mapping")(partial(save, Choices())))
+            st.button("Reset", on_click=catch_errors("mapping", save, Choices()))
     display.table(score_tables.mapping_table(model))

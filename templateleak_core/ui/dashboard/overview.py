@@ -1,4 +1,4 @@
-"""The overlap by kind of leak, by pair of splits, by size of group and by the paper's method."""
+"""The Overview screen's sections: what was not compared, kinds of leak, the paper's method."""
 
 from functools import partial
 
@@ -12,31 +12,25 @@ from templateleak_core.reports.sentences import audit_text
 from templateleak_core.reports.tables import audit_tables
 from templateleak_core.ui.dashboard import display, grouping, state, text
 
-# MERGED: What an audit did not look at: pages that it could not compare, and pictures it left
-# MERGED: out.
-
-_LISTED = 2000
+_MAX_LISTED, _PAIRS_SHOWN = 2000, 2
 
 
 def show_omissions(result: Audit) -> None:
+    """Warn of pages that could not be compared, and of pictures that were not read."""
     with st.container(key="omissions"):
         if result.not_compared:
-            text.callout(result.not_compared.warning(), "warning")
+            text.warnings(result.not_compared.warning())
         if len(pages := audit_tables.not_compared_table(result)):
             with st.expander(f"The {counted(len(pages), 'page')} not compared", type="compact"):
-                display.table(pages.head(_LISTED))
-                display.csv_button("All of them", "not-compared.csv", result.not_compared.table)
-        for sentence in result.left_out:
-            text.callout(sentence, "warning")
+                display.table(pages.head(_MAX_LISTED))
+                display.csv_button("Full list (CSV)", "not-compared.csv", result.not_compared.table)
+        text.warnings(*result.left_out)
         if any("--read-all" in sentence for sentence in result.left_out):
             st.button(
                 "Read every picture",
                 on_click=partial(state.choose, read_all=True),
                 help="It can take hours. You can cancel it, and go on later.",
             )
-
-
-_PAIRS_SHOWN = 2
 
 
 def show_paper_method(result: Audit) -> None:
@@ -50,6 +44,7 @@ def show_paper_method(result: Audit) -> None:
 
 
 def show_breakdown(result: Audit) -> None:
+    """Show the overlap by kind of leak and by pair of splits, then the clusters' sizes."""
     if result.roles:
         left, right = st.columns([3, 2], gap="medium")
         with left:
@@ -64,9 +59,8 @@ def show_breakdown(result: Audit) -> None:
     for kind, leak in result.leaks.items():
         if leak.pages and kind != "same_template":
             text.section(audit_text.LEAK_KINDS[kind][0], f"Pairs from the {leak.pages:,} found.")
-            display.pictures(
-                galleries.pair_cards(result.dataset, leak.examples[:_PAIRS_SHOWN]), kind
-            )
+            cards = galleries.pair_cards(result.dataset, leak.examples[:_PAIRS_SHOWN])
+            display.pictures(cards, kind)
     if len(result.clusters):
         text.section("Cluster sizes", audit_text.clustering(result))
         display.chart(tuning_charts.cluster_sizes(result), "sizes", "Clusters by size")

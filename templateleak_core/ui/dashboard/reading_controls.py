@@ -1,4 +1,4 @@
-"""The controls that change how a data set's documents, splits and images are read."""
+"""The Load screen's options: documents, splits, the image folder, and a Dask cluster."""
 
 import json
 from dataclasses import replace
@@ -9,42 +9,14 @@ from templateleak_core._runtime.pool.executor import executor, scheduled_on
 from templateleak_core._runtime.pool.work import FileWork
 from templateleak_core.datasets.dataset import UNASSIGNED, Dataset
 from templateleak_core.datasets.split_names import STANDARD_SPLITS
-from templateleak_core.ui.dashboard import session, state, text
+from templateleak_core.ui.dashboard import display, session, state, text
 from templateleak_core.ui.dashboard.chooser import typed_path
 from templateleak_core.ui.dashboard.state import Request
-from templateleak_core.ui.dashboard.work import reported, show_report
-
-# MERGED: Where per-file work runs.
-
-
-def scheduler_setting() -> None:
-    address = state.scheduler()
-    with st.expander("Use a Dask cluster", bool(address) or "report_cluster" in st.session_state):
-        where = f"through {address}" if address else "on this machine"
-        text.paragraph(f"PDFs are read, images hashed and detectors run {where}.")
-        if state.access().restricted:
-            st.caption("Whoever starts this dashboard sets that, with `--scheduler`.")
-            return
-        with (
-            st.form("cluster", border=False),
-            st.container(horizontal=True, vertical_alignment="bottom"),
-        ):
-            st.text_input(
-                "Scheduler", address or "", key="typed_scheduler", placeholder="tcp://host:8786"
-            )
-            st.form_submit_button("Use it", on_click=reported("cluster")(_connect))
-        st.caption("Its workers need TemplateLeak, and your data under the same path.")
-        show_report("cluster")
-
-
-def _connect() -> None:
-    if address := st.session_state.typed_scheduler.strip():
-        with scheduled_on(address), executor(FileWork(str, ())):
-            pass  # It answers.
-    state.choose(scheduler=address)
+from templateleak_core.ui.dashboard.work import catch_errors, show_error
 
 
 def reading_options(*, needed: bool = False) -> None:
+    """Draw the form of loading options, unfolded if one is in use or they are `needed`."""
     request = state.request()
 
     def submit() -> None:
@@ -80,6 +52,7 @@ def reading_options(*, needed: bool = False) -> None:
 
 
 def map_splits(dataset: Dataset) -> None:
+    """Draw a menu of splits for each folder or file name that was taken for a split."""
     parts, request = dataset.findings.parts, state.request()
     if len(parts) < 2:
         return
@@ -96,3 +69,27 @@ def map_splits(dataset: Dataset) -> None:
             st.selectbox(
                 text.literal(name), options, key=key, width=150, on_change=pick, args=(name, key)
             )
+
+
+def scheduler_setting() -> None:
+    address = state.scheduler()
+    with st.expander("Use a Dask cluster", bool(address) or "error_cluster" in st.session_state):
+        where = f"through {address}" if address else "on this machine"
+        text.paragraph(f"PDFs are read, images hashed and detectors run {where}.")
+        if state.access().restricted:
+            st.caption("Whoever starts this dashboard sets the cluster, with `--scheduler`.")
+            return
+        with display.form_row("cluster"):
+            st.text_input(
+                "Scheduler", address or "", key="typed_scheduler", placeholder="tcp://host:8786"
+            )
+            st.form_submit_button("Use this scheduler", on_click=catch_errors("cluster", _connect))
+        st.caption("Its workers need TemplateLeak, and your data under the same path.")
+        show_error("cluster")
+
+
+def _connect() -> None:
+    if address := st.session_state.typed_scheduler.strip():
+        with scheduled_on(address), executor(FileWork(str, ())):
+            pass  # Entering raises unless the scheduler answers.
+    state.choose(scheduler=address)

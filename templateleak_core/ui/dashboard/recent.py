@@ -1,4 +1,4 @@
-"""The data sets that were opened last, with how they were opened."""
+"""Save and list the data sets that were opened last, with the options that they had."""
 
 import time
 from dataclasses import astuple, dataclass
@@ -28,10 +28,7 @@ def remember(recent: Recent) -> None:
 
 
 def recents(limit: int = 8) -> list[Recent]:
-    """Newest first."""
+    """Return the data sets that were opened last, newest first."""
+    query = f"SELECT {_COLUMNS} FROM recent ORDER BY opened DESC LIMIT ?"
     with transaction() as database:
-        rows = database.execute(
-            f"SELECT {_COLUMNS} FROM recent ORDER BY opened DESC LIMIT ?",
-            (limit,),
-        )
-        return [Recent(*row) for row in rows]
+        return [Recent(*row) for row in database.execute(query, (limit,))]

@@ -1,4 +1,4 @@
-"""A report on screen, and its downloads."""
+"""The Report screen: gather what the report is about, draw it, and offer its downloads."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -18,35 +18,31 @@ from templateleak_core.reports.html.blocks import Block, Document, Section
 from templateleak_core.reports.html.render import to_html
 from templateleak_core.reports.html.subject import Subject, gather
 from templateleak_core.reports.tables.paper_tables import FORMATS, PaperTable
-from templateleak_core.ui.dashboard import display, scores, state, text
+from templateleak_core.ui.dashboard import display, state, text
 from templateleak_core.ui.dashboard.known_groups import groups_file
+from templateleak_core.ui.dashboard.scores import score_models_quietly
 from templateleak_core.ui.dashboard.work import cancellable
 
-# MERGED: Gather what a browser tab's report is about: its audit, its models and its known groups.
+_LANGUAGES = {"csv": None, "md": "markdown", "tex": "latex"}
 
 
 def current_subject(auditor: Auditor, result: Audit) -> Subject | None:
-    """None if the user cancelled."""
-    found, groups = scores.gather_quietly(), None
+    """Gather the audit, the scored models and the known groups. Return None if cancelled."""
+    scores, groups = score_models_quietly(), None
     with st.container():
-        if found and (count := len(found.unfinished) + len(found.problems)):
-            text.callout(
-                f"This leaves out {counted(count, 'model')} with no scores yet.", "warning"
-            )
+        if scores and (count := len(scores.unfinished) + len(scores.problems)):
+            text.warnings(f"This leaves out {counted(count, 'model')} with no scores yet.")
         try:
             if (path := groups_file(result.dataset)).is_file():
                 groups = read_groups(path, result.dataset)
         except InputError as error:
-            text.callout(f"This leaves out the known groups. {error}", "warning")
+            text.warnings(f"This leaves out the known groups. {error}")
 
     def work(progress: Progress) -> Subject:
-        scored = found.evaluate(progress, intervals=True) if found and found.sources else None
+        scored = scores.evaluate(progress, intervals=True) if scores and scores.sources else None
         return gather(auditor, scored or result, groups, progress)
 
     return cancellable("report", (result.settings, state.scoring()), work)
-
-
-_LANGUAGES = {"csv": None, "md": "markdown", "tex": "latex"}
 
 
 def show_document(document: Document) -> None:
@@ -58,14 +54,12 @@ def show_document(document: Document) -> None:
 
 
 def download_button(document: Document) -> None:
-    st.download_button(
+    display.download_button(
         "Download the report",
         partial(to_html, document),
         "report.html",
-        "text/html",
+        mime="text/html",
         type="primary",
-        on_click="ignore",
-        icon=":material/download:",
         help="One HTML file that opens offline. Print it for a PDF.",
     )
 
@@ -78,7 +72,7 @@ def show_tables(tables: Sequence[PaperTable]) -> None:
         name, content = f"{table.name}.{suffix}", table.text(suffix)
         text.section(table.caption)
         st.code(content, _LANGUAGES[suffix])
-        st.download_button(name, content, name, on_click="ignore", icon=":material/download:")
+        display.download_button(name, content, name)
 
 
 def _show_sections(sections: Sequence[Section], key: str) -> None:
@@ -88,15 +82,15 @@ def _show_sections(sections: Sequence[Section], key: str) -> None:
         else:
             text.paragraph(section.explanation, "small")
         for place, block in enumerate(section.blocks):
-            _show(block, f"{key}_{number}_{place}")
+            _show_block(block, f"{key}_{number}_{place}")
 
 
-def _show(block: Block, key: str) -> None:
+def _show_block(block: Block, key: str) -> None:
     match block:
         case blocks.Text():
             text.paragraph(block.text)
         case blocks.Note():
-            text.callout(block.text, "warning")
+            text.warnings(block.text)
         case blocks.Cards():
             text.answer_cards(block.answers)
         case blocks.Pictures():

@@ -1,4 +1,4 @@
-"""Save an audit under a name, reopen one, and compare several."""
+"""The Report screen's saved audits: save one under a name, reopen one, and compare several."""
 
 import json
 from pathlib import Path
@@ -11,9 +11,8 @@ from templateleak_core.datasets.demo.folder import is_demo
 from templateleak_core.reports.html import saved
 from templateleak_core.reports.html.saved import Saved
 from templateleak_core.reports.html.subject import Subject
-from templateleak_core.similarity.settings import METHOD_CHOICES
-from templateleak_core.ui.dashboard import display, report_view, state, text
-from templateleak_core.ui.dashboard.work import reported, show_report
+from templateleak_core.ui.dashboard import display, grouping, report_view, state, text
+from templateleak_core.ui.dashboard.work import catch_errors, show_error
 
 
 def save_button(subject: Subject) -> None:
@@ -24,8 +23,8 @@ def save_button(subject: Subject) -> None:
     with st.popover("Save", icon=":material/bookmark:"):
         with st.form("save", border=False):
             st.text_input("Name", key="audit_name", max_chars=saved.NAME_LENGTH)
-            st.form_submit_button("Save this audit", on_click=reported("save")(submit))
-        show_report("save")
+            st.form_submit_button("Save this audit", on_click=catch_errors("save", submit))
+        show_error("save")
         if st.session_state.pop("just_saved", False):
             text.callout("It is saved. Reopen and compare it under Saved audits.")
 
@@ -33,9 +32,9 @@ def save_button(subject: Subject) -> None:
 def show_saved(private: bool) -> None:
     access = state.access()
     audits = {
-        own.name: own
-        for own in saved.saved_audits()
-        if _is_demo(own) or access.allows(Path(own.origin.path))
+        audit.name: audit
+        for audit in saved.saved_audits()
+        if _is_demo(audit) or access.allows(Path(audit.origin.path))
     }
     if not audits:
         text.lead(
@@ -50,7 +49,7 @@ def show_saved(private: bool) -> None:
         table = table.drop(["Data set", "Model"] * private, errors="ignore")
         st.dataframe(table, height="content")
         display.csv_button(
-            "The comparison",
+            "Comparison (CSV)",
             "audits.csv",
             lambda: table.reset_index(names="figure", allow_duplicates=True),
         )
@@ -61,10 +60,10 @@ def show_saved(private: bool) -> None:
         document = saved.saved_report(name, private)
         report_view.download_button(document)
         st.link_button(
-            "Audit its data set now", _address(audits[name]), icon=":material/open_in_new:"
+            "Audit this data set again", _address(audits[name]), icon=":material/open_in_new:"
         )
         with st.popover("Remove", icon=":material/delete:"):
-            st.button("Remove it for good", on_click=saved.remove_saved, args=(name,))
+            st.button("Remove it permanently", on_click=saved.remove_saved, args=(name,))
     text.callout(f"This is {name}, as it was saved on {audits[name].made[:10]}.")
     report_view.show_document(document)
 
@@ -74,8 +73,9 @@ def _is_demo(audit: Saved) -> bool:
 
 
 def _address(audit: Saved) -> str:
-    origin, own = audit.origin, audit.audit["settings"]
-    methods = {choice: title for title, choice in METHOD_CHOICES.items()}
+    """Return a link to the Overview screen with this audit's data set and settings."""
+    origin, settings = audit.origin, audit.audit["settings"]
+    copied = ("signal", "field", "tau", "bins", "linkage", "seed", "reference", "target")
     choices = {
         "data": state.DEMO if _is_demo(audit) else origin.path,
         "splits": origin.splits,
@@ -83,10 +83,8 @@ def _address(audit: Saved) -> str:
         "names": origin.split_names and json.dumps(origin.split_names),
         "images": origin.images,
         "read_all": origin.read_all and "true",
-        "method": methods[own["method"], own["verify"]],
-        "n": own["permutations"],
-    } | {
-        k: own[k]
-        for k in ("signal", "field", "tau", "bins", "linkage", "seed", "reference", "target")
+        "method": grouping.METHOD_TITLES[settings["method"], settings["verify"]],
+        "n": settings["permutations"],
+        **{key: settings[key] for key in copied},
     }
     return "overview?" + urlencode({key: value for key, value in choices.items() if value})

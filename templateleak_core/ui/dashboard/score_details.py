@@ -1,4 +1,4 @@
-"""The evidence below the slice table, one tab for each question."""
+"""The Evaluate screen's scoring options, and the tabs of evidence below its slice table."""
 
 from functools import partial
 
@@ -18,7 +18,8 @@ from templateleak_core.ui.dashboard.mapping_editor import show_mapping
 from templateleak_core.ui.dashboard.scores import Scores
 from templateleak_core.ui.dashboard.work import cancellable
 
-# MERGED: The choices that decide how models are scored.
+_PAGES_SHOWN = 6
+_TAUS = tuple(step / 20 for step in range(10, 21))
 
 
 def choose_task(scores: Scores) -> None:
@@ -47,24 +48,20 @@ def scoring_options() -> None:
             **state.mirror("scorer"),
         )
         st.number_input(
-            "Detections that count, per page and class", 1, MAX_DETS, **state.mirror("max_dets")
+            "Maximum detections per page and class", 1, MAX_DETS, **state.mirror("max_dets")
         )
 
 
-_PAGES_SHOWN = 6
-_TAUS = tuple(step / 20 for step in range(10, 21))
-
-
-def show_details(found: Scores, result: Evaluation, model: ModelScores) -> None:
+def show_details(scores: Scores, result: Evaluation, model: ModelScores) -> None:
     # The slice table already gives one figure for each class.
     several = len(model.slices["full"].class_figures()) > 1
     panels = {
         "Pages": partial(_pages, result, model),
         **({"Types": partial(_types, model)} if several else {}),
-        "Exposure": partial(_exposure, found, result, model),
+        "Exposure": partial(_exposure, scores, result, model),
         "Confounds": partial(_confounds, result, model),
         "Models and verdict": partial(_models, result),
-        "Source and mapping": partial(show_mapping, found, model),
+        "Source and mapping": partial(show_mapping, scores, model),
     }
     tabs = st.tabs(list(panels), key="detail", bind="query-params", on_change="rerun")
     for tab, show in zip(tabs, panels.values(), strict=True):
@@ -85,7 +82,7 @@ def _pages(result: Evaluation, model: ModelScores) -> None:
         )
         confidence = 0.0
         if result.task.has_confidence:
-            confidence = st.slider("Draw from confidence", 0.0, 1.0, CONFIDENT, 0.05, width=200)
+            confidence = st.slider("Minimum confidence", 0.0, 1.0, CONFIDENT, 0.05, width=200)
         pages = model.scored.worst_first(slices[name])[:: 1 if order == "Worst" else -1]
         listing = hash((model.name, result.audit.settings, name, order, len(pages)))
         number = st.pagination(
@@ -100,14 +97,14 @@ def _types(model: ModelScores) -> None:
     display.table(score_tables.class_score_table(model))
 
 
-def _exposure(found: Scores, result: Evaluation, model: ModelScores) -> None:
+def _exposure(scores: Scores, result: Evaluation, model: ModelScores) -> None:
     settings = result.audit.settings
     if result.audit.slices is None:
-        text.paragraph("Exposure takes pages that can be compared, in two splits.")
+        text.paragraph("Scoring by exposure needs pages that can be compared, in two splits.")
         return
     left, right = st.columns(2, gap="medium")
     with left:
-        text.section("Score by exposure", "Memory shows as a score that rises to the right.")
+        text.section("Score by exposure", "Memorisation shows as a score that rises to the right.")
         display.chart(score_charts.exposure_bars(model), "exposure", "Score by exposure")
     text.section(
         "What to expect in production",
@@ -117,25 +114,20 @@ def _exposure(found: Scores, result: Evaluation, model: ModelScores) -> None:
     text.paragraph(score_text.expected(result, model), "name")
     with right:
         text.section(
-            "The gap across τ", "A gap that holds at every τ does not hang on your choice."
+            "The gap across τ", "A gap that holds at every τ does not depend on your choice."
         )
         floor = min(result.audit.signal.floor, settings.tau)
-        taus, cap = (
-            sorted({*(tau for tau in _TAUS if tau >= floor), settings.tau}),
-            result.scoring.max_dets,
-        )
-        work = partial(found.evaluator.gaps, result.task, model.scored, settings, taus, cap)
+        taus = sorted({*(tau for tau in _TAUS if tau >= floor), settings.tau})
+        task, max_dets = result.task, result.scoring.max_dets
+        work = partial(scores.evaluator.gaps, task, model.scored, settings, taus, max_dets)
         if rows := cancellable("gaps", settings, work):
-            display.chart(
-                score_charts.gap_by_tau(rows, settings.tau, result.task),
-                "gaps",
-                "Scores against τ",
-            )
+            figure = score_charts.gap_by_tau(rows, settings.tau, task)
+            display.chart(figure, "gaps", "Scores against τ")
 
 
 def _confounds(result: Evaluation, model: ModelScores) -> None:
     if not result.confounds.measures:
-        text.paragraph("Comparing the slices takes both overlap and novel pages.")
+        text.paragraph("Comparing the slices needs both overlap and novel pages.")
         return
     text.section(
         "Are the novel pages simply harder?",
@@ -160,7 +152,7 @@ def _models(result: Evaluation) -> None:
     trained = [model.name for model in result.models if not model.baseline]
     with st.container(horizontal=True, vertical_alignment="bottom"):
         if len(trained) > 1:
-            for place, (label, key) in enumerate((("G between", "size_a"), ("and", "size_b"))):
+            for place, (label, key) in enumerate((("Take G between", "size_a"), ("and", "size_b"))):
                 shown = (result.scale_pair or trained)[place]
                 st.selectbox(
                     label,

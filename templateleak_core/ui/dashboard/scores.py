@@ -1,4 +1,4 @@
-"""The models that a browser tab's data set has, and their evaluation."""
+"""Find and score the models of the open data set, for every screen that shows a score."""
 
 import contextlib
 from dataclasses import dataclass, replace
@@ -24,42 +24,43 @@ _MANY_FILES = 1000
 
 @dataclass(frozen=True)
 class Scores:
+    """The data set's models, by whether they are ready, and the evaluation of those that are."""
+
     evaluator: Evaluator
     roster: Roster
     task: Task
-    """Models that take the other are left out."""
+    """Models for any other task are left out."""
     sources: dict[Entry, Source]
+    """Models whose predictions are ready."""
     unfinished: list[Entry]
+    """Models whose job is running, or has stopped early."""
     problems: dict[Entry, str]
     """Models that cannot be scored, with the reason."""
     evaluation: Evaluation | None = None
 
-    @property
-    def entries(self) -> list[Entry]:
-        return [*self.sources, *self.unfinished, *self.problems]
-
     def entry(self, name: str) -> Entry:
-        return next(entry for entry in self.entries if entry.name == name)
+        """Return the entry of the scored model with this name."""
+        return next(entry for entry in self.sources if entry.name == name)
 
     def evaluate(self, progress: Progress, *, intervals: bool) -> Evaluation:
         settings, scoring, sources = state.settings(), state.scoring(), list(self.sources.values())
         return self.evaluator.evaluate(settings, scoring, sources, progress, intervals=intervals)
 
 
-def gather() -> Scores | None:
-    """Score every model that is ready, with such intervals as are known. None if cancelled."""
-    return cancellable("scores", (state.settings(), state.scoring()), _gather)
+def score_models() -> Scores | None:
+    """Score every model that is ready, or return None if cancelled. Intervals may be pending."""
+    return cancellable("scores", (state.settings(), state.scoring()), _score_models)
 
 
-def gather_quietly() -> Scores | None:
-    """For screens that only quote the scores. The Evaluate screen reports a broken workspace."""
+def score_models_quietly() -> Scores | None:
+    """Like `score_models`, but an error gives None. The Evaluate screen reports it."""
     with contextlib.suppress(InputError):
-        return gather()
+        return score_models()
     return None
 
 
 def finish_intervals(scores: Scores | None) -> None:
-    """Call last: it works out the intervals that the screen lacks, and then draws it again."""
+    """Compute the pending confidence intervals, then redraw the screen. Call it last."""
     if scores is None or (shown := scores.evaluation) is None or not shown.intervals_pending:
         return
     inputs = (shown.audit.settings, shown.scoring, tuple(scores.sources.values()))
@@ -68,16 +69,18 @@ def finish_intervals(scores: Scores | None) -> None:
 
 
 def check_readable(path: Path) -> None:
+    """Raise `InputError` unless the dashboard may read every file of these predictions."""
     access = state.access()
     for file in prediction_files(path):
         access.require(file, file.name)
 
 
 def forget_folders() -> None:
+    """Have large folders of predictions listed again."""
     st.session_state.pop("prediction_folders", None)
 
 
-def _gather(progress: Progress) -> Scores:
+def _score_models(progress: Progress) -> Scores:
     evaluator, settings = session.current().evaluator, state.settings()
     assert evaluator is not None
     roster, access = Roster(evaluator.auditor.dataset, settings), state.access()
@@ -94,13 +97,14 @@ def _gather(progress: Progress) -> Scores:
             sources[entry] = source
         except InputError as error:
             problems[entry] = str(error)
-    task = _task(roster, {*(own.task for own in sources.values()), *unfinished.values()})
+    tasks = {source.task for source in sources.values()} | set(unfinished.values())
+    task = _choose_task(roster, tasks)
     scores = Scores(
         evaluator,
         roster,
         task,
-        {entry: own for entry, own in sources.items() if own.task is task},
-        [entry for entry, own in unfinished.items() if own is task],
+        {entry: source for entry, source in sources.items() if source.task is task},
+        [entry for entry in unfinished if unfinished[entry] is task],
         problems,
     )
     if not scores.sources:
@@ -110,8 +114,8 @@ def _gather(progress: Progress) -> Scores:
     return replace(scores, evaluation=scores.evaluate(shown, intervals=False))
 
 
-def _task(roster: Roster, in_use: set[Task]) -> Task:
-    """The user's choice; or else the one that every model takes; or else the data set's own."""
+def _choose_task(roster: Roster, in_use: set[Task]) -> Task:
+    """Return the user's choice, else the task that all models share, else the main task."""
     if not any(task.applies_to(roster.dataset) for task in TASKS if task is not DEFAULT_TASK):
         return DEFAULT_TASK
     if chosen := next((task for task in TASKS if task.key == st.session_state.metric), None):

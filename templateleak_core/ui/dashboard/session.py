@@ -1,4 +1,4 @@
-"""The data set and the audit that a browser tab is looking at."""
+"""Load the data set that a browser tab asks for, and audit it under that tab's settings."""
 
 import contextlib
 import os
@@ -22,36 +22,10 @@ from templateleak_core.leakage.roles import choose_roles
 from templateleak_core.leakage.settings import Settings
 from templateleak_core.scoring.evaluator import Evaluator
 from templateleak_core.similarity.settings import DEFAULT_SIGNAL
-from templateleak_core.similarity.signals.registry import signal_named
 from templateleak_core.ui.dashboard import state, text
 from templateleak_core.ui.dashboard.recent import Recent, remember
 from templateleak_core.ui.dashboard.state import DEMO, Request
 from templateleak_core.ui.dashboard.work import cancellable
-
-# MERGED: Ask before an audit that would take long.
-
-
-def confirm_cost(auditor: Auditor, settings: Settings) -> None:
-    """Ends the screen if other settings than the default are slow, and have a quicker form."""
-    slot = st.empty()  # Always there, so that it is cleared while the audit runs.
-    if settings.grouping.signal == DEFAULT_SIGNAL:
-        return
-    agreed = st.session_state.setdefault("agreed_costs", {})
-    key = auditor.dataset.fingerprint, settings.grouping
-    cost = None if settings.tau >= agreed.get(key, 2) else high_cost(auditor, settings)
-    if cost is None or (cheaper := cost.cheaper) is None:
-        return
-    own = cheaper.grouping
-    choices = {"signal": own.signal, "in_use": own.signal, "bins": own.bins, "tau": cheaper.tau}
-    if own.method == "exact":
-        choices["method"] = "Exact"
-    with (box := slot.container()):
-        text.lead(cost.sentence, "It can be cancelled, and its result is kept for next time.")
-    with box.container(horizontal=True):
-        st.button(f"Use {cost.change}", type="primary", on_click=partial(state.choose, **choices))
-        st.button("Run it anyway", on_click=lambda: agreed.update({key: settings.tau}))
-    st.stop()
-
 
 _RESUMES = "Pages that have been read are kept, so it goes on from where it stopped."
 _EVALUATORS: Memory[Evaluator] = Memory(3)
@@ -60,7 +34,7 @@ _EVALUATORS: Memory[Evaluator] = Memory(3)
 
 @dataclass(frozen=True)
 class Opened:
-    """The outcome of a request: the data set, or the reason for none. Neither if cancelled."""
+    """The outcome of loading: the data set's evaluator or an error, or neither if cancelled."""
 
     request: Request
     evaluator: Evaluator | None = None
@@ -71,8 +45,8 @@ class Opened:
         return self.evaluator.auditor if self.evaluator else None
 
     @property
-    def has_plain_splits(self) -> bool:
-        """Two to compare, and none whose name the user may have to map."""
+    def has_standard_splits(self) -> bool:
+        """Whether there are two splits to compare, and none whose name the user has to map."""
         if self.auditor is None or not set(self.auditor.dataset.splits) <= set(STANDARD_SPLITS):
             return False
         return bool(choose_roles(self.auditor.dataset, None, None)[0])
@@ -106,7 +80,7 @@ def current() -> Opened:
 
 
 def audited() -> tuple[Auditor, Audit]:
-    """The audit under the current settings. If there is none, say why and end the screen."""
+    """Return the audit under the current settings. If there is none, say why and end the screen."""
     opened, settings = current(), state.settings()
     if opened.auditor is None:
         if opened.error:
@@ -114,8 +88,8 @@ def audited() -> tuple[Auditor, Audit]:
         link_to_load("Choose a data set")
         st.stop()
     try:
-        confirm_cost(opened.auditor, settings)
-        reads_pages = signal_named(settings.grouping.signal).prepare is not None
+        _confirm_cost(opened.auditor, settings)
+        reads_pages = state.signal_in_use().prepare is not None
         work = partial(opened.auditor.audit, settings)
         result = cancellable("audit", settings, work, _RESUMES * reads_pages)
     except InputError as error:
@@ -132,7 +106,34 @@ def link_to_load(label: str) -> None:
     st.page_link("pages/load.py", label=label, icon=":material/folder_open:")
 
 
+def _confirm_cost(auditor: Auditor, settings: Settings) -> None:
+    """Stop the screen and ask first, if the audit would be slow and has quicker settings.
+
+    The default signal never asks.
+    """
+    slot = st.empty()  # Always there, so that it is cleared while the audit runs.
+    if settings.grouping.signal == DEFAULT_SIGNAL:
+        return
+    # The lowest τ that the user has agreed to wait for. Any higher one is then quick.
+    agreed = st.session_state.setdefault("agreed_costs", {})
+    key = auditor.dataset.fingerprint, settings.grouping
+    cost = None if settings.tau >= agreed.get(key, 2) else high_cost(auditor, settings)
+    if cost is None or (cheaper := cost.cheaper) is None:
+        return
+    signal, bins = cheaper.grouping.signal, cheaper.grouping.bins
+    choices = {"signal": signal, "signal_in_use": signal, "bins": bins, "tau": cheaper.tau}
+    if cheaper.grouping.method == "exact":
+        choices["method"] = "Exact"
+    with (box := slot.container()):
+        text.lead(cost.sentence, "It can be cancelled, and its result is kept for next time.")
+    with box.container(horizontal=True):
+        st.button(f"Use {cost.change}", type="primary", on_click=partial(state.choose, **choices))
+        st.button("Run it anyway", on_click=lambda: agreed.update({key: settings.tau}))
+    st.stop()
+
+
 def _open(request: Request, progress: Progress) -> Evaluator:
+    """Load the data set if every file of it may be read, and add it to the recent ones."""
     access, demo = state.access(), request.data == DEMO
     progress("Looking for the data set", 0.0)
     remote = not access.restricted and repository_name(request.data)
@@ -140,8 +141,8 @@ def _open(request: Request, progress: Progress) -> Evaluator:
         ensure_demo(progress) if demo else request.data if remote else access.locate(request.data)
     )
     table, images = (typed and access.locate(typed) for typed in (request.splits, request.images))
-    how = table, request.pattern, request.split_names, images
-    planned = plan(path, *how, progress, read_all=request.read_all)
+    reading = table, request.pattern, request.split_names, images
+    planned = plan(path, *reading, progress, read_all=request.read_all)
     if not demo:
         source = planned.source
         for file in (*([] if source.archives else [source.root]), *planned.paths):

@@ -1,4 +1,4 @@
-"""What surrounds every screen."""
+"""What surrounds every screen: the styles, the sidebar, and loading the data set."""
 
 import threading
 from pathlib import Path
@@ -13,11 +13,11 @@ from templateleak_core.leakage.corrections import saved_corrections
 from templateleak_core.similarity.settings import Corrections
 from templateleak_core.ui.dashboard import session, sidebar, state, text
 
-_run = threading.local()
+_this_run = threading.local()
 
 
 def configure() -> None:
-    """Call before `st.navigation`, or the browser fetches a screen's icon from the web."""
+    """Set the page up. Unless this precedes `st.navigation`, the icon is fetched from the web."""
     st.set_page_config("TemplateLeak", ASSETS / "icon.svg", "wide", 280)
 
 
@@ -39,25 +39,25 @@ def _draw(screen: StreamlitPage) -> None:
     state.choose(corrections=saved_corrections(dataset) if dataset else Corrections())
     with controls:
         with st.container(gap=None):
-            sidebar.describe(opened)
+            sidebar.describe_data_set(opened)
         sidebar.grouping_controls(dataset)
         sidebar.further_controls(dataset)
-    _run.inside = True
+    _this_run.in_shell = True
     try:
         screen.run()
     except InputError as error:
         text.callout(str(error), "error")
     finally:
-        _run.inside = False
+        _this_run.in_shell = False
 
 
 def enter(screen_file: str) -> None:
-    """Every screen calls this first.
+    """Make sure that the screen is running inside app.py. Every screen calls this first.
 
     When a server's first request is a deep link, Streamlit runs that file from pages/ and skips
     app.py. Any call to `st.navigation` ends that mode, and the rerun then starts from app.py.
     """
-    if not getattr(_run, "inside", False):
+    if not getattr(_this_run, "in_shell", False):
         st.navigation([st.Page(go_to_start), st.Page(Path(screen_file))], position="hidden")
         st.rerun()
 

@@ -1,4 +1,4 @@
-"""The data set and the grouping settings, in view on every screen."""
+"""The sidebar: the data set's name and the grouping settings, in view on every screen."""
 
 from contextlib import AbstractContextManager
 
@@ -23,12 +23,18 @@ from templateleak_core.ui.dashboard import grouping, state, text
 from templateleak_core.ui.dashboard.session import Opened
 
 
+def describe_data_set(opened: Opened) -> None:
+    if opened.auditor is None:
+        text.paragraph("No data set is open", "name")
+        return
+    dataset = opened.auditor.dataset
+    text.paragraph("Demo" if opened.is_demo else dataset.root.name, "name")
+    origin = "synthetic forms" if opened.is_demo else counted(len(dataset.splits), "split")
+    text.paragraph(f"{counted(len(dataset), 'page')} · {origin}", "small")
+
+
 def grouping_controls(dataset: Dataset | None) -> None:
-    signal = (
-        _choose_signal(dataset)
-        if dataset
-        else SIGNALS[st.session_state.get("in_use", DEFAULT_SIGNAL)]
-    )
+    signal = _choose_signal(dataset) if dataset else state.signal_in_use()
     st.slider(
         "Similarity threshold τ",
         min_value=0.1,
@@ -57,33 +63,22 @@ def grouping_controls(dataset: Dataset | None) -> None:
 
 
 def further_controls(dataset: Dataset | None) -> None:
-    """Its button names whatever is not at its default."""
-    own = st.session_state
-    changed = [value for value in (own.method, own.linkage) if value not in ("Exact", LINKAGES[0])]
-    changed += [f"scored on {text.literal(own.target)}"] * bool(own.target)
+    """Draw the popover of rarer settings. Its button names those that are not at their default."""
+    chosen, defaults = st.session_state, ("Exact", LINKAGES[0])
+    changed = [value for value in (chosen.method, chosen.linkage) if value not in defaults]
+    if chosen.target:
+        changed.append(f"scored on {text.literal(chosen.target)}")
     with st.popover(", ".join(changed) or "Splits, method, linkage", width="stretch", key="more"):
         if dataset:
             _role_controls(dataset)
-        with _shown_if(
-            SIGNALS[st.session_state.get("in_use", DEFAULT_SIGNAL)].has_methods, "method"
-        ):
+        with _shown_if(state.signal_in_use().has_methods, "method"):
             st.selectbox(
                 "Method",
                 list(METHOD_CHOICES),
-                help="Exact finds every match, and fastest. MinHash is the paper's estimate.",
+                help="Exact finds every match, and is fastest. MinHash is the paper's estimate.",
                 **state.mirror("method"),
             )
         st.selectbox("Linkage", LINKAGES, help=audit_text.LINKAGE, **state.mirror("linkage"))
-
-
-def describe(opened: Opened) -> None:
-    if opened.auditor is None:
-        text.paragraph("No data set is open", "name")
-        return
-    dataset = opened.auditor.dataset
-    text.paragraph("Demo" if opened.is_demo else dataset.root.name, "name")
-    origin = "synthetic forms" if opened.is_demo else counted(len(dataset.splits), "split")
-    text.paragraph(f"{counted(len(dataset), 'page')} · {origin}", "small")
 
 
 def _role_controls(dataset: Dataset) -> None:
@@ -102,13 +97,8 @@ def _role_controls(dataset: Dataset) -> None:
         kept = before[role if chosen == before[other] else other]
         state.choose(**{role: chosen, other: kept or ""})
 
-    for column, label, role, other in zip(
-        st.columns(2),
-        ("Trained on", "Scored on"),
-        ("reference", "target"),
-        ("target", "reference"),
-        strict=True,
-    ):
+    menus = ("Trained on", "reference", "target"), ("Scored on", "target", "reference")
+    for column, (label, role, other) in zip(st.columns(2), menus, strict=True):
         key = f"{role}_visible"
         st.session_state[key] = before[role] if before[role] in dataset.splits else None
         column.selectbox(
@@ -117,15 +107,18 @@ def _role_controls(dataset: Dataset) -> None:
 
 
 def _choose_signal(dataset: Dataset) -> Signal:
-    """Settles `in_use` and `field_in_use`, since a link may name ones that this data set lacks."""
+    """Draw the menus of signals and fields, and set `signal_in_use` and `field_in_use`.
+
+    Those can differ from `signal` and `field`, since a link may name ones that this data set lacks.
+    """
     usable = {signal.name: signal for signal in usable_signals(dataset)}
     wanted = st.session_state.signal
     signal = usable.get(wanted) or SIGNALS["layout" if wanted == "questions" else DEFAULT_SIGNAL]
-    if st.session_state.get("in_use", signal.name) != signal.name:
+    if st.session_state.get("signal_in_use", signal.name) != signal.name:
         st.session_state.tau = signal.default_tau
     fields = signal.fields(dataset) if signal.fields else []
     field = st.session_state.field if st.session_state.field in fields else next(iter(fields), None)
-    state.choose(in_use=signal.name, field_in_use=field)
+    state.choose(signal_in_use=signal.name, field_in_use=field)
     with st.container(horizontal=True, wrap=False) if len(usable) > 1 else st.empty():
         if len(usable) > 1:
             picked = state.mirror("signal", signal.name)
@@ -136,5 +129,5 @@ def _choose_signal(dataset: Dataset) -> Signal:
 
 
 def _shown_if(wanted: bool, name: str) -> AbstractContextManager[object]:
-    """A widget that is hidden, and not left out, keeps its value."""
+    """Return a container that CSS may hide. A widget that was left out would lose its value."""
     return st.container(key=f"{'shown' if wanted else 'hidden'}_{name}")

@@ -22,22 +22,16 @@ from templateleak_core.similarity.settings import (
     METHOD_CHOICES,
     Corrections,
 )
+from templateleak_core.similarity.signals.base import Signal
 from templateleak_core.similarity.signals.registry import signal_named
 from templateleak_core.ui.access import START_VARIABLE, Access
 from templateleak_core.ui.dashboard import grouping
 
 DEMO = "demo"
 MAX_PERMUTATIONS, MAX_SEED = 10_000, 2**31 - 1
-_OF_A_DATA_SET = (
-    "reference",
-    "target",
-    "model",
-    "size_a",
-    "size_b",
-    "groups",
-    "metric",
-    "pdf",
-)
+_PER_DATA_SET = ("reference", "target", "model", "size_a", "size_b", "groups", "metric", "pdf")
+"""The choices that are cleared when a data set is opened."""
+_MENUS = {"scorer": SCORERS, "method": METHOD_CHOICES, "linkage": LINKAGES}
 _SCORING_NUMBERS = (
     ("max_dets", 1, MAX_DETS, DEFAULT_MAX_DETS),
     ("g", 0.0, 100.0, None),
@@ -59,43 +53,42 @@ class Request:
 
     @property
     def split_names(self) -> dict[str, str]:
-        """None, if a link has mangled them."""
+        """`names` as a dict, which is empty if a link has mangled the JSON."""
         with contextlib.suppress(msgspec.MsgspecError):
             return msgspec.json.decode(self.names, type=dict[str, str])
         return {}
 
 
 def bind_to_url() -> None:
-    """Draw unseen widgets for the choices that have no widget on every screen.
+    """Draw hidden widgets for the choices that have no widget on every screen.
 
     Streamlit carries a bound widget's value across screens without adding to the browser's
     history. Writing `st.query_params` after each switch would break the back button.
     """
     choose(**st.session_state.pop("later", {}))
     with st.container(key="hidden_state"):
-        for key, usual in vars(Request("")).items():
-            widget = st.checkbox if isinstance(usual, bool) else st.text_input
+        for key, blank in vars(Request("")).items():
+            widget = st.checkbox if isinstance(blank, bool) else st.text_input
             widget(key, key=key, bind="query-params")
         _restore_grouping()
-        for key in (*_OF_A_DATA_SET, "signal", "field", "reviewer"):
+        for key in (*_PER_DATA_SET, "signal", "field", "reviewer"):
             st.text_input(key, key=key, bind="query-params")
         st.number_input(
             "n", 1, MAX_PERMUTATIONS, DEFAULT_PERMUTATIONS, key="n", bind="query-params"
         )
         st.checkbox("private", key="private", bind="query-params")
         st.number_input("seed", 0, MAX_SEED, 0, key="seed", bind="query-params")
-        for key, options in (
-            ("scorer", SCORERS),
-            ("method", METHOD_CHOICES),
-            ("linkage", LINKAGES),
-        ):
+        for key, options in _MENUS.items():
             st.selectbox(key, list(options), key=key, bind="query-params")
         for key, low, high, default in _SCORING_NUMBERS:
             st.number_input(key, low, high, default, key=key, bind="query-params")
 
 
 def mirror(key: str, shown: object = None) -> dict[str, Any]:
-    """Arguments that make a visible widget show and set an unseen choice."""
+    """Return the arguments that tie a visible widget to the hidden one with this key.
+
+    The widget displays `shown` if that is given, as when the choice is blank and a default applies.
+    """
     visible = f"{key}_visible"
     st.session_state[visible] = st.session_state[key] if shown is None else shown
     return {"key": visible, "on_change": lambda: choose(**{key: st.session_state[visible]})}
@@ -114,7 +107,7 @@ def choose_later(**choices: object) -> None:
 
 
 def open_data(request: Request, settings: Settings | None = None) -> None:
-    """Switch to a data set, and read its files afresh if they have changed. For callbacks.
+    """From a callback, switch to a data set. Its files are read afresh if they have changed.
 
     It opens with the grouping of `settings`, or else with the one that it had last.
     """
@@ -123,7 +116,7 @@ def open_data(request: Request, settings: Settings | None = None) -> None:
         grouping.mark_changed()
     elif (data := _data_key(request)) != st.session_state.data_in_view:
         choose(opening_with=grouping.saved_choices(data) or grouping.default_choices())
-    choose(**vars(request), **dict.fromkeys(_OF_A_DATA_SET, ""), g=None)
+    choose(**vars(request), **dict.fromkeys(_PER_DATA_SET, ""), g=None)
     for key in ("opened", "stopped"):
         st.session_state.pop(key, None)
 
@@ -134,9 +127,12 @@ def request() -> Request:
     return Request(data, state.splits, state.pattern, state.names, state.images, state.read_all)
 
 
+def signal_in_use() -> Signal:
+    return signal_named(st.session_state.get("signal_in_use", DEFAULT_SIGNAL))
+
+
 def settings() -> Settings:
-    state = st.session_state
-    signal = signal_named(state.get("in_use", DEFAULT_SIGNAL))
+    state, signal = st.session_state, signal_in_use()
     method, verify = METHOD_CHOICES[state.method if signal.has_methods else "Exact"]
     chosen = make_settings(
         None,
@@ -156,7 +152,7 @@ def settings() -> Settings:
 
 
 def reviewer() -> str:
-    """The name that was typed, or else the account's on the user's own machine."""
+    """Return the name that was typed, or else the login name unless the dashboard is shared."""
     if typed := str(st.session_state.reviewer).strip():
         return typed
     with contextlib.suppress(OSError, KeyError):
@@ -172,7 +168,7 @@ def scoring() -> Scoring:
 
 
 def scheduler() -> str | None:
-    """Never in the URL: a scheduler can run code here, so a link must not be able to name one."""
+    """Return the Dask scheduler's address. It can run code here, so it is never in the URL."""
     typed = None if access().restricted else st.session_state.get("scheduler")
     return (os.environ.get(SCHEDULER_VARIABLE) if typed is None else typed) or None
 
@@ -183,24 +179,24 @@ def access() -> Access:
 
 def _restore_grouping() -> None:
     """Give a data set that is being opened its grouping, unless the link to it names one."""
-    own = st.session_state
-    is_new_tab, own.data_in_view = "data_in_view" not in own, _data_key(request())
+    state = st.session_state
+    is_new_tab, state.data_in_view = "data_in_view" not in state, _data_key(request())
     if is_new_tab and any(key in st.query_params for key in grouping.KEYS):
         grouping.mark_changed()
         if implied := grouping.implied_signal(st.query_params):
-            own.signal = st.query_params["signal"] = implied
-    elif is_new_tab and (saved := grouping.saved_choices(own.data_in_view)):
-        own.opening_with, usual = saved, grouping.default_choices()
+            state.signal = st.query_params["signal"] = implied
+    elif is_new_tab and (saved := grouping.saved_choices(state.data_in_view)):
+        state.opening_with, defaults = saved, grouping.default_choices()
         # On a tab's first run, Streamlit does not put a widget's value in the URL.
         st.query_params.update(
-            {key: str(saved[key]) for key in grouping.KEYS if saved[key] != usual.get(key)}
+            {key: str(saved[key]) for key in grouping.KEYS if saved[key] != defaults.get(key)}
         )
     # Until the sidebar is drawn again, any click during the load sends its old values back.
-    own.update(own.get("opening_with", {}))
+    state.update(state.get("opening_with", {}))
 
 
 def _data_key(request: Request) -> str:
-    """The name that a data set's settings are saved under, however its path was typed."""
+    """Return the name that a data set's settings are saved under, however its path was typed."""
     if request.data != DEMO and (access().restricted or not repository_name(request.data)):
         with contextlib.suppress(InputError, OSError, RuntimeError):  # Loading reports these.
             return printable(str(access().locate(request.data).resolve()))

@@ -1,4 +1,4 @@
-"""Set a study up: choose the models, see how long they will take, and start."""
+"""The Study screen: plan a retraining study, follow its jobs, and show what they found."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -38,9 +38,12 @@ from templateleak_core.ui.dashboard.training_controls import (
     recipe_controls,
     suggested_encoders,
 )
-from templateleak_core.ui.dashboard.work import cancellable, reported, show_report
+from templateleak_core.ui.dashboard.work import cancellable, catch_errors, show_error
 
-# MERGED: A data set's studies: those under way, and what the finished ones found.
+_Request = tuple[Settings, Studying, tuple[str, ...], tuple[Learner, ...]]
+"""What the user asks for. The strings are the experiments' names."""
+_Plan = tuple[list[Design], list[str], str]
+"""The experiments, why any were left out, and the time estimate ("" if no run is left)."""
 
 
 def show_unfinished(jobs: Sequence[Job]) -> None:
@@ -48,35 +51,32 @@ def show_unfinished(jobs: Sequence[Job]) -> None:
         name = _name(job, job.spec.title)
         if job.status().state == "done":
             text.callout(
-                f"{name}: its saved result is damaged. Remove it, and study again.", "error"
+                f"{name}: its saved result is damaged. Remove it, and run it again.", "error"
             )
             _remove_button(job)
         else:
             show_job(job, name, partial(_remove_button, job))
-    show_report("jobs")
+    show_error("jobs")
 
 
-def show_findings(found: Mapping[Job, Finding]) -> None:
-    findings = list(found.values())
-    for experiment, own in reversed(study_text.by_experiment(findings).items()):
+def show_findings(by_job: Mapping[Job, Finding]) -> None:
+    findings = list(by_job.values())
+    for experiment, results in reversed(study_text.by_experiment(findings).items()):
         text.section(study_text.TITLES[experiment], study_text.ABOUT[experiment])
-        figures = study_charts.figures(own)
-        for column, (about, figure) in zip(
-            st.columns(2, gap="medium"), figures.items(), strict=True
-        ):
+        figures = study_charts.figures(results).items()
+        for column, (about, figure) in zip(st.columns(2, gap="medium"), figures, strict=True):
             with column:
                 display.chart(figure, f"{experiment}_{about}", about)
-        display.table(study_text.model_table(own))
+        display.table(study_text.model_table(results))
         text.paragraph(study_text.READING[experiment], "small")
-        for warning in dict.fromkeys(warning for one in own for warning in one.warnings):
-            text.callout(warning, "warning")
+        text.warnings(*dict.fromkeys(warning for result in results for warning in result.warnings))
         with st.expander("Every run", key=f"runs_{experiment}"):
-            display.table(study_text.run_table(own))
+            display.table(study_text.run_table(results))
     text.paragraph(study_text.method(findings), "small")
     with st.container(horizontal=True):
-        display.csv_button("Every run", "study.csv", partial(study_text.exact_table, findings))
+        display.csv_button("All runs (CSV)", "study.csv", partial(study_text.exact_table, findings))
         with st.popover("Remove a result", icon=":material/delete:"):
-            for job, finding in found.items():
+            for job, finding in by_job.items():
                 with st.container(horizontal=True, vertical_alignment="center", wrap=False):
                     text.paragraph(_name(job, finding.model))
                     _remove_button(job)
@@ -87,13 +87,8 @@ def _name(job: Job, model: str) -> str:
 
 
 def _remove_button(job: Job) -> None:
-    remove = reported("jobs")(job.remove)
-    st.button("Remove", f"remove_{job.folder.name}", "Deletes its runs for good.", on_click=remove)
-
-
-_Request = tuple[Settings, Studying, tuple[str, ...], tuple[Learner, ...]]
-_Plan = tuple[list[Design], list[str], str]
-"""The experiments, why any were left out, and the estimate: none if nothing is left to train."""
+    remove = catch_errors("jobs", job.remove)
+    st.button("Remove", f"remove_{job.folder.name}", "Deletes all of its runs.", on_click=remove)
 
 
 def set_up(auditor: Auditor) -> None:
@@ -105,7 +100,7 @@ def set_up(auditor: Auditor) -> None:
     extractors = suggested_encoders() if find_schema(dataset) else []
     detectors = list(BLANK_DETECTORS) if dataset.has_boxes and dataset.has_pictures else []
     if not find_schema(dataset) and not detectors:
-        text.paragraph("Training takes labelled words or fields, or else boxes with page images.")
+        text.paragraph("Training needs labelled words or fields, or else boxes with page images.")
         return
     offered = [*extractors, *detectors] if is_for_extraction(dataset) else [*detectors, *extractors]
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -123,24 +118,23 @@ def set_up(auditor: Auditor) -> None:
                 name for name, title in study_text.TITLES.items() if st.checkbox(title, True)
             ]
             runs = st.slider("Runs on each kind of split", MIN_RUNS, MAX_RUNS, MAX_RUNS)
-            draws = st.number_input("Draws of templates", MIN_DRAWS, MAX_DRAWS)
+            draws = st.number_input("Random draws of templates to withhold", MIN_DRAWS, MAX_DRAWS)
     try:
         if not experiments:
             raise InputError("Choose an experiment first.")
         learners = tuple(chosen_learners(models))
-        _offer(auditor, (state.settings(), Studying(runs, draws), tuple(experiments), learners))
+        request = state.settings(), Studying(runs, draws), tuple(experiments), learners
+        _estimate_then_start(auditor, request)
     except InputError as error:
         st.session_state.pop("timing", None)
         text.callout(str(error), "error" if models and experiments else "note")
-    show_report("study")
+    show_error("study")
 
 
-def _offer(auditor: Auditor, request: _Request) -> None:
-    """Nothing is downloaded or trained until a button is pressed."""
-    key, plans = (
-        (auditor.dataset.fingerprint, request),
-        st.session_state.setdefault("study_plans", {}),
-    )
+def _estimate_then_start(auditor: Auditor, request: _Request) -> None:
+    """Offer a time estimate, then Start. Nothing is downloaded or trained without a click."""
+    key = auditor.dataset.fingerprint, request
+    plans = st.session_state.setdefault("study_plans", {})
     if key not in plans and st.session_state.get("timing") == key:
         if (plan := cancellable("timing", key, partial(_plan, auditor, request))) is None:
             return
@@ -151,7 +145,6 @@ def _offer(auditor: Auditor, request: _Request) -> None:
         return
     designs, skipped, estimate = plans[key]
 
-    @reported("study")
     def start() -> None:
         for design in designs:
             for learner in request[-1]:
@@ -159,10 +152,10 @@ def _offer(auditor: Auditor, request: _Request) -> None:
         plans.clear()
         state.choose(timing=None, planning=False)
 
-    for reason in skipped:
-        text.callout(reason, "warning")
+    text.warnings(*skipped)
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.button("Start", type="primary", icon=":material/play_arrow:", on_click=start)
+        on_click = catch_errors("study", start)
+        st.button("Start", type="primary", icon=":material/play_arrow:", on_click=on_click)
         text.paragraph(estimate or "These runs have all been done.", "name")
     st.caption("It runs in the background, so you can leave. If it is stopped, it can resume.")
 
@@ -171,6 +164,6 @@ def _plan(auditor: Auditor, request: _Request, progress: Progress) -> _Plan:
     settings, studying, experiments, learners = request
     dataset = auditor.dataset
     designs, skipped = design_each(auditor, settings, studying, experiments, progress)
-    left = {own: runs for own in learners if (runs := runs_left(dataset, designs, own))}
+    left = {model: runs for model in learners if (runs := runs_left(dataset, designs, model))}
     paces = time_each(dataset, left, True, lambda status: progress(status.step, 0.5))
     return designs, skipped, training_text.time_estimate(left, paces) if left else ""

@@ -1,5 +1,8 @@
-"""Sentences on screen. Streamlit's own text elements read Markdown, which would let a file name
-fetch a URL, so any sentence that may quote the user goes through here."""
+"""Put sentences on screen as plain text.
+
+Streamlit's text elements read Markdown, which would let a file name fetch a URL. So any sentence
+that may quote the user's data goes through this module.
+"""
 
 from collections.abc import Sequence
 from html import escape
@@ -11,12 +14,12 @@ from templateleak_core.reports.sentences.audit_text import Answer
 
 
 def literal(name: str) -> str:
-    """For a widget's label: Markdown that shows this text as it is."""
+    """Return Markdown that shows this name as it is, for a widget's label."""
     return "`" + " ".join(name.replace("`", "'").split()) + "`"
 
 
 def lead(sentence: str, aside: str = "") -> None:
-    """A screen's opening answer."""
+    """Show the sentence that a screen opens with, and a smaller one below it."""
     below = f'<p class="tl-aside">{escape(aside)}</p>' if aside else ""
     st.html(f'<h1 class="tl-lead">{escape(sentence)}</h1>{below}')
 
@@ -39,6 +42,12 @@ def items(lines: Sequence[str], *, numbered: bool) -> None:
 def callout(text: str, tone: Literal["note", "warning", "error"] = "note") -> None:
     role = "note" if tone == "note" else "alert"
     st.html(f'<div class="tl-callout tl-{tone}" role="{role}">{escape(text)}</div>')
+
+
+def warnings(*messages: str | None) -> None:
+    """Show each message that is not empty as a warning."""
+    for message in filter(None, messages):
+        callout(message, "warning")
 
 
 def answer_cards(answers: Sequence[Answer]) -> None:

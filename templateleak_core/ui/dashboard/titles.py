@@ -1,7 +1,6 @@
-"""Choose a PDF, and page through it beside its outline."""
+"""The Titles screen: page through a PDF beside its outline, and cross-validate the detector."""
 
 import json
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -27,11 +26,94 @@ from templateleak_core.ui.dashboard import display, state, text
 from templateleak_core.ui.dashboard.chooser import typed_path
 from templateleak_core.ui.dashboard.job_panel import show_job
 from templateleak_core.ui.dashboard.uploads import store_upload
-from templateleak_core.ui.dashboard.work import cancellable, reported, show_report
-
-# MERGED: Cross-validate the title detector on the open data set.
+from templateleak_core.ui.dashboard.work import cancellable, catch_errors, show_error
 
 _PRESETS = {"default": "All features", "paper": "The paper's features"}
+_SAMPLE, _MAX_LISTED = "A made-up prospectus", 2000
+_OUTLINES: Memory[tuple[list[Title], int]] = Memory(8)
+
+
+def show_reader(dataset: Dataset | None) -> None:
+    lead = st.container()
+    pdfs = dataset.files[:_MAX_LISTED] if dataset and dataset.is_pdf else ()
+    files = {printable(file): file for file in pdfs}
+    chosen = st.session_state.pdf or next(iter(files), _SAMPLE)
+    bar = st.container(horizontal=True, vertical_alignment="center")
+    with bar:
+        options = list(dict.fromkeys([*files, _SAMPLE, chosen]))
+        st.selectbox(
+            "PDF",
+            options,
+            format_func=lambda name: name if name in files else Path(name).name,
+            label_visibility="collapsed",
+            **state.mirror("pdf", chosen),
+        )
+        _open_another()
+    show_error("pdf")
+    try:
+        root, file = (
+            (dataset.root, files[chosen]) if dataset and chosen in files else _locate(chosen)
+        )
+        outline = cancellable("titles", chosen, partial(_read_outline, root, file))
+    except InputError as error:
+        with lead:
+            text.lead("No outline could be read from this PDF.")
+        text.callout(str(error), "error")
+        return
+    if outline is None:
+        return
+    (titles, pages), path = outline, root / file
+    with lead:
+        text.lead(
+            title_text.found(printable(path.name), titles, pages),
+            "The data set has no PDF, so this is a sample. " * (chosen == _SAMPLE and not files)
+            + "Click a title to see it marked on its page.",
+        )
+    key = f"page_of_{chosen}_{pages}"
+    st.session_state[key] = st.session_state.pop("turn_to", st.session_state.get(key, 1))
+    with bar:
+        page = st.pagination(pages, max_visible_pages=5, key=key)
+        content = json.dumps(to_fintoc(titles), indent=2)
+        file_name = f"{printable(path.name)}.fintoc4.json"
+        display.download_button("Titles (JSON)", content, file_name, mime="application/json")
+    if clicked := display.pictures(reader(path, titles, page), "reader"):
+        st.session_state.turn_to = int(clicked)
+        st.rerun()
+
+
+def _open_another() -> None:
+    def upload() -> None:
+        if file := st.session_state.pdf_upload:
+            state.choose(pdf=str(store_upload([(file.name, file.getvalue())]) / file.name))
+
+    with st.popover("Open another PDF", icon=":material/folder_open:"):
+        st.text_input(
+            "Path of a PDF",
+            key="pdf_path",
+            on_change=lambda: state.choose(pdf=typed_path("pdf_path")),
+        )
+        if not state.access().restricted:
+            on_change = catch_errors("pdf", upload)
+            st.file_uploader("Or upload one", ["pdf"], key="pdf_upload", on_change=on_change)
+
+
+def _locate(chosen: str) -> tuple[Path, str]:
+    """Return the folder and the name of a PDF that is not one of the data set's."""
+    path = ensure_prospectus() if chosen == _SAMPLE else state.access().locate(chosen)
+    return existing_path(path).parent, path.name
+
+
+def _read_outline(root: Path, file: str, progress: Progress) -> tuple[list[Title], int]:
+    """Return a PDF's titles and its number of pages."""
+
+    def work() -> tuple[list[Title], int]:
+        wanted = [Wanted(file, pages := page_count(root / file))]
+        (outline,) = read_outlines(root, wanted, default_model(), True, progress)
+        if outline.problem:
+            raise InputError(outline.problem)
+        return outline.titles, pages
+
+    return _OUTLINES.get((root / file, stamp([root / file])), work)
 
 
 def show_validation(audit: Audit) -> None:
@@ -59,104 +141,10 @@ def show_validation(audit: Audit) -> None:
     if done:
         display.table(title_text.validation_table(validations))
         text.paragraph(title_text.MEASURES, "small")
-        for warning in done.status().warnings:
-            text.callout(warning, "warning")
+        text.warnings(*done.status().warnings)
     elif job:
         show_job(job, job.spec.title, partial(st.button, "Remove", on_click=job.remove))
     else:
-        start = reported("jobs")(lambda: folds_job(audit, preset).start())
+        start = catch_errors("jobs", lambda: folds_job(audit, preset).start())
         st.button("Cross-validate", type="primary", icon=":material/play_arrow:", on_click=start)
-    show_report("jobs")
-
-
-_SAMPLE, _OFFERED = "A made-up prospectus", 2000
-_READ: Memory["_Read"] = Memory(8)
-
-
-@dataclass(frozen=True)
-class _Read:
-    path: Path
-    pages: int
-    titles: list[Title]
-
-
-def show_reader(dataset: Dataset | None) -> None:
-    lead = st.container()
-    files = dataset.files[:_OFFERED] if dataset and dataset.is_pdf else ()
-    own = {printable(file): file for file in files}
-    chosen = st.session_state.pdf or next(iter(own), _SAMPLE)
-    bar = st.container(horizontal=True, vertical_alignment="center")
-    with bar:
-        options = list(dict.fromkeys([*own, _SAMPLE, chosen]))
-        st.selectbox(
-            "PDF",
-            options,
-            format_func=lambda name: name if name in own else Path(name).name,
-            label_visibility="collapsed",
-            **state.mirror("pdf", chosen),
-        )
-        _open_another()
-    show_report("pdf")
-    try:
-        root, file = (dataset.root, own[chosen]) if dataset and chosen in own else _outside(chosen)
-        found = cancellable("titles", chosen, partial(_read, root, file))
-    except InputError as error:
-        with lead:
-            text.lead("This PDF gives no outline.")
-        text.callout(str(error), "error")
-        return
-    if found is None:
-        return
-    with lead:
-        text.lead(
-            title_text.found(printable(found.path.name), found.titles, found.pages),
-            "The data set has no PDF, so this is a sample. " * (chosen == _SAMPLE and not own)
-            + "Click a title to see it marked on its page.",
-        )
-    key = f"page_of_{chosen}_{found.pages}"
-    st.session_state[key] = st.session_state.pop("turn_to", st.session_state.get(key, 1))
-    with bar:
-        page = st.pagination(found.pages, max_visible_pages=5, key=key)
-        st.download_button(
-            "JSON",
-            json.dumps(to_fintoc(found.titles), indent=2),
-            f"{printable(found.path.name)}.fintoc4.json",
-            "application/json",
-            on_click="ignore",
-            icon=":material/download:",
-        )
-    if clicked := display.pictures(reader(found.path, found.titles, page), "reader"):
-        st.session_state.turn_to = int(clicked)
-        st.rerun()
-
-
-def _open_another() -> None:
-    @reported("pdf")
-    def upload() -> None:
-        if file := st.session_state.pdf_upload:
-            state.choose(pdf=str(store_upload([(file.name, file.getvalue())]) / file.name))
-
-    with st.popover("Open another", icon=":material/folder_open:"):
-        st.text_input(
-            "Path of a PDF",
-            key="pdf_path",
-            on_change=lambda: state.choose(pdf=typed_path("pdf_path")),
-        )
-        if not state.access().restricted:
-            st.file_uploader("Or upload one", ["pdf"], key="pdf_upload", on_change=upload)
-
-
-def _outside(chosen: str) -> tuple[Path, str]:
-    path = ensure_prospectus() if chosen == _SAMPLE else state.access().locate(chosen)
-    return existing_path(path).parent, path.name
-
-
-def _read(root: Path, file: str, progress: Progress) -> _Read:
-    def work() -> _Read:
-        wanted = [Wanted(file, pages := page_count(root / file))]
-        (outline,) = read_outlines(root, wanted, default_model(), True, progress)
-        if outline.problem:
-            raise InputError(outline.problem)
-        return _Read(root / file, pages, outline.titles)
-
-    return _READ.get((root / file, stamp([root / file])), work)
+    show_error("jobs")

@@ -1,6 +1,7 @@
 """The widgets that say what to train and how, on the Evaluate and the Study screen."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import streamlit as st
 
@@ -15,6 +16,7 @@ from templateleak_core.experiments.training.learner import (
 from templateleak_core.experiments.training.recipe import MAX_EPOCHS, PRESET_NAMES
 from templateleak_core.ui.dashboard import state
 
+DEVICES = ("auto", "cpu", "cuda", "mps")
 MODEL_HELP = (
     "Pick one, or type your own. The first is small enough for a CPU. A Hugging Face id is "
     "downloaded when you press the button."
@@ -36,6 +38,10 @@ def model_label() -> str:
 
 def suggested_encoders() -> list[str]:
     return [] if state.access().restricted else list(_ENCODERS)
+
+
+def image_size_input(label: str, **options: Any) -> None:
+    st.number_input(label, MIN_IMAGE_SIZE, MAX_IMAGE_SIZE, None, 32, **options)
 
 
 def recipe_controls() -> None:
@@ -60,22 +66,14 @@ def recipe_controls() -> None:
             [None, 1e-3, 3e-4, 1e-4, 5e-5, 2e-5],
             format_func=lambda rate: f"{rate:.0e}" if rate else "The preset's",
             key="rate",
-            help="The quick preset's suits a small model. Take 5e-05 for a base-sized one.",
+            help="The quick preset's rate suits a small model. Use 5e-05 for a base-sized one.",
         )
-        st.selectbox("Device", ["auto", "cpu", "cuda", "mps"], key="training_device")
-        st.number_input(
-            "A detector's image size (px)",
-            MIN_IMAGE_SIZE,
-            MAX_IMAGE_SIZE,
-            None,
-            32,
-            key="training_size",
-            placeholder="640",
-        )
+        st.selectbox("Device", DEVICES, key="training_device")
+        image_size_input("A detector's image size (px)", key="training_size", placeholder="640")
 
 
 def chosen_learners(models: Sequence[str]) -> list[Learner]:
-    """With the recipe that `recipe_controls` shows."""
+    """Return a learner for each distinct model, with the recipe that `recipe_controls` shows."""
     typed, access = st.session_state, state.access()
     if not any(names := [model.strip().strip('"') for model in models]):
         raise InputError("Choose a model first.")

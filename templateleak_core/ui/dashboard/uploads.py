@@ -24,6 +24,7 @@ def store_upload(files: Sequence[tuple[str, bytes]]) -> Path:
     for name, content in sorted(files):
         digest.update(f"{name}\0{len(content)}\0".encode())
         digest.update(content)
+    # An uploaded folder keeps its name. Loose files go in a folder named `upload`.
     tops = {path.parts[0] if len(path.parts) > 1 else "" for path in paths}
     top = tops.pop() if len(tops) == 1 else ""
 
@@ -38,7 +39,7 @@ def store_upload(files: Sequence[tuple[str, bytes]]) -> Path:
 
 @contextmanager
 def temporary_upload(name: str, content: bytes) -> Iterator[Path]:
-    """For a file that is read once. It has its own name, for messages."""
+    """Yield the path of an upload that is read only once. It keeps its name, for messages."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, inside(name, "The upload").name)
         path.write_bytes(content)

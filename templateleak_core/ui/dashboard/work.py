@@ -1,4 +1,4 @@
-"""Work that the user sets off: with a progress bar and Cancel, or with its error shown."""
+"""Run work that the user starts: show its progress and a Cancel button, or its error."""
 
 import time
 from collections.abc import Callable, Hashable
@@ -19,9 +19,10 @@ _REDRAW_SECONDS = 0.15
 def cancellable(
     name: str, inputs: Hashable, work: Callable[[Progress], T], if_cancelled: str = ""
 ) -> T | None:
-    """Do the work, or return None if the user cancelled it with these same inputs.
+    """Run `work` under a progress bar. Return None if the user cancelled it for these inputs.
 
     Any click makes Streamlit raise inside the next progress report, and that is what ends the work.
+    `if_cancelled` is a sentence to add to the notice that is then shown.
     """
     stopped = st.session_state.setdefault("stopped", set())
     slot = st.empty()
@@ -32,19 +33,19 @@ def cancellable(
                 "Start again", f"again_{name}", on_click=lambda: stopped.discard((name, inputs))
             )
         return None
-    bar, drawn, drawn_step = None, 0.0, ""
+    bar, drawn_at, drawn_step = None, 0.0, ""
 
     def progress(step: str, fraction: float) -> None:
-        nonlocal bar, drawn, drawn_step
+        nonlocal bar, drawn_at, drawn_step
         if bar is None:
             with slot.container(
                 border=True, key=f"working_{name}", horizontal=True, vertical_alignment="center"
             ):
                 bar = st.progress(0.0)
                 st.button("Cancel", f"cancel_{name}", on_click=lambda: stopped.add((name, inputs)))
-        if step != drawn_step or time.monotonic() - drawn > _REDRAW_SECONDS:
+        if step != drawn_step or time.monotonic() - drawn_at > _REDRAW_SECONDS:
             bar.progress(fraction, f"{step}…")
-            drawn, drawn_step = time.monotonic(), step
+            drawn_at, drawn_step = time.monotonic(), step
 
     try:
         with when_compiling(lambda: progress(COMPILING, 0.0)):
@@ -53,22 +54,20 @@ def cancellable(
         slot.empty()
 
 
-def reported(place: str) -> Callable[[Callable[[], object]], Callable[[], None]]:
-    """Wrap a widget's callback, so that `show_report(place)` shows any bad input that it meets."""
+def catch_errors(place: str, callback: Callable[..., object], *args: object) -> Callable[[], None]:
+    """Wrap a widget's callback, so that `show_error(place)` shows any `InputError` it raises."""
 
-    def wrap(callback: Callable[[], object]) -> Callable[[], None]:
-        def run() -> None:
-            try:
-                with scheduled_on(state.scheduler()):  # A callback runs before the shell does.
-                    callback()
-            except InputError as error:
-                st.session_state[f"report_{place}"] = str(error)
+    def run() -> None:
+        try:
+            # Callbacks run before `shell.run` has set the scheduler.
+            with scheduled_on(state.scheduler()):
+                callback(*args)
+        except InputError as error:
+            st.session_state[f"error_{place}"] = str(error)
 
-        return run
-
-    return wrap
+    return run
 
 
-def show_report(place: str) -> None:
-    if message := st.session_state.pop(f"report_{place}", None):
+def show_error(place: str) -> None:
+    if message := st.session_state.pop(f"error_{place}", None):
         text.callout(message, "error")

@@ -1,17 +1,17 @@
 """The tests share a server and a tab, as either takes seconds to warm up.
 
-One that saves anything about a data set which others open takes `own_url`.
+A test that saves something about a data set that other tests open uses `separate_url`.
 """
 
 import pytest
 
 from templateleak_core._runtime.workspace import transaction
-from tests.ui.dashboard.driver import THRIFTY_FLAGS, chromium, new_tab, server
+from tests.ui.dashboard.driver import LOW_CPU_FLAGS, chromium, new_tab, server
 
 
 @pytest.fixture(scope="package")
 def browser():
-    with chromium(*THRIFTY_FLAGS) as browser:
+    with chromium(*LOW_CPU_FLAGS) as browser:
         yield browser
 
 
@@ -33,7 +33,8 @@ def url(shared_server, monkeypatch):
 
 
 @pytest.fixture
-def own_url(home):
+def separate_url(home):
+    """The address of a server for this test alone, with an empty workspace."""
     with server(home) as url:
         yield url
 

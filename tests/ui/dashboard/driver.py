@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
 
-PATIENCE_MS = 90_000
+TIMEOUT_MS = 90_000
 SCREENS = ["Overview", "Tune", "Clusters", "Titles", "Review", "Permutation test", "Evaluate"]
 SCREENS += ["Study", "Report", "Fix", "Load"]
 CHROMIUM_FLAGS = [
@@ -23,17 +23,17 @@ CHROMIUM_FLAGS = [
     "--disable-sync",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
-THRIFTY_FLAGS = [
+LOW_CPU_FLAGS = [
     "--js-flags=--max-opt=1 --min-semi-space-size=64 --initial-old-space-size=512",
     "--force-prefers-reduced-motion",
     "--disable-smooth-scrolling",
 ]
-"""Less optimising, collecting and animating, which take the cores that other tests need."""
+"""Make Chromium optimise, collect garbage and animate less, to leave CPU for other tests."""
 
 
 @contextmanager
 def server(home, *arguments, command=(sys.executable, "-m", "templateleak_core"), cwd=None):
-    """Yields the address of a freshly started `templateleak` that no browser has visited."""
+    """Yield the address of a freshly started `templateleak` that no browser has visited."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -46,7 +46,7 @@ def server(home, *arguments, command=(sys.executable, "-m", "templateleak_core")
             stderr=log,
         )
         try:
-            deadline = time.monotonic() + PATIENCE_MS / 1000
+            deadline = time.monotonic() + TIMEOUT_MS / 1000
             while process.poll() is None and time.monotonic() < deadline and not _listening(port):
                 time.sleep(0.1)
             if _listening(port):
@@ -72,7 +72,7 @@ def _listening(port):
 
 @contextmanager
 def chromium(*flags):
-    expect.set_options(timeout=PATIENCE_MS)
+    expect.set_options(timeout=TIMEOUT_MS)
     with sync_playwright() as playwright:
         path = os.environ.get("CHROMIUM") or shutil.which("chromium")
         browser = playwright.chromium.launch(executable_path=path, args=[*CHROMIUM_FLAGS, *flags])
@@ -82,7 +82,7 @@ def chromium(*flags):
 
 def new_tab(browser, width=1440, height=900, theme="light"):
     tab = browser.new_page(viewport={"width": width, "height": height}, color_scheme=theme)
-    tab.set_default_timeout(PATIENCE_MS)
+    tab.set_default_timeout(TIMEOUT_MS)
     return tab
 
 
@@ -113,6 +113,7 @@ def load_path(tab, path):
 
 
 def lead(tab):
+    """Return an `expect` on the screen's opening sentence."""
     return expect(tab.locator(".tl-lead"))
 
 

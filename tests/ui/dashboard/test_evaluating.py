@@ -1,4 +1,4 @@
-"""Adding models, and reading their scores."""
+"""The Evaluate screen: adding models, and reading their scores."""
 
 import json
 import re

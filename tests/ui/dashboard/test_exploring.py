@@ -1,4 +1,4 @@
-"""A user's way through the screens."""
+"""Loading, tuning and browsing clusters, and the links that keep a view."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""The wrong things that people do, on every screen. None may show a traceback."""
+"""Mistakes that users make, on every screen. None may show a traceback."""
 
 import shutil
 
@@ -50,12 +50,12 @@ def test_a_data_set_that_is_moved_while_it_is_open(tab, url, demo_folder, tmp_pa
     lead(tab).to_contain_text("share a template")
 
 
-def test_two_tabs_keep_their_own_data_sets_and_settings(tab, browser, url, graded):
+def test_two_tabs_keep_separate_data_sets_and_settings(tab, browser, url, graded):
     visit(tab, f"{url}/overview?data={graded}&tau=0.5&signal=layout")
     visit(other := new_tab(browser), f"{url}/overview")
-    for own, wanted in ((tab, "τ = 0.5 and B = 32: 7 of 21"), (other, "τ = 0.8: 57 of")):
-        go_to(own, "Tune")
-        lead(own).to_contain_text(wanted)
+    for page, wanted in ((tab, "τ = 0.5 and B = 32: 7 of 21"), (other, "τ = 0.8: 57 of")):
+        go_to(page, "Tune")
+        lead(page).to_contain_text(wanted)
     other.context.close()
     tab.go_back()
     lead(tab).to_contain_text("7 of 21")

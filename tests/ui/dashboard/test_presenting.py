@@ -1,3 +1,5 @@
+"""The HTML report in a browser: offline, printed, and with markup in its names."""
+
 from playwright.sync_api import expect
 from pypdf import PdfReader
 
@@ -9,8 +11,8 @@ from tests.ui.dashboard.driver import new_tab, visit
 NAME = "<img src=x onerror=alert(1)>"
 
 
-def opened(browser, path):
-    """The tab, and everything that it has asked for, raised or complained of."""
+def open_offline(browser, path):
+    """Open the file offline. Return the tab and a list of its requests, errors and dialogs."""
     tab, events = new_tab(browser), []
     tab.context.set_offline(True)
     tab.on("request", lambda r: r.url.startswith(("data:", path.as_uri())) or events.append(r.url))
@@ -23,7 +25,7 @@ def opened(browser, path):
 
 def test_the_report_opens_offline_and_prints(browser, demo, tmp_path):
     report(evaluate(demo, ASSETS / "demo" / "small.json.gz"), tmp_path / "report.html")
-    tab, events = opened(browser, tmp_path / "report.html")
+    tab, events = open_offline(browser, tmp_path / "report.html")
     expect(tab.locator(".chart .cartesianlayer")).to_have_count(6)
     bar = (
         tab.get_by_role("img", name="The overlap of random splits").locator(".bars .point").nth(12)
@@ -47,7 +49,7 @@ def test_names_are_text(browser, tab, url, tmp_path):
     rows = [{"image_id": 0, "category_id": 0, "bbox": [5, 5, 10, 10], "score": 1}]
     models = {f"{NAME}</script>": write_json(tmp_path / "m.json", rows)}
     report(evaluate(load(tmp_path / "set"), models), tmp_path / "report.html")
-    file, events = opened(browser, tmp_path / "report.html")
+    file, events = open_offline(browser, tmp_path / "report.html")
     expect(file.get_by_role("cell", name=NAME, exact=True)).to_have_count(2)
     expect(file.locator(".chart .cartesianlayer")).to_have_count(6)
     assert (file.locator("img").count(), events) == (0, [])

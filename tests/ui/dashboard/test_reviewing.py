@@ -14,14 +14,14 @@ from tests.similarity.signals.scans import fields, lines, scanned, worded
 from tests.ui.dashboard.driver import choose, go_to, lead, new_tab, server, settle, visit
 
 
-def in_view(tab):
-    """Of the `graded` pair, by its boxes: how many of them differ."""
+def pair_on_screen(tab):
+    """Return how many boxes differ in the pair on screen, which identifies a `graded` pair."""
     tab.locator(".pane").first.wait_for()
     first, second = (set(p.get_attribute("d").split("z")) for p in tab.locator(".pane path").all())
     return len(first - second)
 
 
-def saved(tab, count):
+def expect_saved(tab, count):
     expect(tab.locator(".review .count")).to_have_text(f"{count} of 21 saved")
 
 
@@ -31,7 +31,7 @@ def test_label_by_keyboard_restart_and_apply_the_recommended_tau(tab, graded, ho
         tab.get_by_role("textbox", name="Reviewer").fill("")
         tab.keyboard.type("sud\n")  # In a text box, these keys are not answers.
         settle(tab)
-        first = in_view(tab)
+        first = pair_on_screen(tab)
         assert not re.search(r"old\d|new\d|imilarity is", tab.get_by_test_id("stMain").inner_html())
         assert not re.search(r"old\d|new\d|train|test", tab.locator(".stage").inner_html())
         tab.keyboard.press("u")
@@ -39,11 +39,11 @@ def test_label_by_keyboard_restart_and_apply_the_recommended_tau(tab, graded, ho
             f"You answered “unsure” for new{first}.png (test)"
         )
         tab.keyboard.press("z")
-        saved(tab, 0)
-        assert in_view(tab) == first
+        expect_saved(tab, 0)
+        assert pair_on_screen(tab) == first
         for _ in range(21):
-            tab.keyboard.press("s" if in_view(tab) <= 6 else "d")
-        saved(tab, 21)
+            tab.keyboard.press("s" if pair_on_screen(tab) <= 6 else "d")
+        expect_saved(tab, 21)
         expect(tab.locator(".stage")).to_have_text("Every page has an answer.")
 
     moved = graded.rename(tmp_path / "moved")
@@ -71,14 +71,14 @@ def test_label_by_keyboard_restart_and_apply_the_recommended_tau(tab, graded, ho
 def test_two_tabs_keep_each_others_answers_and_correct_clusters(tab, browser, graded, home):
     with server(home) as url:
         other = new_tab(browser)
-        for own in (tab, other):
-            visit(own, f"{url}/review?data={graded}&signal=layout")
-            in_view(own)
+        for page in (tab, other):
+            visit(page, f"{url}/review?data={graded}&signal=layout")
+            pair_on_screen(page)
         for key in "sss":
             tab.keyboard.press(key)
-        saved(tab, 3)
+        expect_saved(tab, 3)
         other.keyboard.press("d")
-        saved(other, 3)
+        expect_saved(other, 3)
         assert saved_labels(load(graded))["answer"].tolist() == ["same"] * 3 + ["different"]
         other.keyboard.press("z")
         expect(other.get_by_role("note")).to_be_hidden()

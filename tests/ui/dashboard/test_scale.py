@@ -1,3 +1,5 @@
+"""Slow work: asking before costly settings, and using a Dask cluster."""
+
 import sys
 
 from playwright.sync_api import expect
@@ -27,7 +29,7 @@ def test_a_costly_setting_is_asked_about_first_and_the_default_never(tab, home, 
 def test_the_load_screen_sets_a_cluster(tab, url, tmp_path):
     def use(address):
         tab.get_by_role("textbox", name="Scheduler").fill(address)
-        tab.get_by_role("button", name="Use it").click()
+        tab.get_by_role("button", name="Use this scheduler").click()
 
     write_pdfs(tmp_path / "set")
     visit(tab, f"{url}/load")

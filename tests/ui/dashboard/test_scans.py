@@ -39,14 +39,14 @@ def test_the_overview_names_a_page_that_could_not_be_compared(tab, url, tmp_path
 
 
 def test_pictures_that_were_left_out_can_be_asked_for(tab, home, tmp_path):
-    sparing = (
-        "from templateleak_core.words import reading; reading.MOST_OCR_PAGES = 1\n"
+    limit_ocr = (
+        "from templateleak_core.datasets.words import reading; reading.MOST_OCR_PAGES = 1\n"
         "import templateleak_core.__main__"
     )
     folder, rng = write_set(tmp_path), np.random.default_rng(0)
     for name in ("train/old0.png", "test/new4.png"):
         picture(rng, 3).save(folder / name)
-    with server(home, folder, command=(sys.executable, "-c", sparing)) as url:
+    with server(home, folder, command=(sys.executable, "-c", limit_ocr)) as url:
         visit(tab, f"{url}/overview")
         expect(tab.get_by_role("alert").first).to_contain_text("OCR")
         (button := tab.get_by_role("button", name="Read every picture")).click()

@@ -1,4 +1,4 @@
-"""The screens under each signal, and data sets that need a hand."""
+"""The screens under each signal, and data sets whose splits have to be mapped."""
 
 import shutil
 
@@ -17,11 +17,13 @@ def forms(tmp_path):
         "train": {"a": (form(1, 2), "Name:", "Acme"), "b": (form(3, 4), "Total", "Bolt Supplies")},
         "test": {"c": (form(5, 6), "NAME", "BOLT SUPPLIES.")},
     }
-    for split, own in pages.items():
-        vendors = [vendor for _, _, vendor in own.values()]
-        content = coco({name: page[0] for name, page in own.items()}, ["question"], vendor=vendors)
+    for split, by_name in pages.items():
+        vendors = [vendor for _, _, vendor in by_name.values()]
+        content = coco(
+            {name: page[0] for name, page in by_name.items()}, ["question"], vendor=vendors
+        )
         for entry in content["annotations"]:
-            entry["text"] = list(own.values())[entry["image_id"]][1]
+            entry["text"] = list(by_name.values())[entry["image_id"]][1]
         write_json(tmp_path / f"{split}.json", content)
     return tmp_path
 

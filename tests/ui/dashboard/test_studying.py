@@ -17,7 +17,7 @@ def shops(tmp_path):
 
 def test_an_extractor_is_scored_by_f1(tab, url, shops, tmp_path):
     folder, fields = shops
-    seen = [{"page": name, "fields": own} for name, own in list(fields.items())[:6]]
+    seen = [{"page": name, "fields": values} for name, values in list(fields.items())[:6]]
     visit(tab, f"{url}/evaluate?data={folder}&signal=business")
     bring(tab, write_lines(tmp_path / "memory.jsonl", seen))
     lead(tab).to_contain_text("scores 100.0 F1 on templates shared with training, and 0.0 on new")

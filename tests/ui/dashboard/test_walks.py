@@ -38,11 +38,11 @@ def test_explore(tab, url, real_data):
     expect(tab.locator("button.card")).to_have_count(24)
 
 
-def test_validate(tab, own_url, real_data):
-    """It answers as the text signal would, which finds copies that the questions signal misses."""
+def test_validate(tab, separate_url, real_data):
+    """Label pairs as the text signal would, since it finds copies that `questions` misses."""
     dataset = load(real_data("funsd"))
     by_text, settings = audit(dataset, signal="text"), audit(dataset, signal="questions").settings
-    visit(tab, f"{own_url}/load")
+    visit(tab, f"{separate_url}/load")
     load_path(tab, real_data("funsd"))
     tab.get_by_role("button", name="Switch to questions").click()
     lead(tab).to_contain_text("8 of 50 annotated")
@@ -71,7 +71,7 @@ def test_validate(tab, own_url, real_data):
     lead(tab).to_contain_text(f"{before - 1} of 50")
 
 
-def test_present(tab, own_url, demo, tmp_path):
+def test_present(tab, separate_url, demo, tmp_path):
     def save(name):
         tab.get_by_role("button", name="Save").first.click()
         tab.get_by_role("textbox", name="Name").fill(name)
@@ -79,7 +79,7 @@ def test_present(tab, own_url, demo, tmp_path):
         expect(tab.get_by_text("It is saved.")).to_be_visible()
         tab.keyboard.press("Escape")
 
-    visit(tab, f"{own_url}/evaluate")
+    visit(tab, f"{separate_url}/evaluate")
     tab.get_by_text("Add a model", exact=True).click()
     choose(tab, "Device", "cpu")
     tab.get_by_role("button", name=re.compile("Run$")).click()
@@ -122,7 +122,7 @@ def test_present(tab, own_url, demo, tmp_path):
     )
     settle(tab)
     tab.get_by_role("textbox", name="Folder").fill(str(tmp_path / "clean"))
-    tab.get_by_role("button", name="Write it").click()
+    tab.get_by_role("button", name="Write the data set").click()
     expect(tab.get_by_text("the overlap went from 67% to 0%")).to_be_visible()
     assert audit(load(tmp_path / "clean")).overlap.overlap_pages == 0
     tab.get_by_role("button", name="Open the export").click()
@@ -137,6 +137,6 @@ def test_present(tab, own_url, demo, tmp_path):
     expect(tab.locator("[role=grid]")).to_contain_text(re.compile(r"before.*after", re.S))
     choose(tab, "Reopen", "before")
     expect(tab.locator(".st-key-report .tl-lead")).to_contain_text("67%")
-    address = tab.get_by_role("link", name="Audit its data set now").get_attribute("href")
-    visit(tab, f"{own_url}/{address}")
+    address = tab.get_by_role("link", name="Audit this data set again").get_attribute("href")
+    visit(tab, f"{separate_url}/{address}")
     lead(tab).to_contain_text("57 of 85")

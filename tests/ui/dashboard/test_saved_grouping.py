@@ -1,4 +1,4 @@
-"""Grouping settings stay with their data set."""
+"""Grouping settings are saved with their data set, and come back when it is opened again."""
 
 import shutil
 from urllib.parse import parse_qs, urlparse
@@ -48,7 +48,7 @@ def test_settings_stay_behind_and_come_back(tab, url, graded, other):
     assert in_address(tab) == TUNED | {"tau": "0.19"}
 
 
-def test_they_come_back_after_a_restart_unless_the_link_has_its_own(tab, home, graded):
+def test_settings_come_back_after_a_restart_unless_the_link_names_some(tab, home, graded):
     with server(home) as url:
         visit(tab, link(url, graded, **TUNED))
     with server(home, graded) as url:
@@ -60,7 +60,7 @@ def test_they_come_back_after_a_restart_unless_the_link_has_its_own(tab, home, g
         assert in_address(tab) == {"signal": "layout", "tau": "0.6"}
 
 
-def test_a_signal_and_its_field_come_back_with_their_own_tau(tab, url, graded, tmp_path):
+def test_a_signal_and_its_field_come_back_with_their_tau(tab, url, graded, tmp_path):
     for split in ("train", "test"):
         content = coco({f"{split}.png": form(1)}, vendor=["Acme"], town=[split])
         write_json(tmp_path / "shops" / f"{split}.json", content)
@@ -100,7 +100,7 @@ def test_an_export_opens_with_the_grouping_that_made_it(tab, url, graded, tmp_pa
     visit(tab, link(url, graded, signal="layout", tau=0.6, bins=16))
     go_to(tab, "Fix")
     tab.get_by_role("textbox", name="Folder").fill(str(tmp_path / "clean"))
-    tab.get_by_role("button", name="Write it").click()
+    tab.get_by_role("button", name="Write the data set").click()
     tab.get_by_role("button", name="Open the export").click()
     expect(tab).to_have_title("Overview · TemplateLeak")
     go_to(tab, "Tune")
