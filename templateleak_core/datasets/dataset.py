@@ -19,10 +19,10 @@ from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.page_source import PageReader, PageSource
 
 UNASSIGNED = "unassigned"
-"""The split of pages whose names, or whose splits file, give none."""
+"""The split of a page that neither its path nor a splits file assigns to one."""
 
-WORDS = pa.list_(pa.struct([("text", pa.string()), ("place", pa.list_(pa.float32()))]))
-"""A place is left, top, right and bottom, in fractions of the box that the word belongs to."""
+WORDS_TYPE = pa.list_(pa.struct([("text", pa.string()), ("place", pa.list_(pa.float32()))]))
+"""The Arrow type of a box's words. `place` is left, top, right, bottom in fractions of the box."""
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,9 @@ class Origin:
     path: str = ""
     """A folder, a file, an archive or a Hugging Face id."""
     whole: bool = True
-    """Whether everything in its folder is part of it."""
+    """Whether every file in the root folder belongs to the data set."""
     files: tuple[str, ...] = ()
-    """Those that its format selected."""
+    """The files that the format's `select` picked, relative to the root folder."""
     splits: str | None = None
     split_names: dict[str, str] = field(default_factory=dict)
     document_pattern: str | None = None
@@ -48,7 +48,7 @@ class Title(msgspec.Struct, frozen=True, array_like=True):
 
     text: str
     page: int
-    """From 1."""
+    """The page number, counting from 1."""
     depth: int = 1
     box: tuple[float, float, float, float] | None = None
     """Left, top, width and height, in fractions of the page, if it is known."""
@@ -56,7 +56,7 @@ class Title(msgspec.Struct, frozen=True, array_like=True):
 
 @dataclass(frozen=True, eq=False)
 class Boxes:
-    """Every box, grouped by page: page i owns rows `offsets[i]:offsets[i + 1]`.
+    """Every box, grouped by page: page i has the rows `offsets[i]:offsets[i + 1]`.
 
     `xywh` is (left, top, width, height) on the page as displayed, in the units of the page's size.
     `classes` indexes `Dataset.classes`.
@@ -66,15 +66,15 @@ class Boxes:
     xywh: Floats
     classes: Ints
     crowd: Flags
-    """Regions of many objects, which scoring neither expects nor counts against a model."""
+    """COCO's `iscrowd`: a region of many objects, which scoring neither expects nor penalises."""
     clipped: Ints
     """The rows that were cut at the page's edge."""
     unclipped: Floats
-    """Those rows as they were written, which is what COCO's scorer would read."""
+    """The `xywh` of the `clipped` rows as the file gave it, which is what COCO's scorer reads."""
     texts: pa.Array | None = None
-    """Each box's text or null, if any box has one."""
+    """Each box's text, or null. None if no box has a text."""
     words: pa.Array | None = None
-    """Each box's `WORDS`, in formats that give words a place of their own."""
+    """Each box's words as `WORDS_TYPE`. None unless the format gives each word a position."""
 
     def rows(self, page: int) -> slice:
         return slice(self.offsets[page], self.offsets[page + 1])
@@ -111,14 +111,14 @@ class Dataset(ShownInNotebook):
     """Key fields and metadata, with a row for each page."""
     origin: Origin = field(default_factory=Origin)
     cached: bool = False
-    """Whether what is read from its pages goes through the workspace's cache."""
+    """Whether results computed from the pages, such as OCR, use the workspace's cache."""
     format_title: str = ""
     """The format's name as users read it, such as "COCO JSON"."""
     paper_signal: str = "layout"
     """The name of the signal that the papers use for this format."""
     page_reader: PageReader = IMAGE_FILES
     read_words: Callable[["Dataset", int], pd.DataFrame] | None = None
-    """Serves `words`. Loading supplies it, since reading a page takes the formats and OCR."""
+    """Implements `words`. Loading supplies it, so that this module need not import OCR."""
 
     def __len__(self) -> int:
         return len(self.page_table)
@@ -132,7 +132,7 @@ class Dataset(ShownInNotebook):
         return tuple(self.findings.warnings)
 
     def summary(self) -> pd.DataFrame:
-        """Documents, pages, annotated pages and boxes, with one row per split."""
+        """Count the documents, pages, annotated pages and boxes, with one row per split."""
         count = len(self.splits)
         columns = {
             "documents": np.bincount(self.document_table["split"], minlength=count),
@@ -172,15 +172,17 @@ class Dataset(ShownInNotebook):
 
     @cached_property
     def page_documents(self) -> Ints:
+        """Each page's row in `document_table`."""
         return self.page_table["document"].to_numpy(np.int64)
 
     @cached_property
     def page_splits(self) -> Ints:
+        """Each page's index in `splits`."""
         return self.document_table["split"].to_numpy(np.int64)[self.page_documents]
 
     @cached_property
     def page_sizes(self) -> Floats:
-        """(pages, 2): width and height."""
+        """Each page's width and height, with shape (pages, 2)."""
         return np.ascontiguousarray(self.page_table[["width", "height"]].to_numpy(np.float64))
 
     @property
@@ -189,6 +191,7 @@ class Dataset(ShownInNotebook):
 
     @cached_property
     def page_files(self) -> Ints:
+        """Each page's index in `files`."""
         return self.page_table["file"].to_numpy(np.int64)
 
     @cached_property
@@ -202,7 +205,7 @@ class Dataset(ShownInNotebook):
 
     @cached_property
     def class_counts(self) -> pd.DataFrame:
-        """Boxes, with one row per class and one column per split."""
+        """The number of boxes, with one row per class and one column per split."""
         shape = len(self.classes), len(self.splits)
         cells = np.repeat(self.page_splits * shape[0], self.box_counts)
         cells += self.boxes.classes
@@ -220,10 +223,10 @@ class Dataset(ShownInNotebook):
     @cached_property
     def pictured_pages(self) -> Flags:
         """Whether each page has a picture, though that may turn out to be damaged."""
-        holds = self.page_reader.holds_images
-        inside = [self.is_pdf or bool(holds and holds(self.root, file)) for file in self.files]
-        beside = self.page_table["image"].to_numpy() >= 0
-        return np.asarray(np.array(inside)[self.page_files] | beside)
+        embeds = self.page_reader.holds_images
+        embedded = [self.is_pdf or bool(embeds and embeds(self.root, file)) for file in self.files]
+        separate = self.page_table["image"].to_numpy() >= 0
+        return np.asarray(np.array(embedded)[self.page_files] | separate)
 
     @property
     def has_pictures(self) -> bool:
@@ -269,6 +272,6 @@ class Dataset(ShownInNotebook):
         return self.splits[int(self.page_splits[page])]
 
     def page_boxes(self, page: int) -> Floats:
-        """One page's boxes as (left, top, width, height), in fractions of the page."""
+        """Return one page's boxes as (left, top, width, height), in fractions of the page."""
         size: Floats = np.tile(self.page_sizes[page], 2)
         return self.boxes.xywh[self.boxes.rows(page)] / size

@@ -13,9 +13,9 @@ class Findings:
     rejected_boxes: int = 0
     rejected_files: int = 0
     crashed: bool = False
-    """A file crashed its reader, which it may not do next time."""
+    """Whether a file crashed its reader. The next try may succeed, so the load is not cached."""
     split_source: str = ""
     document_source: str = ""
     parts: dict[str, str] = field(default_factory=dict)
-    """What each group of pages is called, with its split; empty if they are too many to offer."""
+    """Each split name found in the data, with the split it maps to. Empty if there are too many."""
     warnings: list[str] = field(default_factory=list)

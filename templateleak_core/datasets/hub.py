@@ -1,4 +1,4 @@
-"""Hugging Face data sets, mirrored in the workspace: annotations at once, images when wanted."""
+"""Mirror a Hugging Face data set in the workspace: annotations at once, images on demand."""
 
 import contextlib
 import hashlib
@@ -17,20 +17,22 @@ from templateleak_core._runtime.workspace import home
 
 VERSION = 1
 _MANIFEST, _IMAGES = ".hub.json", ".images"
-_MARK = re.compile(r"^(hf:(//datasets/|//)?|https://huggingface\.co/datasets/)")
+_HUB_PREFIX = re.compile(r"^(hf:(//datasets/|//)?|https://huggingface\.co/datasets/)")
 _NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _TIMEOUT_SECONDS = 60
 
 
 @dataclass(frozen=True)
 class Repository:
+    """One revision of a data set on the Hugging Face hub."""
+
     name: str
     revision: str
     files: list[str]
 
     @staticmethod
     def newest(name: str) -> "Repository":
-        with _reporting(name):
+        with _as_input_error(name):
             from huggingface_hub import HfApi
 
             api = HfApi(_endpoint())
@@ -40,7 +42,10 @@ class Repository:
 
     @staticmethod
     def mirrored_in(folder: Path) -> "Repository | None":
-        """Only in the workspace's own mirrors, so that no data set can send us to the network."""
+        """Return the repository that this folder mirrors, or None.
+
+        Only folders in the workspace count, so a planted manifest cannot cause a download.
+        """
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
             if folder.is_relative_to((home() / "hub").resolve()):
                 return Repository(**json.loads((folder / _MANIFEST).read_bytes())["repository"])
@@ -55,18 +60,18 @@ class Repository:
         write_whole(folder / _MANIFEST, [json.dumps(content).encode()])
 
     def download(self, file: str, target: Path) -> None:
-        with _reporting(f"{self.name}/{file}"), self._request(file) as response:
+        with _as_input_error(f"{self.name}/{file}"), self._request(file) as response:
             target.parent.mkdir(parents=True, exist_ok=True)
             write_whole(target, response.iter_bytes())
 
     def open(self, file: str) -> BinaryIO:
-        """A file of which only the parts that are read are downloaded."""
+        """Open a remote file. Only the byte ranges that are read are downloaded."""
         return io.BufferedReader(_RemoteFile(self, file), 1)
 
     def read_range(self, file: str, start: int, end: int) -> tuple[bytes, int]:
-        """These bytes, and the size of the whole."""
+        """Return the bytes `start:end` of a file, and the size of the whole file."""
         wanted = {"Range": f"bytes={start}-{end - 1}"}
-        with _reporting(f"{self.name}/{file}"), self._request(file, **wanted) as response:
+        with _as_input_error(f"{self.name}/{file}"), self._request(file, **wanted) as response:
             data = response.read()
             if response.status_code == 206:
                 return data, int(response.headers["Content-Range"].rpartition("/")[2])
@@ -88,16 +93,16 @@ class Repository:
 
 
 def repository_name(typed: str) -> str | None:
-    """`owner/name`, unless that is, or begins with, something on this machine."""
-    bare = _MARK.sub("", typed).rstrip("/")
+    """Return the `owner/name` that the user typed, or None if the text looks like a local path."""
+    bare = _HUB_PREFIX.sub("", typed).rstrip("/")
     if not _NAME.fullmatch(bare) or ".." in bare:
         return None
     like_path = os.path.exists(bare.partition("/")[0]) or re.search(r"\.[a-z]{2,7}$", bare)
-    return bare if _MARK.match(typed) or not like_path else None
+    return bare if _HUB_PREFIX.match(typed) or not like_path else None
 
 
 def image_file(root: Path, image: str) -> Path | None:
-    """A mirror's image, downloaded the first time. None for any other folder, or when offline."""
+    """Return a mirror's image, downloading it on first use. None if offline or not a mirror."""
     path = root / _IMAGES / image
     if path.is_file():
         return path if path.resolve().is_relative_to(root) else None
@@ -109,8 +114,10 @@ def image_file(root: Path, image: str) -> Path | None:
 
 
 class _RemoteFile(io.RawIOBase):
+    """A seekable file on the hub, read with HTTP range requests."""
+
     def __init__(self, repository: Repository, file: str) -> None:
-        self._repository, self._file, self._place = repository, file, 0
+        self._repository, self._file, self._position = repository, file, 0
         self._size = repository.read_range(file, 0, 1)[1]
 
     def readable(self) -> bool:
@@ -120,16 +127,16 @@ class _RemoteFile(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._place = offset + (0, self._place, self._size)[whence]
-        return self._place
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
 
     def readinto(self, buffer: Any) -> int:
-        end = min(self._place + len(buffer), self._size)
-        if end <= self._place:
+        end = min(self._position + len(buffer), self._size)
+        if end <= self._position:
             return 0
-        data = self._repository.read_range(self._file, self._place, end)[0]
+        data = self._repository.read_range(self._file, self._position, end)[0]
         buffer[: len(data)] = data
-        self._place += len(data)
+        self._position += len(data)
         return len(data)
 
 
@@ -138,12 +145,12 @@ def _endpoint() -> str | None:
 
 
 @contextlib.contextmanager
-def _reporting(name: str) -> Iterator[None]:
+def _as_input_error(name: str) -> Iterator[None]:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     try:
         yield
     except InputError:
         raise
-    except Exception as error:  # Its errors, and its HTTP client's, share no base class.
+    except Exception as error:  # The hub's errors and its HTTP client's share no base class.
         cause = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
         raise InputError(f"{name}: cannot be fetched from Hugging Face ({cause}).") from error

@@ -12,33 +12,33 @@ from PIL import Image
 from templateleak_core._runtime.arrays import Floats
 
 Opener = Callable[[], Image.Image | None]
-"""Decodes one picture, on any thread."""
+"""A call that decodes one page's picture. It can run on any thread."""
 
 
 @dataclass(frozen=True)
 class PageSource:
-    """Where a page came from: enough to find its picture."""
+    """Where a page came from: enough to open its picture without the `Dataset`."""
 
     root: Path
     file: str
     position: int
     image_root: Path
     image: str | None
-    """Its image's path in `image_root`, if that is a file of its own."""
+    """The image's path relative to `image_root`, or None if the page has no image file."""
     wide: bool
     """Whether the page is wider than it is high."""
 
 
 class TextLayer(NamedTuple):
-    """The words that a file holds for a page, beside its picture."""
+    """The words that a PDF stores for one page."""
 
     texts: list[str]
     corners: Floats
-    """(words, 4): left, top, right and bottom, in fractions of the page as displayed."""
+    """Each word's left, top, right and bottom, in fractions of the page as displayed."""
     turn: int
-    """Quarter turns clockwise by which most of the text lies on the page."""
+    """The rotation of most of the text, in quarter turns clockwise."""
     over_picture: bool
-    """Whether the page may be a scan: it has large pictures, or shapes enough to be lettering."""
+    """Whether the page may be a scan: it has large pictures, or enough shapes to be drawn text."""
 
 
 @dataclass(frozen=True)
@@ -60,8 +60,8 @@ class PageReader:
 
     def openers(self, pages: Iterable[PageSource], size: int) -> Iterator[Opener]:
         """Yield an `Opener` for each page. A file's pages must be together, in the file's order."""
-        for _, together in groupby(pages, lambda page: page.file):
+        for _, file_pages in groupby(pages, lambda page: page.file):
             if self.images:
-                yield from self.images(list(together), size)
+                yield from self.images(list(file_pages), size)
             else:
-                yield from (partial(self.image, page, size) for page in together)
+                yield from (partial(self.image, page, size) for page in file_pages)

@@ -1,4 +1,4 @@
-"""Read every page's picture or words through the executor."""
+"""Run a function over many pages or their pictures, in worker processes."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from functools import partial
@@ -14,13 +14,13 @@ from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.page_source import PageReader, PageSource
 
 T = TypeVar("T")
-_PAGES_AT_ONCE = 100
+_PAGES_PER_CHUNK = 100
 
 
 def described_pictures(
     dataset: Dataset, size: int, describe: Callable[[Image.Image], T]
 ) -> Iterator[T | Failure | None]:
-    """None for a page with no picture."""
+    """Yield `describe(picture)` for every page, or None for a page that has no picture."""
     pages = dataset.page_sources(np.arange(len(dataset)))
     return each_page(pages, partial(_describe, dataset.page_reader, size, describe))
 
@@ -31,18 +31,21 @@ def each_page(
     *,
     slow: bool = False,
 ) -> Generator[T | Failure, None, None]:
-    """A file's pages go together, and fail together. `slow` work goes a page at a time."""
+    """Yield one result per page, in order. `function` is given a chunk of one file's pages.
+
+    If a chunk fails, each of its pages gets the `Failure`. With `slow`, a chunk is one page.
+    """
     if not pages:
         return
-    pieces = []
-    for _, together in groupby(pages, lambda page: page.image or page.file):
-        while piece := list(islice(together, 1 if slow else _PAGES_AT_ONCE)):
-            pieces.append(piece)
+    chunks = []
+    for _, file_pages in groupby(pages, lambda page: page.image or page.file):
+        while chunk := list(islice(file_pages, 1 if slow else _PAGES_PER_CHUNK)):
+            chunks.append(chunk)
     folders = pages[0].root, pages[0].image_root
-    batch = 1 if slow else max(1, 16 * len(pieces) // len(pages))
+    batch = 1 if slow else max(1, 16 * len(chunks) // len(pages))
     with executor(FileWork(function, folders, batch)) as work:
-        for piece, found in zip(pieces, work.map(pieces), strict=True):
-            yield from [found] * len(piece) if isinstance(found, Failure) else found
+        for chunk, results in zip(chunks, work.map(chunks), strict=True):
+            yield from [results] * len(chunk) if isinstance(results, Failure) else results
 
 
 def _describe(

@@ -13,7 +13,7 @@ REVISION = "0" * 40
 
 @contextmanager
 def hub(repository, files, kind="models"):
-    """Yields its address, and a count of the bytes that it has sent of each file."""
+    """Serve the files. Yields the address, and a count of the bytes sent of each file."""
     tree = [{"type": "file", "path": n, "size": len(c), "oid": "0"} for n, c in files.items()]
     api, sent = f"/api/{kind}/{repository}", Counter()
     routes = {api: ("", json.dumps({"id": repository, "sha": REVISION}).encode())}

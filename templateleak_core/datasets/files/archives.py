@@ -20,18 +20,34 @@ from templateleak_core._runtime.files import build_once, inside, is_litter, stam
 from templateleak_core._runtime.progress import Progress
 from templateleak_core._runtime.workspace import home
 
-# MERGED: Limits on what is unpacked. They lie far above real data sets, and stop a hostile file
-# MERGED: early.
-
+# These limits lie far above real data sets, and stop a hostile archive early.
 MAX_UNPACKED_BYTES = 500 << 30
 MAX_MEMBERS = 5_000_000
-MAX_EXPANSION, _ALWAYS_FINE = 200, 256 << 20
+MAX_EXPANSION, _ALWAYS_ALLOWED_BYTES = 200, 256 << 20
+
+_SUFFIX = re.compile(r"\.(zip|tar|tgz|tbz2?|txz|tar\.(gz|bz2|xz))$", re.IGNORECASE)
+_ERRORS = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, OSError)
+_UTF8_FLAG, _ENCRYPTED_FLAG = 0x800, 0x1
+
+
+@dataclass(frozen=True)
+class _Member:
+    name: str
+    size: int
+    open: Callable[[], IO[bytes] | None] | None
+    """None for a link or a device."""
+    fraction_done: float
+
+
+def is_archive(name: str) -> bool:
+    return _SUFFIX.search(name) is not None
 
 
 def check_expansion(name: str, packed: int, unpacked: int, members: int = 0) -> None:
+    """Raise `InputError` if an archive passes a limit. `packed` and `unpacked` are in bytes."""
     if unpacked > MAX_UNPACKED_BYTES:
         cause = f"unpacks to over {MAX_UNPACKED_BYTES >> 30} GiB"
-    elif unpacked > max(_ALWAYS_FINE, MAX_EXPANSION * packed):
+    elif unpacked > max(_ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * packed):
         cause = f"unpacks to over {MAX_EXPANSION} times its size"
     elif members > MAX_MEMBERS:
         cause = f"holds over {MAX_MEMBERS:,} files"
@@ -42,27 +58,9 @@ def check_expansion(name: str, packed: int, unpacked: int, members: int = 0) -> 
     )
 
 
-_ENDING = re.compile(r"\.(zip|tar|tgz|tbz2?|txz|tar\.(gz|bz2|xz))$", re.IGNORECASE)
-_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, OSError)
-_UTF8_FLAG, _ENCRYPTED_FLAG = 0x800, 0x1
-
-
-@dataclass(frozen=True)
-class _Member:
-    name: str
-    size: int
-    open: Callable[[], IO[bytes] | None] | None
-    """None for a link or a device."""
-    done: float
-
-
-def is_archive(name: str) -> bool:
-    return _ENDING.search(name) is not None
-
-
 def unpack(archives: Sequence[Path], progress: Progress) -> Path:
-    """The folder of one archive, or of several with a folder for each. It is made only once."""
-    titles = [_ENDING.sub("", archive.name).strip(". ") or "archive" for archive in archives]
+    """Unpack the archives, once, and return the folder. Several archives get a subfolder each."""
+    titles = [_SUFFIX.sub("", archive.name).strip(". ") or "archive" for archive in archives]
     top = titles[0] if len(archives) == 1 else archives[0].parent.name or "archives"
 
     def fill(draft: Path) -> None:
@@ -84,7 +82,7 @@ def unpack(archives: Sequence[Path], progress: Progress) -> Path:
 
 
 def _extract(archive: Path, folder: Path, packed: int, unpacked: int, progress: Progress) -> int:
-    """Returns `unpacked`, with this archive's bytes added."""
+    """Extract one archive, and return the running total `unpacked` with its bytes added."""
     name = archive.name
     folder.mkdir(parents=True, exist_ok=True)
     room = shutil.disk_usage(folder).free + unpacked
@@ -104,10 +102,10 @@ def _extract(archive: Path, folder: Path, packed: int, unpacked: int, progress: 
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             with source, (folder / path).open("wb") as target:
                 shutil.copyfileobj(source, target)
-            progress("Unpacking", member.done)
+            progress("Unpacking", member.fraction_done)
     except InputError:
         raise
-    except (*_DAMAGE, NotImplementedError, ValueError, KeyError) as error:
+    except (*_ERRORS, NotImplementedError, ValueError, KeyError) as error:
         cause = getattr(error, "strerror", None) or str(error).splitlines()[0].rstrip(":")
         raise InputError(f"{name}: cannot be unpacked ({cause}).") from error
     return unpacked

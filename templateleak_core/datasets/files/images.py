@@ -30,17 +30,17 @@ def without_image_suffix(name: str) -> str:
 
 
 def open_image(source: Path | BinaryIO, size: int, wide: bool | None = None) -> Image.Image | None:
-    """An upright RGB picture on white, at most `size` pixels on its long side.
+    """Return an upright RGB picture on white, at most `size` pixels on its long side, or None.
 
-    Some labelling tools ignore EXIF. If only the unturned picture is as `wide` as its page is said
-    to be, the boxes were drawn on that, and it stays unturned.
+    `wide` says whether the annotations give the page as wider than high. Some labelling tools
+    ignore EXIF rotation: if only the unrotated picture agrees with `wide`, it is left unrotated.
     """
     try:
         with _opened(source) as image:
             image.draft("RGB", (size, size))
-            unturned = _is_turned(image) and image.width != image.height
-            unturned = unturned and wide == (image.width > image.height)
-            upright = image.copy() if unturned else ImageOps.exif_transpose(image)
+            ignore_exif = _is_exif_rotated(image) and image.width != image.height
+            ignore_exif = ignore_exif and wide == (image.width > image.height)
+            upright = image.copy() if ignore_exif else ImageOps.exif_transpose(image)
             if upright.mode.startswith("I;16"):
                 upright = upright.convert("I").point(lambda value: value / 257)
             if upright.has_transparency_data:
@@ -54,10 +54,10 @@ def open_image(source: Path | BinaryIO, size: int, wide: bool | None = None) -> 
 
 
 def image_size(source: Path | BinaryIO) -> tuple[int, int] | None:
-    """Width and height as displayed, from the header alone."""
+    """Return the width and height as displayed, reading only the header."""
     try:
         with _opened(source) as image:
-            return (image.height, image.width) if _is_turned(image) else image.size
+            return (image.height, image.width) if _is_exif_rotated(image) else image.size
     except _FAILURES:
         return None
 
@@ -71,7 +71,10 @@ def has_several_pages(path: Path) -> bool:
 
 
 def image_path(root: Path, image: str | None, *, fetch: bool = True) -> Path | None:
-    """Where a listed image is on disk. A link never leads outside the folder that was listed."""
+    """Return an image's path on disk, or None if it is missing or a link leads out of `root`.
+
+    With `fetch`, an image that a Hugging Face mirror does not hold yet is downloaded.
+    """
     try:
         path = (root / image).resolve() if image else None
         if image and path and path.is_relative_to(root):
@@ -81,13 +84,13 @@ def image_path(root: Path, image: str | None, *, fetch: bool = True) -> Path | N
     return None
 
 
-def image_beside(page: PageSource, size: int) -> Image.Image | None:
-    """The picture of a page whose image is a file of its own."""
+def open_image_file(page: PageSource, size: int) -> Image.Image | None:
+    """Return the picture of a page whose image is a separate file."""
     path = image_path(page.image_root, page.image)
     return open_image(path, size, page.wide) if path else None
 
 
-IMAGE_FILES = PageReader(image_beside)
+IMAGE_FILES = PageReader(open_image_file)
 """Opens pages whose pictures are ordinary image files, as most formats have."""
 
 
@@ -98,7 +101,7 @@ def _opened(source: Path | BinaryIO) -> Iterator[Image.Image]:
         yield image
 
 
-def _is_turned(image: Image.Image) -> bool:
+def _is_exif_rotated(image: Image.Image) -> bool:
     # Asking a PNG that has no EXIF chunk up front would decode all of it.
-    stated = image.format != "PNG" or "exif" in image.info
-    return stated and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+    has_exif = image.format != "PNG" or "exif" in image.info
+    return has_exif and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)

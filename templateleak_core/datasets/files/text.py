@@ -1,4 +1,4 @@
-"""Text files in the encodings that people save them in, and values as people type them."""
+"""Read text and JSON in the encodings that people use, and values as people type them."""
 
 import codecs
 import gzip
@@ -13,7 +13,7 @@ from unicodedata import normalize
 from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.phrases import printable
 
-_MARKS = (
+_BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF8, "utf-8-sig"),
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -23,6 +23,7 @@ _MARKS = (
 
 
 def read_bytes(path: Path, name: str) -> bytes:
+    """Read a file. Here and below, `name` is what an error message calls it."""
     try:
         return path.read_bytes()
     except OSError as error:
@@ -30,8 +31,8 @@ def read_bytes(path: Path, name: str) -> bytes:
 
 
 def encoding_of(head: bytes) -> str:
-    """The encoding that a file's first bytes show; UTF-8 where they show none."""
-    for mark, encoding in _MARKS:
+    """Return the encoding that a file's first bytes show, or UTF-8 if they show none."""
+    for mark, encoding in _BYTE_ORDER_MARKS:
         if head.startswith(mark):
             return encoding
     if head[:1] == b"\0":
@@ -59,7 +60,7 @@ def read_json(path: Path, name: str) -> Any:
 
 
 def parse_json(data: bytes, file: str) -> Any:
-    """Any JSON value, or an error that says where the file is broken."""
+    """Parse any JSON value, or raise an `InputError` that says where the file is broken."""
     text = decode(data, file)
     if not text.strip():
         raise InputError(f"{file}: the file is empty.")
@@ -82,7 +83,7 @@ def as_list(value: object) -> list[Any]:
 
 
 def as_number(value: object) -> float:
-    """A number, also one written as a string; NaN for anything else."""
+    """Return a number, even one written as a string, as a float. Anything else is NaN."""
     if isinstance(value, bool) or not isinstance(value, int | float | str):
         return math.nan
     try:
@@ -92,7 +93,7 @@ def as_number(value: object) -> float:
 
 
 def as_text(value: object) -> str | None:
-    """A name or an id as text, so that 7, 7.0 and "7" agree; None for anything else."""
+    """Return a name or an id as text, so that 7, 7.0 and "7" agree. Anything else is None."""
     if isinstance(value, str):
         return printable(value.strip())
     if isinstance(value, bool) or not isinstance(value, int | float):
@@ -101,11 +102,12 @@ def as_text(value: object) -> str | None:
 
 
 def class_key(name: str) -> str:
-    """The same for every spelling of one name."""
+    """Normalise a class name, so that `Check Box` and `check_box` compare equal."""
     return re.sub(r"[\s_.-]", "", normalize("NFKC", name)).casefold() or name
 
 
 def unzipped(data: bytes, name: str) -> bytes:
+    """Decompress gzip data, and return any other data as it is."""
     try:
         return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
     except (OSError, EOFError, zlib.error) as error:

@@ -1,4 +1,4 @@
-"""What a format provides, and what its reader hands to the shared loading steps."""
+"""The two types of a format: `Format` describes it, and `Reading` is what its reader yields."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints
-from templateleak_core.datasets.exporting.carry import write_page_files
+from templateleak_core.datasets.exporting.copying import write_page_files
 from templateleak_core.datasets.exporting.export import Export
 from templateleak_core.datasets.files.images import IMAGE_FILES
 from templateleak_core.datasets.findings import Findings
@@ -19,66 +19,74 @@ DOCUMENT_KEYS = ("document_id", "doc_id", "document", "doc_name")
 """Keys or columns that state a page's document, in order of preference."""
 
 COMMONFORMS_CLASSES = {"0": "Text", "1": "CheckBox", "2": "Signature"}
-
-
-Writer = Callable[[Export], None]
+"""The CommonForms data set's class names, by class id."""
 
 
 class Sizing(Enum):
     """Where a format's page sizes come from."""
 
     STATED = auto()
-    """It states them, so a missing one is a repair."""
+    """The files state them. A missing size is measured or guessed, with a warning."""
     IMAGE = auto()
-    """Its boxes are in the pixels of an image that has to be measured."""
+    """Boxes are in pixels, and the page's image has to be measured."""
     FRACTIONS = auto()
-    """Its boxes are fractions of the page, so any size will do."""
+    """Boxes are in fractions of the page, so any size will do."""
     WORDS = auto()
-    """Its boxes are in pixels or on LayoutLM's grid, and it does not say which."""
+    """Word boxes are in pixels or on LayoutLM's grid of 1,000, and loading works out which."""
 
 
 @dataclass
 class Reading:
-    """One file's or folder's pages and boxes, before any repair. Unreadable numbers are NaN."""
+    """The pages and boxes of one file or folder, as columns, before loading repairs them.
+
+    A number that cannot be read is NaN. Most readers make this with `builder.Builder`.
+    """
 
     file: str
+    """The file or folder that was read. Its path gives the split, unless `splits` does."""
     names: pa.Array
     """Page names, as strings; null where a page is unusable."""
     ids: pa.Array
     """What predictions call each page, as strings; null where the file gives no id."""
     sizes: Floats
-    """(pages, 2): width and height."""
+    """Each page's width and height, with shape (pages, 2)."""
     documents: pa.Array
     """Stated document ids, as strings; null where none is stated."""
     box_pages: Ints
     """Each box's row in `names`, or -1 if its page is unknown."""
     xywh: Floats
+    """Each box's left, top, width and height, in the units that `sizing` implies."""
     box_classes: Ints
     """Each box's index in `class_ids`, or -1 if it has no class."""
     class_ids: list[str]
     class_names: dict[str, str]
     """The names that the file declares, by class id."""
     name_box: Callable[[int], str]
-    """How a user finds a box in the file, for warnings."""
+    """Given a box's row, returns what a warning calls it, such as `line 7`."""
     digest: str | None = None
-    """Set where the file is itself one document: a hash of its bytes."""
+    """A hash of the file's bytes, if the file is itself one document, as a PDF is."""
     crowd: Flags | None = None
     """COCO's `iscrowd`, where the format has it."""
     texts: pa.Array | None = None
     """Each box's text."""
     words: pa.Array | None = None
-    """As `Boxes.words`."""
+    """Each box's words with their positions, as `dataset.WORDS_TYPE`."""
     fields: dict[str, pa.Array] = field(default_factory=dict)
     """Key fields and metadata: a string for each page."""
     splits: pa.Array | None = None
     """Each page's stated split; null where its file's path has to give one."""
     sizing: Sizing = Sizing.STATED
     corners_possible: bool = False
-    """The format does not settle whether a box ends in its size or its far corner."""
+    """Whether `xywh` may really hold left, top, right, bottom. Loading then tries both."""
     image_names: list[str | None] | None = None
-    """What else each page's image may be called, besides the page's name."""
+    """For each page, another name or path under which its image may be found."""
     named_by_image: bool = False
-    """The names are stems or guesses, to be replaced by those of the images that are found."""
+    """Whether `names` are only guesses, to be replaced by the names of the images found."""
+
+
+Reader = Callable[[Path, Sequence[str], Findings], Iterable[Reading]]
+"""Takes the data set's root, the selected files, and the `Findings` to add warnings to."""
+Writer = Callable[[Export], None]
 
 
 @dataclass(frozen=True)
@@ -86,28 +94,31 @@ class Format:
     """A data set format. Files are POSIX paths relative to the data set's root."""
 
     name: str
+    """The short name in `Dataset.format` and the JSON output, such as "coco"."""
     title: str
+    """The name that users read, such as "COCO JSON"."""
     select: Callable[[Path, Sequence[str]], list[str]]
-    """Pick this format's files from all files; none means that the data set is in another."""
-    read: Callable[[Path, Sequence[str], Findings], Iterable[Reading]]
-    """Read the selected files in order. A file that yields nothing must leave a warning."""
+    """Given the root and every file, return this format's files, or [] if it is another format."""
+    read: Reader
+    """Read the selected files in order. Warn of a file that is skipped, or raise `InputError`."""
     write: Writer = write_page_files
     """Write a data set of this format with new splits. The default moves each page's files."""
     page_reader: PageReader = IMAGE_FILES
+    """How pages are opened. The default suits pictures that are separate image files."""
     convert: Writer | None = None
     """Write the boxes of any data set in this format, if `split --format` is to offer it."""
-    read_changed: Callable[[Path, Sequence[str], Findings], Iterable[Reading]] | None = None
-    """Like `read`, but takes what has not changed since the last call from the cache."""
+    read_changed: Reader | None = None
+    """Replaces `read` when the cache is on, for a format that caches each file's result."""
     paper_signal: str = "layout"
     """The name of the signal that the papers use for this format."""
     annotated: bool = True
-    """False for the format that remains when no annotations are recognised."""
+    """False only for plain images, the fallback when no annotations are recognised."""
     needs_validation_split: bool = False
     """Whether the format's usual trainer cannot run without a validation split."""
 
 
 def encode_ids(ids: pa.Array) -> tuple[Ints, list[str]]:
-    """Number the distinct ids: each one's index (-1 for null), and the ids as text."""
+    """Return each id's index among the distinct ids (-1 for null), and those ids as text."""
     encoded = ids.dictionary_encode()
     codes = encoded.indices.fill_null(-1).to_numpy().astype(np.int32)
     return codes, encoded.dictionary.cast(pa.string()).to_pylist()

@@ -16,8 +16,8 @@ from templateleak_core._runtime.errors import InputError
 from templateleak_core.datasets.files.arrow import box_matrix, flags, read_rows
 from templateleak_core.datasets.files.text import as_number, as_text, parse_json
 
-_SCANNED_BYTES = 8 << 20
-"""Fewer are parsed sooner than the scanner is loaded."""
+_MIN_BYTES_TO_SCAN = 8 << 20
+"""Below this size, parsing takes less time than loading the compiled `coco_scan`."""
 _ID_KEYS = ("id", "image_id", "category_id")
 _REGULAR = {
     **dict.fromkeys((*_ID_KEYS, "iscrowd"), pa.int64()),
@@ -28,7 +28,7 @@ _REGULAR = {
 
 @dataclass(frozen=True)
 class Annotations:
-    """Ids are Arrow arrays of integers or strings, with null for a missing one."""
+    """A file's annotations as columns. Ids are integers or strings, and null if missing."""
 
     ids: pa.Array
     image_ids: pa.Array
@@ -39,7 +39,7 @@ class Annotations:
 
 
 def parse(data: bytes, file: str) -> tuple[dict[str, Any], Annotations]:
-    """The file's `images` and `categories` as plain JSON values, and its annotations."""
+    """Return the file's `images` and `categories` as plain JSON values, and its annotations."""
     try:
         raw = msgspec.json.decode(data, type=dict[str, msgspec.Raw])
         keys: list[str] = [key for key in ("images", "categories") if key in raw]
@@ -57,7 +57,7 @@ def parse(data: bytes, file: str) -> tuple[dict[str, Any], Annotations]:
 
 
 def loose_boxes(rows: list[dict[str, Any]]) -> Floats:
-    """Each object's `bbox`, also from quoted numbers; NaN where it is not four numbers."""
+    """Return each object's `bbox`, even from quoted numbers. NaN if it is not four numbers."""
     xywh = np.full((len(rows), 4), np.nan)
     for index, row in enumerate(rows):
         box = row.get("bbox")
@@ -67,12 +67,12 @@ def loose_boxes(rows: list[dict[str, Any]]) -> Floats:
 
 
 def _regular_annotations(text: memoryview) -> Annotations:
-    shortcut = None
-    if len(text) > _SCANNED_BYTES:
+    fast_parser = None
+    if len(text) > _MIN_BYTES_TO_SCAN:
         from templateleak_core.datasets.formats.coco_scan import scan
 
-        shortcut = scan
-    table = read_rows(text, _REGULAR, shortcut)
+        fast_parser = scan
+    table = read_rows(text, _REGULAR, fast_parser)
     ids, image_ids, category_ids = (table[key].combine_chunks() for key in _ID_KEYS)
     xywh = stacked([box_matrix(piece) for piece in table["bbox"].chunks])
     texts = table["text"].combine_chunks() if table["text"].null_count < len(table) else None

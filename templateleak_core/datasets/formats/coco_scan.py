@@ -13,21 +13,21 @@ from templateleak_core._runtime.compiled import kernel
 
 Bytes = NDArray[np.uint8]
 
-WHOLE_KEYS = ("id", "image_id", "category_id", "iscrowd")
-_KEYS = (*WHOLE_KEYS, "bbox", "text")
-_BBOX, _MISSING = len(WHOLE_KEYS), -1
+INTEGER_KEYS = ("id", "image_id", "category_id", "iscrowd")
+_KEYS = (*INTEGER_KEYS, "bbox", "text")
+_BBOX, _MISSING = len(INTEGER_KEYS), -1
 _SPELLINGS = np.array([list(f'{key}"'.encode().ljust(12)) for key in _KEYS], np.uint8)
 _QUOTE, _BACKSLASH, _COMMA, _SPACE, _ZERO, _NINE = b'"\\, 09'
 _OPEN, _CLOSE, _OPEN_LIST, _CLOSE_LIST = b"{}[]"
-_SHORTEST = len('{"bbox":[0,0,0,0]}')
+_SHORTEST_OBJECT = len('{"bbox":[0,0,0,0]}')
 
 
 def scan(piece: memoryview) -> pa.Table | None:
-    """For objects separated by commas: `WHOLE_KEYS` and `bbox`, as Arrow's parser gives them."""
-    text, room = np.frombuffer(piece, np.uint8), len(piece) // _SHORTEST + 2
-    wholes, ends = np.empty((len(WHOLE_KEYS), room), np.int64), np.zeros(4 * room + 1, np.int32)
-    digits = np.empty(len(text), np.uint8)
-    count = _scan(text, _SPELLINGS, wholes, ends, digits) if len(text) < 2**31 else -1
+    """Return the table that Arrow would parse from comma-separated objects, or None to give up."""
+    text, capacity = np.frombuffer(piece, np.uint8), len(piece) // _SHORTEST_OBJECT + 2
+    values = np.empty((len(INTEGER_KEYS), capacity), np.int64)
+    digits, ends = np.empty(len(text), np.uint8), np.zeros(4 * capacity + 1, np.int32)
+    count = _scan(text, _SPELLINGS, values, ends, digits) if len(text) < 2**31 else -1
     if count < 0:
         return None
     written = pa.StringArray.from_buffers(4 * count, pa.py_buffer(ends), pa.py_buffer(digits))
@@ -36,29 +36,33 @@ def scan(piece: memoryview) -> pa.Table | None:
     except pa.ArrowInvalid:
         return None
     boxes = pa.ListArray.from_arrays(np.arange(count + 1, dtype=np.int32) * 4, numbers)
-    columns = [pa.array(own.copy(), mask=own == _MISSING) for own in wholes[:, :count]]
+    columns = [pa.array(row.copy(), mask=row == _MISSING) for row in values[:, :count]]
     return pa.table([*columns, boxes, pa.nulls(count, pa.string())], _KEYS)
 
 
 @kernel
-def _scan(text: Bytes, spellings: Bytes, wholes: Ints, ends: Ints, digits: Bytes) -> int:
-    """The number of objects, or -1. The boxes' numbers go to `digits` as text, up to `ends`."""
+def _scan(text: Bytes, spellings: Bytes, values: Ints, ends: Ints, digits: Bytes) -> int:
+    """Return the number of objects, or -1 to give up.
+
+    Fills `values`, with a row for each of `INTEGER_KEYS`. The boxes' numbers are copied to `digits`
+    as text, and `ends` gets their offsets.
+    """
     i, size, depth, count, numbers, used = 0, len(text), 0, 0, 0, 0
     key, expects_key = -1, False
     while i < size:
-        sign = text[i]
+        byte = text[i]
         i += 1
-        if sign <= _SPACE or sign == ord(":"):
+        if byte <= _SPACE or byte == ord(":"):
             continue
-        if sign == _COMMA:
+        if byte == _COMMA:
             expects_key, key = depth == 1, key if depth > 1 else -1
         elif not depth:
-            if sign != _OPEN:
+            if byte != _OPEN:
                 return -1
             depth, expects_key = 1, True
-            for k in range(len(wholes)):
-                wholes[k, count] = _MISSING
-        elif sign == _QUOTE:
+            for k in range(len(values)):
+                values[k, count] = _MISSING
+        elif byte == _QUOTE:
             start, escaped = i, False
             while i < size and text[i] != _QUOTE:
                 escaped |= text[i] == _BACKSLASH
@@ -72,14 +76,14 @@ def _scan(text: Bytes, spellings: Bytes, wholes: Ints, ends: Ints, digits: Bytes
                         same += 1
                     key = k if same == i - start else key
             i, expects_key = i + 1, False
-        elif sign == _OPEN or sign == _OPEN_LIST:  # noqa: SIM109
-            if key >= 0 and (key != _BBOX or depth > 1 or sign == _OPEN or numbers != 4 * count):
+        elif byte == _OPEN or byte == _OPEN_LIST:  # noqa: SIM109
+            if key >= 0 and (key != _BBOX or depth > 1 or byte == _OPEN or numbers != 4 * count):
                 return -1
             depth += 1
-        elif sign == _CLOSE or sign == _CLOSE_LIST:  # noqa: SIM109
+        elif byte == _CLOSE or byte == _CLOSE_LIST:  # noqa: SIM109
             depth, key = depth - 1, -1
             count += not depth
-            if not depth and (numbers != 4 * count or sign != _CLOSE):
+            if not depth and (numbers != 4 * count or byte != _CLOSE):
                 return -1
         elif key >= 0:
             start = i - 1
@@ -98,7 +102,7 @@ def _scan(text: Bytes, spellings: Bytes, wholes: Ints, ends: Ints, digits: Bytes
                     if not _ZERO <= text[place] <= _NINE:
                         return -1
                     value = 10 * value + text[place] - _ZERO
-                wholes[key, count] = value
+                values[key, count] = value
             else:
                 return -1
     return -1 if depth else count

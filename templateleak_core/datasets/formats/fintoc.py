@@ -4,7 +4,7 @@ import json
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,18 +15,11 @@ from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.phrases import counted, listed
 from templateleak_core.datasets.dataset import Title
 from templateleak_core.datasets.exporting.export import Export
-from templateleak_core.datasets.files.folders import common_tail, peek, suffix
-from templateleak_core.datasets.files.text import (
-    as_number,
-    as_object,
-    as_text,
-    parse_json,
-    read_bytes,
-    read_json,
-)
+from templateleak_core.datasets.files.folders import common_tail, peek, suffix, with_suffix
+from templateleak_core.datasets.files.text import as_number, as_object, as_text, read_json
 from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats import pdf
-from templateleak_core.datasets.formats.base import Format, Reading
+from templateleak_core.datasets.formats.base import Format, Reader, Reading
 from templateleak_core.datasets.split_names import is_output
 
 _ENDING = re.compile(r"(\.pdf)?(?P<marked>\.fintoc\w*)?\.json$", re.IGNORECASE)
@@ -35,16 +28,15 @@ _GOLD_FOLDER = re.compile(r"annot|gold|label", re.IGNORECASE)
 
 
 def select(root: Path, files: Sequence[str]) -> list[str]:
-    """Without `fintoc` in their names, the lists are known by their content."""
-    documents = [file for file in files if suffix(file) == ".pdf"]
+    """Select PDFs with their title lists, known by `fintoc` in a name or else by content."""
+    documents = with_suffix(files, ".pdf")
     lists = list(title_files(files).values()) if documents else []
-    if any(is_marked(file) or '"depth"' in holds_titles(root / file) for file in lists):
-        return [*documents, *lists]
-    return []
+    found = any(is_marked(file) or _has_depths(root / file) for file in lists)
+    return [*documents, *lists] if found else []
 
 
 def title_files(files: Sequence[str]) -> dict[str, str]:
-    """Each PDF's list, if it has one: of those with its name, the one in the closest folder."""
+    """Map each PDF to its title list. A list goes to the closest PDF that has its name."""
     lists, documents = defaultdict(list), defaultdict(list)
     for file in files:
         if suffix(file) == ".pdf":
@@ -52,29 +44,45 @@ def title_files(files: Sequence[str]) -> dict[str, str]:
         elif suffix(file) == ".json" and not is_output(posixpath.dirname(file)):
             lists[name_key(pdf_name(file))].append(file)
     found: dict[str, str] = {}
-    for name, own in documents.items():
+    for name, pdfs in documents.items():
         for file in sorted(lists[name], key=lambda f: bool(_GOLD_FOLDER.search(f)), reverse=True):
-            found.setdefault(max(own, key=partial(closeness, file)), file)
+            found.setdefault(max(pdfs, key=partial(closeness, file)), file)
     return found
 
 
 def pdf_name(file: str) -> str:
-    """Of the PDF that a list of titles is named after."""
+    """Return the name of the PDF that a title list is named after."""
     return _ENDING.sub(".pdf", posixpath.basename(file))
 
 
 def is_marked(file: str) -> bool:
+    """Whether a file's name ends as `.fintoc4.json` does."""
     return bool((found := _ENDING.search(file)) and found["marked"])
 
 
-def holds_titles(path: Path) -> str:
-    """Its beginning, if that is a list of titles. Else nothing."""
-    return head if _TITLES.match(head := peek(path)) else ""
+def closeness(first: str, second: str) -> tuple[int, int]:
+    """Count the folders that two paths share: at their start, and anywhere."""
+    a, b = (file.split("/")[:-1] for file in (first, second))
+    return common_tail(a[::-1], b[::-1]), len(set(a) & set(b))
+
+
+def name_key(file: str) -> str:
+    """Return a file's name in a form that ignores case and Unicode composition."""
+    return normalize("NFC", posixpath.basename(file)).casefold()
+
+
+def holds_titles(path: Path) -> bool:
+    """Whether a file begins as a JSON list of objects with a `text` and a `page`."""
+    return bool(_TITLES.match(peek(path)))
+
+
+def _has_depths(path: Path) -> bool:
+    return holds_titles(path) and '"depth"' in peek(path)
 
 
 def read_titles(path: Path, name: str) -> list[Title]:
-    """In the order of their pages. An entry with no text is no title."""
-    entries = parse_json(read_bytes(path, name), name)
+    """Read a title list, sorted by page. An entry with empty text is skipped."""
+    entries = read_json(path, name)
     if not isinstance(entries, list):
         raise InputError(f'{name}: expected a list of titles, each with a "text" and a "page".')
     titles = []
@@ -95,14 +103,11 @@ def to_fintoc(titles: Sequence[Title]) -> list[dict[str, Any]]:
 
 
 def _read(
-    read: Callable[[Path, Sequence[str], Findings], Iterator[Reading]],
-    root: Path,
-    files: Sequence[str],
-    findings: Findings,
+    read_pdfs: Reader, root: Path, files: Sequence[str], findings: Findings
 ) -> Iterator[Reading]:
-    """The lists are only checked here."""
+    """Read the PDFs, and check their title lists. The titles are read again when needed."""
     lists, without = title_files(files), []
-    for reading in read(root, [file for file in files if suffix(file) == ".pdf"], findings):
+    for reading in read_pdfs(root, with_suffix(files, ".pdf"), findings):
         if file := lists.get(reading.file):
             findings.warnings += _problems(root, file, len(reading.names))
         else:
@@ -122,30 +127,6 @@ def _problems(root: Path, file: str, pages: int) -> list[str]:
     return [f"{file}: {moved}."] * bool(beyond)
 
 
-def closeness(first: str, second: str) -> tuple[int, int]:
-    """Of two files' folders: how many they share at the start, and in all."""
-    a, b = (file.split("/")[:-1] for file in (first, second))
-    return common_tail(a[::-1], b[::-1]), len(set(a) & set(b))
-
-
-def name_key(file: str) -> str:
-    return normalize("NFC", posixpath.basename(file)).casefold()
-
-
-def _without_dropped_titles(source: Path, dropped: list[int], target: Path) -> bool:
-    """A list that cannot be read is copied as it is."""
-    try:
-        read_titles(source, source.name)
-    except InputError:
-        return False
-    kept = []
-    for entry in read_json(source, source.name):
-        if (position := int(as_number(entry["page"])) - 1) not in dropped:
-            kept.append(entry | {"page": position + 1 - sum(own < position for own in dropped)})
-    target.write_text(json.dumps(kept, indent=1))
-    return True
-
-
 def write(export: Export) -> None:
     """Write the PDFs, and renumber the titles of each PDF that loses pages."""
     root, lists = export.dataset.root, set(export.dataset.title_files().values())
@@ -154,6 +135,20 @@ def write(export: Export) -> None:
         return file in lists and _without_dropped_titles(root / file, dropped, target)
 
     pdf.write(export, rewrite_list)
+
+
+def _without_dropped_titles(source: Path, dropped: list[int], target: Path) -> bool:
+    """Write a list without the dropped pages' titles. Returns False if it cannot be read."""
+    try:
+        read_titles(source, source.name)
+    except InputError:
+        return False
+    kept = []
+    for entry in read_json(source, source.name):
+        if (position := int(as_number(entry["page"])) - 1) not in dropped:
+            kept.append(entry | {"page": position + 1 - sum(gone < position for gone in dropped)})
+    target.write_text(json.dumps(kept, indent=1))
+    return True
 
 
 FORMAT = Format(

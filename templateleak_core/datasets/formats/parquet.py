@@ -1,4 +1,4 @@
-"""Parquet: each shard becomes one for each split that it has pages of, a few rows at a time."""
+"""Hugging Face parquet shards, such as CommonForms', with one row for each page."""
 
 import io
 import json
@@ -7,8 +7,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from functools import partial
-from itertools import zip_longest
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -16,16 +14,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from PIL import Image
+from pyarrow import types
 
 from templateleak_core._runtime.arrays import offsets_of
 from templateleak_core._runtime.compiled import map_threads
 from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.phrases import printable
-from templateleak_core.datasets.exporting.carry import carry
+from templateleak_core.datasets.exporting.copying import copy_files
 from templateleak_core.datasets.exporting.export import Export, beside
 from templateleak_core.datasets.files.arrow import box_matrix, flags, list_lengths, numbers
-from templateleak_core.datasets.files.images import image_beside, image_size, open_image
+from templateleak_core.datasets.files.images import image_size
 from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats import records
 from templateleak_core.datasets.formats.base import (
@@ -37,17 +35,23 @@ from templateleak_core.datasets.formats.base import (
     encode_ids,
 )
 from templateleak_core.datasets.formats.builder import Builder
-from templateleak_core.datasets.formats.parquet_images import image_bytes, image_column
-from templateleak_core.datasets.formats.records import stale_cards
-from templateleak_core.datasets.hub import Repository
-from templateleak_core.datasets.page_source import Opener, PageReader, PageSource
+from templateleak_core.datasets.formats.parquet_images import (
+    PAGE_READER,
+    READ_ERRORS,
+    image_bytes,
+    image_column,
+    open_shard,
+)
 from templateleak_core.datasets.split_names import split_label
 
-# MERGED: Hugging Face parquet shards, such as CommonForms': one row per page.
+_ROWS_WITH_IMAGES, _ROWS = 100, 20_000
+"""The rows in a batch while a shard is rewritten, so that no shard is in memory whole."""
+_NUMBERING = re.compile(r"(-\d+(-of-\d+)?(-[0-9a-f]{16})?)?\.parquet$", re.IGNORECASE)
+_FIELD_TYPES = (types.is_string, types.is_large_string, types.is_integer, types.is_dictionary)
 
 
 def select(root: Path, files: Sequence[str]) -> list[str]:
-    """Every shard, damaged ones included, unless all the shards are tables of something else."""
+    """Select every shard, even a damaged one, unless all are tables of something else."""
     shards = [file for file in files if file.lower().endswith(".parquet")]
     return shards if any(_may_hold_pages(root / shard) for shard in shards) else []
 
@@ -56,38 +60,13 @@ def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Readi
     return map_threads(lambda file: _read_shard(root, file), files)
 
 
-def image(page: PageSource, size: int) -> Image.Image | None:
-    return next(images([page], size))()
-
-
-def images(pages: Sequence[PageSource], size: int) -> Iterator[Opener]:
-    """One pass over a shard's image column. The pages are in the shard's order."""
-    contents = image_bytes(pages[0].root, pages[0].file, [page.position for page in pages])
-    for page, data in zip_longest(pages, contents):
-        if data:
-            yield partial(open_image, io.BytesIO(data), size, page.wide)
-        else:
-            yield partial(image_beside, page, size)
-
-
-def holds_images(root: Path, file: str) -> bool:
-    try:
-        return image_column(pq.read_schema(root / file)) is not None
-    except (OSError, ValueError, pa.ArrowException):
-        return False
-
-
 def tagged_records(path: Path, name: str) -> list[dict[str, Any]]:
-    """A shard's rows, with their pages' names and their tags' names, and without pictures."""
+    """Return a shard's rows without pictures, with a `file_name`, and with tag ids as names."""
     try:
-        schema = pq.read_schema(path)
-        pictures = image_column(schema)
-        columns = [f"{key}.path" if key == pictures else key for key in schema.names]
         with pq.ParquetFile(path) as shard:
-            rows: list[dict[str, Any]] = _with_names(
-                shard.read(columns), pictures, name
-            ).to_pylist()
-    except (OSError, ValueError, pa.ArrowException) as error:
+            schema, table = shard.schema_arrow, _without_images(shard)
+        rows: list[dict[str, Any]] = _with_names(table, schema, name).to_pylist()
+    except READ_ERRORS as error:
         raise InputError(f"{name}: cannot be read as parquet.") from error
     for key in records.TAG_KEYS:
         if names := _stated_names(schema, key):
@@ -98,26 +77,34 @@ def tagged_records(path: Path, name: str) -> list[dict[str, Any]]:
 
 def _may_hold_pages(path: Path) -> bool:
     try:
-        schema = pq.read_schema(path)
-    except (OSError, ValueError, pa.ArrowException):
+        return _has_page_columns(pq.read_schema(path))
+    except READ_ERRORS:
         return True
+
+
+def _has_page_columns(schema: pa.Schema) -> bool:
     return bool({"objects", *records.BOX_KEYS} & set(schema.names) or image_column(schema))
+
+
+def _without_images(shard: pq.ParquetFile, *, use_threads: bool = True) -> pa.Table:
+    """Read every column, but only the paths of the image column."""
+    names, images = shard.schema_arrow.names, image_column(shard.schema_arrow)
+    return shard.read([f"{n}.path" if n == images else n for n in names], use_threads=use_threads)
 
 
 def _read_shard(root: Path, file: str) -> Reading:
     try:
         with pq.ParquetFile(root / file) as shard:
-            schema, pictures = shard.schema_arrow, image_column(shard.schema_arrow)
-            if not ({"objects", *records.BOX_KEYS} & set(schema.names) or pictures):
+            if not _has_page_columns(schema := shard.schema_arrow):
                 raise InputError(f"{file}: has no column named objects, bboxes or image.")
-            columns = [f"{name}.path" if name == pictures else name for name in schema.names]
-            table = shard.read(columns, use_threads=False)
+            table = _without_images(shard, use_threads=False)
         table.validate(full=True)
-        table = _with_names(table, pictures, file)
-        reading = (_objects if "objects" in schema.names else _records)(table, schema, file)
+        table = _with_names(table, schema, file)
+        parse = _read_objects if "objects" in schema.names else _read_records
+        reading = parse(table, schema, file)
     except InputError:
         raise
-    except (OSError, ValueError, pa.ArrowException) as error:
+    except READ_ERRORS as error:
         cause = " ".join(str(error).split()).rstrip(".")
         raise InputError(f"{file}: cannot be read as parquet ({cause}).") from error
     if reading.sizing is not Sizing.FRACTIONS:
@@ -128,22 +115,21 @@ def _read_shard(root: Path, file: str) -> Reading:
     return reading
 
 
-def _with_names(table: pa.Table, pictures: str | None, file: str) -> pa.Table:
-    """With a `file_name`: its own, else its image's, else the row's id or place."""
+def _with_names(table: pa.Table, schema: pa.Schema, file: str) -> pa.Table:
+    """Ensure a `file_name` column: from another name column, the image's path, or the row."""
     if "file_name" in table.column_names:
         return table
-    names = _text_column(table, records.NAME_KEYS)
-    if pictures in table.column_names and pa.types.is_struct(table[pictures].type):
-        names = pc.coalesce(
-            names, pc.struct_field(table[pictures].combine_chunks(), "path").cast(pa.string())
-        )
+    names, images = _text_column(table, records.NAME_KEYS), image_column(schema)
+    if images in table.column_names and types.is_struct(table[images].type):
+        paths = pc.struct_field(table[images].combine_chunks(), "path")
+        names = pc.coalesce(names, paths.cast(pa.string()))
     stem = PurePosixPath(printable(file)).stem
-    places = pa.array([f"{stem} row {row + 1}" for row in range(len(table))], pa.string())
-    return table.append_column("file_name", pc.coalesce(names, places))
+    rows = pa.array([f"{stem} row {row + 1}" for row in range(len(table))], pa.string())
+    return table.append_column("file_name", pc.coalesce(names, rows))
 
 
-def _records(table: pa.Table, schema: pa.Schema, file: str) -> Reading:
-    """Words with tags, boxes in columns of their own, or images alone."""
+def _read_records(table: pa.Table, schema: pa.Schema, file: str) -> Reading:
+    """Read row by row: words with tags, boxes in top-level columns, or images alone."""
     words = bool(set(records.WORD_KEYS) & set(schema.names))
     keys = records.TAG_KEYS if words else records.CLASS_KEYS
     names = _stated_names(schema, next((key for key in keys if key in schema.names), ""))
@@ -157,7 +143,8 @@ def _records(table: pa.Table, schema: pa.Schema, file: str) -> Reading:
     return reading
 
 
-def _objects(table: pa.Table, schema: pa.Schema, file: str) -> Reading:
+def _read_objects(table: pa.Table, schema: pa.Schema, file: str) -> Reading:
+    """Read a shard whose boxes are in an `objects` column, with no Python loop per box."""
     objects = _parallel_lists(table["objects"].combine_chunks())
     class_key = next((key for key in records.CLASS_KEYS if key in objects), None)
     if "bbox" not in objects or class_key is None:
@@ -178,37 +165,24 @@ def _objects(table: pa.Table, schema: pa.Schema, file: str) -> Reading:
         else None
         for key in ("iscrowd", "text")
     )
-    plain = (
-        pa.types.is_string,
-        pa.types.is_large_string,
-        pa.types.is_integer,
-        pa.types.is_dictionary,
-    )
-    others = [
-        f.name
-        for f in table.schema
-        if f.name not in records.NOT_FIELDS and any(test(f.type) for test in plain)
-    ]
+    plain = [field.name for field in table.schema if any(is_a(field.type) for is_a in _FIELD_TYPES)]
+    unknown = np.full(len(table), np.nan)
+    sizes = [numbers(table[key]) if key in schema.names else unknown for key in ("width", "height")]
     return Reading(
         file=file,
         names=_text_column(table, ("file_name",)),
         ids=_text_column(table, ("image_id", "id")),
-        sizes=np.column_stack(
-            [
-                numbers(table[side]) if side in schema.names else np.full(len(table), np.nan)
-                for side in ("width", "height")
-            ]
-        ),
+        sizes=np.column_stack(sizes),
         documents=_text_column(table, DOCUMENT_KEYS),
         box_pages=box_pages,
         xywh=box_matrix(objects["bbox"].flatten()),
         box_classes=box_classes,
         class_ids=class_ids,
-        class_names=_stated_names(schema, "objects", class_key) or _usual_names(class_ids),
+        class_names=_stated_names(schema, "objects", class_key) or _default_names(class_ids),
         name_box=lambda row: f"box {row - offsets[box_pages[row]] + 1}",
         crowd=None if crowd is None else flags(crowd),
         texts=None if texts is None else texts.cast(pa.string()),
-        fields={name: _text_column(table, (name,)) for name in others},
+        fields={key: _text_column(table, (key,)) for key in plain if key not in records.NOT_FIELDS},
         splits=_splits(table),
         sizing=Sizing.STATED if "width" in schema.names else Sizing.IMAGE,
         corners_possible=True,
@@ -223,18 +197,18 @@ def _splits(table: pa.Table) -> pa.Array | None:
 
 
 def _text_column(table: pa.Table, keys: Sequence[str]) -> pa.Array:
-    """The first of these columns that the table has, or else nulls."""
-    key = next((key for key in keys if key in table.column_names), None)
-    return (
-        table[key].combine_chunks().cast(pa.string()) if key else pa.nulls(len(table), pa.string())
-    )
+    """Return the first of these columns that the table has, as strings, or else nulls."""
+    for key in keys:
+        if key in table.column_names:
+            return table[key].combine_chunks().cast(pa.string())
+    return pa.nulls(len(table), pa.string())
 
 
 def _parallel_lists(objects: pa.Array) -> dict[str, pa.Array]:
-    """A list column per field, from a struct of lists or from a list of structs."""
-    if pa.types.is_struct(objects.type):
+    """Return a list column for each field, from a struct of lists or from a list of structs."""
+    if types.is_struct(objects.type):
         return dict(zip(objects.type.names, objects.flatten(), strict=True))
-    if not hasattr(objects.type, "value_type") or not pa.types.is_struct(objects.type.value_type):
+    if not hasattr(objects.type, "value_type") or not types.is_struct(objects.type.value_type):
         return {}
     offsets, rows = pa.array(offsets_of(list_lengths(objects))), pc.list_flatten(objects)
     fields = (pa.LargeListArray.from_arrays(offsets, field) for field in rows.flatten())
@@ -242,7 +216,7 @@ def _parallel_lists(objects: pa.Array) -> dict[str, pa.Array]:
 
 
 def _stated_names(schema: pa.Schema, *keys: str) -> dict[str, str] | None:
-    """The class labels that Hugging Face keeps in a shard's metadata, for the feature at `keys`."""
+    """Return the class names in a shard's Hugging Face metadata, for the feature at `keys`."""
     try:
         feature = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
         for key in keys:
@@ -253,7 +227,8 @@ def _stated_names(schema: pa.Schema, *keys: str) -> dict[str, str] | None:
         return None
 
 
-def _usual_names(class_ids: list[str]) -> dict[str, str]:
+def _default_names(class_ids: list[str]) -> dict[str, str]:
+    """Name the classes of a shard that names none, taking ids 0 to 2 for CommonForms'."""
     if class_ids and set(class_ids) <= set(COMMONFORMS_CLASSES):
         # A class with no box keeps its place, which YOLO's numbering depends on.
         return {i: name for i, name in COMMONFORMS_CLASSES.items() if i <= max(class_ids)}
@@ -263,42 +238,36 @@ def _usual_names(class_ids: list[str]) -> dict[str, str]:
     }
 
 
-_ROWS_WITH_IMAGES, _ROWS = 100, 20_000
-_NUMBERING = re.compile(r"(-\d+(-of-\d+)?(-[0-9a-f]{16})?)?\.parquet$", re.IGNORECASE)
-
-
 def write(export: Export) -> None:
-    dataset, positions = export.dataset, export.dataset.page_table["position"].tolist()
+    """Write each shard as one shard for each new split that it has pages of."""
     pages = defaultdict[str, dict[int, int]](dict)
     for page in export.pages:
-        pages[export.files[page]][positions[page]] = page
-    places, remote = _places(export), Repository.mirrored_in(dataset.root)
-    for file in export.each("Writing shards", pages):
-        with ExitStack() as stack:
-            shard = stack.enter_context(
-                pq.ParquetFile(remote.open(file) if remote else dataset.root / file)
-            )
+        pages[export.files[page]][export.positions[page]] = page
+    paths = _shard_paths(export)
+    for file in export.with_progress("Writing shards", pages):
+        with open_shard(export.dataset.root, file) as shard, ExitStack() as stack:
             schema, writers, start = shard.schema_arrow, dict[str, pq.ParquetWriter](), 0
             for batch in shard.iter_batches(_ROWS_WITH_IMAGES if image_column(schema) else _ROWS):
-                rows = defaultdict(list)
+                by_split = defaultdict[str, dict[int, int]](dict)
                 for row in range(len(batch)):
                     if start + row in pages[file]:
-                        rows[export.split(pages[file][start + row])].append(row)
-                for split, own in rows.items():
-                    table = _updated(export, batch.take(own), [pages[file][start + r] for r in own])
+                        page = pages[file][start + row]
+                        by_split[export.split(page)][row] = page
+                for split, rows in by_split.items():
+                    table = _moved_rows(export, batch.take(list(rows)), list(rows.values()))
                     if split not in writers:
-                        target = export.target(places[file, split])
+                        target = export.target(paths[file, split])
                         writers[split] = stack.enter_context(pq.ParquetWriter(target, table.schema))
                     writers[split].write_batch(table)
                 start += len(batch)
-    carry(export, written=export.whole_files, stale=stale_cards(export))
+    copy_files(export, written=export.multi_page_files, stale=records.stale_cards(export))
 
 
-def _places(export: Export) -> dict[tuple[str, str], str]:
-    """For each shard and new split. Those of one folder and split are numbered together."""
+def _shard_paths(export: Export) -> dict[tuple[str, str], str]:
+    """Return a path for each shard and new split, numbered as in `train-00000-of-00003`."""
     series = defaultdict(list)
     for file, split in sorted({(export.files[page], export.split(page)) for page in export.pages}):
-        moved = export.paths.whole_file(file, split)
+        moved = export.paths.multi_page_file(file, split)
         series[beside(moved, _NUMBERING.sub("", posixpath.basename(moved)))].append((file, split))
     return {
         key: f"{name}-{number:05d}-of-{len(keys):05d}.parquet"
@@ -307,24 +276,18 @@ def _places(export: Export) -> dict[tuple[str, str], str]:
     }
 
 
-def _updated(export: Export, batch: pa.RecordBatch, pages: list[int]) -> pa.RecordBatch:
-    for place, field in enumerate(batch.schema):
+def _moved_rows(export: Export, batch: pa.RecordBatch, pages: list[int]) -> pa.RecordBatch:
+    """Update the `split` and `file_name` columns of these pages' rows."""
+    for column, field in enumerate(batch.schema):
         values = None
         if field.name == "split":
             values = pa.array(map(export.split, pages), pa.string())
-        elif field.name == "file_name" and not pa.types.is_integer(field.type):
-            names = zip(pages, batch[place].to_pylist(), strict=True)
-            values = pa.array([export.reference(page, name) for page, name in names], pa.string())
+        elif field.name == "file_name" and not types.is_integer(field.type):
+            names = zip(pages, batch[column].to_pylist(), strict=True)
+            values = pa.array([export.new_path(page, name) for page, name in names], pa.string())
         if values is not None:
-            batch = batch.set_column(place, field.with_type(pa.string()), values)
+            batch = batch.set_column(column, field.with_type(pa.string()), values)
     return batch
 
 
-FORMAT = Format(
-    "parquet",
-    "Hugging Face parquet",
-    select,
-    read,
-    write,
-    PageReader(image, images, holds_images=holds_images),
-)
+FORMAT = Format("parquet", "Hugging Face parquet", select, read, write, PAGE_READER)

@@ -1,4 +1,7 @@
-"""Formats that keep each page, or each document, in files of its own."""
+"""A folder of PDFs: each file is a document, and each form field is a box.
+
+`pdf_fields` and `pdf_words` do the reading. They are imported late, since they load pdfium.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
@@ -16,16 +19,14 @@ from templateleak_core._runtime.files import stamp
 from templateleak_core._runtime.phrases import counted, listed, printable
 from templateleak_core._runtime.pool.executor import executor
 from templateleak_core._runtime.pool.work import Failure, FileWork
-from templateleak_core.datasets.exporting.carry import carry
+from templateleak_core.datasets.exporting.copying import copy_files
 from templateleak_core.datasets.exporting.export import Export
-from templateleak_core.datasets.files.folders import short_names, suffix
+from templateleak_core.datasets.files.folders import short_names, with_suffix
 from templateleak_core.datasets.files.images import is_image
 from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import COMMONFORMS_CLASSES, Format, Reading
 from templateleak_core.datasets.page_source import PageReader, PageSource, TextLayer
 from templateleak_core.datasets.split_names import split_of_folders, split_of_path
-
-# MERGED: A folder of fillable PDFs: each file is a document, and each form field is a box.
 
 if TYPE_CHECKING:
     from templateleak_core.datasets.formats.pdf_fields import Fields
@@ -36,14 +37,12 @@ _VERSION = 1
 
 
 def select(root: Path, files: Sequence[str]) -> list[str]:
-    """Unless they are a stray paper or two beside a folder of images."""
-    documents = [file for file in files if suffix(file) == ".pdf"]
+    """Select the PDFs, unless they are a stray paper or two beside a data set of images."""
+    documents = with_suffix(files, ".pdf")
     images = list(filter(is_image, files))
-    outweighed = len(images) > _IMAGES_PER_PDF * len(documents) or any(
-        map(split_of_folders, images)
-    )
-    stray = outweighed and not any(map(split_of_path, documents))
-    return [] if stray else documents
+    if len(images) > _IMAGES_PER_PDF * len(documents) or any(map(split_of_folders, images)):
+        return documents if any(map(split_of_path, documents)) else []
+    return documents
 
 
 def read(
@@ -52,17 +51,17 @@ def read(
     from templateleak_core.datasets.formats.pdf_fields import Fields, read_fields
 
     stamps = {file: stamp([root / file]) for file in files} if cache else {}
-    known = {file: own for file in stamps if cache and (own := cache.get(file, stamps[file]))}
+    known = {file: data for file in stamps if cache and (data := cache.get(file, stamps[file]))}
     decoder = msgspec.msgpack.Decoder(Fields)
     with ExitStack() as stack:
         if changed := [root / file for file in files if file not in known]:
             batch = min(max(len(changed) // 8, 1), 8)
-            results = stack.enter_context(executor(FileWork(read_fields, (root,), batch))).map(
-                changed
-            )
+            pool = stack.enter_context(executor(FileWork(read_fields, (root,), batch)))
+            results = pool.map(changed)
         for file, name in zip(files, short_names(files), strict=True):
-            fields = decoder.decode(known.pop(file)) if file in known else None
-            if fields is None:
+            if file in known:
+                fields = decoder.decode(known.pop(file))
+            else:
                 found = next(results)
                 fields = Fields(found.cause) if isinstance(found, Failure) else found
                 findings.crashed |= isinstance(found, Failure) and found.crashed
@@ -78,30 +77,6 @@ def read(
 def read_changed(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Reading]:
     with closing(FileCache("pdf", key(_VERSION, str(root)))) as cache:
         yield from read(root, files, findings, cache)
-
-
-def image(page: PageSource, size: int) -> Image.Image | None:
-    """The page with its fields not drawn, as CommonForms renders it."""
-    import pypdfium2 as pdfium
-
-    from templateleak_core.datasets.formats.pdf_fields import PDFIUM_LOCK
-
-    try:
-        with PDFIUM_LOCK, pdfium.PdfDocument(page.root / page.file) as document:
-            sheet = document[page.position]
-            scale = size / max(sheet.get_size())
-            bitmap = sheet.render(scale, may_draw_forms=False, draw_annots=False)
-            picture: Image.Image = bitmap.to_pil().convert("RGB")
-            bitmap.close()  # Left to the garbage collector, this would run outside the lock.
-            return picture
-    except (OSError, ValueError, pdfium.PdfiumError):
-        return None
-
-
-def text_layer(page: PageSource) -> TextLayer | None:
-    from templateleak_core.datasets.formats import pdf_words
-
-    return pdf_words.text_layer(page)
 
 
 def _reading(file: str, name: str, fields: "Fields") -> Reading:
@@ -123,6 +98,30 @@ def _reading(file: str, name: str, fields: "Fields") -> Reading:
     )
 
 
+def image(page: PageSource, size: int) -> Image.Image | None:
+    """Render a page without its form fields, as CommonForms does. None if that fails."""
+    import pypdfium2 as pdfium
+
+    from templateleak_core.datasets.formats.pdf_fields import PDFIUM_LOCK
+
+    try:
+        with PDFIUM_LOCK, pdfium.PdfDocument(page.root / page.file) as document:
+            pdf_page = document[page.position]
+            scale = size / max(pdf_page.get_size())
+            bitmap = pdf_page.render(scale, may_draw_forms=False, draw_annots=False)
+            picture: Image.Image = bitmap.to_pil().convert("RGB")
+            bitmap.close()  # Left to the garbage collector, this would run outside the lock.
+            return picture
+    except (OSError, ValueError, pdfium.PdfiumError):
+        return None
+
+
+def text_layer(page: PageSource) -> TextLayer | None:
+    from templateleak_core.datasets.formats import pdf_words
+
+    return pdf_words.text_layer(page)
+
+
 def write(
     export: Export, rewrite_other: Callable[[str, list[int], Path], bool] | None = None
 ) -> None:
@@ -131,15 +130,14 @@ def write(
     `rewrite_other` is given each other file of a PDF that loses pages, the positions of those
     pages, and a destination. It returns whether it wrote the file there.
     """
-    thinned: list[str] = []
-    positions = export.dataset.page_table["position"].tolist()
+    shortened: list[str] = []
 
     def without_dropped_pages(file: str, pages: list[int], target: Path) -> bool:
         import pypdfium2 as pdfium
 
         from templateleak_core.datasets.formats.pdf_fields import PDFIUM_LOCK
 
-        dropped = [positions[page] for page in pages if not export.splits[page]]
+        dropped = [export.positions[page] for page in pages if not export.splits[page]]
         if not dropped:
             return False
         if file != export.files[pages[0]]:
@@ -151,15 +149,15 @@ def write(
                 document.save(target)
         except pdfium.PdfiumError as error:
             raise InputError(f"{file}: its pages cannot be removed ({error}).") from error
-        thinned.append(file)
+        shortened.append(file)
         return True
 
-    carry(export, by_folder=True, rewrite=without_dropped_pages)
-    if thinned:
+    copy_files(export, by_folder=True, rewrite=without_dropped_pages)
+    if shortened:
         export.warnings.append(
-            f"{counted(len(thinned), 'PDF')} lost some pages, so the later ones have new numbers: "
-            f"{listed(thinned, len(thinned))}. Predict again on the export, or score your present "
-            "predictions on the source, where the novel slice is these pages."
+            f"{counted(len(shortened), 'PDF')} lost some pages, so later pages have new numbers: "
+            f"{listed(shortened, len(shortened))}. Predict again on the export, or score your "
+            "present predictions on the source, where the novel slice is these pages."
         )
 
 

@@ -1,4 +1,9 @@
-"""Read the form fields of one PDF with pdfium. Worker processes run this, so it imports little."""
+"""Read the form fields of one PDF. Worker processes run this, so it imports little.
+
+pdfium reads the file. Where it cannot tell a field's type, pdfplumber reads the widget's
+dictionary. pdfplumber is only the fallback because it is about seven times slower, and because it
+finds no pages in some incrementally saved files that pdfium reads.
+"""
 
 import ctypes
 import hashlib
@@ -17,11 +22,8 @@ from typing import Any
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
-# MERGED: Type a PDF's widgets from their own dictionaries, with pdfplumber, where pdfium cannot.
-# MERGED: This is the second opinion and not the first because it is about seven times slower, and
-# MERGED: because
-# MERGED: it finds no pages in some incrementally saved files that pdfium reads.
-
+PDFIUM_LOCK = threading.Lock()
+"""pdfium is not thread-safe, even on separate files."""
 _PUSH_BUTTON_FLAG, _COMBO_FLAG = 1 << 16, 1 << 17
 _MAX_FIELD_DEPTH = 64
 
@@ -31,7 +33,7 @@ for _library in ("pdfminer", "pdfplumber"):
 
 
 class Kind(Enum):
-    """CommonForms' class ids. It leaves out push buttons and list boxes."""
+    """A field's class id in CommonForms, which leaves out push buttons and list boxes."""
 
     TEXT = 0
     CHECK_BOX = 1
@@ -39,56 +41,6 @@ class Kind(Enum):
     UNKNOWN = -1
     LEFT_OUT = -2
 
-
-def stated_kinds(data: bytes, page_count: int) -> dict[tuple[int, int], Kind]:
-    """Kinds by page and place among its annotations; none if pdfplumber sees other pages."""
-    import pdfplumber
-    from pdfplumber.utils.pdfinternals import resolve
-
-    try:
-        with pdfplumber.open(io.BytesIO(data)) as document:
-            if len(document.pages) != page_count:
-                return {}
-            # The raw entries, because `page.annots` fails a whole page for one with no rectangle.
-            return {
-                (number, place): _stated_kind(entry)
-                for number, page in enumerate(document.pages)
-                for place, entry in enumerate(resolve(page.page_obj.annots) or [])
-            }
-    except Exception:  # pdfminer meets damage with almost any exception; the boxes get a warning.
-        return {}
-
-
-def _inherited(widget: Any, key: str) -> Any:
-    from pdfplumber.utils.pdfinternals import resolve
-
-    for _ in range(_MAX_FIELD_DEPTH):
-        widget = resolve(widget)
-        if not isinstance(widget, dict):
-            break
-        if key in widget:
-            return resolve(widget[key])
-        widget = widget.get("Parent")
-    return None
-
-
-def _stated_kind(widget: Any) -> Kind:
-    flags = _inherited(widget, "Ff")
-    flags = int(flags) if isinstance(flags, int | float) else 0
-    match getattr(_inherited(widget, "FT"), "name", None):
-        case "Tx":
-            return Kind.TEXT
-        case "Ch":
-            return Kind.TEXT if flags & _COMBO_FLAG else Kind.LEFT_OUT
-        case "Btn":
-            return Kind.LEFT_OUT if flags & _PUSH_BUTTON_FLAG else Kind.CHECK_BOX
-        case "Sig":
-            return Kind.SIGNATURE
-    return Kind.UNKNOWN
-
-
-PDFIUM_LOCK = threading.Lock()
-"""pdfium is not thread-safe, even on separate files."""
 
 _KINDS = {
     raw.FPDF_FORMFIELD_TEXTFIELD: (Kind.TEXT, "Tx"),
@@ -105,7 +57,7 @@ Rect = tuple[float, float, float, float]
 
 @dataclass
 class Fields:
-    """A PDF's pages and fields, in points on the page as displayed; or why it is unreadable."""
+    """A PDF's pages and fields, in points on the page as displayed, or why it is unreadable."""
 
     failure: str | None = None
     digest: str = ""
@@ -142,7 +94,7 @@ def _form(document: pdfium.PdfDocument) -> Iterator[Any]:
 
 def _read(document: pdfium.PdfDocument, form: Any, data: bytes) -> Fields:
     fields = Fields(digest=hashlib.sha256(data).hexdigest())
-    second_opinion = cache(lambda: stated_kinds(data, len(document)))
+    fallback = cache(lambda: _pdfplumber_kinds(data, len(document)))
     for number in range(len(document)):
         with closing(document[number]) as page:
             visible, rotation = _decimals(*page.get_bbox()), page.get_rotation()
@@ -150,7 +102,7 @@ def _read(document: pdfium.PdfDocument, form: Any, data: bytes) -> Fields:
         fields.sizes.append(_as_displayed(visible, visible, rotation)[2:])
         for place, kind, rect in widgets:
             if kind is Kind.UNKNOWN:
-                kind = second_opinion().get((number, place), Kind.UNKNOWN)
+                kind = fallback().get((number, place), Kind.UNKNOWN)
             if kind is not Kind.LEFT_OUT:
                 fields.pages.append(number)
                 fields.places.append(place)
@@ -172,7 +124,7 @@ def _widgets(page: pdfium.PdfPage, form: Any) -> list[tuple[int, Kind, Rect]]:
 
 
 def _kind(widget: Any, form: Any) -> Kind:
-    """pdfium finds fields by name, so it cannot type a nameless one, or two that share a name."""
+    """Return a widget's kind. pdfium goes by name, so a missing or shared one gives UNKNOWN."""
     kind, field_type = _KINDS.get(raw.FPDFAnnot_GetFormFieldType(form, widget), (Kind.UNKNOWN, ""))
     buffer = (ctypes.c_ushort * 8)()
     raw.FPDFAnnot_GetStringValue(widget, b"FT", buffer, ctypes.sizeof(buffer))
@@ -190,13 +142,13 @@ def _rect(widget: Any) -> Rect:
 
 
 def _decimals(*values: float) -> Rect:
-    """pdfium holds single precision; rounding recovers the decimals that the file states."""
+    """Round pdfium's single-precision values, to recover the decimals that the file states."""
     a, b, c, d = (float(f"{value:.7g}") for value in values)
     return a, b, c, d
 
 
 def _as_displayed(rect: Rect, visible: Rect, rotation: int) -> Rect:
-    """From (left, bottom, right, top) in PDF space to (left, top, width, height) as displayed."""
+    """Convert left, bottom, right, top in PDF space to left, top, width, height as displayed."""
     left, top = rect[0] - visible[0], visible[3] - rect[3]
     right, bottom = visible[2] - rect[2], rect[1] - visible[1]
     width, height = rect[2] - rect[0], rect[3] - rect[1]
@@ -206,3 +158,50 @@ def _as_displayed(rect: Rect, visible: Rect, rotation: int) -> Rect:
         180: (right, bottom, width, height),
         270: (top, right, height, width),
     }[rotation]
+
+
+def _pdfplumber_kinds(data: bytes, page_count: int) -> dict[tuple[int, int], Kind]:
+    """Return kinds by page and annotation index. Empty if pdfplumber counts other pages."""
+    import pdfplumber
+    from pdfplumber.utils.pdfinternals import resolve
+
+    try:
+        with pdfplumber.open(io.BytesIO(data)) as document:
+            if len(document.pages) != page_count:
+                return {}
+            # The raw entries, because `page.annots` fails a whole page for one with no rectangle.
+            return {
+                (number, place): _stated_kind(entry)
+                for number, page in enumerate(document.pages)
+                for place, entry in enumerate(resolve(page.page_obj.annots) or [])
+            }
+    except Exception:  # pdfminer meets damage with almost any exception; the boxes get a warning.
+        return {}
+
+
+def _stated_kind(widget: Any) -> Kind:
+    flags = _inherited(widget, "Ff")
+    flags = int(flags) if isinstance(flags, int | float) else 0
+    match getattr(_inherited(widget, "FT"), "name", None):
+        case "Tx":
+            return Kind.TEXT
+        case "Ch":
+            return Kind.TEXT if flags & _COMBO_FLAG else Kind.LEFT_OUT
+        case "Btn":
+            return Kind.LEFT_OUT if flags & _PUSH_BUTTON_FLAG else Kind.CHECK_BOX
+        case "Sig":
+            return Kind.SIGNATURE
+    return Kind.UNKNOWN
+
+
+def _inherited(widget: Any, key: str) -> Any:
+    from pdfplumber.utils.pdfinternals import resolve
+
+    for _ in range(_MAX_FIELD_DEPTH):
+        widget = resolve(widget)
+        if not isinstance(widget, dict):
+            break
+        if key in widget:
+            return resolve(widget[key])
+        widget = widget.get("Parent")
+    return None

@@ -16,24 +16,26 @@ from templateleak_core.datasets.formats.pdf_fields import PDFIUM_LOCK
 from templateleak_core.datasets.page_source import PageSource, TextLayer
 
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]{1,2}|[^\s\ufffe\u3040-\u30ff\u3400-\u9fff]+")
-_GRID, _LETTERING = 100_000, 5000
+_GRID = 100_000
+_DRAWN_TEXT_SEGMENTS = 5000
+"""A page with more path segments than this may have its text drawn as shapes."""
 
 
 def text_layer(page: PageSource) -> TextLayer | None:
-    """None if the page cannot be opened."""
+    """Return a page's text layer, or None if the page cannot be opened."""
     try:
         with (
             PDFIUM_LOCK,
             pdfium.PdfDocument(page.root / page.file) as document,
-            closing(document[page.position]) as sheet,
-            closing(sheet.get_textpage()) as text,
+            closing(document[page.position]) as pdf_page,
+            closing(pdf_page.get_textpage()) as text,
         ):
-            return _read(sheet, text)
+            return _read(pdf_page, text)
     except (OSError, ValueError, pdfium.PdfiumError):
         return None
 
 
-def _read(sheet: pdfium.PdfPage, text: pdfium.PdfTextPage) -> TextLayer:
+def _read(page: pdfium.PdfPage, text: pdfium.PdfTextPage) -> TextLayer:
     codes = (raw.FPDFText_GetUnicode(text, place) for place in range(text.count_chars()))
     letters = "".join(chr(code) if code < 0x110000 else "\ufffd" for code in codes)
     texts, edges, turns = [], [], Counter[int]()
@@ -44,33 +46,33 @@ def _read(sheet: pdfium.PdfPage, text: pdfium.PdfTextPage) -> TextLayer:
             edges += [(box.left, box.top), (box.right, box.bottom)]
         raw.FPDFText_GetMatrix(text, word.start(), matrix)
         turns[round(math.atan2(-matrix.b, matrix.a) / (math.pi / 2))] += len(word[0])
-        whole = word[0].encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        texts.append(unicodedata.normalize("NFKC", whole.replace("\x02", "-")))
-    points = _as_displayed(sheet, np.array(edges).reshape(-1, 2)).reshape(-1, 4, 2)
+        joined = word[0].encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        texts.append(unicodedata.normalize("NFKC", joined.replace("\x02", "-")))
+    points = _as_displayed(page, np.array(edges).reshape(-1, 2)).reshape(-1, 4, 2)
     corners = np.hstack([points.min(axis=1), points.max(axis=1)])
-    seen = np.flatnonzero((corners[:, 2:] > 0).all(axis=1) & (corners[:, :2] < 1).all(axis=1))
-    turn = max(turns, key=turns.__getitem__) + sheet.get_rotation() // 90 if turns else 0
-    return TextLayer([texts[word] for word in seen], corners[seen], turn % 4, _has_picture(sheet))
+    visible = np.flatnonzero((corners[:, 2:] > 0).all(axis=1) & (corners[:, :2] < 1).all(axis=1))
+    turn = max(turns, key=turns.__getitem__) + page.get_rotation() // 90 if turns else 0
+    return TextLayer([texts[i] for i in visible], corners[visible], turn % 4, _may_be_scan(page))
 
 
-def _has_picture(sheet: pdfium.PdfPage) -> bool:
-    pictured, shapes = 0.0, 0
-    for item in sheet.get_objects([raw.FPDF_PAGEOBJ_IMAGE, raw.FPDF_PAGEOBJ_PATH], max_depth=4):
+def _may_be_scan(page: pdfium.PdfPage) -> bool:
+    picture_area, segments = 0.0, 0
+    for item in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE, raw.FPDF_PAGEOBJ_PATH], max_depth=4):
         if item.type == raw.FPDF_PAGEOBJ_PATH:
-            shapes += raw.FPDFPath_CountSegments(item)
+            segments += raw.FPDFPath_CountSegments(item)
         elif item.level:  # Its bounds are in its container's units, which may be scaled.
             return True
         else:
             left, bottom, right, top = item.get_bounds()
-            pictured += (right - left) * (top - bottom)
-    return shapes > _LETTERING or pictured > 0.2 * math.prod(sheet.get_size())
+            picture_area += (right - left) * (top - bottom)
+    return segments > _DRAWN_TEXT_SEGMENTS or picture_area > 0.2 * math.prod(page.get_size())
 
 
-def _as_displayed(sheet: pdfium.PdfPage, points: Floats) -> Floats:
-    """From PDF space to fractions of the page, by the map that pdfium renders it with."""
+def _as_displayed(page: pdfium.PdfPage, points: Floats) -> Floats:
+    """Convert points in PDF space to fractions of the page, as pdfium renders it."""
     x, y, frame = ctypes.c_double(), ctypes.c_double(), []
     for corner in ((0, 0), (_GRID, 0), (0, _GRID)):
-        raw.FPDF_DeviceToPage(sheet, 0, 0, _GRID, _GRID, 0, *corner, x, y)
+        raw.FPDF_DeviceToPage(page, 0, 0, _GRID, _GRID, 0, *corner, x, y)
         frame.append((x.value, y.value))
     origin, right, bottom = np.array(frame)
     return np.asarray((points - origin) @ np.linalg.inv([right - origin, bottom - origin]))

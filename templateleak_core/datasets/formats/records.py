@@ -1,4 +1,4 @@
-"""A row of a Hugging Face data set: a page with `objects`, or with words and their tags."""
+"""Read one row of a Hugging Face data set, for the `parquet` and `metadata` formats."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from templateleak_core.datasets.exporting.export import Export
 from templateleak_core.datasets.files.text import as_list, as_object, as_text
 from templateleak_core.datasets.formats.base import DOCUMENT_KEYS
-from templateleak_core.datasets.formats.builder import Builder, Word, around, four_numbers
+from templateleak_core.datasets.formats.builder import Builder, Word, bounding_box, four_numbers
 
 NAME_KEYS = ("file_name", "filename", "image_path", "image_name")
 CLASS_KEYS = ("category", "category_id", "categories", "label", "labels")
@@ -16,10 +16,12 @@ NOT_FIELDS = {"id", "image_id", "image", "width", "height", "split", *NAME_KEYS,
 
 
 def first_of(record: Mapping[str, Any], keys: Sequence[str]) -> Any:
+    """Return the value of the first of these keys that is not None, or None."""
     return next((record[key] for key in keys if record.get(key) is not None), None)
 
 
 def add_record(builder: Builder, record: dict[str, Any], tag_names: Mapping[str, str]) -> None:
+    """Add a row as a page. Its boxes are its `objects`, or the entities of its tagged words."""
     page = builder.page(
         first_of(record, NAME_KEYS),
         (record.get("width"), record.get("height")),
@@ -34,7 +36,7 @@ def add_record(builder: Builder, record: dict[str, Any], tag_names: Mapping[str,
     objects = record.get("objects", record)
     if isinstance(objects, dict):
         boxes = as_list(first_of(objects, BOX_KEYS))
-        labels, texts = (_in_step(first_of(objects, k), boxes) for k in (CLASS_KEYS, ("text",)))
+        labels, texts = (_per_box(first_of(objects, k), boxes) for k in (CLASS_KEYS, ("text",)))
         rows = list(zip(boxes, labels, texts, strict=True))
     else:
         entries = map(as_object, as_list(objects))
@@ -43,18 +45,18 @@ def add_record(builder: Builder, record: dict[str, Any], tag_names: Mapping[str,
         builder.box(page, number, label, four_numbers(box), text)
 
 
-def _in_step(values: object, boxes: list[Any]) -> list[Any]:
-    """With a list of another length, which value belongs to which box is unknown."""
+def _per_box(values: object, boxes: list[Any]) -> list[Any]:
+    """Return one value per box. A list of another length cannot be matched, and gives Nones."""
     return values if isinstance(values, list) and len(values) == len(boxes) else [None] * len(boxes)
 
 
 def _add_entities(
     builder: Builder, page: int, record: dict[str, Any], tag_names: Mapping[str, str]
 ) -> None:
-    """Words tagged B-X, I-X… become one box of class x, as FUNSD itself has them."""
+    """Join words tagged B-X, I-X… into one box of class x, as FUNSD has them."""
     boxes, stated = as_list(first_of(record, BOX_KEYS)), first_of(record, TAG_KEYS)
-    words = _in_step(first_of(record, WORD_KEYS), boxes)
-    tags = ["word"] * len(boxes) if stated is None else _in_step(stated, boxes)
+    words = _per_box(first_of(record, WORD_KEYS), boxes)
+    tags = ["word"] * len(boxes) if stated is None else _per_box(stated, boxes)
     entities: list[tuple[int, str, list[Word]]] = []
     for number, (word, box, tag) in enumerate(zip(words, boxes, tags, strict=True), 1):
         name = tag_names.get(as_text(tag) or "", as_text(tag) or "")
@@ -63,13 +65,14 @@ def _add_entities(
         if not (prefix in ("I", "E") and entities and entities[-1][1] == label):
             entities.append((number, label, []))
         entities[-1][2].append((as_text(word) or "", four_numbers(box)))
-    for number, label, own in entities:
-        corners = [value for _, place in own for value in place]
-        builder.box(page, number, label, around(corners), " ".join(text for text, _ in own), own)
+    for number, label, members in entities:
+        corners = [value for _, place in members for value in place]
+        text = " ".join(word for word, _ in members)
+        builder.box(page, number, label, bounding_box(corners), text, members)
 
 
 def stale_cards(export: Export) -> list[str]:
-    """Hugging Face checks a data set against the split sizes that these state."""
+    """Return the files that state the old split sizes, which Hugging Face would check."""
     card = export.dataset.root / "README.md"
     sized = card.is_file() and b"dataset_info:" in card.read_bytes()
     return ["dataset_infos.json", *["README.md"] * sized]

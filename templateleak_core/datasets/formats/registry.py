@@ -36,12 +36,13 @@ FORMATS = {
         image_folder.FORMAT,
     )
 }
-"""In order of recognition: annotations win over any PDFs or images that lie beside them."""
+"""The first format to select any file wins, so annotations come before bare PDFs and images."""
 CONVERSIONS = [format.name for format in FORMATS.values() if format.convert]
+"""The formats that any data set with boxes can be converted to."""
 
 
 def writer(dataset: Dataset, format: str | None) -> Writer:
-    """Return the function that writes the data set in this format, or in its own if None."""
+    """Return the function that writes the data set in this format. None keeps its format."""
     if format is None or format == dataset.format:
         return FORMATS[dataset.format].write
     if format not in FORMATS or not (convert := FORMATS[format].convert):
@@ -52,5 +53,5 @@ def writer(dataset: Dataset, format: str | None) -> Writer:
 
 
 def needs_validation_split(dataset: Dataset, format: str | None) -> bool:
-    """Whether an export in this format, or in the data set's own, must have a validation split."""
+    """Whether an export in this format (None: the data set's) must have a validation split."""
     return format in (None, *FORMATS) and FORMATS[format or dataset.format].needs_validation_split

@@ -7,72 +7,73 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element
-from xml.sax.saxutils import escape
 
 from templateleak_core._runtime.errors import InputError
-from templateleak_core.datasets.exporting.carry import carry
-from templateleak_core.datasets.exporting.export import Export, SplitPaths, beside, without_repeats
+from templateleak_core.datasets.exporting.copying import copy_files
+from templateleak_core.datasets.exporting.export import Export, SplitPaths, beside
 from templateleak_core.datasets.files.folders import (
     by_folder,
-    folders_of,
-    listed_splits,
+    select_by_folder,
     stem,
     suffix,
+    with_suffix,
 )
+from templateleak_core.datasets.files.split_lists import listed_splits
 from templateleak_core.datasets.files.text import decode, read_bytes
 from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import Format, Reading
-from templateleak_core.datasets.formats.builder import Builder, each_readable, from_corners
+from templateleak_core.datasets.formats.builder import (
+    Builder,
+    four_numbers,
+    from_corners,
+    read_each,
+)
 from templateleak_core.datasets.split_names import split_named
 
 _DECLARATION = re.compile(r"""^\s*<\?xml(?:[^>]*encoding=["']([\w.-]+)["'])?[^>]*\?>""")
-_OWN_LIST = re.compile(r"(?i)imagesets/(main/)?[^/_]+$")
+_CUSTOM_LIST = re.compile(r"(?i)imagesets/(main/)?[^/_]+$")
+_OTHER_TASK = re.compile("(?i)/(layout|segmentation|action)/")
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
 def select(root: Path, files: Sequence[str]) -> list[str]:
-    candidates = [file for file in files if suffix(file) == ".xml"]
-    pages = folders_of(root, candidates, re.compile(r"<annotation[\s>]").search)
-    return pages and [*pages, *_lists(files)]
+    candidates = with_suffix(files, ".xml")
+    pages = select_by_folder(root, candidates, re.compile(r"<annotation[\s>]").search)
+    return pages and [*pages, *_list_files(files)]
 
 
 def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Reading]:
-    pages = [file for file in files if suffix(file) == ".xml"]
-    in_lists = listed_splits(root, _lists(files), [file[:-4] for file in pages], findings)
-    splits: dict[str, Sequence[str | None]] = {pages[page]: own for page, own in in_lists.items()}
+    pages = with_suffix(files, ".xml")
+    in_lists = listed_splits(root, _list_files(files), [file[:-4] for file in pages], findings)
+    splits: dict[str, Sequence[str | None]] = {pages[i]: names for i, names in in_lists.items()}
     for folder, group in by_folder(pages).items():
         builder = Builder(folder, unit="object", named_by_image=True)
-        for file, tree in each_readable(group, lambda file: _parse(root, file), findings):
+        for file, tree in read_each(root, group, _parse, findings):
             for split in splits.get(file) or [None]:
                 _add_page(builder, file, tree, split)
         yield builder.reading()
 
 
-def _lists(files: Sequence[str]) -> dict[str, str]:
-    """ImageSets/Main/train.txt and its like. trainval counts only where there is no train."""
-    texts = [
-        file
-        for file in files
-        if suffix(file) == ".txt" and not re.search("(?i)/(layout|segmentation|action)/", file)
-    ]
+def _list_files(files: Sequence[str]) -> dict[str, str]:
+    """Map each list, such as ImageSets/Main/val.txt, to its split."""
+    texts = [file for file in with_suffix(files, ".txt") if not _OTHER_TASK.search(file)]
     lists = {file: split for file in texts if (split := split_named(stem(file)))}
     if lists:  # Any other name beside them is a split too, unless it is a class's list.
-        beside = {posixpath.dirname(file) for file in lists}
-        others = (f for f in texts if f not in lists and posixpath.dirname(f) in beside)
-        lists |= {
-            f: stem(f) for f in others if _OWN_LIST.search(f) and stem(f).lower() != "trainval"
-        }
-    if "train" not in lists.values():
+        folders = {posixpath.dirname(file) for file in lists}
+        others = [f for f in texts if f not in lists and posixpath.dirname(f) in folders]
+        custom = filter(_CUSTOM_LIST.search, others)
+        lists |= {file: stem(file) for file in custom if stem(file).lower() != "trainval"}
+    if "train" not in lists.values():  # Only then does trainval count.
         lists |= {file: "train" for file in texts if stem(file).lower() == "trainval"}
     return lists
 
 
-def _parse(root: Path, file: str) -> Element:
+def _parse(path: Path, file: str) -> Element:
     from defusedxml import DefusedXmlException
     from defusedxml.ElementTree import ParseError, fromstring
 
     try:
-        tree = fromstring(_text(read_bytes(root / file, file), file))
+        tree = fromstring(_decode_xml(read_bytes(path, file), file))
     except DefusedXmlException as error:
         raise InputError(f"{file}: declares XML entities, which are never loaded.") from error
     except ParseError as error:
@@ -82,8 +83,8 @@ def _parse(root: Path, file: str) -> Element:
     return tree
 
 
-def _text(data: bytes, file: str) -> str:
-    """Editors leave the declared encoding as it was, so it counts only if the bytes say nothing."""
+def _decode_xml(data: bytes, file: str) -> str:
+    """Decode XML without its declaration. Editors leave its encoding stale, so the bytes win."""
     text = decode(data, file)
     declaration = _DECLARATION.match(text)
     if declaration and declaration[1] and data.startswith(b"<?xml") and text.encode() != data:
@@ -95,44 +96,45 @@ def _text(data: bytes, file: str) -> str:
 
 
 def _add_page(builder: Builder, file: str, tree: Element, split: str | None) -> None:
-    # <filename> goes stale when files are renamed, so the XML file's own name comes first.
+    # <filename> goes stale when files are renamed, so the XML file's name wins.
     stated = (tree.findtext("filename") or "").strip()
-    own = stated if stem(stated.replace("\\", "/")) == stem(file) else stem(file)
+    name = stated if stem(stated.replace("\\", "/")) == stem(file) else stem(file)
     size = tree.findtext("size/width"), tree.findtext("size/height")
-    page = builder.page(own, size, split=split, image=stated or None)
+    page = builder.page(name, size, split=split, image=stated or None)
     for number, entry in enumerate(tree.findall("object"), 1):
         corners = [(entry.findtext(f"bndbox/{key}") or "").replace(",", ".") for key in _CORNERS]
         label, text = entry.findtext("name"), entry.findtext("text")
-        builder.box(page, number, label, from_corners(corners), text)
+        builder.box(page, number, label, from_corners(four_numbers(corners)), text)
 
 
 def write(export: Export) -> None:
-    export.paths = SplitPaths(export.dataset, export.whole_files, valid="val")
+    export.paths = SplitPaths(export.dataset, export.multi_page_files, valid="val")
 
     def with_new_name(file: str, pages: list[int], target: Path) -> bool:
-        prefix = escape(export.prefixes.get(pages[0], "")).encode()
+        prefix = export.prefixes.get(pages[0], "").encode()  # Word characters: no need to escape.
         if not prefix or suffix(file) != ".xml":
             return False
         content = (export.dataset.root / file).read_bytes()
         target.write_bytes(re.sub(rb"<filename>\s*", lambda tag: tag[0] + prefix, content, count=1))
         return True
 
-    lists = [file for file in export.dataset.origin.files if suffix(file) == ".txt"]
+    lists = with_suffix(export.dataset.origin.files, ".txt")
     # Without lists, the standard layout gets them. Any other gets a folder for each split.
     standard = {posixpath.basename(folder).lower() for folder in export.files} == {"annotations"}
-    in_folders = any(map(export.paths.has_split, set(export.files)))
+    in_folders = any(map(export.paths.names_split, set(export.files)))
     if in_folders or not (lists or standard):
-        carry(export, stale=lists, by_folder=True, rewrite=with_new_name)
+        copy_files(export, stale=lists, by_folder=True, rewrite=with_new_name)
         return
-    home = lists[0] if lists else beside(export.files[0], "ImageSets/Main/train.txt")
-    places, lines = carry(export, written=lists, rewrite=with_new_name), defaultdict(list)
-    for page in without_repeats(export):
-        xml = next(place for place in places[page] if suffix(place) == ".xml")
+    first_list = lists[0] if lists else beside(export.files[0], "ImageSets/Main/train.txt")
+    new_paths, lines = copy_files(export, written=lists, rewrite=with_new_name), defaultdict(list)
+    export.drop_repeats()
+    for page in export.pages:
+        xml = next(path for path in new_paths[page] if suffix(path) == ".xml")
         split = export.split(page)
         for name in (export.paths.word(split), *["trainval"] * (split in ("train", "valid"))):
             lines[name].append(f"{stem(xml)}\n")
-    for name, own in lines.items():
-        export.write(beside(home, f"{name}.txt"), "".join(own))
+    for name, stems in lines.items():
+        export.write(beside(first_list, f"{name}.txt"), "".join(stems))
 
 
 FORMAT = Format("voc", "Pascal VOC", select, read, write)

@@ -1,4 +1,4 @@
-"""A YOLO data set's description. It is read as plain strings, so nothing in it is ever run."""
+"""Read and write a YOLO data set's description, `data.yaml`. Nothing in it is ever run."""
 
 from collections.abc import Mapping, Sequence
 from copy import copy
@@ -11,35 +11,39 @@ import yaml
 from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.phrases import printable
 from templateleak_core.datasets.exporting.export import Export, beside
-from templateleak_core.datasets.files.folders import by_folder, peek, stem, suffix
+from templateleak_core.datasets.files.folders import by_folder, peek, stem, suffix, with_suffix
 from templateleak_core.datasets.files.text import read_text
 from templateleak_core.datasets.split_names import split_named
 
 _USUAL_NAMES = ("data", "dataset")
+_STALE_KEYS = ("path", "download", "names", "nc")
 
 
 @dataclass(frozen=True)
 class Description:
     file: str = ""
     names: dict[str, str] = field(default_factory=dict)
-    places: list[tuple[str, str]] = field(default_factory=list)
-    """Each split with a folder or a list file, as written."""
+    split_paths: list[tuple[str, str]] = field(default_factory=list)
+    """Pairs of a split and one of its folders or list files, as the YAML file writes them."""
     keypoints: bool = False
 
 
-def descriptions(root: Path, files: Sequence[str]) -> list[str]:
-    """The YAML files that describe a data set, the likeliest of each folder."""
+def description_files(root: Path, files: Sequence[str]) -> list[str]:
+    """Return the YAML files that describe a data set: the likeliest one in each folder."""
     found = [
         file
-        for file in files
-        if suffix(file) in (".yaml", ".yml")
-        and (stem(file).lower() in _USUAL_NAMES or "names:" in peek(root / file, 1 << 16))
+        for file in with_suffix(files, ".yaml", ".yml")
+        if stem(file).lower() in _USUAL_NAMES or "names:" in peek(root / file, 1 << 16)
     ]
     found.sort(key=lambda file: (stem(file).lower() not in _USUAL_NAMES, file.count("/")))
     return [group[0] for group in by_folder(found).values()]
 
 
-def read_description(root: Path, file: str) -> Description:
+def read(root: Path, files: Sequence[str]) -> list[Description]:
+    return [_read_file(root, file) for file in description_files(root, files)]
+
+
+def _read_file(root: Path, file: str) -> Description:
     content = _parse(read_text(root / file, file), file)
     if not isinstance(content, dict):
         raise InputError(f"{file}: expected the keys names, train and val.")
@@ -48,20 +52,20 @@ def read_description(root: Path, file: str) -> Description:
         names = {str(number): name for number, name in enumerate(names)}
     if not isinstance(names, dict) or not all(isinstance(name, str) for name in names.values()):
         raise InputError(f"{file}: names must be a list of class names, or numbers with names.")
-    places = [
-        (split, place)
+    split_paths = [
+        (split, path)
         for key, value in content.items()
         if (split := split_named(key))
-        for place in (value if isinstance(value, list) else [value])
-        if isinstance(place, str) and place not in ("", "null", "~")
+        for path in (value if isinstance(value, list) else [value])
+        if isinstance(path, str) and path not in ("", "null", "~")
     ]
     named = {printable(number): printable(name.strip()) for number, name in names.items()}
-    return Description(file, {k: v for k, v in named.items() if v}, places, "kpt_shape" in content)
+    named = {number: name for number, name in named.items() if name}
+    return Description(file, named, split_paths, keypoints="kpt_shape" in content)
 
 
 def _parse(text: str, file: str) -> object:
-    import yaml
-
+    """Parse every value as a string, so that a class called `no` or `1.0` keeps its name."""
     # Backslashes are only ever Windows paths here, which YAML would read as escapes.
     unescaped = "\n".join(
         line.replace("\\", "/")
@@ -78,21 +82,18 @@ def _parse(text: str, file: str) -> object:
         raise InputError(f"{file}: is not YAML text, or is nested too deeply.") from error
 
 
-_STALE_KEYS = ("path", "download", "names", "nc")
-
-
-def write_description(
+def write(
     export: Export,
     file: str,
-    paths: Mapping[str, Sequence[str]],
+    paths: Mapping[str, list[str]],
     names: Mapping[int, str],
     others: Mapping[str, Any],
 ) -> None:
-    """Paths are relative to the file, which is how ultralytics reads them without a `path`."""
+    """Write the description. `paths` are relative to it, as ultralytics expects with no `path`."""
     content: dict[str, Any] = {}
-    for split, own in sorted(paths.items(), key=lambda item: item[0] != "train"):
-        content["val" if split == "valid" else split] = own[0] if len(own) == 1 else list(own)
-        for folder in own:
+    for split, entries in sorted(paths.items(), key=lambda item: item[0] != "train"):
+        content["val" if split == "valid" else split] = entries[0] if len(entries) == 1 else entries
+        for folder in entries:
             if suffix(folder) != ".txt":
                 (export.out / beside(file, folder)).mkdir(parents=True, exist_ok=True)
     if "val" not in content and "train" in content:
@@ -109,7 +110,7 @@ def write_description(
 
 
 def other_keys(root: Path, file: str) -> dict[str, Any]:
-    """All but those about paths and classes. `download` is a script that ultralytics would run."""
+    """Return the keys to keep: not paths, classes, or the `download` script that would be run."""
     lines = read_text(root / file, file).replace("\\", "/")
     try:
         content = yaml.safe_load(lines)

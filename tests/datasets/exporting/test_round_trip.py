@@ -1,3 +1,5 @@
+"""A data set that is written with new splits loads again with nothing lost."""
+
 import json
 import shutil
 import subprocess
@@ -27,8 +29,8 @@ def contents(folder):
     return {f.relative_to(folder): f.read_bytes() for f in folder.rglob("*") if f.is_file()}
 
 
-def described(dataset, splits, classes=True):
-    """Each page's split, boxes and shade, which is all that tells the pages apart."""
+def page_counts(dataset, splits, classes=True):
+    """Count pages by split, boxes and shade of grey, which is all that tells them apart."""
     found = Counter()
     for page, split in enumerate(splits):
         if split != "dropped":
@@ -50,8 +52,8 @@ def test_every_format_comes_back_whole(name, strategy, tmp_path):
     )
     written = load(tmp_path / "out")
     assert (written.format, written.warnings) == (source.format, ())
-    found = described(written, audit(written, signal="layout").pages()["split"])
-    assert found == described(source, result.pages()["split"])
+    found = page_counts(written, audit(written, signal="layout").pages()["split"])
+    assert found == page_counts(source, result.pages()["split"])
     assert (result.pages()["split"] != result.pages()["old_split"]).any()
     assert result.after.overlap.overlap_pages == 0
     assert contents(tmp_path / "set") == before
@@ -66,10 +68,10 @@ def test_every_format_converts(name, format, tmp_path):
     written = load(tmp_path / "out")
     assert written.format == format
     splits = [written.split_name(page) for page in range(len(written))]
-    assert described(written, splits) == described(source, result.pages()["split"])
+    assert page_counts(written, splits) == page_counts(source, result.pages()["split"])
 
 
-def test_coco_keeps_unknown_keys_and_masks_and_mends_ids(tmp_path):
+def test_coco_keeps_unknown_keys_and_masks_and_renumbers_ids(tmp_path):
     for split, classes in (("train", ["Text", "Box"]), ("test", ["Box", "Text"])):
         content = coco({f"{split}{n}.png": form(n, 50 + n * len(split)) for n in range(6)}, classes)
         content |= {"info": {"é": 1}, "licenses": [{"id": split}]}
@@ -124,7 +126,7 @@ def test_pages_with_one_name_both_survive(name, tmp_path):
     result = resplit(source, signal="layout", out=tmp_path / "out")
     written = load(tmp_path / "out")
     splits = [written.split_name(page) for page in range(16)]
-    assert described(written, splits) == described(source, result.pages()["split"])
+    assert page_counts(written, splits) == page_counts(source, result.pages()["split"])
     assert any("another's name" in warning for warning in result.warnings)
     again = load(tmp_path / "set", splits=tmp_path / "out" / "splits.csv")
     assert [again.split_name(page) for page in range(16)] == result.pages()["split"].tolist()
@@ -197,7 +199,7 @@ def test_folds_each_get_a_folder(tmp_path, run):
 
 OPEN_IN_ULTRALYTICS = """
 import json, sys
-from templateleak_core.models.runtime import import_ultralytics
+from templateleak_core.experiments.models.runtime import import_ultralytics
 import_ultralytics()
 from ultralytics.data import YOLODataset, utils
 utils.check_font = lambda font: None  # It would download one.
@@ -205,14 +207,14 @@ found = []
 for file in sys.argv[1:]:
     data = utils.check_det_dataset(file, autodownload=False)
     labels = [YOLODataset(img_path=data[s], data=data).labels for s in ("train", "val", "test")]
-    counts = [[len(own), sum(len(page["cls"]) for page in own)] for own in labels]
+    counts = [[len(pages), sum(len(page["cls"]) for page in pages)] for pages in labels]
     found.append([list(data["names"].values())[:2], counts])
 print(json.dumps(found))
 """
 
 
 def test_ultralytics_opens_it_from_anywhere(tmp_path):
-    """In a process of its own, since importing it patches PIL."""
+    """ultralytics runs in a child process, since importing it patches PIL."""
     wanted, files = [], []
     for name in ("yolo", "yolo by kind", "coco", "pdf"):
         LAYOUTS[name](tmp_path / name)

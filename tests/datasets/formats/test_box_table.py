@@ -1,3 +1,5 @@
+"""Tables of boxes: headers, ways to give a position, and decimal marks."""
+
 import pytest
 from openpyxl import Workbook
 

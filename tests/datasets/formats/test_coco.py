@@ -1,3 +1,5 @@
+"""COCO JSON: regular and irregular files, classes, and finding the images."""
+
 import json
 from random import Random
 
@@ -14,7 +16,7 @@ PAGES = {"reçu a.png": form(1, 2), "b.png": [(1, 10.5, 20, 30, 40)], "c.png": [
 
 
 def content(dataset):
-    """In the form that the builders take, with class names."""
+    """Return each page's boxes as the builders take them, but with class names."""
     boxes = dataset.boxes
     return {
         dataset.page_name(page): [
@@ -132,7 +134,7 @@ def test_other_json_and_litter_are_left_alone(tmp_path):
         ("{}.full.json", "{}_images"),
     ],
 )
-def test_each_split_finds_its_own_images(annotations, images, tmp_path):
+def test_each_split_finds_the_images_in_its_folder(annotations, images, tmp_path):
     colours = {"train": (255, 0, 0), "test": (0, 0, 255)}
     for split, colour in colours.items():
         write_json(tmp_path / annotations.format(split), coco({"1.png": form(1)}))

@@ -1,3 +1,5 @@
+"""One data set gives the same audit in every format, encoding and archive."""
+
 import re
 import shutil
 from random import Random

@@ -1,3 +1,5 @@
+"""Hugging Face parquet shards: their boxes, class names and embedded images."""
+
 import io
 import json
 
@@ -33,7 +35,7 @@ def test_shards_give_the_same_audit_as_coco(tmp_path):
     assert shards.pages().equals(files.pages())
 
 
-def test_each_page_shows_its_own_image(tmp_path):
+def test_each_page_shows_the_image_in_its_row(tmp_path):
     rows = with_images(parquet_rows({f"p{i}": form(1) for i in range(30)}))
     dataset = load(write_shard(tmp_path / "train.parquet", rows, row_group_size=11))
     assert [dataset.page_image(p, 8).getpixel((0, 0))[0] for p in range(30)] == list(range(30))
@@ -52,7 +54,7 @@ def test_loading_never_reads_the_image_column(tmp_path):
     assert dataset.page_image(0, 8) is None
 
 
-def test_class_ids_get_commonforms_names_or_the_shards_own(tmp_path):
+def test_class_ids_get_commonforms_names_unless_the_shard_names_them(tmp_path):
     rows = parquet_rows({"a": [(2, 1, 1, 5, 5), (0, 1, 1, 5, 5)]})
     counts = load(write_shard(tmp_path / "a.parquet", rows)).class_counts.sum(axis=1)
     assert counts.astype(bool).to_dict() == {"Text": True, "CheckBox": False, "Signature": True}

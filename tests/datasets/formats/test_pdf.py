@@ -1,3 +1,5 @@
+"""PDF form fields become boxes, and unreadable PDFs become warnings."""
+
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -46,7 +48,7 @@ KINDS = [
 
 @pytest.mark.parametrize("field_tree", [True, False])
 @pytest.mark.parametrize(
-    "dress",
+    "name_field",
     [
         lambda keys, i: {**keys, "T": f"f{i}"},
         lambda keys, i: {"Parent": {**keys, "T": f"f{i}"}},
@@ -56,8 +58,8 @@ KINDS = [
     ],
     ids=["named", "inherited", "nameless", "nameless-inherited", "same-name"],
 )
-def test_fields_get_commonforms_classes(dress, field_tree, tmp_path):
-    widgets = [{**dress(keys, i), "Rect": RECT} for i, (keys, _) in enumerate(KINDS)]
+def test_fields_get_commonforms_classes(name_field, field_tree, tmp_path):
+    widgets = [{**name_field(keys, i), "Rect": RECT} for i, (keys, _) in enumerate(KINDS)]
     widgets.append({"Subtype": "/Link", "Rect": RECT})
     dataset = load(write_pdf(tmp_path / "a.pdf", [widgets], field_tree=field_tree))
     assert [dataset.classes[c] for c in dataset.boxes.classes] == [c for _, c in KINDS if c]

@@ -1,3 +1,5 @@
+"""YOLO: folder layouts, split lists, `data.yaml` and bad label lines."""
+
 import pytest
 
 from templateleak_core import InputError, load
@@ -58,13 +60,13 @@ def test_a_page_in_two_lists_is_in_both_splits(tmp_path):
     put(tmp_path / "test.txt", "images/twin.png")
     dataset = load(tmp_path)
     assert dataset.summary()["pages"].to_dict() == {"train": 1, "test": 1, "unassigned": 8}
-    assert "train.txt: 1 line fit no page: line 2." in dataset.warnings
+    assert "train.txt: 1 line matched no page: line 2." in dataset.warnings
 
 
 def test_one_folder_for_two_splits_is_a_warning(tmp_path):
     write_yolo(tmp_path)
     put(tmp_path / "data.yaml", "train: train/images\nval: train/images\n" + NAMES)
-    assert_same(load(tmp_path), warnings=["to train and valid alike"])
+    assert_same(load(tmp_path), warnings=["under train and valid, so those splits"])
 
 
 def polygons(boxes):

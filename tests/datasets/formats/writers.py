@@ -1,4 +1,4 @@
-"""One small data set, and a way to write it in every format. A page is `(class, x, y, w, h)`s."""
+"""One small data set, written in every format. A page is a list of `(class, x, y, w, h)`."""
 
 import csv
 import io
@@ -162,7 +162,7 @@ def objects(boxes):
 
 
 def write_parquet(folder):
-    """As Hugging Face makes it from an image folder: no names or sizes but the image's own."""
+    """Write shards as Hugging Face does from an image folder, with no name or size columns."""
     for split, pages in SPLITS.items():
         rows = [
             {"image": {"bytes": picture(name), "path": f"{name}.png"}, "objects": objects(boxes)}

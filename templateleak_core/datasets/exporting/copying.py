@@ -1,0 +1,177 @@
+"""Copy into an export every file that the format's writer does not write itself.
+
+A file belongs to the page whose name it has, and goes where that page goes: its image, its labels,
+a mask, a transcript. A file of no page and no split is copied as it is. A file of an old split that
+belongs to no page, such as a stale list, is set aside in `LEFT_OVER`.
+"""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from pathlib import Path
+from unicodedata import normalize
+
+from templateleak_core._runtime.files import walk
+from templateleak_core._runtime.phrases import counted, listed, printable
+from templateleak_core.datasets.exporting.export import EXPORT_MARK, Export
+from templateleak_core.datasets.files.folders import common_tail, stem, suffix
+from templateleak_core.datasets.files.images import image_path, is_image
+from templateleak_core.datasets.split_names import (
+    SPLIT_WORD,
+    split_in,
+    split_of_folders,
+    split_of_path,
+)
+
+LEFT_OVER = ".left-over"
+"""A hidden folder, so that no loader takes its files for data."""
+_SEPARATOR = re.compile(r"[._ -]")
+_LABELS_FOLDER = re.compile(r"(?i)(^|/)(labels|annotations)(?=/|$)")
+
+Rewrite = Callable[[str, list[int], Path], bool]
+"""Takes a file, its pages and a destination. Returns True if it wrote it, or False for a copy."""
+
+
+def copy_files(
+    export: Export,
+    *,
+    written: Collection[str] = (),
+    stale: Collection[str] = (),
+    by_folder: bool = False,
+    rewrite: Rewrite | None = None,
+) -> dict[int, list[str]]:
+    """Copy the data set's files, and return the new paths of each page's files.
+
+    The `written` files are skipped and the `stale` ones set aside. Pass `by_folder` if only folders
+    give the format's splits: a page's file that lies in no split's folder is then put in one.
+    """
+    dataset, origin = export.dataset, export.dataset.origin
+    external = dataset.image_root != dataset.root
+    images = () if external else filter(None, export.images)
+    sources = set(origin.files)
+    old_record = ["splits.csv"] if (dataset.root / EXPORT_MARK).exists() else []
+    files = {*(walk(dataset.root) if origin.whole else ()), *sources, *images}
+    finder, new_paths = _PageFinder(export), defaultdict[int, list[str]](list)
+    set_aside, lost = [], []
+    for file in export.with_progress("Copying files", sorted(files - {*written, *old_record})):
+        pages = [] if file in stale else finder.pages_of(file)
+        kept = [page for page in pages if export.splits[page]]
+        if pages and not kept:
+            continue
+        # As in loading, a link is followed to annotations, but to nothing else outside the folder.
+        annotation = file in sources and not is_image(file)
+        source = (
+            dataset.root / file if annotation else image_path(dataset.root, file, fetch=bool(kept))
+        )
+        if source is None or not source.is_file():
+            lost.append(file)
+        elif kept:
+            needs_folder = by_folder and not export.paths.in_split_folder(file)
+            for split, page in {export.split(page): page for page in kept}.items():
+                path = export.new_path(page, file)
+                if needs_folder and not export.keeps_paths(page):
+                    path = f"{export.paths.word(split)}/{path}"
+                if not (rewrite and rewrite(file, pages, export.target(path, source))):
+                    export.copy(source, path)
+                for member in kept:
+                    if export.splits[member] == split:
+                        new_paths[member].append(path)
+        elif file in stale or export.has_written(file) or _is_outdated(export, file, sources):
+            export.copy(source, posixpath.join(LEFT_OVER, file))
+            set_aside.append(file)
+        else:
+            export.copy(source, file)
+    for page in export.pages if external else []:
+        if (image := export.images[page]) and (source := export.image_file(page)):
+            new_paths[page].append(_external_image_path(export, page, image, new_paths[page]))
+            export.copy(source, new_paths[page][-1])
+    _add_warnings(export, set_aside, lost)
+    return new_paths
+
+
+def _add_warnings(export: Export, set_aside: list[str], lost: list[str]) -> None:
+    for files, outcome in (
+        (set_aside, f"of the old splits belong to no page, and are kept in {LEFT_OVER}"),
+        (lost, "could not be copied, being missing or links that lead out of the folder"),
+    ):
+        if files:
+            count = counted(len(files), "file")
+            export.warnings.append(printable(f"{count} {outcome}: {listed(files, len(files))}."))
+    blank = [export.names[page] for page in export.pages if export.images[page] is None]
+    if blank and len(blank) < len(export.pages) and export.moves_pages:
+        export.warnings.append(
+            f"The data set has no image for {counted(len(blank), 'page')}, which may now be in any "
+            f"split: {listed(blank, len(blank))}."
+        )
+
+
+def _external_image_path(export: Export, page: int, image: str, page_files: list[str]) -> str:
+    """Choose a path for an image from outside the data set: near its page's labels, if any."""
+    moved = export.new_path(page, image)
+    if not page_files:
+        return f"images/{moved}"
+    folder = _LABELS_FOLDER.sub(r"\1images", posixpath.dirname(page_files[0]))
+    return posixpath.join(folder, posixpath.basename(moved))
+
+
+def _is_outdated(export: Export, file: str, sources: set[str]) -> bool:
+    """Whether a file that belongs to no page describes the old splits, or lies in a changed one."""
+    class_list = suffix(file) in (".txt", ".names", ".labels")
+    if file == "splits.csv" or (file in sources and not class_list):
+        return True
+    if (split := split_of_path(file)) in export.unchanged_splits:
+        return False
+    return bool(split or SPLIT_WORD.fullmatch(stem(file)) or export.paths.in_split_folder(file))
+
+
+class _PageFinder:
+    """Finds the pages that a file belongs to: by its path, then its name, then its folder."""
+
+    def __init__(self, export: Export) -> None:
+        self._export = export
+        self._by_path, self._by_stem = defaultdict(list), defaultdict(list)
+        self._by_folder = defaultdict(list)
+        for page, (file, image) in enumerate(zip(export.files, export.images, strict=True)):
+            folder = posixpath.dirname(image or "")
+            if folder and not split_in(posixpath.basename(folder)):
+                self._by_folder[folder].append(page)
+            for path in filter(None, (file, image)):
+                self._by_path[path].append(page)
+            for key in {_key(export.stem(page)), _key(stem(image or export.stem(page) + "."))}:
+                self._by_stem[key].append(page)
+        for document, titles in export.dataset.title_files().items():
+            self._by_path[titles] = self._by_path[document]
+
+    def pages_of(self, file: str) -> list[int]:
+        if file in self._by_path:
+            return self._by_path[file]
+        export, folder, name = self._export, posixpath.dirname(file), _key(stem(file))
+        pages = next(filter(None, map(self._by_stem.get, _candidate_stems(name))), [])
+        if not pages and len(in_folder := self._by_folder.get(folder, [])) == 1:
+            return in_folder
+        split, fits = split_of_folders(file), {}
+        for page in pages:
+            source = export.files[page]
+            splits = {split_of_path(source), split_of_folders(export.images[page] or "")} - {None}
+            if split is None or not splits or split in splits:
+                tail = common_tail(folder.split("/"), source.split("/"))
+                fits[page] = (folder or ".") == source, split in splits, tail
+        best = max(fits.values(), default=None)
+        return [page for page, fit in fits.items() if fit == best]
+
+
+def _candidate_stems(name: str) -> list[str]:
+    """Return the name, then without its first word or up to two last: `mask_p7_0` gives `p7`."""
+    cuts = [found.start() for found in _SEPARATOR.finditer(name)]
+    starts, ends = [0, *(cut + 1 for cut in cuts[:1])], [len(name), *cuts[:-3:-1]]
+    return [name[start:end] for start in starts for end in ends if start < end]
+
+
+def _key(name: str) -> str:
+    return normalize("NFC", printable(name)).casefold()
+
+
+def write_page_files(export: Export) -> None:
+    """Write a format that has a file for each page, by moving the files into split folders."""
+    copy_files(export, by_folder=True)
