@@ -1,0 +1,1 @@
+"""Scripts that measure speed and accuracy. Run one with `python -m benchmarks.NAME`."""

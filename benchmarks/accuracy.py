@@ -1,4 +1,4 @@
-"""How right the default is on public data, with no options and with each set left out in turn.
+"""Grade the default signal on public data, with no options and with each set left out in turn.
 
     python -m benchmarks.accuracy FOLDER [--signals wording,text]
 
@@ -31,19 +31,19 @@ Cell = tuple[int, int]
 
 
 def grade_grid(result: Audit, grader: Grader) -> dict[Cell, Grade]:
-    """The grade under each pair of thresholds, with the audit's pairs scored again."""
+    """Return the grade under each pair of thresholds, scoring the audit's pairs again."""
     dataset, grades = result.dataset, dict[Cell, Grade]()
     pairs = result.matches.forest + result.matches.sample
     pairs = pairs[pairs.similarity >= 0.4]
-    for (row, words), (column, blank) in product(
+    for (row, wording_tau), (column, blank_form_tau) in product(
         enumerate(WORDING_TAUS), enumerate(BLANK_FORM_TAUS)
     ):
         if column and parts_of(dataset).blank_forms is None:
             grades[row, column] = grades[row, 0]
             continue
         with (
-            patch.object(wording, "SIGNAL", replace(wording.SIGNAL, default_tau=words)),
-            patch.object(blank_forms, "TAU", blank),
+            patch.object(wording, "SIGNAL", replace(wording.SIGNAL, default_tau=wording_tau)),
+            patch.object(blank_forms, "TAU", blank_form_tau),
         ):
             scores = result.signal.score(
                 dataset, result.settings.grouping, pairs.first, pairs.second
@@ -56,8 +56,8 @@ def grade_grid(result: Audit, grader: Grader) -> dict[Cell, Grade]:
 
 
 def middle_of_plateau(grids: list[dict[Cell, Grade]]) -> Cell:
-    """Of the cells where most sets pass, the one furthest from any where fewer do."""
-    passes = np.sum([[own.passed for own in grid.values()] for grid in grids], axis=0)
+    """Of the cells where most sets pass, return the one furthest from any where fewer do."""
+    passes = np.sum([[grade.passed for grade in grid.values()] for grid in grids], axis=0)
     best = (passes == passes.max()).reshape(len(WORDING_TAUS), -1)
     depth = distance_transform_edt(np.pad(best, 1))[1:-1, 1:-1]
     deepest = np.argwhere(depth == depth.max())
@@ -65,7 +65,7 @@ def middle_of_plateau(grids: list[dict[Cell, Grade]]) -> Cell:
     return int(row), int(column)
 
 
-def shown(grade: Grade) -> str:
+def describe(grade: Grade) -> str:
     return grade.text + " (missed)" * (not grade.passed)
 
 
@@ -80,10 +80,12 @@ def main() -> None:
         "| Set | With no options | Thresholds chosen without it | With those |\n|---|---|---|---|"
     )
     for name, grader in GRADERS.items():
-        own = grader(results[name].dataset, results[name].clusters.labels)
+        default = grader(results[name].dataset, results[name].clusters.labels)
         row, column = middle_of_plateau([grid for other, grid in grids.items() if other != name])
         chosen = f"{WORDING_TAUS[row]}, {BLANK_FORM_TAUS[column]}"
-        print(f"| `{name}` | {shown(own)} | {chosen} | {shown(grids[name][row, column])} |")
+        print(
+            f"| `{name}` | {describe(default)} | {chosen} | {describe(grids[name][row, column])} |"
+        )
     print(f"\nSets that meet their targets; blank forms' threshold across: {BLANK_FORM_TAUS}")
     for row, tau in enumerate(WORDING_TAUS):
         counts = (

@@ -20,26 +20,23 @@ from templateleak_core.leakage.review.known_groups import pair_scores
 
 
 def make_scans(total: int, rng: np.random.Generator) -> tuple[Pages, NDArray[np.int64]]:
-    """Half of the pages come from templates whose popularity has a long tail."""
+    """Return pages and their templates. Half share templates whose popularity has a long tail."""
     popularity = 1 / np.arange(3, total // 8 + 3) ** 0.9
     reused = rng.choice(len(popularity), total, p=popularity / popularity.sum())
     template = np.where(rng.random(total) < 0.5, reused, len(popularity) + np.arange(total))
     sizes = 6 + rng.gamma(1.5, 13, template.max() + 1).astype(np.int64)
     boxes, classes = random_boxes(rng, int(sizes.sum()))
     offsets, rows = take_rows(offsets_of(sizes), template)
-    boxes, classes, owner = (
-        boxes[rows],
-        classes[rows],
-        np.repeat(np.arange(total), np.diff(offsets)),
-    )
+    boxes, classes = boxes[rows], classes[rows]
+    box_pages = np.repeat(np.arange(total), np.diff(offsets))
     edited = rng.random(len(boxes)) < 0.04
     boxes[edited], classes[edited] = random_boxes(rng, int(edited.sum()))
 
     middle = complex(WIDTH, HEIGHT) / 2
-    turn = (rng.uniform(0.8, 0.93, total) * np.exp(1j * rng.normal(0, 0.012, total)))[owner]
-    shift = (rng.normal(0, 20, total) + 1j * rng.normal(0, 20, total))[owner]
-    centres = ((boxes[:, :2] + boxes[:, 2:] / 2) @ [1, 1j] - middle) * turn + middle + shift
-    extents = boxes[:, 2:] * abs(turn.real)[:, None] + boxes[:, :1:-1] * abs(turn.imag)[:, None]
+    warp = (rng.uniform(0.8, 0.93, total) * np.exp(1j * rng.normal(0, 0.012, total)))[box_pages]
+    shift = (rng.normal(0, 20, total) + 1j * rng.normal(0, 20, total))[box_pages]
+    centres = ((boxes[:, :2] + boxes[:, 2:] / 2) @ [1, 1j] - middle) * warp + middle + shift
+    extents = boxes[:, 2:] * abs(warp.real)[:, None] + boxes[:, :1:-1] * abs(warp.imag)[:, None]
     scanned = np.column_stack([centres.real, centres.imag, extents])
     scanned[:, :2] -= extents / 2
     scanned += rng.normal(0, 1.5, scanned.shape)

@@ -32,8 +32,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as home:
         audit(parquet, LAYOUT, home=home)  # Compiles the kernels and fills the cache.
         audit(parquet, home=home)
-        # By turns, since the machine's speed drifts.
-        turns = [
+        # The runs alternate, since the machine's speed drifts.
+        rounds = [
             (
                 audit(parquet, LAYOUT),
                 audit(folder / "coco", LAYOUT),
@@ -44,7 +44,7 @@ def main() -> None:
             )
             for _ in range(runs)
         ]
-    *medians, default, default_again = [median(own) for own in zip(*turns, strict=True)]
+    *medians, default, default_again = [median(column) for column in zip(*rounds, strict=True)]
     ours = medians[0]
     for title, run in zip(TITLES, medians, strict=True):
         errors = (f"{100 * (a - b):+7.2f}" for a, b in zip(overlaps(run), exact, strict=True))

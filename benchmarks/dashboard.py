@@ -31,7 +31,10 @@ _WATCH = """() => {
 
 
 def until_changed(tab: Page, shown: str, act: Callable[[], object]) -> float:
-    """From the mouse's release to the end of the first frame in which `shown` differs."""
+    """Return the seconds from the mouse's release to the first frame in which `shown` differs.
+
+    `shown` is a JavaScript expression, and the time runs to the end of that frame.
+    """
     tab.evaluate(_WATCH.replace("SHOWN", shown))
     act()
     seconds: float = tab.evaluate("window.drawn") / 1000
@@ -40,7 +43,7 @@ def until_changed(tab: Page, shown: str, act: Callable[[], object]) -> float:
 
 
 def drag(tab: Page, label: str, pixels: int) -> float:
-    """Timed from when the slider is let go."""
+    """Drag a slider, and return the seconds from its release until the histogram changes."""
     thumb = tab.get_by_role("slider", name=label).locator("xpath=../..").bounding_box()
     assert thumb is not None
     x, y = thumb["x"] + thumb["width"] / 2, thumb["y"] + thumb["height"] / 2
@@ -66,8 +69,8 @@ def main() -> None:
             show("move τ", [drag(tab, "Similarity", -8) for _ in range(7)])
             show("change B", [drag(tab, "Bins B", 5) for _ in runs])
             go_to(tab, "Clusters")
-            following = tab.get_by_role("button", name="Next page").click
-            show("24 thumbnails", [until_changed(tab, _GALLERY, following) for _ in runs])
+            next_page = tab.get_by_role("button", name="Next page").click
+            show("24 thumbnails", [until_changed(tab, _GALLERY, next_page) for _ in runs])
             tab.close()
         opened = []
         for _ in runs:

@@ -31,21 +31,23 @@ from templateleak_core.scoring.settings import Scoring
 from templateleak_core.scoring.sources import file_source
 from templateleak_core.similarity.settings import Grouping
 
-COPIES, STRAYS = 3, 20
+PER_TRUE_BOX, FALSE_PER_PAGE = 3, 20
 """Detections for each true box, and further false ones on each page."""
 
 
 def write_predictions(truth: BoxTruth, path: Path) -> int:
     rng = np.random.default_rng(0)
-    near = np.tile(truth.xywh, (COPIES, 1))
+    near = np.tile(truth.xywh, (PER_TRUE_BOX, 1))
     near = np.abs(near + rng.normal(0, 3, near.shape))
-    strays, classes = random_boxes(rng, STRAYS * len(truth))
-    pages = np.append(np.tile(truth.item_pages, COPIES), np.arange(len(truth)).repeat(STRAYS))
+    false_boxes, classes = random_boxes(rng, FALSE_PER_PAGE * len(truth))
+    pages = np.append(
+        np.tile(truth.item_pages, PER_TRUE_BOX), np.arange(len(truth)).repeat(FALSE_PER_PAGE)
+    )
     columns = {
         "image_id": truth.pages[pages],
-        "category_id": np.append(np.tile(truth.classes, COPIES), classes),
-        "bbox": np.vstack([near, strays]).round(2).tolist(),
-        "score": np.append(rng.random(len(near)), rng.random(len(strays)) / 4).round(5),
+        "category_id": np.append(np.tile(truth.classes, PER_TRUE_BOX), classes),
+        "bbox": np.vstack([near, false_boxes]).round(2).tolist(),
+        "score": np.append(rng.random(len(near)), rng.random(len(false_boxes)) / 4).round(5),
     }
     pd.DataFrame(columns).to_json(path, orient="records")
     return len(pages)

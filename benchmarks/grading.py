@@ -25,7 +25,7 @@ class Grade:
 
 
 Grader = Callable[[Dataset, Ints], Grade]
-"""Takes each page's cluster, or -1."""
+"""Takes the data set and each page's cluster, or -1."""
 
 
 def overlapping(dataset: Dataset, clusters: Ints) -> Flags:
@@ -34,11 +34,12 @@ def overlapping(dataset: Dataset, clusters: Ints) -> Flags:
 
 
 def by_templates(
-    least_f1: float, least_found: int, most_flagged: int, dataset: Dataset, clusters: Ints
+    min_f1: float, min_found: int, max_flagged: int, dataset: Dataset, clusters: Ints
 ) -> Grade:
-    """A PDF is graded by its first page. Close relatives count neither for nor against.
+    """Grade against `templates.csv`, taking a PDF by its first page.
 
-    In the advertising sets, those are the templates whose names agree up to a hyphen.
+    Closely related templates count neither for nor against. In the advertising sets, those are the
+    templates whose names agree up to a hyphen.
     """
     truth = pd.read_csv(dataset.root / "templates.csv", dtype=str).set_index("page")["template"]
     named = dataset.page_table["name"].str.removesuffix("#1").map(truth).dropna()
@@ -48,17 +49,17 @@ def by_templates(
     same, different = templates == templates[:, None], families != families[:, None]
     together = (clusters[pages] == clusters[pages, None]) & (clusters[pages] >= 0)
     right, wrong, wanted = (
-        np.triu(own, 1).sum() for own in (together & same, together & different, same)
+        np.triu(pairs, 1).sum() for pairs in (together & same, together & different, same)
     )
     f1 = 2 * right / (right + wrong + wanted)
     train, test = (np.isin(pages, dataset.split_pages(split)) for split in ("train", "test"))
     leaked, novel = test & same[:, train].any(axis=1), test & different[:, train].all(axis=1)
     found, flagged = (
-        int(overlapping(dataset, clusters)[pages][own].sum()) for own in (leaked, novel)
+        int(overlapping(dataset, clusters)[pages][subset].sum()) for subset in (leaked, novel)
     )
     return Grade(
         f"F1 {f1:.3f}, found {found} of {leaked.sum()}, flagged {flagged} of {novel.sum()}",
-        f1 >= least_f1 and found >= least_found and flagged <= most_flagged,
+        f1 >= min_f1 and found >= min_found and flagged <= max_flagged,
     )
 
 
@@ -79,11 +80,11 @@ def sroie(dataset: Dataset, clusters: Ints) -> Grade:
 
 
 def irs_forms(dataset: Dataset, clusters: Ints) -> Grade:
-    """Among pages with fields. A Spanish edition is the same form."""
-    boxed = (dataset.box_counts > 0) & (clusters >= 0)
-    forms = dataset.page_table["name"].str.replace(r"(-sp)?-\d{4}.*", "", regex=True)[boxed]
-    mixed = int((forms.groupby(clusters[boxed]).nunique() > 1).sum())
-    found = int(overlapping(dataset, clusters)[boxed].sum())
+    """Grade the pages that have fields. A Spanish edition counts as the same form."""
+    has_fields = (dataset.box_counts > 0) & (clusters >= 0)
+    forms = dataset.page_table["name"].str.replace(r"(-sp)?-\d{4}.*", "", regex=True)[has_fields]
+    mixed = int((forms.groupby(clusters[has_fields]).nunique() > 1).sum())
+    found = int(overlapping(dataset, clusters)[has_fields].sum())
     return Grade(f"{found} of 167; {mixed} clusters with two forms", found >= 51 and not mixed)
 
 
@@ -97,4 +98,4 @@ GRADERS: dict[str, Grader] = {
     "sroie": sroie,
     "irs-forms": irs_forms,
 }
-"""With each set's target."""
+"""The grader of each public data set, which holds the target that it must meet."""

@@ -3,7 +3,7 @@
     python -m benchmarks.paper_script PARQUET_FOLDER datasketch|rensa|all-pairs
 
 Tokens, components and shuffles are vectorised. Pages are sketched once, in bulk, and identical ones
-only once. As in the paper, each τ has an index of its own and every candidate is a match. Both
+only once. As in the paper, each τ has a separate index and every candidate is a match. Both
 libraries get the bands that datasketch chooses, as far as rensa's must divide the 128 values.
 
 `all-pairs` is the exact reference. It counts the shared tokens of every pair, by a sparse product.
@@ -31,7 +31,7 @@ TRAIN, VALID, TEST = range(3)
 
 
 def read(folder: Path) -> tuple[Ints, Ints, Ints, Ints]:
-    """Each page's split, document and number of boxes, and every box's token."""
+    """Return each page's split, document and number of boxes, and every box's token."""
     shards = [sorted(folder.rglob(f"{split}-*.parquet")) for split in ("train", "valid", "test")]
     tables = [
         pq.read_table(files, columns=["file_name", "width", "height", "objects"])
@@ -56,7 +56,7 @@ def read(folder: Path) -> tuple[Ints, Ints, Ints, Ints]:
 
 
 def with_datasketch(rows: list[list[int]]) -> Iterator[list[list[int]]]:
-    """For each τ, each row's candidates."""
+    """Yield, for each τ, each row's candidates among the earlier rows."""
     from datasketch import MinHash, MinHashLSH
 
     sketches = MinHash.bulk(rows, num_perm=PERMUTATIONS, hashfunc=int)
@@ -89,8 +89,8 @@ def with_all_pairs(rows: list[list[int]]) -> Iterator[list[list[int]]]:
     for row in range(len(rows)):
         shared = holds[row : row + 1] @ holders
         similarity = shared.data / (sizes[row] + sizes[shared.indices] - shared.data)
-        for tau, own in zip(TAUS, found, strict=True):
-            own.append(shared.indices[(similarity >= tau - 1e-9) & (shared.indices < row)].tolist())
+        for tau, out in zip(TAUS, found, strict=True):
+            out.append(shared.indices[(similarity >= tau - 1e-9) & (shared.indices < row)].tolist())
     return iter(found)
 
 
@@ -106,9 +106,9 @@ def main(folder: Path, library: str) -> None:
     rows = [tokens[a:b].tolist() for a, b in zip(starts[first], ends[first], strict=True)]
     clusterings = []
     for found in JOINS[library](rows):
-        others = np.fromiter(chain.from_iterable(found), np.int32)
-        own = np.repeat(np.arange(len(rows), dtype=np.int32), list(map(len, found)))
-        graph = coo_array((np.ones(len(own), bool), (own, others)), (len(rows), len(rows)))
+        seconds = np.fromiter(chain.from_iterable(found), np.int32)
+        firsts = np.repeat(np.arange(len(rows), dtype=np.int32), list(map(len, found)))
+        graph = coo_array((np.ones(len(firsts), bool), (firsts, seconds)), (len(rows), len(rows)))
         clusterings.append(connected_components(graph, directed=False)[1][kinds])
 
     labels = np.zeros(documents.max() + 1, np.int8)
@@ -130,8 +130,8 @@ def main(folder: Path, library: str) -> None:
         np.array([overlaps(rng.permutation(labels)) for _ in range(SHUFFLES)]),
     )
     sweep = [
-        {"tau": tau, "overlap": {"fraction": value}, "z": (value - own.mean()) / own.std()}
-        for tau, value, own in zip(TAUS, observed, null.T, strict=True)
+        {"tau": tau, "overlap": {"fraction": value}, "z": (value - draws.mean()) / draws.std()}
+        for tau, value, draws in zip(TAUS, observed, null.T, strict=True)
     ]
     print(json.dumps({"sweep": sweep}))
 

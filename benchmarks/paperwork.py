@@ -16,7 +16,7 @@ from random import Random
 
 WIDTH, HEIGHT, LETTER, LINE = 850, 1100, 6.0, 13.0
 Line = tuple[str, float, float]
-"""Its text, left and top."""
+"""A line's text, and its left and top in pixels."""
 
 
 def word(rng: Random) -> str:
@@ -78,7 +78,7 @@ def fill_in(template: Template, rng: Random) -> list[Line]:
 
 
 def scanned(lines: list[Line], rng: Random) -> list[tuple[str, list[float]]]:
-    """Each line's text and box, on a page that is shifted, scaled and tilted."""
+    """Return each line's text and box, on a page that is shifted, scaled and tilted."""
     scale, tilt = rng.uniform(0.8, 0.95), math.radians(rng.uniform(-2, 2))
     shift, found = complex(rng.uniform(20, 40), rng.uniform(20, 40)), []
     for text, x, y in lines:
@@ -97,7 +97,7 @@ def scanned(lines: list[Line], rng: Random) -> list[tuple[str, list[float]]]:
 def write_paperwork(
     folder: Path, pages: int, templates: int, seed: int = 0, small_print_lines: int = 8
 ) -> dict[str, int]:
-    """Write train.json and test.json, with a fifth of the pages in test. Returns the truth."""
+    """Write train.json and test.json (a fifth of the pages). Return each page name's template."""
     rng = Random(seed)
     designs, truth = make_templates(templates, rng, small_print_lines), {}
     chosen = rng.choices(range(templates), [1 / (rank + 2) for rank in range(templates)], k=pages)
@@ -108,8 +108,8 @@ def write_paperwork(
             truth[name := f"page{number}x.png"] = chosen[number]
             images.append({"id": number, "file_name": name, "width": WIDTH, "height": HEIGHT})
             for text, box in scanned(fill_in(designs[chosen[number]], rng), rng):
-                own = {"id": len(boxes) + 1, "image_id": number, "category_id": 1}
-                boxes.append(own | {"bbox": box, "text": text})
+                ids = {"id": len(boxes) + 1, "image_id": number, "category_id": 1}
+                boxes.append(ids | {"bbox": box, "text": text})
         content = {
             "images": images,
             "annotations": boxes,

@@ -26,7 +26,7 @@ class Measured:
 
 
 def measure(*words: object, home: str = "") -> Measured:
-    """Run a module that prints JSON."""
+    """Run a module that prints JSON, and return its time, peak memory and output."""
     command = [sys.executable, "-m", *map(str, words)]
     with tempfile.TemporaryFile() as output, tempfile.TemporaryDirectory() as empty:
         environment = {**os.environ, "TEMPLATELEAK_HOME": home or empty}
@@ -43,7 +43,7 @@ def measure(*words: object, home: str = "") -> Measured:
 
 
 def audit(path: Path, *options: object, home: str = "", runs: int = 1) -> Measured:
-    """The median run. With no `home`, it uses no cache."""
+    """Time the audit command, and return the median run. With no `home`, it uses no cache."""
     words = ("templateleak_core", "audit", path, "--json", *options, *["--no-cache"] * (not home))
     return median([measure(*words, home=home) for _ in range(runs)])
 
@@ -53,14 +53,17 @@ def median(runs: Sequence[Measured]) -> Measured:
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
-    made = argparse.ArgumentParser(description=description)
-    made.add_argument("folder", nargs="?", type=Path, default=Path("build/benchmark"))
-    made.add_argument("--runs", type=int, default=3)
-    return made
+    options = argparse.ArgumentParser(description=description)
+    options.add_argument("folder", nargs="?", type=Path, default=Path("build/benchmark"))
+    options.add_argument("--runs", type=int, default=3)
+    return options
 
 
 def generated(folder: Path, *options: str) -> Path:
-    """In its own process, because a child's peak memory starts from its parent's."""
+    """Generate the data set if it is missing, in a separate process.
+
+    Otherwise it would count in every measurement: a child's peak memory starts from its parent's.
+    """
     if not (folder / "parquet").exists():
         subprocess.run([sys.executable, "-m", "benchmarks.generate", folder, *options], check=True)
     return folder

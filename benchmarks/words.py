@@ -32,7 +32,7 @@ def tesseract_seconds(folder: Path) -> float:
 
 
 def paperwork(folder: Path, pages: int) -> Path:
-    """In its own process, because a child's peak memory starts from its parent's."""
+    """Write the pages in a separate process: a child's peak memory starts from its parent's."""
     subprocess.run([sys.executable, "-m", "benchmarks.paperwork", folder, str(pages)], check=True)
     return folder
 

@@ -13,7 +13,10 @@ from benchmarks.processes import LAYOUT, audit, generated, parser
 
 
 def write_copies(folder: Path, count: int, size: int, edit_rate: float) -> Path:
-    """Copies of one template of `size` boxes, each replaced at that rate. A tenth are for test."""
+    """Write copies of one template of `size` boxes, each box replaced at `edit_rate`.
+
+    A tenth of the pages are in test.
+    """
     rng = np.random.default_rng(0)
     template, kinds = random_boxes(rng, size)
     boxes, classes = np.tile(template, (count, 1)), np.tile(kinds, count)

@@ -1,3 +1,5 @@
+"""The demo's files, and the leak that is planted in them."""
+
 import re
 from itertools import combinations
 
@@ -75,7 +77,7 @@ def test_layout_misses_the_large_revisions_and_still_finds_more_than_chance(demo
     assert audit(demo, signal="layout").verdict == "pending"
 
 
-def test_templates_have_wording_of_their_own_but_some_share_small_print(truth):
+def test_templates_differ_in_wording_but_some_share_small_print(truth):
     typed = truth[truth["text"] != ""]
     words = {
         page: set(re.findall("[a-z]{3,}", text.lower())) for page, text in typed["text"].items()

@@ -18,9 +18,9 @@ from templateleak_core.datasets.demo.wording import Label, Section, Wording
 WIDTH, HEIGHT = 612, 792
 SMALL_PRINT_SIZE = 7.5
 _TOP, _BOTTOM = 114, 722
-_GAP, _WIDEST_GAP = 10, 30
-_STEP = 26
-"""More than a bin at B = 32, so a field that moves or shrinks by this is another to `layout`."""
+_GAP, _MAX_GAP = 10, 30
+_SHIFT = 26
+"""More than a bin at B = 32, so moving or shrinking a field by this changes its layout token."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ Items = tuple[Item, ...]
 
 
 def form_pages(wording: Wording, style: Style, count: int, rng: Random) -> list[Items]:
-    """The form on one page or two. Sections that find no room are left out."""
+    """Lay out the form on `count` pages, one or two. Sections that do not fit are left out."""
     topical, general = wording.topical, wording.general
     contents = [[wording.contact, *topical, *general]]
     if count == 2:
@@ -71,14 +71,14 @@ def instructions_page(wording: Wording, style: Style, rng: Random) -> Items:
 
 
 def slightly_revised(items: Items, rng: Random) -> Items:
-    """Up to a tenth of the fields are shortened, so `layout` finds it at least 0.8 alike."""
+    """Shorten up to a tenth of the fields, which keeps the layout similarity at 0.8 or more."""
     return _shortened(items, rng.randint(1, max(_count_fields(items) // 10, 1)), HEIGHT, rng)
 
 
 def much_revised(items: Items, notice: str, style: Style, rng: Random) -> Items:
-    """A notice pushes the last sections down, and some fields above it are shortened.
+    """Insert a notice that pushes the last sections down, and shorten some fields above it.
 
-    From a sixth to three tenths of the fields change, so `layout` finds it 0.5 to 0.8 alike.
+    From a sixth to three tenths of the fields change, so the layout similarity is 0.5 to 0.8.
     """
     fields = _count_fields(items)
     wanted = rng.randint(fields // 6 + 1, fields * 3 // 10)
@@ -88,7 +88,7 @@ def much_revised(items: Items, notice: str, style: Style, rng: Random) -> Items:
 
     cut = min(i.y for i in items if i.role == "heading" and fields_below(i.y) <= wanted)
     shortened = _shortened(items, wanted - fields_below(cut), cut, rng)
-    moved = (replace(item, y=item.y + _STEP) if item.y >= cut else item for item in shortened)
+    moved = (replace(item, y=item.y + _SHIFT) if item.y >= cut else item for item in shortened)
     return (*moved, *_prose(notice, style, cut))
 
 
@@ -100,7 +100,7 @@ def _shortened(items: Items, count: int, above: float, rng: Random) -> Items:
     wide = [item for item in items if item.role == "text" and item.width > 100 and item.y < above]
     chosen = rng.sample(wide, min(count, len(wide)))
     return tuple(
-        replace(item, width=item.width - max(_STEP, item.width // 5)) if item in chosen else item
+        replace(item, width=item.width - max(_SHIFT, item.width // 5)) if item in chosen else item
         for item in items
     )
 
@@ -109,8 +109,8 @@ def _height(block: Sequence[Item]) -> float:
     return max(item.y + item.height for item in block)
 
 
-def _room_to(y: float) -> Item:
-    """An empty line that makes its section reach down to y, for labels under the last fields."""
+def _spacer(y: float) -> Item:
+    """Return an empty line that extends its section to y, for labels under the last fields."""
     return Item("prose", 0, y, 0, 0)
 
 
@@ -120,7 +120,7 @@ def _spare_height(blocks: Sequence[Sequence[Item]]) -> float:
 
 def _stacked(blocks: Sequence[Sequence[Item]]) -> Items:
     """Put the blocks one under another, and share the spare height between them."""
-    gap = min(_GAP + _spare_height(blocks) // len(blocks), _WIDEST_GAP)
+    gap = min(_GAP + _spare_height(blocks) // len(blocks), _MAX_GAP)
     items, y = list[Item](), float(_TOP)
     for block in blocks:
         items += [replace(item, y=item.y + y) for item in block]
@@ -138,7 +138,7 @@ def _numbered(pages: Sequence[Items]) -> list[Items]:
 
 
 def _section(section: Section, style: Style, rng: Random) -> list[Item]:
-    """The section's items, with its heading at y = 0."""
+    """Lay out one section, with its heading at y = 0."""
     left, span = style.margin, WIDTH - 2 * style.margin
     items = [Item("heading", left, 0, span, 16, section.heading)]
     for paragraph in section.paragraphs:
@@ -156,8 +156,8 @@ def _section(section: Section, style: Style, rng: Random) -> list[Item]:
         signed, dated = section.labels
         width, row = rng.randint(220, 300), style.row_height
         items.append(Item("signature", left, y + 2, width, row + 10, signed.text))
-        date = _labelled(dated, style, left + width + 24, y, rng.randint(140, 156))
-        items += [replace(date, y=y + 12), _room_to(y + row + 24)]
+        date = _labelled_field(dated, style, left + width + 24, y, rng.randint(140, 156))
+        items += [replace(date, y=y + 12), _spacer(y + row + 24)]
     return items
 
 
@@ -172,15 +172,15 @@ def _prose(text: str, style: Style, y: float, *, small: bool = False) -> list[It
     ]
 
 
-def _edges(style: Style, count: int, rng: Random) -> list[int]:
-    """The x of each column's left edge, and then of the right margin."""
+def _column_edges(style: Style, count: int, rng: Random) -> list[int]:
+    """Return the x of each column's left edge, and then of the right margin."""
     weights = [rng.uniform(1, 1.5) for _ in range(count)]
     span = WIDTH - 2 * style.margin
     return [style.margin + round(span * sum(weights[:i]) / sum(weights)) for i in range(count + 1)]
 
 
-def _labelled(label: Label, style: Style, x: float, y: float, width: float) -> Item:
-    """A text field that, with its label, starts at (x, y) and takes that width."""
+def _labelled_field(label: Label, style: Style, x: float, y: float, width: float) -> Item:
+    """Return a text field that, together with its label, starts at (x, y) and is `width` wide."""
     indent, height = 0, style.row_height
     if style.label_place == "left":
         indent = round(stringWidth(f"{label.text}:", style.font, style.font_size)) + 6
@@ -192,25 +192,25 @@ def _labelled(label: Label, style: Style, x: float, y: float, width: float) -> I
 
 
 def _fields(section: Section, style: Style, y: float, rng: Random) -> list[Item]:
-    items, waiting = list[Item](), list(section.labels)
+    items, labels = list[Item](), list(section.labels)
     gap = 0 if (style.label_place, style.field_mark) == ("inside", "box") else 12
-    while waiting:
+    while labels:
         across = 2 if style.label_place == "left" else rng.randint(2, 3)
-        edges = _edges(style, min(across, len(waiting)), rng)
+        edges = _column_edges(style, min(across, len(labels)), rng)
         for left, right in pairwise(edges):
             width = right - left - (gap if right < edges[-1] else 0)
-            items.append(_labelled(waiting.pop(0), style, left, y, width))
+            items.append(_labelled_field(labels.pop(0), style, left, y, width))
         y = _height(items) + (14 if style.label_place == "below" else gap / 3)
     if section.kind == "office":
         # They look like fields, but are for a clerk's pen and cannot be filled in on a screen.
         items = [replace(item, role="office") for item in items]
     if style.label_place == "below":
-        items.append(_room_to(y - 4))
+        items.append(_spacer(y - 4))
     return items
 
 
 def _table(labels: Sequence[Label], style: Style, y: float, rng: Random) -> list[Item]:
-    columns = list(zip(pairwise(_edges(style, len(labels), rng)), labels, strict=True))
+    columns = list(zip(pairwise(_column_edges(style, len(labels), rng)), labels, strict=True))
     row = style.row_height
     captions = [Item("caption", a, y, b - a, 15, label.text) for (a, b), label in columns]
     cells = [

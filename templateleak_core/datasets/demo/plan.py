@@ -1,9 +1,10 @@
-"""Which documents the demo holds, and so which leak is planted in it.
+"""Choose the demo's documents, and so plant its leak.
 
 A page's `template` is the truth that an audit should recover. Every copy, revision, filled-in
 version and scan of a page has that page's template.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from random import Random
 
@@ -19,7 +20,7 @@ from templateleak_core.datasets.demo.wording import Wording, all_wordings
 
 SEED = 40
 _POPULAR_COPIES = (6, 4, 3)
-"""Further training documents of the first few forms, so that some clusters are large."""
+"""How many more times each of the first forms is in training, so that some clusters are large."""
 _VALID_ONLY, _TEST_ONLY = 6, 13
 _TWO_PAGE_SHARE = 0.4
 _WITH_INSTRUCTIONS = (4, 7, 17, 18, 29, 46, 53, 60, 73, 79, 86, 90)
@@ -42,10 +43,10 @@ class Document:
     edition: int = 1
     filled: bool = False
     scan_turn: int | None = None
-    """For a scan of the first page, the degrees by which it lay turned. None for a fillable PDF."""
+    """For a scan of the first page, its rotation in degrees. None for a fillable PDF."""
     split: str = ""
     number: int = 0
-    """It is printed on each page, so no two files are the same."""
+    """A serial number, printed on each page so that no two files are the same."""
 
     @property
     def name(self) -> str:
@@ -124,18 +125,14 @@ def _with_blank_page(form: Document) -> Document:
 
 
 def _small_revision(form: Document, rng: Random) -> Document:
-    pages = (
-        page if page.is_instructions else replace(page, items=slightly_revised(page.items, rng))
-        for page in form.pages
-    )
-    return replace(form, pages=tuple(pages), edition=2)
+    return _revision(form, 2, lambda items: slightly_revised(items, rng))
 
 
 def _large_revision(form: Document, rng: Random) -> Document:
-    pages = (
-        page
-        if page.is_instructions
-        else replace(page, items=much_revised(page.items, form.wording.change, form.style, rng))
-        for page in form.pages
-    )
-    return replace(form, pages=tuple(pages), edition=3)
+    notice = form.wording.revision_notice
+    return _revision(form, 3, lambda items: much_revised(items, notice, form.style, rng))
+
+
+def _revision(form: Document, edition: int, revise: Callable[[Items], Items]) -> Document:
+    pages = (p if p.is_instructions else replace(p, items=revise(p.items)) for p in form.pages)
+    return replace(form, pages=tuple(pages), edition=edition)

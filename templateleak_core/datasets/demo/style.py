@@ -25,7 +25,7 @@ _LABEL_PLACES = {
 
 @dataclass(frozen=True)
 class Style:
-    """Lengths are in points."""
+    """One form's look. Lengths are in points."""
 
     font: str
     bold_font: str

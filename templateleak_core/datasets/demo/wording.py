@@ -1,4 +1,4 @@
-"""Choose each demo form's own words from `subjects.toml` and `phrases.toml`."""
+"""Choose each demo form's words from `subjects.toml` and `phrases.toml`, and make up values."""
 
 import re
 import tomllib
@@ -8,47 +8,43 @@ from pathlib import Path
 from random import Random
 from typing import Any, Literal
 
-# MERGED: Made-up names of places and firms, and the values that are filled in on the demo's
-# MERGED: forms.
-
 PERSON = "person"
 """The kind of value that is blacked out on the page, so that the demo names nobody."""
+_SMALL_PRINT_SHARE = 0.3
+_Vocabulary = dict[str, Any]
 
-_STARTS = (
+_STEMS = (
     "Alder", "Bramble", "Corvin", "Dunner", "Elver", "Fennel", "Gorse", "Hazel", "Ivy", "Juniper",
     "Kestrel", "Larch", "Marrow", "Nettle", "Osier", "Plover", "Quill", "Rushen", "Sorrel",
     "Teasel",
 )  # fmt: skip
-_ENDS = ("mere", "haven", "stoke", "vale", "gate", "holm", "reach", "combe")
-PLACES = tuple(start + end for start in _STARTS for end in _ENDS)
+_ENDINGS = ("mere", "haven", "stoke", "vale", "gate", "holm", "reach", "combe")
+_PLACES = tuple(stem + ending for stem in _STEMS for ending in _ENDINGS)
+"""Made-up names of towns."""
 
 
 def _pick(rng: Random, choices: str) -> str:
     return rng.choice(choices.split("|"))
 
 
-_MAKERS: dict[str, Callable[[Random], str]] = {
+_VALUE_MAKERS: dict[str, Callable[[Random], str]] = {
     "code": lambda rng: f"{_pick(rng, 'AK|BR|LM|TX|WD')}-{rng.randint(1000, 9999)}",
     "count": lambda rng: str(rng.randint(1, 9)),
     "date": lambda rng: f"{rng.randint(1, 28):02d}/{rng.randint(1, 12):02d}/25",
-    "email": lambda rng: f"desk@{rng.choice(_STARTS).lower()}.example",
-    "firm": lambda rng: f"{rng.choice(PLACES)} {_pick(rng, 'Ltd|Inc.|Co.')}",
+    "email": lambda rng: f"desk@{rng.choice(_STEMS).lower()}.example",
+    "firm": lambda rng: f"{rng.choice(_PLACES)} {_pick(rng, 'Ltd|Inc.|Co.')}",
     "money": lambda rng: f"{rng.uniform(12, 980):.2f}",
     "number": lambda rng: str(rng.randint(10_000, 99_999)),
     "phone": lambda rng: f"555-01{rng.randint(0, 99):02d}",  # A range that is kept for fiction.
-    "place": lambda rng: rng.choice(PLACES),
-    "street": lambda rng: f"{rng.randint(2, 98)} {rng.choice(_STARTS)} {_pick(rng, 'Road|Lane')}",
+    "place": lambda rng: rng.choice(_PLACES),
+    "street": lambda rng: f"{rng.randint(2, 98)} {rng.choice(_STEMS)} {_pick(rng, 'Road|Lane')}",
     "time": lambda rng: f"{rng.randint(7, 19):02d}:{_pick(rng, '00|15|30|45')}",
 }
 
 
 def make_value(kind: str, rng: Random) -> str:
-    """A value of a kind such as "date", or one of some choices such as "Rail|Air"."""
-    return _MAKERS[kind](rng) if kind in _MAKERS else _pick(rng, kind)
-
-
-_Vocabulary = dict[str, Any]
-_SMALL_PRINT_SHARE = 0.3
+    """Make up a value of a kind such as "date", or pick one of choices such as "Rail|Air"."""
+    return _VALUE_MAKERS[kind](rng) if kind in _VALUE_MAKERS else _pick(rng, kind)
 
 
 @dataclass(frozen=True)
@@ -78,22 +74,22 @@ class Wording:
     introduction: str
     contact: Section
     topical: tuple[Section, ...]
-    """The sections that are about its subject."""
+    """The sections that are about the form's subject."""
     general: tuple[Section, ...]
     """The sections that any form might have, which fill what room is left."""
     closings: tuple[Section, ...]
     """The signature section of the first page, and that of the second."""
     small_print: str
-    change: str
-    """The notice that a large revision adds."""
+    revision_notice: str
+    """The sentence that a large revision adds."""
     guide_title: str
     guide: tuple[Section, ...]
 
 
 def all_wordings(rng: Random) -> list[Wording]:
-    """One for each title: the first form of every subject, then the second, and so on."""
+    """Return a wording for each title: every subject's first form, then its second, and so on."""
     subjects, phrases = _read("subjects.toml"), _read("phrases.toml")
-    towns = iter(rng.sample(PLACES, len(PLACES)))
+    towns = iter(rng.sample(_PLACES, len(_PLACES)))
     rounds = min(len(subject["forms"]) for subject in subjects.values())
     return [
         _wording(name, subject, position, next(towns), phrases, rng)
@@ -154,7 +150,7 @@ def _wording(
         general=tuple(rng.sample(general, len(general))),
         closings=(closing(0, sentences("declarations", 1)), closing(1, sentences("approvals", 1))),
         small_print=rng.choice(phrases["small_print"]) * (rng.random() < _SMALL_PRINT_SHARE),
-        change=sentences("changes", 1),
+        revision_notice=sentences("changes", 1),
         guide_title=make_value(phrases["guide_titles"], rng),
         guide=tuple(
             Section("prose", make_value(headings, rng), paragraphs=paragraphs)
@@ -164,21 +160,21 @@ def _wording(
 
 
 def _sample(
-    line: str, fewest: int, most: int, rng: Random, *, in_order: bool = False
+    line: str, minimum: int, maximum: int, rng: Random, *, in_order: bool = False
 ) -> tuple[str, tuple[Label, ...]]:
-    """A heading and some labels, from "heading|other heading: label=value, label=value"."""
+    """Pick a heading and some labels from "heading|other heading: label=value, label=value"."""
     headings, _, listed = line.partition(": ")
     entries = listed.split(", ")
-    chosen = rng.sample(entries, rng.randint(fewest, most))
+    chosen = rng.sample(entries, rng.randint(minimum, maximum))
     if in_order:
         chosen.sort(key=entries.index)
     parts = (entry.partition("=") for entry in chosen)
-    labels = tuple(Label(rng.choice(texts.split("|")), value) for texts, _, value in parts)
-    return rng.choice(headings.split("|")), labels
+    labels = tuple(Label(_pick(rng, texts), value) for texts, _, value in parts)
+    return _pick(rng, headings), labels
 
 
 def _sentence(pattern: str, facts: dict[str, str], rng: Random) -> str:
-    picked = re.sub(r"\[(.*?)\]", lambda found: rng.choice(found[1].split("|")), pattern)
+    picked = re.sub(r"\[(.*?)\]", lambda found: _pick(rng, found[1]), pattern)
     return picked.format_map(facts)
 
 

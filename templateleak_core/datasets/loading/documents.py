@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import PurePosixPath
 from string import ascii_lowercase
 
@@ -17,160 +17,97 @@ from templateleak_core._runtime.compiled import map_threads
 from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.phrases import counted, listed, printable
 from templateleak_core.datasets.findings import Findings
-from templateleak_core.datasets.loading.repair import Sheaf
-
-# MERGED: Decide whether image names such as `0001104-3.png` are a document id and a page number.
+from templateleak_core.datasets.loading.repair import Pages
 
 _NUMBERED = (
     r"(?i)^(?P<document>.+?)[-_ ./#]+(?P<marker>(?:page|pg|p)[-_ .]?)?(?P<number>\d{1,4})"
     r"(?:_[a-z]{3,4}\.rf\.[0-9a-z]+)?(?:\.[a-z][a-z0-9]{1,4})?$"
 )
-_NEARLY_ALL, _PIECE = 0.9, 50_000
-
-
-def infer_documents(names: pa.Array) -> pa.Array | None:
-    """Each name's document (null where it has no page number), or None if that is unconvincing.
-
-    Numbered names are more often a running count (`invoice-1` … `invoice-500`) than pages. Pages
-    look different: many stems, each with a short, unbroken run of numbers from 0 or 1. The
-    plainer the stems, the more of that evidence it takes.
-    """
-    parts = _parts(names)
-    matched = parts.drop_null()
-    if not len(matched):
-        return None
-    marked = _share(pc.not_equal(matched.field("marker"), "")) >= _NEARLY_ALL
-    if len(matched) < (0.5 if marked else _NEARLY_ALL) * len(names):
-        return None
-    stems = matched.field("document").dictionary_encode()
-    numbers = pd.Series(matched.field("number").cast(pa.int32()).to_numpy())
-    runs = numbers.groupby(stems.indices.to_numpy()).agg(["min", "max", "count"])
-    if len(runs) < 2 or (runs["min"] == runs["max"]).all():
-        return None
-    last_page = runs["max"].median()
-    complete = ((runs["min"] <= 1) & (runs["count"] > runs["max"] - runs["min"])).mean()
-
-    def stems_match(pattern: str) -> bool:
-        return _share(pc.match_substring_regex(stems.dictionary, pattern)) >= _NEARLY_ALL
-
-    if marked:
-        convincing = True
-    elif stems_match(r"\d{6}|[0-9a-f]{12}"):
-        convincing = last_page <= 50
-    elif stems_match(r"\d"):
-        convincing = last_page <= 12 and complete >= 0.6
-    else:
-        convincing = len(runs) >= 5 and last_page <= 6 and complete >= 0.8
-    return pc.struct_field(parts, "document") if convincing else None
-
-
-def _parts(names: pa.Array) -> pa.Array:
-    """The groups of `_NUMBERED`. Capturing them is slow, so plain names are cut up instead."""
-    for separator in "-_":
-        plain = rf"^[^-_ ./#\n]+{separator}[0-9]{{1,4}}\.[a-z]{{3,4}}$"
-        if all(pc.all(pc.match_substring_regex(own, plain)).as_py() for own in (names[:1], names)):
-            halves = pc.split_pattern(names, separator)
-            numbers = pc.ascii_rtrim(pc.list_element(halves, 1), f".{ascii_lowercase}")
-            columns = pc.list_element(halves, 0), pa.repeat("", len(names)), numbers
-            return pa.StructArray.from_arrays(columns, ["document", "marker", "number"])
-    pieces = [names[start : start + _PIECE] for start in range(0, len(names), _PIECE)]
-    return pa.concat_arrays([*map_threads(lambda own: pc.extract_regex(own, _NUMBERED), pieces)])
-
-
-def _share(flags: pa.Array) -> float:
-    return float(pc.sum(flags).as_py() / len(flags))
+"""A page name such as `0001104-3.png` or `lease_page_2.png`, perhaps with Roboflow's suffix."""
+_NEARLY_ALL, _BATCH = 0.9, 50_000
 
 
 @dataclass(frozen=True)
-class Membership:
-    """Each page's document name, and what that name proves about pages in other splits."""
+class PageDocuments:
+    """Each page's document name, and whether that name identifies the document across splits."""
 
     names: pa.Array
-    stated: Flags
-    """The data set itself gives the id, so it holds across splits."""
-    alone: Flags
-    """The page is a document of its own."""
+    is_stated: Flags
+    """The data set itself gives the id, so it means the same document in every split."""
+    is_standalone: Flags
+    """The name is only that of the page or its file, so it proves nothing about other splits."""
     digests: pa.Array | None = None
-    """Where each file is a document or part of one: files with equal bytes are the same."""
+    """A hash of each page's file, in formats where a file is a document or a part of one."""
 
 
-def assign_documents(
-    sheaves: Sequence[Sheaf], names: pa.Array, files: Ints, pattern: str | None, findings: Findings
-) -> Membership:
-    """By the user's pattern, else by file, else by stated id, else by page numbers in names."""
-    nowhere = np.zeros(len(names), bool)
-    digests = pa.array([s.digest for s in sheaves]).take(files) if sheaves[0].digest else None
+def assign_documents(pages: Pages, pattern: str | None, findings: Findings) -> PageDocuments:
+    """Find each page's document by the user's pattern, else by file, stated id or numbered name."""
+    files, names, none = pages.files, pages.names, np.zeros(len(pages.names), bool)
+    digests = None
+    if files[0].digest:
+        digests = pa.array([file.digest for file in files]).take(pages.file_indices)
     if pattern:
         found = _by_pattern(names, pattern, findings)
         findings.document_source = f"the pattern {pattern}"
-        return Membership(pc.coalesce(found, names), nowhere, _missing(found), digests)
+        return PageDocuments(pc.coalesce(found, names), none, _is_null(found), digests)
     if digests is not None:
-        paths = [PurePosixPath(printable(sheaf.file)) for sheaf in sheaves]
+        paths = [PurePosixPath(printable(file.path)) for file in files]
         repeats = Counter(path.name for path in paths)
         titles = pa.array([path.name if repeats[path.name] == 1 else str(path) for path in paths])
         findings.document_source = "files: each one is a document"
-        return Membership(titles.take(files), nowhere, ~nowhere, digests)
-    stated = pa.concat_arrays([sheaf.documents for sheaf in sheaves])
+        return PageDocuments(titles.take(pages.file_indices), none, ~none, digests)
+    stated = pa.concat_arrays([file.documents for file in files])
     stated = pc.if_else(pc.equal(stated, ""), None, stated)
     if stated.null_count < len(stated):
         findings.document_source = "the document ids in the data set"
-        return Membership(pc.coalesce(stated, names), ~_missing(stated), _missing(stated))
-    inferred = infer_documents(names)
+        return PageDocuments(pc.coalesce(stated, names), ~_is_null(stated), _is_null(stated))
+    inferred = _by_page_numbers(names)
     if inferred is None:
         findings.document_source = "single pages: the names show no convincing page numbers"
-        return Membership(names, nowhere, ~nowhere)
-    row = int(_missing(inferred).argmin())
+        return PageDocuments(names, none, ~none)
+    row = int(_is_null(inferred).argmin())
     findings.document_source = f"page numbers in names: {names[row]} belongs to {inferred[row]}"
-    return Membership(pc.coalesce(inferred, names), nowhere, _missing(inferred))
+    return PageDocuments(pc.coalesce(inferred, names), none, _is_null(inferred))
 
 
 def tabulate_documents(
-    membership: Membership, splits: Ints, repeated: Flags
+    documents: PageDocuments, splits: Ints, repeated: Flags
 ) -> tuple[pd.DataFrame, Ints]:
-    """The table of documents, and each page's row in it.
+    """Return `Dataset.document_table`, and each page's row in it.
 
     Rows are sorted by split and name, so that shuffles do not depend on the order of the files.
     `repeated` marks the pages whose names recur in another split.
     """
-    rank = pc.rank(membership.names, tiebreaker="dense").to_numpy().astype(np.int64)
+    rank = pc.rank(documents.names, tiebreaker="dense").to_numpy().astype(np.int64)
     span = int(rank.max()) + 1
-    _, first, documents = np.unique(splits * span + rank, return_index=True, return_inverse=True)
-    own = span + np.arange(len(first))
+    _, first, page_rows = np.unique(splits * span + rank, return_index=True, return_inverse=True)
+    unique_ids = span + np.arange(len(first))
     # Page names that recur in another split suggest that numbering restarts in each split.
     restarted = np.isin(rank[first], rank[repeated])
-    separate = ~membership.stated[first] & (membership.alone[first] | restarted)
-    identity = np.where(separate, own, rank[first])
-    if membership.digests is not None:
-        identity = _join_equal_files(identity, documents, membership.digests)
-    table = pd.DataFrame(
-        {
-            "name": pd.Series(membership.names.take(first), dtype="str"),
-            "split": splits[first],
-            "identity": np.where(in_several(identity, splits[first]), identity, own + len(own)),
-        }
-    )
-    return table, documents
+    separate = ~documents.is_stated[first] & (documents.is_standalone[first] | restarted)
+    identity = np.where(separate, unique_ids, rank[first])
+    if documents.digests is not None:
+        identity = _join_equal_files(identity, page_rows, documents.digests)
+    identity = np.where(in_several(identity, splits[first]), identity, unique_ids + len(first))
+    names = pd.Series(documents.names.take(first), dtype="str")
+    return pd.DataFrame({"name": names, "split": splits[first], "identity": identity}), page_rows
 
 
-def _join_equal_files(identity: Ints, documents: Ints, digests: pa.Array) -> Ints:
-    """Give the lowest of their identities to documents that hold the same file."""
+def _join_equal_files(identity: Ints, page_rows: Ints, digests: pa.Array) -> Ints:
+    """Give documents that hold the same file one identity, the lowest of those that they have."""
     files = digests.dictionary_encode().indices.to_numpy()
-    pages = pd.DataFrame({"stated": identity[documents], "file": files})
+    pages = pd.DataFrame({"stated": identity[page_rows], "file": files})
     joined = pages["stated"]
     while True:
         lowest = joined.groupby(pages["file"]).transform("min")
         lowest = lowest.groupby(pages["stated"]).transform("min")
         if lowest.equals(joined):
-            return joined.groupby(documents).first().to_numpy(np.int64)
+            return joined.groupby(page_rows).first().to_numpy(np.int64)
         joined = lowest
 
 
-def _missing(values: pa.Array) -> Flags:
-    return np.asarray(values.is_null().to_numpy(zero_copy_only=False))
-
-
 def _by_pattern(names: pa.Array, pattern: str, findings: Findings) -> pa.Array:
-    """The group named `document`, else the first group, else the whole match; null for no match."""
+    """Return each name's `document` group, else its first group, else the whole match, or null."""
     try:
         parsed = re.compile(pattern)
         group = parsed.groupindex.get("document", min(parsed.groups, 1)) + 1
@@ -191,3 +128,60 @@ def _by_pattern(names: pa.Array, pattern: str, findings: Findings) -> pa.Array:
             f"of its own: {listed(map(str, unmatched), len(unmatched))}."
         )
     return pc.if_else(usable, found, None)
+
+
+def _by_page_numbers(names: pa.Array) -> pa.Array | None:
+    """Return each name's document (null with no page number), or None if that is unconvincing.
+
+    Numbered names are more often a running count (`invoice-1` … `invoice-500`) than pages. Pages
+    look different: many stems, each with a short, unbroken run of numbers from 0 or 1. The less the
+    stems look like ids, the more of that evidence it takes.
+    """
+    parts = _parse_names(names)
+    matched = parts.drop_null()
+    if not len(matched):
+        return None
+    says_page = _true_share(pc.not_equal(matched.field("marker"), "")) >= _NEARLY_ALL
+    if len(matched) < (0.5 if says_page else _NEARLY_ALL) * len(names):
+        return None
+    stems = matched.field("document").dictionary_encode()
+    numbers = pd.Series(matched.field("number").cast(pa.int32()).to_numpy())
+    runs = numbers.groupby(stems.indices.to_numpy()).agg(["min", "max", "count"])
+    if len(runs) < 2 or (runs["min"] == runs["max"]).all():
+        return None
+    last_page = runs["max"].median()
+    unbroken = ((runs["min"] <= 1) & (runs["count"] > runs["max"] - runs["min"])).mean()
+
+    def stems_match(pattern: str) -> bool:
+        return _true_share(pc.match_substring_regex(stems.dictionary, pattern)) >= _NEARLY_ALL
+
+    if says_page:
+        convincing = True
+    elif stems_match(r"\d{6}|[0-9a-f]{12}"):
+        convincing = last_page <= 50
+    elif stems_match(r"\d"):
+        convincing = last_page <= 12 and unbroken >= 0.6
+    else:
+        convincing = len(runs) >= 5 and last_page <= 6 and unbroken >= 0.8
+    return pc.struct_field(parts, "document") if convincing else None
+
+
+def _parse_names(names: pa.Array) -> pa.Array:
+    """Return the groups of `_NUMBERED`. Capturing is slow, so simple names are split instead."""
+    for separator in "-_":
+        simple = rf"^[^-_ ./#\n]+{separator}[0-9]{{1,4}}\.[a-z]{{3,4}}$"
+        if all(pc.all(pc.match_substring_regex(n, simple)).as_py() for n in (names[:1], names)):
+            halves = pc.split_pattern(names, separator)
+            numbers = pc.ascii_rtrim(pc.list_element(halves, 1), f".{ascii_lowercase}")
+            columns = pc.list_element(halves, 0), pa.repeat("", len(names)), numbers
+            return pa.StructArray.from_arrays(columns, ["document", "marker", "number"])
+    batches = [names[start : start + _BATCH] for start in range(0, len(names), _BATCH)]
+    return pa.concat_arrays([*map_threads(partial(pc.extract_regex, pattern=_NUMBERED), batches)])
+
+
+def _true_share(flags: pa.Array) -> float:
+    return float(pc.sum(flags).as_py() / len(flags))
+
+
+def _is_null(values: pa.Array) -> Flags:
+    return np.asarray(values.is_null().to_numpy(zero_copy_only=False))

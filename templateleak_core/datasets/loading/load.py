@@ -22,21 +22,24 @@ from templateleak_core.datasets.dataset import Boxes, Dataset, Origin
 from templateleak_core.datasets.exporting.export import EXPORT_MARK
 from templateleak_core.datasets.files.images import is_image, is_tiff
 from templateleak_core.datasets.findings import Findings
-from templateleak_core.datasets.loading import stored
+from templateleak_core.datasets.loading import cache_entry
 from templateleak_core.datasets.loading.classes import ids_by_split, merge_classes
 from templateleak_core.datasets.loading.documents import assign_documents, tabulate_documents
-from templateleak_core.datasets.loading.pictures import Pictures, copied_images
-from templateleak_core.datasets.loading.repair import Sheaf, repair
-from templateleak_core.datasets.loading.repeats import repeat_warnings
-from templateleak_core.datasets.loading.sizes import settle_sizes
-from templateleak_core.datasets.loading.source import Source, count_passed_over, find_source
-from templateleak_core.datasets.loading.splits import assign_splits
+from templateleak_core.datasets.loading.duplicates import copied_images, duplicate_warnings
+from templateleak_core.datasets.loading.image_index import ImageIndex
+from templateleak_core.datasets.loading.page_splits import assign_splits
+from templateleak_core.datasets.loading.repair import Pages, RepairedFile, repair
+from templateleak_core.datasets.loading.sizes import resolve_sizes
+from templateleak_core.datasets.loading.source import (
+    DatasetSource,
+    find_source,
+    reject_unread_pages,
+)
 from templateleak_core.datasets.split_names import split_of_folders, split_of_path
 from templateleak_core.datasets.words.reading import words_on_page
 
 VERSION = 7
 """Part of every cache key. Raise it whenever the same files would load differently."""
-
 
 Location = str | os.PathLike[str]
 
@@ -91,47 +94,43 @@ def load(
     ('coco', ('train', 'test'), 16)
     """
     with scheduled_on(scheduler):
-        return plan(path, splits, document_pattern, split_names, images, read_all=read_all).load(
-            cache
-        )
+        planned = plan(path, splits, document_pattern, split_names, images, read_all=read_all)
+        return planned.load(cache)
 
 
 @dataclass(frozen=True)
 class Plan:
-    """What would be loaded. It tells whether that has been loaded before."""
+    """The files and options that a load would use, known before any file is read through."""
 
-    source: Source
-    split_table: Path | None
-    document_pattern: str | None
-    split_names: dict[str, str]
+    source: DatasetSource
     image_root: Path
     images: tuple[str, ...]
     origin: Origin
 
     @property
     def paths(self) -> list[Path]:
-        """Every file of the user's that loading reads, page images aside."""
-        source = self.source
-        files = source.archives or (
-            source.root / file for file in source.files if not is_image(file)
-        )
-        return [*files, *filter(None, [self.split_table])]
+        """The user's files that loading reads, other than page images."""
+        source, table = self.source, self.origin.splits
+        files = source.archives or [source.root / f for f in source.files if not is_image(f)]
+        return [*files, Path(table)] if table else list(files)
 
     @cached_property
     def fingerprint(self) -> str:
+        """The cache key. It changes whenever a file or an option does."""
+        source, origin = self.source, self.origin
         images = stamp(os.path.join(self.image_root, image) for image in self.images)
-        options = self.document_pattern, self.split_names, file_seconds()
-        files, asked = stamp(self.paths), ["read all"] * self.origin.read_all
-        unread = *self.source.passed_over, *filter(is_tiff, self.source.files)
-        return disk.key(VERSION, str(self.source.root), files, images, options, *asked, *unread)
+        options = origin.document_pattern, origin.split_names, file_seconds()
+        files, read_all = stamp(self.paths), ["read all"] if origin.read_all else []
+        unread = *source.unread_pages, *filter(is_tiff, source.files)
+        return disk.key(VERSION, str(source.root), files, images, options, *read_all, *unread)
 
     def load(self, cache: bool = True, progress: Progress = silent) -> Dataset:
         if cache and (entry := disk.read("dataset", self.fingerprint)):
-            dataset = stored.from_entry(entry)
+            dataset = cache_entry.from_entry(entry)
         else:
             dataset = _build(self, cache, progress)
             if cache and not dataset.findings.crashed:
-                disk.write("dataset", self.fingerprint, stored.to_entry(dataset))
+                disk.write("dataset", self.fingerprint, cache_entry.to_entry(dataset))
         format = self.source.format
         return replace(
             dataset,
@@ -154,22 +153,23 @@ def plan(
     *,
     read_all: bool = False,
 ) -> Plan:
+    """Find a data set's files and check the options, which are those of `load`."""
     names = {str(name).strip(): str(split).strip() for name, split in (split_names or {}).items()}
     if not all((*names, *names.values())):
         raise InputError("Each split name needs a name and a split, as in holdout=test.")
     source = find_source(path, progress)
     table = existing_path(splits).resolve() if splits else None
-    beside = source.root / "splits.csv"
+    default_table = source.root / "splits.csv"
     exported = (source.root / EXPORT_MARK).exists()
     if exported and (source.root / "fold-1" / EXPORT_MARK).exists():
         raise InputError(f"{path}: holds several folds of one data set. Open one, such as fold-1.")
-    if table is None and beside.is_file() and not (exported or _names_give_splits(source.files)):
-        table = beside
-    image_root, files = source.root, source.images
+    if not (table or exported) and default_table.is_file() and not _names_give_splits(source.files):
+        table = default_table
+    image_root, image_files = source.root, source.images
     if images:
         if not (image_root := existing_path(images).resolve()).is_dir():
             raise InputError(f"{images}: the image folder must be a folder.")
-        if not (files := tuple(sorted(filter(is_image, walk(image_root))))):
+        if not (image_files := tuple(sorted(filter(is_image, walk(image_root))))):
             raise InputError(f"{images}: holds no image.")
     local = os.path.exists(os.path.expanduser(path))
     origin = Origin(
@@ -182,7 +182,7 @@ def plan(
         str(image_root) if images else None,
         bool(read_all),
     )
-    return Plan(source, table, document_pattern or None, names, image_root, files, origin)
+    return Plan(source, image_root, image_files, origin)
 
 
 def _names_give_splits(files: Sequence[str]) -> bool:
@@ -191,101 +191,93 @@ def _names_give_splits(files: Sequence[str]) -> bool:
 
 def _build(plan: Plan, cache: bool, progress: Progress) -> Dataset:
     source, findings = plan.source, Findings(warnings=list(plan.source.warnings))
-    pictures = Pictures(plan.image_root, plan.images)
-    sheaves = _read(source, pictures, findings, cache, progress)
-    count_passed_over(source.root, source.files, source.passed_over, findings)
+    files = _read_files(plan, findings, cache, progress)
+    reject_unread_pages(source, findings)
+
     progress("Finding documents and splits", 0.0)
-    names = pa.concat_arrays([sheaf.names for sheaf in sheaves])
-    files = np.repeat(np.arange(len(sheaves)), [len(sheaf.names) for sheaf in sheaves])
-    membership = assign_documents(sheaves, names, files, plan.document_pattern, findings)
-    split_names, page_splits = assign_splits(
-        plan.split_table,
-        plan.split_names,
-        source.root,
-        plan.images,
-        membership,
-        names,
-        sheaves,
-        files,
-        findings,
+    pages = Pages(files)
+    documents = assign_documents(pages, plan.origin.document_pattern, findings)
+    splits, page_splits = assign_splits(
+        pages, documents, plan.origin, source.root, plan.images, findings
     )
-    images = np.concatenate([sheaf.images for sheaf in sheaves])
-    if membership.digests is None:
-        copies = copied_images(pictures, images, page_splits, progress)
+    images = np.concatenate([file.images for file in files])
+    if documents.digests is None:
+        copies = copied_images(plan.image_root, plan.images, images, page_splits, progress)
     else:
-        copies = membership.digests.dictionary_encode().indices.to_numpy().astype(np.int64)
+        copies = documents.digests.dictionary_encode().indices.to_numpy().astype(np.int64)
         copies[~in_several(copies, page_splits)] = -1
-    name_codes = names.dictionary_encode().indices.to_numpy().astype(np.int64)
+    name_codes = pages.names.dictionary_encode().indices.to_numpy().astype(np.int64)
     repeated = in_several(name_codes, page_splits)
-    documents, page_documents = tabulate_documents(membership, page_splits, repeated)
-    class_names, box_classes, numberings = merge_classes(sheaves, findings)
-    sizes = np.concatenate([sheaf.sizes for sheaf in sheaves])
-    box_counts = [len(sheaf.xywh) for sheaf in sheaves]
-    pages = {
-        "name": pd.Series(names, dtype="str"),
-        "id": pd.Series(pa.concat_arrays([sheaf.ids for sheaf in sheaves]), dtype="str"),
+    document_table, page_documents = tabulate_documents(documents, page_splits, repeated)
+    class_names, box_classes, id_maps = merge_classes(files, findings)
+
+    sizes = np.concatenate([file.sizes for file in files])
+    paths, box_counts = [file.path for file in files], [len(file.xywh) for file in files]
+    page_columns = {
+        "name": pd.Series(pages.names, dtype="str"),
+        "id": pd.Series(pa.concat_arrays([file.ids for file in files]), dtype="str"),
         "width": sizes[:, 0],
         "height": sizes[:, 1],
         "document": page_documents,
-        "file": files,
-        "position": np.concatenate([sheaf.positions for sheaf in sheaves]),
+        "file": pages.file_indices,
+        "position": np.concatenate([file.positions for file in files]),
         "image": images,
         "copy": copies,
     }
+    # Other files may be rejected next time, and results cached for these would then not fit.
+    fingerprint = disk.key(plan.fingerprint, paths) if findings.rejected_files else plan.fingerprint
     dataset = Dataset(
         root=source.root,
         format=source.format.name,
-        # Other files may be skipped next time, and nothing that was worked out would then fit.
-        fingerprint=disk.key(plan.fingerprint, [s.file for s in sheaves])
-        if findings.rejected_files
-        else plan.fingerprint,
-        files=tuple(sheaf.file for sheaf in sheaves),
-        splits=split_names,
+        fingerprint=fingerprint,
+        files=tuple(paths),
+        splits=splits,
         classes=class_names,
-        class_ids=ids_by_split(numberings, files, page_splits, split_names),
-        page_table=pd.DataFrame(pages),
-        document_table=documents,
+        class_ids=ids_by_split(id_maps, pages.file_indices, page_splits, splits),
+        page_table=pd.DataFrame(page_columns),
+        document_table=document_table,
         boxes=Boxes(
-            offsets_of(np.concatenate([sheaf.box_counts for sheaf in sheaves])),
-            stacked([sheaf.xywh for sheaf in sheaves]),
+            offsets_of(np.concatenate([file.box_counts for file in files])),
+            stacked([file.xywh for file in files]),
             box_classes,
-            np.concatenate([sheaf.crowd for sheaf in sheaves]),
-            np.flatnonzero(np.concatenate([sheaf.clipped for sheaf in sheaves])),
-            np.concatenate([sheaf.unclipped for sheaf in sheaves]),
-            _joined([sheaf.texts for sheaf in sheaves], box_counts),
-            _joined([sheaf.words for sheaf in sheaves], box_counts),
+            np.concatenate([file.iscrowd for file in files]),
+            np.flatnonzero(np.concatenate([file.clipped for file in files])),
+            np.concatenate([file.unclipped for file in files]),
+            _concatenate([file.texts for file in files], box_counts),
+            _concatenate([file.words for file in files], box_counts),
         ),
         findings=findings,
         image_root=plan.image_root,
         images=plan.images,
-        fields=_fields(sheaves),
-        origin=plan.origin,
+        fields=_field_table(files),
     )
-    findings.warnings += repeat_warnings(dataset, name_codes, repeated)
+    findings.warnings += duplicate_warnings(dataset, name_codes, repeated)
     findings.warnings = list(map(printable, findings.warnings))
     return dataset
 
 
-def _read(
-    source: Source, pictures: Pictures, findings: Findings, cache: bool, progress: Progress
-) -> list[Sheaf]:
+def _read_files(
+    plan: Plan, findings: Findings, cache: bool, progress: Progress
+) -> list[RepairedFile]:
+    source, index = plan.source, ImageIndex(plan.image_root, plan.images)
     step, readings = f"Reading {counted(len(source.files), 'file')}", []
     progress(step, 0.0)
     read = (source.format.read_changed if cache else None) or source.format.read
     for reading in read(source.root, source.files, findings):
         readings.append(reading)
         progress(step, min(len(readings) / len(source.files), 1))
-    images = [pictures.attach(reading, findings) for reading in readings]
-    settle_sizes(readings, images, pictures, findings, progress)
-    sheaves = [repair(readings.pop(0), own, findings) for own in images]
-    if not any(len(sheaf.names) for sheaf in sheaves):
+    images = [index.match_pages(reading, findings) for reading in readings]
+    resolve_sizes(readings, images, index, findings, progress)
+    # Popping frees each reading's memory as soon as it is repaired.
+    files = [repair(readings.pop(0), page_images, findings) for page_images in images]
+    if not any(len(file.names) for file in files):
         causes = " ".join(findings.warnings[:3]) or f"{source.files[0]} lists none."
         raise InputError(printable(f"{source.root}: no page could be read. {causes}"))
-    return sheaves
+    return files
 
 
-def _joined(columns: Sequence[pa.Array | None], lengths: Sequence[int]) -> pa.Array | None:
-    """One column from each file's, with nulls for those that have none."""
+def _concatenate(columns: Sequence[pa.Array | None], lengths: Sequence[int]) -> pa.Array | None:
+    """Join the files' columns, with nulls for a file that has none. None if all would be null."""
     if all(column is None or column.null_count == len(column) for column in columns):
         return None
     kind = next(column.type for column in columns if column is not None)
@@ -293,8 +285,8 @@ def _joined(columns: Sequence[pa.Array | None], lengths: Sequence[int]) -> pa.Ar
     return pa.concat_arrays([pa.nulls(n, kind) if c is None else c for c, n in pairs])
 
 
-def _fields(sheaves: Sequence[Sheaf]) -> pd.DataFrame:
-    lengths = [len(sheaf.names) for sheaf in sheaves]
-    keys = dict.fromkeys(key for sheaf in sheaves for key in sheaf.fields)
-    columns = {key: _joined([sheaf.fields.get(key) for sheaf in sheaves], lengths) for key in keys}
+def _field_table(files: Sequence[RepairedFile]) -> pd.DataFrame:
+    lengths = [len(file.names) for file in files]
+    keys = dict.fromkeys(key for file in files for key in file.fields)
+    columns = {key: _concatenate([file.fields.get(key) for file in files], lengths) for key in keys}
     return pd.DataFrame({k: pd.Series(c, dtype="str") for k, c in columns.items() if c is not None})

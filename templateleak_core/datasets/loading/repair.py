@@ -1,6 +1,6 @@
-"""Repair or reject the pages and boxes of one file, and account for each."""
+"""Repair or reject each page and box of a file, and record in the findings what was done."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,19 +14,20 @@ from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import Reading
 
 MAX_BOXES_PER_PAGE = 1_000_000
-_ALL_FOUR = 0x01010101
-"""Four true flags as one number, which is far quicker to test than a row."""
+_FOUR_TRUE = 0x01010101
+"""Four true booleans viewed as one integer, which is far quicker to test than `all(axis=1)`."""
 _OVERHANG = 1e-4
 """A box may pass the page's edge by this share of the page: rounding does that."""
 
 
 @dataclass(frozen=True)
-class Sheaf:
-    """One file's usable pages, with their boxes in page order."""
+class RepairedFile:
+    """One file's usable pages, with their boxes in page order. Most fields are as in `Reading`."""
 
-    file: str
+    path: str
     digest: str | None
     positions: Ints
+    """Each page's place in the file, counting the pages that were rejected."""
     names: pa.Array
     ids: pa.Array
     documents: pa.Array
@@ -34,25 +35,36 @@ class Sheaf:
     box_counts: Ints
     xywh: Floats
     box_classes: Ints
-    crowd: Flags
+    iscrowd: Flags
     clipped: Flags
     unclipped: Floats
     """The clipped boxes as they were written."""
     class_ids: list[str]
     class_names: dict[str, str]
     images: Ints
+    """Each page's index into the data set's image files, or -1."""
     texts: pa.Array | None
     words: pa.Array | None
     fields: dict[str, pa.Array]
     splits: pa.Array | None
 
 
-def repair(reading: Reading, images: Ints, findings: Findings) -> Sheaf:
-    """Every page has its size by now."""
+class Pages:
+    """The pages of all files, in order: each one's name, and its index into `files`."""
+
+    def __init__(self, files: Sequence[RepairedFile]) -> None:
+        self.files = files
+        self.names = pa.concat_arrays([file.names for file in files])
+        self.file_indices = np.repeat(np.arange(len(files)), [len(file.names) for file in files])
+
+
+def repair(reading: Reading, images: Ints, findings: Findings) -> RepairedFile:
+    """Return the file's usable pages and boxes. Every page must already have a size."""
     names = pc.replace_substring(reading.names, "\\", "/")
-    named = pc.not_equal(names, "").fill_null(False).to_numpy(zero_copy_only=False)
+    is_named = pc.not_equal(names, "").fill_null(False).to_numpy(zero_copy_only=False)
 
     def warn(flags: Flags, noun: str, outcome: str, name: Callable[[int], str]) -> int:
+        """Warn of the flagged pages or boxes, if there are any, and return how many."""
         rows = np.flatnonzero(flags)
         if len(rows):
             examples = listed(map(name, map(int, rows)), len(rows))
@@ -70,17 +82,17 @@ def repair(reading: Reading, images: Ints, findings: Findings) -> Sheaf:
 
         return warn(flags, "box", outcome, name)
 
-    findings.rejected_pages += warn(~named, "page", "rejected (unnamed or repeated)", name_page)
+    findings.rejected_pages += warn(~is_named, "page", "rejected (unnamed or repeated)", name_page)
 
     xywh, pages = np.ascontiguousarray(reading.xywh), reading.box_pages
-    keep = np.append(named, False)[pages]
+    keep = np.append(is_named, False)[pages]  # The appended False serves the page -1.
     rejected = warn_boxes(~keep, "rejected (on no listed page)")
-    for good, cause in (
-        (np.isfinite(xywh).view(np.uint32)[:, 0] == _ALL_FOUR, "the position is not four numbers"),
+    for valid, cause in (
+        (np.isfinite(xywh).view(np.uint32)[:, 0] == _FOUR_TRUE, "the position is not four numbers"),
         (reading.box_classes >= 0, "no class"),
     ):
-        rejected += warn_boxes(keep & ~good, f"rejected ({cause})")
-        keep &= good
+        rejected += warn_boxes(keep & ~valid, f"rejected ({cause})")
+        keep &= valid
 
     inverted = keep & ((xywh[:, 2] < 0) | (xywh[:, 3] < 0))
     if inverted.any():
@@ -88,9 +100,8 @@ def repair(reading: Reading, images: Ints, findings: Findings) -> Sheaf:
         xywh[inverted, :2] += np.minimum(xywh[inverted, 2:], 0)
         xywh[inverted, 2:] = np.abs(xywh[inverted, 2:])
 
-    sizes = reading.sizes
-    written = xywh
-    xywh, clipped, outside = _clip(xywh, keep, sizes, pages)
+    unclipped = xywh
+    xywh, clipped, outside = _clip(xywh, keep, reading.sizes, pages)
     rejected += warn_boxes(outside, "rejected (wholly outside the page)")
     keep &= ~outside
     warn_boxes(inverted & keep, "repaired (negative width or height)")
@@ -99,7 +110,7 @@ def repair(reading: Reading, images: Ints, findings: Findings) -> Sheaf:
     findings.rejected_boxes += rejected
     findings.repaired_boxes += int((keep & (inverted | clipped)).sum())
 
-    counts = np.bincount(pages[keep], minlength=len(named))
+    counts = np.bincount(pages[keep], minlength=len(is_named))
     if len(counts) and counts.max() > MAX_BOXES_PER_PAGE:
         page = name_page(int(counts.argmax()))
         raise InputError(f"{reading.file}: {page} has over {MAX_BOXES_PER_PAGE:,} boxes.")
@@ -110,32 +121,32 @@ def repair(reading: Reading, images: Ints, findings: Findings) -> Sheaf:
         column if column is None or isinstance(order, slice) else column.take(order)
         for column in (reading.texts, reading.words)
     )
-    return Sheaf(
-        file=reading.file,
+    return RepairedFile(
+        path=reading.file,
         digest=reading.digest,
-        positions=np.flatnonzero(named),
-        names=names.filter(named),
-        ids=reading.ids.filter(named),
-        documents=reading.documents.filter(named),
-        sizes=sizes[named],
-        box_counts=counts[named],
+        positions=np.flatnonzero(is_named),
+        names=names.filter(is_named),
+        ids=reading.ids.filter(is_named),
+        documents=reading.documents.filter(is_named),
+        sizes=reading.sizes[is_named],
+        box_counts=counts[is_named],
         xywh=xywh[order],
         box_classes=reading.box_classes[order],
-        crowd=(np.zeros_like(keep) if reading.crowd is None else reading.crowd)[order],
+        iscrowd=(np.zeros_like(keep) if reading.crowd is None else reading.crowd)[order],
         clipped=clipped[order],
-        unclipped=written[order][clipped[order]],
+        unclipped=unclipped[order][clipped[order]],
         class_ids=reading.class_ids,
         class_names=reading.class_names,
-        images=images[named],
+        images=images[is_named],
         texts=texts,
         words=words,
-        fields={key: values.filter(named) for key, values in reading.fields.items()},
-        splits=None if reading.splits is None else reading.splits.filter(named),
+        fields={key: values.filter(is_named) for key, values in reading.fields.items()},
+        splits=None if reading.splits is None else reading.splits.filter(is_named),
     )
 
 
 def _clip(xywh: Floats, keep: Flags, sizes: Floats, pages: Ints) -> tuple[Floats, Flags, Flags]:
-    """Clip boxes to their pages. Returns them, which were clipped, and which lie wholly outside."""
+    """Return the boxes clipped to their pages, which were clipped, and which lie wholly outside."""
     clipped, outside = np.zeros_like(keep), np.zeros_like(keep)
     if not keep.any():
         return xywh, clipped, outside

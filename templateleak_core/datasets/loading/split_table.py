@@ -1,9 +1,9 @@
-"""Splits from a `document,split` CSV."""
+"""Read a `document,split` table, and match its rows to the data set's documents or pages."""
 
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -22,7 +22,7 @@ from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.split_names import MAX_SPLITS, split_label, split_named
 
 _DOCUMENT_HEADERS = ("document", "documentid", "documentname", "doc", "docid", "filename", "file")
-_EXPORTED = ("document", "split", "oldsplit")
+_EXPORT_HEADERS = ("document", "split", "oldsplit")
 _EXTENSION = re.compile(r"\.(pdf|png|jpe?g|tiff?|webp|bmp)$")
 
 Aliases = Sequence[tuple[str, ...]]
@@ -36,47 +36,46 @@ class _Row:
     split: str
 
 
-def splits_from_table(
+def read_splits(
     path: Path, aliases: Aliases, page_names: Callable[[], list[str]], findings: Findings
 ) -> tuple[list[str], bool]:
-    """Each document's split; or, if the table names pages instead, each page's split and True."""
-    name, rows = path.name, list(_read_rows(path))
-    chosen, waiting = _match(rows, aliases, name)
+    """Return each document's split and False, or each page's and True if the table names pages."""
+    name, rows = path.name, _read_rows(path)
+    chosen, unmatched = _match(rows, aliases, name)
     by_page = False
-    if 2 * len(waiting) > len(rows):
+    if 2 * len(unmatched) > len(rows):
         pages = [(page,) for page in page_names()]
-        chosen_pages, left_over = _match(rows, pages, name)
-        if by_page := len(left_over) < len(waiting):
-            aliases, chosen, waiting = pages, chosen_pages, left_over
+        chosen_pages, unmatched_as_pages = _match(rows, pages, name)
+        if by_page := len(unmatched_as_pages) < len(unmatched):
+            aliases, chosen, unmatched = pages, chosen_pages, unmatched_as_pages
     if not chosen:
         raise InputError(
-            f"{name}: none of its documents is in the data set. It names {waiting[0].document}, "
+            f"{name}: none of its documents is in the data set. It names {unmatched[0].document}, "
             f"and the data set has names such as {aliases[0][0]}."
         )
     if len({row.split for row in chosen.values()}) > MAX_SPLITS:
         raise InputError(f"{name}: names over {MAX_SPLITS} splits. Is the split column right?")
-    if waiting:
-        examples = listed((f"{row.document} (line {row.line})" for row in waiting), len(waiting))
-        count = counted(len(waiting), "row")
+    if unmatched:
+        names = (f"{row.document} (line {row.line})" for row in unmatched)
+        count, examples = counted(len(unmatched), "row"), listed(names, len(unmatched))
         findings.warnings.append(f"{name}: {count} matched no document: {examples}.")
-    if left := [spellings[0] for i, spellings in enumerate(aliases) if i not in chosen]:
-        count = counted(len(left), "page" if by_page else "document")
-        findings.warnings.append(
-            f"{name}: gives no split for {count}, marked {UNASSIGNED}: {listed(left, len(left))}."
-        )
+    if unlisted := [spellings[0] for i, spellings in enumerate(aliases) if i not in chosen]:
+        count = counted(len(unlisted), "page" if by_page else "document")
+        outcome = f"marked {UNASSIGNED}: {listed(unlisted, len(unlisted))}"
+        findings.warnings.append(f"{name}: gives no split for {count}, {outcome}.")
     findings.split_source = f"the file {name}"
     return [chosen[i].split if i in chosen else UNASSIGNED for i in range(len(aliases))], by_page
 
 
-def rows_by_old_split(path: Path) -> dict[tuple[str, str], str]:
-    """For the table of an export: the split for each name and old split. Empty for any other."""
+def read_exported_splits(path: Path) -> dict[tuple[str, str], str]:
+    """Map (name, old split) to split, from a table that an export wrote. Empty for any other."""
     found: dict[tuple[str, str], str] = {}
     for _, rows in file_tables(path, path.name):
         lines = (cells for _, cells in rows)
         headers = (list(map(header_word, cells)) for cells in islice(lines, HEADER_ROWS))
-        if header := next((words for words in headers if set(_EXPORTED) <= set(words)), None):
+        if header := next((words for words in headers if set(_EXPORT_HEADERS) <= set(words)), None):
             for row in (dict(zip(header, cells, strict=False)) for cells in lines):
-                name, split, old = (row.get(column) for column in _EXPORTED)
+                name, split, old = (row.get(column) for column in _EXPORT_HEADERS)
                 if name and split and old:
                     label = split_label(split)
                     if found.setdefault((unescaped(name), old), label) != label:
@@ -84,28 +83,28 @@ def rows_by_old_split(path: Path) -> dict[tuple[str, str], str]:
     return found
 
 
-def _match(waiting: list[_Row], aliases: Aliases, name: str) -> tuple[dict[int, _Row], list[_Row]]:
-    """Each document's row, and the rows left over.
+def _match(rows: list[_Row], aliases: Aliases, name: str) -> tuple[dict[int, _Row], list[_Row]]:
+    """Return the row for each index of `aliases` that has one, and the rows that match nothing.
 
     A row is matched exactly if it can be; failing that without regard to case, spacing and
     extension, then to folders, then to the leading zeros that spreadsheets drop.
     """
     chosen: dict[int, _Row] = {}
     for simplify in SPELLINGS:
-        if not waiting:
+        if not rows:
             break
         taken = set(chosen)
         index: dict[str, set[int]] = defaultdict(set)
         for document, spellings in enumerate(aliases):
             for spelling in spellings:
                 index[simplify(spelling)].add(document)
-        rows, waiting = waiting, []
+        unmatched = []
         for row in rows:
             matches = set(index.get(simplify(row.document), ()))
-            if len(matches) > 1 or "/" in _exact(row.document):
+            if len(matches) > 1 or "/" in _normalised(row.document):
                 matches -= taken
             if not matches:
-                waiting.append(row)
+                unmatched.append(row)
             elif len(matches) > 1:
                 names = listed(sorted(aliases[match][0] for match in matches), len(matches))
                 raise InputError(f"{name}, line {row.line}: {row.document} could mean {names}.")
@@ -114,44 +113,46 @@ def _match(waiting: list[_Row], aliases: Aliases, name: str) -> tuple[dict[int, 
                     f"{name}, line {row.line}: {row.document} is in {row.split}, "
                     f"but line {earlier.line} puts it in {earlier.split}."
                 )
-    return chosen, waiting
+        rows = unmatched
+    return chosen, rows
 
 
-def _exact(name: str) -> str:
+def _normalised(name: str) -> str:
     return unicodedata.normalize("NFC", name).replace("\\", "/").removeprefix("./")
 
 
-def _bare(name: str) -> str:
-    return _EXTENSION.sub("", " ".join(_exact(name).casefold().split()))
+def _without_extension(name: str) -> str:
+    return _EXTENSION.sub("", " ".join(_normalised(name).casefold().split()))
 
 
-def _folderless(name: str) -> str:
-    return _bare(name).rpartition("/")[2]
+def _without_folders(name: str) -> str:
+    return _without_extension(name).rpartition("/")[2]
 
 
-def _unpadded(name: str) -> str:
-    number = re.fullmatch(r"0*(\d+)(?:[.,]0+)?", _folderless(name))
-    return number[1] if number else _folderless(name)
+def _without_zeros(name: str) -> str:
+    number = re.fullmatch(r"0*(\d+)(?:[.,]0+)?", _without_folders(name))
+    return number[1] if number else _without_folders(name)
 
 
-SPELLINGS: tuple[Callable[[str], str], ...] = (_exact, _bare, _folderless, _unpadded)
+SPELLINGS = (_normalised, _without_extension, _without_folders, _without_zeros)
+"""Ways to simplify a name before comparing it, from the strictest to the loosest."""
 
 
-def _read_rows(path: Path) -> Iterator[_Row]:
+def _read_rows(path: Path) -> list[_Row]:
     lines, document, split = _find_table(path)
-    found = False
+    rows = []
     for line, cells in lines:
         padded = cells + [""] * (max(document, split) + 1)
         name, label = padded[document], padded[split]
         if name and label and header_word(label) not in SPLIT_HEADERS:
-            found = True
-            yield _Row(line, unescaped(name), split_label(label))
-    if not found:
+            rows.append(_Row(line, unescaped(name), split_label(label)))
+    if not rows:
         raise InputError(f"{path.name}: has no row with both a document and a split.")
+    return rows
 
 
 def _find_table(path: Path) -> tuple[list[tuple[int, list[str]]], int, int]:
-    """The numbered rows below the header, and the columns of the document and the split."""
+    """Return the numbered rows below the header, and the columns of the document and the split."""
     headerless = None
     for _, rows in file_tables(path, path.name):
         lines = list(rows)

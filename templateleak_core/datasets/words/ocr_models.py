@@ -24,13 +24,13 @@ STEP = 8
 class Transcript(NamedTuple):
     text: str
     steps: Ints
-    """Where along the line each character is."""
+    """Each character's place along the line, in units of `STEP` pixels."""
     confidence: float
     """The mean probability of the characters, or 0 if there are none."""
 
 
 def text_probability(picture: Grey) -> NDArray[np.float32]:
-    """For each pixel, how surely it is in the core of a line. Sides must be multiples of 32."""
+    """Return each pixel's probability of being in a line's core. Sides must be multiples of 32."""
     return np.asarray(_run(_detector(), picture)[0], np.float32)
 
 
@@ -58,7 +58,7 @@ def _detector() -> Any:
 @cache
 def _recogniser() -> tuple[Any, list[str]]:
     model = onnx.load_from_string(_weights("rec"))
-    # It was exported for one height, but only its last pooling depends on that.
+    # The network was exported for one height, but only its last pooling depends on that.
     model.graph.input[0].type.tensor_type.shape.dim[2].dim_value = LINE_HEIGHT
     del model.graph.value_info[:]
     (pooling,) = (node for node in model.graph.node if node.op_type == "AveragePool")
@@ -66,11 +66,8 @@ def _recogniser() -> tuple[Any, list[str]]:
         if attribute.name in ("kernel_shape", "strides"):
             attribute.ints[0] = -(-LINE_HEIGHT // 16)
     session = _session(model.SerializeToString())
-    return session, [
-        "",
-        *session.get_modelmeta().custom_metadata_map["character"].splitlines(),
-        " ",
-    ]
+    characters = session.get_modelmeta().custom_metadata_map["character"].splitlines()
+    return session, ["", *characters, " "]
 
 
 def _weights(stage: str) -> bytes:
@@ -78,7 +75,7 @@ def _weights(stage: str) -> bytes:
 
 
 def _session(model: bytes) -> Any:
-    """On one thread, since there is a process for each core."""
+    """Load a network to run on one thread, since there is a process for each core."""
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1

@@ -20,16 +20,18 @@ class Source(IntEnum):
     TEXT_LAYER = 2
     OCR = 3
     BLANK = 4
-    """Its picture shows nothing."""
+    """The page's picture shows nothing."""
     ILLEGIBLE = 5
     """OCR saw text but was unsure of most of it, as with handwriting or another script."""
     LEFT_OUT = 6
-    """Its picture was not read, to save hours of OCR or a download."""
+    """The page's picture was not read, to save hours of OCR or a download."""
     FAILED = 7
-    """Its file is damaged, or crashed or hung the reader."""
+    """The page's file is damaged, or crashed or hung the reader."""
 
 
 class PageWords(msgspec.Struct, frozen=True, array_like=True):
+    """One page's words. The corners are packed as bytes, to be quick to send and to cache."""
+
     source: Source
     texts: list[str] = []
     packed_corners: bytes = b""
@@ -49,14 +51,14 @@ class PageWords(msgspec.Struct, frozen=True, array_like=True):
 
 
 def upright_map(turn: int) -> Floats:
-    """The 3 × 3 map from fractions of a page as displayed to fractions of it as it is read."""
+    """Return the 3 × 3 affine map from fractions of a page as displayed to those of it upright."""
     quarter_back = np.array([[0.0, 1, 0], [-1, 0, 1], [0, 0, 1]])
     mirror = np.array([[-1.0, 0, 1], [0, 1, 0], [0, 0, 1]]) if turn >= 4 else np.eye(3)
     return np.asarray(mirror @ np.linalg.matrix_power(quarter_back, turn % 4))
 
 
 def upright_corners(corners: Reals, turn: int) -> Reals:
-    """The same boxes on the page as it is read."""
+    """Return the boxes' corners on the page set upright. `turn` is as in `PageWords`."""
     if not turn:
         return corners
     transform = upright_map(turn)

@@ -1,8 +1,8 @@
-"""Read pages' text layers and pictures in worker processes, through the cache.
+"""Read words from pages' files, in worker processes and through the cache.
 
-A first, quick pass takes each text layer that stands for its page, and hashes the other pages'
-pictures. OCR is then run once for each picture that the cache does not hold, so a copy, a renamed
-file and an export cost nothing, and an interrupted run goes on where it stopped.
+A quick first pass takes each text layer that can be trusted, and hashes the other pages' pictures.
+OCR then runs once for each picture that the cache does not hold, so a copy, a renamed file and an
+export cost nothing, and an interrupted run goes on where it stopped.
 """
 
 import hashlib
@@ -30,51 +30,48 @@ from templateleak_core.datasets.words.page import PICTURE_SIDE, PageWords, Sourc
 from templateleak_core.datasets.words.text_layer import (
     covers_page,
     looks_like_language,
-    says_what_is_printed,
+    matches_picture,
 )
 
 VERSION = 1
 """Raise it whenever the same page would give other words."""
-_CHECKED_SIDE = 1100
+_FIRST_PASS_SIDE = 1100
 _RECENT: LRUCache[str, PageWords] = LRUCache(10_000)
 """What OCR has read in this process, for work that does without the cache on disk."""
 _LOCK = threading.Lock()
 _FAILED = PageWords(Source.FAILED)
-_PLAINLY_TYPED = 60
-"""A page with no large picture and this many sound words need not be drawn to be trusted."""
+_TRUSTED_WORD_COUNT = 60
+"""A text layer with this many plausible words, over no large picture, is trusted unrendered."""
 
-Glance = PageWords | str
+WordsOrHash = PageWords | str
 """A page's words, or else the hash of the picture that OCR has to read."""
 
 
-def glance_at(
+def read_text_layers(
     reader: PageReader, pages: Sequence[PageSource], cache: bool, progress: Progress
-) -> list[Glance]:
-    """The quick pass. A file's pages must be together, and in its own order."""
+) -> list[WordsOrHash]:
+    """Run the first pass. A file's pages must be together, and in the file's order."""
     if not pages:
         return []
-    paths = [
-        page.image_root / page.image if page.image else page.root / page.file for page in pages
-    ]
+    paths = [p.image_root / p.image if p.image else p.root / p.file for p in pages]
     names = [f"{path}#{page.position}" for path, page in zip(paths, pages, strict=True)]
     step = "Reading text layers" if reader.text_layer else "Opening pictures"
-    with _saved("text-layers", key(VERSION, str(pages[0].root)), cache) as saved:
-        stamps = [stamp([path]) for path in paths] if saved else []
-        stored = [saved and saved.get(name, stamps[place]) for place, name in enumerate(names)]
-        found = [msgspec.msgpack.decode(own, type=Glance) if own else "" for own in stored]
-        new = [place for place, own in enumerate(stored) if not own]
-        with closing(
-            each_page([pages[place] for place in new], partial(_glance, reader))
-        ) as results:
+    with _open_cache("text-layers", key(VERSION, str(pages[0].root)), cache) as store:
+        stamps = [stamp([path]) for path in paths] if store else []
+        stored = [store and store.get(name, stamps[place]) for place, name in enumerate(names)]
+        found = [msgspec.msgpack.decode(data, type=WordsOrHash) if data else "" for data in stored]
+        new = [place for place, data in enumerate(stored) if not data]
+        results = each_page([pages[place] for place in new], partial(_glance, reader))
+        with closing(results):
             for done, (place, result) in enumerate(zip(new, results, strict=True)):
                 found[place] = _FAILED if isinstance(result, Failure) else result
-                if saved and found[place] != _FAILED:
-                    saved.put(names[place], stamps[place], msgspec.msgpack.encode(result))
+                if store and found[place] != _FAILED:
+                    store.put(names[place], stamps[place], msgspec.msgpack.encode(result))
                 progress(step, done / len(new))
     return found
 
 
-def recognise(
+def run_ocr(
     reader: PageReader,
     pages: Sequence[PageSource],
     hashes: Sequence[str],
@@ -83,73 +80,69 @@ def recognise(
     *,
     skim: bool,
 ) -> list[PageWords]:
-    """OCR for these pages, whose pictures have these hashes."""
-    with _saved("ocr", key(VERSION), cache and bool(pages)) as saved:
+    """Return each page's words by OCR. `hashes` are what the first pass gave for them."""
+    with _open_cache("ocr", key(VERSION), cache and bool(pages)) as store:
         found, new = {}, dict[str, PageSource]()
-        for page, name in zip(pages, hashes, strict=True):
-            known = _recall(saved, f"{name} skim")
+        for page, digest in zip(pages, hashes, strict=True):
+            known = _cached_words(store, f"{digest} skim")
             if not skim and (known is None or known.skimmed):
-                known = _recall(saved, f"{name} all")
+                known = _cached_words(store, f"{digest} all")
             if known:
-                found[name] = known
+                found[digest] = known
             else:
-                new.setdefault(name, page)
-        work = each_page(list(new.values()), partial(_recognise, reader, skim), slow=True)
+                new.setdefault(digest, page)
+        work = each_page(list(new.values()), partial(_ocr_pages, reader, skim), slow=True)
         with closing(work):
-            for name, result in zip(new, _timed(work, len(new), progress), strict=True):
-                found[name] = _FAILED if isinstance(result, Failure) else result
-                _remember(saved, f"{name} {'skim' if skim else 'all'}", found[name])
-    return [found[name] for name in hashes]
+            for digest, result in zip(new, _with_progress(work, len(new), progress), strict=True):
+                found[digest] = _FAILED if isinstance(result, Failure) else result
+                _cache_words(store, f"{digest} {'skim' if skim else 'all'}", found[digest])
+    return [found[digest] for digest in hashes]
 
 
 def scanned_pages(
     root: Path, page_counts: dict[str, int], cache: bool, progress: Progress
 ) -> dict[str, dict[int, PageWords]]:
-    """For each of these PDFs, all the words of its scanned pages, by their place from 0.
+    """Return all the words of each PDF's scanned pages, by file and by page number from 0.
 
-    In a typed document, the few pages that are mostly pictures are figures, and are left out.
+    If under a quarter of a PDF's pages need OCR, those are taken for figures, and are left out.
     """
     pages = [
         PageSource(root, file, position, root, None, False)
         for file, count in page_counts.items()
         for position in range(count)
     ]
-    pairs = zip(pages, glance_at(pdf.PAGE_READER, pages, cache, progress), strict=True)
-    scans = {page: own for page, own in pairs if isinstance(own, str)}
-    counts = Counter(page.file for page in scans)
-    scans = {
-        page: own for page, own in scans.items() if 4 * counts[page.file] >= page_counts[page.file]
-    }
+    pairs = zip(pages, read_text_layers(pdf.PAGE_READER, pages, cache, progress), strict=True)
+    hashes = {page: result for page, result in pairs if isinstance(result, str)}
+    counts = Counter(page.file for page in hashes)
+    scans = [page for page in hashes if 4 * counts[page.file] >= page_counts[page.file]]
+    read = run_ocr(pdf.PAGE_READER, scans, [hashes[p] for p in scans], cache, progress, skim=False)
     found: dict[str, dict[int, PageWords]] = {file: {} for file in page_counts}
-    words = recognise(
-        pdf.PAGE_READER, list(scans), list(scans.values()), cache, progress, skim=False
-    )
-    for page, own in zip(scans, words, strict=True):
-        found[page.file][page.position] = own
+    for page, words in zip(scans, read, strict=True):
+        found[page.file][page.position] = words
     return found
 
 
-def _saved(kind: str, name: str, cache: bool) -> AbstractContextManager[FileCache | None]:
+def _open_cache(kind: str, name: str, cache: bool) -> AbstractContextManager[FileCache | None]:
     return closing(FileCache(kind, name)) if cache else nullcontext()
 
 
-def _recall(saved: FileCache | None, name: str) -> PageWords | None:
-    if saved is None:
+def _cached_words(store: FileCache | None, name: str) -> PageWords | None:
+    if store is None:
         with _LOCK:
             return _RECENT.get(name)
-    content = saved.get(name, "")
+    content = store.get(name, "")
     return msgspec.msgpack.decode(content, type=PageWords) if content else None
 
 
-def _remember(saved: FileCache | None, name: str, words: PageWords) -> None:
+def _cache_words(store: FileCache | None, name: str, words: PageWords) -> None:
     if words.source != Source.FAILED:
         with _LOCK:
             _RECENT[name] = words
-        if saved:
-            saved.put(name, "", msgspec.msgpack.encode(words))
+        if store:
+            store.put(name, "", msgspec.msgpack.encode(words))
 
 
-def _timed(
+def _with_progress(
     results: Iterator[PageWords | Failure], total: int, progress: Progress
 ) -> Iterator[PageWords | Failure]:
     step, started = f"Reading {counted(total, 'page')} with OCR", time.monotonic()
@@ -161,35 +154,33 @@ def _timed(
         progress(f"{step}, {time_left(left)}" if done >= 4 else step, done / total)
 
 
-def _glance(reader: PageReader, pages: list[PageSource]) -> list[Glance]:
-    pairs = zip(pages, reader.openers(pages, _CHECKED_SIDE), strict=True)
-    return [_glance_at_page(reader, page, opener) for page, opener in pairs]
+def _glance(reader: PageReader, pages: list[PageSource]) -> list[WordsOrHash]:
+    pairs = zip(pages, reader.openers(pages, _FIRST_PASS_SIDE), strict=True)
+    return [_words_or_hash(reader, page, opener) for page, opener in pairs]
 
 
-def _glance_at_page(reader: PageReader, page: PageSource, opener: Opener) -> Glance:
+def _words_or_hash(reader: PageReader, page: PageSource, opener: Opener) -> WordsOrHash:
     layer = reader.text_layer(page) if reader.text_layer else None
-    sound = layer is not None and looks_like_language(layer)
-    words = layer and PageWords.of(Source.TEXT_LAYER, layer.texts, layer.corners, layer.turn)
-    if layer and words and sound and not layer.over_picture and len(layer.texts) >= _PLAINLY_TYPED:
+    if layer is None:
+        return _hash(image) if (image := opener()) else _FAILED
+    words = PageWords.of(Source.TEXT_LAYER, layer.texts, layer.corners, layer.turn)
+    plausible = looks_like_language(layer)
+    if plausible and not layer.over_picture and len(layer.texts) >= _TRUSTED_WORD_COUNT:
         return words
     if (image := opener()) is None:
         return _FAILED
-    if (
-        layer
-        and words
-        and covers_page(layer, image)
-        and (sound or says_what_is_printed(layer, reader.image(page, PICTURE_SIDE) or image))
-    ):
-        return words
-    return _hash(image)
+    trusted = covers_page(layer, image) and (
+        plausible or matches_picture(layer, reader.image(page, PICTURE_SIDE) or image)
+    )
+    return words if trusted else _hash(image)
 
 
 def _hash(image: Image.Image) -> str:
     return hashlib.sha256(str(image.size).encode() + image.tobytes()).hexdigest()[:32]
 
 
-def _recognise(reader: PageReader, skim: bool, pages: list[PageSource]) -> list[PageWords]:
+def _ocr_pages(reader: PageReader, skim: bool, pages: list[PageSource]) -> list[PageWords]:
     from templateleak_core.datasets.words.ocr import read_picture
 
     images = (opener() for opener in reader.openers(pages, PICTURE_SIDE))
-    return [read_picture(own, skim=skim) if own else PageWords(Source.FAILED) for own in images]
+    return [read_picture(image, skim=skim) if image else _FAILED for image in images]

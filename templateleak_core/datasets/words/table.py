@@ -1,6 +1,6 @@
 """Every page's words as columns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +13,7 @@ from templateleak_core.datasets.words.page import PageWords, Source, upright_cor
 
 @dataclass(frozen=True, eq=False)
 class WordTable:
-    """Page i has the rows `offsets[i]:offsets[i + 1]`."""
+    """The words of all pages, a row for each. Page i has the rows `offsets[i]:offsets[i + 1]`."""
 
     offsets: Ints
     texts: pa.Array = field(repr=False)
@@ -24,7 +24,7 @@ class WordTable:
     sources: Ints = field(repr=False)
     """Each page's `Source`."""
     turns: Ints = field(repr=False)
-    """Each page's, as in `PageWords`."""
+    """Each page's `PageWords.turn`."""
 
     @staticmethod
     def empty(pages: int) -> "WordTable":
@@ -41,7 +41,7 @@ class WordTable:
         return slice(self.offsets[page], self.offsets[page + 1])
 
     def upright_corners(self, page_sizes: Floats) -> Reals:
-        """The words' corners on their pages as they are read, in the units of the pages' sizes."""
+        """Return the words' corners with their pages set upright, in the units of `page_sizes`."""
         corners, sizes = self.corners.astype(np.float32), page_sizes.astype(np.float32)
         for turn in np.unique(self.turns[self.turns > 0]).tolist():
             rows = (self.turns == turn)[self.pages]
@@ -51,7 +51,7 @@ class WordTable:
         return corners
 
     def line_starts(self, page_sizes: Floats) -> Flags:
-        """The words that do not closely follow the word before them on its line."""
+        """Flag the words that do not closely follow the word before them on the same line."""
         left, top, right, bottom = self.upright_corners(page_sizes).T
         letter = (right - left) / pc.utf8_length(self.texts).to_numpy().clip(1).astype(np.float32)
         starts = np.ones(len(left), bool)
@@ -61,49 +61,42 @@ class WordTable:
         return starts
 
     def phrases(self, page: int, words: Ints) -> tuple[str, ...]:
-        """The text of these words of a page, with those that follow each other joined."""
+        """Return the distinct runs of adjacent `words` as text. They index the page's words."""
         texts = self.texts[self.rows(page)].to_pylist()
         runs = np.split(words, np.flatnonzero(np.diff(words) > 1) + 1)
         return tuple(dict.fromkeys(" ".join(texts[w] for w in run) for run in runs if len(run)))
 
     def lines(self, page_sizes: Floats, kept: Flags | None = None) -> pa.Array:
-        """For each page, a list of its lines of text. A box of the annotations is one line."""
+        """Return a list of lines of text for each page. A box of the annotations is one line.
+
+        Words that are not `kept` become empty strings.
+        """
         starts = np.where(
             self.boxes >= 0, np.diff(self.boxes, prepend=-1) != 0, self.line_starts(page_sizes)
         )
         firsts = np.append(np.flatnonzero(starts), len(starts))
         texts = self.texts if kept is None else pc.if_else(kept, self.texts, "")
-        joined = pc.binary_join(
-            pa.LargeListArray.from_arrays(firsts, texts), pa.scalar(" ", texts.type)
-        )
+        line_words = pa.LargeListArray.from_arrays(firsts, texts)
+        joined = pc.binary_join(line_words, pa.scalar(" ", texts.type))
         return pa.LargeListArray.from_arrays(np.searchsorted(firsts, self.offsets), joined)
 
     def on_page(self, page: int) -> PageWords:
-        rows, source = self.rows(page), Source(self.sources[page])
-        return PageWords.of(
-            source, self.texts[rows].to_pylist(), self.corners[rows], int(self.turns[page])
-        )
+        rows, source, turn = self.rows(page), Source(self.sources[page]), int(self.turns[page])
+        return PageWords.of(source, self.texts[rows].to_pylist(), self.corners[rows], turn)
 
-
-def with_pages(table: WordTable, found: dict[int, PageWords]) -> WordTable:
-    """A table in which these pages have other words. One on which none was found keeps its own."""
-    sources, turns, lists = table.sources.copy(), table.turns.copy(), np.arange(len(table.sources))
-    sources[list(found)] = [own.source for own in found.values()]
-    if not (found := {page: own for page, own in found.items() if own.texts}):
-        return WordTable(table.offsets, table.texts, table.corners, table.boxes, sources, turns)
-    turns[list(found)] = [own.turn for own in found.values()]
-    lists[list(found)] = len(lists) + np.arange(len(found))
-    counts = np.append(np.diff(table.offsets), [len(own.texts) for own in found.values()])
-    offsets, rows = take_rows(offsets_of(counts), lists)
-    texts = pa.array((text for own in found.values() for text in own.texts), pa.large_string())
-    corners = np.concatenate(
-        [table.corners, *(own.corners for own in found.values())], dtype=np.float32
-    )
-    return WordTable(
-        offsets,
-        pa.concat_arrays([table.texts, texts]).take(rows),
-        corners[rows],
-        np.append(table.boxes, np.full(len(texts), -1))[rows],
-        sources,
-        turns,
-    )
+    def with_pages(self, found: dict[int, PageWords]) -> "WordTable":
+        """Return a copy with these pages' words replaced. If none were found, the old ones stay."""
+        sources, turns, order = self.sources.copy(), self.turns.copy(), np.arange(len(self.sources))
+        sources[list(found)] = [words.source for words in found.values()]
+        if not (found := {page: words for page, words in found.items() if words.texts}):
+            return replace(self, sources=sources, turns=turns)
+        added = list(found.values())
+        turns[list(found)] = [words.turn for words in added]
+        order[list(found)] = len(order) + np.arange(len(added))
+        counts = np.append(np.diff(self.offsets), [len(words.texts) for words in added])
+        offsets, rows = take_rows(offsets_of(counts), order)
+        texts = pa.array((text for words in added for text in words.texts), pa.large_string())
+        corners = np.concatenate([self.corners, *(w.corners for w in added)], dtype=np.float32)
+        boxes = np.append(self.boxes, np.full(len(texts), -1))[rows]
+        texts = pa.concat_arrays([self.texts, texts]).take(rows)
+        return WordTable(offsets, texts, corners[rows], boxes, sources, turns)

@@ -1,0 +1,1 @@
+"""Tests of the loading steps that every format shares."""

@@ -1,3 +1,5 @@
+"""Loading from zip and tar archives, sound, damaged and unsafe."""
+
 import io
 import shutil
 import tarfile

@@ -1,3 +1,5 @@
+"""Matching classes across files by name."""
+
 from templateleak_core import audit, load
 from tests.builders import coco, form, write_json
 
@@ -20,7 +22,7 @@ def test_spellings_that_one_file_tells_apart_stay_apart(tmp_path):
     assert (dataset.classes, dataset.warnings) == (("a", "A"), ())
 
 
-def test_classes_that_training_lacks_are_a_warning(tmp_path):
+def test_classes_missing_from_training_are_a_warning(tmp_path):
     result = audit(with_classes(tmp_path, ["Text"], ["Field"]), signal="layout")
     assert result.overlap.fraction == 0
     assert "100% of the boxes in test have a class that train lacks: Field" in result.warnings[0]

@@ -1,3 +1,5 @@
+"""Which document each page belongs to."""
+
 import pytest
 
 from templateleak_core import InputError, load

@@ -1,3 +1,5 @@
+"""Loading a Hugging Face data set by its id, from a stand-in hub."""
+
 from contextlib import contextmanager
 from random import Random
 

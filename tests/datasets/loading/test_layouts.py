@@ -26,7 +26,7 @@ def test_a_stated_split_or_folder_picks_among_images_of_one_name(tmp_path):
     put(tmp_path / "b.csv", "image,split,x,y,w,h\n" + "".join(f"{r},1,1,9,9\n" for r in rows))
     dataset = load(tmp_path)
     assert images_of(dataset) == [*files, None]
-    assert "several have the name: 2.png" in dataset.warnings[0]
+    assert "several images have that name: 2.png" in dataset.warnings[0]
     assert audit(dataset, signal="layout").leaks["same_file"].pages == 0
 
 
@@ -51,7 +51,7 @@ def test_two_exports_that_are_both_called_train(kind, tmp_path):
     assert found == {split: f"{split}/obj_train_data/1.png" for split in ("train", "test")}
 
 
-def test_each_split_may_have_its_own_yaml_and_a_page_any_name(tmp_path):
+def test_each_split_may_have_a_yaml_and_a_page_any_name(tmp_path):
     for split, names, label in (("train", "[a, b]", "0"), ("test", "[b, a]", "1")):
         put(tmp_path / split / "data.yaml", f"names: {names}")
         put(tmp_path / split / "README.txt", "About this export")

@@ -1,3 +1,5 @@
+"""Repairing and rejecting pages and boxes."""
+
 from PIL import Image
 
 from templateleak_core import load

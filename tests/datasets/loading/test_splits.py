@@ -1,3 +1,5 @@
+"""Which split each page is in, by its path or by a splits file."""
+
 import pytest
 
 from templateleak_core import InputError, load
@@ -38,7 +40,7 @@ def splits_of(dataset):
         (["train/a.pdf", "test.pdf"], ["train", "unassigned"]),
     ],
 )
-def test_a_pdfs_own_name_counts_only_where_that_is_the_scheme(files, splits, tmp_path):
+def test_a_pdfs_name_gives_its_split_only_if_most_names_do(files, splits, tmp_path):
     for file in files:
         write_pdf(tmp_path / file, [[]])
     found = splits_of(load(tmp_path))
@@ -142,5 +144,5 @@ def test_other_names_can_be_mapped_to_splits(file, tmp_path):
     assert "2 pages in no split" in load(tmp_path).warnings[0]
     dataset = load(tmp_path, split_names={"Holdout": "TEST", "extra": "train"})
     assert (dataset.summary()["pages"].to_dict(), dataset.warnings) == ({"train": 2, "test": 1}, ())
-    with pytest.raises(InputError, match="No pages go by the name final"):
+    with pytest.raises(InputError, match="No group of pages is called final"):
         load(tmp_path, split_names={"final": "test"})

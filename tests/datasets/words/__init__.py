@@ -1,0 +1,1 @@
+"""Tests of reading pages' words. `pages.py` makes the forms that they read."""

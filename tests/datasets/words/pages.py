@@ -36,8 +36,8 @@ def write_pdf(target, lines=(), picture=None, hidden=()):
     canvas = Canvas(target if isinstance(target, io.BytesIO) else str(target), (WIDTH, HEIGHT))
     if picture:
         canvas.drawImage(ImageReader(picture), 0, 0, WIDTH, HEIGHT)
-    for own, mode in ((lines, 0), (hidden, 3)):
-        for text, x, y in own:
+    for group, mode in ((lines, 0), (hidden, 3)):
+        for text, x, y in group:
             line = canvas.beginText(x, HEIGHT - y)
             line.setFont("Helvetica", 12)
             line.setTextRenderMode(mode)
@@ -54,7 +54,7 @@ def scan(lines, degrees=0):
 
 
 def filled(lines, *values):
-    """With a value under each of the first labels."""
+    """Return the lines with a value added under each of the first labels."""
     return [
         *lines,
         *((value, x, y + 16) for value, (_, x, y) in zip(values, lines[1:], strict=False)),

@@ -1,3 +1,5 @@
+"""Reading the words in a picture of a page."""
+
 import io
 
 import numpy as np
@@ -47,14 +49,14 @@ def test_a_skim_keeps_the_labels_and_gives_up_later_rows(monkeypatch):
     rows = [(f"{1000 + 37 * row}.50", 340, 185 + 15 * row) for row in range(7)]
     picture = scan([*DELIVERY, *rows, ("Balance due", 30, 288)])
     monkeypatch.setattr(ocr, "DENSE_PIXELS", 1000)
-    skim, whole = (ocr.read_picture(picture, skim=own) for own in (True, False))
+    skim, whole = ocr.read_picture(picture, skim=True), ocr.read_picture(picture, skim=False)
     assert (skim.skimmed, whole.skimmed) == (True, False)
     assert {*words_of(DELIVERY), "Balance", "1000.50"} <= set(skim.texts)
     assert "1222.50" in set(whole.texts) - set(skim.texts)
 
 
 def test_confident_spaces_are_not_understood_writing(monkeypatch):
-    """That is what the recogniser gives for a clean line of Cyrillic."""
+    """Spaces are what the recogniser gives for a clean line of Cyrillic."""
     monkeypatch.setattr(ocr, "transcribe", lambda line: Transcript(" " * 9, np.arange(9), 0.99))
     assert ocr.read_picture(scan(DELIVERY), skim=True).source == Source.ILLEGIBLE
 

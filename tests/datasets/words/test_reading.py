@@ -47,7 +47,7 @@ def test_a_text_layer_gives_the_places_that_pdfplumber_gives(rotation, tmp_path)
     assert (table.sources[0], table.turns[0]) == (Source.TEXT_LAYER, rotation // 90)
 
 
-def test_a_text_layer_must_stand_for_the_page(tmp_path):
+def test_a_text_layer_is_used_only_if_it_says_what_the_page_shows(tmp_path):
     shifted = [
         ("".join(c if c == " " else chr(ord(c) - 29) for c in t), x, y) for t, x, y in DELIVERY
     ]
@@ -62,13 +62,13 @@ def test_a_text_layer_must_stand_for_the_page(tmp_path):
     dataset = load(tmp_path)
     table = reading.word_table(dataset)
     found = {file: table.on_page(page) for page, file in enumerate(dataset.files)}
-    assert {file for file, own in found.items() if own.source == Source.OCR} == {
+    assert {file for file, words in found.items() if words.source == Source.OCR} == {
         "bare.pdf",
         "notice.pdf",
         "garbled.pdf",
     }
     assert found.pop("codes.pdf").texts == words_of(codes)
-    assert all(own.texts == words_of(DELIVERY) for own in found.values())
+    assert all(words.texts == words_of(DELIVERY) for words in found.values())
 
 
 def test_annotations_give_words_and_a_wrong_page_is_named(tmp_path):
@@ -130,7 +130,7 @@ def test_scans_are_matched_searched_and_shown_with_the_time_left(scans):
     assert list(map(result.dataset.page_name, result.clusters.members(cluster))) == ["four.png"]
 
 
-def test_a_cluster_reads_what_this_machine_reads(scans, tmp_path):
+def test_a_dask_cluster_reads_the_same_words(scans, tmp_path):
     with dask_cluster(tmp_path, 1) as (address, _, _), scheduled_on(address):
         there = reading.word_table(load(scans / "test", cache=False))
     assert words_of(LIBRARY) in [there.on_page(page).texts for page in range(2)]

@@ -1,3 +1,5 @@
+"""Warnings about page names and documents that a data set holds more than once."""
+
 import shutil
 
 from templateleak_core import audit, load

@@ -1,4 +1,4 @@
-"""A Dataset as a cache entry."""
+"""Convert a `Dataset` to and from an entry of the disk cache. Tables are stored as Arrow bytes."""
 
 from dataclasses import asdict, fields
 from pathlib import Path
@@ -35,6 +35,7 @@ def to_entry(dataset: Dataset) -> Entry:
 
 
 def from_entry(entry: Entry) -> Dataset:
+    """Return the stored data set. `Plan.load` adds its origin and what its format supplies."""
     facts, arrays = entry.facts, entry.arrays
     columns: dict[str, Any] = {field.name: arrays[field.name] for field in fields(Boxes)}
     columns |= {name: _unpack_column(arrays[name]) for name in _ARROW_COLUMNS}

@@ -1,3 +1,5 @@
+"""Pages that are not loaded must be counted, so that they do not pass as clean."""
+
 import pytest
 from PIL import Image
 

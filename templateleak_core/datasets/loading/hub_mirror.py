@@ -1,0 +1,63 @@
+"""Copy a Hugging Face data set into the workspace, all but its images."""
+
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from templateleak_core._runtime.compiled import map_threads
+from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.files import build_once, inside
+from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.workspace import home
+from templateleak_core.datasets.files.archives import is_archive
+from templateleak_core.datasets.files.folders import suffix
+from templateleak_core.datasets.formats.parquet_images import image_column
+from templateleak_core.datasets.hub import Repository
+
+_MIRRORED = ".json .jsonl .txt .xml .yaml .yml .names .labels .csv .tsv .xlsx .pdf .parquet"
+
+
+def mirror(name: str, progress: Progress) -> Path:
+    """Return the folder of the data set's newest version, or offline of the last one fetched."""
+    parent, title = home() / "hub" / name.replace("/", "--"), name.partition("/")[2]
+    progress("Asking Hugging Face", 0.0)
+    try:
+        repository = Repository.newest(name)
+    except InputError as error:
+        if earlier := sorted(parent.glob("[!.]*"), key=lambda folder: folder.stat().st_mtime):
+            return earlier[-1] / title
+        raise InputError(f"{name}: no such file or folder. As a data set id, {error}") from error
+    files = [file for file in repository.files if suffix(file) in _MIRRORED.split()]
+    if not any(suffix(file) == ".parquet" for file in files):
+        files += filter(is_archive, repository.files)
+
+    def fill(draft: Path) -> None:
+        (folder := draft / title).mkdir()
+        fetched = map_threads(
+            lambda file: _fetch(repository, file, folder / inside(file, name)), files
+        )
+        for done, _ in enumerate(fetched, 1):
+            progress("Downloading annotations", done / len(files))
+        repository.write_manifest(folder)
+
+    return build_once(parent / repository.version_name, fill) / title
+
+
+def _fetch(repository: Repository, file: str, target: Path) -> None:
+    if suffix(file) != ".parquet":
+        repository.download(file, target)
+        return
+    try:
+        with pq.ParquetFile(repository.open(file), pre_buffer=True) as shard:
+            schema = shard.schema_arrow
+            images = image_column(schema)
+            # Only the images' names are read. Their bytes are fetched when a page is shown.
+            columns = [f"{name}.path" if name == images else name for name in schema.names]
+            table = shard.read(columns, use_threads=False)
+    except InputError:
+        raise
+    except (OSError, ValueError, pa.ArrowException) as error:
+        raise InputError(f"{repository.name}/{file}: cannot be read as parquet.") from error
+    target.parent.mkdir(parents=True, exist_ok=True)
+    pq.write_table(table.replace_schema_metadata(schema.metadata), target)

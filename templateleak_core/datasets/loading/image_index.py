@@ -1,0 +1,92 @@
+"""Find each page's image among the data set's image files."""
+
+import posixpath
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from templateleak_core._runtime.arrays import Ints
+from templateleak_core._runtime.phrases import counted, listed, printable
+from templateleak_core.datasets.files.folders import common_tail
+from templateleak_core.datasets.files.images import without_image_suffix
+from templateleak_core.datasets.findings import Findings
+from templateleak_core.datasets.formats.base import Reading
+from templateleak_core.datasets.split_names import outer_split, split_of_folders, split_of_path
+
+_NOT_FOUND, _AMBIGUOUS = -1, -2
+
+
+class ImageIndex:
+    """Image files by name. Only these can match, so no page's name can lead outside `root`."""
+
+    def __init__(self, root: Path, files: Sequence[str]) -> None:
+        self.root, self.files = root, files
+        self._paths = [_normalised(file) for file in files]
+        self._by_stem: dict[str, list[int]] = {}
+        for index, path in enumerate(self._paths):
+            self._by_stem.setdefault(_stem(path), []).append(index)
+
+    def match_pages(self, reading: Reading, findings: Findings) -> Ints:
+        """Return each page's index into `files`, or -1.
+
+        If the reading is `named_by_image`, its pages are also renamed after the images found.
+        """
+        found = np.full(len(reading.names), _NOT_FOUND)
+        if not self.files:
+            return found
+        names, near = reading.names.to_pylist(), _normalised(reading.file)
+        hints = reading.image_names or [None] * len(names)
+        stated = [None] * len(names) if reading.splits is None else reading.splits.to_pylist()
+        by_path = {split_of_path(reading.file), outer_split(reading.file)} - {None}
+        repeats = Counter(names)
+        for page, (name, hint, split) in enumerate(zip(names, hints, stated, strict=True)):
+            # A stated split may cut across the image folders, unless names restart in each split.
+            splits, strict = ({split}, repeats[name] > 1) if split else (by_path, bool(by_path))
+            # A hint with folders is the image's stated path. A bare one may be stale.
+            for wanted in filter(None, (hint, name) if "/" in (hint or "") else (name, hint)):
+                if found[page] == _NOT_FOUND:
+                    found[page] = self._find(_normalised(wanted), near, splits, strict)
+            if (
+                (index := found[page]) >= 0
+                and reading.named_by_image
+                and _stem(_normalised(name or "")) == _stem(self._paths[index])
+            ):
+                names[page] = printable(posixpath.basename(self.files[index]))
+        if ambiguous := [str(names[page]) for page in np.flatnonzero(found == _AMBIGUOUS)]:
+            findings.warnings.append(
+                f"{reading.file}: {counted(len(ambiguous), 'page')} left with no image, since "
+                f"several images have that name: {listed(ambiguous, len(ambiguous))}."
+            )
+        if reading.named_by_image:
+            reading.names = pa.array(names, pa.string())
+        return found.clip(_NOT_FOUND)
+
+    def _find(self, name: str, near: str, splits: Collection[str | None], strict: bool) -> int:
+        """Return the image that fits the name best, `_NOT_FOUND` or `_AMBIGUOUS`.
+
+        If `strict`, an image in another split's folder counts only if the name has that folder.
+        """
+        ranks, folders = {}, name.split("/")[:-1]
+        for index in self._by_stem.get(_stem(name), ()):
+            path, image_split = self._paths[index], split_of_folders(self.files[index])
+            tail = common_tail(folders, path.split("/")[:-1])
+            if tail or not (strict and image_split and image_split not in splits):
+                closeness = len(posixpath.commonprefix([path, near + "/"]).rpartition("/")[0])
+                exact = posixpath.basename(path) == posixpath.basename(name)
+                ranks[index] = tail, image_split in splits, closeness, exact, -path.count("/")
+        top = max(ranks.values(), default=None)
+        best = [index for index, rank in ranks.items() if rank == top]
+        one_folder = len({self._paths[index].rpartition("/")[0] for index in best}) == 1
+        return best[0] if one_folder else _AMBIGUOUS if best else _NOT_FOUND
+
+
+def _normalised(path: str) -> str:
+    return unicodedata.normalize("NFC", printable(path)).replace("\\", "/").casefold()
+
+
+def _stem(path: str) -> str:
+    return without_image_suffix(path.rpartition("/")[2])
