@@ -1,9 +1,9 @@
-"""Run audits, paying once for each join and each set of shuffles."""
+"""Run audits, reusing matches and shuffles between them, and predict when one would be slow."""
 
 import contextlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -12,10 +12,12 @@ import numpy as np
 from templateleak_core._runtime import cache as disk
 from templateleak_core._runtime.cache import Memory
 from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.phrases import duration
 from templateleak_core._runtime.pool.executor import scheduled_on
 from templateleak_core._runtime.progress import Progress, silent
 from templateleak_core.datasets.dataset import Dataset
-from templateleak_core.leakage.not_compared import NotCompared, ocr_estimate
+from templateleak_core.leakage import audit_warnings
+from templateleak_core.leakage.not_compared import NotCompared
 from templateleak_core.leakage.options import (
     by_components,
     documents_audit_options,
@@ -24,22 +26,23 @@ from templateleak_core.leakage.options import (
 )
 from templateleak_core.leakage.permutation import Shuffles, draw_shuffles, permutation_test
 from templateleak_core.leakage.result import Audit, Outcome, PaperMethod
-from templateleak_core.leakage.roles import (
-    Roles,
-    choose_roles,
-    uncompared_pages,
-    unread_pages,
-    unshared_classes,
-)
+from templateleak_core.leakage.roles import Roles, choose_roles
 from templateleak_core.leakage.settings import DEFAULT_PERMUTATIONS, Settings
-from templateleak_core.leakage.slices import Overlap, Slices, chaining_warning, slice_target
+from templateleak_core.leakage.slices import Overlap, Slices, slice_target
 from templateleak_core.similarity.clusters import Clusters, cut, linked_by
 from templateleak_core.similarity.matching.linkage import TooLarge, merges
 from templateleak_core.similarity.matching.matches import Collector, Matches
 from templateleak_core.similarity.matching.minhash import SCHEME
 from templateleak_core.similarity.matching.pairs import Pairs
-from templateleak_core.similarity.settings import DEFAULT_SIGNAL, Corrections, Grouping
+from templateleak_core.similarity.settings import (
+    DEFAULT_BINS,
+    DEFAULT_SIGNAL,
+    Corrections,
+    Grouping,
+)
 from templateleak_core.similarity.signals.registry import paper_signal, signal_named
+
+_LONG_SECONDS = 30.0
 
 
 @documents_audit_options
@@ -116,6 +119,8 @@ def audit(
 
 
 class Partition(NamedTuple):
+    """An audit's matches, clusters and slices at one τ, without the permutation test."""
+
     roles: Roles | None
     matches: Matches
     clusters: Clusters
@@ -143,31 +148,31 @@ class Auditor:
     def outcomes(
         self, settings: Settings, taus: Sequence[float], progress: Progress = silent
     ) -> list[Outcome]:
-        """The figures at each of these thresholds, but for any that the linkage cannot take."""
+        """Return the figures at each τ, except where a component is too large for the linkage."""
         found = []
         for done, tau in enumerate(taus):
-            # Holding on to the floor lets every τ share one join.
+            # Keeping the lowest τ in the sweep lets every τ use the same matches.
             at_tau = replace(settings, tau=tau, sweep=(_floor(settings),))
-            work = partial(self._outcome, at_tau, progress, done / len(taus))
+            compute = partial(self._outcome, at_tau, progress, done / len(taus))
             with contextlib.suppress(TooLarge):
-                found.append(self._outcomes.get(at_tau, work))
+                found.append(self._outcomes.get(at_tau, compute))
         return found
 
     def overlap(self, settings: Settings, progress: Progress = silent) -> Overlap | None:
-        """The overlap alone, without the cost of a permutation test."""
+        """Return only the overlap, which saves the cost of a permutation test."""
 
-        def work() -> Overlap | None:
+        def compute() -> Overlap | None:
             slices = self.partition(settings, progress).slices
             return slices.counts if slices else None
 
-        return self._overlaps.get(settings, work)
+        return self._overlaps.get(settings, compute)
 
     def partition(self, settings: Settings, progress: Progress = silent) -> Partition:
-        """Match, cut at τ and slice. The matches reach down to the lowest τ of the sweep."""
+        """Match pages down to the sweep's lowest τ, cluster them at τ, and slice the target."""
         roles, _ = choose_roles(self.dataset, settings.reference, settings.target)
-        matches = self._join(settings, progress)
+        matches = self._match(settings, progress)
 
-        def work() -> Partition:
+        def compute() -> Partition:
             clusters = self._clusters(settings, matches, progress)
             if roles is None:
                 return Partition(None, matches, clusters, None)
@@ -176,31 +181,41 @@ class Auditor:
             return Partition(roles, matches, clusters, slices)
 
         key = settings.grouping, matches.floor, settings.tau, settings.corrections, roles
-        return self._partitions.get(key, work)
+        return self._partitions.get(key, compute)
+
+    def seconds(self, settings: Settings) -> float:
+        """Estimate how long matching the pages will take. It is 0 if the matches are cached."""
+        grouping, floor, key = self._match_key(settings)
+        if key in self._matches or (self.cache and disk.entry_path("matches", key).exists()):
+            return 0.0
+        estimate = partial(signal_named(grouping.signal).seconds, self.dataset, grouping, floor)
+        return self._seconds.get(key, estimate)
 
     def _clusters(self, settings: Settings, matches: Matches, progress: Progress) -> Clusters:
         grouping, tau, dataset = settings.grouping, settings.tau, self.dataset
         signal, links = signal_named(grouping.signal), cut(matches, tau)[0]
         if grouping.linkage != "single":
             score = partial(signal.score, dataset, grouping)
-            work = partial(merges, links, len(dataset), score, tau, grouping.linkage, progress)
-            links = self._merges.get((grouping, tau, settings.corrections.alone), work)
+            compute = partial(merges, links, len(dataset), score, tau, grouping.linkage, progress)
+            links = self._merges.get((grouping, tau, settings.corrections.alone), compute)
         return linked_by(links, signal.comparable(dataset, grouping), self._corrections(settings))
 
     def _corrections(self, settings: Settings) -> Corrections:
-        signal, own = signal_named(settings.grouping.signal), settings.corrections
-        if signal.unit == "page" or not own.alone:
-            return own
+        """Under a signal that compares documents, splitting off a page splits off its document."""
+        signal, corrections = signal_named(settings.grouping.signal), settings.corrections
+        if signal.unit == "page" or not corrections.alone:
+            return corrections
         leading = signal.leading_pages(self.dataset)
-        return own.widened(lambda page: np.flatnonzero(leading == leading[page]).tolist())
+        return corrections.widened(lambda page: np.flatnonzero(leading == leading[page]).tolist())
 
     def _audit(self, settings: Settings, progress: Progress) -> Audit:
-        roles, notices = choose_roles(self.dataset, settings.reference, settings.target)
-        signal = signal_named(settings.grouping.signal)
+        dataset, signal = self.dataset, signal_named(settings.grouping.signal)
+        roles, notices = choose_roles(dataset, settings.reference, settings.target)
         with ThreadPoolExecutor(1) as pool:
-            # Much of a join runs on one core. These cannot be cancelled, so only the usual few.
+            # Much of matching runs on one core, so the shuffles are drawn meanwhile. That cannot
+            # be cancelled, so it is done only for up to the default number.
             if roles and not signal.prepare and settings.permutations <= DEFAULT_PERMUTATIONS:
-                pool.submit(self._shuffled, settings, roles, silent)
+                pool.submit(self._draw_shuffles, settings, roles, silent)
             roles, matches, clusters, slices = self.partition(settings, progress)
         outcome, *sweep = self.outcomes(settings, [settings.tau, *settings.sweep], progress)
         if too_large := sorted(set(settings.sweep) - {o.tau for o in sweep}):
@@ -209,29 +224,22 @@ class Auditor:
                 f"component is too large for {settings.grouping.linkage} linkage."
             )
         notices += filter(None, [settings.corrections.problem])
-        not_compared = NotCompared.of(self.dataset, roles, signal)
+        not_compared = NotCompared.of(dataset, roles, signal)
         if signal.prepare:
-            unread = signal.prepare(self.dataset, self.cache, progress)
-            notices += unread_pages(self.dataset, unread[~not_compared.pages[unread]])
+            unread = signal.prepare(dataset, self.cache, progress)
+            notices += audit_warnings.reader_warnings(dataset, unread[~not_compared.pages[unread]])
         if roles:
-            in_reference, page = roles.pages(self.dataset)[0], signal.pages.format("page")
-            page = f"readable {page}" if not_compared.affects_overlap else page
-            if slices is None:
-                notices.append(f"The {roles.target} split has no {page} to audit.")
-            elif not clusters.count(in_reference).any():
-                notices.append(f"The {roles.reference} split has no {page} to match.")
-            elif signal.has_bins:
-                notices += unshared_classes(self.dataset, roles)
-            elif signal.robust and signal.missed is None:
-                notices += uncompared_pages(self.dataset, roles, clusters.labels >= 0, signal.name)
-        left_out = signal.left_out(self.dataset)
-        if roles and slices and signal.name == DEFAULT_SIGNAL:
-            left_out += ocr_estimate(
-                self.dataset, roles, matches, slices.overlap, self.cache, progress
+            notices += audit_warnings.split_warnings(
+                dataset, roles, signal, clusters.labels >= 0, not_compared.affects_overlap
             )
-        score = partial(signal.score, self.dataset, settings.grouping)
+        left_out = signal.left_out(dataset)
+        if roles and slices and signal.name == DEFAULT_SIGNAL:
+            left_out += audit_warnings.ocr_estimate(
+                dataset, roles, matches, slices.overlap, self.cache, progress
+            )
+        score = partial(signal.score, dataset, settings.grouping)
         return Audit(
-            dataset=self.dataset,
+            dataset=dataset,
             settings=settings,
             roles=roles,
             outcome=outcome,
@@ -240,7 +248,7 @@ class Auditor:
             not_compared=not_compared,
             left_out=tuple(left_out),
             paper=self._paper_method(settings, progress) if roles else None,
-            chaining=chaining_warning(clusters, outcome.overlap, settings.tau, score)
+            chaining=audit_warnings.chaining_warning(clusters, outcome.overlap, settings.tau, score)
             if settings.grouping.linkage == "single"
             else None,
             matches=matches,
@@ -250,30 +258,30 @@ class Auditor:
         )
 
     def _paper_method(self, settings: Settings, progress: Progress) -> PaperMethod | None:
-        """Only the default is compared with the paper's method, which runs at its own defaults."""
+        """Under the default signal only, also run the paper's method at the paper's defaults."""
         signal = paper_signal(self.dataset) if settings.grouping.signal == DEFAULT_SIGNAL else None
         if signal is None:
             return None
-        own = by_components(with_signal(settings, self.dataset, signal))
-        overlap = self.overlap(replace(own, permutations=1, seed=0), progress)
-        return PaperMethod(own.grouping, own.tau, overlap)
+        paper = by_components(with_signal(settings, self.dataset, signal))
+        overlap = self.overlap(replace(paper, permutations=1, seed=0), progress)
+        return PaperMethod(paper.grouping, paper.tau, overlap)
 
-    def _shuffled(self, settings: Settings, roles: Roles, progress: Progress) -> Shuffles:
+    def _draw_shuffles(self, settings: Settings, roles: Roles, progress: Progress) -> Shuffles:
         grouping, count, seed = settings.grouping, settings.permutations, settings.seed
 
-        def work() -> Shuffles:
+        def compute() -> Shuffles:
             signal = signal_named(grouping.signal)
             compared = signal.comparable(self.dataset, grouping)
             documents = signal.counts_shared_documents
             return draw_shuffles(self.dataset, roles, compared, documents, count, seed, progress)
 
-        return self._shuffles.get((grouping.signal, grouping.field, roles, count, seed), work)
+        return self._shuffles.get((grouping.signal, grouping.field, roles, count, seed), compute)
 
     def _outcome(self, settings: Settings, progress: Progress, done: float) -> Outcome:
         roles, _, clusters, slices = self.partition(settings, progress)
         permutation = None
         if roles and slices:
-            shuffles = self._shuffled(settings, roles, progress)
+            shuffles = self._draw_shuffles(settings, roles, progress)
             progress("Testing against chance", done)
             permutation = permutation_test(self.dataset, clusters, shuffles, slices.counts.fraction)
         largest, total = int(clusters.sizes.max(initial=0)), int(clusters.sizes.sum())
@@ -286,29 +294,22 @@ class Auditor:
             largest_share=largest / total if total else None,
         )
 
-    def seconds(self, settings: Settings) -> float:
-        """Roughly how long the join will take; 0 if it has been done."""
-        grouping, floor, key = self._join_key(settings)
-        if key in self._matches or (self.cache and disk.entry_path("matches", key).exists()):
-            return 0.0
-        estimate = partial(signal_named(grouping.signal).seconds, self.dataset, grouping, floor)
-        return self._seconds.get(key, estimate)
-
-    def _join_key(self, settings: Settings) -> tuple[Grouping, float, str]:
+    def _match_key(self, settings: Settings) -> tuple[Grouping, float, str]:
+        """Return the grouping and the lowest τ to match with, and the matches' cache key."""
         grouping = replace(settings.grouping, linkage="single")
         floor = _floor(settings) if grouping.verify else settings.tau
         version, alone = signal_named(grouping.signal).version, settings.corrections.alone
         key = disk.key(self.dataset.fingerprint, asdict(grouping), floor, version, SCHEME, *alone)
         return grouping, floor, key
 
-    def _join(self, settings: Settings, progress: Progress) -> Matches:
-        grouping, floor, key = self._join_key(settings)
+    def _match(self, settings: Settings, progress: Progress) -> Matches:
+        grouping, floor, key = self._match_key(settings)
         dataset, signal = self.dataset, signal_named(grouping.signal)
         alone = self._corrections(settings).alone
         if signal.prepare:
             signal.prepare(dataset, self.cache, progress)
 
-        def work() -> Matches:
+        def compute() -> Matches:
             if self.cache and (entry := disk.read("matches", key)):
                 return Matches.from_entry(entry)
             collect = partial(
@@ -322,8 +323,44 @@ class Auditor:
                 disk.write("matches", key, matches.to_entry())
             return matches
 
-        return self._matches.get(key, work)
+        return self._matches.get(key, compute)
 
 
 def _floor(settings: Settings) -> float:
     return min(signal_named(settings.grouping.signal).floor, settings.tau, *settings.sweep)
+
+
+@dataclass(frozen=True)
+class Cost:
+    """How long a slow audit would take, with quicker settings if there are any."""
+
+    seconds: float
+    cheaper: Settings | None = None
+    change: str = ""
+    """How the cheaper settings differ, in words, such as "B = 32"."""
+
+    @property
+    def sentence(self) -> str:
+        offer = f" It would be much quicker with {self.change}." if self.cheaper else ""
+        return f"These settings will take roughly {duration(self.seconds)} on two cores.{offer}"
+
+
+def high_cost(auditor: Auditor, settings: Settings) -> Cost | None:
+    """Return an audit's cost before it starts, or None if it will be quick.
+
+    Another signal is never offered as cheaper, since it may be quicker only because it sees less.
+    """
+    if (seconds := auditor.seconds(settings)) < _LONG_SECONDS:
+        return None
+    grouping, floor = settings.grouping, signal_named(settings.grouping.signal).floor
+    exact = replace(grouping, method="exact", verify=True)
+    sweep = [max(tau, floor) for tau in settings.sweep]
+    offers = {
+        "the exact method": replace(settings, grouping=exact),
+        f"B = {DEFAULT_BINS}": replace(settings, grouping=replace(grouping, bins=DEFAULT_BINS)),
+        f"no τ below {floor:g}": replace(settings, tau=max(settings.tau, floor), sweep=sweep),
+    }
+    for change, cheaper in offers.items():
+        if auditor.seconds(cheaper) < max(_LONG_SECONDS / 2, seconds / 10):
+            return Cost(seconds, cheaper, change)
+    return Cost(seconds)

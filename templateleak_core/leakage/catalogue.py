@@ -12,11 +12,11 @@ from templateleak_core.datasets.words.reading import word_table
 from templateleak_core.leakage.result import Audit
 
 RANKINGS = ("Test pages affected", "Size", "Tightest first", "Loosest first")
-_SCORED = 1000
+_MOST_PAGES_SCORED = 1000
 
 
 def affected_pages(result: Audit) -> Ints:
-    """Each cluster's overlap pages."""
+    """Return the number of overlap pages in each cluster."""
     if result.slices is None:
         return np.zeros(len(result.clusters), np.int64)
     return result.clusters.count(result.slices.overlap)
@@ -31,7 +31,11 @@ def find_clusters(
     search: str = "",
     singles: bool = False,
 ) -> Ints:
-    """The clusters that hold all these splits and classes, and a name or words with `search`."""
+    """Return the numbers of the clusters that hold all these splits and classes, in ranked order.
+
+    `search` looks in names, the compared field and the pages' words. `singles` also keeps clusters
+    of one page or document.
+    """
     dataset, clusters = result.dataset, result.clusters
     keep = np.ones(len(clusters), bool) if singles else result.unit_counts > 1
     for split in splits:
@@ -47,7 +51,7 @@ def find_clusters(
         if result.field_values is not None:
             named |= _contains(result.field_values, search)
         if result.signal.reads_words:
-            named |= _pages_saying(dataset, search)
+            named |= _pages_with_words(dataset, search)
         keep &= clusters.count(named) > 0
     found = np.flatnonzero(keep)
     sizes, tightness = clusters.sizes[found], clusters.tightness[found]
@@ -57,7 +61,7 @@ def find_clusters(
 
 
 def cluster_table(result: Audit, chosen: Ints) -> pd.DataFrame:
-    """A row for each of these clusters, as it is exported."""
+    """Return the table that the CSV export writes, with a row for each chosen cluster."""
     dataset, clusters = result.dataset, result.clusters
     pages = np.flatnonzero(clusters.labels >= 0)
     first = pages[np.unique(clusters.labels[pages], return_index=True)[1]]
@@ -78,14 +82,15 @@ def cluster_table(result: Audit, chosen: Ints) -> pd.DataFrame:
 
 
 def most_similar_pair(result: Audit, members: Ints, page: int | None = None) -> tuple[int, int]:
-    """The two pages that best show a cluster: a reference page and its closest target twin.
+    """Return the two pages that best show a cluster: its most alike reference and target pages.
 
-    Given a page, that page and its own closest match in the cluster.
+    Given `page`, return its closest match in the cluster, and then that page.
     """
     nearest, similarity = result.nearest_reference()
     members = members[result.units[members]]
     direct = members[result.slices.direct[members]] if result.slices else members[:0]
-    direct = direct[np.isin(nearest[direct], members)]  # Another linkage may have parted them.
+    # Under average or complete linkage, a page's nearest match may be in another cluster.
+    direct = direct[np.isin(nearest[direct], members)]
     if page is None and len(direct):
         page = int(direct[similarity[direct].argmax()])
     page = int(members[-1]) if page is None else page
@@ -98,7 +103,7 @@ def most_similar_pair(result: Audit, members: Ints, page: int | None = None) -> 
 
 
 def nearest_cluster(result: Audit, cluster: int) -> tuple[int, int]:
-    """A page of this cluster, and the page outside it that is most like it. There must be one."""
+    """Return a page of this cluster and its closest page in another cluster, which must exist."""
     labels, forest = result.clusters.labels, result.matches.forest
     inside = labels[forest.first] == cluster, labels[forest.second] == cluster
     if len(leaving := np.flatnonzero(inside[0] != inside[1])):
@@ -106,19 +111,17 @@ def nearest_cluster(result: Audit, cluster: int) -> tuple[int, int]:
         return pair if inside[0][leaving[0]] else pair[::-1]
     page = int(np.argmax(labels == cluster))
     others = np.flatnonzero((labels >= 0) & (labels != cluster))
-    others = others[:: len(others) // _SCORED + 1]
-    own = np.full(len(others), page)
-    scores = result.signal.score(result.dataset, result.settings.grouping, own, others)
+    others = others[:: len(others) // _MOST_PAGES_SCORED + 1]
+    repeated = np.full(len(others), page)
+    scores = result.signal.score(result.dataset, result.settings.grouping, repeated, others)
     return page, int(others[scores.argmax()])
 
 
-def _pages_saying(dataset: Dataset, search: str) -> Flags:
-    """The pages that have every word of the search, each as a word or a part of one."""
+def _pages_with_words(dataset: Dataset, search: str) -> Flags:
+    """Mark the pages that have every word of the search, each as a word or a part of one."""
     table, found = word_table(dataset), np.full(len(dataset), bool(search.split()))
     for word in search.split():
-        hits = pc.match_substring(table.texts, word, ignore_case=True).to_numpy(
-            zero_copy_only=False
-        )
+        hits = np.asarray(pc.match_substring(table.texts, word, ignore_case=True))
         found &= np.bincount(table.pages[hits], minlength=len(dataset)) > 0
     return found
 

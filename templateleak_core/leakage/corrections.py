@@ -1,4 +1,4 @@
-"""Saved corrections to the clusters. They belong to their pages, and hold under every signal."""
+"""Save and read a user's corrections to clusters. They name pages, so hold under every signal."""
 
 from templateleak_core._runtime import workspace
 from templateleak_core._runtime.errors import InputError
@@ -8,7 +8,7 @@ from templateleak_core.similarity.settings import Correction, Corrections
 
 
 def saved_corrections(dataset: Dataset) -> Corrections:
-    """A workspace that cannot be read does not stop an audit, but is reported with it."""
+    """Return a data set's corrections. An unreadable workspace sets `problem`, and is no error."""
     if not workspace.exists():
         return Corrections()
     try:
@@ -28,7 +28,7 @@ def saved_corrections(dataset: Dataset) -> Corrections:
 
 
 def correct(dataset: Dataset, page: int, other: int | None, reviewer: str) -> None:
-    """Merge the page's cluster with the other's; or, with no other, split the page off."""
+    """Save a merge of two pages' clusters or, if `other` is None, split `page` off its cluster."""
     ids = page_id(dataset, page), None if other is None else page_id(dataset, other)
     with workspace.transaction() as connection:
         connection.execute(

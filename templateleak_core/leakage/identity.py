@@ -16,30 +16,30 @@ from templateleak_core.datasets.dataset import Dataset
 
 _FOUND: Memory[dict[str, int | None]] = Memory(4)
 _LOCK = threading.Lock()
-_MARKS, _UNCHANGED_SHARE = 32, 0.25
+_MOST_MARKS, _UNCHANGED_SHARE = 32, 0.25
 
 
 class PageId(msgspec.Struct, frozen=True, array_like=True):
-    """Stored as a JSON array."""
+    """A page's identity in saved labels and corrections, stored as a JSON array."""
 
     name: str
     digest: str
     split: str
-    """Tells apart pages that have one name."""
+    """Tells apart pages that have the same name."""
     root: str
     marks: tuple[int, ...]
-    """Those two find a page whose boxes have been edited since: where it was, and some boxes."""
+    """Checksums of some boxes. With `root`, they find a page whose boxes were edited since."""
 
 
 def page_id(dataset: Dataset, page: int) -> str:
     name, split, root = dataset.page_name(page), dataset.split_name(page), str(dataset.root)
-    marks = tuple(sorted(_marks(dataset, page))[:_MARKS])
-    own = PageId(name, digest(dataset, page), split, printable(root), marks)
-    return msgspec.json.encode(own).decode()
+    marks = tuple(sorted(_box_checksums(dataset, page))[:_MOST_MARKS])
+    identity = PageId(name, digest(dataset, page), split, printable(root), marks)
+    return msgspec.json.encode(identity).decode()
 
 
 def digest(dataset: Dataset, page: int) -> str:
-    """Of the page's boxes, or else of its file's length. It is stored: never change it."""
+    """Hash a page's boxes, or else its file's size. The result is stored: never change it."""
     boxes = _rounded_boxes(dataset, page)
     content = str(sorted(boxes))
     if not boxes:
@@ -53,7 +53,7 @@ def digest(dataset: Dataset, page: int) -> str:
 
 
 def find_pages(dataset: Dataset, ids: Iterable[str]) -> dict[str, int]:
-    """The rows of those that the data set has."""
+    """Map each page id to its row, leaving out those that the data set does not have."""
     found, wanted = _FOUND.get(dataset.fingerprint, dict), set(ids)
     with _LOCK:
         if new := {text: msgspec.json.decode(text, type=PageId) for text in wanted - found.keys()}:
@@ -66,6 +66,7 @@ def find_pages(dataset: Dataset, ids: Iterable[str]) -> dict[str, int]:
 
 
 def _pick(dataset: Dataset, wanted: PageId, named: list[int]) -> int | None:
+    """Of pages with the right name, prefer one unchanged, then one edited, then one moved."""
     same = [page for page in named if digest(dataset, page) == wanted.digest]
     in_split = [page for page in named if dataset.split_name(page) == wanted.split]
     needed = max(1, _UNCHANGED_SHARE * len(wanted.marks))
@@ -73,13 +74,13 @@ def _pick(dataset: Dataset, wanted: PageId, named: list[int]) -> int | None:
         page
         for page in in_split
         if wanted.root == printable(str(dataset.root))
-        and len(_marks(dataset, page) & set(wanted.marks)) >= needed
+        and len(_box_checksums(dataset, page) & set(wanted.marks)) >= needed
     ]
     return next(iter([page for page in same if page in in_split] or edited or same), None)
 
 
-def _marks(dataset: Dataset, page: int) -> set[int]:
-    """A number for each box. They are stored: never change them."""
+def _box_checksums(dataset: Dataset, page: int) -> set[int]:
+    """Return a checksum of each box. These are stored: never change them."""
     return {zlib.crc32(str(box).encode()) for box in _rounded_boxes(dataset, page)}
 
 

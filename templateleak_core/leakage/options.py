@@ -1,4 +1,4 @@
-"""Notice, before it starts, that an audit would take long, and find settings that would not."""
+"""Turn the options of the public functions into `Settings`, and document those options once."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -20,7 +20,7 @@ from templateleak_core.similarity.settings import (
 from templateleak_core.similarity.signals.base import Signal
 from templateleak_core.similarity.signals.registry import SIGNALS, signal_named, usable_signals
 
-# MERGED: Settings from flat options, with whatever was left open taken from the data set.
+Function = TypeVar("Function", bound=Callable[..., object])
 
 
 def make_settings(
@@ -37,17 +37,21 @@ def make_settings(
     corrections: bool = False,
     **rest: Any,
 ) -> Settings:
-    """An option that is not None implies its signal, unless a signal is named.
+    """Check the options, and fill in those that are None from the data set and the signal.
 
-    With no data set it only checks the options, which is worth doing before a long load.
+    Unless a signal is named, `field`, `bins`, `method` and `verify` each imply the one that they
+    belong to. With no data set this only checks the options, which is useful before a long load.
     """
     if signal is None:
         signal = _implied_signal(dataset, field, bins, method is not None or verify is not None)
     bins, method = DEFAULT_BINS if bins is None else bins, METHODS[0] if method is None else method
     verify = verify is None or bool(verify)
-    Grouping(bins=bins, method=method, verify=verify)
-    chosen = _signal(dataset, signal)
+    Grouping(bins=bins, method=method, verify=verify)  # Checks even what the signal ignores.
+    chosen = signal_named(signal)
     if dataset is not None:
+        if needed := chosen.lacks(dataset):
+            usable = " or ".join(other.name for other in usable_signals(dataset))
+            raise InputError(f"The {signal} signal needs {needed}. This data set can use {usable}.")
         field = _field(dataset, chosen, field)
         if method != "exact" and not chosen.has_methods:
             raise InputError(f"The {chosen.name} signal has no choice of method.")
@@ -62,15 +66,16 @@ def make_settings(
 
 
 def with_signal(settings: Settings, dataset: Dataset, signal: Signal) -> Settings:
-    """At that signal's default τ, with as much of the grouping as it has a use for."""
-    own = settings.grouping
-    if signal.name != own.signal:
-        own = Grouping(signal.name, field=_field(dataset, signal, None), linkage=own.linkage)
-    return replace(settings, grouping=own, tau=signal.default_tau, sweep=())
+    """Switch to a signal at its default τ, with no sweep. A new signal keeps only the linkage."""
+    grouping = settings.grouping
+    if signal.name != grouping.signal:
+        field = _field(dataset, signal, None)
+        grouping = Grouping(signal.name, field=field, linkage=grouping.linkage)
+    return replace(settings, grouping=grouping, tau=signal.default_tau, sweep=())
 
 
 def by_components(settings: Settings) -> Settings:
-    """With single linkage, which alone never parts a page from its twin."""
+    """Switch to single linkage, the only one that never separates two pages that match."""
     return replace(settings, grouping=replace(settings.grouping, linkage="single"))
 
 
@@ -83,14 +88,6 @@ def _implied_signal(
         return DEFAULT_SIGNAL
     has_questions = bins is None and dataset and SIGNALS["questions"].lacks(dataset) is None
     return "questions" if has_questions else "layout"
-
-
-def _signal(dataset: Dataset | None, name: str) -> Signal:
-    signal = signal_named(name)
-    if dataset is not None and (lack := signal.lacks(dataset)):
-        usable = " or ".join(other.name for other in usable_signals(dataset))
-        raise InputError(f"The {name} signal needs {lack}. This data set can use {usable}.")
-    return signal
 
 
 def _field(dataset: Dataset, signal: Signal, wanted: str | None) -> str | None:
@@ -142,7 +139,6 @@ _TEST_PARAMETERS = """
     permutations : int, default 1000
         The number of random splits in the permutation test, up to 100,000.
 """
-Function = TypeVar("Function", bound=Callable[..., object])
 
 
 def documents_audit_options(function: Function) -> Function:

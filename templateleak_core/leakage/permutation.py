@@ -1,4 +1,7 @@
-"""The paper's decision rule. It judges the split, not whether the score is sound."""
+"""The permutation test: would a random split of the same documents overlap as much?
+
+The paper's verdict follows from it. That judges the split, not whether the score is sound.
+"""
 
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,11 +17,10 @@ from templateleak_core.datasets.dataset import UNASSIGNED, Dataset
 from templateleak_core.leakage.roles import Roles
 from templateleak_core.similarity.clusters import Clusters
 
-# MERGED: The permutation test: would a random split of the same documents overlap as much?
-
-_CELLS_PER_TASK = 8192
+Verdict = Literal["refuted", "pending", "inconclusive", "confirmed"]
 SIGMAS = 3
-"""The paper's bar: the overlap is above chance if it passes the null mean by this many σ."""
+"""By the paper's rule, an overlap is above chance if it passes the null mean by this many σ."""
+_PAGES_PER_TASK = 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +31,7 @@ class Permutation:
     null: Floats = field(repr=False)
     """One overlap fraction per shuffle that had a compared target page."""
     skipped: int
-    """Shuffles that had none."""
+    """The number of shuffles that had no compared target page."""
     null_mean: float
     null_std: float
     z: float | None
@@ -48,16 +50,16 @@ class Permutation:
 
 @dataclass(frozen=True, eq=False)
 class Shuffles:
-    """Random splits, 64 to a word: bit k of a document's row is its role in shuffle k."""
+    """Random splits as (documents, words) bit sets: bit k of a document's row is for shuffle k."""
 
     reference: Bits
     target: Bits
     tested_pages: Ints
-    """Each shuffle's compared target pages."""
+    """The number of compared target pages in each shuffle."""
     part_in_reference: Bits
-    """Whether any part of the document is in the reference, if a shared document is overlap."""
+    """As `reference`, but a divided document's bit is set if any of its parts is there."""
     divided: Flags
-    """The documents for which that can differ from `reference`."""
+    """The documents that lie in several splits, if the signal counts that as overlap."""
 
 
 def draw_shuffles(
@@ -81,7 +83,7 @@ def draw_shuffles(
     targets, references = int((labels == target).sum()), int((labels == reference).sum())
     # The reference is usually most of the pool, so it is cheaper to draw everything else.
     outside = len(pool) - references
-    weights = np.bincount(dataset.page_documents[compared], minlength=len(labels))
+    page_counts = np.bincount(dataset.page_documents[compared], minlength=len(labels))
 
     rng = np.random.default_rng(seed)
     words = -(-count // 64)
@@ -95,7 +97,7 @@ def draw_shuffles(
         drawn = rng.choice(len(pool), outside, replace=False)
         word, bit = shuffle // 64, np.uint64(1 << shuffle % 64)
         bits = reference_bits[word], target_bits[word]
-        tested_pages[shuffle] = _deal(pool, drawn, targets, bit, *bits, weights)
+        tested_pages[shuffle] = _record_shuffle(pool, drawn, targets, bit, *bits, page_counts)
     in_reference = any_part = reference_bits.T.copy()
     divided = np.zeros(len(labels), bool)
     if count_documents and len(parts := dataset.shared_documents):
@@ -109,11 +111,12 @@ def draw_shuffles(
 def permutation_test(
     dataset: Dataset, clusters: Clusters, shuffles: Shuffles, observed: float
 ) -> Permutation | None:
-    """None if no shuffle put a compared page in the target."""
+    """Test the observed fraction. Return None if no shuffle has a compared target page."""
     divided = shuffles.divided[dataset.page_documents] & (clusters.labels >= 0)
     pages = np.flatnonzero(np.append(clusters.sizes > 1, False)[clusters.labels] | divided)
     cells = np.sort(clusters.labels[pages] << 32 | dataset.page_documents[pages])
-    cuts = np.searchsorted(cells, cells[_CELLS_PER_TASK::_CELLS_PER_TASK] >> 32 << 32)
+    # Each thread's task starts at the first page of a cluster.
+    cuts = np.searchsorted(cells, cells[_PAGES_PER_TASK::_PAGES_PER_TASK] >> 32 << 32)
     count = partial(
         _count_overlap,
         reference=shuffles.reference,
@@ -139,30 +142,44 @@ def permutation_test(
     )
 
 
+def verdict(
+    permutation: Permutation, gap: float | None = None, scale_gap: float | None = None
+) -> Verdict:
+    """Apply the paper's rule. `gap` is overlap score minus novel score, and `scale_gap` is G."""
+    if not permutation.above_chance:
+        return "refuted"
+    if gap is None or scale_gap is None:
+        return "pending"
+    return "confirmed" if gap >= scale_gap / 2 else "inconclusive"
+
+
 @kernel
-def _deal(
+def _record_shuffle(
     pool: Ints,
     drawn: Ints,
     targets: int,
     bit: np.uint64,
     reference: Bits,
     target: Bits,
-    weights: Ints,
+    page_counts: Ints,
 ) -> int:
-    """Take the drawn documents out of the reference, and put the first of them in the target."""
+    """Take the drawn documents out of the reference, and put the first `targets` in the target.
+
+    Return how many compared pages the target then has.
+    """
     tested = 0
-    for place in range(len(drawn)):
-        document = pool[drawn[place]]
+    for index in range(len(drawn)):
+        document = pool[drawn[index]]
         reference[document] ^= bit
-        if place < targets:
+        if index < targets:
             target[document] |= bit
-            tested += weights[document]
+            tested += page_counts[document]
     return tested
 
 
 @kernel
 def _count_overlap(cells: Ints, reference: Bits, target: Bits, part_in_reference: Bits) -> Ints:
-    """Overlap pages per shuffle. `cells` is `cluster << 32 | document` for each page, sorted."""
+    """Count each shuffle's overlap pages. `cells` is `cluster << 32 | document` by page, sorted."""
     words = reference.shape[1]
     counts = np.zeros(words * 64, np.int64)
     trained = np.zeros(words, np.uint64)
@@ -185,17 +202,3 @@ def _count_overlap(cells: Ints, reference: Bits, target: Bits, part_in_reference
                     leaking &= leaking - np.uint64(1)
         start = end
     return counts
-
-
-Verdict = Literal["refuted", "pending", "inconclusive", "confirmed"]
-
-
-def verdict(
-    permutation: Permutation, gap: float | None = None, scale_gap: float | None = None
-) -> Verdict:
-    """`gap` is the overlap score minus the novel one; `scale_gap` is G, between two model sizes."""
-    if not permutation.above_chance:
-        return "refuted"
-    if gap is None or scale_gap is None:
-        return "pending"
-    return "confirmed" if gap >= scale_gap / 2 else "inconclusive"

@@ -11,12 +11,12 @@ from templateleak_core._runtime.arrays import Flags, Floats, Ints
 from templateleak_core._runtime.notebook import ShownInNotebook
 from templateleak_core._runtime.progress import silent
 from templateleak_core.datasets.dataset import Dataset
-from templateleak_core.leakage.groups import ties
+from templateleak_core.leakage.groups import Leak, find_leaks, ties
 from templateleak_core.leakage.not_compared import NotCompared
 from templateleak_core.leakage.permutation import Permutation, Verdict, verdict
 from templateleak_core.leakage.roles import Roles
 from templateleak_core.leakage.settings import Settings
-from templateleak_core.leakage.slices import Leak, Overlap, Slices, find_leaks, split_overlaps
+from templateleak_core.leakage.slices import Overlap, Slices, split_overlaps
 from templateleak_core.similarity.clusters import Clusters, cut, linked_by
 from templateleak_core.similarity.matching.forest import joined
 from templateleak_core.similarity.matching.matches import Matches
@@ -61,7 +61,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class PaperMethod:
-    """What the paper's signal for the data set finds at its own defaults, for comparison only."""
+    """The overlap by the paper's signal for the data set, at its defaults, for comparison only."""
 
     grouping: Grouping
     tau: float
@@ -72,8 +72,8 @@ class PaperMethod:
         return self.grouping.signal
 
     def to_dict(self) -> dict[str, Any]:
-        own = {key: getattr(self.grouping, key) for key in ("signal", "bins", "field")}
-        return own | {"tau": self.tau, "overlap": asdict(self.overlap) if self.overlap else None}
+        used = {key: getattr(self.grouping, key) for key in ("signal", "bins", "field")}
+        return used | {"tau": self.tau, "overlap": asdict(self.overlap) if self.overlap else None}
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +86,7 @@ class Audit(ShownInNotebook):
     outcome: Outcome
     sweep: tuple[Outcome, ...] = field(repr=False)
     notices: tuple[str, ...]
-    """Warnings about the choice of splits."""
+    """Warnings about the splits, the sweep, the saved corrections and unreadable files."""
     not_compared: NotCompared
     left_out: tuple[str, ...]
     """Sentences about the evidence that the signal did without, such as pictures not read."""
@@ -97,7 +97,7 @@ class Audit(ShownInNotebook):
     clusters: Clusters = field(repr=False)
     slices: Slices | None = field(repr=False)
     cached: bool = field(repr=False)
-    """Whether further work on it may go through the workspace's cache."""
+    """Whether further work on this audit may use the workspace's cache."""
 
     @property
     def overlap(self) -> Overlap | None:
@@ -109,12 +109,12 @@ class Audit(ShownInNotebook):
 
     @property
     def verdict(self) -> Verdict | None:
-        """By the paper's rule. `refuted` means no more overlap than chance, not no overlap."""
+        """The paper's verdict. `refuted` means no more overlap than chance, not no overlap."""
         return self.outcome.verdict
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        """The audit's own warnings. Those from loading are on the data set."""
+        """All of the audit's warnings. Warnings from loading are in `dataset.warnings`."""
         return tuple(filter(None, (*self.omissions, *self.notices, self.chaining)))
 
     @cached_property
@@ -135,7 +135,7 @@ class Audit(ShownInNotebook):
 
     @cached_property
     def leaks(self) -> dict[str, Leak]:
-        """By kind; none if there are not two splits."""
+        """The leak of each kind, such as `same_file`. Empty if there are not two splits."""
         return find_leaks(self.dataset, self.roles, self.clusters) if self.roles else {}
 
     @cached_property
@@ -161,59 +161,58 @@ class Audit(ShownInNotebook):
 
     @cached_property
     def units(self) -> Flags:
-        """The pages that each stand for one thing that is compared: a page, or a document."""
+        """A mask of one page per unit that the signal compares, which is a page or a document."""
         leading = self.signal.leading_pages(self.dataset)
         return np.asarray(leading == np.arange(len(leading)))
 
     @cached_property
     def unit_counts(self) -> Ints:
-        """Each cluster's."""
+        """The number of units (pages or documents) in each cluster."""
         return self.clusters.count(self.units)
 
     @property
     def direct_share(self) -> float | None:
-        """Of the target split's units, those that match a reference one themselves."""
+        """The share of compared target units that match a reference unit, with no chain between."""
         if self.slices is None:
             return None
         audited = (self.slices.overlap | self.slices.novel) & self.units
         return float(self.slices.matched[audited].mean())
 
     def grouping_text(self, *, with_tau: bool = True) -> str:
-        """The settings that make the clusters, leaving out what the signal has no use for."""
-        settings, signal = self.settings, self.signal
-        own = settings.grouping
+        """Describe the settings that make the clusters, leaving out any that the signal ignores."""
+        grouping, signal = self.settings.grouping, self.signal
+        method = grouping.method + ("" if grouping.verify else " (unverified)")
         parts = [
-            f"Signal {own.signal}" + (f" on {own.field}" if own.field else ""),
-            f"τ = {settings.tau:g}" if with_tau else "",
-            f"B = {own.bins}" if signal.has_bins else "",
-            f"method {own.method}{'' if own.verify else ' (unverified)'}"
-            if signal.has_methods
-            else "",
-            f"{own.linkage} linkage" if own.linkage != "single" else "",
+            f"Signal {grouping.signal}" + (f" on {grouping.field}" if grouping.field else ""),
+            f"τ = {self.settings.tau:g}" if with_tau else "",
+            f"B = {grouping.bins}" if signal.has_bins else "",
+            f"method {method}" if signal.has_methods else "",
+            f"{grouping.linkage} linkage" if grouping.linkage != "single" else "",
         ]
         return ", ".join(filter(None, parts))
 
     def nearest_reference(self) -> tuple[Ints, Floats]:
-        """Each page's most similar reference page and their similarity: -1 and NaN for none."""
+        """Return each page's most similar reference page and their similarity, or -1 and NaN."""
         if self.roles is None:
             return np.full(len(self.dataset), -1), np.full(len(self.dataset), np.nan)
         split = self.dataset.splits.index(self.roles.reference)
         return self.matches.nearest[:, split], self.matches.nearest_similarity[:, split]
 
     def pages(self) -> pd.DataFrame:
-        """A row for every page of every split, as `--pages` writes it."""
+        """Return a row for every page of every split, as `--pages` writes it."""
         return self.page_rows(np.arange(len(self.dataset)))
 
     def groups(self) -> Ints:
-        """A number for every page, shared by those of one document, template or copied page.
+        """Return a number for every page, shared by pages of one document, template or picture.
 
-        It is what scikit-learn's group splitters take as `groups`.
+        Pass it as `groups` to scikit-learn's group splitters.
         """
-        held = cut(self.matches, self.settings.tau)[0]
-        clusters = linked_by(held, self.clusters.labels >= 0, self.settings.corrections)
+        links = cut(self.matches, self.settings.tau)[0]
+        clusters = linked_by(links, self.clusters.labels >= 0, self.settings.corrections)
         return joined([clusters.labels, *ties(self.dataset, self.cached, silent)])
 
     def page_rows(self, pages: Ints) -> pd.DataFrame:
+        """Return the rows of `pages()` for these pages only."""
         dataset = self.dataset
         names, labels = dataset.page_table["name"].array, self.clusters.labels[pages]
         nearest, similarity = (values[pages] for values in self.nearest_reference())
@@ -237,9 +236,9 @@ class Audit(ShownInNotebook):
         table = pd.DataFrame(columns, index=pages)
         if self.settings.corrections.entries:
             notes = dict.fromkeys(self.settings.corrections.alone, "split off")
-            for own, other in np.vstack([self.clusters.merged, self.clusters.merged[:, ::-1]]):
-                earlier = f"{notes[own]}; " if own in notes else ""
-                notes[own] = f"{earlier}merged with {dataset.page_name(other)}"
+            for page, other in np.vstack([self.clusters.merged, self.clusters.merged[:, ::-1]]):
+                earlier = f"{notes[page]}; " if page in notes else ""
+                notes[page] = f"{earlier}merged with {dataset.page_name(other)}"
             table["correction"] = pd.Series(notes, dtype="str")
         return table
 
@@ -258,12 +257,12 @@ class Audit(ShownInNotebook):
         ]
 
     def applies(self, correction: Correction) -> bool:
-        """Not if the signal cannot compare a page of it, or a later correction has ended it."""
-        stands = correction.other is None or correction in self.settings.corrections.merges
-        return stands and bool((self.clusters.labels[list(correction.pages)] >= 0).all())
+        """Return whether a correction's pages were compared, and no later one has ended it."""
+        in_force = correction.other is None or correction in self.settings.corrections.merges
+        return in_force and bool((self.clusters.labels[list(correction.pages)] >= 0).all())
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain JSON values, as `--json` prints them."""
+        """Return the audit as plain JSON values, as `--json` prints it."""
         dataset, settings, findings = self.dataset, self.settings, self.dataset.findings
         annotated = int((dataset.box_counts > 0).sum())
         shared = dataset.shared_documents.groupby("identity")

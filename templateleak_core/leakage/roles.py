@@ -1,38 +1,36 @@
-"""Which split is tested, and against which."""
+"""Choose which split is tested (the target), and which it is tested against (the reference)."""
 
 from dataclasses import dataclass
 
-from templateleak_core._runtime.arrays import Flags, Ints
+from templateleak_core._runtime.arrays import Flags
 from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.phrases import counted, listed
 from templateleak_core.datasets.dataset import UNASSIGNED, Dataset
 from templateleak_core.datasets.split_names import split_named
 
 UNREAD = "A file crashed or hung its reader"
-_MANY_BOXES = 0.1
 
 
 @dataclass(frozen=True)
 class Roles:
-    """The reference is what a model trains on, and the target is what it is scored on."""
+    """Two split names: a model trains on the reference, and is scored on the target."""
 
     reference: str
     target: str
 
     def pages(self, dataset: Dataset) -> tuple[Flags, Flags]:
-        """The reference's pages and the target's."""
-        splits = dataset.page_splits
-        return (
-            splits == dataset.splits.index(self.reference),
-            splits == dataset.splits.index(self.target),
-        )
+        """Return masks of the reference split's pages and of the target split's."""
+        splits, index = dataset.page_splits, dataset.splits.index
+        return splits == index(self.reference), splits == index(self.target)
 
 
 def choose_roles(
     dataset: Dataset, reference: str | None, target: str | None
 ) -> tuple[Roles | None, list[str]]:
-    """Fill in what the user left open: train against test, or the nearest with a warning."""
-    reference, target = _known(dataset, reference), _known(dataset, target)
+    """Return the two splits, or None if there are not two, and warnings about the choice.
+
+    A split that is not named defaults to train or test, or else to the best substitute.
+    """
+    reference, target = _find_split(dataset, reference), _find_split(dataset, target)
     if reference is not None and reference == target:
         raise InputError(f"The reference and the target are both {target}; they must differ.")
     free = [split for split in dataset.splits if split not in (UNASSIGNED, reference, target)]
@@ -60,47 +58,13 @@ def choose_roles(
 
 
 def scored_split(dataset: Dataset, reference: str | None, target: str | None) -> str:
-    """The target; or, where there is nothing to compare it with, the split that there is."""
+    """Return the split that models are scored on, even if it is the data set's only one."""
     roles, _ = choose_roles(dataset, reference, target)
     named = [split for split in dataset.splits if split != UNASSIGNED]
-    return roles.target if roles else _known(dataset, target) or (named or dataset.splits)[-1]
+    return roles.target if roles else _find_split(dataset, target) or (named or dataset.splits)[-1]
 
 
-def unshared_classes(dataset: Dataset, roles: Roles) -> list[str]:
-    """A warning if many of the target's boxes can match nothing, whatever their layout."""
-    counts = dataset.class_counts
-    alone = counts[roles.target][(counts[roles.reference] == 0) & (counts[roles.target] > 0)]
-    share = alone.sum() / max(counts[roles.target].sum(), 1)
-    if share < _MANY_BOXES:
-        return []
-    return [
-        f"{share:.0%} of the boxes in {roles.target} have a class that {roles.reference} lacks: "
-        f"{listed(alone.index, len(alone))}. Boxes match only within a class, so if these are "
-        "other names for the same classes, the overlap is too low."
-    ]
-
-
-def uncompared_pages(dataset: Dataset, roles: Roles, comparable: Flags, signal: str) -> list[str]:
-    """A warning for each split in which many pages have boxes that the signal cannot see."""
-    boxed, warnings = dataset.box_counts > 0, []
-    for split, pages in zip((roles.reference, roles.target), roles.pages(dataset), strict=True):
-        left_out, total = int((pages & boxed & ~comparable).sum()), int((pages & boxed).sum())
-        if left_out > _MANY_BOXES * total:
-            warnings.append(
-                f"The {signal} signal has nothing to compare on {left_out:,} of the {total:,} "
-                f"annotated pages of {split}, so they are left out."
-            )
-    return warnings
-
-
-def unread_pages(dataset: Dataset, pages: Ints) -> list[str]:
-    if not len(pages):
-        return []
-    names = listed(map(dataset.page_name, pages), len(pages))
-    return [f"{UNREAD} for {counted(len(pages), 'page')}, which lack a picture or text: {names}."]
-
-
-def _known(dataset: Dataset, name: str | None) -> str | None:
+def _find_split(dataset: Dataset, name: str | None) -> str | None:
     if name is None or name in dataset.splits:
         return name
     if (standard := split_named(name)) in dataset.splits:

@@ -19,7 +19,7 @@ _CURVE_POINTS = 26
 
 
 def tau_curve(auditor: Auditor, result: Audit, progress: Progress) -> list[Outcome]:
-    """Outcomes from the floor up to 1. Unverified MinHash needs a join per τ, so it gets few."""
+    """Return outcomes by rising τ. Unverified MinHash matches anew per τ, so has only its sweep."""
     outcomes = [*result.sweep, result.outcome]
     if result.matches.verified:
         taus = np.linspace(result.matches.floor, 1, _CURVE_POINTS).round(2)
@@ -29,7 +29,7 @@ def tau_curve(auditor: Auditor, result: Audit, progress: Progress) -> list[Outco
 
 
 def overlap_map(auditor: Auditor, settings: Settings, progress: Progress) -> pd.DataFrame:
-    """The exact overlap fraction, with a row per B and a column per τ."""
+    """Return the exact overlap fraction, with a row per B and a column per τ."""
     rows = {}
     for bins in sorted({*MAP_BINS, settings.grouping.bins}):
         grouping = replace(settings.grouping, bins=bins, method="exact", verify=True)
@@ -40,16 +40,16 @@ def overlap_map(auditor: Auditor, settings: Settings, progress: Progress) -> pd.
 
 
 def borderline_pairs(result: Audit, count: int) -> tuple[Pairs, Pairs]:
-    """The links that hold most narrowly at this τ, and those that fail most narrowly.
+    """Return the `count` links that are just above τ, and the `count` that are just below it.
 
     These are forest edges, so each one decides whether two groups of pages are connected.
     """
-    held, failed = cut(result.matches, result.settings.tau)
-    return held[::-1][:count], failed[:count]
+    above, below = cut(result.matches, result.settings.tau)
+    return above[::-1][:count], below[:count]
 
 
 def compare_methods(auditor: Auditor, settings: Settings, progress: Progress) -> pd.DataFrame:
-    """Each method's answer at these settings, and how far it lies from the exact one."""
+    """Return a row per method: its overlap at these settings, and its errors against exact."""
     partitions = {
         title: auditor.partition(
             replace(settings, grouping=replace(settings.grouping, method=method, verify=verify)),

@@ -42,11 +42,11 @@ class Settings:
 
 @dataclass(frozen=True)
 class Splitting:
-    """How a leak is removed. All but the strategy and `also` is for `resplit` alone."""
+    """How to remove a leak. Strategies other than "resplit" take only `also`."""
 
     strategy: str = STRATEGIES[0]
     shares: tuple[tuple[str, float], ...] = ()
-    """Of all pages, in the order train, valid, test. None given keeps the present ones."""
+    """Each split's share of all pages, as train, valid, test. Empty keeps the present shares."""
     folds: int | None = None
     validation_splits: bool = False
     by: str | None = None
@@ -62,18 +62,21 @@ class Splitting:
         by: str | None,
         also: str | Sequence[str] = (),
     ) -> "Splitting":
+        """Check a user's options, and return them in their standard form."""
         if strategy not in STRATEGIES:
             raise InputError(f"strategy must be one of {', '.join(STRATEGIES)}, not {strategy!r}.")
         others = shares or validation_splits or by
         if strategy != STRATEGIES[0] and (others or folds is not None):
-            raise InputError(f"Shares, folds and a column are for resplit, and not for {strategy}.")
+            raise InputError(
+                f"Shares, folds and a column to split by are for resplit, not for {strategy}."
+            )
         if folds is not None and others:
             raise InputError(
-                "Folds are equal, so they take no shares, column or validation splits."
+                "Folds are all the same size, so they cannot be combined with shares, a column to "
+                "split by or validation splits."
             )
-        signals = tuple(
-            filter(None, map(str.strip, also.split(",") if isinstance(also, str) else also))
-        )
+        names = also.split(",") if isinstance(also, str) else also
+        signals = tuple(filter(None, map(str.strip, names)))
         count = None if folds is None else whole_number("folds", folds, 2, MAX_FOLDS)
         return Splitting(
             strategy, _shares(shares or {}), count, bool(validation_splits), by or None, signals
@@ -81,7 +84,7 @@ class Splitting:
 
 
 def _shares(given: Mapping[str, object]) -> tuple[tuple[str, float], ...]:
-    """Fractions, percentages or counts alike."""
+    """Scale the shares to add up to 1, so that fractions, percentages and counts all work."""
     if not isinstance(given, Mapping):
         raise InputError("shares must be a dict, such as {'train': 0.8, 'test': 0.2}.")
     amounts = {}

@@ -1,3 +1,5 @@
+"""An audit's clusters and slices against brute force, its warnings, and its checks of options."""
+
 import json
 from fractions import Fraction
 

@@ -1,3 +1,5 @@
+"""Slow audits are announced before they start."""
+
 import os
 import subprocess
 import sys
@@ -7,8 +9,7 @@ import pytest
 
 from templateleak_core import load
 from templateleak_core._runtime.compiled import COMPILING
-from templateleak_core.leakage.auditor import Auditor
-from templateleak_core.leakage.cost import high_cost
+from templateleak_core.leakage.auditor import Auditor, high_cost
 from templateleak_core.leakage.settings import Settings
 from templateleak_core.similarity.settings import Grouping
 from templateleak_core.similarity.signals.registry import SIGNALS
@@ -17,7 +18,7 @@ from templateleak_core.similarity.signals.registry import SIGNALS
 def test_a_costly_setting_comes_with_a_cheaper_one(graded, monkeypatch):
     auditor, coarse = Auditor(load(graded)), Settings(Grouping(bins=4), 0.8)
     assert high_cost(auditor, coarse) is None
-    slow = replace(SIGNALS["layout"], seconds=lambda dataset, own, floor: 600 * (own.bins == 4))
+    slow = replace(SIGNALS["layout"], seconds=lambda _, grouping, floor: 600 * (grouping.bins == 4))
     monkeypatch.setitem(SIGNALS, "layout", slow)
     cost = high_cost(auditor := Auditor(auditor.dataset), coarse)
     assert cost.sentence.endswith("10 min on two cores. It would be much quicker with B = 32.")
@@ -34,7 +35,7 @@ def test_a_signal_that_sees_less_is_never_offered(signal, graded, monkeypatch):
 
 def test_compiling_is_announced_and_done_once(tmp_path):
     code = (
-        "import numpy as np; from templateleak_core import compiled as c; "
+        "import numpy as np; from templateleak_core._runtime import compiled as c; "
         "from templateleak_core.similarity.matching.forest import components\n"
         "with c.when_compiling(lambda: print(c.COMPILING)):\n"
         "    components(np.arange(2), np.arange(2), np.ones(2, bool))"

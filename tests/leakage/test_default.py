@@ -87,8 +87,8 @@ def divided(tmp_path):
     """Every page has its own template, but document d has a page in each split."""
     rng = np.random.default_rng(1)
     documents = {"train": ["d", "a", "b"], "test": ["d", "c"]}
-    for split, own in documents.items():
-        content = coco({f"{split}-{name}.png": fields(rng) for name in own}, document_id=own)
+    for split, names in documents.items():
+        content = coco({f"{split}-{name}.png": fields(rng) for name in names}, document_id=names)
         write_json(tmp_path / "set" / f"{split}.json", content)
     return load(tmp_path / "set")
 
@@ -113,7 +113,7 @@ def test_a_document_in_both_splits_is_overlap(divided, tmp_path):
 def test_shuffles_count_a_divided_document_as_the_audit_does(divided):
     parts = ["d", "a", "b", "d", "c"]
     exact = [
-        sum(parts[own] == "d" for own in tested) % 2 / 2 for tested in combinations(range(5), 2)
+        sum(parts[part] == "d" for part in tested) % 2 / 2 for tested in combinations(range(5), 2)
     ]
     test = audit(divided, permutations=4000).permutation
     assert test.null_mean == pytest.approx(np.mean(exact), abs=0.015)

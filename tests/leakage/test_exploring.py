@@ -1,3 +1,5 @@
+"""Ranking and filtering clusters, and how the overlap moves with τ, B and the method."""
+
 import numpy as np
 import pytest
 
@@ -47,10 +49,8 @@ def test_a_clusters_row_and_its_best_pair(result):
 
 
 def test_borderline_pairs_lie_on_either_side_of_tau(result):
-    joined, parted = sensitivity.borderline_pairs(
-        audit(result.dataset, signal="layout", tau=0.9), 1
-    )
-    assert (joined.similarity.tolist(), parted.similarity.tolist()) == ([0.9], [8 / 9])
+    above, below = sensitivity.borderline_pairs(audit(result.dataset, signal="layout", tau=0.9), 1)
+    assert (above.similarity.tolist(), below.similarity.tolist()) == ([0.9], [8 / 9])
 
 
 def test_the_curve_and_the_map_agree_with_separate_audits(demo):

@@ -1,3 +1,5 @@
+"""The kinds of leak, and the overlap between each pair of splits."""
+
 from templateleak_core import audit, load
 from tests.builders import coco, form, write_json
 from tests.datasets.formats.writers import picture, put

@@ -32,7 +32,7 @@ def write_set(folder, torn=(), twin=False):
     return folder
 
 
-def test_it_is_named_with_its_cause_and_is_neither_novel_nor_empty(tmp_path):
+def test_the_page_is_named_with_its_cause_and_is_neither_novel_nor_empty(tmp_path):
     result = audit(load(write_set(tmp_path, ["train", "test"])))
     slices = result.pages().set_index("page")["slice"]
     assert slices[["torn-test.png", "blank.png"]].tolist() == ["not_compared", "empty"]
@@ -77,12 +77,12 @@ def test_the_gate_passes_only_if_they_cannot_cross_it(torn, twin, limit, status,
     ("split", "highest"), [("train", 1), ("test", 0.5), ("valid", 0), ("elsewhere", 1)]
 )
 def test_a_rejected_file_counts_in_the_split_of_its_folder(split, highest, tmp_path):
-    for own, forms in (("train", FORMS[:2]), ("valid", FORMS[2:3]), ("test", FORMS[3:5])):
+    for folder, forms in (("train", FORMS[:2]), ("valid", FORMS[2:3]), ("test", FORMS[3:5])):
         pages = [
             [text_field(f"f{n}", (x, y, x + w, y + h)) for n, (_, x, y, w, h) in enumerate(form)]
             for form in forms
         ]
-        write_pdf(tmp_path / own / f"{own}.pdf", pages)
+        write_pdf(tmp_path / folder / f"{folder}.pdf", pages)
     (tmp_path / split).mkdir(exist_ok=True)
     (tmp_path / split / "torn.pdf").write_bytes(b"%PDF-1.4 torn")
     result = audit(load(tmp_path))

@@ -1,3 +1,5 @@
+"""The permutation test against exact enumeration, and the paper's verdict."""
+
 from collections import Counter
 from itertools import permutations
 from random import Random

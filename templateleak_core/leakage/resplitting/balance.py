@@ -1,4 +1,4 @@
-"""Deal groups into splits so that each gets its share of the pages, and of each class."""
+"""Assign groups to splits so that each split gets its share of the pages, and of each class."""
 
 import numpy as np
 
@@ -7,14 +7,14 @@ from templateleak_core._runtime.compiled import kernel
 from templateleak_core.datasets.dataset import Dataset
 
 _CLASSES = 30
-"""The commonest are balanced one by one, and the rest together."""
+"""This many of the commonest classes are balanced one by one, and the rest together."""
 _PAGES_WEIGHT, _ANNOTATED_WEIGHT = 100.0, 4.0
-"""Against 1 for all the classes together."""
+"""How much pages and annotated pages matter, against 1 for all the classes together."""
 _FEW_GROUPS, _STARTS, _TRIES_PER_GROUP, _FEWEST_TRIES = 5000, 8, 10, 30_000
 
 
 def group_measures(dataset: Dataset, groups: Ints) -> Floats:
-    """(groups, measures): each one's share of the pages and of each class, scaled by its weight."""
+    """Return a row per group: its weighted share of the pages, annotated pages and each class."""
     count, totals = int(groups.max()) + 1, np.bincount(dataset.boxes.classes)
     ranks = np.minimum(np.argsort(np.argsort(-totals, kind="stable")), _CLASSES)
     width = int(ranks.max(initial=-1)) + 1
@@ -27,14 +27,14 @@ def group_measures(dataset: Dataset, groups: Ints) -> Floats:
     return np.asarray(measures / measures.sum(axis=0).clip(1) * np.sqrt(weights))
 
 
-def deal(measures: Floats, shares: Floats, rng: np.random.Generator) -> Ints:
-    """Each group's split. There must be a group for each.
+def assign_balanced(measures: Floats, shares: Floats, rng: np.random.Generator) -> Ints:
+    """Return each group's split. There must be at least as many groups as splits.
 
-    It starts from a random deal and only then improves it. Placing the largest groups first would
+    It starts from a random assignment and then improves it. Placing the largest groups first would
     always leave the test split with the rare templates.
     """
     count, wanted = len(measures), np.outer(shares, measures.sum(axis=0))
-    deals: list[tuple[float, int, Ints]] = []
+    attempts: list[tuple[float, Ints]] = []
     for _ in range(_STARTS if count <= _FEW_GROUPS else 1):
         splits = rng.choice(len(shares), count, p=shares)
         splits[rng.choice(count, len(shares), replace=False)] = np.arange(len(shares))
@@ -43,31 +43,31 @@ def deal(measures: Floats, shares: Floats, rng: np.random.Generator) -> Ints:
         )
         errors = np.stack([measures[splits == s].sum(axis=0) for s in range(len(shares))]) - wanted
         _improve(measures, splits, errors, 1 / shares, tries)
-        deals.append((float((errors**2).sum(axis=1) @ (1 / shares)), len(deals), splits))
-    return min(deals)[2]
+        attempts.append((float((errors**2).sum(axis=1) @ (1 / shares)), splits))
+    return min(attempts, key=lambda attempt: attempt[0])[1]
 
 
 @kernel
 def _improve(measures: Floats, splits: Ints, errors: Floats, weights: Floats, tries: Ints) -> None:
-    """By turns, move a group or swap two if that lowers the squared errors. No split is emptied."""
+    """Alternately move a group or swap two, if that lowers the squared errors. Empty no split."""
     sizes = np.bincount(splits)
     for turn in range(len(tries)):
         group, other, swap = tries[turn, 0], tries[turn, 1], turn % 2
-        home, away = splits[group], splits[other] if swap else tries[turn, 2]
-        if home == away or (not swap and sizes[home] == 1):
+        old, new = splits[group], splits[other] if swap else tries[turn, 2]
+        if old == new or (not swap and sizes[old] == 1):
             continue
         change = 0.0
         for k in range(measures.shape[1]):
             moved = measures[group, k] - swap * measures[other, k]
-            change += weights[home] * moved * (moved - 2 * errors[home, k])
-            change += weights[away] * moved * (moved + 2 * errors[away, k])
+            change += weights[old] * moved * (moved - 2 * errors[old, k])
+            change += weights[new] * moved * (moved + 2 * errors[new, k])
         if change < 0:
             for k in range(measures.shape[1]):
                 moved = measures[group, k] - swap * measures[other, k]
-                errors[home, k] -= moved
-                errors[away, k] += moved
-            splits[group] = away
+                errors[old, k] -= moved
+                errors[new, k] += moved
+            splits[group] = new
             if swap:
-                splits[other] = home
+                splits[other] = old
             else:
-                sizes[home], sizes[away] = sizes[home] - 1, sizes[away] + 1
+                sizes[old], sizes[new] = sizes[old] - 1, sizes[new] + 1

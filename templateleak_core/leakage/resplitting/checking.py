@@ -27,17 +27,17 @@ from templateleak_core.similarity.signals.registry import signal_named
 from templateleak_core.similarity.signals.wording import FixedWording
 
 _DRAWN_PAGE = re.compile(r"_page_(\d{1,9})$")
-"""Ends the name of a PDF's page that an export has drawn as a picture."""
+"""The end of the name of a PDF page that an export has drawn as a picture."""
 
 
 def is_default(settings: Settings) -> bool:
-    """Whether these settings group pages as an audit with no options does."""
+    """Return whether these settings use the default signal at its default τ."""
     signal = signal_named(DEFAULT_SIGNAL)
     return settings.grouping.signal == signal.name and settings.tau == signal.default_tau
 
 
 def audit_export(export: Export, written: Dataset, before: Audit) -> tuple[Audit, Audit, list[str]]:
-    """Return its audit under the plan's settings, its audit under the defaults, and warnings."""
+    """Return an export's audits under the plan's settings and under the defaults, and warnings."""
     # The cache holds OCR by the picture's content, so no exported page is read twice.
     written, settings = replace(written, cached=before.cached), _settings_for(written, before)
     default = with_signal(settings, written, signal_named(DEFAULT_SIGNAL))
@@ -49,20 +49,20 @@ def audit_export(export: Export, written: Dataset, before: Audit) -> tuple[Audit
             f"with {DEFAULT_SIGNAL}."
         )
 
-    def audit(own: Settings) -> Audit:
-        by_default = own.grouping.signal == DEFAULT_SIGNAL
+    def audit(chosen: Settings) -> Audit:
+        by_default = chosen.grouping.signal == DEFAULT_SIGNAL
         if by_default and (unread := _unread_pictures(export, written, before)).any():
-            return _audit_without_pictures(written, unread, own, export.progress)
-        return Auditor(written, cache=before.cached).audit(own, export.progress)
+            return _audit_without_pictures(written, unread, chosen, export.progress)
+        return Auditor(written, cache=before.cached).audit(chosen, export.progress)
 
     after = audit(settings)
     return after, after if is_default(settings) else audit(default), notes
 
 
 def _unread_pictures(export: Export, written: Dataset, before: Audit) -> Flags:
-    """The export's pages whose pictures were left out in the source, to save hours or a download.
+    """Mark the exported pages whose pictures the source's audit skipped, to save time or bandwidth.
 
-    The export is local and may be smaller, so by itself it would have them read.
+    The export is local and may be smaller, so its audit would otherwise read them.
     """
     source, pictured = before.dataset, written.pictured_pages
     if not can_have_words(source) or written.page_reader.text_layer:
@@ -74,14 +74,14 @@ def _unread_pictures(export: Export, written: Dataset, before: Audit) -> Flags:
         return np.zeros(len(written), bool)
     # Pictures inside a table's files can only be hidden all together.
     is_inside = written.page_table["image"].to_numpy() < 0
-    return np.asarray(
-        pictured & (np.append(left_out, True)[source_pages(export, written)] | is_inside)
-    )
+    was_left_out = np.append(left_out, True)[source_pages(export, written)]
+    return np.asarray(pictured & (was_left_out | is_inside))
 
 
 def _audit_without_pictures(
     written: Dataset, unread: Flags, settings: Settings, progress: Progress
 ) -> Audit:
+    """Audit an export as if the `unread` pages had no picture."""
     table = written.page_table
     bare = replace(
         written,
@@ -96,16 +96,12 @@ def _audit_without_pictures(
         f"As in the source, the pictures of {counted(int(unread.sum()), 'page')} were not read. "
         "To read them, give --read-all."
     )
-    return replace(
-        found,
-        dataset=written,
-        not_compared=replace(found.not_compared, by_cause=by_cause),
-        left_out=(note,),
-    )
+    not_compared = replace(found.not_compared, by_cause=by_cause)
+    return replace(found, dataset=written, not_compared=not_compared, left_out=(note,))
 
 
 def leak_warnings(check: Audit, planned: Resplit, fold: str) -> list[str]:
-    """What the default signal finds between the splits that the plan was meant to part."""
+    """Warn if the default signal finds overlap between splits that the plan was to separate."""
     found = [
         f"{row['target']} shares a template with {row['reference']} on {row['overlap_pages']:,} "
         f"of its {counted(row['test_pages'], 'page')}"
@@ -113,19 +109,19 @@ def leak_warnings(check: Audit, planned: Resplit, fold: str) -> list[str]:
     ]
     if not found:
         return []
-    cure = (
+    advice = (
         "Split the export again, or use a lower τ."
         if is_default(planned.before.settings) or DEFAULT_SIGNAL in planned.splitting.also
         else "Split with the default signal and τ to remove that."
     )
     return [
         f"{fold or 'The export'} still leaks. By the default signal, {DEFAULT_SIGNAL}, "
-        f"{'; '.join(found)}. {cure}"
+        f"{'; '.join(found)}. {advice}"
     ]
 
 
 def leaking_clusters(after: Audit, planned: Resplit, export: Export) -> list[Ints]:
-    """If an export that the default signal planned still leaks: its clusters, by source page."""
+    """If an export planned by the default signal leaks, return each source page's cluster in it."""
     if planned.before.signal.name != DEFAULT_SIGNAL or _leaking_pairs(after, planned).empty:
         return []
     sources, labels = source_pages(export, after.dataset), np.full(len(export.dataset), -1)
@@ -134,13 +130,13 @@ def leaking_clusters(after: Audit, planned: Resplit, export: Export) -> list[Int
 
 
 def source_pages(export: Export, written: Dataset) -> Ints:
-    """The source's row for each page that was written, going by names, or -1 if that is unclear."""
+    """Return the source's row for each written page, matched by name, or -1 if that is unclear."""
     by_name, sources = defaultdict(list), np.full(len(written), -1)
     for page in reversed(export.pages):
         by_name[export.split(page), export.prefixes.get(page, "") + export.stem(page)].append(page)
     # A PDF's pages share its stem, and are taken in the order of their numbers.
     stems = list(map(page_stem, written.page_table["name"].tolist()))
-    numbers = [int(own[1]) if (own := _DRAWN_PAGE.search(stem)) else 0 for stem in stems]
+    numbers = [int(match[1]) if (match := _DRAWN_PAGE.search(stem)) else 0 for stem in stems]
     for page in np.argsort(numbers, kind="stable").tolist():
         split, stem = written.split_name(page), stems[page]
         if waiting := by_name[split, stem] or by_name[split, _DRAWN_PAGE.sub("", stem)]:
@@ -149,7 +145,7 @@ def source_pages(export: Export, written: Dataset) -> Ints:
 
 
 def _leaking_pairs(audit: Audit, planned: Resplit) -> pd.DataFrame:
-    """The rows of `split_pairs` that the strategy should have left at zero, each pair once."""
+    """Return the rows of `split_pairs` with overlap that the strategy was to remove, each once."""
     pairs, roles = audit.split_pairs, audit.roles
     if planned.splitting.strategy != "resplit" and roles:
         wanted = (pairs["reference"] == roles.reference) & (pairs["target"] == roles.target)
@@ -160,9 +156,10 @@ def _leaking_pairs(audit: Audit, planned: Resplit) -> pd.DataFrame:
 
 
 def _settings_for(written: Dataset, before: Audit) -> Settings:
-    own = before.settings
-    reference, target = (
-        split if split in written.splits else None for split in (own.reference, own.target)
-    )
-    corrections = saved_corrections(written) if own.corrections.entries else own.corrections
-    return replace(own, reference=reference, target=target, corrections=corrections)
+    """Adapt the source's settings to an export, whose splits and page rows are different."""
+    settings = before.settings
+    if settings.corrections.entries:
+        settings = replace(settings, corrections=saved_corrections(written))
+    reference = settings.reference if settings.reference in written.splits else None
+    target = settings.target if settings.target in written.splits else None
+    return replace(settings, reference=reference, target=target)

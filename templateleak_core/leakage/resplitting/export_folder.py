@@ -1,4 +1,4 @@
-"""The folder that an export goes to. It appears whole or not at all, and replaces none unasked."""
+"""Create an export's folder, whole or not at all. Nothing is replaced unless the user asks."""
 
 import os
 import shutil
@@ -15,48 +15,48 @@ from templateleak_core._runtime.files import draft_beside, draft_prefix
 from templateleak_core._runtime.progress import Progress
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.exporting.export import EXPORT_MARK
-from templateleak_core.leakage.resplitting.marker import mark, record_files
+from templateleak_core.leakage.resplitting.marker import record_files, write_marker
 from templateleak_core.leakage.resplitting.replacing import replace_export
 
 _LOCK = ".lock"
 
 
 def check_folder(out: Path, dataset: Dataset | None, overwrite: bool) -> None:
-    """Call it before the work too, so as to fail early."""
+    """Raise `InputError` unless an export may go to `out`. Call it early too, to fail fast."""
     try:
         place = out.resolve()
         if dataset:
             origin = dataset.origin
-            own = [Path(path) for path in (origin.path, origin.splits, origin.images) if path]
-            holders = [dataset.root] * origin.whole + [*map(Path, filter(None, [origin.images]))]
-            if any(place.is_relative_to(folder) for folder in holders):
+            inputs = [Path(path) for path in (origin.path, origin.splits, origin.images) if path]
+            folders = (dataset.root if origin.whole else None, origin.images)
+            if any(place.is_relative_to(folder) for folder in folders if folder):
                 raise InputError(f"{out}: lies in the data set, which is never changed.")
-            if any(path.is_relative_to(place) for path in (dataset.root, *own)):
+            if any(path.is_relative_to(place) for path in (dataset.root, *inputs)):
                 raise InputError(f"{out}: holds the data set, which is never changed.")
         if place.exists() and not place.is_dir():
             raise InputError(f"{out}: is a file; the export needs a folder.")
         if not place.exists() or not any(place.iterdir()):
             return
+    except InputError:
+        raise
     except (OSError, RuntimeError, ValueError) as error:
-        if isinstance(error, InputError):
-            raise
         raise InputError(f"{out}: cannot be used ({error}).") from error
     if not overwrite:
         raise InputError(f"{out}: is not empty. Choose another folder, or ask to overwrite it.")
     if not (place / EXPORT_MARK).is_file():
-        raise InputError(f"{out}: is no earlier export, so it is left as it is.")
+        raise InputError(f"{out}: is not an earlier export, so it is left as it is.")
 
 
 @dataclass
 class Draft:
     folder: Path
     warnings: list[str] = field(default_factory=list)
-    """Where any files of an earlier export went. It is filled once the draft is in place."""
+    """Sentences on where an earlier export's files went, added once the draft is in place."""
 
 
 @contextmanager
-def drafted(out: Path, dataset: Dataset, overwrite: bool, progress: Progress) -> Iterator[Draft]:
-    """Yields a hidden folder beside `out`, which takes its place if nothing is raised."""
+def new_draft(out: Path, dataset: Dataset, overwrite: bool, progress: Progress) -> Iterator[Draft]:
+    """Yield a hidden folder beside `out`, and move it to `out` if nothing is raised."""
     check_folder(out, dataset, overwrite)
     place = out.resolve()
     try:
@@ -65,7 +65,7 @@ def drafted(out: Path, dataset: Dataset, overwrite: bool, progress: Progress) ->
         with draft_beside(place) as holder, FileLock(holder / _LOCK):
             draft = Draft(holder / "new" / place.name)
             draft.folder.mkdir(parents=True)
-            mark(draft.folder)
+            write_marker(draft.folder)
             yield draft
             record_files(draft.folder, progress)
             check_folder(out, dataset, overwrite)
@@ -80,7 +80,7 @@ def drafted(out: Path, dataset: Dataset, overwrite: bool, progress: Progress) ->
 
 
 def _remove_abandoned(parent: Path, prefix: str) -> None:
-    """Drafts of a process that was killed outright. One that holds a replaced export is kept."""
+    """Delete the drafts of killed processes, except any that holds a replaced export."""
     for holder in parent.glob(f"{escape(prefix)}*"):
         if (holder / "new").exists() and not (holder / "old").exists():
             with suppress(Timeout, OSError), FileLock(holder / _LOCK, timeout=0):

@@ -22,7 +22,7 @@ class _Marker(msgspec.Struct):
     """The SHA-256 of each file, by its path within the export."""
 
 
-def mark(folder: Path, files: Mapping[str, str] | None = None) -> None:
+def write_marker(folder: Path, files: Mapping[str, str] | None = None) -> None:
     """Write the marker. While an export is being filled, it lists no file."""
     listed = {_key(path): checksum for path, checksum in (files or {}).items()}
     (folder / EXPORT_MARK).write_bytes(msgspec.json.encode(_Marker(VERSION, listed)) + b"\n")
@@ -30,17 +30,17 @@ def mark(folder: Path, files: Mapping[str, str] | None = None) -> None:
 
 def record_files(folder: Path, progress: Progress) -> None:
     """List every file of a finished export in its marker, and each fold's in the fold's marker."""
-    files = _checksums(folder, [p for p in contents(folder) if p != EXPORT_MARK], progress)
+    files = _checksums(folder, [p for p in all_paths(folder) if p != EXPORT_MARK], progress)
     for fold_marker in [path for path in files if path.endswith(f"/{EXPORT_MARK}")]:
         fold = fold_marker.removesuffix(EXPORT_MARK)
         inside = (path for path in files if path.startswith(fold) and path != fold_marker)
-        mark(folder / fold, {path.removeprefix(fold): files[path] for path in inside})
+        write_marker(folder / fold, {path.removeprefix(fold): files[path] for path in inside})
         files[fold_marker] = _checksum(folder / fold_marker)
-    mark(folder, files)
+    write_marker(folder, files)
 
 
 def written_files(folder: Path, paths: Sequence[str], progress: Progress) -> dict[str, bool] | None:
-    """Return those of the paths that the export wrote, each with whether it is still unchanged.
+    """Map each of these paths that the export wrote to whether it is still unchanged.
 
     Return None if the marker has no list, because it is of another version or is damaged.
     """
@@ -54,14 +54,14 @@ def written_files(folder: Path, paths: Sequence[str], progress: Progress) -> dic
     return {path: now[path] == marker.files[_key(path)] for path in now} | {EXPORT_MARK: True}
 
 
-def contents(folder: Path, prefix: str = "") -> Iterator[str]:
+def all_paths(folder: Path, prefix: str = "") -> Iterator[str]:
     """Yield the relative path of every file, link and empty folder. No link is followed."""
     entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
     if prefix and not entries:
         yield prefix.removesuffix("/")
     for entry in entries:
         if entry.is_dir(follow_symlinks=False):
-            yield from contents(Path(entry.path), f"{prefix}{entry.name}/")
+            yield from all_paths(Path(entry.path), f"{prefix}{entry.name}/")
         else:
             yield prefix + entry.name
 
@@ -84,5 +84,5 @@ def _checksum(path: Path) -> str:
 
 
 def _key(path: str) -> str:
-    """The path as valid Unicode, which JSON needs, even if its bytes are not UTF-8."""
+    """Return the path as valid Unicode, which JSON needs, even if its bytes are not UTF-8."""
     return os.fsencode(path).decode(errors="backslashreplace")

@@ -25,22 +25,18 @@ from templateleak_core.leakage.options import (
     make_settings,
     with_signal,
 )
-from templateleak_core.leakage.resplitting.checking import (
-    audit_export,
-    leak_warnings,
-    leaking_clusters,
-)
-from templateleak_core.leakage.resplitting.export_folder import check_folder, drafted
-from templateleak_core.leakage.resplitting.marker import mark
+from templateleak_core.leakage.resplitting import checking
+from templateleak_core.leakage.resplitting.export_folder import check_folder, new_draft
+from templateleak_core.leakage.resplitting.marker import write_marker
 from templateleak_core.leakage.resplitting.result import Resplit
 from templateleak_core.leakage.resplitting.strategies import assign
 from templateleak_core.leakage.resplitting.validation_split import with_validation_split
 from templateleak_core.leakage.result import Audit
-from templateleak_core.leakage.settings import DEFAULT_PERMUTATIONS, STRATEGIES, Settings, Splitting
+from templateleak_core.leakage.settings import STRATEGIES, Settings, Splitting
 from templateleak_core.similarity.signals.registry import signal_named
 
 _TABLE = "splits.csv"
-_REWRITES = 4
+_MOST_REWRITES = 4
 
 
 @documents_audit_options
@@ -127,7 +123,6 @@ def resplit(
         bins=bins,
         method=method,
         verify=verify,
-        permutations=DEFAULT_PERMUTATIONS,
         seed=seed,
         reference=reference,
         target=target,
@@ -143,7 +138,7 @@ def resplit(
 def plan_resplit(
     auditor: Auditor, settings: Settings, splitting: Splitting, progress: Progress = silent
 ) -> Resplit:
-    """Always by connected components, since another linkage can part a page from its twin."""
+    """Plan new splits, always by single linkage, since another can separate matching pages."""
     before = auditor.audit(by_components(settings), progress)
     others = [_clusters_by(auditor, before, name, progress) for name in splitting.also]
     return _plan(before, splitting, others, progress)
@@ -159,12 +154,12 @@ def _plan(
 def plan_each(
     auditor: Auditor, settings: Settings, chosen: Splitting, progress: Progress
 ) -> dict[str, Resplit | str]:
-    """Every strategy's plan, or the reason that it has none."""
+    """Return every strategy's plan, or the reason that it has none."""
     plans: dict[str, Resplit | str] = {}
     for strategy in STRATEGIES:
-        own = chosen if strategy == chosen.strategy else Splitting(strategy, also=chosen.also)
+        splitting = chosen if strategy == chosen.strategy else Splitting(strategy, also=chosen.also)
         try:
-            plans[strategy] = plan_resplit(auditor, settings, own, progress)
+            plans[strategy] = plan_resplit(auditor, settings, splitting, progress)
         except InputError as error:
             plans[strategy] = str(error)
     return plans
@@ -177,86 +172,86 @@ def write_resplit(
     overwrite: bool,
     progress: Progress = silent,
 ) -> Resplit:
-    """The default signal weighs words by how common they are, so an export that has lost pages can
+    """Export a plan to `out`, and return it with the export's audits.
+
+    The default signal weighs words by how common they are, so an export that has lost pages can
     show matches that its source did not. It is then planned and written again with those too.
     """
     if not os.fspath(out):
         raise InputError("Name the folder to write to.")
     before, folder = planned.before, Path(out).expanduser()
-    with drafted(folder, before.dataset, overwrite, progress) as draft:
+    with new_draft(folder, before.dataset, overwrite, progress) as draft:
         result, leaking = _write_folders(planned, draft.folder, format, progress)
-        others, notes = list(planned.further_clusters), []
-        for _ in range(_REWRITES):
+        notes = []
+        for _ in range(_MOST_REWRITES):
             if not leaking:
                 break
+            others = [*planned.further_clusters, *leaking]
             try:
-                planned = _plan(before, planned.splitting, others := others + leaking, progress)
+                planned = _plan(before, planned.splitting, others, progress)
             except InputError:
                 break  # Nothing would be left, so the export stands with its warning.
             shutil.rmtree(draft.folder)
             draft.folder.mkdir()
-            mark(draft.folder)
+            write_marker(draft.folder)
             result, leaking = _write_folders(planned, draft.folder, format, progress)
             notes = [
-                "A first draft showed further matches when it was audited, and those pages are "
-                "parted too. The sizes therefore differ from the plan's."
+                "A first draft showed further matches when it was audited, so the export was "
+                "written again without those leaks. The sizes therefore differ from the plan's."
             ]
     place = folder.resolve()
     return replace(
         result,
         warnings=tuple(dict.fromkeys([*result.warnings, *notes, *draft.warnings])),
         out=place,
-        audits={name: _moved(own, place / name) for name, own in result.audits.items()},
-        checks={name: _moved(own, place / name) for name, own in result.checks.items()},
+        audits={name: _relocate(audit, place / name) for name, audit in result.audits.items()},
+        checks={name: _relocate(audit, place / name) for name, audit in result.checks.items()},
     )
 
 
 def _write_folders(
     planned: Resplit, draft: Path, format: str | None, progress: Progress
 ) -> tuple[Resplit, list[Ints]]:
-    """Write and audit each fold. Also returns the clusters that still lie in two splits."""
+    """Write and audit each fold. Return the result, and the clusters of folds that still leak."""
     dataset, audits, checks, leaking = planned.before.dataset, {}, {}, list[Ints]()
     if needs_validation_split(dataset, format):
         planned = with_validation_split(planned)
     write, warnings = writer(dataset, format), list(planned.warnings)
+    split_names = (*planned.assignment.names, None)  # A dropped page has the index -1.
     for name, splits in planned.assignment.variants.items():
-        export = Export(dataset, _named(planned, splits), draft / name, progress)
-        export.target(_TABLE).write_bytes(to_csv(planned.table(splits)))
-        mark(export.out)
+        export = Export(dataset, [split_names[s] for s in splits.tolist()], draft / name, progress)
+        export.target(_TABLE).write_bytes(to_csv(planned.fold_splits(splits)))
+        write_marker(export.out)
         write(export)
         written = _read_back(export, format not in (None, dataset.format), progress)
-        audits[name], checks[name], notes = audit_export(export, written, planned.before)
-        warnings += [*export.warnings, *_renamed(export), *notes]
-        warnings += leak_warnings(checks[name], planned, name)
-        leaking += leaking_clusters(audits[name], planned, export)
+        audits[name], checks[name], notes = checking.audit_export(export, written, planned.before)
+        warnings += [*export.warnings, *_renaming_warnings(export), *notes]
+        warnings += checking.leak_warnings(checks[name], planned, name)
+        leaking += checking.leaking_clusters(audits[name], planned, export)
     if "" not in audits:
         (draft / _TABLE).write_bytes(to_csv(planned.splits()))
     return replace(planned, warnings=tuple(warnings), audits=audits, checks=checks), leaking
 
 
 def _clusters_by(auditor: Auditor, before: Audit, name: str, progress: Progress) -> Ints:
-    """Each page's cluster, or -1, at that signal's default τ."""
+    """Return each page's cluster, or -1, under the named signal at its default τ."""
     signal = signal_named(name)
-    if lack := signal.lacks(auditor.dataset):
-        raise InputError(f"The {name} signal needs {lack}.")
+    if needed := signal.lacks(auditor.dataset):
+        raise InputError(f"The {name} signal needs {needed}.")
     settings = with_signal(before.settings, auditor.dataset, signal)
     return auditor.partition(settings, progress).clusters.labels
 
 
-def _named(planned: Resplit, splits: Ints) -> list[str | None]:
-    names = (*planned.assignment.names, None)
-    return [names[split] for split in splits.tolist()]
-
-
 def _read_back(export: Export, converted: bool, progress: Progress) -> Dataset:
-    """Fails unless every split has the pages and the boxes that it should."""
+    """Load an export, and fail unless every split has the pages and the boxes that it should."""
     source, wanted = export.dataset, Counter[tuple[str, str]]()
     for page, boxes in zip(export.pages, source.box_counts[export.pages].tolist(), strict=True):
         wanted.update({(export.split(page), "pages"): 1, (export.split(page), "boxes"): boxes})
     advice = "" if converted else " It can be written as COCO or YOLO instead."
     unusual = {split for split, _ in wanted} - set(STANDARD_SPLITS)
     pattern = None if converted else source.origin.document_pattern
-    for table in [None, export.out / _TABLE][: 1 + bool(unusual)]:
+    # A split with an unusual name may be recognised only through the export's splits.csv.
+    for table in (None, export.out / _TABLE) if unusual else (None,):
         try:
             found_files = plan(export.out, table, pattern, read_all=source.origin.read_all)
             written = found_files.load(False, progress)
@@ -275,17 +270,17 @@ def _read_back(export: Export, converted: bool, progress: Progress) -> Dataset:
     )
 
 
-def _moved(audit: Audit, root: Path) -> Audit:
-    """It was read in its draft."""
+def _relocate(audit: Audit, root: Path) -> Audit:
+    """Point an audit that was made in the draft folder at the export's final folder."""
     origin = replace(audit.dataset.origin, path=str(root), splits=None)
     return replace(audit, dataset=replace(audit.dataset, root=root, image_root=root, origin=origin))
 
 
-def _renamed(export: Export) -> list[str]:
+def _renaming_warnings(export: Export) -> list[str]:
     if not export.prefixes:
         return []
     page, prefix = next(iter(export.prefixes.items()))
     return [
-        f"{counted(len(export.prefixes), 'page')} would have had another's name, and now begin "
-        f"with their old split, as in {prefix}{export.stem(page)}."
+        f"{counted(len(export.prefixes), 'page')} would have taken another's name, so their names "
+        f"now begin with their old split, as in {prefix}{export.stem(page)}."
     ]

@@ -26,12 +26,12 @@ class Resplit(ShownInNotebook):
     assignment: Assignment = field(repr=False)
     warnings: tuple[str, ...]
     further_clusters: tuple[Ints, ...] = field(default=(), repr=False)
-    """Those that are kept whole besides the audit's own, each as a number for every page, or -1."""
+    """Clusterings kept whole besides the audit's, each as a cluster number per page, or -1."""
     out: Path | None = None
     audits: dict[str, Audit] = field(default_factory=dict, repr=False)
-    """A fresh audit of each folder that was written."""
+    """A fresh audit of each fold that was written, by folder; the key is "" without folds."""
     checks: dict[str, Audit] = field(default_factory=dict, repr=False)
-    """The same with the default signal at its default τ, whatever made the plan."""
+    """As `audits`, but with the default signal at its default τ, whatever made the plan."""
 
     @property
     def after(self) -> Audit | None:
@@ -40,53 +40,48 @@ class Resplit(ShownInNotebook):
 
     @property
     def check(self) -> Audit | None:
-        """The audit with the default signal that finds the most overlap, of any fold."""
+        """The export's audit with the default signal; with folds, the one with the most overlap."""
         return max(
             self.checks.values(),
-            key=lambda own: own.overlap.fraction if own.overlap else -1,
+            key=lambda audit: audit.overlap.fraction if audit.overlap else -1,
             default=None,
         )
 
     def pages(self) -> pd.DataFrame:
-        """A row for every page, in the data set's order, and again for each further fold."""
-        return self._by_variant(self._pages)
+        """Return a row for every page, in the data set's order, for each fold in turn."""
+        return self._for_each_fold(self._pages)
 
     def splits(self) -> pd.DataFrame:
-        """As splits.csv: a row for each document, or for each page if a document is divided."""
-        return self._by_variant(self.table)
+        """Return splits.csv: a row for each document, or for each page if a document is divided."""
+        return self._for_each_fold(self.fold_splits)
 
     def summary(self) -> pd.DataFrame:
-        """For each split, its documents, pages and boxes before and after."""
-        return self._by_variant(self._summary)
+        """Return each split's documents, pages and boxes, before and after."""
+        return self._for_each_fold(self._summary)
 
-    def table(self, splits: Ints) -> pd.DataFrame:
+    def fold_splits(self, splits: Ints) -> pd.DataFrame:
+        """Return one fold's splits.csv, given each page's split in that fold."""
         pages, documents = self._pages(splits), self.before.dataset.page_documents
         first = np.unique(documents, return_index=True)[1]
         if (splits == splits[first][documents]).all():
             pages = pages.iloc[first]
         else:
             pages = pages.assign(document=pages["page"])
-        columns = [
-            "document",
-            "split",
-            *(c for c in pages if c not in ("page", "document", "split")),
-        ]
-        return pages[columns].reset_index(drop=True)
+        others = [column for column in pages if column not in ("page", "document", "split")]
+        return pages[["document", "split", *others]].reset_index(drop=True)
 
     def class_shares(self, splits: Ints) -> pd.DataFrame:
-        """Each class's share of each new split's boxes."""
+        """Return each class's share of the boxes in each new split, given each page's split."""
         dataset, names = self.before.dataset, self.assignment.names
-        owners = np.repeat(splits, dataset.box_counts)
-        cells = (dataset.boxes.classes * len(names) + owners)[owners >= 0]
-        counts = np.bincount(cells, minlength=len(dataset.classes) * len(names)).reshape(
-            -1, len(names)
-        )
-        table = pd.DataFrame(counts, list(dataset.classes), list(names))
+        box_splits = np.repeat(splits, dataset.box_counts)
+        cells = (dataset.boxes.classes * len(names) + box_splits)[box_splits >= 0]
+        counts = np.bincount(cells, minlength=len(dataset.classes) * len(names))
+        table = pd.DataFrame(counts.reshape(-1, len(names)), list(dataset.classes), list(names))
         return (table / table.sum()).dropna(axis="columns", how="all")
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain JSON values, as `--json` prints them."""
-        after = {folder: own.to_dict() for folder, own in self.audits.items()}
+        """Return the result as plain JSON values, as `--json` prints it."""
+        after = {folder: audit.to_dict() for folder, audit in self.audits.items()}
         return {
             "schema": SCHEMA,
             "splitting": asdict(self.splitting) | {"shares": self.assignment.shares},
@@ -95,12 +90,12 @@ class Resplit(ShownInNotebook):
             "splits": self.summary().to_dict("records"),
             "before": self.before.to_dict(),
             "after": next(iter(after.values()), None),
-            "folds": {folder: own for folder, own in after.items() if folder},
+            "folds": {folder: audit for folder, audit in after.items() if folder},
             "check": self.check.to_dict() if self.check else None,
             "warnings": list(self.warnings),
         }
 
-    def _by_variant(self, make: Callable[[Ints], pd.DataFrame]) -> pd.DataFrame:
+    def _for_each_fold(self, make: Callable[[Ints], pd.DataFrame]) -> pd.DataFrame:
         variants = self.assignment.variants
         if "" in variants:
             return make(variants[""])
@@ -108,24 +103,23 @@ class Resplit(ShownInNotebook):
         return pd.concat(tables, ignore_index=True)
 
     def _pages(self, splits: Ints) -> pd.DataFrame:
-        old = self.before.pages().rename(columns={"split": "old_split"})
+        old, groups = self.before.pages(), self.assignment.groups
         new = pd.array([*self.assignment.names, DROPPED], "str").take(splits)
-        table = old[["page", "document", "old_split"]].assign(
-            split=new, group=self.assignment.groups
-        )
+        table = old[["page", "document"]].assign(old_split=old["split"], split=new, group=groups)
         return table.join(old["correction"]) if "correction" in old else table
 
     def _summary(self, splits: Ints) -> pd.DataFrame:
         dataset, names, rows = self.before.dataset, self.assignment.names, []
         for split in dict.fromkeys([*names, *dataset.splits]):
             row: dict[str, Any] = {"split": split}
-            for when, own, known in (
+            for when, page_splits, known in (
                 ("before", dataset.page_splits, dataset.splits),
                 ("after", splits, names),
             ):
-                pages = own == (known.index(split) if split in known else -2)
+                pages = page_splits == (known.index(split) if split in known else -2)
                 row[f"documents_{when}"] = len(np.unique(dataset.page_documents[pages]))
                 row[f"pages_{when}"] = int(pages.sum())
                 row[f"boxes_{when}"] = int(dataset.box_counts[pages].sum())
-            rows += [row] * bool(row["pages_before"] or row["pages_after"])
+            if row["pages_before"] or row["pages_after"]:
+                rows.append(row)
         return pd.DataFrame(rows)

@@ -6,12 +6,12 @@ import numpy as np
 
 from templateleak_core._runtime.arrays import Flags, Ints
 from templateleak_core._runtime.phrases import counted
-from templateleak_core.leakage.resplitting.balance import deal, group_measures
-from templateleak_core.leakage.resplitting.ordering import cut_in_order, read_order
+from templateleak_core.leakage.resplitting.balance import assign_balanced, group_measures
+from templateleak_core.leakage.resplitting.ordering import assign_in_order, read_order
 from templateleak_core.leakage.resplitting.result import Resplit
 
 _SHARE = 0.1
-"""Of the training pages that are in a group with boxes."""
+"""Validation's share of the training pages that are in a group with boxes."""
 
 
 def with_validation_split(planned: Resplit) -> Resplit:
@@ -37,11 +37,11 @@ def with_validation_split(planned: Resplit) -> Resplit:
     shares = dict(assignment.shares)
     if shares:
         shares |= {"train": shares["train"] * (1 - _SHARE), "valid": shares["train"] * _SHARE}
-    amount = counted(max(moved), "training page")
+    count = counted(max(moved), "training page")
+    amount = count if len(variants) == 1 else f"up to {count} in each fold"
     warning = (
         "Training picks its best epoch on a validation split, and there was none, so valid now "
-        f"holds {amount if len(variants) == 1 else f'up to {amount} in each fold'}. They are whole "
-        "groups, so valid shares no template with training."
+        f"holds {amount}. They are whole groups, so valid shares no template with training."
     )
     return replace(
         planned,
@@ -61,12 +61,11 @@ def _choose_pages(planned: Resplit, training: Flags) -> Ints:
     # The other pages form one last group, so that only training pages count towards the shares.
     numbers = np.full(len(groups), len(with_boxes))
     numbers[pages] = np.searchsorted(with_boxes, groups[pages])
-    shares, rng = (
-        np.array([1 - _SHARE, _SHARE]),
-        np.random.default_rng(planned.before.settings.seed),
-    )
+    shares = np.array([1 - _SHARE, _SHARE])
+    rng = np.random.default_rng(planned.before.settings.seed)
     if column := planned.splitting.by:
-        parts = cut_in_order(numbers[pages], read_order(dataset, column).ranks[pages], shares, rng)
+        ranks = read_order(dataset, column).ranks
+        splits = assign_in_order(numbers[pages], ranks[pages], shares, rng)
     else:
-        parts = deal(group_measures(dataset, numbers)[: len(with_boxes)], shares, rng)
-    return np.asarray(pages[parts[numbers[pages]] == 1])
+        splits = assign_balanced(group_measures(dataset, numbers)[: len(with_boxes)], shares, rng)
+    return np.asarray(pages[splits[numbers[pages]] == 1])

@@ -1,4 +1,4 @@
-"""How far reviewers agree."""
+"""Estimate from weighted answers how well each τ finds templates, and how far reviewers agree."""
 
 import math
 from dataclasses import dataclass
@@ -13,36 +13,34 @@ from templateleak_core._runtime.arrays import Floats, Ints
 from templateleak_core.leakage.review.frame import STRATA, strata_of
 from templateleak_core.similarity.matching.pairs import reaches
 
-# MERGED: From weighted answers: how well each τ tells the pages whose nearest match is their
-# MERGED: template.
-
-MEASURES = ("precision", "recall", "f1")
 WANTED_MARGIN = 0.05
 FEWEST_ANSWERS = 10
-"""Before a τ is recommended."""
-AS_GOOD = 0.04
+"""The answers that are needed before a τ is recommended."""
+_F1_TIE = 0.04
 """An F1 this close to the best is a tie. Only nearest pages are answered, so the links that a lower
 τ adds between other pages, and the clusters that they chain, cost nothing in this F1."""
 _DRAWS = 1000
-_ADVERSE = 0.25
-"""Each limit supposes this much of a contrary answer in each stratum, so that a run of equal
-answers does not look certain."""
+_CONTRARY_ANSWERS = 0.25
+"""Each limit of an interval adds this much of a contrary answer to each stratum, so that a run of
+equal answers does not look certain."""
 
 
 class Bounded(NamedTuple):
-    """A share. Its value takes unsure answers to fall as the others of their stratum do."""
+    """An estimated share, with its bounds.
+
+    `value` takes unsure answers to fall like the others of their stratum. `least` and `most` take
+    them all one way, then the other. `low` and `high` are the 95% interval, which includes both.
+    """
 
     value: float
     least: float
     most: float
-    """Those two take every unsure answer the worse way, and the better."""
     low: float
     high: float
-    """The 95% interval, which includes them."""
 
 
-class _Same(NamedTuple):
-    """How many pages of a group have their template in their nearest page."""
+class _SameCount(NamedTuple):
+    """How many pages have their nearest page's template. `low` and `high` are `_DRAWS` draws."""
 
     value: float
     least: float
@@ -53,19 +51,19 @@ class _Same(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Estimates:
+    """What a review's answers say about the direct overlap, and about each τ."""
+
     answers: int
     unsure: int
     pages: int
     covered: int
-    """The pages in strata that have an answer. Every figure is about these."""
+    """The number of pages in strata that have an answer. Every figure is about these pages."""
     unanswered: Ints
-    """The other strata."""
+    """The strata that have pages but no answer."""
     overlap: Bounded
-    """The direct overlap, by the answers."""
     curve: dict[float, dict[str, Bounded]]
-    """Each measure at each τ. One that is undefined there is NaN."""
-    usual_tau: float
-    """The signal's default."""
+    """`precision`, `recall` and `f1` at each τ, or NaN where one is undefined."""
+    default_tau: float
 
     @cached_property
     def recommended(self) -> float | None:
@@ -74,12 +72,12 @@ class Estimates:
         ready = not len(self.unanswered) and self.answers >= min(FEWEST_ANSWERS, self.pages)
         if not ready or not (f1 > 0).any() or self.unsure == self.answers:
             return None
-        tied = np.array(list(self.curve))[f1 >= np.nanmax(f1) - AS_GOOD]
-        return float(tied[np.abs(tied - self.usual_tau).argmin()])
+        tied = np.array(list(self.curve))[f1 >= np.nanmax(f1) - _F1_TIE]
+        return float(tied[np.abs(tied - self.default_tau).argmin()])
 
     @property
     def more_needed(self) -> int:
-        """Roughly, for the sampling margin of the overlap and of the best F1 to be as wanted."""
+        """Roughly how many more answers bring the overlap and best F1 within `WANTED_MARGIN`."""
         shown = [self.overlap] + ([self.curve[self.recommended]["f1"]] if self.recommended else [])
         margin = max((b.high - b.low - (b.most - b.least)) / 2 for b in shown)
         if margin <= WANTED_MARGIN or self.answers == self.pages:
@@ -98,77 +96,78 @@ def estimate(
     answers: Floats,
     weights: Floats,
     taus: list[float],
-    usual_tau: float,
+    default_tau: float,
 ) -> Estimates | None:
-    """`similarity` is every page's. The other arrays are about the rows that were drawn."""
+    """Return the estimates, or None if there is no answer yet.
+
+    `similarity` has a value for every row of the sampling frame, and the other arrays one per draw.
+    """
     rows, answers, weights = rows[weights > 0], answers[weights > 0], weights[weights > 0]
     if not len(rows):
         return None
     rng, strata = np.random.default_rng(0), strata_of(similarity)
-    own, sizes = strata[rows], np.bincount(strata[rows], weights, STRATA)
-    whole = {s: _same(answers[own == s], round(sizes[s]), rng) for s in np.unique(own).tolist()}
-    covered = np.sort(similarity[np.isin(strata, own)])
-    members = {s: covered[strata_of(covered) == s] for s in whole}
+    drawn, sizes = strata[rows], np.bincount(strata[rows], weights, STRATA)
+    by_stratum = {
+        s: _count_same(answers[drawn == s], round(sizes[s]), rng) for s in np.unique(drawn).tolist()
+    }
+    covered = np.sort(similarity[np.isin(strata, drawn)])
+    members = {s: covered[strata_of(covered) == s] for s in by_stratum}
     curve = {}
     for tau in taus:
-        sides: dict[bool, list[_Same]] = {True: [], False: []}
-        for stratum, same in whole.items():
+        sides: dict[bool, list[_SameCount]] = {True: [], False: []}  # By whether they reach τ.
+        for stratum, same in by_stratum.items():
             above = int(reaches(members[stratum], tau).sum())
             if above in (0, len(members[stratum])):
                 sides[above > 0].append(same)
                 continue
-            # τ cuts this stratum. A side with no answer of its own goes by the other's.
+            # τ cuts this stratum. A side with no answer borrows the other side's answers.
             for side, size in ((True, above), (False, len(members[stratum]) - above)):
-                inside = (own == stratum) & (reaches(similarity[rows], tau) == side)
-                given = answers[inside] if inside.any() else answers[own == stratum]
-                sides[side].append(_same(given, size, rng, borrowed=not inside.any()))
+                inside = (drawn == stratum) & (reaches(similarity[rows], tau) == side)
+                given = answers[inside] if inside.any() else answers[drawn == stratum]
+                sides[side].append(_count_same(given, size, rng, borrowed=not inside.any()))
         matched = int(reaches(covered, tau).sum())
         curve[tau] = _measures(_total(sides[True]), _total(sides[False]), matched)
-    same = _total(list(whole.values()))
-    overlap = _bounded(*(part / len(covered) for part in same))
-    unanswered, unsure = np.setdiff1d(strata, own), int((answers == 0.5).sum())
+    overlap = _bounded(*(count / len(covered) for count in _total(list(by_stratum.values()))))
+    unanswered, unsure = np.setdiff1d(strata, drawn), int((answers == 0.5).sum())
     return Estimates(
-        len(rows), unsure, len(similarity), len(covered), unanswered, overlap, curve, usual_tau
+        len(rows), unsure, len(similarity), len(covered), unanswered, overlap, curve, default_tau
     )
 
 
-def _same(answers: Floats, size: int, rng: np.random.Generator, borrowed: bool = False) -> _Same:
+def _count_same(
+    answers: Floats, size: int, rng: np.random.Generator, borrowed: bool = False
+) -> _SameCount:
+    """Extend answers to `size` pages, beta-binomially. Borrowed answers are about other pages."""
     count, sure = len(answers), answers[answers != 0.5]
     least, most = int((answers == 1).sum()), int((answers > 0).sum())
-    adverse = 1.0 if borrowed else _ADVERSE
+    contrary = 1.0 if borrowed else _CONTRARY_ANSWERS
     rates = (
-        rng.beta(least + 1e-9, count - least + adverse, _DRAWS),
-        rng.beta(most + adverse, count - most + 1e-9, _DRAWS),
+        rng.beta(least + 1e-9, count - least + contrary, _DRAWS),
+        rng.beta(most + contrary, count - most + 1e-9, _DRAWS),
     )
     low, high = (
         rng.binomial(size, rate) if borrowed else seen + rng.binomial(size - count, rate)
         for seen, rate in zip((least, most), rates, strict=True)
     )
     value = float(sure.mean()) if len(sure) else 0.5
-    return _Same(
-        size * value,
-        size * least / count,
-        size * most / count,
-        low.astype(float),
-        high.astype(float),
-    )
+    bounds = size * least / count, size * most / count
+    return _SameCount(size * value, *bounds, low.astype(float), high.astype(float))
 
 
-def _total(parts: list[_Same]) -> _Same:
-    nothing = _Same(0.0, 0.0, 0.0, np.zeros(_DRAWS), np.zeros(_DRAWS))
-    return _Same._make(map(sum, zip(nothing, *parts, strict=True)))
+def _total(counts: list[_SameCount]) -> _SameCount:
+    zero = _SameCount(0.0, 0.0, 0.0, np.zeros(_DRAWS), np.zeros(_DRAWS))
+    return _SameCount._make(map(sum, zip(zero, *counts, strict=True)))
 
 
-def _measures(found: _Same, missed: _Same, matched: int) -> dict[str, Bounded]:
-    against = (missed.value, missed.most, missed.least, missed.high, missed.low)
-    cases: list[tuple[Any, Any]] = list(zip(found, against, strict=True))
+def _measures(found: _SameCount, missed: _SameCount, matched: int) -> dict[str, Bounded]:
+    # A measure is lowest when the most pages are missed, so the bounds are paired crosswise.
+    crosswise = (missed.value, missed.most, missed.least, missed.high, missed.low)
+    cases: list[tuple[Any, Any]] = list(zip(found, crosswise, strict=True))
     with np.errstate(invalid="ignore"):
         return {
-            "precision": _bounded(*(np.divide(right, matched) for right in found)),
-            "recall": _bounded(*(np.divide(right, right + lost) for right, lost in cases)),
-            "f1": _bounded(
-                *(np.divide(2 * right, matched + right + lost) for right, lost in cases)
-            ),
+            "precision": _bounded(*(np.divide(tp, matched) for tp in found)),
+            "recall": _bounded(*(np.divide(tp, tp + fn) for tp, fn in cases)),
+            "f1": _bounded(*(np.divide(2 * tp, matched + tp + fn) for tp, fn in cases)),
         }
 
 
@@ -183,9 +182,9 @@ def _bounded(*parts: Floats | float) -> Bounded:
 
 
 def agreement(labels: pd.DataFrame) -> pd.DataFrame:
-    """For each two reviewers: their common `pairs`, the share `agreed`, and Cohen's `kappa`.
+    """Return for each two reviewers their common `pairs`, the share `agreed`, and Cohen's `kappa`.
 
-    Each one's last answer on a pair counts, however the pair was drawn. Unsure is a third answer.
+    A reviewer's last answer on a pair counts, however the pair was drawn. Unsure is a third answer.
     """
     sides = np.sort(labels[["first", "second"]].to_numpy(np.int64), axis=1)
     paired = labels.assign(pair=sides[:, 0] << 32 | sides[:, 1])

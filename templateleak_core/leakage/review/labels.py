@@ -1,28 +1,49 @@
-"""Saved answers. Each is a row of its own, so no tab or reviewer can overwrite another's."""
+"""Reviewers' answers: saved in the workspace, exported as CSV, and imported.
 
+Each answer is a separate row, so no browser tab or reviewer can overwrite another's.
+"""
+
+import uuid
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass, fields
+from pathlib import Path
 
 import pandas as pd
 
-from templateleak_core._runtime.workspace import transaction
+from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.workspace import now, transaction
 from templateleak_core.datasets.dataset import Dataset
-from templateleak_core.leakage.identity import find_pages
+from templateleak_core.leakage.identity import find_pages, page_id
+from templateleak_core.leakage.review.spreadsheet import PageNames, read_columns, unmatched_warning
 
 ANSWERS = {"same": 1.0, "different": 0.0, "unsure": 0.5}
+CSV_VERSION = 1
+_REQUIRED_COLUMNS = {
+    "first_page": ("firstpage", "pagea", "page1", "first", "trainpage"),
+    "second_page": ("secondpage", "pageb", "page2", "second", "testpage"),
+    "answer": ("answer", "label"),
+}
+_OPTIONAL_COLUMNS = {
+    name: (name.replace("_", ""),)
+    for name in ("first_split", "second_split", "reviewer", "time", "version")
+}
 
 
 @dataclass(frozen=True)
 class Label:
+    """One answer about two pages. `first` and `second` come from `page_id`.
+
+    The fields from `settings` on say how the pair was drawn. An imported label has none of them.
+    """
+
     id: str
     first: str
     second: str
-    """Those two are page ids."""
     answer: str
     reviewer: str
     made: str
     settings: str = ""
-    """In words. This and the rest say how the pair was drawn; an imported label has no frame."""
     frame: str | None = None
     row: int | None = None
     batch: int | None = None
@@ -34,7 +55,7 @@ _COLUMNS = [field.name for field in fields(Label)]
 
 
 def save_labels(labels: Sequence[Label]) -> None:
-    """All or none. One whose id is there already is left as it is."""
+    """Save all the labels or none. A label whose id is already saved is left as it is."""
     marks = ", ".join("?" * len(_COLUMNS))
     with transaction() as database:
         database.executemany(
@@ -45,11 +66,11 @@ def save_labels(labels: Sequence[Label]) -> None:
 
 def remove_labels(ids: Iterable[str]) -> None:
     with transaction() as database:
-        database.executemany("DELETE FROM labels WHERE id = ?", ((own,) for own in ids))
+        database.executemany("DELETE FROM labels WHERE id = ?", ((label_id,) for label_id in ids))
 
 
 def saved_labels(dataset: Dataset) -> pd.DataFrame:
-    """Those whose pages the data set has, oldest first, with their rows as `first` and `second`."""
+    """Return the labels of a data set's pages, oldest first. `first` and `second` are page rows."""
     with transaction() as database:
         rows = database.execute(f"SELECT {', '.join(_COLUMNS)} FROM labels ORDER BY made, rowid")
         labels = pd.DataFrame(rows.fetchall(), columns=_COLUMNS)
@@ -61,7 +82,64 @@ def saved_labels(dataset: Dataset) -> pd.DataFrame:
 
 
 def consensus(labels: pd.DataFrame) -> pd.Series:
-    """For each row of one frame, the majority of the reviewers' last answers, as a number."""
+    """Return the majority of reviewers' last answers for each row of a frame, as in `ANSWERS`."""
     last = labels.drop_duplicates(["row", "reviewer"], keep="last")
     lead = (last["answer"].map(ANSWERS).astype(float) - 0.5).groupby(last["row"]).sum()
     return 0.5 + 0.5 * lead.gt(0) - 0.5 * lead.lt(0)
+
+
+def label_table(dataset: Dataset, labels: pd.DataFrame) -> pd.DataFrame:
+    """Return the labels as the table that the CSV export writes."""
+    table = {}
+    for side in ("first", "second"):
+        table[f"{side}_page"] = pd.array(list(map(dataset.page_name, labels[side])), "str")
+        table[f"{side}_split"] = pd.array(list(map(dataset.split_name, labels[side])), "str")
+    columns = ["answer", "reviewer", "made", "settings", "similarity", "batch", "probability"]
+    rest = labels[columns].rename(columns={"made": "time"}).assign(version=CSV_VERSION)
+    return pd.DataFrame(table, index=labels.index).join(rest)
+
+
+@dataclass(frozen=True)
+class ImportSummary:
+    added: int
+    known: int
+    """The number of rows that were already saved."""
+    warnings: tuple[str, ...]
+
+
+def import_labels(path: Path, dataset: Dataset, reviewer: str) -> ImportSummary:
+    """Save every row of a CSV or, if one cannot be read, none. Importing it again adds nothing."""
+    names, saved, unmatched, new = PageNames(dataset), saved_labels(dataset), [], []
+    columns = (saved[column].tolist() for column in ("first", "second", "reviewer", "answer"))
+    # Equal labels are counted, since a reviewer may change an answer and change it back.
+    known = Counter((frozenset(pair), who, what) for *pair, who, what in zip(*columns, strict=True))
+    rows = read_columns(path, _REQUIRED_COLUMNS, _OPTIONAL_COLUMNS)
+    for row in rows:
+        if row["version"].isdecimal() and int(row["version"]) > CSV_VERSION:
+            raise InputError(f"{path.name}: was written by a newer TemplateLeak. Please upgrade.")
+        if (answer := row["answer"].casefold()) not in ANSWERS:
+            raise row.error(f"the answer must be same, different or unsure, not “{row['answer']}”.")
+        first = names.page(row, "first_page", "first_split")
+        second = names.page(row, "second_page", "second_split")
+        if first is None or second is None:
+            name = row["first_page" if first is None else "second_page"]
+            unmatched.append(f"{name} (line {row.line})")
+        elif first == second:
+            raise row.error(f"a pair needs two pages, not {row['first_page']} twice.")
+        elif known[key := (frozenset((first, second)), row["reviewer"] or reviewer, answer)]:
+            known[key] -= 1
+        else:
+            ids = page_id(dataset, first), page_id(dataset, second)
+            new.append(Label(uuid.uuid4().hex, *ids, answer, key[1], _read_time(row["time"])))
+    if len(unmatched) == len(rows):
+        example = f" There is no {unmatched[0]}." if unmatched else ""
+        raise InputError(f"{path.name}: has no label for a pair of this data set's pages.{example}")
+    save_labels(new)
+    warnings = (unmatched_warning(unmatched),) if unmatched else ()
+    return ImportSummary(len(new), len(rows) - len(new) - len(unmatched), warnings)
+
+
+def _read_time(text: str) -> str:
+    """Read an ISO time. A spreadsheet may have rewritten it ambiguously; then use the present."""
+    moment = pd.to_datetime(pd.Series([text]), errors="coerce", utc=True, format="ISO8601").iloc[0]
+    return now() if pd.isna(moment) else str(moment.isoformat(timespec="seconds"))

@@ -1,4 +1,4 @@
-"""Read named columns from a table that a person has made."""
+"""Read a table that a person has made, and find the pages that it names."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -8,30 +8,80 @@ from pathlib import Path
 
 from templateleak_core._runtime.csv_files import unescaped
 from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.phrases import joined
+from templateleak_core._runtime.phrases import counted, joined, listed
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.files.tables import HEADER_ROWS, file_tables, header_word
 from templateleak_core.datasets.loading.split_table import SPELLINGS
 from templateleak_core.datasets.split_names import split_label, split_of_folders
 
-# MERGED: Find the pages that a person's table names.
+Headers = Mapping[str, Sequence[str]]
+"""For each column, the headers that it may have, as `header_word` gives them."""
+
+
+@dataclass(frozen=True)
+class Row:
+    file: str
+    line: int
+    cells: dict[str, str]
+
+    def __getitem__(self, column: str) -> str:
+        return self.cells.get(column, "")
+
+    def error(self, problem: str) -> InputError:
+        return InputError(f"{self.file}, line {self.line}: {problem}")
+
+
+def read_columns(path: Path, required: Headers, optional: Headers) -> list[Row]:
+    """Return the rows of the file's first table that has the required columns."""
+    for _, rows in file_tables(path, path.name):
+        lines = list(rows)
+        for start, (_, header) in enumerate(lines[:HEADER_ROWS], 1):
+            words = list(map(header_word, header))
+            columns = {
+                column: words.index(word)
+                for column, choices in {**required, **optional}.items()
+                for word in reversed(choices)
+                if word in words
+            }
+            if required.keys() <= columns.keys():
+                return [
+                    Row(path.name, line, _named_cells(cells, columns))
+                    for line, cells in lines[start:]
+                    if list(map(header_word, cells)) != words
+                ]
+    raise InputError(f"{path.name}: expected a CSV with the columns {joined(list(required))}.")
+
+
+def _named_cells(cells: Sequence[str], columns: Mapping[str, int]) -> dict[str, str]:
+    return {name: unescaped(cells[index]) for name, index in columns.items() if index < len(cells)}
+
+
+def unmatched_warning(names: Sequence[str]) -> str:
+    return f"{counted(len(names), 'row')} matched no page: {listed(names, len(names))}."
 
 
 class PageNames:
-    """Names are matched as those of a splits file are: exactly if possible, then more loosely."""
+    """Finds pages by name as a splits file does: exactly if possible, then more loosely."""
 
     def __init__(self, dataset: Dataset) -> None:
         self._dataset = dataset
         self._index = cache(self._build)
 
-    def pages(self, name: str, split: str = "") -> list[int]:
-        """The pages of that name, in that split if one is given or the name has its folder."""
-        return self._find("page", name, split)
+    def page(self, row: Row, column: str, split_column: str) -> int | None:
+        """Return the page that a row names, or None. Raise `InputError` if several pages fit."""
+        pages = self._find("page", row[column], row[split_column])
+        if len(pages) > 1:
+            raise row.error(
+                f"{len(pages)} pages are named {row[column]}. Give the split in a column named "
+                f"{split_column} to tell them apart."
+            )
+        return pages[0] if pages else None
 
-    def document_pages(self, name: str, split: str = "") -> list[int]:
+    def document_pages(self, name: str, split: str) -> list[int]:
         return self._find("document", name, split)
 
     def _find(self, kind: str, name: str, split: str) -> list[int]:
+        """Return the pages with a name, preferring those in the split given or in its folder's."""
         for spelling, simplify in enumerate(SPELLINGS):
             if pages := self._index(kind, spelling).get(simplify(name)):
                 wanted = split_label(split) if split else split_of_folders(name.replace("\\", "/"))
@@ -46,39 +96,3 @@ class PageNames:
         for page, name in enumerate(names.tolist()):
             index[SPELLINGS[spelling](name)].append(page)
         return index
-
-
-Headers = Mapping[str, Sequence[str]]
-"""For each column, the headers that it may have, as `header_word` gives them."""
-
-
-@dataclass(frozen=True)
-class Row:
-    line: int
-    cells: dict[str, str]
-
-    def __getitem__(self, column: str) -> str:
-        return self.cells.get(column, "")
-
-
-def read_columns(path: Path, required: Headers, optional: Headers) -> list[Row]:
-    for _, rows in file_tables(path, path.name):
-        lines = list(rows)
-        for place, (_, header) in enumerate(lines[:HEADER_ROWS]):
-            words = list(map(header_word, header))
-            columns = {
-                column: words.index(word)
-                for column, choices in {**required, **optional}.items()
-                for word in reversed(choices)
-                if word in words
-            }
-            if required.keys() <= columns.keys():
-                return [
-                    Row(
-                        line,
-                        {c: unescaped(cells[i]) for c, i in columns.items() if i < len(cells)},
-                    )
-                    for line, cells in lines[place + 1 :]
-                    if list(map(header_word, cells)) != words
-                ]
-    raise InputError(f"{path.name}: expected a CSV with the columns {joined(list(required))}.")

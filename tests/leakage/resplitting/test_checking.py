@@ -1,4 +1,4 @@
-"""A fix never parts copies, and what it writes is checked with the default signal."""
+"""A fix never separates copies, and what it writes is checked with the default signal."""
 
 import json
 
@@ -75,15 +75,15 @@ def test_another_signals_plan_is_checked_with_the_default(tmp_path, run):
 
 
 @pytest.mark.parametrize("strategy", ["filter-test", "prune-train"])
-def test_a_match_that_only_the_export_shows_is_parted_too(strategy, tmp_path):
+def test_a_match_that_only_the_export_shows_is_removed_too(strategy, tmp_path):
     """The first plan is made blind to one twin, as if the source had not shown it."""
     forms = [
         [text_field(f"f{n}", (x, y, x + w, y + h)) for n, (_, x, y, w, h) in enumerate(boxes)]
         for boxes in (fields(np.random.default_rng(seed)) for seed in range(4))
     ]
     files = {"train/a": [0], "train/b": [1], "test/c": [2, 0, 3]}
-    for name, own in files.items():
-        write_pdf(tmp_path / "set" / f"{name}.pdf", [forms[n] for n in own])
+    for name, numbers in files.items():
+        write_pdf(tmp_path / "set" / f"{name}.pdf", [forms[n] for n in numbers])
     dataset = load(tmp_path / "set")
     strict = Auditor(dataset).audit(audit(dataset).settings)
     strict.clusters.labels[:] = np.arange(len(dataset))

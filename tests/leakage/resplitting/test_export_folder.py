@@ -1,3 +1,5 @@
+"""An export appears whole or not at all, and overwrites nothing unasked."""
+
 import pytest
 
 from templateleak_core import InputError, load, resplit
@@ -21,7 +23,7 @@ def dataset(tmp_path):
         ("set/new", False, "lies in the data set"),
         (".", True, "holds the data set"),
         ("mine", False, "is not empty"),
-        ("mine", True, "no earlier export"),
+        ("mine", True, "is not an earlier export"),
         ("mine/notes.txt", True, "is a file"),
         ("mine/notes.txt/below", True, "cannot be"),
     ],

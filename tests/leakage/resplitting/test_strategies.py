@@ -1,3 +1,5 @@
+"""The splits that each strategy plans."""
+
 from itertools import product
 
 import numpy as np
@@ -25,12 +27,12 @@ def test_no_template_crosses_and_no_page_is_lost(seed, tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_sizes_are_as_near_as_any_deal_gives(seed, tmp_path):
+def test_sizes_are_as_near_as_any_assignment_gives(seed, tmp_path):
     sizes = np.random.default_rng(seed).integers(1, 15, 8)
     pages = {f"{g}_{'x' * n}.png": form(g) for g, size in enumerate(sizes) for n in range(size)}
     write_json(tmp_path / "boxes.json", coco(pages))
     result = resplit(load(tmp_path), signal="layout", shares={"train": 70, "test": 30})
-    best = min(abs(sizes @ own - 0.3 * len(pages)) for own in product((0, 1), repeat=8))
+    best = min(abs(sizes @ chosen - 0.3 * len(pages)) for chosen in product((0, 1), repeat=8))
     assert abs((result.pages()["split"] == "test").sum() - 0.3 * len(pages)) == pytest.approx(best)
 
 

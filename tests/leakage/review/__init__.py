@@ -1,0 +1,1 @@
+"""Tests of `templateleak_core.leakage.review`."""

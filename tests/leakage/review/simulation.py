@@ -3,17 +3,22 @@
 import numpy as np
 
 from templateleak_core.leakage.review.estimates import estimate
-from templateleak_core.leakage.review.frame import strata_of
-from templateleak_core.leakage.review.queue import Sample, draw_batch, weights
+from templateleak_core.leakage.review.frame import Sample, draw_batch, sampling_weights, strata_of
 
 TAU = 0.8
+NO_DRAWS = Sample(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
+
+
+def with_next_batch(strata, sample, answers, tau, rng):
+    batch = draw_batch(strata, sample, answers, tau, rng)
+    return Sample(*map(np.concatenate, zip(sample, batch, strict=True)))
 
 
 def population(kind, rng, size=2000):
-    """Each page's similarity, and whether its nearest page has its template."""
-    heaps = rng.choice(4, size, p=[0.25, 0.3, 0.3, 0.15])
+    """Return each page's similarity, and whether its nearest page has its template."""
+    bands = rng.choice(4, size, p=[0.25, 0.3, 0.3, 0.15])
     choices = [np.full(size, -1.0), rng.uniform(0.1, 0.7, size), rng.uniform(0.6, 1, size), 1.0]
-    similarity = np.choose(heaps, choices)
+    similarity = np.choose(bands, choices)
     chance = {
         "right τ": 1 / (1 + np.exp((0.8 - similarity) / 0.03)),
         "τ too high": 1 / (1 + np.exp((0.45 - similarity) / 0.1)),
@@ -36,14 +41,15 @@ def truth(similarity, same, tau=TAU):
 
 def review(similarity, same, labels, rng, taus=(TAU,), unsure=0.0):
     """As on the screen, the next batch is drawn while a few pairs still wait."""
-    strata, sample, answers = strata_of(similarity), Sample.none(), np.empty(0)
+    strata, sample, answers = strata_of(similarity), NO_DRAWS, np.empty(0)
     given = np.where(rng.random(len(same)) < unsure, 0.5, same)
     while (~np.isnan(answers)).sum() < labels:
-        sample += draw_batch(strata, sample, answers, TAU, rng)
-        done = labels if len(sample) in (len(same), labels) else min(len(sample) - 4, labels)
-        answers = np.where(np.arange(len(sample)) < done, given[sample.rows], np.nan)
+        sample = with_next_batch(strata, sample, answers, TAU, rng)
+        drawn = len(sample.rows)
+        done = labels if drawn in (len(same), labels) else min(drawn - 4, labels)
+        answers = np.where(np.arange(drawn) < done, given[sample.rows], np.nan)
     return estimate(
-        similarity, sample.rows, answers, weights(strata, sample, answers), list(taus), TAU
+        similarity, sample.rows, answers, sampling_weights(strata, sample, answers), list(taus), TAU
     )
 
 

@@ -1,3 +1,5 @@
+"""Splitting a page off its cluster, and merging two clusters."""
+
 import json
 from random import Random
 
@@ -47,7 +49,7 @@ def overlap(dataset, **options):
     return audit(dataset, **options).pages().query("slice == 'overlap'")["page"].tolist()
 
 
-def test_they_hold_in_order_under_every_signal_and_can_be_withdrawn(dataset):
+def test_corrections_hold_in_order_under_every_signal_and_can_be_withdrawn(dataset):
     correct(dataset, row(dataset, "b"), row(dataset, "like-b"), "me")
     assert overlap(dataset) == overlap(dataset, signal="aligned") == ["copy", "like-b"]
     assert audit(dataset).overlap.direct_pages == 2
@@ -68,7 +70,7 @@ def test_they_hold_in_order_under_every_signal_and_can_be_withdrawn(dataset):
     assert "correction" not in audit(dataset).pages()
 
 
-def test_they_reach_scores_and_exports_and_are_listed_there(dataset, tmp_path, capsys):
+def test_corrections_reach_scores_and_exports_and_are_listed_there(dataset, tmp_path, capsys):
     found = [
         {"image_id": 1, "category_id": 0, "bbox": list(box[1:]), "score": 1} for box in form(70, 71)
     ]

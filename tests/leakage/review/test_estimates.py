@@ -1,8 +1,9 @@
+"""A review's estimates against simulated test sets whose truth is known."""
+
 import numpy as np
 import pytest
 
-from templateleak_core.leakage.review.frame import strata_of
-from templateleak_core.leakage.review.queue import Sample, draw_batch, weights
+from templateleak_core.leakage.review.frame import sampling_weights, strata_of
 from tests.leakage.review import simulation
 
 
@@ -59,7 +60,7 @@ def test_the_answers_that_it_asks_for_reach_the_margin():
     assert f1[late.recommended] >= max(f1.values()) - 0.05 > f1[simulation.TAU]
 
 
-def test_the_first_answers_cover_only_their_own_strata():
+def test_the_first_answers_cover_only_their_strata():
     rng = np.random.default_rng(0)
     found = simulation.review(*simulation.population("right τ", rng), 3, rng)
     assert (len(found.unanswered), found.recommended) == (10, None)
@@ -69,13 +70,13 @@ def test_the_first_answers_cover_only_their_own_strata():
 def test_batches_lean_to_tau_and_their_probabilities_give_the_strata_back():
     rng = np.random.default_rng(0)
     similarity = rng.uniform(0, 1, 4000)
-    strata, sample, answers = strata_of(similarity), Sample.none(), np.empty(0)
+    strata, sample, answers = strata_of(similarity), simulation.NO_DRAWS, np.empty(0)
     for _ in range(8):
-        sample += draw_batch(strata, sample, answers, 0.6, rng)
+        sample = simulation.with_next_batch(strata, sample, answers, 0.6, rng)
         answers = 1.0 * (similarity[sample.rows] > 0.6)
     assert len(set(sample.rows)) == 160
     drawn = similarity[sample.rows]
     assert ((drawn > 0.5) & (drawn < 0.7)).sum() > 1.5 * (drawn < 0.2).sum()
     answers[-7:] = np.nan
-    stood_for = np.bincount(strata[sample.rows], weights(strata, sample, answers))
+    stood_for = np.bincount(strata[sample.rows], sampling_weights(strata, sample, answers))
     assert stood_for == pytest.approx(np.bincount(strata))

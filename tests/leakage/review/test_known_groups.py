@@ -1,3 +1,5 @@
+"""Reading a table of known templates, and scoring clusters against it."""
+
 import json
 from itertools import combinations
 
@@ -21,7 +23,7 @@ def test_pair_scores_equal_a_count_of_every_pair(seed):
     assert pair_scores(clusters, templates) == pytest.approx((precision, recall, f1))
 
 
-def test_the_command_finds_the_tau_that_parts_the_groups(graded, tmp_path, capsys):
+def test_the_command_finds_the_tau_that_separates_the_groups(graded, tmp_path, capsys):
     rows = [f"old{n};t{n}\nNEW{n}.PNG;{'t' if n <= 5 else 'u'}{n}\n" for n in range(21)]
     (path := tmp_path / "groups.csv").write_text(
         "".join(["Page;Template\n", *rows, "gone;t1"]), "utf-16"

@@ -1,3 +1,5 @@
+"""Drawing pairs, and saving, exporting and importing their labels."""
+
 import hashlib
 import json
 import sqlite3
@@ -14,8 +16,13 @@ from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.leakage.identity import digest
 from templateleak_core.leakage.review.estimates import agreement
 from templateleak_core.leakage.review.frame import build_frame
-from templateleak_core.leakage.review.label_files import import_labels, label_table
-from templateleak_core.leakage.review.labels import remove_labels, save_labels, saved_labels
+from templateleak_core.leakage.review.labels import (
+    import_labels,
+    label_table,
+    remove_labels,
+    save_labels,
+    saved_labels,
+)
 from templateleak_core.leakage.review.queue import Review
 from templateleak_core.ui.dashboard.recent import recents
 from tests.builders import form, write_coco
@@ -55,13 +62,13 @@ def test_labels_survive_a_move_and_keep_their_weight_under_another_tau(graded):
 @pytest.mark.parametrize(
     "options", [{"bins": 16}, {"signal": "aligned"}, {"reference": "test", "target": "train"}]
 )
-def test_under_other_settings_they_are_kept_but_not_weighted(graded, options):
+def test_under_other_settings_labels_are_kept_but_not_weighted(graded, options):
     answer(opened(graded), 5)
     other = opened(graded, **options)
     assert (len(other.labels), other.estimates) == (5, None)
 
 
-def test_they_follow_an_edited_page_but_not_a_namesake(graded, tmp_path):
+def test_labels_follow_an_edited_page_but_not_a_namesake(graded, tmp_path):
     answer(opened(graded), 20)
     path = graded / "test/_annotations.coco.json"
     content = json.loads(path.read_text())
