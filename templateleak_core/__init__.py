@@ -41,10 +41,10 @@ _MODULES = {
     "Dataset": "datasets.dataset",
     "Evaluation": "scoring.result",
     "InputError": "_runtime.errors",
+    "Resplit": "leakage.resplitting.result",
     "audit": "leakage.auditor",
     "evaluate": "experiments.evaluate",
     "load": "datasets.loading.load",
-    "Resplit": "leakage.resplitting.result",
     "report": "reports.report",
     "resplit": "leakage.resplitting.resplit",
 }
@@ -66,4 +66,5 @@ def _notebook_html(result: object) -> str:
     return as_html(result)
 
 
+# The result classes may not import `reports`, so it is connected to them from here.
 ShownInNotebook.render = _notebook_html

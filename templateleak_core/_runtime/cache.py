@@ -1,47 +1,54 @@
-"""Results in memory, shared between threads."""
+"""The cache on disk. Any entry may be deleted or damaged at any time, and is then computed again.
+
+`read` and `write` keep one result as an .npz file. `FileCache` keeps a result for each file of a
+data set in SQLite. Both kinds share one folder and one size limit.
+
+diskcache and joblib.Memory are not used: both unpickle what they find, so a cache that someone else
+can write to could run code, and neither keeps checksums, so damage could change a figure unnoticed.
+"""
 
 import contextlib
 import hashlib
 import json
 import sqlite3
-import threading
 import time
 import zipfile
 import zlib
-from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
-from cachetools import LRUCache, cached
 
-from templateleak_core._runtime.files import atomic_write
+from templateleak_core._runtime.files import atomic_write, is_draft
+from templateleak_core._runtime.memory import Memory as Memory
 from templateleak_core._runtime.workspace import home
-
-# MERGED: Results on disk. Any entry may be deleted or damaged at any time; it is then worked out
-# MERGED: again.
-# MERGED: What was read from each file of a folder, so that only those that change are read again.
 
 VERSION = 1
 MAX_BYTES = 4 << 30
 _FACTS = "facts.json"
+_ABANDONED_SECONDS = 3600
+"""A draft that has not changed for this long was left by a process that was killed."""
+_SAVE_EVERY_ROWS, _SAVE_EVERY_SECONDS = 200, 2.0
+_TEMPORARY_ERRORS = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_FULL)
+"""Any other SQLite error means that the database is damaged."""
 
 
 @dataclass(frozen=True)
 class Entry:
-    """JSON values and plain arrays. Nothing is pickled, so reading an entry runs no code."""
+    """One cached result, as JSON values and arrays that hold no Python objects."""
 
     facts: dict[str, Any]
     arrays: dict[str, np.ndarray]
 
 
 def key(*parts: object) -> str:
-    """A name for everything that a result depends on. Parts must be JSON values."""
+    """Hash everything that a result depends on into 32 hex digits. Parts must be JSON values."""
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
 
 def read(kind: str, key: str) -> Entry | None:
+    """Return a stored entry, or None if it is missing or damaged."""
     path = entry_path(kind, key)
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
@@ -52,7 +59,7 @@ def read(kind: str, key: str) -> Entry | None:
     except (OSError, ValueError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile):
         return None
     with contextlib.suppress(OSError):
-        path.touch()
+        path.touch()  # `prune` takes the modification time for the time of last use.
     return Entry(facts["facts"], arrays)
 
 
@@ -73,35 +80,41 @@ def entry_path(kind: str, key: str) -> Path:
 
 
 def prune(folder: Path) -> None:
-    """Drop the entries that were used longest ago, always keeping the newest."""
-    entries = sorted(
-        ((path.stat(), path) for path in folder.iterdir()), key=lambda e: -e[0].st_mtime
-    )
+    """Delete abandoned drafts, and the least recently used entries beyond `MAX_BYTES`.
+
+    The newest entry is kept whatever its size, and so is a draft that is still being written.
+    """
+    entries = []
+    for path in folder.iterdir():
+        with contextlib.suppress(FileNotFoundError):  # Another process renamed or deleted it.
+            status = path.stat()
+            if not is_draft(path):
+                entries.append((status.st_mtime, status.st_size, path))
+            elif time.time() - status.st_mtime > _ABANDONED_SECONDS:
+                path.unlink()
     total = 0
-    for place, (status, path) in enumerate(entries):
-        total += status.st_size
-        if place and total > MAX_BYTES:
+    for rank, (_, size, path) in enumerate(sorted(entries, reverse=True)):
+        total += size
+        if rank and total > MAX_BYTES:
             path.unlink(missing_ok=True)
 
 
-_UNSAVED, _UNSAVED_SECONDS = 200, 2.0
-_PASSING = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_FULL)
-"""Any other error means damage."""
-
-
 class FileCache:
-    """One cache entry, filled as the work goes, so that an interrupted load resumes.
+    """What was read from each file of a data set, so that only changed files are read again.
 
-    Nothing here is an error: what is damaged or cannot be stored is read from the file again.
+    Rows are saved every few seconds, so an interrupted load resumes. No method raises: a row that
+    is damaged or cannot be stored only means that its file is read again.
     """
 
     def __init__(self, kind: str, key: str) -> None:
         self._path = entry_path(kind, key).with_suffix(".sqlite")
         self._unsaved: list[tuple[bytes, str, int, bytes]] = []
-        self._saved = time.monotonic()
-        self._connection = self._open()
+        self._saved_at = time.monotonic()
+        self._connection: sqlite3.Connection | None = None
+        self._open()
 
     def get(self, file: str, stamp: str) -> bytes | None:
+        """Return what was stored for the file, or None if its stamp has changed since."""
         query = "SELECT checksum, content FROM files WHERE name = ? AND stamp = ?"
         if self._connection is None:
             return None
@@ -110,12 +123,13 @@ class FileCache:
         except (ValueError, sqlite3.Error) as error:
             self._give_up(error)
             return None
-        whole = row and isinstance(row[1], bytes) and zlib.crc32(row[1]) == row[0]
-        return bytes(row[1]) if whole else None
+        intact = row and isinstance(row[1], bytes) and zlib.crc32(row[1]) == row[0]
+        return bytes(row[1]) if intact else None
 
     def put(self, file: str, stamp: str, content: bytes) -> None:
         self._unsaved.append((_name(file), stamp, zlib.crc32(content), content))
-        if len(self._unsaved) >= _UNSAVED or time.monotonic() - self._saved > _UNSAVED_SECONDS:
+        overdue = time.monotonic() - self._saved_at > _SAVE_EVERY_SECONDS
+        if overdue or len(self._unsaved) >= _SAVE_EVERY_ROWS:
             self._save()
 
     def close(self) -> None:
@@ -126,21 +140,19 @@ class FileCache:
                 self._path.touch()
                 prune(self._path.parent)
 
-    def _open(self) -> sqlite3.Connection | None:
-        for _ in range(2):
-            self._connection = None
+    def _open(self) -> None:
+        for _ in range(2):  # A failed first try deletes a damaged database.
             try:
                 self._path.parent.mkdir(parents=True, exist_ok=True)
                 self._connection = sqlite3.connect(self._path, check_same_thread=False)
                 columns = "name BLOB PRIMARY KEY, stamp TEXT, checksum INTEGER, content BLOB"
                 self._connection.execute(f"CREATE TABLE IF NOT EXISTS files ({columns})")
-                break
+                return
             except (OSError, ValueError, sqlite3.Error) as error:
                 self._give_up(error)
-        return self._connection
 
     def _save(self) -> None:
-        rows, self._unsaved, self._saved = self._unsaved, [], time.monotonic()
+        rows, self._unsaved, self._saved_at = self._unsaved, [], time.monotonic()
         if self._connection and rows:
             try:
                 with self._connection:
@@ -149,29 +161,15 @@ class FileCache:
                 self._give_up(error)
 
     def _give_up(self, error: Exception) -> None:
+        """Stop using the database, and delete it if the error shows that it is damaged."""
         if self._connection:
             self._connection.close()
         self._connection = None
-        if getattr(error, "sqlite_errorcode", 0) & 0xFF not in _PASSING:
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF not in _TEMPORARY_ERRORS:
             with contextlib.suppress(OSError):
                 self._path.unlink()
 
 
 def _name(file: str) -> bytes:
+    """Encode a file name, which need not be valid Unicode, as SQLite's text must be."""
     return file.encode(errors="surrogatepass")
-
-
-T = TypeVar("T")
-
-
-class Memory(Generic[T]):
-    """Keeps the most recently used results. Threads that want the same one compute it once."""
-
-    def __init__(self, size: int) -> None:
-        self._results: LRUCache[Hashable, T] = LRUCache(size)
-        once = cached(self._results, lambda key, compute: key, condition=threading.Condition())
-        self.get: Callable[[Hashable, Callable[[], T]], T] = once(lambda key, compute: compute())
-        """Takes a key and a function, which is only called if the key's result is not held."""
-
-    def __contains__(self, key: Hashable) -> bool:
-        return key in self._results

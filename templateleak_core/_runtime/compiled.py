@@ -1,7 +1,8 @@
 """How inner loops are compiled and run in parallel.
 
-Kernels release the GIL and run on ordinary threads. numba's own `parallel=True` is avoided: its
-fallback threading layer aborts the process when two dashboard tabs call it at once.
+A kernel is a function that numba compiles. It releases the GIL and runs on ordinary threads.
+`parallel=True` is avoided: numba's fallback threading layer aborts the process when two dashboard
+tabs call it at once.
 """
 
 import os
@@ -26,14 +27,14 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def vector_kernel(function: Callable[P, R]) -> Callable[P, R]:
-    """A kernel that does not check for division by zero, which would stop its loops vectorising."""
+    """Compile a kernel without checks for division by zero, which stop loops from vectorising."""
     compile = _numba().njit(cache=True, nogil=True, error_model="numpy")
     return cast("Callable[P, R]", compile(function))
 
 
 @contextmanager
 def when_compiling(notice: Callable[[], object]) -> Iterator[None]:
-    """Call that before this thread compiles a kernel that is not on disk."""
+    """Within the block, call `notice` whenever this thread starts to compile a kernel."""
     token = _NOTICE.set(notice)
     try:
         yield
@@ -43,6 +44,7 @@ def when_compiling(notice: Callable[[], object]) -> Iterator[None]:
 
 @cache
 def _numba() -> Any:
+    """Import numba, which is slow to load, and register the listener behind `when_compiling`."""
     import numba
     from numba.core import event
 
@@ -61,7 +63,7 @@ def _numba() -> Any:
 
 @contextmanager
 def warming_up() -> Iterator[None]:
-    """numba sets itself up at the first call of a kernel. Have it do so during other work."""
+    """Run numba's slow set-up, due at the first call of any kernel, while the block runs."""
     with ThreadPoolExecutor(1) as pool:
         pool.submit(lambda: kernel(_nothing)())
         yield
@@ -72,14 +74,14 @@ def _nothing() -> None:
 
 
 def cores() -> int:
-    """The number of cores that this process may use."""
+    """Return the number of cores that this process may use."""
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
 
 
 def map_ahead(function: Callable[[T], R], items: Iterable[T], ahead: int) -> Iterator[R]:
-    """`map` on every core for large results: it works only this many items ahead of the reader."""
+    """Map on a thread per core, at most `ahead` items ahead of the reader, to bound memory."""
     pool, waiting = ThreadPoolExecutor(cores()), deque[Future[R]]()
     try:
         for item in items:
@@ -93,9 +95,5 @@ def map_ahead(function: Callable[[T], R], items: Iterable[T], ahead: int) -> Ite
 
 
 def map_threads(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
-    """`map` on every core. Leaving the loop early drops the items that have not started."""
-    pool = ThreadPoolExecutor(cores())
-    try:
-        yield from pool.map(function, items)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    """Map on a thread per core. Leaving the loop early drops the items that have not started."""
+    return map_ahead(function, items, len(items))

@@ -1,4 +1,4 @@
-"""Tables as CSV in which the user's text stays text."""
+"""Write tables as CSV in which a spreadsheet cannot take the user's text for a formula."""
 
 import re
 from pathlib import Path
@@ -11,7 +11,7 @@ _FORMULA = r"[=+\-@\t\r]"
 
 
 def to_csv(table: pd.DataFrame) -> bytes:
-    """UTF-8. A text cell that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Encode a table as UTF-8. A text cell that starts like a formula gets a leading apostrophe."""
     safe = table.copy()
     for name in map(str, table.select_dtypes("str").columns):
         column = table[name]
@@ -20,7 +20,7 @@ def to_csv(table: pd.DataFrame) -> bytes:
 
 
 def unescaped(cell: str) -> str:
-    """Without that apostrophe."""
+    """Remove the apostrophe that `to_csv` puts before a cell that starts like a formula."""
     return re.sub(f"^'(?={_FORMULA})", "", cell) if cell[:1] == "'" else cell
 
 

@@ -8,6 +8,7 @@ class InputError(ValueError):
 
 
 def whole_number(name: str, value: object, low: int, high: int) -> int:
+    """Check that the setting called `name` is an integer from `low` to `high`, and return it."""
     if isinstance(value, Integral) and low <= int(value) <= high:
         return int(value)
     raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}.")

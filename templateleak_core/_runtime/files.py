@@ -1,4 +1,8 @@
-"""Files that are replaced whole or left as they were."""
+"""Check paths, list folders, and write files and folders atomically.
+
+An atomic write fills a hidden draft beside its target and then renames it, so the target is either
+complete or as it was before.
+"""
 
 import hashlib
 import os
@@ -10,13 +14,13 @@ from pathlib import Path, PurePosixPath
 
 from templateleak_core._runtime.errors import InputError
 
-# MERGED: List a folder's files, and notice when they change.
-# MERGED: Folders that appear whole or not at all.
-
-_LITTER = {"__MACOSX", "__pycache__", "node_modules", "$RECYCLE.BIN", "lost+found", "@eaDir"}
+_JUNK = {"__MACOSX", "__pycache__", "node_modules", "$RECYCLE.BIN", "lost+found", "@eaDir"}
+_PAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".bmp", ".pdf")
+_DRAFT = ".draft-"
 
 
 def existing_path(path: str | os.PathLike[str]) -> Path:
+    """Expand `~` in a path that the user gave, and raise an `InputError` if nothing is there."""
     try:
         given = Path(path).expanduser()
         if os.fspath(path) and given.exists():
@@ -26,29 +30,37 @@ def existing_path(path: str | os.PathLike[str]) -> Path:
     raise InputError(f"{path}: no such file or folder.")
 
 
+def inside(name: str, source: str) -> PurePosixPath:
+    """Parse a path from an upload, an archive or a repository. It must stay inside its folder."""
+    path = PurePosixPath(name.replace("\\", "/"))
+    if not path.parts or path.is_absolute() or ".." in path.parts or ":" in path.parts[0][:2]:
+        raise InputError(f"{source}: the name {name} leads outside its folder.")
+    return path
+
+
+def check_output(path: Path, option: str, inputs: Iterable[Path]) -> None:
+    """Refuse, before the work starts, an output path that is unusable or would overwrite data."""
+    if path.is_dir():
+        raise InputError(f"{path}: is a folder; {option} needs a file name.")
+    if not path.parent.is_dir():
+        raise InputError(f"{path}: its folder does not exist.")
+    if path.exists() and any(file.exists() and path.samefile(file) for file in inputs):
+        raise InputError(f"{path}: is one of the data set's own files, so it is not overwritten.")
+    if path.exists() and path.suffix.lower() in _PAGE_SUFFIXES:
+        raise InputError(f"{path}: is a picture or a PDF, so it is not overwritten.")
+
+
 def is_litter(name: str) -> bool:
-    return name.startswith((".", "~$")) or name in _LITTER
+    """Return whether a name is hidden, or is one that operating systems and tools leave behind."""
+    return name.startswith((".", "~$")) or name in _JUNK
 
 
 def walk(folder: Path, depth: int | None = None) -> Iterator[str]:
-    """The relative path of every file in and below a folder, except hidden ones and litter.
+    """Yield the relative path of every file in and below a folder, except hidden ones and junk.
 
-    With a depth it is only a look around, and passes over folders that cannot be read.
+    With `depth`, go only that many folders down, and skip unreadable folders instead of raising.
     """
     return _walk(folder, "", {folder.resolve()}, depth)
-
-
-def stamp(paths: Iterable[str | Path]) -> str:
-    """A hash that changes whenever one of these files is edited, replaced or moved."""
-    digest = hashlib.sha256()
-    for path in paths:
-        try:
-            status = os.stat(path)
-            state = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-        except OSError:
-            state = "missing"
-        digest.update(os.fsencode(f"{path}\0{state}\0"))
-    return digest.hexdigest()
 
 
 def _walk(folder: Path, prefix: str, ancestors: set[Path], depth: int | None) -> Iterator[str]:
@@ -63,16 +75,33 @@ def _walk(folder: Path, prefix: str, ancestors: set[Path], depth: int | None) ->
             continue
         if entry.is_dir():
             real = Path(entry.path).resolve()
-            if real not in ancestors and depth != 0:
+            if real not in ancestors and depth != 0:  # A link to an ancestor would loop.
                 below = depth and depth - 1
                 yield from _walk(real, f"{prefix}{entry.name}/", ancestors | {real}, below)
         elif entry.is_file() or not os.path.exists(entry.path):  # A dead link must be reported.
             yield prefix + entry.name
 
 
+def stamp(paths: Iterable[str | Path]) -> str:
+    """Return a hash that changes when a file is edited, replaced or moved. No content is read."""
+    digest = hashlib.sha256()
+    for path in paths:
+        try:
+            status = os.stat(path)
+            state = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        except OSError:
+            state = "missing"
+        digest.update(os.fsencode(f"{path}\0{state}\0"))
+    return digest.hexdigest()
+
+
 def draft_prefix(target: Path) -> str:
-    """How the hidden name of every draft of this file or folder begins."""
-    return f".{target.name}.draft-"
+    """Return the start of the hidden name that every draft of this file or folder has."""
+    return f".{target.name}{_DRAFT}"
+
+
+def is_draft(path: Path) -> bool:
+    return path.name.startswith(".") and _DRAFT in path.name
 
 
 @contextmanager
@@ -82,7 +111,9 @@ def draft_beside(target: Path) -> Iterator[Path]:
     try:
         yield draft
     finally:
-        remove_path(draft)
+        shutil.rmtree(draft, ignore_errors=True)
+        with suppress(OSError):
+            draft.unlink()
 
 
 @contextmanager
@@ -93,11 +124,17 @@ def atomic_write(target: Path) -> Iterator[Path]:
         draft.replace(target)
 
 
-def remove_path(path: Path) -> None:
-    """Delete a file or a whole folder, as far as that can be done."""
-    shutil.rmtree(path, ignore_errors=True)
-    with suppress(OSError):
-        path.unlink()
+def write_whole(path: Path, pieces: Iterable[bytes]) -> None:
+    """Write a file atomically. A pipe or a device cannot be replaced, so it is written directly."""
+    try:
+        if path.exists() and not path.is_file():
+            with path.open("wb") as file:
+                file.writelines(pieces)
+            return
+        with atomic_write(path.resolve()) as draft, draft.open("wb") as file:
+            file.writelines(pieces)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written ({error.strerror}).") from error
 
 
 def build_once(folder: Path, fill: Callable[[Path], None]) -> Path:
@@ -113,38 +150,3 @@ def build_once(folder: Path, fill: Callable[[Path], None]) -> Path:
         if not folder.is_dir():
             raise InputError(f"{folder}: cannot be written ({error.strerror}).") from error
     return folder
-
-
-def inside(name: str, owner: str) -> PurePosixPath:
-    """A path from an upload, an archive or a repository, which must stay inside its folder."""
-    path = PurePosixPath(name.replace("\\", "/"))
-    if not path.parts or path.is_absolute() or ".." in path.parts or ":" in path.parts[0][:2]:
-        raise InputError(f"{owner}: the name {name} leads outside its folder.")
-    return path
-
-
-_PAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".bmp", ".pdf")
-
-
-def check_output(path: Path, option: str, inputs: Iterable[Path]) -> None:
-    """Fail before the work, not after it."""
-    if path.is_dir():
-        raise InputError(f"{path}: is a folder; {option} needs a file name.")
-    if not path.parent.is_dir():
-        raise InputError(f"{path}: its folder does not exist.")
-    if path.exists() and any(file.exists() and path.samefile(file) for file in inputs):
-        raise InputError(f"{path}: is one of the data set's own files, and is left as it is.")
-    if path.exists() and path.suffix.lower() in _PAGE_SUFFIXES:
-        raise InputError(f"{path}: is a picture or a PDF, and is left as it is.")
-
-
-def write_whole(path: Path, pieces: Iterable[bytes]) -> None:
-    try:
-        if path.exists() and not path.is_file():  # A pipe or a device.
-            with path.open("wb") as file:
-                file.writelines(pieces)
-            return
-        with atomic_write(path.resolve()) as draft, draft.open("wb") as file:
-            file.writelines(pieces)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written ({error.strerror}).") from error

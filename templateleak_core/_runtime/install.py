@@ -1,4 +1,4 @@
-"""The optional parts of an install: whether each is there, and what to say if not."""
+"""What is installed: where the dashboard's files are, and which optional extras are present."""
 
 from dataclasses import dataclass
 from importlib.metadata import distributions
@@ -7,19 +7,19 @@ from pathlib import Path
 
 from templateleak_core._runtime.errors import InputError
 
-# MERGED: Where app.py, pages/ and assets/ are: beside the package in a checkout, inside it in a
-# MERGED: wheel.
-
 _PACKAGE = Path(__file__).resolve().parents[1]
 APP_FOLDER = _PACKAGE / "_app" if (_PACKAGE / "_app").is_dir() else _PACKAGE.parent
+"""Where app.py, pages/ and assets/ are: inside the package in a wheel, beside it in a checkout."""
 ASSETS = APP_FOLDER / "assets"
 
 
 @dataclass(frozen=True)
 class Extra:
+    """An optional group of dependencies in pyproject.toml."""
+
     name: str
     purpose: str
-    brings: str
+    libraries: str
     modules: tuple[str, ...]
 
     @property
@@ -28,11 +28,11 @@ class Extra:
 
     @property
     def lack(self) -> str:
-        return f"{self.purpose} needs the {self.name} extra, which brings {self.brings}."
+        return f"{self.purpose} needs the {self.name} extra, which brings {self.libraries}."
 
     @property
     def command(self) -> str:
-        """pip reads an installed package's extras from the package. A bare clone is `.`."""
+        """The pip command that installs the extra. In a clone that is not installed it has `.`."""
         package = "templateleak" if any(distributions(name="templateleak")) else "."
         return f'pip install "{package}[{self.name}]"'
 
@@ -48,4 +48,4 @@ EXTRACTOR = Extra(
     "transformers and torch",
     ("transformers", "torch"),
 )
-CLUSTER = Extra("cluster", "A scheduler", "Dask", ("distributed",))
+CLUSTER = Extra("cluster", "Using a scheduler", "Dask", ("distributed",))

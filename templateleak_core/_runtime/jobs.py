@@ -1,4 +1,9 @@
-"""How a task tells the outside how it is doing."""
+"""Long work that runs in a background process, outlives its caller, and can be resumed.
+
+A job is a folder: its `Spec` and other records, its `Status`, a log, and the parts of the work that
+are finished. Its process holds a lock on the folder. The system releases the lock however the
+process ends, so a job whose status says "running" while nothing holds its lock has crashed.
+"""
 
 import contextlib
 import io
@@ -25,47 +30,43 @@ from templateleak_core._runtime.files import write_whole
 from templateleak_core._runtime.progress import Progress
 from templateleak_core._runtime.workspace import home
 
-# MERGED: A job is a folder: what to do, how far it has come, a log, and the parts that are
-# MERGED: finished.
-# MERGED: Its process holds a lock on the folder. The system releases that however the process
-# MERGED: ends, so a
-# MERGED: job that claims to be running but holds no lock has crashed.
-
 T = TypeVar("T")
-Migration = Callable[[str, str, Any], Any]
-MIGRATIONS: list[Migration] = []
+MIGRATIONS: list[Callable[[str, str, Any], Any]] = []
 """Step i takes a job's stored records from version i + 1 to version i + 2.
 
 A step is given the job's kind, a record's file name, and its content as plain lists and dicts, and
 returns the new content. So a stored class may change in any way, if a step is appended here. A step
-must leave its own output as it is, since a resumed job writes new records beside its old ones.
+must not change a record that is already in the new form, since a resumed job writes new records
+beside its old ones.
 """
+_WORKER = "templateleak_core.experiments.worker"
+"""The program that a job's process runs. It has the table of the kinds of job."""
+_STARTING_SECONDS = 60
+"""How long a new process may take to get the lock before its job counts as interrupted."""
+_STATUS_EVERY_SECONDS = 0.3
+_LOG_BYTES = 8000
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 31)}
+"""Otherwise glibc hands every large tensor back to the system, which slows a network by a fifth."""
 
 
 def current_version() -> int:
     return len(MIGRATIONS) + 1
 
 
-_WORKER = "templateleak_core.experiments.worker"
-"""The program that a job's process runs. It has the table of the kinds of job."""
-_STARTING_SECONDS = 60
-_LOG_BYTES = 8000
-_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 31)}
-"""Otherwise glibc hands every large tensor back to the system, which slows a network by a fifth."""
-
-
 class Spec(msgspec.Struct, frozen=True):
+    """What a job is to do. It is stored as `job.json`."""
+
     kind: str
     """A key of `KINDS` in `experiments/worker.py`."""
     title: str
     subject: str
-    """What the job is about, so that a screen can list its own."""
+    """A key for the data that the job is about, by which `jobs_about` finds it."""
     inputs: dict[str, Any]
-    """What decides the result. Asking again with the same inputs finds the same job."""
+    """The settings that decide the result. Asking again with the same inputs finds the same job."""
     options: dict[str, Any]
-    """What does not, and so may change when the job is resumed."""
+    """The settings that do not affect the result, and so may change when the job is resumed."""
     stamp: str = ""
-    """Changes when the files that it reads do, which makes its parts stale."""
+    """A stamp of the files that the job reads. If it changes, the finished parts are dropped."""
     created: float = msgspec.field(default_factory=time.time)
     version: int = msgspec.field(default_factory=current_version)
 
@@ -78,6 +79,8 @@ class _Header(msgspec.Struct):
 
 
 class Status(msgspec.Struct, frozen=True):
+    """How far a job has come. It is stored as `status.json`."""
+
     state: str = "interrupted"
     """starting, running, done, failed, cancelled or interrupted."""
     step: str = ""
@@ -89,6 +92,7 @@ class Status(msgspec.Struct, frozen=True):
     warnings: tuple[str, ...] = ()
     error: str = ""
     time: float = 0.0
+    """When the status was written, in seconds since the epoch."""
 
     @property
     def active(self) -> bool:
@@ -105,21 +109,24 @@ class Status(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Job:
+    """One run of a piece of work, in a folder named `<kind>-<hash of its inputs>-<run number>`."""
+
     folder: Path
 
     @staticmethod
     def create(spec: Spec, records: Mapping[str, object], parent: Path | None = None) -> "Job":
-        """The unfinished run of this work, or else a new one.
+        """Return the unfinished run of this work, or else a new run. Neither is started.
 
-        A finished run is left as it is, until the new one has finished too.
+        `records` are stored in the folder by name. A finished run stays until a new one finishes.
         """
         parent, work = parent or home() / "jobs", _work_name(spec)
-        *_, job = Job(parent / f"{work}-1"), *_runs(parent, work)
+        runs = _runs(parent, work)
+        job = runs[-1] if runs else Job(parent / f"{work}-1")
         if job.status().state == "done":
             job = Job(parent / f"{work}-{job.number + 1}")
         if not job.status().active:
             with contextlib.suppress(OSError, msgspec.MsgspecError):
-                if Job(job.folder).spec.stamp != spec.stamp:
+                if Job(job.folder).spec.stamp != spec.stamp:  # `job` must not cache the old spec.
                     job.drop_parts()
             try:
                 (job.folder / "parts").mkdir(parents=True, exist_ok=True)
@@ -131,7 +138,7 @@ class Job:
 
     @property
     def work(self) -> str:
-        """The name that runs of the same work share."""
+        """The folder's name without the run number, which all runs of the same work share."""
         return self.folder.name.rpartition("-")[0]
 
     @property
@@ -151,6 +158,7 @@ class Job:
         write_whole(self.folder / name, [_codec(name).encode(record)])
 
     def status(self) -> Status:
+        """Return the stored status, or "interrupted" if the process died without storing one."""
         status = self._written_status()
         launching = (
             status.state == "starting" and abs(time.time() - status.time) < _STARTING_SECONDS
@@ -161,7 +169,7 @@ class Job:
         return msgspec.structs.replace(status, state="interrupted") if status.active else status
 
     def start(self) -> None:
-        """Run or resume it, unless it is running or finished."""
+        """Start or resume the job in a new process, unless it is running or finished."""
         status = self.status()
         if status.active or status.state == "done":
             return
@@ -186,12 +194,12 @@ class Job:
         threading.Thread(target=self._reap, args=(process,), daemon=True).start()
 
     def cancel(self) -> None:
-        """Ask its process to stop. Finished parts are kept."""
+        """Ask the job's process to stop. Finished parts are kept."""
         with contextlib.suppress(OSError):
             (self.folder / "cancel").touch()
 
     def wait(self, watch: Callable[[Status], None] = lambda status: None) -> Status:
-        """Until it ends. If `watch` raises, or the user interrupts, the job is cancelled."""
+        """Wait for the job to end. If `watch` raises, or the user interrupts, it is cancelled."""
         try:
             while (status := self.status()).active:
                 watch(status)
@@ -202,7 +210,7 @@ class Job:
         return status
 
     def finish(self, watch: Callable[[Status], None]) -> Status:
-        """Start, resume or join it, and wait. Anything but success is an error."""
+        """Start the job if need be, and wait for it. Raise an `InputError` unless it succeeds."""
         self.start()
         if (status := self.wait(watch)).state != "done":
             stopped = f"{self.spec.title} was {status.state}. Run the same command to resume it."
@@ -220,7 +228,7 @@ class Job:
                 shutil.rmtree(run.folder, ignore_errors=True)
 
     def log(self) -> str:
-        """Its last lines."""
+        """Return the end of the job's log."""
         try:
             with (self.folder / "log.txt").open("rb") as file:
                 file.seek(max(0, file.seek(0, os.SEEK_END) - _LOG_BYTES))
@@ -229,12 +237,13 @@ class Job:
             return ""
 
     def save_part(self, name: str, /, **arrays: Any) -> None:
+        """Store a finished part of the work, which a resumed job need not do again."""
         buffer = io.BytesIO()
         np.savez(buffer, **arrays)
         write_whole(self.folder / "parts" / f"{name}.npz", [buffer.getvalue()])
 
     def parts(self) -> Iterator[dict[str, np.ndarray]]:
-        """In order of their names. One that a power cut has damaged counts as not done."""
+        """Yield the finished parts by name. One that a power cut has damaged counts as not done."""
         for path in sorted((self.folder / "parts").glob("*.npz")):
             try:
                 with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
@@ -259,8 +268,7 @@ class Job:
         (self.folder / "parts").mkdir()
 
     def write_status(self, status: Status) -> None:
-        stamped = msgspec.structs.replace(status, time=time.time())
-        self.save_record("status.json", stamped)
+        self.save_record("status.json", msgspec.structs.replace(status, time=time.time()))
 
     def lock(self) -> FileLock:
         return FileLock(self.folder / "lock")
@@ -278,13 +286,14 @@ class Job:
         except Timeout:
             return True
 
-    def _reap(self, process: "subprocess.Popen[bytes]") -> None:
+    def _reap(self, process: subprocess.Popen[bytes]) -> None:
+        """Wait for the process to exit. If it failed while starting, mark the job interrupted."""
         if process.wait() and self._written_status().state == "starting" and not self._locked():
             self.write_status(Status())
 
 
 def jobs_about(subject: str) -> list[Job]:
-    """Oldest first. Jobs of a newer TemplateLeak are left alone."""
+    """Return the jobs with this subject, oldest first, except those of a newer TemplateLeak."""
     found = []
     for path in (home() / "jobs").glob("*/job.json"):
         with contextlib.suppress(OSError, msgspec.MsgspecError):
@@ -295,7 +304,7 @@ def jobs_about(subject: str) -> list[Job]:
 
 
 def _codec(name: str) -> Any:
-    """A record is JSON if its name says so, and otherwise MessagePack, which can hold bytes."""
+    """Choose JSON for a record named *.json, and otherwise MessagePack, which can hold bytes."""
     return msgspec.json if name.endswith(".json") else msgspec.msgpack
 
 
@@ -308,7 +317,7 @@ def _decode(name: str, stored: bytes, type: type[T], job: Spec | _Header) -> T:
 
 
 def _work_name(spec: Spec) -> str:
-    """The 1 is part of every existing job's name, and stays when the version is raised."""
+    # The 1 is not the version: changing it would hide every stored job from `Job.create`.
     return f"{spec.kind}-{key(1, spec.subject, spec.inputs)[:20]}"
 
 
@@ -317,34 +326,33 @@ def _runs(parent: Path, work: str) -> list[Job]:
     return sorted(map(Job, folders), key=lambda job: job.number)
 
 
-_WRITE_SECONDS = 0.3
-
-
 class Reporter:
+    """Writes a job's log and status from inside the job's process. Threads may share it."""
+
     def __init__(self, job: Job) -> None:
         self._job, self._status = job, Status("running")
         self._lock = threading.Lock()
-        self._first: tuple[float, int] | None = None
-        self._written = 0.0
+        self._first_count: tuple[float, int] | None = None
+        self._written_at = 0.0
 
     def log(self, message: str) -> None:
         print(time.strftime("%H:%M:%S"), message, flush=True)
 
     def step(self, step: str) -> None:
         self.log(step)
-        self._first = None
+        self._first_count = None
         self.update(step=step, rate=None)
 
     def count(self, done: int, total: int) -> None:
-        """The rate counts from a step's first call, so that parts from earlier runs do not."""
+        """Report items done. The rate leaves out those that were done at the step's first call."""
         now = time.monotonic()
-        since, before = self._first = self._first or (now, done)
-        if now - self._written > _WRITE_SECONDS or done in (before, total):
+        since, before = self._first_count = self._first_count or (now, done)
+        if now - self._written_at > _STATUS_EVERY_SECONDS or done in (before, total):
             rate = (done - before) / (now - since) if done > before and now > since else None
             self.update(done=done, total=total, rate=rate)
 
     def progress(self, total: int) -> Progress:
-        """For work that gives fractions of so many pages."""
+        """Return a progress callback that reports its fractions as counts out of `total`."""
 
         def report(step: str, fraction: float) -> None:
             if step != self._status.step:
@@ -358,9 +366,9 @@ class Reporter:
         self.update(warnings=(*self._status.warnings, warning))
 
     def update(self, **changes: Any) -> None:
-        """Once the job has ended, nothing changes its status."""
+        """Change fields of the status and store it, unless the job has already ended."""
         with self._lock:
             if self._status.active:
                 self._status = msgspec.structs.replace(self._status, **changes)
                 self._job.write_status(self._status)
-                self._written = time.monotonic()
+                self._written_at = time.monotonic()

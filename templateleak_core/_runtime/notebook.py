@@ -1,4 +1,4 @@
-"""Let a result show itself in a notebook, without depending on the code that words it."""
+"""Let a result show itself in a notebook, without depending on the code that renders it."""
 
 from collections.abc import Callable
 from typing import ClassVar

@@ -1,4 +1,4 @@
-"""The SQLite database that holds saved work."""
+"""The workspace: the folder for caches, jobs and saved work, and that work's SQLite database."""
 
 import os
 import sqlite3
@@ -10,17 +10,6 @@ from pathlib import Path
 import platformdirs
 
 from templateleak_core._runtime.errors import InputError
-
-# MERGED: Where the workspace is.
-
-
-def home() -> Path:
-    """`TEMPLATELEAK_HOME`, or the platform's folder for application data. It may not exist yet."""
-    chosen = os.environ.get("TEMPLATELEAK_HOME")
-    if chosen:
-        return Path(chosen).expanduser().resolve()
-    return platformdirs.user_data_path("templateleak", appauthor=False)
-
 
 _FILE = "workspace.sqlite"
 MIGRATIONS: tuple[tuple[str, ...], ...] = (
@@ -108,18 +97,26 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
 """Step i takes schema version i to i + 1. Released steps never change: append a new one."""
 
 
+def home() -> Path:
+    """Return `TEMPLATELEAK_HOME`, or the platform's folder for app data. It may not exist yet."""
+    if chosen := os.environ.get("TEMPLATELEAK_HOME"):
+        return Path(chosen).expanduser().resolve()
+    return platformdirs.user_data_path("templateleak", appauthor=False)
+
+
 def exists() -> bool:
+    """Return whether the database has been created. `transaction` would create it."""
     return os.path.exists(home() / _FILE)
 
 
 def now() -> str:
-    """As times are stored."""
+    """Return the current time as the database stores it: ISO 8601, in UTC, to the second."""
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 @contextmanager
 def transaction() -> Iterator[sqlite3.Connection]:
-    """A connection on the current schema. What is done with it is saved together or not at all."""
+    """Open the database, migrate it, and yield a connection that commits if the block succeeds."""
     path = home() / _FILE
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,5 +1,9 @@
+"""The cache, saved work and uploads in the workspace."""
+
+import os
 import sqlite3
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from itertools import chain
@@ -10,7 +14,8 @@ import pytest
 
 from templateleak_core import InputError, audit, load
 from templateleak_core._runtime import cache
-from templateleak_core._runtime.cache import Memory
+from templateleak_core._runtime.files import atomic_write, draft_prefix
+from templateleak_core._runtime.memory import Memory
 from templateleak_core._runtime.workspace import MIGRATIONS
 from templateleak_core.datasets.formats import coco_json
 from templateleak_core.experiments.roster import Attachments
@@ -70,6 +75,27 @@ def test_the_cache_stays_within_its_limit(home, monkeypatch):
         cache.write("test", str(number), cache.Entry({}, {"zeros": np.zeros(1000)}))
     assert len(list((home / "cache").iterdir())) == 3
     assert cache.read("test", "7") is not None
+
+
+def test_pruning_spares_a_draft_that_is_being_written(home, monkeypatch):
+    monkeypatch.setattr(cache, "MAX_BYTES", 1)
+    (home / "cache").mkdir()
+    with atomic_write(slow := cache.entry_path("test", "slow")) as draft:
+        draft.write_bytes(b"half")
+        os.utime(draft, (time.time() - 60,) * 2)
+        cache.write("test", "quick", cache.Entry({}, {}))
+    assert slow.read_bytes() == b"half"
+    assert cache.read("test", "quick") is not None
+
+
+def test_an_abandoned_draft_is_deleted_even_if_the_cache_has_room(home):
+    cache.write("test", "old", cache.Entry({}, {}))
+    old = cache.entry_path("test", "old")
+    (draft := old.with_name(draft_prefix(old) + "0123abcd")).write_bytes(b"half")
+    for path in (old, draft):
+        os.utime(path, (time.time() - 86_400,) * 2)
+    cache.write("test", "new", cache.Entry({}, {}))
+    assert set((home / "cache").iterdir()) == {old, cache.entry_path("test", "new")}
 
 
 def test_threads_that_want_one_result_compute_it_once():

@@ -1,6 +1,7 @@
-"""The process that calls a task's function, so that a crash or a hang ends nothing else.
+"""The program of a child process, which calls a task's function on one item at a time.
 
-Messages are pickles, each after its length. The first is the task, and the others are items.
+It reads pickles from stdin, each after its length: first the task, and then the items. It answers
+each on stdout with a pickled (result, error).
 """
 
 import faulthandler
@@ -29,31 +30,31 @@ def receive(stream: IO[bytes]) -> bytes:
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Its parent ends it.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Ctrl-C, the parent ends this process.
     replies, inbox = os.fdopen(os.dup(1), "wb"), SimpleQueue[bytes]()
-    os.dup2(2, 1)  # What a library prints is no reply.
+    os.dup2(2, 1)  # Whatever a library prints goes to stderr, and not among the replies.
     threading.Thread(target=_listen, args=(inbox,), daemon=True).start()
     try:
         version, content = pickle.loads(inbox.get())
         if version != __version__:
-            raise InputError(f"A worker has TemplateLeak {__version__}, and needs {version}.")
+            raise InputError(f"A worker has TemplateLeak {__version__}, but needs {version}.")
         task = pickle.loads(content)
         for folder in task.folders:
             if not folder.exists():
                 raise InputError(f"{folder}: a worker cannot see it. It needs the same path.")
     except Exception as error:
-        send(replies, _raised(error))
+        send(replies, _error_reply(error))
         return
     send(replies, pickle.dumps((None, None)))
     with open(os.devnull, "w") as nowhere:
         while True:
             item = inbox.get()
-            # Its watchdog is a C thread, so it also ends a loop that holds the GIL.
+            # faulthandler's watchdog is a C thread, so it also ends a loop that holds the GIL.
             faulthandler.dump_traceback_later(task.seconds, file=nowhere, exit=True)
             try:
                 reply = pickle.dumps((task.function(pickle.loads(item)), None))
             except Exception as error:
-                reply = _raised(error)
+                reply = _error_reply(error)
             faulthandler.cancel_dump_traceback_later()
             send(replies, reply)
 
@@ -64,11 +65,11 @@ def _listen(inbox: SimpleQueue[bytes]) -> None:
             while True:
                 inbox.put(receive(messages))
     finally:
-        os._exit(0)  # Its parent has finished with it, or has gone.
+        os._exit(0)  # The parent has closed the pipe, or has died.
 
 
-def _raised(error: Exception) -> bytes:
-    """Any but bad input is sent as text, since its class may be one that only a worker imports."""
+def _error_reply(error: Exception) -> bytes:
+    """Pickle an error as an InputError or a RuntimeError, since the parent may lack its class."""
     if isinstance(error, InputError):
         return pickle.dumps((None, InputError(str(error))))
     failure = RuntimeError(f"{type(error).__name__}: {error}")

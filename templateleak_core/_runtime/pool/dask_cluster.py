@@ -17,7 +17,7 @@ from functools import partial
 from distributed import Client, Future, KilledWorker
 
 from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.pool.processes import Packed, Processes
+from templateleak_core._runtime.pool.processes import PickledTask, Processes
 from templateleak_core._runtime.pool.work import file_seconds
 
 _CONNECT_SECONDS, _POLL_SECONDS, _IDLE_SECONDS = 10, 2, 300
@@ -30,16 +30,18 @@ _LOCK = threading.Lock()
 
 
 class Cluster:
-    def __init__(self, address: str, task: Packed) -> None:
+    """The executor's backend for a Dask scheduler. Each one is a run, with a random id."""
+
+    def __init__(self, address: str, task: PickledTask) -> None:
         self._address, self._run = address, uuid.uuid4().hex
         try:
             self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise InputError(f"{address}: no Dask scheduler answers there ({error}).") from error
-        with warnings.catch_warnings(action="ignore"):  # That a detector's weights are large.
-            # A task and not scattered data, so that it outlives the worker that holds it.
-            self._task = self._client.submit(Packed, *vars(task).values(), pure=False)
-        self._threads, self._counted = 0, -float(_POLL_SECONDS)
+        with warnings.catch_warnings(action="ignore"):  # Dask warns that model weights are large.
+            # Submitted, not scattered, so that Dask can rebuild it if its worker is lost.
+            self._task = self._client.submit(PickledTask, *vars(task).values(), pure=False)
+        self._threads, self._counted_at = 0, -float(_POLL_SECONDS)
 
     def submit(self, items: list[bytes]) -> Callable[[], list[bytes]]:
         future = self._client.submit(_run_batch, self._run, self._task, items, pure=False)
@@ -58,27 +60,28 @@ class Cluster:
             self._client.close(_POLL_SECONDS)
 
     def _thread_count(self) -> int:
-        if time.monotonic() - self._counted > _POLL_SECONDS:
+        """Return the number of worker threads, asking the scheduler only every few seconds."""
+        if time.monotonic() - self._counted_at > _POLL_SECONDS:
             if self._client.status != "running":
-                raise self._lost()
-            patience = max(file_seconds(), _CONNECT_SECONDS)
+                raise self._lost_error()
+            timeout = max(file_seconds(), _CONNECT_SECONDS)
             try:
-                self._threads = sum(self._client.nthreads(callback_timeout=patience).values())
+                self._threads = sum(self._client.nthreads(callback_timeout=timeout).values())
             except OSError as error:
-                raise self._lost() from error
-            self._counted = time.monotonic()
+                raise self._lost_error() from error
+            self._counted_at = time.monotonic()
         return self._threads
 
     def _wait(self, future: Future) -> list[bytes]:
-        staffed = time.monotonic()
+        worker_seen_at = time.monotonic()
         while True:
             try:
                 replies: list[bytes] = future.result(_POLL_SECONDS)
                 return replies
             except TimeoutError:
                 if self._thread_count():
-                    staffed = time.monotonic()
-                elif time.monotonic() - staffed > file_seconds():
+                    worker_seen_at = time.monotonic()
+                elif time.monotonic() - worker_seen_at > file_seconds():
                     raise InputError(
                         f"{self._address}: has had no worker for {file_seconds():g} s."
                     ) from None
@@ -92,16 +95,17 @@ class Cluster:
                     f"{self._address}: needs TemplateLeak installed ({error})."
                 ) from error
             except (CancelledError, OSError) as error:
-                raise self._lost() from error
+                raise self._lost_error() from error
 
-    def _lost(self) -> InputError:
+    def _lost_error(self) -> InputError:
         return InputError(
             f"{self._address}: the scheduler dropped the work. Is it running, with TemplateLeak "
             "installed?"
         )
 
 
-def _run_batch(run: str, task: Packed, items: list[bytes]) -> list[bytes]:
+def _run_batch(run: str, task: PickledTask, items: list[bytes]) -> list[bytes]:
+    """On a worker, pass a batch to the run's child processes, which are kept for the next one."""
     with _LOCK:
         processes = _RUNS.setdefault(run, Processes(task))
         _BUSY[run] += 1
@@ -114,7 +118,7 @@ def _run_batch(run: str, task: Packed, items: list[bytes]) -> list[bytes]:
             _BUSY[run] -= 1
             if not _BUSY[run]:
                 del _BUSY[run]
-                # For a client that is killed, and so cannot end its run.
+                # A client that is killed cannot end its run, so an idle run ends itself.
                 _TIMERS[run] = timer = threading.Timer(_IDLE_SECONDS, _end_run, [run])
                 timer.daemon = True
                 timer.start()

@@ -1,4 +1,4 @@
-"""The one interface to per-file work, and the choice of where it runs."""
+"""Run per-file work, on this machine or on the Dask cluster that the user has named."""
 
 import pickle
 from collections import deque
@@ -11,21 +11,23 @@ from typing import Generic, Protocol
 
 from templateleak_core._runtime.compiled import cores
 from templateleak_core._runtime.install import CLUSTER
-from templateleak_core._runtime.pool.processes import Packed, Processes
+from templateleak_core._runtime.pool.processes import PickledTask, Processes
 from templateleak_core._runtime.pool.work import Failure, FileWork, R, T
 
 SCHEDULER_VARIABLE = "TEMPLATELEAK_SCHEDULER"
-"""The address that the dashboard starts with."""
+"""The environment variable that gives the dashboard its initial scheduler address."""
 _SCHEDULER: ContextVar[str | None] = ContextVar("scheduler", default=None)
 _BATCHES_AHEAD = 4
 
 
 class Backend(Protocol):
+    """A place where batches of pickled items are run."""
+
     def submit(self, items: list[bytes]) -> Callable[[], list[bytes]]:
-        """Returns a call that waits for the replies."""
+        """Start a batch, and return a function that waits for its replies."""
 
     def width(self) -> int:
-        """How many batches it can run at once."""
+        """Return how many batches can run at once."""
 
     def close(self) -> None: ...
 
@@ -35,7 +37,10 @@ class Executor(Generic[T, R]):
         self._backend, self._batch = backend, batch
 
     def map(self, items: Iterable[T]) -> Iterator[R | Failure]:
-        """In order, and only a little ahead of the reader. Raises what the function raises."""
+        """Yield each item's result in order, or a `Failure` if it crashed or hung its process.
+
+        Work runs only a few batches ahead of the reader. An error in the function is raised here.
+        """
         packed, waiting = map(pickle.dumps, items), deque[Callable[[], list[bytes]]]()
         while True:
             while len(waiting) < _BATCHES_AHEAD * self._backend.width():
@@ -52,21 +57,21 @@ class Executor(Generic[T, R]):
 
 @contextmanager
 def executor(task: FileWork[T, R]) -> Iterator[Executor[T, R]]:
-    """On the cluster that `scheduled_on` has named, or else here. Leaving it ends the work."""
+    """Run a task on the cluster that `scheduled_on` named, or else locally, within the block."""
     backend: Backend
     if address := scheduler():
         from templateleak_core._runtime.pool.dask_cluster import Cluster
 
-        backend = Cluster(address, Packed.of(task))
+        backend = Cluster(address, PickledTask.of(task))
     else:
-        backend = _Local(Packed.of(task))
+        backend = _Local(PickledTask.of(task))
     with closing(backend):
         yield Executor(backend, task.batch)
 
 
 @contextmanager
 def scheduled_on(address: str | None) -> Iterator[None]:
-    """For this thread. None leaves it as it is."""
+    """Send this thread's per-file work to a Dask scheduler. None keeps the current choice."""
     if address:
         CLUSTER.require()
     token = _SCHEDULER.set(address or scheduler())
@@ -77,11 +82,14 @@ def scheduled_on(address: str | None) -> Iterator[None]:
 
 
 def scheduler() -> str | None:
+    """Return the address that `scheduled_on` set for this thread, if any."""
     return _SCHEDULER.get()
 
 
 class _Local:
-    def __init__(self, task: Packed) -> None:
+    """The backend for this machine: a thread per core, each of which feeds a child process."""
+
+    def __init__(self, task: PickledTask) -> None:
         self._width = 1 if task.heavy else cores()
         self._processes, self._threads = Processes(task), ThreadPoolExecutor(self._width)
 

@@ -1,8 +1,4 @@
-"""The child processes of one task on one machine. One that dies is replaced.
-
-They are plain subprocesses. multiprocessing's would import the user's script again, and a Dask
-worker may not start them at all.
-"""
+"""Start the child processes of one task on one machine, and replace any that die."""
 
 import contextlib
 import os
@@ -24,31 +20,32 @@ Child = subprocess.Popen[bytes]
 
 
 @dataclass(frozen=True)
-class Packed:
-    """A task, with nothing to import for whoever only passes it on."""
+class PickledTask:
+    """A pickled `FileWork`, which a Dask worker can pass on without importing its function."""
 
     content: bytes
     seconds: float
     heavy: bool
 
     @staticmethod
-    def of(task: FileWork[Any, Any]) -> "Packed":
-        return Packed(pickle.dumps((__version__, pickle.dumps(task))), task.seconds, task.heavy)
+    def of(task: FileWork[Any, Any]) -> "PickledTask":
+        content = pickle.dumps((__version__, pickle.dumps(task)))
+        return PickledTask(content, task.seconds, task.heavy)
 
 
 class Processes:
-    """Threads may share it. It starts a process for each that calls at once, or one if heavy."""
+    """A task's children: one for each thread that calls at once, or one in all if it is heavy."""
 
-    def __init__(self, task: Packed) -> None:
+    def __init__(self, task: PickledTask) -> None:
         self._task, self._closed = task, False
         self._idle: list[Child] = []
         self._all: set[Child] = set()
         self._lock = threading.Lock()
-        self._turn = threading.Lock() if task.heavy else contextlib.nullcontext()
+        self._one_at_a_time = threading.Lock() if task.heavy else contextlib.nullcontext()
 
     def run(self, items: Sequence[bytes]) -> list[bytes]:
-        """A pickled (result, error) for each pickled item."""
-        with self._turn:
+        """Return a pickled (result, error) for each pickled item."""
+        with self._one_at_a_time:
             return [self._reply(item) for item in items]
 
     def close(self) -> None:
@@ -60,7 +57,7 @@ class Processes:
             self._end(child)
 
     def _reply(self, item: bytes) -> bytes:
-        # A first death may not be the item's doing: the system kills when memory is short.
+        # Try twice: the first crash may be the system killing a process to free memory.
         for _ in range(2):
             child = self._take()
             started = time.monotonic()
@@ -68,13 +65,12 @@ class Processes:
                 self._put_back(child)
                 return reply
             if time.monotonic() - started >= self._task.seconds:
-                return _failed(
-                    f"it was not done after {self._task.seconds:g} s (see {SECONDS_VARIABLE})",
-                    False,
-                )
-        return _failed("it crashed the process that read it", True)
+                cause = f"it was not done after {self._task.seconds:g} s (see {SECONDS_VARIABLE})"
+                return pickle.dumps((Failure(cause, crashed=False), None))
+        return pickle.dumps((Failure("it crashed the process that read it", crashed=True), None))
 
     def _take(self) -> Child:
+        """Return an idle child, or start one and send it the task."""
         with self._lock:
             if self._closed:
                 raise InputError("The work was stopped.")
@@ -104,6 +100,7 @@ class Processes:
         self._end(child)
 
     def _ask(self, child: Child, message: bytes) -> bytes | None:
+        """Send a message and return the reply, or None if the child died."""
         assert child.stdin is not None and child.stdout is not None
         try:
             send(child.stdin, message)
@@ -118,7 +115,3 @@ class Processes:
             child.wait()
         with self._lock:
             self._all.discard(child)
-
-
-def _failed(cause: str, crashed: bool) -> bytes:
-    return pickle.dumps((Failure(cause, crashed), None))

@@ -1,4 +1,4 @@
-"""A piece of per-file work, and what comes of an item that cannot be done."""
+"""The description of per-file work, and the result of an item that crashed or hung."""
 
 import math
 import os
@@ -12,39 +12,42 @@ from templateleak_core._runtime.errors import InputError
 T = TypeVar("T")
 R = TypeVar("R")
 SECONDS_VARIABLE = "TEMPLATELEAK_FILE_SECONDS"
-_SECONDS, _LONGEST = 120.0, 1e6
+_DEFAULT_SECONDS, _MAX_SECONDS = 120.0, 1e6
 
 
 def file_seconds() -> float:
-    """How long one file may take before it counts as hung."""
-    text = os.environ.get(SECONDS_VARIABLE) or _SECONDS
+    """Return how many seconds one file may take before it counts as hung."""
+    text = os.environ.get(SECONDS_VARIABLE) or _DEFAULT_SECONDS
     try:
         seconds = float(text)
     except ValueError:
         seconds = math.nan
     if not seconds > 0:
         raise InputError(f"{SECONDS_VARIABLE} must be a number of seconds above 0, not {text}.")
-    return min(seconds, _LONGEST)
+    return min(seconds, _MAX_SECONDS)
 
 
 @dataclass(frozen=True)
 class FileWork(Generic[T, R]):
+    """A function to call on each item in a child process, and how to run it."""
+
     function: Callable[[T], R]
     """Pickled once for each process, so an object can keep what it loads between items."""
     folders: tuple[Path, ...]
-    """Those that every worker must be able to see."""
+    """The folders that every worker must be able to see."""
     batch: int = 8
-    """Items that are sent together."""
+    """How many items are sent to a worker together."""
     heavy: bool = False
-    """It uses every core, or a GPU, so a worker runs one process of it."""
+    """Whether the function uses every core, or a GPU, so that a worker runs only one process."""
     seconds: float = field(default_factory=file_seconds)
+    """The time limit for one item."""
 
 
 @dataclass(frozen=True)
 class Failure:
-    """In place of an item's result."""
+    """What an item gives in place of a result when its process crashes or runs out of time."""
 
     cause: str
-    """A clause, such as "it crashed its worker"."""
+    """A clause to follow "because", such as "it crashed the process that read it"."""
     crashed: bool
-    """If not, it hung."""
+    """False if the item ran out of time."""

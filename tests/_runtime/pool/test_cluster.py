@@ -1,3 +1,5 @@
+"""Per-file work on a real Dask cluster."""
+
 import json
 
 import pytest
@@ -33,7 +35,7 @@ def test_a_worker_that_is_killed_mid_run_changes_nothing(demo, demo_folder, tmp_
     )
 
 
-def test_a_crash_or_a_hang_costs_only_its_own_item(address):
+def test_a_crash_or_a_hang_costs_only_one_item(address):
     with scheduled_on(address), executor(FileWork(troubles.misbehave, (), seconds=3)) as work:
         found = list(work.map(["a", "crash", "b", "hang", "c"]))
     assert [isinstance(one, Failure) for one in found] == [False, True, False, True, False]
@@ -46,7 +48,7 @@ def test_a_model_loads_once_on_each_worker(address):
 
 def test_images_hash_as_they_do_here(address, demo_folder, run):
     words = "audit", demo_folder / "valid", "--signal", "image", "--json", "--no-cache"
-    there, here = (json.loads(run(*words, *own)[1]) for own in (["--scheduler", address], []))
+    there, here = (json.loads(run(*words, *where)[1]) for where in (["--scheduler", address], []))
     assert there == here
     assert here["clusters"]["count"] > 10
 

@@ -1,3 +1,5 @@
+"""Per-file work in child processes on this machine."""
+
 import os
 import subprocess
 import sys
