@@ -27,26 +27,27 @@ from templateleak_core.titles.detector import find_titles
 from templateleak_core.titles.groups import PRESETS
 from templateleak_core.titles.labelled import generated_examples, labelled, read_examples
 from templateleak_core.titles.model import default_model
-from templateleak_core.titles.scores import Counts, Tally, matched
+from templateleak_core.titles.scores import Counts, Tally, match_titles
 from templateleak_core.titles.validation import cross_validate, folds_of
 
 _LABELS = Path(__file__).with_name("prospectus_titles.csv")
 
 
 def families(folder: Path) -> None:
+    """Score each preset on every family of documents, with that family left out of training."""
     dataset, manifest = load(folder), pd.read_csv(folder / "manifest.csv")
     examples, _ = read_examples(dataset.root, labelled(dataset), silent)
     paths = [Path(dataset.files[file]) for file in examples]
     rows = manifest.set_index(["lang", "file"]).loc[[(path.parts[0], path.name) for path in paths]]
     rows = rows.reset_index().assign(example=list(examples))
     folds = folds_of(dict(zip(examples, rows["family"], strict=True)), len(examples), 0)
-    print(f"{sum(len(own.unmapped) for own in examples.values())} titles unmapped")
+    print(f"{sum(len(example.unmapped) for example in examples.values())} titles unmapped")
     for name, recipe in PRESETS.items():
         extra = generated_examples(recipe.generated, silent)
         tallies = cross_validate(examples, folds, recipe.groups, extra, silent)
-        for key, own in (*rows.groupby(["lang", "family"]), *rows.groupby("lang")):
-            total = sum((tallies[file] for file in own["example"]), Tally()).to_dict()
-            print(name, key, len(own), *(f"{k} {v:.4g}" for k, v in total.items()), flush=True)
+        for key, group in (*rows.groupby(["lang", "family"]), *rows.groupby("lang")):
+            total = sum((tallies[file] for file in group["example"]), Tally()).to_dict()
+            print(name, key, len(group), *(f"{k} {v:.4g}" for k, v in total.items()), flush=True)
 
 
 def labelled_titles(path: Path) -> list[Title]:
@@ -65,18 +66,21 @@ def labelled_titles(path: Path) -> list[Title]:
 
 
 def prospectuses(folder: Path) -> None:
+    """Score the default model on the real prospectuses: by file, and by odd and even pages."""
     totals: dict[str, Counts] = {}
     for path in sorted((folder / "unlabelled").glob("*.pdf")):
         found, true = find_titles(path, default_model()), labelled_titles(path)
         for name, parities in ((path.name, (0, 1)), ("odd", (1,)), ("even", (0,)), ("all", (0, 1))):
-            a, b = ([t for t in own if t.page % 2 in parities] for own in (found, true))
-            totals[name] = totals.get(name, Counts()) + Counts(len(matched(a, b)), len(a), len(b))
-    for name, own in totals.items():
-        print(f"{name}: F1 {own.f1:.3f}, P {own.precision:.3f}, R {own.recall:.3f} of {own.true}")
+            a, b = ([t for t in side if t.page % 2 in parities] for side in (found, true))
+            totals[name] = totals.get(name, Counts()) + Counts(
+                len(match_titles(a, b)), len(a), len(b)
+            )
+    for name, n in totals.items():
+        print(f"{name}: F1 {n.f1:.3f}, P {n.precision:.3f}, R {n.recall:.3f} of {n.true}")
 
 
 def speed(folder: Path) -> None:
-    """Of the whole command, on the longest manual and on ten times as much."""
+    """Time the detector on every PDF, and the command on the longest and on ten copies of it."""
     paths, pages, start = sorted(folder.rglob("*.pdf")), {}, time.perf_counter()
     for path in paths:
         find_titles(path, default_model())

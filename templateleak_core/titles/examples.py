@@ -1,4 +1,8 @@
-"""A labelled document as rows of features, ready to train on or to score."""
+"""Turn a PDF and its true titles into rows of features and labels, to train on or to score.
+
+Lists of true titles have mistakes in their pages, spaces and numbering, so each title is searched
+for among the PDF's segments.
+"""
 
 import tempfile
 from array import array
@@ -13,134 +17,64 @@ from rapidfuzz import fuzz, process
 
 from templateleak_core._runtime.arrays import Flags, Ints
 from templateleak_core.datasets.dataset import Title
-from templateleak_core.titles.blocks import Page, unwrapped
+from templateleak_core.titles.blocks import MAX_TITLE_LINES, Page, unwrap
 from templateleak_core.titles.document import read_document
+from templateleak_core.titles.layout import CONTENTS
 from templateleak_core.titles.model import features
-from templateleak_core.titles.numbering import bare, folded
-from templateleak_core.titles.relative_features import lead_of
+from templateleak_core.titles.numbering import bare, normalise_text
+from templateleak_core.titles.relative_features import run_in_length
 
-# MERGED: Find each gold title among a document's segments, through the mistakes that gold files
-# MERGED: have.
-
-_CLOSE, _NEARBY, _MOST_LINES = 85, 2, 4
-
-
-@dataclass(frozen=True)
-class Mapped:
-    labels: list[Flags]
-    """For each page, which of its segments are in a title."""
-    titles: list[Title]
-    """The gold, each on the page where it was found."""
-    unmapped: list[Title]
-
-
-@dataclass(frozen=True)
-class _Run:
-    segments: range
-    text: str
-    bare: str
-    prominence: float
-
-
-def map_gold(pages: Sequence[Page], gold: Sequence[Title]) -> Mapped:
-    """Order does not count. Every title tries its own page, then those nearby, and then all."""
-    runs = cache(lambda index: list(_runs(pages[index])))
-    labels = [
-        np.zeros(sum(len(line.segments) for b in p.blocks for line in b.lines), bool) for p in pages
-    ]
-    found: dict[int, int] = {}
-    longest_first = sorted(range(len(gold)), key=lambda place: -len(gold[place].text))
-    for reach, least in ((0, 100), (0, _CLOSE), (_NEARBY, 95), (2**31, 100)):
-        for place in (place for place in longest_first if place not in found):
-            stated = gold[place].page - 1
-            within = range(max(stated - reach, 0), min(stated + reach + 1, len(pages)))
-            options = [
-                (
-                    score,
-                    run.prominence,
-                    -abs(index - stated),
-                    -run.segments.start,
-                    index,
-                    run.segments,
-                )
-                for index in within
-                for score, run in _matches(
-                    gold[place].text, runs(index), least, partly=reach <= _NEARBY and least < 100
-                )
-                if not labels[index][run.segments].any()
-            ]
-            if options:
-                *_, found[place], segments = max(options, key=lambda option: option[:5])
-                labels[found[place]][segments] = True
-    titles = [Title(t.text, found.get(k, t.page - 1) + 1, t.depth) for k, t in enumerate(gold)]
-    return Mapped(labels, titles, [title for k, title in enumerate(gold) if k not in found])
-
-
-def _matches(
-    text: str, runs: list[_Run], least: int, *, partly: bool
-) -> Iterator[tuple[float, _Run]]:
-    """If `partly`, the gold may lack its beginning."""
-    whole, short = _squeezed(folded(text)), _squeezed(bare(text))
-    scores = process.cdist(
-        [whole, short], [own for run in runs for own in (run.text, run.bare)], scorer=fuzz.ratio
-    )
-    for score, run in (
-        zip(scores.reshape(2, -1, 2).max(axis=(0, 2)), runs, strict=True) if runs else ()
-    ):
-        if partly and len(whole) > max(len(run.bare) * 0.4, 5) and run.text.endswith(whole):
-            score = max(score, 95)
-        if score >= least:
-            yield score, run
-
-
-def _runs(page: Page) -> Iterator[_Run]:
-    """A few lines from the start of a block, or its lead-in."""
-    lines = [line for block in page.blocks for line in block.lines]
-    edges = [0, *accumulate(len(line.segments) for line in lines)]
-    starts = accumulate((len(block.lines) for block in page.blocks[:-1]), initial=0)
-    for start, block in zip(starts, page.blocks, strict=False):
-        first = block.lines[0]
-        if first.role == "contents":
-            continue
-        options = [
-            (edges[end], unwrapped(line.text for line in lines[start:end]), first.style)
-            for end in range(start + 1, min(start + _MOST_LINES, len(lines)) + 1)
-        ]
-        if lead := lead_of(first):
-            own = first.segments[:lead]
-            options.append((edges[start] + lead, "".join(s.text for s in own), own[-1].style))
-        for end, text, style in options:
-            prominence = (
-                style.size
-                + style.bold
-                + style.underlined / 2
-                - 50 * bool(first.role)
-                - first.slotted / 4
-            )
-            yield _Run(
-                range(edges[start], end), _squeezed(folded(text)), _squeezed(bare(text)), prominence
-            )
-
-
-def _squeezed(text: str) -> str:
-    return text.replace(" ", "")
+_SEARCHES = ((0, 100), (0, 85), (2, 95), (2**31, 100))
+"""In order: how many pages from its stated page to look for a title, and the least fuzz.ratio."""
 
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """Segment i has the features `names[columns[offsets[i]:offsets[i + 1]]]`."""
+    """One document. Segment i has the features `names[columns[offsets[i]:offsets[i + 1]]]`."""
 
     pages: list[Page]
     names: list[str]
     offsets: Ints
     columns: Ints
     labels: Flags
+    """For each segment, whether it is part of a title."""
     gold: list[Title]
+    """All the true titles, each on the page where it was found, if it was."""
     unmapped: list[Title]
+    """The true titles that were not found."""
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    """Consecutive segments that may be a title. Both texts are normalised, with no spaces."""
+
+    segments: range
+    text: str
+    unnumbered: str
+    prominence: float
+
+
+def example(path: Path, gold: Sequence[Title]) -> Example:
+    with read_document(path) as (profile, spooled):
+        pages = list(spooled)
+    offsets, columns, index = [0], array("i"), dict[str, int]()
+    for names in chain.from_iterable(features(page, profile) for page in pages):
+        columns.extend([index.setdefault(name, len(index)) for name in names])
+        offsets.append(len(columns))
+    labels, found = _locate(pages, gold)
+    return Example(
+        pages,
+        list(index),
+        np.array(offsets),
+        np.array(columns, np.int32),
+        np.concatenate(labels),
+        [Title(t.text, found.get(k, t.page - 1) + 1, t.depth) for k, t in enumerate(gold)],
+        [title for k, title in enumerate(gold) if k not in found],
+    )
 
 
 def generated_example(number: int) -> Example:
-    """Each has a design of its own. English and French alternate."""
+    """Generate a prospectus, with the number as its design's seed. English and French alternate."""
     from templateleak_core.titles.prospectuses.design import design
     from templateleak_core.titles.prospectuses.writing import prospectus
 
@@ -150,21 +84,65 @@ def generated_example(number: int) -> Example:
         return example(path, titles)
 
 
-def example(path: Path, gold: Sequence[Title]) -> Example:
-    with read_document(path) as document:
-        pages, profile = list(document.pages()), document.profile
-    mapped, index = map_gold(pages, gold), dict[str, int]()
-    offsets, columns = [0], array("i")
-    for own in chain.from_iterable(features(page, profile) for page in pages):
-        columns.extend([index.setdefault(name, len(index)) for name in own])
-        offsets.append(len(columns))
-    labels = np.concatenate([np.zeros(0, bool), *mapped.labels])
-    return Example(
-        pages,
-        list(index),
-        np.array(offsets),
-        np.array(columns, np.int32),
-        labels,
-        mapped.titles,
-        mapped.unmapped,
-    )
+def _locate(pages: Sequence[Page], gold: Sequence[Title]) -> tuple[list[Flags], dict[int, int]]:
+    """Return each page's segment labels, and the page index of each title that was found."""
+    candidates = cache(lambda page: list(_candidates(pages[page])))
+    labels = [np.zeros(page.segment_count(), bool) for page in pages]
+    found: dict[int, int] = {}
+    longest_first = sorted(range(len(gold)), key=lambda k: -len(gold[k].text))
+    for reach, min_ratio in _SEARCHES:
+        for k in (k for k in longest_first if k not in found):
+            stated = gold[k].page - 1
+            options = [
+                (ratio, c.prominence, -abs(page - stated), -c.segments.start, page, c.segments)
+                for page in range(max(stated - reach, 0), min(stated + reach + 1, len(pages)))
+                for ratio, c in _matches(gold[k].text, candidates(page), min_ratio)
+                if not labels[page][c.segments].any()
+            ]
+            if options:
+                *_, found[k], segments = max(options, key=lambda option: option[:5])
+                labels[found[k]][segments] = True
+    return labels, found
+
+
+def _matches(
+    title: str, candidates: list[_Candidate], min_ratio: int
+) -> Iterator[tuple[float, _Candidate]]:
+    """Yield the candidates that resemble a title. One that only ends with it has a ratio of 95."""
+    if not candidates:
+        return
+    text, unnumbered = _texts(title)
+    choices = [choice for c in candidates for choice in (c.text, c.unnumbered)]
+    ratios = process.cdist([text, unnumbered], choices, scorer=fuzz.ratio)
+    for ratio, c in zip(ratios.reshape(2, -1, 2).max(axis=(0, 2)), candidates, strict=True):
+        if len(text) > max(len(c.unnumbered) * 0.4, 5) and c.text.endswith(text):
+            ratio = max(ratio, 95)
+        if ratio >= min_ratio:
+            yield ratio, c
+
+
+def _candidates(page: Page) -> Iterator[_Candidate]:
+    """Yield the first one to four lines from the start of each block, and its run-in heading."""
+    lines = [line for block in page.blocks for line in block.lines]
+    edges = [0, *accumulate(len(line.segments) for line in lines)]
+    starts = accumulate((len(block.lines) for block in page.blocks[:-1]), initial=0)
+    for start, block in zip(starts, page.blocks, strict=False):
+        first = block.lines[0]
+        if first.role == CONTENTS:
+            continue
+        options = [
+            (edges[end], unwrap(line.text for line in lines[start:end]), first.style)
+            for end in range(start + 1, min(start + MAX_TITLE_LINES, len(lines)) + 1)
+        ]
+        if run_in := first.segments[: run_in_length(first)]:
+            text = "".join(segment.text for segment in run_in)
+            options.append((edges[start] + len(run_in), text, run_in[-1].style))
+        for end, text, style in options:
+            emphasis = style.size + style.bold + style.underlined / 2
+            prominence = emphasis - 50 * bool(first.role) - first.in_header_slot / 4
+            yield _Candidate(range(edges[start], end), *_texts(text), prominence)
+
+
+def _texts(text: str) -> tuple[str, str]:
+    """Normalise a text and drop its spaces. Return it with its numbering, and without."""
+    return normalise_text(text).replace(" ", ""), bare(text).replace(" ", "")

@@ -1,4 +1,4 @@
-"""Take a page's text and rules from pdfium. The caller holds pdfium's lock."""
+"""Take a page's text and ruled lines from pdfium. The caller holds pdfium's lock."""
 
 import ctypes
 import math
@@ -16,20 +16,22 @@ from templateleak_core.titles.layout import Segment, Style
 
 _BOLD = re.compile(r"bold|black|heavy|demi|-medi$|mediital|-bd|^(cm|sf|ec)\w*?(bx|b\d|sx)", re.I)
 _ITALIC = re.compile(r"ital|obli|slant|it$|^(cm|sf|ec)(bx)?(ti|sl|mi|bi|it|st)", re.I)
-_FIXED = re.compile(r"mono|courier|consol|nimbusmon|typewriter|code|^(cm|sf|ec|tx|t1x)\w*tt", re.I)
+_MONOSPACE = re.compile(
+    r"mono|courier|consol|nimbusmon|typewriter|code|^(cm|sf|ec|tx|t1x)\w*tt", re.I
+)
 _ITALIC_FLAG, _HEAVY, _STROKED = 64, 600, raw.FPDF_TEXTRENDERMODE_FILL_STROKE
-_APART = 0.9
+_COLUMN_GAP = 0.9
 """A gap of this many ems may be one between columns or cells."""
-_MOST_OBJECTS = 20_000
+_MAX_OBJECTS = 20_000
 """A page with more is a drawing, and its rules are not looked for."""
 _ACCENTS = dict(
     zip("\xb4`\u02c6\xa8\xb8\u02dc", "\u0301\u0300\u0302\u0308\u0327\u0303", strict=True)
 )
 _LOOSE_ACCENT = re.compile("([\xb4\u02c6\xa8\xb8\u02dc]|(?<=[a-z])`(?=[aeu]))([A-Za-z\u0131])")
 _LIGATURES = ("fi", "fl", "ff", *map(chr, range(0xFB00, 0xFB05)))
-_PLAIN = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
-_PLAIN |= dict.fromkeys([*range(32), *range(127, 160), 0x200B, 0xFEFF, 0xFFFF], "")
-_PLAIN |= dict.fromkeys([2, 0xAD, 0xFFFE], "-")  # How pdfium gives a hyphen at a line's end.
+_REPLACEMENTS = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
+_REPLACEMENTS |= dict.fromkeys([*range(32), *range(127, 160), 0x200B, 0xFEFF, 0xFFFF], "")
+_REPLACEMENTS |= dict.fromkeys([2, 0xAD, 0xFFFE], "-")  # How pdfium gives a hyphen at a line's end.
 
 
 class Rule(NamedTuple):
@@ -39,31 +41,33 @@ class Rule(NamedTuple):
     bottom: float
 
 
-def _quick(function: Any, result: Any, *more: Any) -> Callable[..., Any]:
-    """With plain integers for pointers, which makes a call several times cheaper."""
+def _fast_binding(function: Any, result: Any, *more: Any) -> Callable[..., Any]:
+    """Bind a pdfium function with plain integers for pointers, which is several times faster."""
     kind = ctypes.PYFUNCTYPE(result, ctypes.c_void_p, ctypes.c_int, *more)
     return kind(ctypes.cast(function, ctypes.c_void_p).value or 0)
 
 
-_code_at = _quick(raw.FPDFText_GetUnicode, ctypes.c_uint)
-_object_at = _quick(raw.FPDFText_GetTextObject, ctypes.c_void_p)
-_box_at = _quick(raw.FPDFText_GetLooseCharBox, ctypes.c_int, ctypes.c_void_p)
-_origin_at = _quick(raw.FPDFText_GetCharOrigin, ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
-_matrix_at = _quick(raw.FPDFText_GetMatrix, ctypes.c_int, ctypes.c_void_p)
-_size_at = _quick(raw.FPDFText_GetFontSize, ctypes.c_double)
-_colour_at = _quick(raw.FPDFText_GetFillColor, ctypes.c_int, *[ctypes.c_void_p] * 4)
+_code_at = _fast_binding(raw.FPDFText_GetUnicode, ctypes.c_uint)
+_object_at = _fast_binding(raw.FPDFText_GetTextObject, ctypes.c_void_p)
+_box_at = _fast_binding(raw.FPDFText_GetLooseCharBox, ctypes.c_int, ctypes.c_void_p)
+_origin_at = _fast_binding(raw.FPDFText_GetCharOrigin, ctypes.c_int, *[ctypes.c_void_p] * 2)
+_matrix_at = _fast_binding(raw.FPDFText_GetMatrix, ctypes.c_int, ctypes.c_void_p)
+_size_at = _fast_binding(raw.FPDFText_GetFontSize, ctypes.c_double)
+_colour_at = _fast_binding(raw.FPDFText_GetFillColor, ctypes.c_int, *[ctypes.c_void_p] * 4)
 _font_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(
     ctypes.cast(raw.FPDFTextObj_GetFont, ctypes.c_void_p).value or 0
 )
 
 
 class Glyphs:
+    """Reads one page. If it is `typewritten`, no font counts as monospace, which means code."""
+
     def __init__(self, page: pdfium.PdfPage, typewritten: bool) -> None:
         self._typewritten = typewritten
         self._page, self._styles = page, dict[tuple[object, ...], Style]()
         left, bottom, right, top = page.get_bbox()
         # As displayed, x is a·x + b·y + c, and y, which grows downwards, is d·x + e·y + f.
-        self._turn = {
+        self._to_display = {
             0: (1, 0, -left, 0, -1, top),
             90: (0, 1, -bottom, 1, 0, -left),
             180: (-1, 0, right, 0, 1, -bottom),
@@ -74,7 +78,7 @@ class Glyphs:
         self._channels = [ctypes.addressof(self._rgba) + 4 * place for place in range(4)]
 
     def pieces(self) -> list[list[Segment]]:
-        """Runs of upright text with no wide gap, in the order in which they are drawn."""
+        """Return the runs of upright text with no wide gap, in the order that they are drawn."""
         pieces: list[list[Segment]] = []
         last, spaced = None, False
         for word in self._words():
@@ -86,7 +90,7 @@ class Glyphs:
             if (
                 not last
                 or abs(word.baseline - last.baseline) > em * 0.6
-                or not -em < gap < em * _APART
+                or not -em < gap < em * _COLUMN_GAP
             ):
                 pieces.append([last := word])
             else:
@@ -100,17 +104,16 @@ class Glyphs:
                     pieces[-1].append(last := word)
             spaced = False
         for segment in (segment for piece in pieces for segment in piece):
-            segment.text = _mended(segment.text)
-        kept = ([own for own in piece if own.text.strip()] for piece in pieces)
+            segment.text = _clean_text(segment.text)
+        kept = ([segment for segment in piece if segment.text.strip()] for piece in pieces)
         return [piece for piece in kept if piece]
 
     def rules(self) -> list[Rule]:
-        """The bounds of paths that are wider than they are high."""
+        """Return the bounds of the paths that are over twice as wide as they are high."""
         page, found, edges = self._page.raw, [], [ctypes.c_float() for _ in range(4)]
         count = raw.FPDFPage_CountObjects(page)
-        for item in map(
-            partial(raw.FPDFPage_GetObject, page), range(count * (count < _MOST_OBJECTS))
-        ):
+        for index in range(count if count < _MAX_OBJECTS else 0):
+            item = raw.FPDFPage_GetObject(page, index)
             if raw.FPDFPageObj_GetType(item) == raw.FPDF_PAGEOBJ_PATH:
                 raw.FPDFPageObj_GetBounds(item, *edges)
                 x0, y0 = self._displayed(edges[0].value, edges[1].value)
@@ -120,16 +123,16 @@ class Glyphs:
         return found
 
     def _words(self) -> Iterator[Segment | None]:
-        """None is white space. Only a word's first and last letters are measured."""
+        """Yield words, and None for each space. Only first and last letters are measured."""
         with closing(self._page.get_textpage()) as text:
             handle = ctypes.cast(text.raw, ctypes.c_void_p).value
             codes = map(partial(_code_at, handle), range(text.count_chars()))
             letters = "".join([chr(code) if code < 0x110000 else "\ufffd" for code in codes])
             styles: dict[int, Style | None] = {}
             box, origin = (ctypes.c_float * 4)(), (ctypes.c_double * 2)()
-            at, (a, b, c, d, e, f) = ctypes.addressof(origin), self._turn
+            at, (a, b, c, d, e, f) = ctypes.addressof(origin), self._to_display
             for word in re.finditer(r"[^\s\x02\ufffe]+[\x02\ufffe]?", letters):
-                for start, end, item in _by_object(handle, *word.span()):
+                for start, end, item in _split_by_object(handle, *word.span()):
                     if item not in styles:
                         styles[item] = self._style(handle, start, item)
                     if not (style := styles[item]):
@@ -144,10 +147,10 @@ class Glyphs:
                 yield None
 
     def _style(self, handle: int | None, place: int, item: int) -> Style | None:
-        """None if it does not read from left to right."""
+        """Return the style of the letter at `place`, or None unless it reads left to right."""
         _matrix_at(handle, place, self._matrix)
         _colour_at(handle, place, *self._channels)
-        (p, q, r, s, _, _), (a, b, _, d, e, _) = self._matrix, self._turn
+        (p, q, r, s, _, _), (a, b, _, d, e, _) = self._matrix, self._to_display
         stated = _size_at(handle, place)
         along, across = (a * p + b * q) * stated, (d * p + e * q) * stated
         size = abs((d * r + e * s) * stated)
@@ -160,52 +163,54 @@ class Glyphs:
         colour = red >> 6 << 4 | green >> 6 << 2 | blue >> 6
         key = _font_of(item), max(round(size, 1), 1.0), colour, stroked, slanted
         if key not in self._styles:
-            name, bold, italic, fixed = _described(ctypes.cast(key[0], raw.FPDF_FONT))
-            fixed &= not self._typewritten
-            style = Style(name, key[1], bold or stroked, italic or slanted, fixed, colour)
-            self._styles[key] = _one_of(style)
+            name, bold, italic, monospace = _describe_font(ctypes.cast(key[0], raw.FPDF_FONT))
+            monospace &= not self._typewritten
+            style = Style(name, key[1], bold or stroked, italic or slanted, monospace, colour)
+            self._styles[key] = _interned(style)
         return self._styles[key]
 
     def _displayed(self, x: float, y: float) -> tuple[float, float]:
-        a, b, c, d, e, f = self._turn
+        a, b, c, d, e, f = self._to_display
         return a * x + b * y + c, d * x + e * y + f
 
 
 @lru_cache(maxsize=1024)
-def _one_of(style: Style) -> Style:
-    """So that equal styles are the same object."""
+def _interned(style: Style) -> Style:
+    """Return one shared object for equal styles, so that `is` can compare them."""
     return style
 
 
-def _by_object(handle: int | None, start: int, end: int) -> Iterator[tuple[int, int, int]]:
+def _split_by_object(handle: int | None, start: int, end: int) -> Iterator[tuple[int, int, int]]:
+    """Split a range of letters where the PDF text object changes. Yield (start, end, object)."""
     first = _object_at(handle, start)
     if end - start > 1 and _object_at(handle, end - 1) != first:
         for place in range(start + 1, end):
-            if (own := _object_at(handle, place)) != first:
-                yield from [(start, place, first)] * bool(first)
-                start, first = place, own
+            if (item := _object_at(handle, place)) != first:
+                if first:
+                    yield start, place, first
+                start, first = place, item
     if first:
         yield start, end, first
 
 
-def _described(font: Any) -> tuple[str, bool, bool, bool]:
-    """Its name without a subset's prefix, and whether it is bold, italic and of fixed width."""
+def _describe_font(font: Any) -> tuple[str, bool, bool, bool]:
+    """Return a font's name without its subset prefix, and if it is bold, italic and monospace."""
     buffer = ctypes.create_string_buffer(256)
     raw.FPDFFont_GetBaseFontName(font, buffer, len(buffer))
     name = re.sub(r"^[A-Z]{6}\+|-Identity-H$", "", buffer.value.decode("latin-1"))
-    # A weight is worked out from the stems, often wrongly, so it counts only if the name is mute.
-    mute = not re.search(
-        r"[A-Za-z]{3}", re.sub(r"CIDFont|Font|MSTT|TT|Type", "", name)
-    ) or name.startswith("TT")
-    bold = bool(_BOLD.search(name)) or (mute and raw.FPDFFont_GetWeight(font) >= _HEAVY)
+    # pdfium guesses the weight from the stems, often wrongly, so it counts only for unnamed fonts.
+    family = re.sub(r"CIDFont|Font|MSTT|TT|Type", "", name)
+    unnamed = not re.search(r"[A-Za-z]{3}", family) or name.startswith("TT")
+    bold = bool(_BOLD.search(name)) or (unnamed and raw.FPDFFont_GetWeight(font) >= _HEAVY)
     italic = bool(_ITALIC.search(name)) or max(raw.FPDFFont_GetFlags(font), 0) & _ITALIC_FLAG > 0
-    return name, bold, italic, bool(_FIXED.search(name)) and "Monotype" not in name
+    return name, bold, italic, bool(_MONOSPACE.search(name)) and "Monotype" not in name
 
 
-def _mended(text: str) -> str:
-    """Ligatures become letters, and an accent that was drawn by itself joins its letter."""
+def _clean_text(text: str) -> str:
+    """Expand ligatures, drop control codes, and join each loose accent to its letter."""
     if text.isascii() and text.isprintable():
         return text
-    text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").translate(_PLAIN)
+    text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    text = text.translate(_REPLACEMENTS)
     text = _LOOSE_ACCENT.sub(lambda m: m[2].replace("\u0131", "i") + _ACCENTS[m[1]], text)
     return unicodedata.normalize("NFC", text)

@@ -1,4 +1,4 @@
-"""The groups of features, and the ways to train on them."""
+"""The names of the feature groups, and the presets that choose among them for training."""
 
 from collections.abc import Collection
 
@@ -28,11 +28,11 @@ RELATIVE_GROUPS = {
     "repetition": "Repetition across pages",
 }
 GROUPS = PAPER_GROUPS | RELATIVE_GROUPS
-DEFAULT_FOLDS, MOST_GENERATED = 5, 2000
+DEFAULT_FOLDS, _MAX_GENERATED = 5, 2000
 
 
 class TitleRecipe(msgspec.Struct, frozen=True):
-    """Stored with jobs: to rename or remove a field, add a step to `jobs.MIGRATIONS`."""
+    """What to train on. Jobs store it, so a renamed field needs a step in `jobs.MIGRATIONS`."""
 
     groups: tuple[str, ...]
     generated: int
@@ -45,13 +45,14 @@ PRESETS = {"default": TitleRecipe(tuple(GROUPS), 200), "paper": TitleRecipe(tupl
 def title_recipe(
     preset: str, without: Collection[str] = (), generated: int | None = None
 ) -> TitleRecipe:
-    own, names = PRESETS[preset], {name.casefold() for name in without}
+    """Return a preset without some feature groups, or with another number of prospectuses."""
+    recipe, names = PRESETS[preset], {name.casefold() for name in without}
     if unknown := names - {name.casefold() for name in GROUPS}:
         raise InputError(
-            f"There is no feature group {min(unknown)}. There are {', '.join(GROUPS)}."
+            f"There is no feature group {min(unknown)}. The groups are {', '.join(GROUPS)}."
         )
-    if not (groups := tuple(name for name in own.groups if name.casefold() not in names)):
+    if not (groups := tuple(name for name in recipe.groups if name.casefold() not in names)):
         raise InputError("Every feature group is switched off.")
-    if generated is not None and not 0 <= generated <= MOST_GENERATED:
-        raise InputError(f"Generate from 0 to {MOST_GENERATED:,} prospectuses, not {generated}.")
-    return TitleRecipe(groups, own.generated if generated is None else generated)
+    if generated is not None and not 0 <= generated <= _MAX_GENERATED:
+        raise InputError(f"Generate from 0 to {_MAX_GENERATED:,} prospectuses, not {generated}.")
+    return TitleRecipe(groups, recipe.generated if generated is None else generated)

@@ -1,4 +1,4 @@
-"""Documents whose titles are known, read as examples in processes of their own."""
+"""Choose a data set's PDFs whose titles are known, and read them as examples in child processes."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -15,18 +15,20 @@ from templateleak_core._runtime.pool.work import Failure, FileWork
 from templateleak_core._runtime.progress import Progress
 from templateleak_core.datasets.dataset import Dataset, Title
 from templateleak_core.titles.examples import Example, example, generated_example
-from templateleak_core.titles.outlines import seconds_for
+from templateleak_core.titles.outlines import time_limit
 from templateleak_core.titles.truth import bookmarks, listed_titles
 
 
 class Labelled(msgspec.Struct, frozen=True):
+    """A PDF to learn from. Jobs store it, so a renamed field needs a step in `jobs.MIGRATIONS`."""
+
     index: int
-    """Among the data set's files."""
+    """The PDF's position in `Dataset.files`."""
     file: bytes
     """Bytes, since a file's name need not be valid Unicode."""
     pages: int
     titles: list[Title] | None
-    """None where its bookmarks are to be read."""
+    """The true titles, or None if they are to be read from the PDF's bookmarks."""
 
     @property
     def name(self) -> str:
@@ -34,9 +36,9 @@ class Labelled(msgspec.Struct, frozen=True):
 
 
 def labelled(dataset: Dataset, files: Iterable[int] | None = None) -> list[Labelled]:
-    """Of these files, those with a list of titles. In a format that has no lists, all of them."""
+    """Return the files that have a list of titles, or all files if the format has no such lists."""
     if not dataset.is_pdf:
-        raise InputError(f"{dataset.root}: holds no PDFs, and titles are found in those alone.")
+        raise InputError(f"{dataset.root}: holds no PDFs, and titles can be found only in PDFs.")
     known, counts = listed_titles(dataset), np.diff(dataset.file_starts).tolist()
     return [
         Labelled(k, os.fsencode(dataset.files[k]), counts[k], known.get(k))
@@ -48,41 +50,42 @@ def labelled(dataset: Dataset, files: Iterable[int] | None = None) -> list[Label
 def read_examples(
     root: Path, documents: Sequence[Labelled], progress: Progress
 ) -> tuple[dict[int, Example], list[str]]:
-    """By their index, with warnings for those that are left out."""
-    limit = 3 * seconds_for(max((own.pages for own in documents), default=0))
-    found, warnings, unmarked = dict[int, Example](), [], []
+    """Return the examples by file index, and warnings about the documents that are left out."""
+    limit = 3 * time_limit(max((document.pages for document in documents), default=0))
+    found, warnings, no_bookmarks = dict[int, Example](), [], []
     with executor(FileWork(partial(_read, root), (root,), 1, seconds=limit)) as work:
         results = work.map(documents)
-        for done, own in enumerate(documents):
+        for done, document in enumerate(documents):
             progress("Reading documents", done / len(documents))
             if isinstance(result := next(results), Failure):
-                warnings.append(f"{own.name}: left out, because {result.cause}.")
+                warnings.append(f"{document.name}: left out, because {result.cause}.")
             elif isinstance(result, str):
                 warnings.append(f"{printable(result)} It is left out.")
             elif result is None:
-                unmarked.append(own.name)
+                no_bookmarks.append(document.name)
             else:
-                found[own.index] = result
+                found[document.index] = result
     if not found:
         cause = warnings[0] if warnings else "Give FinTOC's JSON files, or PDFs with bookmarks."
         raise InputError(f"{root}: has no titles to learn from. {cause}")
-    if unmarked:
-        warnings.append(f"Left out, with no bookmarks: {listed(unmarked, len(unmarked))}.")
+    if no_bookmarks:
+        warnings.append(f"Left out, with no bookmarks: {listed(no_bookmarks, len(no_bookmarks))}.")
     return found, warnings
 
 
 def generated_examples(count: int, progress: Progress) -> list[Example]:
     found: list[Example] = []
     with executor(FileWork(generated_example, (), 4)) as work:
-        for own in work.map(range(count)):
+        for result in work.map(range(count)):
             progress("Generating prospectuses", len(found) / count)
-            if isinstance(own, Failure):
-                raise InputError(f"A prospectus could not be generated, because {own.cause}.")
-            found.append(own)
+            if isinstance(result, Failure):
+                raise InputError(f"A prospectus could not be generated, because {result.cause}.")
+            found.append(result)
     return found
 
 
 def _read(root: Path, document: Labelled) -> Example | str | None:
+    """Return the example, an error's message, or None if the PDF has no bookmarks."""
     path = root / os.fsdecode(document.file)
     try:
         if document.titles is not None:

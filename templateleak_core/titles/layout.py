@@ -1,8 +1,9 @@
-"""A page's text as lines, and a line as segments. Places are in points on the page as displayed."""
-
-from collections.abc import Iterator
+"""A page's text as lines of segments. Positions are points from the displayed page's top left."""
 
 import msgspec
+
+RUNNING, CONTENTS = "running", "contents"
+"""The roles of a running header or footer, and of a line in a printed table of contents."""
 
 
 class Style(msgspec.Struct, frozen=True, array_like=True, cache_hash=True):
@@ -10,8 +11,7 @@ class Style(msgspec.Struct, frozen=True, array_like=True, cache_hash=True):
     size: float
     bold: bool
     italic: bool
-    fixed: bool
-    """Whether its letters are equally wide."""
+    monospace: bool
     colour: int
     """Red, green and blue, with two bits for each."""
     underlined: bool = False
@@ -33,20 +33,20 @@ class Line(msgspec.Struct, array_like=True, gc=False):
     segments: list[Segment]
     text: str
     style: Style
-    """That of most of its letters, with code set aside."""
+    """The style of most of the letters. Monospace counts only if the line has nothing else."""
     left: float
     right: float
     baseline: float
     column: tuple[float, float] = (0.0, 0.0)
-    """The left and right edge of the column that it is in."""
+    """The left and right edges of the line's column."""
     row: int = 0
     """Shared by the lines that stand side by side in a column."""
     ruled: str = ""
     """`over` or `under` for a rule near it, or `band` if it stands on a narrow fill."""
     role: str = ""
-    """`running` for a header or a footer, and `contents` in a printed table of contents."""
-    slotted: bool = False
-    """At the page's edge, where pages nearby have other text in the same style."""
+    """`RUNNING`, `CONTENTS`, or empty for ordinary text. A line with a role is never a title."""
+    in_header_slot: bool = False
+    """Whether it is at the page's edge, where nearby pages have text in the same style."""
 
     @property
     def top(self) -> float:
@@ -57,7 +57,7 @@ class Line(msgspec.Struct, array_like=True, gc=False):
         return self.baseline + 0.2 * self.style.size
 
 
-class Sheet(msgspec.Struct, array_like=True):
+class PageLines(msgspec.Struct, array_like=True):
     """A page, with its lines in reading order."""
 
     number: int
@@ -66,17 +66,14 @@ class Sheet(msgspec.Struct, array_like=True):
     height: float
     lines: list[Line]
 
-    def segments(self) -> Iterator[Segment]:
-        return (segment for line in self.lines for segment in line.segments)
-
 
 def line_of(segments: list[Segment]) -> Line:
     main = segments[0]
     if len(segments) > 1:
         lengths: dict[Style, int] = {}
-        for own in segments:
-            lengths[own.style] = lengths.get(own.style, 0) + len(own.text)
-        style = max(lengths, key=lambda style: (not style.fixed, lengths[style]))
-        main = next(own for own in segments if own.style == style)
-    text = "".join(own.text for own in segments).strip()
+        for segment in segments:
+            lengths[segment.style] = lengths.get(segment.style, 0) + len(segment.text)
+        style = max(lengths, key=lambda style: (not style.monospace, lengths[style]))
+        main = next(segment for segment in segments if segment.style == style)
+    text = "".join(segment.text for segment in segments).strip()
     return Line(segments, text, main.style, segments[0].left, segments[-1].right, main.baseline)

@@ -16,7 +16,7 @@ from templateleak_core.titles.blocks import Page
 from templateleak_core.titles.profile import Profile
 
 VERSION = 1
-"""Of the file, and of what its features mean."""
+"""The version of the model file's format, and of what its feature names mean."""
 DEFAULT_FILE = ASSETS / "titles" / "model.json"
 
 
@@ -24,17 +24,18 @@ class TitleModel(msgspec.Struct, frozen=True):
     version: int
     groups: tuple[str, ...]
     size_edges: list[float]
+    """The edges of the font size bins, in points."""
     bias: float
     weights: dict[str, float]
 
     def scores(self, page: Page, profile: Profile) -> list[float]:
-        """Each segment's log-odds of being in a title."""
+        """Return each segment's log-odds of being in a title."""
         weight = self.weights.get
         return [
             self.bias
-            + weight(paper_features.size_bin(own[0], self.size_edges), 0.0)
-            + sum(map(weight, own, repeat(0.0)))
-            for own in features(page, profile)
+            + weight(paper_features.size_bin(names[0], self.size_edges), 0.0)
+            + sum(map(weight, names, repeat(0.0)))
+            for names in features(page, profile)
         ]
 
     def to_json(self) -> bytes:
@@ -45,7 +46,7 @@ class TitleModel(msgspec.Struct, frozen=True):
 
 
 def features(page: Page, profile: Profile) -> Iterator[list[str]]:
-    """Of every group, for each segment. The first is its size."""
+    """Yield each segment's features of every group. The first is its exact font size."""
     relative = relative_features.relative_features(page, profile)
     return (a + b for a, b in zip(paper_features.paper_features(page), relative, strict=True))
 

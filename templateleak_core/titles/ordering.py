@@ -6,13 +6,13 @@ from functools import partial
 from itertools import groupby
 
 from templateleak_core.titles.layout import Line, Segment, line_of
-from templateleak_core.titles.numbering import is_label
+from templateleak_core.titles.numbering import is_numbering
 
 _Row = list[Line]
-_PROSE, _LEAST_LINES = 20, 3
-"""A column has at least that many lines of at least that many characters."""
-_JOINED, _AFTER_LABEL = 1.6, 8.0
-"""The widest gap within a line, in ems."""
+_PROSE_LETTERS, _MIN_LINES = 20, 3
+"""A column has at least `_MIN_LINES` lines that are at least `_PROSE_LETTERS` long."""
+_MAX_GAP, _MAX_LABEL_GAP = 1.6, 8.0
+"""The widest gap within a line, in ems: in general, and after numbering such as "3.1"."""
 
 
 def reading_order(pieces: list[list[Segment]]) -> list[Line]:
@@ -29,7 +29,7 @@ def reading_order(pieces: list[list[Segment]]) -> list[Line]:
 
 
 def _rows(pieces: list[Line]) -> list[_Row]:
-    """A piece that is drawn twice over, to look bold, is taken once."""
+    """Group pieces by baseline. A piece that is drawn twice over, to look bold, is taken once."""
     rows: list[_Row] = []
     for piece in sorted(pieces, key=lambda piece: piece.baseline):
         first = rows[-1][0] if rows else None
@@ -37,7 +37,7 @@ def _rows(pieces: list[Line]) -> list[_Row]:
             piece.style.size, first.style.size
         ):
             rows.append([piece])
-        elif not any(own.text == piece.text and abs(own.left - piece.left) < 2 for own in rows[-1]):
+        elif not any(p.text == piece.text and abs(p.left - piece.left) < 2 for p in rows[-1]):
             rows[-1].append(piece)
     return [sorted(row, key=lambda piece: piece.left) for row in rows]
 
@@ -45,6 +45,7 @@ def _rows(pieces: list[Line]) -> list[_Row]:
 def _by_column(
     rows: list[_Row], edges: tuple[float, float]
 ) -> Iterator[tuple[tuple[float, float], _Row]]:
+    """Yield each row with its column's edges, splitting the rows at gutters recursively."""
     if not (found := _gutter(rows, edges)):
         yield from ((edges, row) for row in rows)
         return
@@ -58,21 +59,21 @@ def _by_column(
 
 
 def _gutter(rows: list[_Row], edges: tuple[float, float]) -> tuple[float, int, int] | None:
-    """The gap with most prose on both sides, and the rows that it runs through."""
+    """Find the vertical gap with most prose on both sides: its x, and its range of rows."""
     margin = (edges[1] - edges[0]) / 6
     starts = Counter(int(p.left) for row in rows for p in row if p.left > edges[0] + margin)
-    best, most = None, _LEAST_LINES - 1
+    best, most = None, _MIN_LINES - 1
     for x in [start - 1.0 for start, count in starts.most_common(8) if count > 1]:
         start = 0
         for crossed, run in groupby(rows, partial(_crosses, x)):
-            own = list(run)
-            if not crossed and len(own) > most:
-                prose = [p for row in own for p in row if len(p.text) >= _PROSE]
+            stretch = list(run)
+            if not crossed and len(stretch) > most:
+                prose = [p for row in stretch for p in row if len(p.text) >= _PROSE_LETTERS]
                 before = [p for p in prose if p.left < x and p.right - p.left > (x - edges[0]) / 2]
                 after = [p for p in prose if p.left >= x]
                 if (count := min(len(before), len(after))) > most:
-                    best, most = (x, start, start + len(own)), count
-            start += len(own)
+                    best, most = (x, start, start + len(stretch)), count
+            start += len(stretch)
     return best
 
 
@@ -81,10 +82,12 @@ def _crosses(x: float, row: _Row) -> bool:
 
 
 def _joined(row: _Row) -> Iterator[Line]:
+    """Join the pieces of a row into lines, wherever the gap between them is small."""
     line = row[0]
     for piece in row[1:]:
         gap = (piece.left - line.right) / max(line.style.size, piece.style.size)
-        if gap > (_AFTER_LABEL if is_label(line.text) and not is_label(piece.text) else _JOINED):
+        after_label = is_numbering(line.text) and not is_numbering(piece.text)
+        if gap > (_MAX_LABEL_GAP if after_label else _MAX_GAP):
             yield line
             line = piece
             continue

@@ -1,4 +1,4 @@
-"""Each PDF's outline, read in processes of their own, and cached by file."""
+"""Find the outlines of many PDFs in child processes, and cache them by file."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
@@ -21,9 +21,9 @@ from templateleak_core.datasets.words.pictures import scanned_pages
 from templateleak_core.titles.model import TitleModel
 
 VERSION = 2
-"""Raise it whenever a file would give another outline, with a new default model too."""
+"""Raise it whenever a file would give another outline, as when the default model changes."""
 _PAGE_SECONDS = 0.1
-"""Allowed for each page, beyond what any file is."""
+"""The time allowed for each page, on top of the limit for any file."""
 
 
 class Outline(msgspec.Struct, frozen=True, array_like=True):
@@ -33,60 +33,65 @@ class Outline(msgspec.Struct, frozen=True, array_like=True):
     problem: str = ""
     """Why the file gave no titles, as a sentence that names it."""
     crashed: bool = False
+    """Whether the file crashed its process or ran out of time."""
 
 
 class Wanted(msgspec.Struct, frozen=True):
+    """A PDF whose outline is needed."""
+
     file: str
     pages: int
     titles: list[Title] | None = None
-    """Its true ones, if they are to stand in for the model's."""
+    """The true titles, if they are to be used in place of the model's."""
 
 
-def seconds_for(pages: int) -> float:
+def time_limit(pages: int) -> float:
+    """Return the time limit for finding the titles in a PDF of this many pages."""
     return file_seconds() + _PAGE_SECONDS * pages
 
 
 def read_outlines(
-    root: Path, wanted: Sequence[Wanted], model: TitleModel, cache: bool, progress: Progress
+    root: Path, pdfs: Sequence[Wanted], model: TitleModel, cache: bool, progress: Progress
 ) -> Iterator[Outline]:
-    stamps = [key(stamp([root / own.file]), msgspec.to_builtins(own.titles)) for own in wanted]
+    """Yield each PDF's outline in order. One that cannot be read has a `problem` and no titles."""
+    stamps = [key(stamp([root / pdf.file]), msgspec.to_builtins(pdf.titles)) for pdf in pdfs]
     with ExitStack() as stack:
         name = key(VERSION, str(root), model.digest(), file_seconds())
         saved = stack.enter_context(closing(FileCache("outlines", name))) if cache else None
-        pairs = zip(wanted, stamps, strict=True)
-        known = [saved.get(own.file, stamped) if saved else None for own, stamped in pairs]
-        if new := [own for own, content in zip(wanted, known, strict=True) if not content]:
-            limit = seconds_for(max(own.pages for own in new))
+        pairs = zip(pdfs, stamps, strict=True)
+        cached = [saved.get(pdf.file, file_stamp) if saved else None for pdf, file_stamp in pairs]
+        if new := [pdf for pdf, content in zip(pdfs, cached, strict=True) if not content]:
+            limit = time_limit(max(pdf.pages for pdf in new))
             task = FileWork(partial(_outline, root, model), (root,), 1, seconds=limit)
-            unlisted = {own.file: own.pages for own in new if own.titles is None}
-            scans = scanned_pages(root, unlisted, cache, progress)
-            items = ((own, scans.get(own.file, {})) for own in new)
+            to_detect = {pdf.file: pdf.pages for pdf in new if pdf.titles is None}
+            scans = scanned_pages(root, to_detect, cache, progress)
+            items = ((pdf, scans.get(pdf.file, {})) for pdf in new)
             results = stack.enter_context(executor(task)).map(items)
-        done, total = 0, sum(own.pages for own in new)
-        for own, own_stamp, content in zip(wanted, stamps, known, strict=True):
+        done, total = 0, sum(pdf.pages for pdf in new)
+        for pdf, file_stamp, content in zip(pdfs, stamps, cached, strict=True):
             if content:
                 yield msgspec.msgpack.decode(content, type=Outline)
                 continue
             progress("Finding titles", done / max(total, 1))
-            done, found = done + own.pages, next(results)
+            done, found = done + pdf.pages, next(results)
             if isinstance(found, Failure):
-                cause = f"{printable(own.file)}: was not read, because {found.cause}."
+                cause = f"{printable(pdf.file)}: was not read, because {found.cause}."
                 found = Outline([], [], cause, True)
             if saved:
-                saved.put(own.file, own_stamp, msgspec.msgpack.encode(found))
+                saved.put(pdf.file, file_stamp, msgspec.msgpack.encode(found))
             yield found
 
 
 def _outline(root: Path, model: TitleModel, item: tuple[Wanted, dict[int, PageWords]]) -> Outline:
     from templateleak_core.titles.detector import find_titles
-    from templateleak_core.titles.numbering import wordings
     from templateleak_core.titles.reading import page_texts
+    from templateleak_core.titles.wordings import wordings
 
-    wanted, scans = item
-    path = root / wanted.file
+    pdf, scans = item
+    path = root / pdf.file
     try:
-        titles = find_titles(path, model, scans=scans) if wanted.titles is None else wanted.titles
-        texts = chain(page_texts(path), (" ".join(own.texts) for own in scans.values()))
+        titles = find_titles(path, model, scans=scans) if pdf.titles is None else pdf.titles
+        texts = chain(page_texts(path), (" ".join(words.texts) for words in scans.values()))
         return Outline(titles, wordings(titles, texts))
     except InputError as error:
-        return Outline([], [], printable(str(error).replace(str(path), wanted.file)))
+        return Outline([], [], printable(str(error).replace(str(path), pdf.file)))

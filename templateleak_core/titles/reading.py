@@ -1,4 +1,4 @@
-"""Read a PDF's pages as lines, a page at a time."""
+"""Read a PDF's pages as lines: typed pages through pdfium, and scanned ones from OCR's words."""
 
 import re
 from bisect import bisect_left
@@ -15,57 +15,21 @@ from templateleak_core._runtime.errors import InputError
 from templateleak_core.datasets.formats.pdf_fields import PDFIUM_LOCK
 from templateleak_core.datasets.words.page import PageWords, upright_corners
 from templateleak_core.titles.glyphs import Glyphs, Rule
-from templateleak_core.titles.layout import Line, Segment, Sheet, Style
+from templateleak_core.titles.layout import Line, PageLines, Segment, Style
 from templateleak_core.titles.ordering import reading_order
 
-# MERGED: Lay out a scanned page's words as the title detector takes a typed page's.
-
 _LETTER_WIDTH = 0.5
-"""In ems, on average."""
-_SIZES = np.array([0.7, 1.0, 1.3, 1.6, 2.0, 3.0])
-"""Multiples of the body's size. Measured sizes are too noisy to tell finer steps apart."""
-
-
-def usual_letter_width(pages: dict[int, PageWords]) -> float:
-    """In a document's scans, as a fraction of the page's width."""
-    widths = [_letter_widths(words) for words in pages.values()]
-    return float(np.median(np.concatenate(widths))) if widths else 1.0
-
-
-def scanned_sheet(sheet: Sheet, words: PageWords, usual: float) -> Sheet:
-    """OCR gives sizes and places, but no font, weight or colour."""
-    width, height = (sheet.height, sheet.width) if words.turn % 2 else (sheet.width, sheet.height)
-    corners = upright_corners(words.corners, words.turn) * [width, height, width, height]
-    em, lengths = usual * width / _LETTER_WIDTH, np.array(list(map(len, words.texts)))
-    middles, widths = (corners[:, 1] + corners[:, 3]) / 2, _letter_widths(words)
-    gaps = corners[1:, 0] - corners[:-1, 2]
-    breaks = np.flatnonzero((abs(gaps) > 1.5 * em) | (abs(np.diff(middles)) > em / 2)) + 1
-    pieces = []
-    for line in np.split(np.arange(len(lengths)), breaks):
-        measured = np.average(widths[line], weights=lengths[line]) / usual
-        size = round(em * float(_SIZES[np.abs(np.log(_SIZES / measured)).argmin()]), 1)
-        style = Style("scan", size, False, False, False, 0)
-        text = " ".join(words.texts[word] for word in line)
-        left, right = float(corners[line[0], 0]), float(corners[line[-1], 2])
-        pieces.append([Segment(text, style, left, right, float(middles[line].mean()) + 0.3 * size)])
-    return Sheet(sheet.number, width, height, reading_order(pieces))
-
-
-def _letter_widths(words: PageWords) -> Floats:
-    """For each word. Capitals are a third wider than small letters of the same size."""
-    corners = upright_corners(words.corners, words.turn)
-    letters = [len(text) + sum(map(str.isupper, text)) / 3 + 0.3 for text in words.texts]
-    return np.asarray((corners[:, 2] - corners[:, 0]).clip(1e-5) / letters)
-
-
-_SAMPLED = 10
+"""The width of an average letter, in ems."""
+_SCAN_SIZES = np.array([0.7, 1.0, 1.3, 1.6, 2.0, 3.0])
+"""The sizes of scanned text, as multiples of the body's. OCR is too noisy for finer steps."""
+_SAMPLED_PAGES = 10
 _PAGES_AT_ONCE = 50
 """pdfium keeps whatever it has parsed until the file is closed."""
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[pdfium.PdfDocument]:
-    """Under pdfium's lock."""
+def open_pdf(path: Path) -> Iterator[pdfium.PdfDocument]:
+    """Open a PDF, and hold pdfium's lock until it is closed."""
     try:
         with PDFIUM_LOCK, path.open("rb") as file, pdfium.PdfDocument(file) as document:
             yield document
@@ -78,32 +42,30 @@ def opened(path: Path) -> Iterator[pdfium.PdfDocument]:
 
 
 def page_count(path: Path) -> int:
-    with opened(path) as document:
+    with open_pdf(path) as document:
         return len(document)
 
 
-def read_sheets(path: Path, scans: dict[int, PageWords] | None = None) -> Iterator[Sheet]:
-    """A page that is damaged comes with no lines. `scans` has the words of scanned pages."""
+def read_lines(path: Path, scans: dict[int, PageWords] | None = None) -> Iterator[PageLines]:
+    """Yield every page; a damaged one has no lines. `scans` has OCR's words, by page from 0."""
     scans = {page: words for page, words in (scans or {}).items() if words.texts}
-    usual = usual_letter_width(scans)
-    with opened(path) as document:
+    usual = _usual_letter_width(scans)
+    with open_pdf(path) as document:
         count, typewritten = len(document), _is_typewritten(document)
     for start in range(0, count, _PAGES_AT_ONCE):
-        with opened(path) as document:
-            sheets = [
-                _sheet(document, page, typewritten)
-                for page in range(start, min(start + _PAGES_AT_ONCE, count))
-            ]
-        for sheet in sheets:
-            words = scans.get(sheet.number - 1)
-            yield scanned_sheet(sheet, words, usual) if words else sheet
+        with open_pdf(path) as document:
+            indices = range(start, min(start + _PAGES_AT_ONCE, count))
+            pages = [_typed_page(document, index, typewritten) for index in indices]
+        for page in pages:
+            words = scans.get(page.number - 1)
+            yield _scanned_page(page, words, usual) if words else page
 
 
 def page_texts(path: Path) -> Iterator[str]:
-    """Plain text, which is far quicker to read than sheets are."""
+    """Yield each readable page's plain text, which is far quicker than reading its lines."""
     for start in range(0, count := page_count(path), _PAGES_AT_ONCE):
         texts: list[str] = []
-        with opened(path) as document:
+        with open_pdf(path) as document:
             for index in range(start, min(start + _PAGES_AT_ONCE, count)):
                 with suppress(ValueError, pdfium.PdfiumError), closing(document[index]) as page:
                     texts.append(page.get_textpage().get_text_bounded())
@@ -111,21 +73,21 @@ def page_texts(path: Path) -> Iterator[str]:
 
 
 def _is_typewritten(document: pdfium.PdfDocument) -> bool:
-    """Going by a few pages. Its letters are then of fixed width without being code."""
-    for index in range(0, len(document), len(document) // _SAMPLED + 1):
-        own = list(_sheet(document, index, False).segments())
-        if sum(len(s.text) * (-1 if s.style.fixed else 4) for s in own) > 0:
+    """Return whether sampled pages are at least 80% monospace, which then does not mean code."""
+    for index in range(0, len(document), len(document) // _SAMPLED_PAGES + 1):
+        segments = (s for line in _typed_page(document, index, False).lines for s in line.segments)
+        if sum(len(s.text) * (-1 if s.style.monospace else 4) for s in segments) > 0:
             return False
     return True
 
 
-def _sheet(document: pdfium.PdfDocument, index: int, typewritten: bool) -> Sheet:
+def _typed_page(document: pdfium.PdfDocument, index: int, typewritten: bool) -> PageLines:
     try:
         with closing(document[index]) as page:
             glyphs = Glyphs(page, typewritten)
             pieces, rules = glyphs.pieces(), glyphs.rules()
     except pdfium.PdfiumError:
-        return Sheet(index + 1, 1.0, 1.0, [])
+        return PageLines(index + 1, 1.0, 1.0, [])
     lines = reading_order(pieces)
     rules.sort(key=lambda rule: rule.bottom)
     for line in lines if rules else ():
@@ -133,29 +95,31 @@ def _sheet(document: pdfium.PdfDocument, index: int, typewritten: bool) -> Sheet
         end = bisect_left(rules, line.bottom + 1.5 * line.style.size, key=lambda rule: rule.bottom)
         for rule in rules[start:end]:
             if rule.left < line.right and rule.right > line.left:
-                _decorate(line, rule)
-    return Sheet(index + 1, glyphs.width, glyphs.height, lines)
+                _apply_rule(line, rule)
+    return PageLines(index + 1, glyphs.width, glyphs.height, lines)
 
 
-def _decorate(line: Line, rule: Rule) -> None:
+def _apply_rule(line: Line, rule: Rule) -> None:
+    """Record a rule as a band behind the line, an underline, or a rule over or under it."""
     em, below = line.style.size, rule.top - line.baseline
     if rule.bottom - rule.top > em / 3:
         if line.top - 1.5 * em < rule.top < line.top + em / 4 and rule.bottom > line.baseline:
             line.ruled = "band"
     elif -em / 5 < below < em / 3 and line.left - em < rule.left < rule.right < line.right + em:
-        line.segments = [part for own in line.segments for part in _cut(own, rule)]
-        for own in line.segments:
-            if min(own.right, rule.right) - max(own.left, rule.left) > 0.6 * (own.right - own.left):
-                underlined = msgspec.structs.replace(own.style, underlined=True)
-                if own.style == line.style and own.right - own.left > (line.right - line.left) / 2:
+        line.segments = [part for segment in line.segments for part in _cut(segment, rule)]
+        for segment in line.segments:
+            width = segment.right - segment.left
+            if min(segment.right, rule.right) - max(segment.left, rule.left) > 0.6 * width:
+                underlined = msgspec.structs.replace(segment.style, underlined=True)
+                if segment.style == line.style and width > (line.right - line.left) / 2:
                     line.style = underlined
-                own.style = underlined
+                segment.style = underlined
     elif below < em and line.ruled != "band":
         line.ruled = "under" if below > 0 else "over"
 
 
 def _cut(segment: Segment, rule: Rule) -> list[Segment]:
-    """In two, where the underline of its first words ends. Letters are taken as equally wide."""
+    """Cut a segment where the underline of its first words ends, as if it were monospace."""
     text, em = segment.text, segment.style.size
     gaps = [found.end() for found in re.finditer(r"\s+(?![\s:]|$)", text)]
     if not (gaps and abs(rule.left - segment.left) < em and rule.right < segment.right - 2 * em):
@@ -166,3 +130,35 @@ def _cut(segment: Segment, rule: Rule) -> list[Segment]:
         msgspec.structs.replace(segment, text=text[:end], right=rule.right),
         msgspec.structs.replace(segment, text=text[end:], left=rule.right + em / 4),
     ]
+
+
+def _usual_letter_width(pages: dict[int, PageWords]) -> float:
+    """Return the median letter width in a document's scans, as a fraction of the page's width."""
+    widths = [_letter_widths(words) for words in pages.values()]
+    return float(np.median(np.concatenate(widths))) if widths else 1.0
+
+
+def _scanned_page(page: PageLines, words: PageWords, usual: float) -> PageLines:
+    """Lay out OCR's words as lines. They have sizes and places, but no font, weight or colour."""
+    width, height = (page.height, page.width) if words.turn % 2 else (page.width, page.height)
+    corners = upright_corners(words.corners, words.turn) * [width, height, width, height]
+    em, lengths = usual * width / _LETTER_WIDTH, np.array(list(map(len, words.texts)))
+    middles, widths = (corners[:, 1] + corners[:, 3]) / 2, _letter_widths(words)
+    gaps = corners[1:, 0] - corners[:-1, 2]
+    breaks = np.flatnonzero((abs(gaps) > 1.5 * em) | (abs(np.diff(middles)) > em / 2)) + 1
+    pieces = []
+    for line in np.split(np.arange(len(lengths)), breaks):
+        measured = np.average(widths[line], weights=lengths[line]) / usual
+        size = round(em * float(_SCAN_SIZES[np.abs(np.log(_SCAN_SIZES / measured)).argmin()]), 1)
+        style = Style("scan", size, False, False, False, 0)
+        text = " ".join(words.texts[word] for word in line)
+        left, right = float(corners[line[0], 0]), float(corners[line[-1], 2])
+        pieces.append([Segment(text, style, left, right, float(middles[line].mean()) + 0.3 * size)])
+    return PageLines(page.number, width, height, reading_order(pieces))
+
+
+def _letter_widths(words: PageWords) -> Floats:
+    """Return each word's width per letter. A capital counts as a third wider than others."""
+    corners = upright_corners(words.corners, words.turn)
+    letters = [len(text) + sum(map(str.isupper, text)) / 3 + 0.3 for text in words.texts]
+    return np.asarray((corners[:, 2] - corners[:, 0]).clip(1e-5) / letters)

@@ -1,21 +1,29 @@
-"""Features that set a segment against its own document's body text, so they carry to other styles.
+"""Features that compare a segment with its document's body text, so they suit any publisher.
 
-The classifier is linear, so each is also given joined with how far the text stands out.
+The classifier is linear, so each feature is also crossed with how prominent the text is, after a
+`|`. The feature names are the keys of every saved model, and must not change.
 """
 
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 
-from templateleak_core.titles.blocks import Block, Page, in_capitals, is_centred, is_prose
-from templateleak_core.titles.layout import Line, Style
-from templateleak_core.titles.numbering import is_label, numbering, unnumbered
+from templateleak_core.titles.blocks import (
+    MAX_TITLE_LINES,
+    Block,
+    Page,
+    in_capitals,
+    is_centred,
+    is_prose,
+)
+from templateleak_core.titles.layout import RUNNING, Line, Style
+from templateleak_core.titles.numbering import is_numbering, numbering, unnumbered
 from templateleak_core.titles.profile import (
     Profile,
-    Use,
-    is_like,
+    Usage,
+    appearance,
+    is_similar_style,
     is_uniform,
-    look,
     space_above,
     space_below,
 )
@@ -27,108 +35,106 @@ _SHARES = (0.15, 0.4, 0.65, 0.85)
 _CAPTION = re.compile(
     r"(fig(ure)?|tab(le(au)?)?|chart|graph(ique)?|listing|source|ex[ae]mple)\b\.?\s*[\dA-Z:]", re.I
 )
-DULL = ("wording:paragraph", "weight:code|plain", "weight:code|small", "size:0|small")
+RARELY_TITLES = ("wording:paragraph", "weight:code|plain", "weight:code|small", "size:0|small")
 """Features of text that is plentiful, and hardly ever a title."""
-_LONGEST = 4
-"""A block with more lines is no title."""
-
-
-def is_candidate(block: Block) -> bool:
-    first = block.lines[0]
-    return not first.role and any(
-        map(str.isalpha, block.text if len(block.lines) < 3 else first.text)
-    )
 
 
 def relative_features(page: Page, profile: Profile) -> Iterator[list[str]]:
-    """For each segment."""
-    body = (
-        page.body if page.body and profile.prose[page.body] > profile.total / 25 else profile.body
-    )
+    """Yield each segment's features. All of a block's share theirs, except a run-in heading's."""
+    body = profile.body
+    if page.body and profile.prose[page.body] > profile.total_letters / 25:
+        body = page.body
     for block in page.blocks:
-        whole, first = is_uniform(block) and len(block.lines) <= _LONGEST, block.lines[0]
-        shared = _of_block(block, page, profile, body) if whole else ["wording:paragraph"]
-        lead = lead_of(first)
+        first = block.lines[0]
+        eligible = is_uniform(block) and len(block.lines) <= MAX_TITLE_LINES
+        shared = _block_features(block, page, profile, body) if eligible else ["wording:paragraph"]
+        run_in = run_in_length(first)
         for line in block.lines:
             for place in range(len(line.segments)):
-                if not whole and line is first and place < lead:
-                    yield _of_lead(block, lead, page, profile, body)
+                if not eligible and line is first and place < run_in:
+                    yield _run_in_features(block, run_in, page, profile, body)
                 else:
                     yield shared
 
 
-def lead_of(line: Line) -> int:
-    """How many of its first segments stand out from the rest, as a run-in heading does."""
+def run_in_length(line: Line) -> int:
+    """Return how many of a line's first segments stand out, as a run-in heading does, or 0."""
     segments = line.segments
-    start = int(len(segments) > 1 and is_label(segments[0].text.strip()))
+    start = int(len(segments) > 1 and is_numbering(segments[0].text.strip()))
     main = segments[start].style
-    unlike = (k for k in range(start, len(segments)) if not is_like(segments[k].style, main))
-    count = next(unlike, 0)
-    return count if count and _stress(main) > _stress(segments[count].style) else 0
+    for k in range(start, len(segments)):
+        if not is_similar_style(segments[k].style, main):
+            return k if _emphasis(main) > _emphasis(segments[k].style) else 0
+    return 0
 
 
-def _stress(style: Style) -> tuple[bool, bool, bool, float]:
+def _emphasis(style: Style) -> tuple[bool, bool, bool, float]:
     return style.bold, style.underlined, style.italic, style.size
 
 
-def _of_block(block: Block, page: Page, profile: Profile, body: Style) -> list[str]:
+def _block_features(block: Block, page: Page, profile: Profile, body: Style) -> list[str]:
     first, text = block.lines[0], block.text
-    style, capitals, kind = look(block)
-    own = [
-        *_of_style(style, capitals, body, profile),
-        *_of_text(text),
-        *_of_place(block, page, body),
+    style, capitals, kind = appearance(block)
+    names = [
+        *_style_features(style, capitals, body, profile),
+        *_text_features(text),
+        *_position_features(block, page, body),
+        f"numbering:{kind}",
+        f"wording:lines {len(block.lines)}",
+        f"weight:rule {first.ruled}",
     ]
-    own += [f"numbering:{kind}", f"wording:lines {len(block.lines)}", f"weight:rule {first.ruled}"]
-    use = profile.uses.get((style, capitals, kind), Use(1))
-    own.append(f"repetition:blocks {_bin(use.blocks, (2, 3, 6))}")
-    own.append(f"repetition:a page {_bin(use.blocks / profile.pages, (0.1, 1, 3, 6))}")
+    use = profile.uses.get((style, capitals, kind), Usage(1))
+    names.append(f"repetition:blocks {_bin(use.blocks, (2, 3, 6))}")
+    names.append(f"repetition:a page {_bin(use.blocks / profile.pages, (0.1, 1, 3, 6))}")
     if use.blocks > 2:
-        for name in ("short", "apart", "leading"):
-            own.append(f"repetition:{name} {_bin(getattr(use, name) / use.blocks, _SHARES)}")
-    own += ["repetition:slotted"] * first.slotted
+        for name, n in (("short", use.short), ("apart", use.apart), ("leading", use.above_prose)):
+            names.append(f"repetition:{name} {_bin(n / use.blocks, _SHARES)}")
+    names += ["repetition:slotted"] * first.in_header_slot
     if len(profile.entries) > 3:
-        own.append(
-            f"repetition:listed {profile.lists(block)} {_bin(use.listed / use.blocks, (0.1, 0.5))}"
-        )
-    stands = _standing(style, capitals, body, first.ruled)
+        often_listed = _bin(use.listed / use.blocks, (0.1, 0.5))
+        names.append(f"repetition:listed {profile.in_contents(block)} {often_listed}")
+    prominence = _prominence(style, capitals, body, first.ruled)
     numbered = kind not in ("", "bullet")
-    # A manual's bookmarks leave out its lesser headings, and a prospectus's gold does not.
-    manual = f"manual {profile.has_code} {stands}"
+    # A manual's bookmarks leave out its lesser headings, and a prospectus's labels do not.
+    manual = f"manual {profile.has_code} {prominence}"
     return [
-        *own,
-        *(f"{feature}|{stands}" for feature in own),
-        *(
-            f"{feature}|{manual}"
-            for feature in own
-            if feature.startswith(("size:", "repetition:listed"))
-        ),
+        *names,
+        *(f"{name}|{prominence}" for name in names),
+        *(f"{name}|{manual}" for name in names if name.startswith(("size:", "repetition:listed"))),
         f"numbering:{kind}|{manual}",
         f"weight:underlined {style.underlined}|{manual}",
-        f"numbering:{numbered} of {profile.numbers_headings}|{manual}",
+        f"numbering:{numbered} of {profile.has_numbered_headings}|{manual}",
     ]
 
 
-def _of_lead(block: Block, lead: int, page: Page, profile: Profile, body: Style) -> list[str]:
-    segments = block.lines[0].segments[:lead]
+def _run_in_features(
+    block: Block, run_in: int, page: Page, profile: Profile, body: Style
+) -> list[str]:
+    segments = block.lines[0].segments[:run_in]
     text = "".join(segment.text for segment in segments).strip()
     style, capitals = segments[-1].style, in_capitals(text)
-    stands = _standing(style, capitals, body, "")
-    gap = block.lines[0].segments[lead].left - segments[-1].right
-    own = [
-        f"weight:{stands}",
-        f"numbering:{numbering(text)} {stands}",
+    prominence = _prominence(style, capitals, body, "")
+    gap = block.lines[0].segments[run_in].left - segments[-1].right
+    names = [
+        f"weight:{prominence}",
+        f"numbering:{numbering(text)} {prominence}",
         f"spacing:above {_bin(space_above(block) / page.leading, _SPACES)}",
         f"spacing:gap {_bin(gap / style.size, (0.6,))}",
-        *_of_text(text),
+        *_text_features(text),
     ]
-    own += ["repetition:listed"] * profile.lists(Block([Line(segments, text, style, 0, 0, 0)]))
+    names += ["repetition:listed"] * profile.in_contents(
+        Block([Line(segments, text, style, 0, 0, 0)])
+    )
     rest = len(block.text) - len(text)
-    own += [f"wording:followed by {_bin(rest, (20, 60))}", f"weight:underlined {style.underlined}"]
-    return [f"{feature}|lead{more}" for feature in own for more in ("", f" {profile.has_code}")]
+    names += [
+        f"wording:followed by {_bin(rest, (20, 60))}",
+        f"weight:underlined {style.underlined}",
+    ]
+    return [f"{name}|lead{more}" for name in names for more in ("", f" {profile.has_code}")]
 
 
-def _standing(style: Style, capitals: bool, body: Style, ruled: str) -> str:
+def _prominence(style: Style, capitals: bool, body: Style, ruled: str) -> str:
+    """Return how a style compares with the body's: large, small, strong, weak or plain."""
     ratio = style.size / body.size
     if ratio > 1.12:
         return "large"
@@ -136,32 +142,32 @@ def _standing(style: Style, capitals: bool, body: Style, ruled: str) -> str:
         return "small"
     if (style.bold and not body.bold) or style.underlined or ruled == "band":
         return "strong"
-    other = style.font != body.font and not style.fixed
+    other = style.font != body.font and not style.monospace
     return "weak" if other or capitals or style.colour != body.colour or ratio > 1.04 else "plain"
 
 
-def _of_style(style: Style, capitals: bool, body: Style, profile: Profile) -> Iterator[str]:
+def _style_features(style: Style, capitals: bool, body: Style, profile: Profile) -> Iterator[str]:
     yield f"size:{_bin(style.size / body.size, _SIZES)}"
     yield f"size:rank {min(sum(size > style.size + 0.3 for size in profile.heading_sizes), 4)}"
     yield f"colour:differs {style.colour != body.colour}"
-    yield f"repetition:letters {_bin(profile.letters[style] / profile.total, _RARITIES)}"
+    yield f"repetition:letters {_bin(profile.letters[style] / profile.total_letters, _RARITIES)}"
     flags = {
         "bold": style.bold and not body.bold,
         "italic": style.italic and not body.italic,
         "underlined": style.underlined,
         "capitals": capitals,
-        "code": style.fixed and not body.fixed,
+        "code": style.monospace and not body.monospace,
         "other font": style.font != body.font,
     }
     yield from (f"weight:{name}" for name, holds in flags.items() if holds)
 
 
-def _of_text(text: str) -> Iterator[str]:
+def _text_features(text: str) -> Iterator[str]:
     rest = unnumbered(text)
     words, start, end = rest.split(), rest[:1], rest[-1:]
     yield f"wording:words {_bin(len(words), (1, 2, 4, 8, 13, 20, 30))}"
-    yield f"wording:starts {_kind(start)}"
-    yield f"wording:ends {end if end in '.:;,?)' else _kind(end.lower())}"
+    yield f"wording:starts {_letter_kind(start)}"
+    yield f"wording:ends {end if end in '.:;,?)' else _letter_kind(end.lower())}"
     yield from ["wording:numbered label"] * (end == ":" and rest != text and len(words) < 9)
     yield f"wording:letters {_bin(sum(map(str.isalpha, rest)) / max(len(rest), 1), (0.5, 0.72))}"
     long = [word for word in words if len(word) > 3]
@@ -170,7 +176,7 @@ def _of_text(text: str) -> Iterator[str]:
     yield from ["wording:two parts"] * bool(re.search(r"\w\s?[:.]\s+\w", rest))
 
 
-def _of_place(block: Block, page: Page, body: Style) -> Iterator[str]:
+def _position_features(block: Block, page: Page, body: Style) -> Iterator[str]:
     first, last = block.lines[0], block.lines[-1]
     above, below = space_above(block) / page.leading, space_below(block) / page.leading
     start, end = first.column
@@ -187,19 +193,11 @@ def _of_place(block: Block, page: Page, body: Style) -> Iterator[str]:
         leads = first.left < beside[0].left
         yield f"spacing:beside {min(len(beside), 2)}, first {leads}, prose {prose}"
         yield f"spacing:beside, ruled {bool(first.ruled)}"
-    for side, own, other in (("over", first, block.above), ("under", last, block.below)):
-        if other and other.role != "running":
-            kind = (
-                "same"
-                if other.style == own.style
-                else "body"
-                if other.style == body
-                else "code"
-                if other.style.fixed
-                else "other"
-            )
+    for side, line, other in (("over", first, block.above), ("under", last, block.below)):
+        if other and other.role != RUNNING:
+            kind = _neighbour_kind(other.style, line.style, body)
             yield f"spacing:{side} {kind}, prose {is_prose(other)}"
-            yield f"size:{side} {_bin(other.style.size / own.style.size, (0.95, 1.05))}"
+            yield f"size:{side} {_bin(other.style.size / line.style.size, (0.95, 1.05))}"
     if block.above:
         mark = block.above.text[-1]
         yield f"wording:after {mark if mark in '.:,;' else 'word'}"
@@ -208,7 +206,13 @@ def _of_place(block: Block, page: Page, body: Style) -> Iterator[str]:
         yield f"numbering:before {numbering(block.below.text) == numbering(first.text) != ''}"
 
 
-def _kind(letter: str) -> str:
+def _neighbour_kind(neighbour: Style, style: Style, body: Style) -> str:
+    if neighbour == style:
+        return "same"
+    return "body" if neighbour == body else "code" if neighbour.monospace else "other"
+
+
+def _letter_kind(letter: str) -> str:
     if letter.isalpha():
         return "upper" if letter.isupper() else "lower"
     return "digit" if letter.isdigit() else "sign"

@@ -1,4 +1,4 @@
-"""The two measures: title F1, as the shared task scores it, and macro F1 over segments."""
+"""The two measures: title F1, as the FinTOC shared task scores it, and macro F1 over segments."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -11,11 +11,13 @@ from rapidfuzz import fuzz, process
 from templateleak_core.datasets.dataset import Title
 from templateleak_core.titles.numbering import bare
 
-_RATIO = 85
+_MIN_RATIO = 85
 
 
 @dataclass(frozen=True)
 class Counts:
+    """How many items were predicted, how many are true, and how many of those agree."""
+
     right: int = 0
     predicted: int = 0
     true: int = 0
@@ -38,13 +40,16 @@ class Counts:
 
 @dataclass(frozen=True)
 class Tally:
+    """The counts behind both measures, which add up over documents. Jobs store the fields."""
+
     titles: Counts = Counts()
-    """With leading numbering, case and punctuation ignored."""
+    """Titles, compared without their leading numbering, case and punctuation."""
     as_written: Counts = Counts()
+    """Titles, compared as they are written."""
     title_segments: Counts = Counts()
     segments: int = 0
     same_depth: int = 0
-    """Of the titles that are right."""
+    """How many of the right titles also have the right depth."""
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
@@ -52,9 +57,9 @@ class Tally:
     @property
     def macro_f1(self) -> float:
         """The mean F1 of the two classes of segment."""
-        own, total = self.title_segments, self.segments
-        right = total - own.predicted - own.true + own.right
-        return (own.f1 + Counts(right, total - own.predicted, total - own.true).f1) / 2
+        title, total = self.title_segments, self.segments
+        right = total - title.predicted - title.true + title.right
+        return (title.f1 + Counts(right, total - title.predicted, total - title.true).f1) / 2
 
     def to_dict(self) -> dict[str, float]:
         return {
@@ -69,14 +74,14 @@ class Tally:
 
 
 class Validation(msgspec.Struct, frozen=True):
-    """Stored with jobs: to rename or remove a field, add a step to `jobs.MIGRATIONS`."""
+    """A cross-validation. Jobs store it, so a renamed field needs a step in `jobs.MIGRATIONS`."""
 
     unit: str
-    """What is kept whole: `document` or `template`."""
+    """What is kept within one fold: `document` or `template`."""
     units: int
     folds: int
     tallies: dict[int, Tally]
-    """Each document's, from the model that did not see it."""
+    """By file index, each document's tally under the model that was not trained on it."""
 
     @property
     def total(self) -> Tally:
@@ -87,27 +92,27 @@ class Validation(msgspec.Struct, frozen=True):
 
 
 def pair_up(predicted: Sequence[str], true: Sequence[str]) -> list[tuple[int, int]]:
-    """The most one-to-one pairs whose Levenshtein ratio is above 0.85."""
+    """Return the indices of the most one-to-one pairs whose Levenshtein ratio is above 0.85."""
     from scipy.optimize import linear_sum_assignment
 
     if not predicted or not true:
         return []
     ratios = process.cdist(predicted, true, scorer=fuzz.ratio).round(3)
-    close = ratios > _RATIO
+    close = ratios > _MIN_RATIO
     rows, columns = linear_sum_assignment(close * (1e6 + ratios.astype(float)), maximize=True)
     return [(int(a), int(b)) for a, b in zip(rows, columns, strict=True) if close[a, b]]
 
 
-def matched(
-    predicted: Sequence[Title], true: Sequence[Title], form: Callable[[str], str] = bare
+def match_titles(
+    predicted: Sequence[Title], true: Sequence[Title], normalise: Callable[[str], str] = bare
 ) -> list[tuple[Title, Title]]:
-    """Within each page. By default, leading numbering, case and punctuation are ignored."""
+    """Pair predicted with true titles page by page, comparing their normalised texts."""
     pages = defaultdict[int, tuple[list[Title], list[Title]]](lambda: ([], []))
     for side, titles in enumerate((predicted, true)):
         for title in titles:
             pages[title.page][side].append(title)
     return [
-        (own[a], gold[b])
-        for own, gold in pages.values()
-        for a, b in pair_up([form(t.text) for t in own], [form(t.text) for t in gold])
+        (found[a], gold[b])
+        for found, gold in pages.values()
+        for a, b in pair_up([normalise(t.text) for t in found], [normalise(t.text) for t in gold])
     ]

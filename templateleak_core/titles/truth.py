@@ -6,20 +6,23 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from templateleak_core._runtime.cache import Memory
 from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.memory import Memory
 from templateleak_core._runtime.phrases import printable
 from templateleak_core.datasets.dataset import Dataset, Title
 from templateleak_core.datasets.formats.fintoc import read_titles
 
-_DEEPEST = 15
+_MAX_DEPTH = 15
 _LISTED: Memory[dict[int, list[Title]]] = Memory(3)
 
 
 def listed_titles(dataset: Dataset) -> dict[int, list[Title]]:
-    """By file. Loading has warned of those that are missing, and of pages that are put right."""
+    """Return the titles in the data set's lists, by file index, with pages clamped to the PDF's.
 
-    def work() -> dict[int, list[Title]]:
+    A missing or bad list is left out silently, since loading the data set has warned about it.
+    """
+
+    def read() -> dict[int, list[Title]]:
         lists, found = dataset.title_files(), {}
         for index, pages in enumerate(np.diff(dataset.file_starts).tolist() if lists else ()):
             if pages and (file := lists.get(dataset.files[index])):
@@ -30,22 +33,24 @@ def listed_titles(dataset: Dataset) -> dict[int, list[Title]]:
                     ]
         return found
 
-    return _LISTED.get(dataset.fingerprint, work)
+    return _LISTED.get(dataset.fingerprint, read)
 
 
 def bookmarks(path: Path) -> list[Title]:
-    """One that leads to no page takes the page of the one before it."""
+    """Return a PDF's bookmarks as titles. One that has no page takes that of the one before."""
     import pypdfium2.raw as raw
 
-    from templateleak_core.titles.reading import opened
+    from templateleak_core.titles.reading import open_pdf
 
     titles, page = [], 1
-    with opened(path) as document:
-        for mark in document.get_toc(_DEEPEST):
-            place = raw.FPDFBookmark_GetDest(document, mark) or raw.FPDFAction_GetDest(
+    with open_pdf(path) as document:
+        for mark in document.get_toc(_MAX_DEPTH):
+            destination = raw.FPDFBookmark_GetDest(document, mark) or raw.FPDFAction_GetDest(
                 document, raw.FPDFBookmark_GetAction(mark)
             )
-            page = (raw.FPDFDest_GetDestPageIndex(document, place) + 1 if place else 0) or page
+            page = (
+                raw.FPDFDest_GetDestPageIndex(document, destination) + 1 if destination else 0
+            ) or page
             with suppress(UnicodeError):
                 if text := " ".join(printable(mark.get_title()).replace("\0", "").split()):
                     titles.append(Title(text, page, mark.level + 1))

@@ -1,7 +1,6 @@
 """Cross-validate the classifier, by document or by template, and with a feature group left out."""
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from itertools import chain
 
 import numpy as np
 
@@ -15,7 +14,7 @@ Folds = list[list[int]]
 
 
 def folds_of(units: Mapping[int, Hashable], count: int, seed: int) -> Folds:
-    """Whole units of documents, the largest first, each to the fold that is then smallest."""
+    """Assign documents to folds in whole units: the largest first, each to the smallest fold."""
     members: dict[Hashable, list[int]] = {}
     for document, unit in units.items():
         members.setdefault(unit, []).append(document)
@@ -33,18 +32,18 @@ def cross_validate(
     extra: Sequence[Example],
     progress: Progress,
 ) -> dict[int, Tally]:
-    """`extra` examples are trained on in every fold, and never scored."""
+    """Return each document's held-out tally. `extra` is trained on in every fold, never scored."""
 
     def held_out(fold: list[int]) -> list[tuple[int, Tally]]:
-        model = fit([*(own for k, own in examples.items() if k not in fold), *extra], groups)
+        model = fit([*(e for k, e in examples.items() if k not in fold), *extra], groups)
         return [(k, score(model, examples[k])) for k in fold]
 
-    found = []
+    tallies: dict[int, Tally] = {}
     progress("Cross-validating", 0.0)
-    for done, own in enumerate(map_ahead(held_out, folds, 2), 1):
+    for done, scored in enumerate(map_ahead(held_out, folds, 2), 1):
         progress("Cross-validating", done / len(folds))
-        found.append(own)
-    return dict(sorted(chain.from_iterable(found)))
+        tallies.update(scored)
+    return dict(sorted(tallies.items()))
 
 
 def validate(
@@ -56,19 +55,19 @@ def validate(
     seed: int,
     progress: Progress,
 ) -> list[Validation]:
-    """By document, and by template. Either is left out if it has only one unit."""
+    """Cross-validate by document and by template. Either is left out if it has only one unit."""
     found: list[Validation] = []
     for unit, units in (
         ("document", {k: k for k in examples}),
         ("template", {k: templates[k] for k in examples}),
     ):
         if len(folds := folds_of(units, count, seed)) > 1:
-            distinct, step = len(set(units.values())), _named(progress, f"Folds by {unit}")
-            alike = found and distinct == len(examples)
-            own = (
-                found[0].tallies if alike else cross_validate(examples, folds, groups, extra, step)
-            )
-            found.append(Validation(unit, distinct, len(folds), own))
+            distinct, step = len(set(units.values())), _with_step_name(progress, f"Folds by {unit}")
+            if found and distinct == len(examples):  # Each template is one document: same folds.
+                tallies = found[0].tallies
+            else:
+                tallies = cross_validate(examples, folds, groups, extra, step)
+            found.append(Validation(unit, distinct, len(folds), tallies))
     return found
 
 
@@ -79,13 +78,13 @@ def ablate(
     extra: Sequence[Example],
     progress: Progress,
 ) -> dict[str, Tally]:
-    """For each group, the score without it."""
+    """Return, for each feature group, the cross-validated tally without that group."""
     found = {}
     for group in groups if len(groups) > 1 else ():
-        rest, step = set(groups) - {group}, _named(progress, f"Without {group}")
+        rest, step = set(groups) - {group}, _with_step_name(progress, f"Without {group}")
         found[group] = sum(cross_validate(examples, folds, rest, extra, step).values(), Tally())
     return found
 
 
-def _named(progress: Progress, name: str) -> Progress:
+def _with_step_name(progress: Progress, name: str) -> Progress:
     return lambda step, fraction: progress(name, fraction)

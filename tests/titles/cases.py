@@ -12,28 +12,12 @@ from tests.builders import write_json
 BODY, HEADING, SUBHEADING = ("Times-Roman", 10), ("Helvetica-Bold", 15), ("Helvetica-Bold", 11)
 UNSEEN = 50_000
 """Designs from here on are not among those that the default model was trained on."""
-_WORDS = [
-    "the",
-    "holder",
-    "may",
-    "ask",
-    "for",
-    "any",
-    "part",
-    "of",
-    "these",
-    "assets",
-    "to",
-    "be",
-    "paid",
-    "out",
-    "within",
-    "a",
-    "month",
-]
+_TEXT = "the holder may ask for any part of these assets to be paid out within a month"
 
 
 class Paper:
+    """An A4 PDF that is written from the top down. `x` and `y` are points from the top left."""
+
     def __init__(self, path, **options):
         path.parent.mkdir(parents=True, exist_ok=True)
         self.path, self.canvas = path, Canvas(str(path), (595, 842), **options)
@@ -50,7 +34,7 @@ class Paper:
 
     def prose(self, lines=5, words=21):
         for line in range(lines):
-            text = " ".join(self._rng.choices(_WORDS, k=words))
+            text = " ".join(self._rng.choices(_TEXT.split(), k=words))
             self.line(text.capitalize() if not line else text + "." * (line == lines - 1))
         self.y += 8
 
@@ -61,7 +45,7 @@ class Paper:
         self.y += 6
         self.prose(words=words)
 
-    def turn(self):
+    def new_page(self):
         self.canvas.showPage()
         self.x, self.y = 60, 100
 
@@ -77,10 +61,10 @@ def write_collection(folder, *, gold=True, templates=4, shared=3):
     """
     known = {}
     for template in range(templates + 1):
-        own = design(UNSEEN + template, ("en", "fr")[template % 2])
+        template_design = design(UNSEEN + template, ("en", "fr")[template % 2])
         splits = ["train", "train"] * (template < templates)
         for copy, split in enumerate(splits + ["test"] * (not shared <= template < templates)):
-            content, titles = prospectus(own, 100 * template + copy)
+            content, titles = prospectus(template_design, 100 * template + copy)
             known[name := f"fund-{template}{'abc'[copy]}.pdf"] = template
             (folder / split / "pdf").mkdir(parents=True, exist_ok=True)
             (folder / split / "pdf" / name).write_bytes(content)

@@ -15,8 +15,8 @@ from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.leakage.corrections import correct
 from templateleak_core.leakage.review.frame import build_frame
 from templateleak_core.reports.pictures.pair import PairView
-from templateleak_core.titles.numbering import wordings
 from templateleak_core.titles.truth import listed_titles
+from templateleak_core.titles.wordings import wordings
 from tests.builders import write_json
 from tests.titles.cases import Paper, write_collection
 
@@ -33,7 +33,7 @@ def funds(written, tmp_path):
 
 
 def groups(labels):
-    return {frozenset(k for k in labels if labels[k] == own) for own in labels.values()}
+    return {frozenset(k for k in labels if labels[k] == label) for label in labels.values()}
 
 
 def clusters(result):
@@ -65,18 +65,18 @@ def test_similarity_is_the_jaccard_of_the_outlines_shown(funds):
 
 
 def test_numbering_dates_and_names_are_ignored():
-    def own(name, manager, *texts):
+    def wordings_of(name, manager, *texts):
         titles = [Title(name, 1), *(Title(text, 2) for text in texts)]
         prose = [f"All of the assets are held by {manager} for the fund, under the global rules."]
         return wordings(titles, [name, "\n".join([*texts, *prose])])
 
-    first = own(
+    first = wordings_of(
         "Blue River Fund",
         "Orvalle Global",
         *("1. Risks of Blue River Fund", "2.3 Results at 31 March 2021", "IV. About Orvalle"),
         "Article 3: Résultats au 1er août 2020",
     )
-    second = own(
+    second = wordings_of(
         "TAMARISK",
         "Keswood",
         *("A. RISKS OF TAMARISK", "Results at June 30, 1999", "(a) About Keswood"),
@@ -164,7 +164,9 @@ def test_review_and_corrections_take_whole_documents(funds, written):
 @pytest.mark.parametrize("strategy", ["resplit", "filter-test", "prune-train"])
 def test_a_fix_keeps_each_list_with_its_pdf(funds, tmp_path, strategy):
     def titles(dataset):
-        return {dataset.files[k].split("/")[-1]: own for k, own in listed_titles(dataset).items()}
+        return {
+            dataset.files[k].split("/")[-1]: found for k, found in listed_titles(dataset).items()
+        }
 
     resplit(before := load(funds), signal="headings", strategy=strategy, out=tmp_path / "clean")
     after = load(tmp_path / "clean")
@@ -201,9 +203,7 @@ def test_title_f1_by_slice_counts_close_titles_as_right(funds, tmp_path):
     """Every title of the shared templates has a slip, and every other one of the rest is missed."""
     for file in (funds / "test" / "annots").iterdir():
         true = json.loads(file.read_text())
-        found = [
-            own | {"text": own["text"].upper() + "s" * (len(own["text"]) > 25)} for own in true
-        ]
+        found = [t | {"text": t["text"].upper() + "s" * (len(t["text"]) > 25)} for t in true]
         if "4a" in file.name:
             found, total = true[::2], len(true)
             expected = 2 * len(found) / (len(found) + total)

@@ -1,3 +1,5 @@
+"""Finding titles with the default model."""
+
 import json
 
 import pdfplumber
@@ -10,8 +12,8 @@ from templateleak_core.titles.detector import find_titles
 from templateleak_core.titles.model import default_model
 from templateleak_core.titles.prospectuses.design import design
 from templateleak_core.titles.prospectuses.writing import prospectus
-from templateleak_core.titles.reading import read_sheets
-from templateleak_core.titles.scores import Counts, matched
+from templateleak_core.titles.reading import read_lines
+from templateleak_core.titles.scores import Counts, match_titles
 from tests.titles.cases import BODY, HEADING, SUBHEADING, UNSEEN, Paper
 
 OUTLINE = [
@@ -31,10 +33,10 @@ def report(tmp_path):
         paper.y += 10
         paper.line(f"{text[:30]} {'.' * 40} {page}", (HEADING, SUBHEADING)[depth - 1])
     for page in (2, 3, 4):
-        paper.turn()
+        paper.new_page()
         paper.put("Northern Income Fund", SUBHEADING, 60, 45)
         paper.put(f"Page {page}", SUBHEADING, 280, 810)
-        for text, _, depth in (own for own in OUTLINE if own[1] == page):
+        for text, _, depth in (entry for entry in OUTLINE if entry[1] == page):
             lines = text.replace(" borne", "|borne").split("|")
             paper.section(*lines, font=(HEADING, SUBHEADING)[depth - 1])
             paper.prose()
@@ -54,8 +56,8 @@ def test_the_titles_of_a_scanned_pdf_are_read_with_ocr(report, tmp_path, run):
         first, *others = (document[page].render(2).to_pil().convert("L") for page in (1, 3))
     first.save(tmp_path / "scan.pdf", save_all=True, append_images=others, resolution=144)
     found = [
-        (own["text"], own["page"])
-        for own in json.loads(run("titles", tmp_path / "scan.pdf", "--json")[1])
+        (title["text"], title["page"])
+        for title in json.loads(run("titles", tmp_path / "scan.pdf", "--json")[1])
     ]
     assert {("1. Investment policy", 1), ("3. Taxation", 2)} <= set(found)
     assert len(found) <= 5
@@ -119,8 +121,8 @@ def test_a_line_is_split_where_its_font_or_size_changes(tmp_path):
     parts = [("One ", BODY), ("two ", BODY), ("three ", SUBHEADING), ("four", (SUBHEADING[0], 12))]
     for text, font in parts:
         x = paper.put(text, font, x, 100)
-    (sheet,) = read_sheets(paper.save())
-    assert [[own.text for own in line.segments] for line in sheet.lines] == [
+    (page,) = read_lines(paper.save())
+    assert [[segment.text for segment in line.segments] for line in page.lines] == [
         ["One two ", "three ", "four"]
     ]
 
@@ -131,7 +133,7 @@ def test_it_finds_the_titles_of_designs_that_it_was_not_trained_on(tmp_path):
         content, true = prospectus(design(seed, ("en", "fr")[seed % 2]), seed)
         (path := tmp_path / f"{seed}.pdf").write_bytes(content)
         found = find_titles(path, default_model())
-        total += Counts(len(matched(found, true)), len(found), len(true))
+        total += Counts(len(match_titles(found, true)), len(found), len(true))
     assert total.f1 > 0.85
 
 

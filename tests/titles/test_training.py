@@ -1,3 +1,5 @@
+"""Training and scoring the title classifier."""
+
 import json
 from itertools import permutations
 from random import Random
@@ -27,7 +29,7 @@ def write_manual(path):
         paper.canvas.bookmarkPage(name)
         paper.canvas.addOutlineEntry(name[3:], name, level=place % 2)
         paper.section("A lesser heading", font=SUBHEADING)
-        paper.turn()
+        paper.new_page()
     return paper.save()
 
 
@@ -44,12 +46,12 @@ def test_gold_is_mapped_through_its_mistakes(tmp_path):
         Title("3. Risks of the fund", 4),
         lost := Title("Liquidation", 2),
     ]
-    own = example(write_manual(tmp_path / "manual.pdf"), gold)
-    lines = (line for page in own.pages for block in page.blocks for line in block.lines)
+    manual = example(write_manual(tmp_path / "manual.pdf"), gold)
+    lines = (line for page in manual.pages for block in page.blocks for line in block.lines)
     texts = np.array([segment.text for line in lines for segment in line.segments])
-    assert texts[own.labels].tolist() == NAMES
-    assert [title.page for title in own.gold[:4]] == [4, 1, 2, 3]
-    assert own.unmapped == [lost]
+    assert texts[manual.labels].tolist() == NAMES
+    assert [title.page for title in manual.gold[:4]] == [4, 1, 2, 3]
+    assert manual.unmapped == [lost]
 
 
 def test_bookmarks_are_gold(tmp_path, run):
@@ -101,7 +103,7 @@ def test_font_sizes_fall_into_twelve_bins_of_like_frequency(tmp_path):
         paper.y = 300
         for line in range(4):
             paper.line(f"{'ab'[size % 2] * (size + 1)} {'x' * line}", ("Helvetica", 6 + size / 2))
-        paper.turn()
+        paper.new_page()
     model = fit([example(paper.save(), [Title("bbbb", 4)])], ["FS"])
     assert (
         np.bincount(np.searchsorted(model.size_edges, 6 + np.arange(24) / 2)).tolist() == [2] * 12

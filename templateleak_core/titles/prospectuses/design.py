@@ -8,6 +8,7 @@ from templateleak_core.titles.prospectuses.wording import LANGUAGES, Language, h
 Colour = tuple[float, float, float]
 BLACK, WHITE = (0.0, 0.0, 0.0), (1.0, 1.0, 1.0)
 _ACCENTS = [(0.0, 0.2, 0.55), (0.6, 0.05, 0.1), (0.0, 0.45, 0.4), (0.9, 0.45, 0.0), (0.4, 0.4, 0.4)]
+# The numbering at each of four depths, shown by its first number. Repeats are drawn more often.
 _NUMBERINGS = [
     *[("", "", "", "")] * 5,
     ("1.", "1.1", "1.1.1", ""),
@@ -27,7 +28,7 @@ _NUMBERINGS = [
 
 
 @dataclass(frozen=True)
-class Type:
+class TextStyle:
     """How a piece of text is set."""
 
     serif: bool
@@ -38,7 +39,7 @@ class Type:
     underlined: bool = False
     centred: bool = False
     decoration: str = ""
-    """`rule` below it, or `band` behind it."""
+    """`rule` for a line below the text, `band` for a fill behind it, or empty."""
 
     @property
     def font(self) -> str:
@@ -50,30 +51,34 @@ class Type:
 
 @dataclass(frozen=True)
 class Level:
-    type: Type
+    """How the headings of one depth are set."""
+
+    style: TextStyle
     case: str
-    """`upper`, `title` or none."""
+    """`upper`, `title` or empty."""
     numbering: str
     ending: str
     indent: float
+    """In ems of the body text."""
     before: float
-    """In lines, beyond the space between paragraphs."""
+    """The space above, in lines, beyond that between paragraphs."""
     after: float
 
 
 @dataclass(frozen=True)
 class Design:
     language: Language
-    body: Type
+    body: TextStyle
     accent: Colour
     levels: list[Level]
     leading: float
-    """In ems."""
+    """The distance between baselines, in ems."""
     spacing: float
-    """Between paragraphs, in lines."""
+    """The space between paragraphs, in lines."""
     layout: str
     """`plain` or `columns`; or the deepest headings stand in the `margin`, or are `run-in`."""
     part: str
+    """The word before a chapter's number, such as "Section"."""
     has_cover: bool
     has_contents: bool
     has_header: bool
@@ -83,10 +88,11 @@ class Design:
 
 
 def design(seed: int, language: str) -> Design:
+    """Draw a random template in `en` or `fr`."""
     rng, words = Random(f"{seed} {language}"), LANGUAGES[language]
     numberings = rng.choice(_NUMBERINGS)
     filing = numberings[1] == "A." and rng.random() < 0.6  # Double-spaced, as for a regulator.
-    body = Type(
+    body = TextStyle(
         filing or rng.random() < 0.4, 12 if filing else rng.choice([7.5, 8, 9, 9, 10, 10, 10, 11])
     )
     accent = BLACK if filing else rng.choice([BLACK] * 4 + _ACCENTS)
@@ -96,7 +102,7 @@ def design(seed: int, language: str) -> Design:
         for depth in range(rng.choice([1, 2, 2, 3, 3, 4]) if not filing else 4)
     ]
     if filing:
-        levels = [replace(own, indent=3 * k, before=0, after=0.5) for k, own in enumerate(levels)]
+        levels = [replace(levels[k], indent=3 * k, before=0, after=0.5) for k in range(4)]
     outline, depth = list[tuple[int, str]](), 0
     for _ in range(rng.randint(18, 36)):
         outline.append((depth, heading(words, rng)))
@@ -125,14 +131,14 @@ def design(seed: int, language: str) -> Design:
 def _level(
     rng: Random,
     depth: int,
-    body: Type,
+    body: TextStyle,
     accent: Colour,
     numbering: str,
     spacing: float,
     *,
     flat: bool,
 ) -> Level:
-    """A `flat` design keeps its headings close to the body's size."""
+    """Draw the headings' style at one depth. A `flat` design keeps them near the body's size."""
     scales: list[list[float]] = (
         [[1, 1, 1.1, 1.2], [1], [1], [1]]
         if flat
@@ -152,7 +158,7 @@ def _level(
     serif = body.serif if rng.random() < 0.85 else not body.serif
     centred = depth == 0 and rng.random() < 0.3
     return Level(
-        Type(serif, size, bold, italic, colour, underlined, centred, decoration),
+        TextStyle(serif, size, bold, italic, colour, underlined, centred, decoration),
         "upper" if rng.random() < (0.65, 0.2, 0.05, 0)[depth] else rng.choice(["", "", "title"]),
         numbering,
         rng.choice([":", " :"])

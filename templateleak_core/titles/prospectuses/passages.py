@@ -1,4 +1,4 @@
-"""What stands between titles, much of which looks like one."""
+"""Write the text between titles: paragraphs, lists, tables and more, much of it like a title."""
 
 from dataclasses import dataclass, replace
 from random import Random
@@ -14,9 +14,10 @@ class Passages:
     design: Design
     rng: Random
     name: str
+    """The fund's name."""
     indent: float = 0
 
-    def any(self) -> None:
+    def random_passage(self) -> None:
         others = (
             self._items,
             self._table,
@@ -30,6 +31,7 @@ class Passages:
         (self.paragraph if self.rng.random() < 0.62 else self.rng.choice(others))()
 
     def paragraph(self, *lead: Run) -> None:
+        """Write a paragraph, which starts with `lead` if it has a run-in heading."""
         body, rng = self.design.body, self.rng
         runs = [*lead, (self.sentences(rng.randint(1, 6)), body)]
         if not lead and rng.random() < 0.1:  # A name is stressed within it.
@@ -47,11 +49,8 @@ class Passages:
         marks = rng.choice(
             ["• • • •", "- - - -", "1. 2. 3. 4.", "(a) (b) (c) (d)", "i) ii) iii) iv)"]
         ).split()
-        brief, tight, ending = (
-            rng.random() < 0.5,
-            rng.random() < 0.6,
-            rng.choice([";", ",", ".", ""]),
-        )
+        brief, tight = rng.random() < 0.5, rng.random() < 0.6
+        ending = rng.choice([";", ",", ".", ""])
         for mark in marks[: rng.randint(2, 4)]:
             text = (
                 rng.choice(words.subjects + words.labels)
@@ -70,11 +69,8 @@ class Passages:
             cell, bold=True, decoration=rng.choice(["", "band"]), colour=self.design.accent
         )
         width, step = flow.width - self.indent, cell.size * rng.uniform(1.3, 2.2)
-        count, stub, ruled = (
-            rng.randint(2, 3 + 2 * (width > 300)),
-            replace(cell, bold=rng.random() < 0.4),
-            rng.random() < 0.6,
-        )
+        count = rng.randint(2, 3 + 2 * (width > 300))
+        stub, ruled = replace(cell, bold=rng.random() < 0.4), rng.random() < 0.6
         for row in range(rng.randint(3, 7)):
             flow.make_room(step)
             if head.decoration and not row:
@@ -83,14 +79,10 @@ class Passages:
                 figure = rng.choice(
                     [f"{rng.uniform(0, 5):.2f}%", "EUR", "N/A", f"{rng.randint(1, 999)},000"]
                 )
-                own = head if not row else cell if column else stub
+                style = head if not row else cell if column else stub
                 text = figure if row and column else rng.choice(words.labels)
-                flow.put(
-                    text,
-                    own,
-                    flow.left + self.indent + 3 + column * width / count,
-                    flow.y + cell.size,
-                )
+                x = flow.left + self.indent + 3 + column * width / count
+                flow.put(text, style, x, flow.y + cell.size)
             flow.y += step
             if ruled:
                 flow.fill(flow.left + self.indent, flow.y - 1, width, 0.4)
@@ -107,21 +99,17 @@ class Passages:
 
     def _warning(self) -> None:
         rng = self.rng
-        own = replace(self.design.body, bold=(bold := rng.random() < 0.7), italic=not bold)
+        style = replace(self.design.body, bold=(bold := rng.random() < 0.7), italic=not bold)
         text = self.sentences(rng.randint(1, 3))
-        self._write([(text.upper() if rng.random() < 0.2 else text, own)])
+        self._write([(text.upper() if rng.random() < 0.2 else text, style)])
 
     def _terms(self) -> None:
         rng, body, words = self.rng, self.design.body, self.design.language
-        own = replace(body, bold=(bold := rng.random() < 0.6), italic=not bold)
+        style = replace(body, bold=(bold := rng.random() < 0.6), italic=not bold)
         form = rng.choice(["“{}”", "{}.", "{} –"])
         for _ in range(rng.randint(2, 4)):
-            self._write(
-                [
-                    (form.format(rng.choice(words.headings)), own),
-                    (self.sentences(rng.randint(1, 3)), body),
-                ]
-            )
+            term = form.format(rng.choice(words.headings))
+            self._write([(term, style), (self.sentences(rng.randint(1, 3)), body)])
 
     def _glossary(self) -> None:
         rng, flow, body = self.rng, self.flow, self.design.body
@@ -152,10 +140,9 @@ class Passages:
         small = replace(body, size=body.size * 0.75)
         flow.make_room(110)
         caption = heading(self.design.language, rng).format(name=self.name, date="2020")
-        own = replace(body, size=body.size - 1, bold=rng.random() < 0.6, centred=rng.random() < 0.5)
-        self._write(
-            [(rng.choice([f"Figure {rng.randint(1, 9)}: {caption}", f"{caption} (%)"]), own)]
-        )
+        bold, centred = rng.random() < 0.6, rng.random() < 0.5
+        text = rng.choice([f"Figure {rng.randint(1, 9)}: {caption}", f"{caption} (%)"])
+        self._write([(text, replace(body, size=body.size - 1, bold=bold, centred=centred))])
         for bar in range(6):
             height, x = rng.uniform(5, 45), flow.left + self.indent + 30 * bar
             flow.fill(x, flow.y + 55 - height, 20, height, self.design.accent)

@@ -1,28 +1,33 @@
 """Headings and sentences that read like a prospectus and say nothing."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from random import Random
 
 
 @dataclass(frozen=True)
 class Language:
+    """The words and phrases that one language's text is drawn from."""
+
     headings: list[str]
     topics: list[str]
     subjects: list[str]
     verbs: list[str]
     tails: list[str]
+    """Phrases that end a sentence."""
     frames: list[str]
     """Headings with a place for a name or a date."""
     labels: list[str]
     months: list[str]
     parts: list[str]
+    _: KW_ONLY
     contents: str
     joint: str
+    """The word between a topic and a subject, as in "Valuation of shares"."""
 
 
 def _language(*lists: str, contents: str, joint: str) -> Language:
-    a, b, c, d, e, f, g, h, i = ([own.strip() for own in text.split("|")] for text in lists)
-    return Language(a, b, c, d, e, f, g, h, i, contents, joint)
+    """Build a `Language` from its lists in field order, each written as `a|b|c`."""
+    return Language(*(text.split("|") for text in lists), contents=contents, joint=joint)
 
 
 LANGUAGES = {
