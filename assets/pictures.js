@@ -1,4 +1,4 @@
-// Shows markup from templateleak_core.views, where all of the user's text has been escaped.
+// Shows markup from templateleak_core/reports/pictures, which has escaped all of the user's text.
 const shown = new WeakMap(), clicked = new WeakMap();
 
 function keepInView(outline, scrolled) {

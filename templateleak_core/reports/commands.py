@@ -1,4 +1,4 @@
-"""The command lines that give a result again."""
+"""Build the `templateleak` command that reproduces a report or a re-split."""
 
 import shlex
 from collections.abc import Mapping
@@ -20,7 +20,7 @@ def data_set_name(dataset: Dataset) -> str:
 
 
 def report_command(result: Audit | Evaluation, groups: KnownGroups | None, private: bool) -> str:
-    """If private, with a placeholder for anything that names a file."""
+    """Return the command for this report. If `private`, placeholders stand for file names."""
     audit = result.audit if isinstance(result, Evaluation) else result
     settings, words = audit.settings, _audit_words(audit, private)
     words += ["--sweep", ",".join(map(str, settings.sweep))]
@@ -34,18 +34,19 @@ def report_command(result: Audit | Evaluation, groups: KnownGroups | None, priva
 
 
 def split_command(plan: Resplit, out: str, format: str | None) -> str:
-    own = plan.splitting
+    splitting = plan.splitting
     options = {
-        "strategy": own.strategy,
-        "shares": ",".join(f"{split}={share:.6g}" for split, share in own.shares),
-        "folds": own.folds,
-        "by": own.by,
-        "also": ",".join(own.also),
+        "validation-splits": splitting.validation_splits,
+        "strategy": splitting.strategy,
+        "shares": ",".join(f"{split}={share:.6g}" for split, share in splitting.shares),
+        "folds": splitting.folds,
+        "by": splitting.by,
+        "also": ",".join(splitting.also),
         "format": format,
         "out": out,
     }
-    words = [*_audit_words(plan.before, False), *["--validation-splits"] * own.validation_splits]
-    return shlex.join(["templateleak", "split", *words, *_flags(options)])
+    words = _audit_words(plan.before, private=False) + _flags(options)
+    return shlex.join(["templateleak", "split", *words])
 
 
 def _audit_words(audit: Audit, private: bool) -> list[str]:
@@ -69,19 +70,16 @@ def _audit_words(audit: Audit, private: bool) -> list[str]:
         "method": None if grouping.method == "exact" else grouping.method,
         "linkage": None if grouping.linkage == "single" else grouping.linkage,
         "seed": settings.seed,
+        "read-all": origin.read_all,
+        "no-verify": not grouping.verify,
+        "no-corrections": not settings.corrections.entries,
     }
-    switches = {
-        "--read-all": origin.read_all,
-        "--no-verify": not grouping.verify,
-        "--no-corrections": not settings.corrections.entries,
-    }
-    path = "PATH" if private else origin.path
-    return [path, *_flags(reading), *_flags(options), *(s for s, on in switches.items() if on)]
+    return ["PATH" if private else origin.path, *_flags(reading | options)]
 
 
 def _model_words(result: Evaluation, private: bool) -> list[str]:
-    scoring, sources = result.scoring, [model.source for model in result.models]
-    # The first two give G.
+    scoring = result.scoring
+    # The command takes G from the first two files, so the two model sizes go first.
     trained = sorted(
         (m for m in result.models if not m.baseline), key=lambda m: m.name not in result.scale_pair
     )
@@ -97,16 +95,19 @@ def _model_words(result: Evaluation, private: bool) -> list[str]:
         "max-dets": None if scoring.max_dets == DEFAULT_MAX_DETS else scoring.max_dets,
         "scorer": None if scoring.scorer == "fast" else scoring.scorer,
         "scale-gap": scoring.scale_gap,
+        "lookup": any(model.source.baseline for model in result.models),
+        "predictions": bool(files),
     }
-    lookup = ["--lookup"] * any(source.baseline for source in sources)
-    return [*_flags(options), *lookup, *["--predictions"] * bool(files), *files]
+    return [*_flags(options), *files]
 
 
 def _flags(options: Mapping[str, object]) -> list[str]:
+    """Spell out options. True is a bare switch, and False, None and "" are left out."""
     words = []
     for name, value in options.items():
-        if value is not None and value != "":
-            words += (
-                [f"--{name}={value}"] if str(value).startswith("-") else [f"--{name}", str(value)]
-            )
+        if isinstance(value, bool):
+            words += [f"--{name}"] if value else []
+        elif value is not None and (text := str(value)):
+            # As a separate word, a value that starts with a dash would be read as an option.
+            words += [f"--{name}={text}"] if text.startswith("-") else [f"--{name}", text]
     return words

@@ -1,4 +1,4 @@
-"""Results as HTML for a notebook's cell. It takes its colours from the notebook."""
+"""Results as HTML for a notebook cell. It sets no colours, so it follows the notebook's theme."""
 
 from functools import singledispatch
 from html import escape
@@ -13,7 +13,7 @@ from templateleak_core.reports.sentences import audit_text, fix_text, score_text
 from templateleak_core.reports.tables import audit_tables, score_tables
 from templateleak_core.scoring.result import Evaluation
 
-_ROWS = 40
+_MAX_ROWS = 40
 
 
 @singledispatch
@@ -25,7 +25,7 @@ def as_html(result: object) -> str:
 @as_html.register
 def _dataset(dataset: Dataset) -> str:
     count = len(dataset.warnings)
-    warnings = f"It has {counted(count, 'warning')}: see .warnings." * bool(count)
+    warnings = f"It has {counted(count, 'warning')}: see .warnings." if count else ""
     return _cell(f"{audit_text.contents(dataset)}.", audit_tables.split_table(dataset), warnings)
 
 
@@ -39,7 +39,7 @@ def _audit(result: Audit) -> str:
         audit_text.other_leaks(result),
         audit_text.blind_spot(result),
         audit_text.paper_method(result),
-        _corrected(result),
+        audit_text.corrections_note(result),
         *result.warnings,
     )
 
@@ -52,7 +52,7 @@ def _evaluation(result: Evaluation) -> str:
         score_text.ranking(result),
         score_text.verdict(result),
         score_text.doubts(result),
-        _corrected(result.audit),
+        audit_text.corrections_note(result.audit),
         *result.warnings,
     )
 
@@ -65,18 +65,14 @@ def _resplit(result: Resplit) -> str:
         f"{cost.figure}. {cost.sentence}",
         fix_text.size_table(result),
         fix_text.overlap_table(result) if result.out else "",
-        _corrected(result.before),
+        audit_text.corrections_note(result.before),
         *result.warnings,
     )
 
 
-def _corrected(result: Audit) -> str:
-    return f"{audit_text.title(result)}." * bool(result.settings.corrections.entries)
-
-
 def _cell(lead: str, *parts: str | pd.DataFrame) -> str:
     body = "".join(
-        part.to_html(index=False, border=0, max_rows=_ROWS)
+        part.to_html(index=False, border=0, max_rows=_MAX_ROWS)
         if isinstance(part, pd.DataFrame)
         else f"<p>{escape(part)}</p>" * bool(part)
         for part in parts

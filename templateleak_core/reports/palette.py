@@ -7,12 +7,13 @@ from templateleak_core.datasets.dataset import UNASSIGNED
 GREY, INK = "#8A94A0", "#1B2430"
 OVERLAP, NOVEL = "#C73E8B", "#5FB0B7"
 RIGHT, WRONG = "#0072B2", "#D55E00"
-BAR = "#8E72D9"
+ACCENT = "#8E72D9"
+"""For whatever is neither a split nor a slice: a cut-off, a gap, the bin grid."""
 TITLE = "#F2B600"
 DIFFERING = "#FFE14D"
 SHARED_WORD = "#00B894"
 SERIES = ("#7B61C9", "#B08A00", "#44AA99", "#AA4499", "#999933", "#CC6677", "#56B4E9", "#882255")
-"""For classes, and for splits with no colour of their own."""
+"""For classes, signals, and splits other than train, valid and test."""
 
 _SPLITS = {"train": "#1F7FC4", "valid": "#009E73", "test": "#E8710A", UNASSIGNED: GREY}
 

@@ -76,6 +76,8 @@ def report(
 
 @dataclass(frozen=True)
 class Outputs:
+    """What to write, for `report` and the command line. `name` is the name to save under."""
+
     file: Path | None
     private: bool
     tables: Path | None
@@ -83,11 +85,12 @@ class Outputs:
     groups: Path | None
 
     def check(self, dataset: Dataset) -> None:
-        """Fail before the work, not after it."""
+        """Raise InputError for an output that cannot be written, before the slow work starts."""
         if self.file:
             origin = dataset.origin
-            own = [Path(p) for p in (origin.path, origin.splits, self.groups) if p]
-            check_output(self.file, "the report", [*own, *(dataset.root / f for f in origin.files)])
+            inputs = [Path(p) for p in (origin.path, origin.splits, self.groups) if p]
+            inputs += [dataset.root / file for file in origin.files]
+            check_output(self.file, "the report", inputs)
         if self.tables and self.tables.exists() and not self.tables.is_dir():
             raise InputError(f"{self.tables}: is a file; the tables need a folder.")
         if self.name is not None:
@@ -96,7 +99,7 @@ class Outputs:
             existing_path(self.groups)
 
     def write(self, auditor: Auditor, result: Audit | Evaluation, progress: Progress) -> list[str]:
-        """Returns warnings."""
+        """Write every output, and return the warnings from reading the known groups."""
         groups = read_groups(self.groups, auditor.dataset) if self.groups else None
         if self.file or self.name:
             subject = gather(auditor, result, groups, progress)

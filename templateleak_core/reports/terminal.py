@@ -19,113 +19,92 @@ from templateleak_core.reports.sentences import (
     title_text,
 )
 from templateleak_core.reports.sentences.audit_text import Answer
-from templateleak_core.reports.tables import review_tables, score_tables
-from templateleak_core.reports.tables.audit_tables import (
-    leak_table,
-    outcome_table,
-    pair_table,
-    split_table,
-)
+from templateleak_core.reports.tables import audit_tables, review_tables, score_tables
 from templateleak_core.scoring.result import Evaluation, ModelScores
 from templateleak_core.titles.scores import Tally, Validation
 
-_WIDTH, _CLASSES = 96, 20
+_WIDTH, _MAX_CLASSES = 96, 20
 
 
 def summary(result: Audit) -> str:
     dataset, settings = result.dataset, result.settings
-    blocks = [
+    origins = audit_text.split_origin(dataset), audit_text.document_origin(dataset)
+    return _join(
         _wrap(audit_text.headline(result)),
         *map(_wrap, result.omissions),
-        "\n".join(map(_wrap, audit_text.listing(result))),
+        _corrections(result),
         "\n".join(_wrap(answer.sentence, answer.topic) for answer in audit_text.answers(result)),
         _wrap(audit_text.other_leaks(result)),
         _wrap(audit_text.blind_spot(result)),
         _wrap(audit_text.far_below_chance(result)),
         f"{result.grouping_text()}, {settings.permutations:,} shuffles, seed {settings.seed}",
-        outcome_table(result.sweep_with_tau).to_string(index=False),
-        *(
-            table.to_string(index=False)
-            for table in (leak_table(result), pair_table(result))
-            if len(table)
-        ),
+        audit_tables.outcome_table(result.sweep_with_tau),
+        audit_tables.leak_table(result),
+        audit_tables.pair_table(result),
         _wrap(audit_text.paper_method(result)),
         _wrap(f"{dataset.root.name}: {audit_text.contents(dataset)}"),
-        split_table(dataset).to_string(index=False),
-        "\n".join(
-            _wrap(line)
-            for line in (
-                audit_text.accounting(dataset),
-                audit_text.split_origin(dataset),
-                f"Documents come from {dataset.findings.document_source}.",
-            )
-        ),
-    ]
-    return "\n\n".join(filter(None, blocks))
+        audit_tables.split_table(dataset),
+        "\n".join(map(_wrap, (audit_text.accounting(dataset), *origins))),
+    )
 
 
 def evaluation_summary(result: Evaluation) -> str:
-    settings, several = result.audit.settings, len(result.models) > 1
-    blocks = [block for model in result.models for block in _model_blocks(result, model)]
-    blocks += [
-        score_tables.model_table(result).to_string(index=False) if several else "",
+    audit = result.audit
+    return _join(
+        *(_model_summary(result, model) for model in result.models),
+        score_tables.model_table(result) if len(result.models) > 1 else "",
         _wrap(score_text.ranking(result)),
-        score_tables.confound_table(result).to_string(index=False)
-        if result.confounds.measures
-        else "",
+        score_tables.confound_table(result),
         _wrap(score_text.verdict(result)),
-        "\n".join(map(_wrap, audit_text.listing(result.audit))),
+        _corrections(audit),
         _wrap(
-            f"{result.audit.grouping_text()}, "
-            f"scorer {result.scoring.scorer}, seed {settings.seed}. Scores are in points, from 0 "
-            f"to 100. {score_text.resampling(result)}"
+            f"{audit.grouping_text()}, scorer {result.scoring.scorer}, seed {audit.settings.seed}. "
+            f"Scores are in points, from 0 to 100. {score_text.resampling(result)}"
         ),
-    ]
-    return "\n\n".join(filter(None, blocks))
+    )
 
 
 def fix_summary(result: Resplit, alternatives: Sequence[Answer]) -> str:
-    """`alternatives` are the costs of every strategy, for a plan that has not been written."""
-    lead = f"This is what {result.splitting.strategy} would do. Give --out DIR to write it."
-    lead = _wrap(f"{lead} {fix_text.check_to_come(result)}")
+    """Summarise a re-split. For an unwritten plan, `alternatives` are every strategy's cost."""
+    hint = f"This is what {result.splitting.strategy} would do. Give --out DIR to write it."
+    hint = _wrap(f"{hint} {fix_text.check_to_come(result)}")
     costs = alternatives or [fix_text.cost(result)]
-    tables = [fix_text.size_table(result), fix_text.class_table(result).head(_CLASSES)]
-    tables += [fix_text.overlap_table(result)] if result.out else []
-    blocks = [
+    return _join(
         _wrap(fix_text.outcome(result) if result.out else audit_text.headline(result.before)),
-        "\n".join(map(_wrap, audit_text.listing(result.before))),
+        _corrections(result.before),
         "\n".join(_wrap(f"{cost.figure}. {cost.sentence}", f"{cost.topic:<14}") for cost in costs),
-        f"Written to {result.out}" if result.out else lead,
-        *(table.to_string(index=False) for table in tables if len(table)),
+        f"Written to {result.out}" if result.out else hint,
+        fix_text.size_table(result),
+        fix_text.class_table(result).head(_MAX_CLASSES),
+        fix_text.overlap_table(result) if result.out else "",
         f"{result.before.grouping_text()}, seed {result.before.settings.seed}",
-    ]
-    return "\n\n".join(filter(None, blocks))
+    )
 
 
 def study_summary(findings: Sequence[Finding]) -> str:
-    blocks = []
-    for experiment, own in study_text.by_experiment(findings).items():
-        blocks += [
+    experiments = (
+        _join(
             study_text.TITLES[experiment] + "\n" + _wrap(study_text.ABOUT[experiment]),
-            *(_wrap(f"{study_text.headline(f)} {study_text.certainty(f)}") for f in own),
-            study_text.model_table(own).to_string(index=False),
-            study_text.run_table(own).to_string(index=False),
-        ]
-    return "\n\n".join([*blocks, _wrap(study_text.method(findings))])
+            *(_wrap(f"{study_text.headline(f)} {study_text.certainty(f)}") for f in group),
+            study_text.model_table(group),
+            study_text.run_table(group),
+        )
+        for experiment, group in study_text.by_experiment(findings).items()
+    )
+    return _join(*experiments, _wrap(study_text.method(findings)))
 
 
 def validation_summary(scores: pd.DataFrame, pages: int) -> str:
+    """Summarise the signals' scores against the known groups of `pages` pages."""
     steps = scores[(scores["tau"] * 100).round() % 5 == 0]
     by_tau = steps.pivot(index="tau", columns="signal", values="f1")[scores["signal"].unique()]
-    blocks = [
+    by_tau = by_tau.rename_axis(index=None, columns="F1 at τ")
+    return _join(
         _wrap(review_text.best_signal(scores, pages)),
         _wrap(review_text.PAIRWISE),
-        review_tables.signal_table(scores).to_string(index=False),
-        by_tau.rename_axis(index=None, columns="F1 at τ").to_string(
-            float_format="{:.2f}".format, na_rep="–"
-        ),
-    ]
-    return "\n\n".join(blocks)
+        review_tables.signal_table(scores),
+        by_tau.to_string(float_format="{:.2f}".format, na_rep="–"),
+    )
 
 
 def titles_summary(
@@ -133,44 +112,56 @@ def titles_summary(
     ablation: Mapping[str, Tally],
     unmapped: Sequence[tuple[str, Title]],
 ) -> str:
-    blocks = []
-    if validations:
-        blocks += [
-            _wrap(title_text.comparison(validations)),
-            title_text.validation_table(validations).to_string(index=False),
-            _wrap(title_text.MEASURES),
-        ]
-    if ablation:
-        table = title_text.ablation_table(validations[0].total, ablation)
-        blocks.append(table.to_string(index=False))
+    """Summarise title training. `unmapped` are the true titles that are not in their PDF's text."""
     lines = [f"  {name}, page {title.page}: {title.text}" for name, title in unmapped]
     lead = f"{counted(len(lines), 'true title')} could not be found in the text:"
-    blocks.append("\n".join([lead, *lines]) if lines else "Every true title was found in the text.")
-    return "\n\n".join(blocks)
+    return _join(
+        _wrap(title_text.comparison(validations)) if validations else "",
+        title_text.validation_table(validations),
+        _wrap(title_text.MEASURES) if validations else "",
+        title_text.ablation_table(validations[0].total, ablation) if ablation else "",
+        "\n".join([lead, *lines]) if lines else "Every true title was found in the text.",
+    )
 
 
-def _model_blocks(result: Evaluation, model: ModelScores) -> list[str]:
+def _model_summary(result: Evaluation, model: ModelScores) -> str:
     lines = {
         answer.topic: f"{answer.figure}. {answer.sentence}"
         for answer in score_text.answers(result, model)
     }
     if model.gap.value is not None:
-        lines["Exposure"] = "By training pages with the template: " + ", ".join(
+        lines["Exposure"] = "Score by number of training pages with the template: " + ", ".join(
             f"{name}: {score_text.points(part.score)}" for name, part in model.by_exposure.items()
         )
-        lines["Across τ"] = ", ".join(f"{r.tau:g}: {score_text.change(r.gap)}" for r in model.sweep)
+        gaps = (f"{row.tau:g}: {score_text.signed_points(row.gap)}" for row in model.sweep)
+        lines["Gap by τ"] = ", ".join(gaps)
     lines |= {
         "Classes": score_text.shared_classes(model),
         "Balanced": score_text.balance(model),
         "Expected": score_text.expected(result, model),
         "No truth": score_text.empty_pages(model),
-        "Mapping": "" if model.baseline else score_tables.mapping_sentence(model),
+        "Mapping": "" if model.baseline else score_text.mapping_sentence(model),
     }
-    return [
+    return _join(
         _wrap(score_text.headline(result, model)),
-        score_tables.slice_table(model).to_string(index=False),
+        score_tables.slice_table(model),
         "\n".join(_wrap(line, label) for label, line in lines.items() if line),
-    ]
+    )
+
+
+def _corrections(result: Audit) -> str:
+    lines = [audit_text.sentence(result, entry) for entry in result.settings.corrections.entries]
+    lead = f"{audit_text.corrections_note(result)} --no-corrections leaves them out."
+    return "\n".join(map(_wrap, [lead, *lines])) if lines else ""
+
+
+def _join(*parts: str | pd.DataFrame) -> str:
+    """Join paragraphs and tables with blank lines, leaving out the empty ones."""
+    return "\n\n".join(
+        part if isinstance(part, str) else part.to_string(index=False)
+        for part in parts
+        if len(part)
+    )
 
 
 def _wrap(text: str, label: str = "") -> str:

@@ -9,5 +9,6 @@ def body(path):
 
 
 def text(path, tag=None):
+    """Return the visible text of the report, or of its first element with this tag."""
     found = re.search(f"<{tag}>(.*?)</{tag}>", body(path), re.S)[1] if tag else body(path)
     return " ".join(unescape(re.sub("<[^>]*>", " ", found)).split())

@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from templateleak_core import InputError, audit, evaluate, load, report, resplit
+from templateleak_core.datasets.loading.fingerprint import fingerprint
 from templateleak_core.leakage.corrections import correct
-from templateleak_core.reports.html.document import fingerprint
 from tests.builders import coco, form, write_coco, write_json
 from tests.datasets.formats.writers import put, write_sroie
 from tests.reports.reading import body, text
@@ -68,7 +68,7 @@ def test_with_one_split_it_cannot_tell(tmp_path, file):
 def test_scans_that_layout_misses_do_not_read_as_clean(real_data, file):
     report(audit(load(real_data("naf-scans")), signal="layout"), file)
     assert "It misses a template that is shifted" in text(file)
-    assert "to find missed twins" in text(file).partition("The evidence")[0]
+    assert "for missed templates" in text(file).partition("The evidence")[0]
 
 
 def test_sroie_does_not_read_as_clean(real_data, file):
@@ -162,7 +162,7 @@ def test_it_never_overwrites_the_data_set(tmp_path):
         report(result, tmp_path / "test" / "_annotations.coco.json")
 
 
-def test_crowded_pages_and_many_classes_stay_under_10_mb(tmp_path, file):
+def test_dense_pages_and_many_classes_stay_under_10_mb(tmp_path, file):
     def page(n):
         return [
             (k % 3000, k % 70 * 9.13 + n / 7, k // 70 * 8.31, 5.17 + 20 * n, 4.3)

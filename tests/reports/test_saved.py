@@ -26,4 +26,4 @@ def test_saved_audits_outlive_their_data_set(graded, tmp_path, run):
     )
 
     assert run("saved", "loose", "--remove")[0] == 0
-    assert "No audit is saved as loose. There are strict τ." in run("saved", "loose")[2]
+    assert "No audit is saved as loose. Saved audits: strict τ." in run("saved", "loose")[2]

@@ -1,0 +1,1 @@
+"""Plotly figures of results, a module per topic. Each figure starts from `axes.chart`."""

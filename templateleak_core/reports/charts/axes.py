@@ -1,4 +1,4 @@
-"""The frame that every chart shares."""
+"""The layout, axes and marks that several charts share."""
 
 from collections.abc import Sequence
 from html import escape
@@ -11,7 +11,7 @@ _LABEL_LENGTH = 22
 
 
 def chart(x_title: str, y_title: str, height: int = 340) -> go.Figure:
-    """An empty figure. Plotly reads labels as HTML, so escape any of the user's text put in it."""
+    """Return an empty figure. Plotly reads labels as HTML, so escape the user's text in them."""
     return go.Figure(
         layout={
             "template": "none",
@@ -28,7 +28,7 @@ def chart(x_title: str, y_title: str, height: int = 340) -> go.Figure:
 def vertical_line(
     figure: go.Figure, x: float, top: float, name: str, colour: str, dash: str = "solid"
 ) -> None:
-    """A trace and not a shape, so that it is named in the legend, where labels cannot collide."""
+    """Add a line as a trace, not a shape, so that its name is in the legend and overlaps none."""
     figure.add_scatter(
         x=[x, x],
         y=[0, top],
@@ -44,7 +44,7 @@ def model_height(count: int) -> int:
 
 
 def model_axis(names: Sequence[str]) -> dict[str, object]:
-    """Models are placed by number, since two names may be alike once shortened."""
+    """Return a y axis with a row per model. Rows go by number, as shortened names may be equal."""
     labels = [n if len(n) <= _LABEL_LENGTH else f"…{n[1 - _LABEL_LENGTH :]}" for n in names]
     return {
         "tickvals": list(range(len(names))),

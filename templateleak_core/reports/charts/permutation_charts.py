@@ -15,11 +15,12 @@ _BARS = 36
 
 
 def null_histogram(test: Permutation) -> go.Figure:
+    """Plot the overlaps of the random splits, with lines at the observed one and at mean + 3σ."""
     values, counts = np.unique(test.null, return_counts=True)
     low, high = min(test.observed, values[0]), max(test.observed, test.bar, values[-1])
     span = high - low
     if len(values) > _BARS:
-        # On a lattice of fractions, bars show false peaks unless they are whole steps wide.
+        # Fractions of few pages move in steps. Bars show false peaks unless whole steps wide.
         step = np.diff(values).min()
         width = np.ceil((values[-1] - values[0]) / _BARS / step) * step
         places = ((test.null - values[0] + step / 2) // width).astype(int)
@@ -40,7 +41,7 @@ def null_histogram(test: Permutation) -> go.Figure:
     top = counts.max() * 1.08
     vertical_line(figure, test.observed, top, f"Observed {test.observed:.1%}", palette.OVERLAP)
     vertical_line(figure, test.null_mean, top, f"Mean {test.null_mean:.1%}", palette.GREY, "dash")
-    vertical_line(figure, test.bar, top, f"Mean + {SIGMAS}σ {test.bar:.1%}", palette.BAR, "dot")
+    vertical_line(figure, test.bar, top, f"Mean + {SIGMAS}σ {test.bar:.1%}", palette.ACCENT, "dot")
     margin = max(width, span / 30)
     limits = [max(low - margin, -width / 2), high + margin] if span else [-0.05, 1.05]
     return figure.update_xaxes(tickformat=".1~%", range=limits)
@@ -48,15 +49,15 @@ def null_histogram(test: Permutation) -> go.Figure:
 
 def z_by_tau(outcomes: Sequence[Outcome], tau: float) -> go.Figure:
     values = [outcome.permutation.z if outcome.permutation else None for outcome in outcomes]
-    figure = _bars(outcomes, values, tau, "z (σ above the null mean)", signed)
-    _level(figure, SIGMAS, f"the paper's bar, z = {SIGMAS}")
+    figure = _bars(outcomes, values, tau, "z (σ above the random mean)", signed)
+    _cutoff_line(figure, SIGMAS, f"the paper's cut-off, z = {SIGMAS}")
     return figure
 
 
 def p_by_tau(outcomes: Sequence[Outcome], tau: float) -> go.Figure:
     values = [outcome.permutation.p_value if outcome.permutation else None for outcome in outcomes]
     figure = _bars(outcomes, values, tau, "p (upper tail)", p_value)
-    _level(figure, 0.05, "p = 0.05")
+    _cutoff_line(figure, 0.05, "p = 0.05")
     return figure.update_yaxes(range=[0, 1.02])
 
 
@@ -69,7 +70,7 @@ def _bars(
 ) -> go.Figure:
     figure = chart(TAU_AXIS, title, 300)
     figure.add_bar(
-        # Values go under the axis, where neither the level's line nor a tiny bar can hide them.
+        # Values go under the axis, where neither the cut-off line nor a tiny bar can hide them.
         x=[
             f"{outcome.tau:.2f}<br><b>{'–' if value is None else show(value)}</b>"
             for outcome, value in zip(outcomes, values, strict=True)
@@ -85,6 +86,6 @@ def _bars(
     return figure.update_xaxes(type="category")
 
 
-def _level(figure: go.Figure, y: float, name: str) -> None:
-    line = {"color": palette.BAR, "dash": "dot", "width": 2}
+def _cutoff_line(figure: go.Figure, y: float, name: str) -> None:
+    line = {"color": palette.ACCENT, "dash": "dot", "width": 2}
     figure.add_hline(y, line=line, name=name, showlegend=True, opacity=1)

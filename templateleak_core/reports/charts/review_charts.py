@@ -1,4 +1,4 @@
-"""Precision, recall and F1 against τ."""
+"""Charts for checking τ, against a reviewer's answers or against known groups."""
 
 import numpy as np
 import pandas as pd
@@ -50,24 +50,22 @@ def estimates_by_tau(estimates: Estimates | None, tau: float) -> go.Figure:
 
 
 def answers_by_similarity(review: Review, tau: float) -> go.Figure:
+    """Plot a dot for each answered pair, sized by how many pages it stands for."""
     figure = chart("Similarity of the pair", "", 380)
     similarity = review.draws["similarity"].to_numpy(np.float64)
     names = {0.0: "Different", 0.5: "Unsure", 1.0: "Same"}
-    for (value, name), colour in zip(
-        names.items(), (palette.NOVEL, palette.GREY, palette.OVERLAP), strict=True
-    ):
+    colours = palette.NOVEL, palette.GREY, palette.OVERLAP
+    for (value, name), colour in zip(names.items(), colours, strict=True):
         chosen = np.flatnonzero(review.answers == value)
         weights = review.weights[chosen]
+        sizes = 7 + 13 * (weights / review.weights.max(initial=1)) ** 0.5
         figure.add_scatter(
             x=similarity[chosen].tolist(),
-            y=(value + 0.3 * (chosen * 0.618 % 1 - 0.5)).tolist(),
+            y=(value + 0.3 * (chosen * 0.618 % 1 - 0.5)).tolist(),  # Jitter that stays put.
             customdata=weights.tolist(),
             name=name,
             mode="markers",
-            marker={
-                "color": colour,
-                "size": (7 + 13 * (weights / review.weights.max(initial=1)) ** 0.5).tolist(),
-            },
+            marker={"color": colour, "size": sizes.tolist()},
             hovertemplate="Similarity %{x:.2f}, standing for %{customdata:,.1f} pages",
             showlegend=False,
         )
@@ -79,8 +77,8 @@ def answers_by_similarity(review: Review, tau: float) -> go.Figure:
 
 
 def signals_by_tau(scores: pd.DataFrame, measure: str) -> go.Figure:
-    """A dot marks each signal's default τ."""
-    figure = chart(TAU_AXIS, f"Pairwise {TITLES[measure].replace('P', 'p').replace('R', 'r')}", 400)
+    """Plot each signal's score against the known groups, with a dot at its default τ."""
+    figure = chart(TAU_AXIS, f"Pairwise {'F1' if measure == 'f1' else measure}", 400)
     for name, rows in scores.groupby("signal", sort=False):
         signal, colour = SIGNALS[str(name)], palette.SERIES[list(SIGNALS).index(str(name))]
         figure.add_scatter(

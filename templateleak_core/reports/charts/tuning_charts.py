@@ -21,6 +21,7 @@ _SIZES_SHOWN = 24
 
 
 def overlap_by_tau(outcomes: Sequence[Outcome], current: Outcome) -> go.Figure:
+    """Plot the overlap against τ, over the band that random splits give. A dot marks `current`."""
     figure = chart(TAU_AXIS, OVERLAP_AXIS)
     tests = {outcome.tau: outcome.permutation for outcome in outcomes if outcome.permutation}
     taus = list(tests)
@@ -36,14 +37,10 @@ def overlap_by_tau(outcomes: Sequence[Outcome], current: Outcome) -> go.Figure:
         hoverinfo="skip",
     )
     overlaps = {outcome.tau: outcome.overlap for outcome in outcomes if outcome.overlap}
+    direct = {tau: o.direct_pages / o.test_pages for tau, o in overlaps.items()}
     for name, values, colour, dash in (
         ("Mean", {tau: test.null_mean for tau, test in tests.items()}, palette.GREY, "dash"),
-        (
-            "Direct",
-            {tau: overlap.direct_pages / overlap.test_pages for tau, overlap in overlaps.items()},
-            palette.BAR,
-            "dot",
-        ),
+        ("Direct", direct, palette.ACCENT, "dot"),
         ("Overlap", {tau: o.fraction for tau, o in overlaps.items()}, palette.OVERLAP, "solid"),
     ):
         figure.add_scatter(
@@ -69,7 +66,7 @@ def overlap_by_tau(outcomes: Sequence[Outcome], current: Outcome) -> go.Figure:
 
 
 def overlap_heatmap(fractions: pd.DataFrame, tau: float, bins: int) -> go.Figure:
-    """Each cell can be selected, and carries its (τ, B) as custom data."""
+    """Plot the overlap for each B (rows) and τ (columns). A clicked cell gives its (τ, B)."""
     figure = chart(TAU_AXIS, "Bins B")
     columns, rows = [f"{tau:.2f}" for tau in fractions.columns], list(map(str, fractions.index))
     figure.add_heatmap(
@@ -87,7 +84,7 @@ def overlap_heatmap(fractions: pd.DataFrame, tau: float, bins: int) -> go.Figure
     cells = [
         (float(t), int(b), fractions.loc[b, t]) for b in fractions.index for t in fractions.columns
     ]
-    figure.add_scatter(
+    figure.add_scatter(  # A heatmap cannot be selected, so invisible markers take the clicks.
         x=[f"{t:.2f}" for t, _, _ in cells],
         y=[str(b) for _, b, _ in cells],
         customdata=[[t, b] for t, b, _ in cells],
@@ -101,19 +98,14 @@ def overlap_heatmap(fractions: pd.DataFrame, tau: float, bins: int) -> go.Figure
     if tau in fractions.columns:
         x, y = columns.index(f"{tau:.2f}"), rows.index(str(bins))
         corners = {"x0": x - 0.47, "x1": x + 0.47, "y0": y - 0.45, "y1": y + 0.45}
-        figure.add_shape(
-            type="rect",
-            line={"color": palette.INK, "width": 2},
-            opacity=1,
-            fillcolor="rgba(0,0,0,0)",
-            **corners,
-        )
+        line = {"color": palette.INK, "width": 2}
+        figure.add_shape(type="rect", line=line, opacity=1, fillcolor="rgba(0,0,0,0)", **corners)
     figure.update_xaxes(type="category", showgrid=False, range=[-0.5, len(columns) - 0.5])
     return figure.update_yaxes(type="category", showgrid=False, range=[-0.5, len(rows) - 0.5])
 
 
 def nearest_similarity(result: Audit, roles: Roles, slices: Slices) -> go.Figure:
-    """Pages with no match down to the floor share one bar, left of the scale."""
+    """Plot each target page's best similarity. Pages below the floor share the first bar."""
     reference, target = (escape(split_word(split)) for split in (roles.reference, roles.target))
     figure = chart(f"Similarity to the nearest {reference} page", f"Annotated {target} pages")
     floor, tau, step = result.matches.floor, result.settings.tau, _SIMILARITY_STEP

@@ -1,6 +1,7 @@
-"""A report as plain data, which the screen and the HTML file both draw.
+"""A report as plain data, which the Report screen and the HTML file both draw.
 
-Saved audits hold these as JSON. A field may be added, with a default; none may change or go.
+Saved audits store these structs as JSON. A new field needs only a default. To rename or remove a
+field or a tag, add a step to `MIGRATIONS` in `_runtime/workspace.py`.
 """
 
 import msgspec
@@ -28,7 +29,7 @@ class Cards(msgspec.Struct, tag="cards"):
 
 class Pictures(msgspec.Struct, tag="pictures"):
     html: str
-    """From `views`, which has escaped it. Everything else in a report is text."""
+    """Made and escaped by `reports.pictures`. Everything else in a report is plain text."""
 
 
 class Items(msgspec.Struct, tag="items"):
@@ -41,10 +42,10 @@ class Code(msgspec.Struct, tag="code"):
 
 
 class Charts(msgspec.Struct, tag="charts"):
-    """Side by side."""
+    """A row of charts."""
 
     figures: dict[str, str]
-    """Plotly's JSON, by a description."""
+    """Each chart as plotly JSON, keyed by its description for screen readers."""
 
     @staticmethod
     def of(figures: dict[str, go.Figure]) -> "Charts":
@@ -55,14 +56,15 @@ class Table(msgspec.Struct, tag="table"):
     columns: list[str]
     rows: list[list[str]]
     left_out: str = ""
+    """A sentence that says so, if rows or columns were cut off."""
 
     @staticmethod
     def of(table: pd.DataFrame) -> "Table":
         shown = table.iloc[:MAX_ROWS, :_MAX_COLUMNS]
         left_out = [
-            f"The first {own:,} of {total:,} {unit} are shown."
-            for own, total, unit in zip(shown.shape, table.shape, ("rows", "columns"), strict=True)
-            if own < total
+            f"The first {kept:,} of {total:,} {unit} are shown."
+            for kept, total, unit in zip(shown.shape, table.shape, ("rows", "columns"), strict=True)
+            if kept < total
         ]
         rows = [list(map(_cell, row)) for row in shown.to_numpy()]
         return Table(list(map(_cell, shown.columns)), rows, " ".join(left_out))
@@ -89,8 +91,8 @@ def notes(*sentences: str) -> list[Block]:
     return [Note(sentence) for sentence in sentences if sentence]
 
 
-def texts(*sentences: str) -> list[Block]:
-    """One paragraph, or none."""
+def paragraph(*sentences: str) -> list[Block]:
+    """Join the sentences into one paragraph. Return no block if they are all empty."""
     return [Text(" ".join(filter(None, sentences)))] if any(sentences) else []
 
 

@@ -7,25 +7,29 @@ import pandas as pd
 
 from templateleak_core.leakage.catalogue import find_clusters, most_similar_pair
 from templateleak_core.leakage.result import Audit
-from templateleak_core.reports import palette
-from templateleak_core.reports.html.first_page import basis
 from templateleak_core.reports.pictures import drawing, galleries
-from templateleak_core.reports.pictures.drawing import Pen
 from templateleak_core.reports.pictures.pair import PairView
 from templateleak_core.reports.sentences.audit_text import percent, split_word
+from templateleak_core.similarity.settings import DEFAULT_SIGNAL
 
 _TWINS, _CLUSTERS, _CANDIDATES = 3, 8, 30
-_SIZE, _TELLING_BOXES, _OUTLINE_ROWS = 720, 5, 40
+_PIXELS, _FEW_BOXES, _OUTLINE_ROWS = 720, 5, 40
 _TWIN_BYTES, _CLUSTER_BYTES = 700_000, 1_800_000
-"""With plotly's 5 MB, these keep any report under 10 MB."""
+"""The limits for one twin card and for all cluster cards: with plotly's 5 MB, under 10 MB."""
+
+
+def what_was_compared(result: Audit) -> str:
+    """Return `layouts`, `company names` and so on, or `design` for the default signal."""
+    subject = "design" if result.signal.name == DEFAULT_SIGNAL else result.signal.subject
+    return f"{result.settings.grouping.field or ''} {subject}".strip()
 
 
 def twin_pairs(result: Audit) -> list[tuple[int, int]]:
-    """A reference and a target page from each of the worst templates.
+    """Pick a (reference, target) pair of pages from each of the templates that leak most.
 
-    Those with images come first, then those with several boxes, then those of different documents.
+    Prefer pairs with images, then pairs with several boxes, then pairs from different documents.
     """
-    if result.slices is None:
+    if result.roles is None or result.slices is None:
         return []
     ranked, images = find_clusters(result), result.dataset.page_table["image"].to_numpy()
     leaking = ranked[result.shared_clusters[ranked]][:_CANDIDATES]
@@ -33,22 +37,20 @@ def twin_pairs(result: Audit) -> list[tuple[int, int]]:
         most_similar_pair(result, result.clusters.members(int(cluster))) for cluster in leaking
     ]
     repeats = pd.Series(result.dataset.page_documents[[page for _, page in pairs]]).duplicated()
-    sparse = [0 < result.dataset.box_counts[page] < _TELLING_BOXES for _, page in pairs]
-    unpictured = [(images[list(pair)] < 0).any() for pair in pairs]
-    pairs = [pairs[place] for place in np.lexsort((repeats, sparse, unpictured))]
-    nearest, direct = (
-        result.nearest_reference()[0],
-        np.flatnonzero(result.slices.matched & result.units),
-    )
+    sparse = [0 < result.dataset.box_counts[page] < _FEW_BOXES for _, page in pairs]
+    no_image = [(images[list(pair)] < 0).any() for pair in pairs]
+    pairs = [pairs[place] for place in np.lexsort((repeats, sparse, no_image))]
+    # Any direct matches make up the number, if few templates leak.
+    nearest = result.nearest_reference()[0]
+    direct = np.flatnonzero(result.slices.matched & result.units)
     pairs += [(int(nearest[page]), int(page)) for page in direct[: 2 * _TWINS]]
-    assert result.roles is not None
     reference, target = result.roles.pages(result.dataset)
     crossing = [(a, b) for a, b in pairs if a >= 0 and reference[a] and target[b]]
     return list(dict.fromkeys(crossing))[:_TWINS]
 
 
 def twins(result: Audit, private: bool) -> str:
-    """HTML, or nothing if no page has a twin. A private report has only boxes to show."""
+    """Return the twin cards as HTML, or "". Private or oversized cards show only boxes."""
     cards = []
     for pair in twin_pairs(result):
         if private and not result.dataset.box_counts[list(pair)].any():
@@ -59,7 +61,7 @@ def twins(result: Audit, private: bool) -> str:
 
 
 def twin_outlines(result: Audit, private: bool) -> str:
-    """Those of the first twins, where outlines are what was compared."""
+    """Return the first twins' outlines as HTML, if the signal compares whole documents."""
     pairs = [] if private or result.signal.unit == "page" else twin_pairs(result)
     return PairView(result, *pairs[0]).outlines(_OUTLINE_ROWS) if pairs else ""
 
@@ -79,22 +81,17 @@ def _twin_card(result: Audit, reference: int, target: int, private: bool) -> str
     dataset, grouping = result.dataset, result.settings.grouping
     figures = []
     for page, noun in ((target, "page"), (reference, "twin")):
-        split = dataset.split_name(page)
-        title, pen = (
-            f"{split_word(split).capitalize()} {noun}",
-            Pen(palette.split_colour(split, dataset.splits)),
-        )
-        under = (
-            ""
-            if private
-            else drawing.picture(dataset, page, _SIZE) or drawing.wording(dataset, page)
-        )
-        layers = [under, drawing.boxes(dataset.page_boxes(page), pen, "light" * bool(under))]
+        title = f"{split_word(dataset.split_name(page)).capitalize()} {noun}"
+        pen = drawing.split_pen(dataset, dataset.split_name(page))
+        under = "" if private else drawing.picture_or_text(dataset, page, _PIXELS)
+        layers = [under, drawing.boxes(dataset.page_boxes(page), pen, "light" if under else "")]
         name = "" if private else galleries.name_line(dataset.page_name(page), "plain")
-        sheet = drawing.sheet(dataset, page, title, layers)
-        figures.append(f"<figure>{galleries.name_line(title)}{sheet}{name}</figure>")
+        svg = drawing.page_svg(dataset, page, title, layers)
+        figures.append(f"<figure>{galleries.name_line(title)}{svg}{name}</figure>")
     (alike,) = result.signal.score(dataset, grouping, np.array([reference]), np.array([target]))
-    caption = galleries.detail(f"{percent(float(alike))} alike in their {basis(result)}")
+    caption = galleries.detail(
+        f"{percent(float(alike))} alike in their {what_was_compared(result)}"
+    )
     return (
         f'<div class="card" tabindex="0"><div class="row">{"".join(figures)}</div>{caption}</div>'
     )

@@ -1,4 +1,4 @@
-"""A report as one HTML file that needs no other, and no network."""
+"""Render a report as one HTML file that needs no other file and no network."""
 
 import base64
 import hashlib
@@ -25,14 +25,14 @@ def to_html(document: Document) -> bytes:
         document=document,
         script=script,
         digest=digest,
-        looks_of=_looks,
+        column_classes=_column_classes,
         kind=lambda block: type(block).__name__,
     )
     return page.encode(errors="replace")
 
 
-def _looks(table: Table) -> list[str]:
-    """A CSS class for each column."""
+def _column_classes(table: Table) -> list[str]:
+    """Return a CSS class for each column, so that words align left and numbers right."""
     wordy = (
         any(row[place][:1].isalpha() for row in table.rows) for place in range(len(table.columns))
     )
@@ -41,6 +41,6 @@ def _looks(table: Table) -> list[str]:
 
 @cache
 def _script() -> tuple[str, str]:
-    """With its hash, by which the page's policy lets it, and no other script, run."""
+    """Return the page's script and its hash. The content security policy lets no other run."""
     script = f"{get_plotlyjs()}\n{(ASSETS / 'report.js').read_text(encoding='utf-8')}"
     return script, base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()

@@ -1,4 +1,4 @@
-"""Audits kept under a name. Each holds its whole report, so it outlives its data set."""
+"""Audits saved in the workspace by name. Each holds its report, so it outlives its data set."""
 
 import json
 import zlib
@@ -24,20 +24,20 @@ NAME_LENGTH = 80
 
 
 class Saved(msgspec.Struct):
-    """Stored as JSON. A field may be added, with a default; none may change or go."""
+    """Stored as JSON. To rename or remove a field, add a step to `workspace.MIGRATIONS`."""
 
     name: str
     made: str
     origin: Origin
     figures: dict[str, str]
-    """As they are compared."""
+    """Formatted figures by row title. Old and new audits line up only if the titles stay."""
     audit: dict[str, Any]
     evaluation: dict[str, Any] | None
-    """Those two as `--json` prints them."""
+    """The audit and the evaluation, as `--json` prints them."""
 
 
 def check_name(name: str) -> str:
-    """The name as it is stored, if it is free."""
+    """Return the name as it will be stored. Raise InputError if it is empty, too long or taken."""
     name = " ".join(printable(name).split())
     if not 0 < len(name) <= NAME_LENGTH:
         raise InputError(f"A saved audit needs a name of 1 to {NAME_LENGTH} characters.")
@@ -64,7 +64,7 @@ def save(name: str, subject: Subject) -> None:
 
 
 def saved_audits() -> list[Saved]:
-    """Newest first."""
+    """Return every saved audit, newest first."""
     if not workspace.exists():
         return []
     with workspace.transaction() as connection:
@@ -76,7 +76,7 @@ def saved_named(names: Sequence[str]) -> list[Saved]:
     known = {saved.name: saved for saved in saved_audits()}
     for name in names:
         if name not in known:
-            others = f" There are {listed(known, len(known))}." * bool(known)
+            others = f" Saved audits: {listed(known, len(known))}." if known else ""
             raise InputError(f"No audit is saved as {name}.{others}")
     return [known[name] for name in dict.fromkeys(names)]
 
@@ -95,7 +95,7 @@ def remove_saved(name: str) -> None:
 
 
 def side_by_side(audits: Sequence[Saved]) -> pd.DataFrame:
-    """A row for each figure, and a column for each audit."""
+    """Return a table with a row for each figure and a column for each audit."""
     columns = [
         pd.Series({"Saved (UTC)": s.made[:16].replace("T", " "), **s.figures}, name=s.name)
         for s in audits
@@ -110,7 +110,7 @@ def _figures(subject: Subject) -> dict[str, str]:
         "Fingerprint": fingerprint(audit.dataset)[:12],
         "Pages": f"{len(audit.dataset):,}",
         "Grouping": audit.grouping_text(),
-        "Corrections": f"{sum(map(audit.applies, audit.settings.corrections.entries)):,}",
+        "Corrections": f"{audit_text.applied_correction_count(audit):,}",
         "Clusters": f"{audit.outcome.cluster_count:,}",
         "Largest cluster": f"{audit.outcome.largest_cluster:,}",
     }
@@ -128,12 +128,12 @@ def _figures(subject: Subject) -> dict[str, str]:
         figures["Model"] = scores.lead.name
         for name, part in scores.lead.slices.items():
             figures[f"{scores.task.metric}, {name}"] = score_text.points(part.score)
-        figures["Gap"] = score_text.with_span(scores.lead.gap)
+        figures["Gap"] = score_text.with_interval(scores.lead.gap)
     return figures
 
 
 def _json(value: Saved | Document) -> bytes:
-    """Through the standard library, which can write a file name that is not valid Unicode."""
+    """Encode with `json`, which unlike msgspec accepts file names that are not valid Unicode."""
     return json.dumps(msgspec.to_builtins(value)).encode()
 
 

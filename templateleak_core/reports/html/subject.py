@@ -1,4 +1,4 @@
-"""Everything that a report is about, worked out before a word of it is written."""
+"""Collect the results that a report is about, so that writing it takes no more slow work."""
 
 from dataclasses import dataclass, replace
 
@@ -29,32 +29,33 @@ class Subject:
     audit: Audit
     evaluation: Evaluation | None
     curve: list[Outcome]
+    """The audit's figures across τ, for the chart."""
     review: Review | None
     groups: KnownGroups | None
     group_scores: pd.DataFrame | None
-    problem: str
-    """Why saved labels could not be read."""
+    label_error: str
+    """Why the saved review labels could not be read, or "" if they could."""
     findings: list[Finding]
-    """Of the retraining studies that have been run on this data set."""
+    """The results of the retraining studies that have been run on this data set."""
     private: bool = False
 
     @property
-    def finding(self) -> Finding | None:
-        """The one for the first page, which must have grouped the pages as this audit does."""
-        alike = [own for own in self.findings if own.grouping == grouping_of(self.audit)]
-        scored = [own for own in alike if own.effect.value is not None and own.has_learnt]
+    def lead_finding(self) -> Finding | None:
+        """The finding for the first page. Its study must have grouped pages as this audit does."""
+        alike = [f for f in self.findings if f.grouping == grouping_of(self.audit)]
+        scored = [f for f in alike if f.effect.value is not None and f.has_learnt]
         return study_text.leading(scored) if scored else None
 
     def made_private(self) -> "Subject":
-        problem = self.problem and "The saved labels could not be read."
+        error = self.label_error and "The saved labels could not be read."
         evaluation = self.evaluation and anonymous(self.evaluation)
-        names = list(dict.fromkeys(own.model for own in self.findings))
+        names = list(dict.fromkeys(f.model for f in self.findings))
         findings = [
-            msgspec.structs.replace(own, model=f"Retrained model {names.index(own.model) + 1}")
-            for own in self.findings
+            msgspec.structs.replace(f, model=f"Retrained model {names.index(f.model) + 1}")
+            for f in self.findings
         ]
         return replace(
-            self, private=True, problem=problem, evaluation=evaluation, findings=findings
+            self, private=True, label_error=error, evaluation=evaluation, findings=findings
         )
 
 
@@ -62,17 +63,17 @@ def gather(
     auditor: Auditor, result: Audit | Evaluation, groups: KnownGroups | None, progress: Progress
 ) -> Subject:
     audit, evaluation = (result.audit, result) if isinstance(result, Evaluation) else (result, None)
-    review, problem, scores = None, "", None
+    review, label_error, scores = None, "", None
     try:
         labelled = workspace.exists() and len(saved_labels(audit.dataset))
     except InputError as error:
-        labelled, problem = False, str(error)
+        labelled, label_error = False, str(error)
     if labelled and (frame := build_frame(auditor, audit.settings, progress)):
         review = Review.read(frame)
     if groups:
-        plain = Settings(audit.settings.grouping, 1.0, ())
-        scores = score_signals(auditor, plain, [audit.signal], groups, progress)
+        grouping_only = Settings(audit.settings.grouping, 1.0, ())
+        scores = score_signals(auditor, grouping_only, [audit.signal], groups, progress)
     curve = tau_curve(auditor, audit, progress)
     jobs = study_jobs(audit.dataset, audit.roles) if audit.roles else []
     findings = list(findings_of(jobs).values())
-    return Subject(audit, evaluation, curve, review, groups, scores, problem, findings)
+    return Subject(audit, evaluation, curve, review, groups, scores, label_error, findings)

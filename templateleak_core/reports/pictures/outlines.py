@@ -1,4 +1,4 @@
-"""A PDF's outline beside one of its pages, with that page's titles marked."""
+"""Document outlines as HTML: two side by side, or one beside a page of its PDF."""
 
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
@@ -14,77 +14,45 @@ from templateleak_core.datasets.page_source import PageSource
 from templateleak_core.reports import palette
 from templateleak_core.reports.pictures import drawing
 from templateleak_core.reports.pictures.drawing import Pen
-from templateleak_core.reports.pictures.galleries import detail, keys, name_line
+from templateleak_core.reports.pictures.galleries import detail, name_line
 from templateleak_core.similarity.signals.base import Heading
 
-# MERGED: Outlines as HTML: two side by side, with their shared headings level, or one beside its
-# MERGED: pages.
-
-MOST_ROWS, _DEEPEST = 1500, 6
+MAX_ROWS, _MAX_DEPTH, _MAX_ENTRIES = 1500, 6, 3000
+_PADDING = np.array([-4, -2, 8, 4]) / 1000
+"""Added to a title's (x, y, width, height), so that its mark does not touch the letters."""
+_LEGEND = (
+    (Pen(palette.RIGHT), "in both documents"),
+    (Pen(palette.DIFFERING), "in one only"),
+    (Pen(palette.GREY, "outlined"), "ignored, as a name or a date"),
+)
 
 
 def side_by_side(
     first: Sequence[Heading],
     second: Sequence[Heading],
     names: Sequence[str],
-    most: int = MOST_ROWS,
+    max_rows: int = MAX_ROWS,
     *,
     marked: bool,
 ) -> str:
-    """Unless `marked`, nothing shows which headings are shared."""
-    rows = list(_level(first, second) if marked else zip_longest(first, second))
-    cells = "".join(_cell(own, marked) for row in rows[:most] for own in row)
-    more = f"<p>and {len(rows) - most:,} more</p>" * (len(rows) > most)
-    legend = keys(
-        [
-            drawing.key(Pen(palette.RIGHT), "in both documents"),
-            drawing.key(Pen(palette.DIFFERING), "in one only"),
-            drawing.key(Pen(palette.GREY, "outlined"), "ignored, as a name or a date"),
-        ]
-    )
+    """Return two outlines as columns. If `marked`, shared headings are lined up and coloured."""
+    rows = list(_aligned_rows(first, second) if marked else zip_longest(first, second))
+    cells = "".join(_cell(heading, marked) for row in rows[:max_rows] for heading in row)
+    more = f"<p>and {len(rows) - max_rows:,} more</p>" if len(rows) > max_rows else ""
     colours = f"--shared:{palette.RIGHT};--differing:{palette.DIFFERING}"
-    return legend * marked + (
+    return (drawing.legend(_LEGEND) if marked else "") + (
         f'<div class="outlines" style="{colours}" tabindex="0">'
         f"{''.join(map(name_line, names))}{cells}{more}</div>"
     )
 
 
-def entry(title: Title, look: str = "", choice: object = None) -> str:
-    """With a choice, it is a button that reports it."""
-    tag, chosen = ("div", "") if choice is None else ("button", f' data-choice="{choice}"')
-    chosen += f' data-top="{title.box[1]:.3f}"' if title.box and chosen else ""
-    return (
-        f'<{tag} class="entry {look}" style="--depth:{min(title.depth, _DEEPEST) - 1}"{chosen}>'
-        f"<span>{escape(title.text)}</span><i>{title.page}</i></{tag}>"
-    )
-
-
-def _level(
-    first: Sequence[Heading], second: Sequence[Heading]
-) -> Iterator[tuple[Heading | None, Heading | None]]:
-    a, b = ([own.wording for own in side[:MOST_ROWS]] for side in (first, second))
-    for _, i, j, k, m in SequenceMatcher(None, a, b, autojunk=False).get_opcodes():
-        yield from zip_longest(first[i:j], second[k:m])
-    yield from zip_longest(first[MOST_ROWS:], second[MOST_ROWS:])
-
-
-def _cell(heading: Heading | None, marked: bool) -> str:
-    if heading is None:
-        return "<div></div>"
-    look = "shared" if heading.shared else "differing" if heading.wording else "ignored"
-    return entry(heading.title, look * marked)
-
-
-_LISTED, _PADDING = 3000, np.array([-4, -2, 8, 4]) / 1000
-
-
 def reader(path: Path, titles: Sequence[Title], page: int) -> str:
-    """A title's choice is its page."""
+    """Return a PDF's outline beside page `page` (from 1), with that page's titles marked."""
     here = next((place for place, title in enumerate(titles) if title.page >= page), len(titles))
-    start = max(min(here - _LISTED // 2, len(titles) - _LISTED), 0)
+    start = max(min(here - _MAX_ENTRIES // 2, len(titles) - _MAX_ENTRIES), 0)
     entries = "".join(
-        entry(title, "current" * (title.page == page), title.page)
-        for title in titles[start : start + _LISTED]
+        _entry(title, "current" if title.page == page else "", button=True)
+        for title in titles[start : start + _MAX_ENTRIES]
     )
     source = PageSource(path.parent, path.name, page - 1, path.parent, None, False)
     if (image := pdf.image(source, drawing.LARGE)) is None:
@@ -92,9 +60,35 @@ def reader(path: Path, titles: Sequence[Title], page: int) -> str:
     else:
         boxes = [title.box for title in titles if title.page == page and title.box]
         layers = [
-            drawing.image_layer(drawing.encoded(image)),
+            drawing.image_layer(drawing.jpeg_base64(image)),
             drawing.boxes(np.reshape(boxes, (-1, 4)) + _PADDING, Pen(palette.TITLE), "mark"),
         ]
-        shown = drawing.paper(image.width / image.height, f"Page {page}", layers)
+        shown = drawing.svg(drawing.aspect_ratio(*image.size), f"Page {page}", layers)
     outline = f'<nav aria-label="Outline">{entries}</nav>'
     return f'<div class="reader">{outline}<figure>{shown}</figure></div>'
+
+
+def _entry(title: Title, css: str, *, button: bool = False) -> str:
+    """Return one line of an outline. A click on a button sends its page to the dashboard."""
+    tag, data = ("button", f' data-choice="{title.page}"') if button else ("div", "")
+    data += f' data-top="{title.box[1]:.3f}"' if title.box and button else ""
+    return (
+        f'<{tag} class="entry {css}" style="--depth:{min(title.depth, _MAX_DEPTH) - 1}"{data}>'
+        f"<span>{escape(title.text)}</span><i>{title.page}</i></{tag}>"
+    )
+
+
+def _aligned_rows(
+    first: Sequence[Heading], second: Sequence[Heading]
+) -> Iterator[tuple[Heading | None, Heading | None]]:
+    a, b = ([heading.wording for heading in side[:MAX_ROWS]] for side in (first, second))
+    for _, i, j, k, m in SequenceMatcher(None, a, b, autojunk=False).get_opcodes():
+        yield from zip_longest(first[i:j], second[k:m])
+    yield from zip_longest(first[MAX_ROWS:], second[MAX_ROWS:])
+
+
+def _cell(heading: Heading | None, marked: bool) -> str:
+    if heading is None:
+        return "<div></div>"
+    css = "shared" if heading.shared else "differing" if heading.wording else "ignored"
+    return _entry(heading.title, css if marked else "")

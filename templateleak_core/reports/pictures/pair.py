@@ -1,6 +1,6 @@
-"""Two pages for a reviewer, with nothing that gives away their score, names or splits."""
+"""Two pages as HTML, side by side or blended: with their matches marked, or blind for review."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from html import escape
 
@@ -8,162 +8,132 @@ from templateleak_core._runtime.phrases import counted
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.leakage.result import Audit
 from templateleak_core.reports import palette
-from templateleak_core.reports.pictures import drawing, outlines
+from templateleak_core.reports.pictures import drawing, galleries, outlines
 from templateleak_core.reports.pictures.drawing import Pen
-from templateleak_core.reports.pictures.galleries import (
-    card,
-    detail,
-    gallery,
-    keys,
-    name_line,
-    page_facts,
-    unit_name,
-)
+from templateleak_core.reports.pictures.galleries import name_line
 from templateleak_core.similarity.matching.pairs import Pairs
 from templateleak_core.similarity.settings import Grouping
 from templateleak_core.similarity.signals.base import Evidence
 from templateleak_core.similarity.signals.registry import signal_named
 
-# MERGED: Two pages as HTML, side by side or blended, with their shared words and boxes marked.
-
-_PHRASES, _LETTERS = 30, 70
+_MAX_TEXTS, _MAX_LETTERS = 30, 70
 _UNCOMPARED = Pen(palette.GREY, "outlined")
+_PAGE_A, _PAGE_B = Pen(palette.SERIES[0], "outlined"), Pen(palette.SERIES[1], "outlined")
 
 
 @dataclass(frozen=True)
 class _Side:
     page: int
+    name: str
+    split: str
     evidence: Evidence
     pen: Pen
 
 
 class PairView:
-    """The first page's boxes are filled and the second's outlined, each in its split's colour."""
+    """Views of why two pages match. The first page's boxes are filled, the second's outlined."""
 
     def __init__(self, result: Audit, first: int, second: int) -> None:
         self._dataset = dataset = result.dataset
-        comparison = result.signal.compare(dataset, result.settings.grouping, first, second)
-        self._comparison = comparison
-        self._names = [unit_name(result, page) for page in (first, second)]
+        self._comparison = result.signal.compare(dataset, result.settings.grouping, first, second)
         self._transform = result.signal.align(dataset, first, second)
-        self.similarity = comparison.similarity
-        self._first, self._second = (
-            _Side(
-                page,
-                evidence,
-                Pen(palette.split_colour(dataset.split_name(page), dataset.splits), style),
-            )
-            for page, evidence, style in (
-                (first, comparison.first, "filled"),
-                (second, comparison.second, "outlined"),
-            )
-        )
+        self.similarity = self._comparison.similarity
+
+        def side(page: int, evidence: Evidence, style: str) -> _Side:
+            name, split = galleries.unit_name(result, page), dataset.split_name(page)
+            return _Side(page, name, split, evidence, drawing.split_pen(dataset, split, style))
+
+        self._first = side(first, self._comparison.first, "filled")
+        self._second = side(second, self._comparison.second, "outlined")
+        self._sides = self._first, self._second
 
     def sentence(self) -> str:
         return f"Similarity {self.similarity:.2f}: {self._comparison.reason}."
 
     def side_by_side(self) -> str:
-        return self._row(self._alone(side, drawing.LARGE) for side in (self._first, self._second))
+        return self._row(self._alone(side, drawing.LARGE) for side in self._sides)
 
     def blended(self) -> str:
         return self._row([self._blend(drawing.LARGE)], "single")
 
     def all_three(self) -> str:
-        alone = [self._alone(side, drawing.MEDIUM) for side in (self._first, self._second)]
+        alone = [self._alone(side, drawing.MEDIUM) for side in self._sides]
         return self._row([*alone, self._blend(drawing.MEDIUM)])
 
     def card(self) -> str:
-        """A small blend whose choice is `first,second`."""
-        dataset, sides = self._dataset, (self._first, self._second)
-        legend = keys(drawing.key(side.pen, dataset.split_name(side.page)) for side in sides)
-        names = "".join(name_line(name, "plain") for name in self._names)
-        blank = [
-            side for side in sides if not drawing.picture(dataset, side.page, drawing.THUMBNAIL)
-        ]
-        note = detail(f"no image found for {counted(len(blank), 'page')}") if blank else ""
-        return card(
-            self._overlay(drawing.THUMBNAIL),
+        """Return a small blend of the two pages. A click sends `first,second` to the dashboard."""
+        size = drawing.THUMBNAIL
+        legend = drawing.legend((side.pen, side.split) for side in self._sides)
+        names = "".join(name_line(side.name, "plain") for side in self._sides)
+        blank = sum(not drawing.picture(self._dataset, side.page, size) for side in self._sides)
+        note = galleries.detail(f"no image found for {counted(blank, 'page')}") if blank else ""
+        return galleries.card(
+            self._overlay(size),
             f"Similarity {self.similarity:.3f}",
             legend + names + note,
             f"{self._first.page},{self._second.page}",
         )
 
-    def _row(self, figures: Iterable[str], look: str = "") -> str:
+    def _row(self, figures: Iterable[str], css: str = "") -> str:
         sides = self._first.evidence, self._second.evidence
-        legend = [
-            drawing.key(self._first.pen, "shared, first page"),
-            drawing.key(self._second.pen, "shared, second page"),
-        ] * any(side.shared.any() for side in sides)
+        legend = []
         if any(len(side.shared_words) for side in sides):
-            legend.insert(
-                0, drawing.key(Pen(palette.SHARED_WORD), "word in the same place on both")
-            )
+            legend.append((Pen(palette.SHARED_WORD), "word in the same place on both"))
+        if any(side.shared.any() for side in sides):
+            legend.append((self._first.pen, "shared, first page"))
+            legend.append((self._second.pen, "shared, second page"))
         if any(side.differing.any() or len(side.differing_words) for side in sides):
-            legend.append(
-                drawing.key(Pen(palette.GREY, highlight=palette.DIFFERING), "on one page only")
-            )
-        if not all((side.shared | side.differing).all() or _by_words(side) for side in sides):
-            legend.append(drawing.key(_UNCOMPARED, "not compared"))
-        row = f'{keys(legend)}<div class="row {look}">{"".join(figures)}</div>'
-        return self.outlines() + row + self._wording()
+            legend.append((Pen(palette.GREY, highlight=palette.DIFFERING), "on one page only"))
+        if not all((s.shared | s.differing).all() or _has_marked_words(s) for s in sides):
+            legend.append((_UNCOMPARED, "not compared"))
+        row = f'{drawing.legend(legend)}<div class="row {css}">{"".join(figures)}</div>'
+        return self.outlines() + row + self._phrase_lists()
 
-    def outlines(self, most: int = outlines.MOST_ROWS) -> str:
-        """Nothing, unless the signal compares them."""
+    def outlines(self, max_rows: int = outlines.MAX_ROWS) -> str:
+        """Return the two documents' outlines, or "" unless the signal compares outlines."""
         first, second = self._first.evidence.outline, self._second.evidence.outline
         if not (first or second):
             return ""
-        splits = (self._dataset.split_name(side.page) for side in (self._first, self._second))
-        names = [f"{split} · {name}" for split, name in zip(splits, self._names, strict=True)]
-        return outlines.side_by_side(first, second, names, most, marked=True)
+        names = [f"{side.split} · {side.name}" for side in self._sides]
+        return outlines.side_by_side(first, second, names, max_rows, marked=True)
 
-    def _wording(self) -> str:
+    def _phrase_lists(self) -> str:
         lists = {
             "On both pages": self._comparison.texts,
             "Only on the first": self._first.evidence.texts,
             "Only on the second": self._second.evidence.texts,
         }
-        return "".join(
-            f'<p class="wording"><b>{title}</b><span>'
-            + "</span><span>".join(
-                escape(text[:_LETTERS] + "…" * (len(text) > _LETTERS)) for text in texts[:_PHRASES]
-            )
-            + "</span>"
-            + (f"and {len(texts) - _PHRASES:,} more" if len(texts) > _PHRASES else "")
-            + "</p>"
-            for title, texts in lists.items()
-            if texts
-        )
+        return "".join(_phrase_list(title, texts) for title, texts in lists.items() if texts)
 
-    def _boxes(self, side: _Side, look: str = "") -> list[str]:
-        fractions = self._dataset.page_boxes(side.page)
-        shared, differing = side.evidence.shared, side.evidence.differing
+    def _boxes(self, side: _Side, css: str = "") -> list[str]:
+        fractions, evidence = self._dataset.page_boxes(side.page), side.evidence
+        shared, differing = evidence.shared, evidence.differing
         marked = replace(side.pen, highlight=palette.DIFFERING)
-        uncompared = ~(shared | differing) & (not _by_words(side.evidence))
+        uncompared = ~(shared | differing) & (not _has_marked_words(evidence))
         return [
-            drawing.marker(side.evidence.shared_words, palette.SHARED_WORD, f"{look} shared-words"),
-            drawing.marker(side.evidence.differing_words, palette.DIFFERING, look),
-            drawing.boxes(fractions[uncompared], _UNCOMPARED, f"{look} quiet"),
-            drawing.boxes(fractions[shared], side.pen, look),
-            drawing.boxes(fractions[differing], marked, look),
+            drawing.word_marks(evidence.shared_words, palette.SHARED_WORD, f"{css} shared-words"),
+            drawing.word_marks(evidence.differing_words, palette.DIFFERING, css),
+            drawing.boxes(fractions[uncompared], _UNCOMPARED, f"{css} quiet"),
+            drawing.boxes(fractions[shared], side.pen, css),
+            drawing.boxes(fractions[differing], marked, css),
         ]
 
     def _alone(self, side: _Side, size: int) -> str:
         dataset, name = self._dataset, self._dataset.page_name(side.page)
         layers = [drawing.picture(dataset, side.page, size), *self._boxes(side)]
-        facts = page_facts(dataset, side.page, pictured=bool(layers[0]))
-        layers[0] = layers[0] or drawing.wording(dataset, side.page)
-        return _figure(name, facts, drawing.sheet(dataset, side.page, name, layers))
+        facts = galleries.page_facts(dataset, side.page, has_image=bool(layers[0]))
+        layers[0] = layers[0] or drawing.box_text(dataset, side.page)
+        return _figure(name, facts, drawing.page_svg(dataset, side.page, name, layers))
 
     def _overlay(self, size: int) -> str:
+        over = drawing.picture(self._dataset, self._second.page, size, "over")
         layers = [
             drawing.picture(self._dataset, self._first.page, size, "under"),
-            drawing.moved(
-                self._transform, [drawing.picture(self._dataset, self._second.page, size, "over")]
-            ),
+            drawing.transformed(self._transform, [over]),
             *self._boxes(self._first, "under-boxes"),
-            drawing.moved(self._transform, self._boxes(self._second, "over-boxes")),
+            drawing.transformed(self._transform, self._boxes(self._second, "over-boxes")),
         ]
-        return drawing.sheet(self._dataset, self._first.page, "Both pages, blended", layers)
+        return drawing.page_svg(self._dataset, self._first.page, "Both pages, blended", layers)
 
     def _blend(self, size: int) -> str:
         slider = (
@@ -175,30 +145,21 @@ class PairView:
 
 
 def pair_gallery(result: Audit, pairs: Pairs) -> str:
-    """A card for each pair, with the page of the earlier split first."""
+    """Return a card for each pair, with the page of the earlier split first."""
     splits = result.dataset.page_splits
     ordered = (
         sorted(pair, key=lambda page: splits[page])
         for pair in zip(pairs.first.tolist(), pairs.second.tolist(), strict=True)
     )
-    return gallery(PairView(result, first, second).card() for first, second in ordered)
+    return galleries.gallery(PairView(result, first, second).card() for first, second in ordered)
 
 
-def _by_words(evidence: Evidence) -> bool:
-    """Whether words are marked on the page. Outlines of uncompared boxes would then hide them."""
-    return bool(len(evidence.shared_words) or len(evidence.differing_words))
+def blind_pair(dataset: Dataset, grouping: Grouping, pages: tuple[int, int], seed: int) -> str:
+    """Return two pages for a reviewer, with nothing that gives away their score, names or splits.
 
-
-def _figure(name: str, details: str, picture: str) -> str:
-    return f"<figure><figcaption>{name_line(name)}{details}</figcaption>{picture}</figure>"
-
-
-_PENS = Pen(palette.SERIES[0], "outlined"), Pen(palette.SERIES[1], "outlined")
-
-
-def blind_pair(dataset: Dataset, grouping: Grouping, pages: tuple[int, int], turn: int) -> str:
-    """`turn` settles which page is on the left. assets/review.css blends the two."""
-    left, right = pages[::-1] if (turn * 2654435761 >> 15) & 1 else pages
+    A hash of `seed` decides which page is on the left. assets/review.css blends the two.
+    """
+    left, right = pages[::-1] if (seed * 2654435761 >> 15) & 1 else pages
     signal = signal_named(grouping.signal)
     if signal.unit == "document":
         found = signal.compare(dataset, grouping, left, right)
@@ -207,10 +168,27 @@ def blind_pair(dataset: Dataset, grouping: Grouping, pages: tuple[int, int], tur
     move = drawing.matrix(signal.align(dataset, left, right))
 
     def pane(page: int, pen: Pen, name: str, style: str = "") -> str:
-        layers = drawing.picture(dataset, page, drawing.LARGE) or drawing.wording(dataset, page)
+        layers = drawing.picture_or_text(dataset, page, drawing.LARGE)
         layers += drawing.boxes(dataset.page_boxes(page), pen)
         group = f'<g style="{style}">{layers}</g>'
-        return f'<div class="pane">{drawing.sheet(dataset, page, name, [group])}</div>'
+        return f'<div class="pane">{drawing.page_svg(dataset, page, name, [group])}</div>'
 
-    panes = pane(left, _PENS[0], "Page A") + pane(right, _PENS[1], "Page B", f"--move:{move}")
-    return f'<div class="panes" style="--first:{drawing.shape(dataset, left)}">{panes}</div>'
+    panes = pane(left, _PAGE_A, "Page A") + pane(right, _PAGE_B, "Page B", f"--move:{move}")
+    ratio = drawing.aspect_ratio(*dataset.page_sizes[left])
+    return f'<div class="panes" style="--first:{ratio}">{panes}</div>'
+
+
+def _has_marked_words(evidence: Evidence) -> bool:
+    """Whether words are marked on the page. Outlines of uncompared boxes would then hide them."""
+    return bool(len(evidence.shared_words) or len(evidence.differing_words))
+
+
+def _figure(name: str, details: str, picture: str) -> str:
+    return f"<figure><figcaption>{name_line(name)}{details}</figcaption>{picture}</figure>"
+
+
+def _phrase_list(title: str, texts: Sequence[str]) -> str:
+    shown = (text[:_MAX_LETTERS] + "…" * (len(text) > _MAX_LETTERS) for text in texts[:_MAX_TEXTS])
+    phrases = "".join(f"<span>{escape(text)}</span>" for text in shown)
+    more = f"and {len(texts) - _MAX_TEXTS:,} more" if len(texts) > _MAX_TEXTS else ""
+    return f'<p class="wording"><b>{title}</b>{phrases}{more}</p>'

@@ -1,4 +1,4 @@
-"""A fix in plain sentences and tables: what it would cost, and what it did."""
+"""Sentences and tables about a re-split: what it would cost, and what it did."""
 
 from collections.abc import Mapping
 
@@ -9,16 +9,11 @@ from templateleak_core._runtime.phrases import counted
 from templateleak_core.leakage.resplitting.checking import is_default
 from templateleak_core.leakage.resplitting.result import Resplit
 from templateleak_core.leakage.result import Audit
-from templateleak_core.reports.sentences.audit_text import (
-    Answer,
-    headline,
-    overlap_figure,
-    percent,
-    split_word,
-)
+from templateleak_core.reports.sentences import audit_text
+from templateleak_core.reports.sentences.audit_text import Answer, percent, split_word
 from templateleak_core.similarity.settings import DEFAULT_SIGNAL
 
-QUESTIONS = {
+_SUMMARIES = {
     "resplit": "Assign each template to one split.",
     "filter-test": "Keep only the novel test pages.",
     "prune-train": "Drop the training documents that leak.",
@@ -26,8 +21,9 @@ QUESTIONS = {
 
 
 def costs(plans: Mapping[str, Resplit | str]) -> list[Answer]:
+    """Return a card for each strategy. A string in place of a plan says why it is not possible."""
     return [
-        Answer(strategy, QUESTIONS[strategy], "Not possible", plan)
+        Answer(strategy, _SUMMARIES[strategy], "Not possible", plan)
         if isinstance(plan, str)
         else cost(plan)
         for strategy, plan in plans.items()
@@ -40,13 +36,11 @@ def cost(plan: Resplit) -> Answer:
     if strategy == "resplit" or before.roles is None:
         new = np.array(plan.assignment.names)[splits]
         moved = int((new != np.array(dataset.splits)[dataset.page_splits]).sum())
-        sentence = f"{moved:,} of {counted(len(dataset), 'page')} change split. Needs retraining"
-        return Answer(
-            strategy,
-            QUESTIONS[strategy],
-            "No page lost",
-            f"{sentence}, and scores cannot be compared with old ones.",
+        sentence = (
+            f"{moved:,} of {counted(len(dataset), 'page')} change split. Needs retraining, and "
+            "scores cannot be compared with old ones."
         )
+        return Answer(strategy, _SUMMARIES[strategy], "No page lost", sentence)
     split = before.roles.target if strategy == "filter-test" else before.roles.reference
     pages = dataset.split_pages(split)
     dropped = int((splits[pages] < 0).sum())
@@ -57,38 +51,40 @@ def cost(plan: Resplit) -> Answer:
         else "Needs retraining on less data. The test set stays as it is."
     )
     kept = f"Keeps {len(pages) - dropped:,} of {counted(len(pages), 'page')}."
-    return Answer(strategy, QUESTIONS[strategy], figure, f"{kept} {consequence}")
+    return Answer(strategy, _SUMMARIES[strategy], figure, f"{kept} {consequence}")
 
 
 def outcome(result: Resplit) -> str:
-    """Of one that has been written. With folds, it gives the worst."""
+    """State the overlap of a re-split that has been exported. With folds, give the worst one's."""
     before, audits = result.before.overlap, list(result.audits.values())
     measured = [audit.overlap for audit in audits if audit.overlap]
     if not measured:
-        unmeasured = "The export is written, but it has no pages to compare in two splits."
-        return f"{unmeasured} {_checked(result)}".strip()
+        unmeasured = "The export is written, but it does not have two splits with pages to compare."
+        return f"{unmeasured} {_default_check(result)}".strip()
     worst = max(measured, key=lambda overlap: overlap.fraction)
     signal = audits[0].signal
     comparable = before and signal is result.before.signal
     start = f"went from {percent(before.fraction)} to" if before and comparable else "is"
     where = f"each of the {len(audits)} folds" if len(audits) > 1 else "the export"
-    most = " at most" * (len(audits) > 1 and worst.fraction > 0)
+    most = " at most" if len(audits) > 1 and worst.fraction > 0 else ""
     figure = f"{start} {percent(worst.fraction)}{most}"
     sentence = f"On a fresh audit of {where}, the overlap {figure}, by the {signal.name} signal."
-    return f"{sentence} {_checked(result)}".strip()
+    return f"{sentence} {_default_check(result)}".strip()
 
 
 def check_to_come(plan: Resplit) -> str:
-    """For a plan that is not written yet, and was not made with the default signal and τ."""
+    """Warn that an unwritten plan, made with another signal or τ, has yet to pass the default."""
+    if is_default(plan.before.settings):
+        return ""
     return (
-        f"The plan parts only what {plan.before.signal.name} finds at τ = "
+        f"The plan removes only the leaks that the {plan.before.signal.name} signal finds at τ = "
         f"{plan.before.settings.tau:g}. Once written, it is checked with the default signal, "
         f"{DEFAULT_SIGNAL}."
-    ) * (not is_default(plan.before.settings))
+    )
 
 
-def _checked(result: Resplit) -> str:
-    """What the default signal finds if another made the plan, and what it could not compare."""
+def _default_check(result: Resplit) -> str:
+    """Say what the default signal finds if another made the plan, and what it could not compare."""
     check, sentences = result.check, []
     assert check is not None and result.after is not None
     if not is_default(result.after.settings):
@@ -108,17 +104,17 @@ def _checked(result: Resplit) -> str:
 
 
 def before_and_after(result: Resplit) -> list[Answer]:
-    """Nothing for folds, or for a source with no overlap to measure."""
+    """Return the Before and After cards, or none for folds or if the source had no figure."""
     audits = {"Before": result.before, "After": result.after}
     return [
         Answer(
             topic,
             "How much shares a template?",
-            overlap_figure(own),
-            f"{headline(own)} {counted(len(own.dataset), 'page')} in all.",
+            audit_text.overlap_figure(audit),
+            f"{audit_text.headline(audit)} {counted(len(audit.dataset), 'page')} in all.",
         )
-        for topic, own in audits.items()
-        if own and own.overlap and result.before.overlap and len(result.audits) == 1
+        for topic, audit in audits.items()
+        if audit and audit.overlap and result.before.overlap and len(result.audits) == 1
     ]
 
 
@@ -128,21 +124,20 @@ def size_table(plan: Resplit) -> pd.DataFrame:
     for unit in ("documents", "pages", "boxes"):
         pairs = zip(summary[f"{unit}_before"], summary[f"{unit}_after"], strict=True)
         table[unit.capitalize()] = [f"{old:,} → {new:,}" for old, new in pairs]
-    kept = summary.groupby(summary.get("fold", np.zeros(len(summary))))["pages_after"].transform(
-        "sum"
-    )
+    folds = summary.get("fold", np.zeros(len(summary)))
+    kept = summary.groupby(folds)["pages_after"].transform("sum")
     shares = zip(summary["pages_before"] / total, summary["pages_after"] / kept, strict=True)
     return table.assign(Share=[f"{old:.1%} → {new:.1%}" for old, new in shares])
 
 
 def class_table(plan: Resplit) -> pd.DataFrame:
-    """Of the first fold."""
+    """Return each class's share in each new split. With folds, it shows the first."""
     shares = plan.class_shares(next(iter(plan.assignment.variants.values()))).dropna(how="all")
     return shares.map("{:.1%}".format).rename_axis("Class").reset_index(allow_duplicates=True)
 
 
 def overlap_table(result: Resplit) -> pd.DataFrame:
-    """Before and after, for every pair of splits."""
+    """Return the overlap before and after, for every pair of splits."""
 
     def column(audit: Audit) -> pd.Series:
         pairs = audit.split_pairs.set_index(["target", "reference"])
@@ -151,8 +146,7 @@ def overlap_table(result: Resplit) -> pd.DataFrame:
             [f"{n:,} of {total:,} ({percent(f)})" for n, total, f in rows], pairs.index, "str"
         )
 
-    columns = {"Before": result.before} | {
-        name or "After": own for name, own in result.audits.items()
-    }
+    after = {name or "After": audit for name, audit in result.audits.items()}
+    columns = {"Before": result.before} | after
     table = pd.concat({title: column(audit) for title, audit in columns.items()}, axis="columns")
     return table.fillna("–").rename_axis(["Scored on", "Trained on"]).reset_index()

@@ -1,4 +1,4 @@
-"""A review in plain sentences."""
+"""Sentences about checking τ, against a reviewer's answers or against known groups."""
 
 import math
 
@@ -19,13 +19,13 @@ from templateleak_core.reports.sentences.audit_text import Answer, percent
 from templateleak_core.similarity.signals.registry import signal_named
 
 MEASURES = (
-    "Precision is the share of matches that really are one template, recall the share of real ones "
-    "that match, and F1 their balance."
+    "Precision is the share of matched pairs that really have the same template. Recall is the "
+    "share of pairs with the same template that are matched. F1 combines the two."
 )
 PAIRWISE = (
-    "Over all pairs of the listed pages: precision is the share of clustered pairs that have one "
-    "template, recall the share of those with one template that are clustered, and F1 their "
-    "balance."
+    "These figures cover all pairs of the listed pages. Precision is the share of pairs in the "
+    "same cluster that really have the same template. Recall is the share of pairs with the same "
+    "template that are in the same cluster. F1 combines the two."
 )
 
 
@@ -41,76 +41,75 @@ def headline(estimates: Estimates | None, tau: float, unit: str) -> str:
 
 
 def answers(estimates: Estimates, result: Audit) -> list[Answer]:
-    tau, own, unit = result.settings.tau, result.direct_share, result.signal.unit
-    measured = "" if own is None else f" The signal says {percent(own)} at τ = {tau:g}."
-    cards = [
-        Answer(
-            "Overlap",
-            "Direct, by the answers" + f", in {unit}s" * (unit != "page"),
-            percent(estimates.overlap.value),
-            _spread(estimates.overlap) + measured,
-        )
-    ]
+    """Return cards for the overlap, precision and recall that the reviewers' answers imply."""
+    tau, direct, overlap = result.settings.tau, result.direct_share, estimates.overlap
+    measured = "" if direct is None else f" The signal says {percent(direct)} at τ = {tau:g}."
+    question = f"How many {result.signal.unit}s match directly, by the answers?"
+    cards = [Answer("Overlap", question, percent(overlap.value), _interval(overlap) + measured)]
     at_tau = estimates.curve.get(round(tau, 2), {})
     for name, topic, question, undefined in (
-        ("precision", "Precision", "Are its matches right?", "No page matches at this τ."),
-        ("recall", "Recall", "Does it find them all?", "No answer has been Same."),
+        ("precision", "Precision", "Are the signal's matches right?", "No page matches at this τ."),
+        ("recall", "Recall", "Does it find every true match?", "No pair has been marked Same."),
     ):
         share = at_tau.get(name)
         if share is None or math.isnan(share.value):
-            reason = undefined if share else "This τ lies below the range that is covered."
+            reason = undefined if share else "The review does not cover a τ this low."
             cards.append(Answer(topic, question, "–", reason))
         else:
-            cards.append(Answer(topic, question, percent(share.value), _spread(share)))
+            cards.append(Answer(topic, question, percent(share.value), _interval(share)))
     return cards
 
 
 def recommendation(estimates: Estimates | None) -> str:
-    """Why there is none, or how many more answers it needs."""
+    """Say why no τ is recommended yet, or how many more answers would make it precise."""
     if estimates is None:
-        return "Your answers place the threshold τ. The first estimate takes about 15."
-    if len(estimates.unanswered) or estimates.answers < min(FEWEST_ANSWERS, estimates.pages):
-        more = max(
-            len(estimates.unanswered), min(FEWEST_ANSWERS, estimates.pages) - estimates.answers
-        )
+        return "Your answers show where to set the threshold τ. A first estimate takes about 15."
+    fewest = min(FEWEST_ANSWERS, estimates.pages)
+    if more := max(len(estimates.unanswered), fewest - estimates.answers):
         return f"A τ is recommended after {counted(more, 'more answer')}."
     if estimates.recommended is None:
-        return "No pair has been called the same, so there is no τ to recommend."
+        return "No pair has been marked Same, so there is no τ to recommend."
     margin = f"±{100 * WANTED_MARGIN:.0f} points"
     if not estimates.more_needed:
-        return f"No more answers are needed: sampling leaves F1 and the overlap within {margin}."
+        return (
+            f"No more answers are needed: the sampling error of F1 and overlap is within {margin}."
+        )
     needed = counted(estimates.more_needed, "more answer")
-    return f"About {needed} would bring F1 and the overlap within {margin}."
+    return f"About {needed} would narrow F1 and the overlap to {margin}."
 
 
 def coverage(review: Review) -> str:
+    """Say which pages, similarities and labels the estimates cover, and which they leave out."""
     frame, others = review.frame, len(review.labels) - len(review.own_labels)
-    unweighted = (
+    unused = (
         f" {counted(others, 'label')} from a file or from other settings "
-        f"{'is' if others == 1 else 'are'} not weighted in."
+        f"{'is' if others == 1 else 'are'} not used in the estimates."
     ) * bool(others)
     if (estimates := review.estimates) is None:
-        return f"Nothing yet: no pair has been answered under these settings.{unweighted}"
+        return f"Nothing yet: no pair has been answered under these settings.{unused}"
     unit = signal_named(frame.grouping.signal).unit
     if len(estimates.unanswered):
-        bands = joined([_band(frame, int(stratum)) for stratum in estimates.unanswered])
-        reach = (
+        ranges = joined(
+            [_similarity_range(frame, int(stratum)) for stratum in estimates.unanswered]
+        )
+        scope = (
             f"So far they cover {estimates.covered:,} of {counted(estimates.pages, unit)}: "
-            f"there is no answer yet for a similarity {bands}."
+            f"there is no answer yet for a similarity {ranges}."
         )
     else:
-        reach = (
+        scope = (
             f"They cover all {counted(estimates.pages, unit)}, at every similarity, and each τ "
             f"from {frame.floor:g} to 1."
         )
     return (
-        f"The estimates rest on {counted(estimates.answers, 'answered pair')}. {reach} A template "
-        f"that is not on a {unit}'s nearest match goes unseen.{unweighted}"
+        f"The estimates rest on {counted(estimates.answers, 'answered pair')}. {scope} Each {unit} "
+        f"is shown only with its nearest match, so a template that it shares with a different "
+        f"{unit} is missed.{unused}"
     )
 
 
 def reveal(review: Review, label: pd.Series, tau: float) -> str:
-    """What was hidden while the pair was in view."""
+    """Give the names and the similarity of a pair, which were hidden until it was answered."""
     dataset = review.frame.dataset
     pages = [
         f"{dataset.page_name(p)} ({dataset.split_name(p)})" for p in label[["second", "first"]]
@@ -132,15 +131,16 @@ def best_signal(scores: pd.DataFrame, pages: int) -> str:
     )
 
 
-def _spread(share: Bounded) -> str:
+def _interval(share: Bounded) -> str:
     low, high = percent(share.low), percent(share.high)
     sentence = f"95% interval: {low} to {high}." if low != high else "95% interval: within a point."
     if share.most - share.least > 0.005:
-        sentence += f" Unsure answers alone allow {percent(share.least)} to {percent(share.most)}."
+        least, most = percent(share.least), percent(share.most)
+        sentence += f" The Unsure answers alone could make it {least} to {most}."
     return sentence
 
 
-def _band(frame: Frame, stratum: int) -> str:
+def _similarity_range(frame: Frame, stratum: int) -> str:
     if stratum in (0, len(EDGES)):
         return "of 1" if stratum else f"below {frame.floor:g}"
     return f"from {max(EDGES[stratum - 1], frame.floor):g} to {EDGES[stratum]:g}"

@@ -1,4 +1,4 @@
-"""An evaluation in plain sentences. Scores are in points, from 0 to 100. Show them as text."""
+"""Sentences about an evaluation. Scores come in from 0 to 1, and are shown from 0 to 100."""
 
 from dataclasses import replace
 
@@ -6,6 +6,7 @@ from templateleak_core._runtime.phrases import counted
 from templateleak_core.reports.sentences import audit_text
 from templateleak_core.reports.sentences.audit_text import Answer, percent, verdict_meaning
 from templateleak_core.scoring.intervals import RESAMPLES
+from templateleak_core.scoring.predictions.classes import LEFT_OUT
 from templateleak_core.scoring.result import Estimate, Evaluation, ModelScores
 from templateleak_core.scoring.task import CONFIDENT
 
@@ -14,23 +15,34 @@ def points(score: float | None) -> str:
     return "–" if score is None else f"{score * 100:.1f}"
 
 
-def change(value: float | None) -> str:
+def signed_points(value: float | None) -> str:
     return "–" if value is None else f"{round(value * 100, 1) + 0.0:+.1f}".replace("-", "−")
 
 
-def span(estimate: Estimate) -> str:
-    return "" if estimate.low is None else f"{change(estimate.low)} to {change(estimate.high)}"
+def interval(estimate: Estimate) -> str:
+    return (
+        ""
+        if estimate.low is None
+        else f"{signed_points(estimate.low)} to {signed_points(estimate.high)}"
+    )
 
 
-def with_span(estimate: Estimate) -> str:
-    return change(estimate.value) + (f" ({span(estimate)})" if span(estimate) else "")
+def with_interval(estimate: Estimate) -> str:
+    return signed_points(estimate.value) + (
+        f" ({interval(estimate)})" if interval(estimate) else ""
+    )
 
 
-def direction(estimate: Estimate) -> int:
-    """1 or -1 if the whole interval lies on that side of zero, and otherwise 0."""
+def interval_sign(estimate: Estimate) -> int:
+    """Return 1 or -1 if the whole interval lies on that side of zero, and otherwise 0."""
     if estimate.low is None or estimate.high is None:
         return 0
     return int(round(estimate.low, 3) > 0) - int(round(estimate.high, 3) < 0)
+
+
+def interval_with_doubt(estimate: Estimate) -> str:
+    doubt = "" if interval_sign(estimate) else ", so the difference could be chance"
+    return interval(estimate) + doubt
 
 
 def headline(result: Evaluation, model: ModelScores) -> str:
@@ -50,30 +62,27 @@ def headline(result: Evaluation, model: ModelScores) -> str:
             else "There is no second split to compare templates with"
         )
     elif overlap is None:
-        reason = "This grouping finds no overlap page, so there is no gap to measure"
+        reason = "These settings find no overlap page, so there is no gap to measure"
     else:
         reason = "No page is novel, so that says nothing about new templates"
     return f"{model.name} scores {points(full)} {task.metric}. {reason}."
 
 
 def certainty(model: ModelScores, estimate: Estimate) -> str:
-    if estimate.low is None or estimate.high is None:
-        return (
-            "Its interval is on the way."
-            if model.intervals_pending
-            else "Too few documents for an interval."
-        )
-    if direction(estimate):
-        return f"95% interval {span(estimate)}."
-    return f"95% interval {span(estimate)}, so it could be nothing."
+    """Give the 95% interval of one of the model's estimates, or say why it has none."""
+    if estimate.low is not None and estimate.high is not None:
+        return f"95% interval {interval_with_doubt(estimate)}."
+    if model.intervals_pending:
+        return "Its interval is on the way."
+    return "Too few documents for an interval."
 
 
-def all_compared(model: ModelScores) -> str:
+def all_compared_pages(model: ModelScores) -> str:
     return f"all {model.slice_titles['annotated'].lower()} pages"
 
 
 def answers(result: Evaluation, model: ModelScores) -> list[Answer]:
-    """The gap, the inflation, and the score that can be trusted; none if there is no gap."""
+    """Return cards for the gap, the inflation and the novel score, or none without a gap."""
     if model.gap.value is None:
         return []
     annotated, novel = model.slices["annotated"], model.slices["novel"]
@@ -81,14 +90,14 @@ def answers(result: Evaluation, model: ModelScores) -> list[Answer]:
         Answer(
             "Gap",
             "Seen templates against new ones",
-            f"{change(model.gap.value)} points",
-            f"Overlap minus novel. {certainty(model, model.gap)}",
+            f"{signed_points(model.gap.value)} points",
+            f"The overlap score minus the novel score. {certainty(model, model.gap)}",
         ),
         Answer(
             "Inflation",
             "What the overlap adds",
-            f"{change(model.inflation.value)} points",
-            f"{points(annotated.score)} on {all_compared(model)}, minus novel. "
+            f"{signed_points(model.inflation.value)} points",
+            f"{points(annotated.score)} on {all_compared_pages(model)}, minus the novel score. "
             + certainty(model, model.inflation),
         ),
         Answer(
@@ -102,22 +111,18 @@ def answers(result: Evaluation, model: ModelScores) -> list[Answer]:
 
 
 def three_answers(result: Evaluation) -> list[Answer]:
-    """The audit's answers, with the effect and the verdict that the leading model gives."""
+    """Return the audit's three cards, with the effect and the verdict of the lead model."""
     model, found = result.lead, audit_text.answers(result.audit, result.verdict)
     if model.gap.value is None:
         return found
     sentence = f"{headline(result, model)} {certainty(model, model.gap)}"
     exposure, effect, split = found
-    split = replace(split, sentence=split.sentence + _either_verdict(result))
-    return [
-        exposure,
-        replace(effect, figure=f"{change(model.gap.value)} points", sentence=sentence),
-        split,
-    ]
+    effect = replace(effect, figure=f"{signed_points(model.gap.value)} points", sentence=sentence)
+    return [exposure, effect, replace(split, sentence=split.sentence + _either_verdict(result))]
 
 
 def doubts(result: Evaluation) -> str:
-    """For screens that quote a score without the warnings about its predictions."""
+    """Join the warnings about the predictions behind the verdict, for screens that quote it."""
     return " ".join(
         f"{model.name}: {warning}"
         for model in result.models
@@ -132,8 +137,9 @@ def resampling(result: Evaluation) -> str:
         return ""
     unit = "groups of pages linked by document or template" if plan.unit == "group" else "documents"
     return (
-        f"Intervals come from {RESAMPLES} resamples of whole {unit}: in effect "
-        f"{plan.overlap_units:,.0f} in the overlap and {plan.novel_units:,.0f} novel ones."
+        f"Intervals come from {RESAMPLES} resamples of whole {unit}. Allowing for their unequal "
+        f"sizes, the overlap has {plan.overlap_units:,.0f} of these and the novel slice has "
+        f"{plan.novel_units:,.0f}."
     )
 
 
@@ -149,14 +155,13 @@ def empty_pages(model: ModelScores) -> str:
     if not task.has_confidence:
         return false
     return (
-        f"{false} With a confidence of {CONFIDENT} or more: {empty.confident_false_positives:,}, "
-        "on "
-        f"{counted(empty.pages_with_confident, 'page')}."
+        f"{false} Counting only a confidence of {CONFIDENT} or more, it predicts "
+        f"{empty.confident_false_positives:,}, on {counted(empty.pages_with_confident, 'page')}."
     )
 
 
 def shared_classes(model: ModelScores) -> str:
-    """Only where the slices differ in their classes."""
+    """Give the gap over the classes that both slices hold, if their classes differ."""
     overlap, novel = (
         {name for name, score in model.slices[part].per_class.items() if score is not None}
         for part in ("overlap", "novel")
@@ -165,22 +170,26 @@ def shared_classes(model: ModelScores) -> str:
         return ""
     if not overlap & novel:
         return "The slices have no class in common."
-    return (
-        f"Over the classes that both slices hold, the gap is {with_span(model.shared_class_gap)}."
-    )
+    gap = with_interval(model.shared_class_gap)
+    return f"Over the classes that both slices hold, the gap is {gap}."
 
 
 def balance(model: ModelScores) -> str:
+    """Give the gap after the two slices are weighted to be equally difficult."""
     if model.gap.value is None:
         return ""
     if model.balanced_gap.value is None:
-        return "The slices are too small or unlike to balance, so difficulty may explain the gap."
+        return (
+            "The overlap and novel pages are too few or too different to balance, so the gap may "
+            "only mean that one slice is harder."
+        )
     measures = ", ".join(
         name.partition(" (")[0].lower() for name in model.scored.truth.difficulty()
     )
     return (
         f"With the slices balanced on {measures} and class mix, the gap is "
-        f"{with_span(model.balanced_gap)}, against {change(model.shared_class_gap.value)} before."
+        f"{with_interval(model.balanced_gap)}, against "
+        f"{signed_points(model.shared_class_gap.value)} without balancing."
     )
 
 
@@ -189,7 +198,7 @@ def expected(result: Evaluation, model: ModelScores) -> str:
     if share is None:
         return ""
     if model.expected is None:
-        return "The score at that share of unseen templates takes both overlap and novel pages."
+        return "The score at that share of new templates needs both overlap and novel pages."
     score = f"{points(model.expected)} {result.task.metric}"
     return f"If {percent(share)} of pages are on new templates, expect {score}."
 
@@ -215,22 +224,33 @@ def verdict(result: Evaluation) -> str:
     if result.lead.gap.value is None:
         return f"{start}, but there is no gap to compare."
     if result.scale_gap is None:
-        return f"{start}. To go further it needs G, the score between two model sizes."
-    origin = f", between {' and '.join(result.scale_pair)}" if result.scale_pair else ""
+        return f"{start}. To decide, it needs G: the difference in score between two model sizes."
+    origin = f", from {' and '.join(result.scale_pair)}" if result.scale_pair else ""
     relation = "at least" if result.verdict == "confirmed" else "less than"
     return (
-        f"{start}, and the gap of {result.lead.name} ({change(result.lead.gap.value)}) is "
-        f"{relation} half of G ({points(result.scale_gap)}{origin}).{_either_verdict(result)}"
+        f"{start}, and the gap of {result.lead.name} ({signed_points(result.lead.gap.value)}) is "
+        f"{relation} half of G, the difference in score between two model sizes "
+        f"({points(result.scale_gap)}{origin}).{_either_verdict(result)}"
     )
 
 
 def _either_verdict(result: Evaluation) -> str:
-    """A further sentence, if the gap's interval reaches to both sides of the rule's bar."""
+    """Return a sentence to append if the gap's interval spans G/2, where the verdict changes."""
     gap, scale_gap = result.lead.gap, result.scale_gap
     if result.verdict == "refuted" or scale_gap is None or gap.low is None or gap.high is None:
         return ""
+    undecided = gap.low < scale_gap / 2 < gap.high
+    return " But the gap's interval allows either verdict." if undecided else ""
+
+
+def mapping_sentence(model: ModelScores) -> str:
+    """Say how the predictions' pages and classes were matched to the data set's."""
+    found, names = model.scored.predictions, model.scored.truth.class_names
+    classes = ", ".join(
+        f"{m.name or m.id} → {'left out' if m.index == LEFT_OUT else names[m.index]}"
+        for m in found.classes
+    )
     return (
-        " But the gap's interval allows either verdict."
-        if gap.low < scale_gap / 2 < gap.high
-        else ""
+        f"Read as {found.kind}. Pages: {found.matched_pages:,} matched by {found.page_method}, "
+        f"{found.unmatched_pages:,} unmatched. Classes: {classes or 'none'}."
     )

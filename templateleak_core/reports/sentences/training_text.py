@@ -1,4 +1,4 @@
-"""Training in plain sentences."""
+"""Sentences about training and other jobs: time estimates, progress and results."""
 
 import statistics
 from collections.abc import Mapping, Sequence
@@ -20,8 +20,6 @@ from templateleak_core.scoring.extraction.task import EXTRACTION
 from templateleak_core.scoring.extraction.truth import EntityTruth
 from templateleak_core.scoring.predictions.raw import Choices
 
-# MERGED: A job's status in a line.
-
 
 def job_progress(status: Status) -> str:
     count = f"{status.done:,} of {status.total:,} pages" if status.total else ""
@@ -39,29 +37,30 @@ def job_progress(status: Status) -> str:
 
 
 def time_estimate(work: Mapping[Learner, Sequence[Run]], paces: Mapping[Learner, Pace]) -> str:
-    seconds = sum(paces[own].seconds(runs, own.recipe) for own, runs in work.items())
+    seconds = sum(paces[learner].seconds(runs, learner.recipe) for learner, runs in work.items())
     runs = counted(sum(map(len, work.values())), "training run")
-    devices = joined(sorted({paces[own].device for own in work}))
-    if all(own.recipe.epochs for own in work):
+    devices = joined(sorted({paces[learner].device for learner in work}))
+    if all(learner.recipe.epochs for learner in work):
         return f"{runs} will take about {duration(seconds)} on {devices}."
     return (
         f"{runs} will take at least {duration(seconds)} on {devices}: "
-        "each goes on while its validation score improves."
+        "each continues as long as its validation score improves."
     )
 
 
-def recipe(own: Recipe) -> str:
-    length = counted(own.epochs, "epoch") if own.epochs else "until the rate falls below 1e-7"
-    return f"{own.preset} preset: batch {own.batch}, rate {own.rate:g}, {length}"
+def preset(recipe: Recipe) -> str:
+    length = counted(recipe.epochs, "epoch") if recipe.epochs else "until the rate falls below 1e-7"
+    return f"{recipe.preset} preset: batch {recipe.batch}, learning rate {recipe.rate:g}, {length}"
 
 
 def alignment(aligned: Aligned | None) -> str:
+    """Say how many field values a model that tags words can never get right."""
     if not aligned or not aligned.total:
         return ""
     return (
         f"Of {counted(aligned.total, 'field value')}, {aligned.missing / aligned.total:.1%} could "
         f"not be aligned to their page's words. Another {aligned.close / aligned.total:.1%} are "
-        "spelt otherwise there, so a model that tags words cannot get those right either."
+        "spelt differently there, so a model that tags words cannot get those right either."
     )
 
 

@@ -1,0 +1,1 @@
+"""Results as DataFrames of display text, and the paper's tables as files."""

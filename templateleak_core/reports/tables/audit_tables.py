@@ -1,4 +1,4 @@
-"""Result tables, with numbers rounded for reading."""
+"""Tables of a data set and its audit, rounded for reading."""
 
 from collections.abc import Sequence
 
@@ -64,7 +64,7 @@ def pair_table(result: Audit) -> pd.DataFrame:
 
 
 def outcome_table(outcomes: Sequence[Outcome], scores: Evaluation | None = None) -> pd.DataFrame:
-    """The paper's Table 2 for one outcome, and its Table 3 for a sweep."""
+    """Return a row for each τ: the paper's Table 2 for one outcome, or its Table 3 for a sweep."""
     return pd.DataFrame([_outcome_row(outcome, scores) for outcome in outcomes]).fillna("–")
 
 
@@ -81,7 +81,6 @@ def _outcome_row(outcome: Outcome, scores: Evaluation | None) -> dict[str, str]:
         row["z"] = signed(test.z)
         row["p"] = p_value(test.p_value)
         row["Paper's rule"] = str(scores.verdict_at(tau) if scores else outcome.verdict)
-    return row | {
-        "Clusters": f"{outcome.cluster_count:,}",
-        "Largest": f"{outcome.largest_cluster:,}",
-    }
+    row["Clusters"] = f"{outcome.cluster_count:,}"
+    row["Largest"] = f"{outcome.largest_cluster:,}"
+    return row

@@ -27,6 +27,7 @@ class PaperTable:
     name: str
     caption: str
     exact: pd.DataFrame
+    """For the CSV. Markdown and LaTeX use `rounded`."""
     rounded: pd.DataFrame
 
     def text(self, suffix: str) -> str:
@@ -38,24 +39,24 @@ class PaperTable:
 
 
 def paper_tables(result: Audit | Evaluation, private: bool) -> list[PaperTable]:
-    """The first needs scores."""
+    """Return Tables 2 and 3, after Table 1 if `result` is an evaluation."""
     audit, scores = (result.audit, result) if isinstance(result, Evaluation) else (result, None)
     scores = anonymous(scores) if scores and private else scores
-    corrected = f" {audit_text.title(audit)}." * bool(audit.settings.corrections.entries)
-    found = []
+    corrected = f" {audit_text.corrections_note(audit)}".rstrip()
+    tables = []
     if scores:
         rows = [score_tables.slice_table(m).assign(Model=m.name) for m in scores.models]
         rounded = pd.concat(rows).set_index("Model").reset_index().fillna("–")
         caption = f"Scores by slice, in points. {audit.grouping_text()}.{corrected}"
-        found.append(PaperTable("table-1-slices", caption, scores.table(), rounded))
+        tables.append(PaperTable("table-1-slices", caption, scores.table(), rounded))
     settings = f"{audit.grouping_text(with_tau=False)}, {audit.settings.permutations:,} shuffles"
     for name, title, outcomes in (
         ("table-2-permutation", "The overlap against chance", [audit.outcome]),
         ("table-3-sweep", "The overlap at each threshold", audit.sweep_with_tau),
     ):
         exact, rounded = _exact(outcomes, scores), audit_tables.outcome_table(outcomes, scores)
-        found.append(PaperTable(name, f"{title}. {settings}.{corrected}", exact, rounded))
-    return found
+        tables.append(PaperTable(name, f"{title}. {settings}.{corrected}", exact, rounded))
+    return tables
 
 
 def table_files(result: Audit | Evaluation, private: bool) -> dict[str, bytes]:
@@ -78,12 +79,12 @@ def _exact(outcomes: Sequence[Outcome], scores: Evaluation | None) -> pd.DataFra
 
 
 def _markdown(caption: str, cells: list[list[str]]) -> str:
-    def plain(text: str) -> str:
+    def escaped(text: str) -> str:
         return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", text)
 
-    lines = [f"| {' | '.join(map(plain, line))} |" for line in cells]
+    lines = [f"| {' | '.join(map(escaped, line))} |" for line in cells]
     lines.insert(1, "|:--" + "|--:" * (len(cells[0]) - 1) + "|")
-    return "\n".join([plain(caption), "", *lines, ""])
+    return "\n".join([escaped(caption), "", *lines, ""])
 
 
 def _latex(caption: str, cells: list[list[str]]) -> str:

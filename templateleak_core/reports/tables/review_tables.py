@@ -1,4 +1,4 @@
-"""A review's tables, rounded for reading."""
+"""Tables of a review and of known groups, rounded for reading."""
 
 import pandas as pd
 
@@ -12,7 +12,7 @@ from templateleak_core.similarity.signals.registry import SIGNALS
 
 
 def labels_shown(dataset: Dataset, labels: pd.DataFrame, review: Review | None) -> pd.DataFrame:
-    """Newest first, with the index of the labels."""
+    """Return the labels for display, newest first. Rows keep their index in `labels`."""
     table, weights = label_table(dataset, labels), pd.Series(float("nan"), labels.index)
     if review:
         by_row = pd.Series(review.weights, review.sample.rows)
@@ -22,7 +22,7 @@ def labels_shown(dataset: Dataset, labels: pd.DataFrame, review: Review | None) 
         "First page": table["first_page"],
         "Second page": table["second_page"],
         "Similarity": table["similarity"].round(2),
-        "Weight": weights.map("{:,.1f}".format).where(weights.notna(), "not weighted in"),
+        "Weight": weights.map("{:,.1f}".format).where(weights.notna(), "not used"),
         "Reviewer": table["reviewer"],
         "Drawn under": table["settings"].replace("", "imported"),
         "Time (UTC)": table["time"].str[:16].str.replace("T", " "),
@@ -43,7 +43,7 @@ def agreement_table(labels: pd.DataFrame) -> pd.DataFrame:
 
 
 def signal_table(scores: pd.DataFrame) -> pd.DataFrame:
-    """Each signal at its default τ and at its best."""
+    """Return two rows for each signal: its scores at its default τ, and at its best τ."""
     rows = []
     for best in best_rows(scores).to_dict("records"):
         default = SIGNALS[best["signal"]].default_tau

@@ -3,7 +3,13 @@
 import pandas as pd
 
 from templateleak_core.reports.sentences.audit_text import signed
-from templateleak_core.reports.sentences.score_text import change, points, span, with_span
+from templateleak_core.reports.sentences.score_text import (
+    interval,
+    points,
+    signed_points,
+    with_interval,
+)
+from templateleak_core.reports.sentences.score_text import mapping_sentence as mapping_sentence
 from templateleak_core.scoring.predictions.classes import LEFT_OUT
 from templateleak_core.scoring.result import Evaluation, ModelScores
 from templateleak_core.scoring.task import SliceScore
@@ -18,7 +24,7 @@ _MATCHED_BY = {
 
 
 def slice_table(model: ModelScores) -> pd.DataFrame:
-    """The paper's Table 1. The uncapped score is shown where the cap has left anything out."""
+    """Return the paper's Table 1. The score without a cap on boxes shows only if it differs."""
     parts, items = model.slices.values(), model.source.task.items.capitalize()
     hidden = {
         title
@@ -36,28 +42,24 @@ def slice_table(model: ModelScores) -> pd.DataFrame:
     ]
     if model.gap.value is not None:
         overlap, novel = scores(model.slices["overlap"]), scores(model.slices["novel"])
-        rows.append(
-            {"Slice": "Overlap − novel", "Pages": "", items: ""}
-            | {
-                title: "–"
-                if score is None or (other := novel[title]) is None
-                else change(score - other)
-                for title, score in overlap.items()
-            }
-        )
+        gaps = {
+            title: "–" if a is None or (b := novel[title]) is None else signed_points(a - b)
+            for title, a in overlap.items()
+        }
+        rows.append({"Slice": "Overlap − novel", "Pages": "", items: ""} | gaps)
     return pd.DataFrame(rows)
 
 
 def interval_table(model: ModelScores) -> pd.DataFrame:
     rows = []
     for name, part in model.slices.items():
-        own = model.intervals[name]
-        interval = "–" if own.low is None else f"{points(own.low)} to {points(own.high)}"
+        score = model.intervals[name]
+        limits = "–" if score.low is None else f"{points(score.low)} to {points(score.high)}"
         counts = f"{part.pages:,}", f"{part.items:,}"
-        rows.append((model.slice_titles[name], *counts, points(part.score), interval))
+        rows.append((model.slice_titles[name], *counts, points(part.score), limits))
     for title, estimate in (("Gap", model.gap), ("Inflation", model.inflation)):
         if estimate.value is not None:
-            rows.append((title, "", "", change(estimate.value), span(estimate) or "–"))
+            rows.append((title, "", "", signed_points(estimate.value), interval(estimate) or "–"))
     task = model.source.task
     columns = ["Slice", "Pages", task.items.capitalize(), task.metric, "95% interval"]
     return pd.DataFrame(rows, columns=columns)
@@ -79,7 +81,7 @@ def model_table(result: Evaluation) -> pd.DataFrame:
     return pd.DataFrame(
         {"Model": model.name}
         | {model.slice_titles[name]: points(part.score) for name, part in model.slices.items()}
-        | {"Gap": with_span(model.gap), "Inflation": with_span(model.inflation)}
+        | {"Gap": with_interval(model.gap), "Inflation": with_interval(model.inflation)}
         | (
             {"Rank → novel": f"{full.index(model.name) + 1} → {novel.index(model.name) + 1}"}
             if novel
@@ -90,6 +92,8 @@ def model_table(result: Evaluation) -> pd.DataFrame:
 
 
 def confound_table(result: Evaluation) -> pd.DataFrame:
+    """Return how the two slices differ in what makes a page hard."""
+
     def shown(measure: str, value: float) -> str:
         return f"{value:.1f}" if " per " in measure else f"{value * 100:.3g}%"
 
@@ -105,28 +109,10 @@ def confound_table(result: Evaluation) -> pd.DataFrame:
 
 
 def mapping_table(model: ModelScores) -> pd.DataFrame:
+    """Return how each predicted class was matched to a class of the data set."""
     names = model.scored.truth.class_names
-    return pd.DataFrame(
-        [
-            (
-                m.id,
-                m.name or "",
-                None if m.index == LEFT_OUT else names[m.index],
-                _MATCHED_BY[m.method],
-            )
-            for m in model.scored.predictions.classes
-        ],
-        columns=["Predicted id", "Predicted name", "Scored as", "Matched by"],
-    )
-
-
-def mapping_sentence(model: ModelScores) -> str:
-    found, names = model.scored.predictions, model.scored.truth.class_names
-    classes = ", ".join(
-        f"{m.name or m.id} → {'left out' if m.index == LEFT_OUT else names[m.index]}"
-        for m in found.classes
-    )
-    return (
-        f"Read as {found.kind}. Pages: {found.matched_pages:,} matched by {found.page_method}, "
-        f"{found.unmatched_pages:,} unmatched. Classes: {classes or 'none'}."
-    )
+    rows = [
+        (m.id, m.name or "", None if m.index == LEFT_OUT else names[m.index], _MATCHED_BY[m.method])
+        for m in model.scored.predictions.classes
+    ]
+    return pd.DataFrame(rows, columns=["Predicted id", "Predicted name", "Scored as", "Matched by"])
