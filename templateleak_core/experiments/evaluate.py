@@ -11,7 +11,7 @@ from templateleak_core._runtime.pool.executor import scheduled_on
 from templateleak_core._runtime.progress import Progress, silent
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.loading.load import Location
-from templateleak_core.experiments.models.lookup import TITLE
+from templateleak_core.experiments.models.predictor import BASELINE_TITLE
 from templateleak_core.experiments.predictors import (
     BASELINES,
     baseline_job,
@@ -29,7 +29,7 @@ from templateleak_core.scoring.predictions.raw import Choices
 from templateleak_core.scoring.registry import DEFAULT_TASK, task_named
 from templateleak_core.scoring.result import Evaluation
 from templateleak_core.scoring.settings import DEFAULT_MAX_DETS, Scoring
-from templateleak_core.scoring.sources import Source, file_source, model_names, unused
+from templateleak_core.scoring.sources import Source, file_source, model_names, unique_name
 from templateleak_core.scoring.task import Task
 
 
@@ -153,7 +153,7 @@ def file_sources(
     if other := next((source for source in sources if source.task is not sources[0].task), None):
         raise InputError(
             f"{sources[0].name} holds {sources[0].task.output} and {other.name} "
-            f"{other.task.output}, which take different scores. Evaluate them apart."
+            f"{other.task.output}, which have different metrics. Evaluate them separately."
         )
     return sources
 
@@ -180,24 +180,24 @@ def evaluate_sources(
         if lookup:
             suited = (kind.task for kind in BASELINES.values() if kind.suits(dataset))
             task = sources[0].task if sources else task or next(suited, DEFAULT_TASK)
-            baseline = _baseline(
-                dataset, settings, task, None if cache else Path(scratch), progress
-            )
-            name = unused(TITLE, [source.name for source in sources])
+            parent = None if cache else Path(scratch)
+            baseline = _baseline_source(dataset, settings, task, parent, progress)
+            name = unique_name(BASELINE_TITLE, [source.name for source in sources])
             sources = [*sources, replace(baseline, name=name)]
         return evaluator.evaluate(settings, scoring, sources, progress)
 
 
-def _baseline(
+def _baseline_source(
     dataset: Dataset, settings: Settings, task: Task, parent: Path | None, progress: Progress
 ) -> Source:
+    """Reuse a finished baseline job, or run one. With a `parent` folder, always run it there."""
     roles, _ = choose_roles(dataset, settings.reference, settings.target)
     if roles is None:
         raise InputError("The lookup baseline needs two splits: one to copy from and one to score.")
     for job in [] if parent else baseline_jobs(dataset, roles):
         status, fits = job.status(), predictor_of(job).task is task
-        whole = fits and status.state == "done" and not status.warnings
-        if whole and not is_stale(job, dataset, roles.target):
+        complete = fits and status.state == "done" and not status.warnings
+        if complete and not is_stale(job, dataset, roles.target):
             break
     else:
         job = baseline_job(dataset, roles, task, parent)

@@ -1,4 +1,4 @@
-"""The table of the kinds of job that make predictions, and how such a job is scored."""
+"""The table of the kinds of job that make predictions, and how such a job becomes a `Source`."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +12,7 @@ from templateleak_core.experiments.models.pages import pages_digest
 from templateleak_core.experiments.models.predictor import Baseline, Predictor
 from templateleak_core.experiments.training import extraction_job
 from templateleak_core.leakage.roles import Roles
-from templateleak_core.scoring.predictions.raw import Choices, Raw
+from templateleak_core.scoring.predictions.raw import Choices, RawPredictions
 from templateleak_core.scoring.sources import Source
 from templateleak_core.scoring.task import Task
 
@@ -37,7 +37,7 @@ def job_source(job: Job, dataset: Dataset, split: str, choices: Choices) -> Sour
     """Present a finished job as a model for the evaluator."""
     predictor, status = predictor_of(job), job.status()
 
-    def read(progress: Progress) -> Raw:
+    def read(progress: Progress) -> RawPredictions:
         progress("Reading predictions", 0.0)
         raw, warnings = predictor.read(job, dataset, split), list(status.warnings)
         if is_stale(job, dataset, split):
@@ -66,7 +66,7 @@ def baseline_job(dataset: Dataset, roles: Roles, task: Task, parent: Path | None
 
 
 def baseline_jobs(dataset: Dataset, roles: Roles) -> list[Job]:
-    """The runs that there are for these two lists of pages."""
+    """Return every task's baseline jobs for these reference and target splits, oldest first."""
     return [
         job
         for job in jobs_about(pages_digest(dataset, roles.target))

@@ -1,4 +1,4 @@
-"""The models that a split has: files that were added, jobs that were run, and the demo's own."""
+"""The models that a split has: files that users added, jobs that were run, and the demo's."""
 
 import json
 from dataclasses import dataclass, field, replace
@@ -25,57 +25,10 @@ from templateleak_core.experiments.training.learner import Learner
 from templateleak_core.leakage.roles import choose_roles, scored_split
 from templateleak_core.leakage.settings import Settings
 from templateleak_core.scoring.predictions.raw import Choices
-from templateleak_core.scoring.sources import unused
+from templateleak_core.scoring.sources import unique_name
 from templateleak_core.scoring.task import Task
 
-# MERGED: The prediction files that users have added to a split, and the mappings that they have
-# MERGED: set.
-
-
-class Attachments:
-    """Those of one split of the data set in one folder. They outlive changes to its files."""
-
-    def __init__(self, root: Path, split: str) -> None:
-        self._owner = printable(str(root)), split
-
-    def files(self) -> dict[str, str]:
-        """Each path with its model's name, oldest first."""
-        query = "SELECT path, name FROM predictions WHERE root = ? AND split = ? ORDER BY rowid"
-        with transaction() as database:
-            return dict(database.execute(query, self._owner))
-
-    def add(self, path: str, name: str) -> None:
-        """A path that is there already keeps its place, and takes the new name."""
-        with transaction() as database:
-            database.execute(
-                "INSERT INTO predictions VALUES (?, ?, ?, ?) "
-                "ON CONFLICT (root, split, path) DO UPDATE SET name = excluded.name",
-                (*self._owner, path, name),
-            )
-
-    def remove(self, model: str) -> None:
-        """Forget a model's file and its mapping. The file itself is left alone."""
-        with transaction() as database:
-            for table, column in (("predictions", "path"), ("mappings", "model")):
-                database.execute(
-                    f"DELETE FROM {table} WHERE root = ? AND split = ? AND {column} = ?",
-                    (*self._owner, model),
-                )
-
-    def mappings(self) -> dict[str, Any]:
-        query = "SELECT model, choices FROM mappings WHERE root = ? AND split = ?"
-        with transaction() as database:
-            return {model: json.loads(text) for model, text in database.execute(query, self._owner)}
-
-    def set_mapping(self, model: str, choices: dict[str, Any]) -> None:
-        with transaction() as database:
-            database.execute(
-                "INSERT OR REPLACE INTO mappings VALUES (?, ?, ?, ?)",
-                (*self._owner, model, json.dumps(choices)),
-            )
-
-
-DEMO_PREDICTIONS = {"YOLO large": "large.json.gz", "YOLO small": "small.json.gz"}
+_DEMO_PREDICTIONS = {"YOLO large": "large.json.gz", "YOLO small": "small.json.gz"}
 
 
 @dataclass(frozen=True)
@@ -87,15 +40,18 @@ class Entry:
     path: Path | None = None
     job: Job | None = None
     shipped: bool = False
+    """Whether it is one of the demo's models, which come with TemplateLeak."""
     choices: Choices = field(default_factory=Choices)
 
     @property
     def mapping_key(self) -> str:
-        """Runs of the same work share a mapping."""
+        """The key of its saved mapping, which every run of the same job shares."""
         return self.job.work if self.job else self.key
 
 
 class Roster:
+    """Lists, adds and removes the scored split's models, and starts the jobs that make them."""
+
     def __init__(self, dataset: Dataset, settings: Settings) -> None:
         self.dataset = dataset
         self.roles, _ = choose_roles(dataset, settings.reference, settings.target)
@@ -103,12 +59,12 @@ class Roster:
         self._saved = Attachments(dataset.root, self.split)
 
     def entries(self) -> list[Entry]:
-        """Each with a name of its own, and the baseline last. Jobs may be unfinished."""
+        """List the models under distinct names, with baselines last. Jobs may be unfinished."""
         found = []
         if is_demo(self.dataset.root) and self.split == "test":
             found += [
                 Entry(file, name, ASSETS / "demo" / file, shipped=True)
-                for name, file in DEMO_PREDICTIONS.items()
+                for name, file in _DEMO_PREDICTIONS.items()
             ]
         found += [Entry(path, name, Path(path)) for path, name in self._saved.files().items()]
         found += [Entry(job.folder.name, job.spec.title, job=job) for job in self._jobs()]
@@ -116,14 +72,14 @@ class Roster:
         for entry in found:
             saved = mappings.get(entry.mapping_key, {})
             choices = Choices(saved.get("pages"), tuple(saved.get("classes", {}).items()))
-            # Each metric has a baseline of its own, and they are never shown together.
+            # The metrics' baselines are never shown together, so they may share a name.
             rivals = [other for other in entries if not (other.job and is_baseline(other.job))]
-            name = unused(entry.name, [other.name for other in rivals])
+            name = unique_name(entry.name, [other.name for other in rivals])
             entries.append(replace(entry, name=name, choices=choices))
         return entries
 
     def add(self, path: Path, name: str) -> str:
-        """Returns the model's key."""
+        """Add a file or folder of predictions, and return the model's key."""
         self._saved.add(key := str(path.absolute()), name)
         return key
 
@@ -163,3 +119,49 @@ class Roster:
     def _jobs(self) -> list[Job]:
         jobs = jobs_about(pages_digest(self.dataset, self.split))
         return [job for job in jobs if not is_baseline(job)] + self.baselines()
+
+
+class Attachments:
+    """The prediction files that users have added to a split, and the mappings that they set.
+
+    They are saved in the workspace by the data set's folder, so they outlive changes to its files.
+    """
+
+    def __init__(self, root: Path, split: str) -> None:
+        self._scope = printable(str(root)), split
+
+    def files(self) -> dict[str, str]:
+        """Return each path with its model's name, oldest first."""
+        query = "SELECT path, name FROM predictions WHERE root = ? AND split = ? ORDER BY rowid"
+        with transaction() as database:
+            return dict(database.execute(query, self._scope))
+
+    def add(self, path: str, name: str) -> None:
+        """Add a file. A path that is there already keeps its place, and takes the new name."""
+        with transaction() as database:
+            database.execute(
+                "INSERT INTO predictions VALUES (?, ?, ?, ?) "
+                "ON CONFLICT (root, split, path) DO UPDATE SET name = excluded.name",
+                (*self._scope, path, name),
+            )
+
+    def remove(self, model: str) -> None:
+        """Forget a model's file and its mapping. The file itself is left alone."""
+        with transaction() as database:
+            for table, column in (("predictions", "path"), ("mappings", "model")):
+                database.execute(
+                    f"DELETE FROM {table} WHERE root = ? AND split = ? AND {column} = ?",
+                    (*self._scope, model),
+                )
+
+    def mappings(self) -> dict[str, Any]:
+        query = "SELECT model, choices FROM mappings WHERE root = ? AND split = ?"
+        with transaction() as database:
+            return {model: json.loads(text) for model, text in database.execute(query, self._scope)}
+
+    def set_mapping(self, model: str, choices: dict[str, Any]) -> None:
+        with transaction() as database:
+            database.execute(
+                "INSERT OR REPLACE INTO mappings VALUES (?, ?, ?, ?)",
+                (*self._scope, model, json.dumps(choices)),
+            )

@@ -10,7 +10,7 @@ MIN_RUNS, MAX_RUNS, MIN_DRAWS, MAX_DRAWS = 2, 4, 3, 50
 
 @dataclass(frozen=True)
 class Studying:
-    """How often each experiment of a retraining study trains each of its two arms."""
+    """How many pairs of models a study trains: `runs` for resampled, and `draws` for withheld."""
 
     runs: int = MAX_RUNS
     draws: int = MIN_DRAWS

@@ -1,4 +1,4 @@
-"""The process that does a job. It is started in the job's folder."""
+"""The program that a job's process runs. It is started in the job's folder."""
 
 import gc
 import os
@@ -23,7 +23,7 @@ KINDS = {
     "timing": "templateleak_core.experiments.study.timing",
     "study": "templateleak_core.experiments.study.job",
 }
-"""Modules with a `work(job, reporter)` that saves parts as it goes and skips those it finds."""
+"""The module for each kind of job. Its `work(job, reporter)` saves parts, and skips saved ones."""
 
 
 def main() -> None:
@@ -58,7 +58,7 @@ def _run(job: Job, reporter: Reporter) -> None:
 
 
 def _stop_when_asked(job: Job, reporter: Reporter) -> None:
-    """Parts are written whole, so the process can end wherever it is, even in a download."""
+    """Exit once the job is cancelled or removed, even in a download: parts are written whole."""
     while (job.folder / "job.json").exists() and not (job.folder / "cancel").exists():
         time.sleep(0.1)
     try:

@@ -1,1 +1,10 @@
-"""Scores by slice, their intervals, and what else could explain a gap."""
+"""Score models on an audit's slices, with intervals, and test what else could explain a gap.
+
+A `Task` takes one model from its files to its scores:
+
+    files -> `Task.read` -> RawPredictions -> `Task.score` -> ScoredModel -> a score for each slice
+
+`evaluator.py` runs those steps and returns the `Evaluation` of `result.py`. `detection/` (mAP) and
+`extraction/` (F1) are the two tasks, and `predictions/` holds what they share. To add a task, start
+with `task.py`, which lists what to write.
+"""

@@ -1,4 +1,4 @@
-"""How the two slices differ besides their templates, and weights that take that away."""
+"""How the two slices differ besides their templates, and page weights that even that out."""
 
 import math
 from dataclasses import dataclass, field
@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from templateleak_core._runtime.arrays import Flags, Floats
-from templateleak_core.scoring.intervals import MIN_EFFECTIVE, effective
+from templateleak_core.scoring.intervals import MIN_EFFECTIVE, effective_size
 from templateleak_core.scoring.task import Truth
 
 _CLASSES_COMPARED = 8
-_BALANCED = 0.1
+_MAX_IMBALANCE = 0.1
 """Slices count as balanced when no measure's means are further apart, in standard deviations."""
 
 
@@ -29,32 +29,33 @@ class Confound:
 class Confounds:
     measures: tuple[Confound, ...]
     weights: Floats | None = field(repr=False)
-    """Page weights under which the slices have equal means; None if they are too unlike."""
+    """Page weights under which the slices have equal means; None if they differ too much."""
 
 
 def compare_slices(truth: Truth, overlap: Flags, novel: Flags) -> Confounds:
+    """Compare the difficulty and the class mix of the slices' pages that have an item."""
     measures = _page_measures(truth)
     overlap, novel = (part & (truth.page_counts > 0) for part in (overlap, novel))
     if not overlap.any() or not novel.any():
         return Confounds((), None)
-    rows = tuple(_confound(name, page[overlap], page[novel]) for name, page in measures.items())
+    rows = tuple(_confound(name, x[overlap], x[novel]) for name, x in measures.items())
     pages = np.flatnonzero(overlap | novel)
-    found = _balance(np.column_stack(list(measures.values()))[pages], overlap[pages])
-    if found is None:
+    balancing = _balancing_weights(np.column_stack(list(measures.values()))[pages], overlap[pages])
+    if balancing is None:
         return Confounds(rows, None)
     weights = np.zeros(len(truth))
-    weights[pages] = found
+    weights[pages] = balancing
     return Confounds(rows, weights)
 
 
 def _page_measures(truth: Truth) -> dict[str, Floats]:
     measures, counts = truth.difficulty(), np.maximum(truth.page_counts, 1)
-    pages, classes, boxes = truth.cells
+    pages, classes, items = truth.page_class_counts
     totals = truth.class_counts(np.ones(len(truth)))
     for index in np.argsort(-totals, kind="stable")[:_CLASSES_COMPARED]:
         if 0 < totals[index] < totals.sum():
-            own = np.bincount(pages, boxes * (classes == index), len(truth))
-            measures[f"Share of {truth.class_names[index]}"] = own / counts
+            in_class = np.bincount(pages, items * (classes == index), len(truth))
+            measures[f"Share of {truth.class_names[index]}"] = in_class / counts
     return measures
 
 
@@ -66,7 +67,7 @@ def _confound(name: str, overlap: Floats, novel: Floats) -> Confound:
     return Confound(name, first, second, None if flat else (first - second) / spread)
 
 
-def _balance(measures: Floats, in_overlap: Flags) -> Floats | None:
+def _balancing_weights(measures: Floats, in_overlap: Flags) -> Floats | None:
     """Weight each page by its chance of being in the other slice, from a logistic regression.
 
     At the regression's optimum, the weighted means of every measure are equal in the two slices.
@@ -86,7 +87,7 @@ def _balance(measures: Floats, in_overlap: Flags) -> Floats | None:
             break
     weights = np.abs(in_overlap - chance)
     parts = (in_overlap, ~in_overlap)
-    if min(effective(weights[part]) for part in parts) < MIN_EFFECTIVE:
+    if min(effective_size(weights[part]) for part in parts) < MIN_EFFECTIVE:
         return None
     first, second = (np.average(standard[part], 0, weights[part]) for part in parts)
-    return weights if np.abs(first - second).max(initial=0) <= _BALANCED else None
+    return weights if np.abs(first - second).max(initial=0) <= _MAX_IMBALANCE else None

@@ -1,4 +1,4 @@
-"""Score models on an audit's slices, matching each model's predictions only once."""
+"""Score models on an audit's slices, with intervals and warnings. Each model is matched once."""
 
 import math
 from collections.abc import Sequence
@@ -24,100 +24,11 @@ from templateleak_core.scoring.sources import Source
 from templateleak_core.scoring.task import ScoredModel, Task, Truth
 from templateleak_core.similarity.matching.linkage import TooLarge
 
-# MERGED: The scores, and the differences between slices, that get an interval.
-# MERGED: What a reader should know before trusting a score or a gap.
-
-
-def estimate_differences(
-    model: ScoredModel,
-    slicing: Slicing,
-    balance: Floats | None,
-    cap: int,
-    plan: Resampling | None,
-    seed: int,
-    progress: Progress,
-) -> list[Estimate]:
-    """The gap, the inflation, the gap over shared classes, and the gap under `balance`.
-
-    Then the scores of the annotated, the overlap and the novel pages.
-    """
-
-    def score(tally: Floats) -> float:
-        total = model.total(tally)
-        return math.nan if total is None else total
-
-    def shared_gap(overlap: Floats, novel: Floats) -> float:
-        both = model.present(overlap) & model.present(novel)
-        return score(overlap[both]) - score(novel[both])
-
-    def statistics(weights: Floats) -> list[float]:
-        slices = slicing.overlap, slicing.novel
-        tallies = [model.tally(weights * pages, cap) for pages in slices]
-        overlap, novel = map(score, tallies)
-        annotated = score(model.tally(weights * (slicing.overlap | slicing.novel), cap))
-        balanced = math.nan
-        if balance is not None:
-            balanced = shared_gap(*(model.tally(weights * balance * p, cap) for p in slices))
-        shared = shared_gap(*tallies)
-        return [overlap - novel, annotated - novel, shared, balanced, annotated, overlap, novel]
-
-    values = statistics(np.ones(len(slicing.truth)))
-    widths = [math.nan] * len(values)
-    if plan and plan.unit:
-        widths = margins(plan, statistics, seed, progress).tolist()
-    floors = [-1.0] * 4 + [0.0] * 3
-    return list(map(_estimate, values, widths, floors))
-
-
-def _estimate(value: float, margin: float, floor: float) -> Estimate:
-    if math.isnan(value) or math.isnan(margin):
-        return Estimate(None if math.isnan(value) else value)
-    return Estimate(value, max(value - margin, floor), min(value + margin, 1.0))
-
-
 _FEW_ITEMS = 10
 
 
-def slice_warnings(task: Task, slicing: Slicing, plan: Resampling | None) -> list[str]:
-    if plan is None:
-        return []
-    warnings, names = [], slicing.truth.class_names
-    overlap, novel = (
-        slicing.truth.class_counts(pages.astype(np.float64))
-        for pages in (slicing.overlap, slicing.novel)
-    )
-    if len(lone := np.flatnonzero((overlap > 0) != (novel > 0))):
-        where = (f"{names[i]} is only in {'overlap' if overlap[i] else 'novel'}" for i in lone)
-        warnings.append(
-            f"The slices do not hold the same classes ({listed(where, len(lone))}), so their "
-            f"{task.metric}s average different things. Read the gap over shared classes."
-        )
-    fewest = np.minimum(overlap, novel)
-    if task.classes_count_equally and len(
-        rare := np.flatnonzero((fewest > 0) & (fewest < _FEW_ITEMS))
-    ):
-        warnings.append(
-            f"{listed((names[index] for index in rare), len(rare))}: under {_FEW_ITEMS} "
-            f"{task.items} in a slice, yet {task.metric} counts every class the same. Read the "
-            "scores of each class."
-        )
-    least = min(plan.overlap_units, plan.novel_units)
-    if plan.unit == "document":
-        warnings.append(
-            f"A slice has fewer than {MIN_EFFECTIVE} effective groups of related pages, so the "
-            "intervals resample documents instead. Documents that share a template are not "
-            "independent, so the intervals may be too narrow."
-        )
-    elif plan.unit is None:
-        warnings.append(
-            f"There is no interval: a slice has only {int(least * 10) / 10} effective "
-            f"documents, and it takes {MIN_EFFECTIVE}."
-        )
-    return warnings
-
-
 class Evaluator:
-    """Evaluates on one data set under changing settings. Threads may share it."""
+    """Evaluates models on one data set, reusing work as settings change. Threads may share it."""
 
     def __init__(self, auditor: Auditor) -> None:
         self.auditor = auditor
@@ -150,10 +61,7 @@ class Evaluator:
         *,
         intervals: bool = True,
     ) -> Evaluation:
-        """With `intervals=False`, only those that have been worked out before are given.
-
-        The sources share one task.
-        """
+        """Score sources of one task. `intervals=False` gives only the intervals already known."""
         audit = self.auditor.audit(settings, progress)
         slicing = self._slicing(settings, sources[0].task, progress)
         truth, plan = slicing.truth, None
@@ -184,6 +92,7 @@ class Evaluator:
         cap: int,
         progress: Progress,
     ) -> tuple[TauGap, ...]:
+        """Return the model's gap at each τ, skipping any at which the linkage is too costly."""
         rows = []
         for tau in taus:
             try:
@@ -231,7 +140,7 @@ class Evaluator:
         )
         titles = {name: name.capitalize() for name in slices}
         outside = slicing.empty
-        if audit.signal.missed:  # Such a signal compares pages that have nothing to find, too.
+        if audit.signal.missed:  # This signal also compares pages that have no true item.
             titles["annotated"], outside = "Compared", slicing.clusters < 0
         full = Estimate(slices["full"].score) if outside.any() else annotated
         share = scoring.unseen_share
@@ -245,11 +154,11 @@ class Evaluator:
             inflation=inflation,
             shared_class_gap=shared,
             balanced_gap=balanced,
-            empty_pages=model.on_empty(slicing.empty),
+            empty_pages=model.score_empty_pages(slicing.empty),
             by_exposure={k: model.slice_score(v, cap) for k, v in slicing.by_exposure.items()},
             sweep=self.gaps(source.task, model, settings, taus, cap, progress),
             intervals_pending=bool(plan and plan.unit and not resampled),
-            expected=None if mixture is None else model.total(model.tally(mixture, cap)),
+            expected=None if mixture is None else model.weighted_score(mixture, cap),
             warnings=tuple(model.warnings(cap, scoring.scorer)),
             scored=model,
             intervals={"full": full, "annotated": annotated, "overlap": overlap, "novel": novel},
@@ -258,10 +167,96 @@ class Evaluator:
         )
 
 
+def estimate_differences(
+    model: ScoredModel,
+    slicing: Slicing,
+    balance: Floats | None,
+    cap: int,
+    plan: Resampling | None,
+    seed: int,
+    progress: Progress,
+) -> list[Estimate]:
+    """Estimate seven figures, with intervals if `plan` has a unit to resample.
+
+    They are the gap, the inflation, the gap over shared classes, that gap under the page weights
+    `balance`, and then the scores of the annotated, the overlap and the novel pages.
+    """
+
+    def score(by_class: Floats) -> float:
+        total = model.score_from(by_class)
+        return math.nan if total is None else total
+
+    def shared_gap(overlap: Floats, novel: Floats) -> float:
+        both = model.classes_present(overlap) & model.classes_present(novel)
+        return score(overlap[both]) - score(novel[both])
+
+    def by_slice(weights: Floats) -> list[Floats]:
+        return [model.class_statistics(weights * p, cap) for p in (slicing.overlap, slicing.novel)]
+
+    def statistics(weights: Floats) -> list[float]:
+        plain = by_slice(weights)
+        overlap, novel = map(score, plain)
+        annotated = score(model.class_statistics(weights * (slicing.overlap | slicing.novel), cap))
+        balanced = math.nan if balance is None else shared_gap(*by_slice(weights * balance))
+        shared = shared_gap(*plain)
+        return [overlap - novel, annotated - novel, shared, balanced, annotated, overlap, novel]
+
+    values = statistics(np.ones(len(slicing.truth)))
+    widths = [math.nan] * len(values)
+    if plan and plan.unit:
+        widths = margins(plan, statistics, seed, progress).tolist()
+    floors = [-1.0] * 4 + [0.0] * 3
+    return list(map(_estimate, values, widths, floors))
+
+
+def _estimate(value: float, margin: float, floor: float) -> Estimate:
+    if math.isnan(value) or math.isnan(margin):
+        return Estimate(None if math.isnan(value) else value)
+    return Estimate(value, max(value - margin, floor), min(value + margin, 1.0))
+
+
+def slice_warnings(task: Task, slicing: Slicing, plan: Resampling | None) -> list[str]:
+    """Say what a reader should know about the slices before trusting a gap or its interval."""
+    if plan is None:
+        return []
+    warnings, names = [], slicing.truth.class_names
+    overlap, novel = (
+        slicing.truth.class_counts(pages.astype(np.float64))
+        for pages in (slicing.overlap, slicing.novel)
+    )
+    if len(lone := np.flatnonzero((overlap > 0) != (novel > 0))):
+        where = (f"{names[i]} is only in {'overlap' if overlap[i] else 'novel'}" for i in lone)
+        warnings.append(
+            f"The slices do not hold the same classes ({listed(where, len(lone))}), so their "
+            f"{task.metric}s average different things. Read the gap over shared classes."
+        )
+    fewest = np.minimum(overlap, novel)
+    rare = np.flatnonzero((fewest > 0) & (fewest < _FEW_ITEMS))
+    if task.classes_count_equally and len(rare):
+        warnings.append(
+            f"{listed((names[index] for index in rare), len(rare))}: under {_FEW_ITEMS} "
+            f"{task.items} in a slice, yet {task.metric} counts every class the same. Read the "
+            "scores of each class."
+        )
+    least = min(plan.overlap_units, plan.novel_units)
+    if plan.unit == "document":
+        warnings.append(
+            f"A slice has fewer than {MIN_EFFECTIVE} effective groups of related pages, so the "
+            "intervals resample documents instead. Documents that share a template are not "
+            "independent, so the intervals may be too narrow."
+        )
+    elif plan.unit is None:
+        warnings.append(
+            f"There is no interval: a slice has only {int(least * 10) / 10} effective "
+            f"documents, and an interval needs {MIN_EFFECTIVE}."
+        )
+    return warnings
+
+
 def _scale_gap(
     models: Sequence[ModelScores], scoring: Scoring
 ) -> tuple[float | None, tuple[str, ...]]:
-    """G, and the two models that gave it: the chosen pair, or else the first two trained ones."""
+    """Return G and the two models that give it: the chosen pair, or the first two trained ones."""
     if scoring.scale_gap is not None:
         return scoring.scale_gap, ()
     trained = [model for model in models if not model.baseline]

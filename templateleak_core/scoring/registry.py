@@ -1,4 +1,4 @@
-"""The table of tasks. A new task is one module in this package, and one line here."""
+"""The table of tasks. A new task is one module in this package, and one line in `TASKS`."""
 
 from templateleak_core._runtime.errors import InputError
 from templateleak_core.datasets.dataset import Dataset
@@ -7,11 +7,15 @@ from templateleak_core.scoring.extraction.task import EXTRACTION
 from templateleak_core.scoring.task import Task
 
 DEFAULT_TASK: Task = DETECTION
+"""The task to use when neither the predictions nor the data set point to another."""
 TASKS: tuple[Task, ...] = (
     EXTRACTION,
     DETECTION,
 )
-"""In the order in which they are asked to recognise predictions. Detection takes any JSON file."""
+"""The first task that recognises a set of files gets them.
+
+Detection accepts any JSON file, so a new task that reads JSON must be listed before it.
+"""
 
 
 def task_named(metric: str) -> Task:

@@ -20,7 +20,7 @@ SCHEMA = 1
 
 @dataclass(frozen=True)
 class Estimate:
-    """A score or a difference, and its 95% interval. Any of them is None if it cannot be had."""
+    """A score or a difference, and its 95% interval. Each is None if it cannot be estimated."""
 
     value: float | None
     low: float | None = None
@@ -41,24 +41,27 @@ class ModelScores:
     name: str
     baseline: bool
     slices: dict[str, SliceScore]
-    """full, annotated (the pages that the signal compared), overlap and novel."""
+    """By name: full, annotated (the pages that the signal compared), overlap and novel."""
     gap: Estimate
-    """Overlap minus novel."""
+    """The overlap score minus the novel score."""
     inflation: Estimate
-    """Annotated minus novel."""
+    """The annotated score minus the novel score."""
     shared_class_gap: Estimate
+    """The gap over only the classes that both slices hold."""
     balanced_gap: Estimate
+    """The shared-class gap under `Confounds.weights`, which even out the pages' difficulty."""
     empty_pages: EmptyPages
     by_exposure: dict[str, SliceScore]
-    """By how many training pages share the template: 0, 1-3 and 4+."""
+    """Scores by how many training pages share the template: 0, 1-3 and 4+."""
     sweep: tuple[TauGap, ...] = field(repr=False)
     intervals_pending: bool
+    """Whether intervals are possible, but have not been worked out yet."""
     expected: float | None
-    """The score at `Scoring.unseen_share`."""
+    """The score to expect if `Scoring.unseen_share` of the pages had a new template."""
     warnings: tuple[str, ...]
     scored: ScoredModel = field(repr=False)
     intervals: dict[str, Estimate] = field(repr=False)
-    """Each slice's score. Full has no interval if it holds pages that are in neither slice."""
+    """Each slice's score and interval. Full has no interval if a page is in neither slice."""
     source: Source = field(repr=False)
     slice_titles: dict[str, str] = field(repr=False)
     """What each slice is called in tables."""
@@ -72,13 +75,13 @@ class Evaluation(ShownInNotebook):
     scoring: Scoring
     models: tuple[ModelScores, ...]
     scale_gap: float | None
-    """G, as given, or else the difference between the full scores of `scale_pair`."""
+    """The paper's G: as given, or else the difference between the full scores of `scale_pair`."""
     scale_pair: tuple[str, ...]
     slicing: Slicing = field(repr=False)
     resampling: Resampling | None
     confounds: Confounds
     warnings: tuple[str, ...]
-    """About the slices. Each model has its own as well."""
+    """Warnings about the audit and the slices. Each model has warnings too."""
 
     @property
     def task(self) -> Task:
@@ -100,13 +103,13 @@ class Evaluation(ShownInNotebook):
         return self.verdict_at(self.audit.settings.tau)
 
     def verdict_at(self, tau: float, model: ModelScores | None = None) -> Verdict | None:
-        """For the audit's τ, or one of its sweep."""
+        """Return the verdict on a model, by default `lead`, at the audit's τ or a swept one."""
         test = next(o.permutation for o in self.audit.sweep_with_tau if o.tau == tau)
         gap = next((row.gap for row in (model or self.lead).sweep if row.tau == tau), None)
         return verdict(test, gap, self.scale_gap) if test else None
 
     def ranking(self, slice_name: str) -> list[str] | None:
-        """Models from best to worst, or None if the slice has no score. Ties keep their order."""
+        """Name the models from best to worst; None if the slice has no score. Ties keep order."""
         if self.models[0].slices[slice_name].score is None:
             return None
         ordered = sorted(
@@ -121,7 +124,7 @@ class Evaluation(ShownInNotebook):
         return None if novel is None else novel != self.ranking("full")
 
     def table(self) -> pd.DataFrame:
-        """The paper's Table 1: a row for each model and slice, with scores from 0 to 1."""
+        """Return the paper's Table 1: a row for each model and slice, with scores from 0 to 1."""
         return pd.DataFrame(
             {"model": model.name, "slice": name, "pages": part.pages} | part.row()
             for model in self.models
@@ -129,8 +132,9 @@ class Evaluation(ShownInNotebook):
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain JSON values, as `--json` prints them."""
+        """Return plain JSON values, as `--json` prints them."""
         audit, plan = self.audit.to_dict(), self.resampling
+        model_warnings = [f"{m.name}: {warning}" for m in self.models for warning in m.warnings]
         return {
             "schema": SCHEMA,
             "metric": self.task.key,
@@ -153,23 +157,12 @@ class Evaluation(ShownInNotebook):
             "settings": {
                 **audit["settings"],
                 "target": self.slicing.truth.split,
-                **{
-                    key: getattr(self.scoring, key)
-                    for key in ("max_dets", "scorer", "unseen_share")
-                },
+                "max_dets": self.scoring.max_dets,
+                "scorer": self.scoring.scorer,
+                "unseen_share": self.scoring.unseen_share,
             },
-            "overlap": audit["overlap"],
-            "not_compared": audit["not_compared"],
-            "permutation": audit["permutation"],
-            "corrections": audit["corrections"],
-            "warnings": [
-                *self.warnings,
-                *(
-                    f"{model.name}: {warning}"
-                    for model in self.models
-                    for warning in model.warnings
-                ),
-            ],
+            **{k: audit[k] for k in ("overlap", "not_compared", "permutation", "corrections")},
+            "warnings": [*self.warnings, *model_warnings],
         }
 
     def _model_dict(self, model: ModelScores) -> dict[str, Any]:

@@ -12,14 +12,14 @@ MAX_DETS, DEFAULT_MAX_DETS = 1_000_000, 100
 
 @dataclass(frozen=True)
 class Scoring:
-    """What decides an evaluation's figures, besides the audit's settings."""
+    """The options that decide an evaluation's figures, besides the audit's settings."""
 
     max_dets: int = DEFAULT_MAX_DETS
     scorer: str = SCORERS[0]
     scale_gap: float | None = None
     unseen_share: float | None = None
     scale_pair: tuple[str, ...] = ()
-    """The two models whose difference is G, if it is not given."""
+    """The names of the two models whose difference is the paper's G, if `scale_gap` is None."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "max_dets", whole_number("max_dets", self.max_dets, 1, MAX_DETS))

@@ -8,13 +8,12 @@ from templateleak_core._runtime.arrays import Flags, Floats, Ints
 from templateleak_core.leakage.auditor import Partition
 from templateleak_core.scoring.task import Truth
 
-SLICES = ("full", "annotated", "overlap", "novel")
-
 
 @dataclass(frozen=True, eq=False)
 class Slicing:
     truth: Truth
     clusters: Ints
+    """Each page's cluster, or -1 if the signal did not compare it."""
     overlap: Flags
     novel: Flags
     exposure: Ints
@@ -34,8 +33,8 @@ class Slicing:
     @property
     def slices(self) -> dict[str, Flags]:
         everything = np.ones(len(self.truth), bool)
-        parts = (everything, self.clusters >= 0, self.overlap, self.novel)
-        return dict(zip(SLICES, parts, strict=True))
+        wholes = {"full": everything, "annotated": self.clusters >= 0}
+        return wholes | {"overlap": self.overlap, "novel": self.novel}
 
     @property
     def empty(self) -> Flags:
@@ -48,7 +47,7 @@ class Slicing:
         return {"0": self.novel, "1-3": self.overlap & ~many, "4+": self.overlap & many}
 
     def mixture(self, unseen_share: float) -> Floats | None:
-        """Weights under which this share of the compared pages is novel; None if none can be."""
+        """Return page weights that make this share of the compared pages novel, if any can."""
         weights = np.zeros(len(self.truth))
         for pages, share in ((self.novel, unseen_share), (self.overlap, 1 - unseen_share)):
             if share and not pages.any():

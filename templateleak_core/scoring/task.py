@@ -1,8 +1,16 @@
 """The `Task` protocol: all that scoring, the reports and the screens need to know of a task.
 
-A task reads a model's predictions, and matches them once to the `Truth` of a split. The resulting
-`ScoredModel` can then be scored under any weighting of the pages, which is how slices, resamples
-and balanced slices are all computed without knowing the metric.
+To add a task, subclass these and list an instance of the last in `registry.TASKS`:
+
+1. `RawPredictions` (in `predictions/raw.py`): one model's predictions, as its files give them.
+2. `Truth`: the labels of the pages that are scored.
+3. `SliceScore`: the figures that are reported for one slice.
+4. `ScoredModel`: predictions matched to the truth, once. It can then be scored under any weighting
+   of the pages, which gives slices, resamples and balanced slices for every metric.
+5. `Task`: the task's names, and the methods that read files and build the objects above.
+
+An *item* is one thing that a model has to find, such as a box or an entity. `extraction/task.py` is
+the simpler example to follow.
 """
 
 from abc import ABC, abstractmethod
@@ -17,33 +25,39 @@ import numpy as np
 from templateleak_core._runtime.arrays import Flags, Floats, Ints
 from templateleak_core._runtime.progress import Progress
 from templateleak_core.datasets.dataset import Dataset
-from templateleak_core.scoring.predictions.mapped import Mapped
-from templateleak_core.scoring.predictions.raw import Choices, Raw
+from templateleak_core.scoring.predictions.mapping import MappedPredictions
+from templateleak_core.scoring.predictions.raw import Choices, RawPredictions
 
 FIELDS_PER_PAGE = "Fields per page"
+CONFIDENT = 0.25
+"""The lowest confidence at which a detection would be shown to a user: ultralytics' default."""
 
 
 @dataclass(frozen=True, eq=False)
 class Truth(ABC):
-    """What a model has to find. In scoring, a page is its place in `pages`, not its data set row.
+    """The items that a model has to find on the pages that are scored.
 
-    Page i owns the items `offsets[i]:offsets[i + 1]`.
+    Throughout scoring, a page's number is its index in `pages`, and not its row in the data set.
     """
 
     dataset: Dataset
     split: str
     pages: Ints
+    """Each page's row in the data set, in rising order."""
     offsets: Ints
+    """Page i has the items `offsets[i]:offsets[i + 1]`."""
     class_names: tuple[str, ...]
     classes: Ints
+    """Each item's index in `class_names`."""
     crowd: Flags
+    """Whether each item is a COCO crowd region, which counts neither for nor against a model."""
 
     def __len__(self) -> int:
         return len(self.pages)
 
     @abstractmethod
     def difficulty(self) -> dict[str, Floats]:
-        """Return measures of each page that may make it harder, by their titles.
+        """Return measures that may make a page harder: a value for each page, by title.
 
         A title with " per " in it is shown as a count, and any other as a percentage.
         """
@@ -54,27 +68,30 @@ class Truth(ABC):
 
     @cached_property
     def page_counts(self) -> Ints:
-        """Each page's items that a model has to find, which crowd regions are not."""
+        """The number of items on each page, without crowd regions."""
         return np.bincount(self.item_pages[~self.crowd], minlength=len(self))
 
     @cached_property
-    def cells(self) -> tuple[Ints, Ints, Ints]:
-        """The same by class: a page, a class and a count, for each pair that has an item."""
+    def page_class_counts(self) -> tuple[Ints, Ints, Ints]:
+        """Parallel arrays of page, class and item count, for each such pair that has an item."""
         keys, counts = np.unique(
             (self.item_pages << 32 | self.classes)[~self.crowd], return_counts=True
         )
         return keys >> 32, keys & 0xFFFFFFFF, counts
 
     def class_counts(self, weights: Floats) -> Floats:
-        """Items of each class, with each page counted as often as its weight."""
-        pages, classes, counts = self.cells
+        """Count the items of each class, with each page counted as often as its weight."""
+        pages, classes, counts = self.page_class_counts
         totals = np.bincount(classes, counts * weights[pages], len(self.class_names))
         return np.asarray(totals, np.float64)
 
 
 @dataclass(frozen=True)
 class SliceScore(ABC):
-    """Scores run from 0 to 1, and are None where there is nothing to find."""
+    """A model's figures on one slice. Every dataclass field is a key of `evaluate --json`.
+
+    Scores run from 0 to 1, and are None where there is nothing to find.
+    """
 
     class_heading: ClassVar[str]
     """The heading of the table that shows `class_figures`."""
@@ -82,21 +99,22 @@ class SliceScore(ABC):
     """The `columns` that are left out where they equal `score` on every slice."""
 
     pages: int
+    """The number of pages in the slice."""
     score: float | None
     per_class: dict[str, float | None]
 
     @property
     @abstractmethod
     def items(self) -> int:
-        """True boxes or entities."""
+        """The number of true items in the slice."""
 
     @abstractmethod
     def row(self) -> dict[str, float | None]:
-        """Return every figure, under its name in `Evaluation.table()`."""
+        """Return every figure, under its column name in `Evaluation.table()`."""
 
     @abstractmethod
     def columns(self) -> dict[str, float | None]:
-        """Return the figures of the slice table that people read, under their headings."""
+        """Return the figures that screens and reports show for the slice, by heading."""
 
     def class_figures(self) -> list[dict[str, float | None]]:
         """Return the figures that are given for each class, each as a dict by class name."""
@@ -105,7 +123,7 @@ class SliceScore(ABC):
 
 @dataclass(frozen=True)
 class EmptyPages:
-    """False positives on the pages that have nothing to find."""
+    """Counts of the false positives on the pages that have nothing to find."""
 
     pages: int
     false_positives: int
@@ -129,50 +147,61 @@ class PageResult:
 
 
 class ScoredModel(ABC):
-    """`cap` limits the detections of a class on a page, and `scorer` is one of `SCORERS`.
+    """One model's predictions, matched to the truth.
 
-    Both are for boxes alone.
+    `weights` has a number for each page of the truth, and `pages` a flag. `cap` is COCO's limit on
+    the detections of a class on a page, and `scorer` is one of `settings.SCORERS`; a task with no
+    ranked predictions ignores both.
     """
 
     truth: Truth
-    predictions: Mapped
+    predictions: MappedPredictions
     legend: tuple[str, ...] = ()
     """What a `PageResult`'s true, right and false boxes stand for. Empty if it has no boxes."""
 
     @abstractmethod
-    def tally(self, weights: Floats, cap: int | None) -> Floats:
-        """Under these page weights, a row of figures for each class, from which `total` follows."""
+    def class_statistics(self, weights: Floats, cap: int | None) -> Floats:
+        """Return a row for each class, such as its AP or its counts, under these page weights.
+
+        An interval calls this thousands of times, on several threads, so it must be quick.
+        """
 
     @abstractmethod
-    def total(self, tally: Floats) -> float | None:
-        """The score over these rows of a tally."""
+    def score_from(self, statistics: Floats) -> float | None:
+        """Combine any rows of `class_statistics` into a score; None if they hold no true item."""
 
     @abstractmethod
-    def present(self, tally: Floats) -> Flags:
-        """The rows whose class has a true item."""
+    def classes_present(self, statistics: Floats) -> Flags:
+        """Flag the rows of `class_statistics` whose class has a true item."""
 
     @abstractmethod
-    def slice_score(self, pages: Flags, cap: int, scorer: str = "fast") -> SliceScore: ...
+    def slice_score(self, pages: Flags, cap: int, scorer: str = "fast") -> SliceScore:
+        """Return every figure that is reported for these pages."""
 
     @abstractmethod
-    def on_empty(self, pages: Flags) -> EmptyPages: ...
+    def score_empty_pages(self, pages: Flags) -> EmptyPages:
+        """Count the predictions on these pages, which have no true item."""
 
     @abstractmethod
-    def worst_first(self, pages: Flags) -> Ints: ...
+    def worst_first(self, pages: Flags) -> Ints:
+        """Return the numbers of these pages, from the model's worst result to its best."""
 
     @abstractmethod
     def on_page(self, page: int, confidence: float) -> PageResult:
         """Describe one page, counting only the predictions with at least this confidence."""
 
+    def weighted_score(self, weights: Floats, cap: int) -> float | None:
+        return self.score_from(self.class_statistics(weights, cap))
+
     def score(self, pages: Flags, cap: int) -> float | None:
-        return self.total(self.tally(pages.astype(np.float64), cap))
+        return self.weighted_score(pages.astype(np.float64), cap)
 
     def warnings(self, cap: int, scorer: str) -> list[str]:
         return list(self.predictions.warnings)
 
 
-class Written(NamedTuple):
-    """A file of predictions that is ready to be saved."""
+class PredictionFile(NamedTuple):
+    """A file of predictions that is ready to be saved, as consecutive pieces of bytes."""
 
     pieces: Iterator[bytes]
     contents: str
@@ -186,14 +215,14 @@ class Task(Protocol):
     key: str
     """The value of `--metric`, and of `metric` in the JSON."""
     title: str
-    """As "Detection"."""
+    """The task's name on screen, such as "Detection"."""
     metric: str
-    """The score's name, as "mAP"."""
+    """The score's name, such as "mAP"."""
     item: str
-    """What a model has to find, as "box"."""
+    """What a model has to find, such as "box". `items` is its plural."""
     items: str
     output: str
-    """What a file of predictions holds, as "a detector's boxes"."""
+    """What a file of predictions holds, such as "a detector's boxes"."""
     explanation: str
     """A sentence or two on the metric, for a reader who has not met it."""
     file_formats: str
@@ -201,7 +230,7 @@ class Task(Protocol):
     written_as: tuple[str, str]
     """The name and the file suffix of the format that `write` gives."""
     table_note: str = ""
-    """A sentence on any further column of the slice table."""
+    """A sentence that explains any further column of `SliceScore.columns`."""
     has_confidence: bool = False
     """Whether predictions are ranked by confidence, so that thresholds and `max_dets` apply."""
     classes_count_equally: bool = False
@@ -214,8 +243,11 @@ class Task(Protocol):
         """Whether the data set was made for this task, and not for the default one."""
         return False
 
-    def select(self, files: Sequence[Path]) -> list[Path]:
-        """Pick out of a folder's files those that hold one model's predictions for this task."""
+    def select_files(self, files: Sequence[Path]) -> list[Path]:
+        """Return the files that hold one model's predictions for this task, or none.
+
+        This is also how the task of a file is recognised: see `registry.TASKS`.
+        """
 
     def one_model_each(self, files: Sequence[Path]) -> list[Path]:
         """Of files uploaded together, pick those that each hold a whole model's predictions."""
@@ -225,18 +257,17 @@ class Task(Protocol):
         """Return a few lines of JSON that show users what a file of predictions looks like."""
         return ""
 
-    def read(self, files: Sequence[Path], name: str, progress: Progress) -> Raw:
-        """Read one model's predictions. `name` is what messages call these files."""
+    def read(self, files: Sequence[Path], name: str, progress: Progress) -> RawPredictions:
+        """Read the files that `select_files` picked. `name` is what messages call them."""
 
-    def write(self, raw: Raw, dataset: Dataset, split: str) -> Written:
+    def write(self, raw: RawPredictions, dataset: Dataset, split: str) -> PredictionFile:
         """Turn the predictions that a job made for a split into a file that `read` takes."""
 
     def truth(self, dataset: Dataset, split: str, pages: Ints | None = None) -> Truth:
         """Gather the labels of a split, or else of these rows of the data set, in rising order."""
 
-    def score(self, raw: Raw, truth: Truth, choices: Choices) -> ScoredModel:
-        """Match what `read` gave to what `truth` gave."""
+    def score(self, raw: RawPredictions, truth: Truth, choices: Choices) -> ScoredModel:
+        """Match the predictions from `read` to the labels from `truth`.
 
-
-CONFIDENT = 0.25
-"""The confidence from which a detection would be shown to a user: ultralytics' default."""
+        `predictions.mapping.find_pages` finds the page that each prediction is for.
+        """

@@ -1,3 +1,5 @@
+"""Fixtures for tests that run real jobs."""
+
 import shutil
 
 import pytest

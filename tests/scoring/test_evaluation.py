@@ -1,3 +1,5 @@
+"""Gaps, rankings, verdicts and balancing, on models whose scores are known."""
+
 import json
 
 import numpy as np

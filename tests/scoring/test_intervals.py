@@ -1,3 +1,5 @@
+"""What is resampled, and how often the intervals cover a known gap."""
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,7 @@ from templateleak_core._runtime.progress import silent
 from templateleak_core.datasets.dataset import Boxes, Dataset
 from templateleak_core.datasets.findings import Findings
 from templateleak_core.scoring import intervals
-from templateleak_core.scoring.detection.mapping import Predictions
+from templateleak_core.scoring.detection.mapping import MappedDetections
 from templateleak_core.scoring.detection.task import ScoredBoxes
 from templateleak_core.scoring.detection.truth import BoxTruth, Detections
 from templateleak_core.scoring.evaluator import estimate_differences
@@ -46,7 +48,7 @@ def simulate(rng, copies=1):
     truth = BoxTruth(
         dataset, "test", np.arange(len(groups)), offsets, ("a", "b"), classes, none, xywh
     )
-    model = ScoredBoxes(truth, Predictions("", "", 0, 0, (), (), found))
+    model = ScoredBoxes(truth, MappedDetections("", "", 0, 0, (), (), found))
     return model, Slicing(truth, np.arange(len(groups)), overlap, ~overlap, groups), groups
 
 

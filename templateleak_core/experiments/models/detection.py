@@ -15,20 +15,24 @@ from templateleak_core._runtime.pool.executor import Executor, executor, schedul
 from templateleak_core._runtime.pool.work import Failure, FileWork, file_seconds
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.page_source import PageSource
-from templateleak_core.experiments.models.detector_call import Detections, DetectorCall
+from templateleak_core.experiments.models.detector import (
+    DetectorCall,
+    DetectorOutput,
+    raw_detections,
+)
 from templateleak_core.experiments.models.pages import PageList, pages_digest, pictures_stamp
 from templateleak_core.experiments.models.predictor import Predictor
 from templateleak_core.experiments.models.runtime import check_device
 from templateleak_core.experiments.models.weights import Weights, fetch
 from templateleak_core.scoring.detection.task import DETECTION
-from templateleak_core.scoring.predictions.raw import MODEL, RawPredictions
+from templateleak_core.scoring.predictions.raw import RawDetections
 
 KIND = "detect"
 MIN_IMAGE_SIZE, MAX_IMAGE_SIZE = 32, 4096
 _SAVE_SECONDS, _SAVE_PAGES = 3.0, 2000
-_BATCHES_PER_CALL, _PATIENCE = 4, 5
-"""A call may take that many times a file's limit, since the first loads the model."""
-_Detector = Executor[list[PageSource], Detections]
+_BATCHES_PER_CALL, _TIME_FACTOR = 4, 5
+"""A call may take this many times the limit for one file, since the first loads the model."""
+_Executor = Executor[list[PageSource], DetectorOutput]
 
 
 def detection_job(
@@ -61,7 +65,7 @@ def check_image_size(size: int | None) -> None:
 
 
 def run_again(job: Job, dataset: Dataset, split: str) -> Job:
-    """With the weights as they are now."""
+    """Create the same job again, for the weights and the pages as they are on disk."""
     options = job.spec.options
     weights = msgspec.convert(options["weights"], Weights)
     return detection_job(dataset, split, weights, options["device"], options["image_size"])
@@ -72,10 +76,11 @@ def work(job: Job, reporter: Reporter) -> None:
     finished = {page for part in job.parts() for page in part["pages"].tolist()}
     waiting = [page for page in range(len(pages)) if page not in finished]
     reporter.count(len(finished), len(pages))
-    task = FileWork(_call(job, reporter, pages), pages.folders, 1, True, _PATIENCE * file_seconds())
+    call, seconds = _detector_call(job, reporter, pages), _TIME_FACTOR * file_seconds()
+    task = FileWork(call, pages.folders, 1, True, seconds)
     missing, failed, unsaved, saved_at = [], [], dict[int, Floats](), 0.0
     with scheduled_on(job.spec.options.get("scheduler")), executor(task) as detector:
-        model = _load(job, reporter, detector)
+        model = _load_model(job, reporter, detector)
         if finished:
             reporter.log(f"Resuming after {len(finished):,} of {len(pages):,} pages")
         reporter.step("Detecting")
@@ -94,7 +99,7 @@ def work(job: Job, reporter: Reporter) -> None:
             reporter.count(done, len(pages))
     _save(job, unsaved, model)
     if missing:
-        reporter.warn(pages.missing(missing, "so nothing is predicted there"))
+        reporter.warn(pages.missing_warning(missing, "so nothing is predicted there"))
     if failed:
         skipped = f"Skipped {counted(len(failed), 'page')}: {listed(failed, len(failed))}."
         if len(failed) + len(missing) == len(pages):
@@ -104,7 +109,7 @@ def work(job: Job, reporter: Reporter) -> None:
     _drop_weights(job)
 
 
-def read_result(job: Job) -> RawPredictions:
+def read_result(job: Job) -> RawDetections:
     parts = list(job.parts())
     found = [part for part in parts if "rows" in part]
     expected = [int(part["expected"]) for part in parts if "expected" in part]
@@ -113,23 +118,10 @@ def read_result(job: Job) -> RawPredictions:
     pages, counts, rows = (
         np.concatenate([p[k] for p in found]) for k in ("pages", "counts", "rows")
     )
-    names = dict(enumerate(found[0]["class_names"].tolist()))
-    return RawPredictions(
-        source=job.spec.title,
-        kind=MODEL,
-        page_keys=[str(page) for page in pages],
-        page_names=[None] * len(pages),
-        box_pages=np.repeat(np.arange(len(pages)), counts),
-        xywh=rows[:, :4].astype(np.float64),
-        frames=np.ones((len(pages), 2)),
-        scores=rows[:, 4].astype(np.float64),
-        box_classes=rows[:, 5].astype(np.int32),
-        class_ids=[str(index) for index in names],
-        class_names={str(index): name for index, name in names.items()},
-    )
+    return raw_detections(pages.tolist(), counts.tolist(), rows, found[0]["class_names"].tolist())
 
 
-def _call(job: Job, reporter: Reporter, pages: PageList) -> DetectorCall:
+def _detector_call(job: Job, reporter: Reporter, pages: PageList) -> DetectorCall:
     spec = job.spec
     weights = msgspec.convert(spec.options["weights"], Weights)
     if weights.repository:
@@ -139,8 +131,8 @@ def _call(job: Job, reporter: Reporter, pages: PageList) -> DetectorCall:
     return DetectorCall(title, file, (job.folder / file).read_bytes(), *settings)
 
 
-def _load(job: Job, reporter: Reporter, detector: _Detector) -> Detections:
-    """A call with no page, for what it says of the model."""
+def _load_model(job: Job, reporter: Reporter, detector: _Executor) -> DetectorOutput:
+    """Call the detector with no page, which loads it and reports its device and batch size."""
     reporter.step("Loading the model")
     try:
         (model,) = detector.map([[]])
@@ -157,9 +149,9 @@ def _load(job: Job, reporter: Reporter, detector: _Detector) -> Detections:
 
 
 def _detect(
-    detector: _Detector, pages: PageList, wanted: list[int], size: int
+    detector: _Executor, pages: PageList, wanted: list[int], size: int
 ) -> Iterator[tuple[int, Floats | Failure | None]]:
-    """Pages that fail together are tried again singly, to find the one at fault."""
+    """Yield each page's result. Pages that fail together are retried singly, to find the cause."""
     pieces = [wanted[start : start + size] for start in range(0, len(wanted), size)]
     results = detector.map(list(pages.sources(piece)) for piece in pieces)
     for piece, found in zip(pieces, results, strict=True):
@@ -176,7 +168,7 @@ def _drop_weights(job: Job) -> None:
         copy.unlink()
 
 
-def _save(job: Job, unsaved: dict[int, Floats], model: Detections) -> None:
+def _save(job: Job, unsaved: dict[int, Floats], model: DetectorOutput) -> None:
     if unsaved:
         job.save_part(
             f"{min(unsaved):09d}",

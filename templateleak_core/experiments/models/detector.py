@@ -1,36 +1,51 @@
-"""An ultralytics model, set up for mAP and not for display. Only a worker process may make one."""
+"""Run an ultralytics detector on pages, with the settings that mAP needs.
 
-from collections.abc import Sequence
+Importing ultralytics patches PIL and torch, so only a worker process may load a detector.
+"""
+
+import contextlib
+import tempfile
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 from PIL import Image
 
 from templateleak_core._runtime.arrays import Floats
-from templateleak_core._runtime.compiled import cores
+from templateleak_core._runtime.compiled import cores, map_ahead
+from templateleak_core._runtime.errors import InputError
+from templateleak_core.datasets.page_source import Opener, PageReader, PageSource
 from templateleak_core.experiments.models.runtime import (
     choose_device,
     device_name,
     import_ultralytics,
 )
+from templateleak_core.scoring.predictions.raw import RawDetections
 
-CONFIDENCE = 0.001
-GPU_BATCH = 16
+_CONFIDENCE = 0.001
+_GPU_BATCH = 16
+_MAX_BOXES = 1000
+"""The most detections on one page. ultralytics' default of 300 is too few for dense forms."""
+_FULL_SIZE, _AHEAD = 1 << 16, 32
+_WAITING_BATCHES = 4
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 @dataclass(frozen=True)
-class Prepared:
+class _Picture:
     """A picture scaled and padded for the network."""
 
     pixels: np.ndarray
     original: tuple[int, int]
-    """Height and width."""
+    """The height and width before scaling."""
 
 
-class Detector:
-    def __init__(self, file: str, device: str, image_size: int | None, max_boxes: int) -> None:
+class _Detector:
+    def __init__(self, file: str, device: str, image_size: int | None) -> None:
         self._ultralytics = ultralytics = import_ultralytics()
         import torch
         from ultralytics.utils import nms
@@ -45,9 +60,9 @@ class Detector:
         on_gpu = self.device != "cpu"
         self._settings: dict[str, Any] = {
             "device": self.device,
-            "conf": CONFIDENCE,
+            "conf": _CONFIDENCE,
             "iou": 0.7,
-            "max_det": max_boxes,
+            "max_det": _MAX_BOXES,
             "verbose": False,
             # An ONNX file's precision is fixed when it is exported.
             **({"quantize": 16} if on_gpu and not onnx else {}),
@@ -61,11 +76,11 @@ class Detector:
             raise TypeError(f"its task is {self._model.task}, not detection")
         self._fixed_batch = _fixed_batch(file) if onnx else None
         self._predict([np.full((64, 64, 3), 255, np.uint8)])  # Settles its size and its stride.
-        torch.set_num_threads(cores())  # It has just left a core idle.
+        torch.set_num_threads(cores())  # ultralytics has just lowered it, idling a core.
         predictor = self._model.predictor
         self.class_names: dict[int, str] = predictor.model.names
         self.image_size = int(max(predictor.imgsz))
-        self.batch = self._fixed_batch or (GPU_BATCH if on_gpu else 1)
+        self.batch = self._fixed_batch or (_GPU_BATCH if on_gpu else 1)
         self._letterbox = ultralytics.data.augment.LetterBox(
             predictor.imgsz, auto=self._fixed_batch is None, stride=int(predictor.model.stride)
         )
@@ -73,15 +88,15 @@ class Detector:
         if "quantize" in self._settings:
             self.description += ", half precision"
 
-    def prepare(self, image: Image.Image) -> Prepared:
-        """Safe on any thread. Padding each page alone keeps its result free of its batch."""
+    def prepare(self, image: Image.Image) -> _Picture:
+        """Scale and pad a page, on any thread. It is padded alone, so batching cannot affect it."""
         pixels = np.ascontiguousarray(np.asarray(image)[..., ::-1])
-        return Prepared(self._letterbox(image=pixels), (image.height, image.width))
+        return _Picture(self._letterbox(image=pixels), (image.height, image.width))
 
-    def detect(self, batch: Sequence[Prepared]) -> list[Floats]:
-        """For pictures of one shape: rows of x, y, width, height in fractions, score and class.
+    def detect(self, batch: Sequence[_Picture]) -> list[Floats]:
+        """Return each picture's rows of x, y, width, height (in page fractions), score and class.
 
-        Raises `MemoryError` if the device cannot hold the batch.
+        The pictures must have one shape. Raises `MemoryError` if the device cannot hold them.
         """
         import torch
 
@@ -109,14 +124,133 @@ class Detector:
         return self._model.predict([*pictures, *filler], **self._settings)
 
 
+@dataclass(frozen=True)
+class DetectorOutput:
+    rows: list[Floats | None]
+    """The rows of `_Detector.detect` for each page, or None if it has no picture."""
+    class_names: list[str]
+    device: str
+    image_size: int
+    batch: int
+
+
+@dataclass
+class DetectorCall:
+    """A detector as a function that an executor can send out. It is loaded once in each process."""
+
+    title: str
+    """What messages call the model."""
+    file: str
+    weights: bytes
+    """The file's contents, which travel with the call since a worker may not see the workspace."""
+    device: str
+    image_size: int | None
+    page_reader: PageReader
+
+    def __call__(self, pages: list[PageSource]) -> DetectorOutput:
+        detector = self._detector
+        size = detector.image_size if self.page_reader.is_pdf else _FULL_SIZE
+
+        def prepare(call: Opener) -> _Picture | None:
+            return detector.prepare(image) if (image := call()) else None
+
+        def detect(batch: list[tuple[int, _Picture]]) -> list[Floats]:
+            try:
+                return detector.detect([picture for _, picture in batch])
+            except MemoryError:
+                detector.batch = max(len(batch) // 2, 1)  # For the calls to come.
+                raise
+
+        pictures = enumerate(map_ahead(prepare, self.page_reader.openers(pages, size), _AHEAD))
+        found = ((place, picture) for place, picture in pictures if picture)
+        results = in_batches(found, lambda item: item[1].pixels.shape, detect, detector.batch)
+        rows = {place: boxes for (place, _), boxes in results}
+        return DetectorOutput(
+            [rows.get(place) for place in range(len(pages))],
+            [str(name) for _, name in sorted(detector.class_names.items())],
+            detector.description,
+            detector.image_size,
+            detector.batch,
+        )
+
+    @cached_property
+    def _detector(self) -> _Detector:
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            Path(self.file).write_bytes(self.weights)
+            try:
+                return _Detector(self.file, self.device, self.image_size)
+            except InputError:
+                raise
+            except Exception as error:  # A file that is no model can fail in any way at all.
+                raise self._load_error(error) from error
+
+    def _load_error(self, error: Exception) -> InputError:
+        cause = " ".join(str(error).split()).removeprefix("ERROR ❌️ ").replace(self.file, "it")
+        if "outside the supported" in cause:
+            cause = "it holds more than weights and known layers, and loading that could run code"
+        elif " " not in cause:
+            cause = "it is damaged, or not a checkpoint"
+        return InputError(
+            f"{self.title}: cannot be used as an ultralytics detector: "
+            f"{cause.split('. ')[0].rstrip('.')[:300]}."
+        )
+
+
+def raw_detections(
+    pages: Sequence[int], counts: Sequence[int], rows: Floats, classes: Sequence[str]
+) -> RawDetections:
+    """Wrap a detector's rows as predictions. Page `pages[i]` has the next `counts[i]` rows."""
+    return RawDetections.from_job(
+        pages,
+        classes,
+        box_pages=np.repeat(np.arange(len(pages)), counts),
+        xywh=np.asarray(rows[:, :4], np.float64),
+        frames=np.ones((len(pages), 2)),
+        scores=np.asarray(rows[:, 4], np.float64),
+        box_classes=rows[:, 5].astype(np.int32),
+    )
+
+
+def in_batches(
+    items: Iterable[T], shape: Callable[[T], Hashable], run: Callable[[list[T]], list[R]], size: int
+) -> Iterator[tuple[T, R]]:
+    """Run items in batches of one shape, and yield each with its result, in no set order.
+
+    When `run` raises `MemoryError`, the batch size is halved.
+    """
+    waiting: dict[Hashable, list[T]] = {}
+
+    def run_fullest() -> Iterator[tuple[T, R]]:
+        nonlocal size
+        queue = waiting.pop(max(waiting, key=lambda key: len(waiting[key])))
+        while batch := queue[:size]:
+            try:
+                results = run(batch)
+            except MemoryError:
+                if len(batch) == 1:
+                    raise InputError(
+                        "The device has too little memory for one page. Choose a smaller image "
+                        "size, or the CPU."
+                    ) from None
+                size = len(batch) // 2
+                print(f"Out of memory, so the batch is now {size}")
+                continue
+            del queue[: len(batch)]
+            yield from zip(batch, results, strict=True)
+
+    for item in items:
+        waiting.setdefault(shape(item), []).append(item)
+        lengths = [len(queue) for queue in waiting.values()]
+        if max(lengths) >= size or sum(lengths) >= size * _WAITING_BATCHES:
+            yield from run_fullest()
+    while waiting:
+        yield from run_fullest()
+
+
 def _fixed_batch(file: str) -> int | None:
-    """The batch size that an ONNX file was exported for, or None if it takes any shape."""
+    """Return the batch size that an ONNX file was exported for, or None if it takes any."""
     import onnx
 
-    size: int = (
-        onnx.load(file, load_external_data=False)
-        .graph.input[0]
-        .type.tensor_type.shape.dim[0]
-        .dim_value
-    )
+    graph = onnx.load(file, load_external_data=False).graph
+    size: int = graph.input[0].type.tensor_type.shape.dim[0].dim_value
     return size or None

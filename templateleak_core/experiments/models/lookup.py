@@ -10,16 +10,15 @@ import numpy as np
 from PIL import Image
 
 from templateleak_core._runtime.arrays import take_rows
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.jobs import Job, Reporter, Spec
+from templateleak_core._runtime.jobs import Job, Reporter
 from templateleak_core.datasets.dataset import Dataset
-from templateleak_core.experiments.models.pages import PageList, pages_digest, pictures_stamp
-from templateleak_core.experiments.models.predictor import Baseline
+from templateleak_core.experiments.models.pages import PageList, pictures_stamp
+from templateleak_core.experiments.models.predictor import Baseline, baseline_result, baseline_spec
 from templateleak_core.scoring.detection.task import DETECTION
 from templateleak_core.scoring.extraction.schema import is_for_titles
-from templateleak_core.scoring.predictions.raw import MODEL, RawPredictions
+from templateleak_core.scoring.predictions.raw import RawDetections
 
-KIND, TITLE = "lookup", "Lookup baseline"
+KIND = "lookup"
 _VERSION = 1
 _DECODED, _SIDE = 256, 64
 """Pixels: the long side that a page is decoded at, and the square that it is compared at."""
@@ -27,26 +26,21 @@ _CHUNK = 256
 
 
 def lookup_job(dataset: Dataset, reference: str, target: str, parent: Path | None = None) -> Job:
-    spec = Spec(
-        kind=KIND,
-        title=TITLE,
-        subject=pages_digest(dataset, target),
-        inputs={"reference": pages_digest(dataset, reference), "version": _VERSION},
-        options={"reference": reference},
-        stamp=pictures_stamp(dataset, [reference, target]),
-    )
+    stamp = pictures_stamp(dataset, [reference, target])
+    spec = baseline_spec(KIND, _VERSION, dataset, reference, target, stamp)
     lists = {"reference": PageList.of(dataset, reference), "target": PageList.of(dataset, target)}
     return Job.create(spec, lists, parent)
 
 
-def describe(image: Image.Image) -> np.ndarray:
-    """A unit vector, such that the dot product of two is the correlation of their thumbnails."""
+def _thumbnail_vector(image: Image.Image) -> np.ndarray:
+    """Return a unit vector. The dot product of two is the correlation of their thumbnails."""
     grey = np.asarray(image.convert("L").resize((_SIDE, _SIDE), Image.Resampling.BOX), np.float32)
     vector = np.append(grey - grey.mean(), np.float32(1))  # The 1 makes blank pages alike.
     return np.asarray(vector / np.linalg.norm(vector))
 
 
 def work(job: Job, reporter: Reporter) -> None:
+    """Find the nearest reference page to each target page, saving progress after every chunk."""
     target, reference = (job.record(name, PageList) for name in ("target", "reference"))
     total = len(target) + len(reference)
     state = next(job.parts(), None) or {
@@ -59,56 +53,49 @@ def work(job: Job, reporter: Reporter) -> None:
     reporter.step("Comparing pictures")
 
     queries = np.zeros((len(target), _SIDE * _SIDE + 1), np.float32)
-    for page, vector in enumerate(target.pictures(range(len(target)), _DECODED, describe)):
+    for page, vector in enumerate(target.pictures(range(len(target)), _DECODED, _thumbnail_vector)):
         queries[page] = 0 if vector is None else vector
         reporter.count(start + page + 1, total)
-    asked = queries.any(axis=1)
-    if not asked.all():
-        reporter.warn(
-            target.missing(np.flatnonzero(~asked).tolist(), "so nothing is predicted there")
-        )
+    has_query = queries.any(axis=1)
+    if not has_query.all():
+        missing = np.flatnonzero(~has_query).tolist()
+        reporter.warn(target.missing_warning(missing, "so nothing is predicted there"))
 
-    vectors = reference.pictures(range(start, len(reference)), _DECODED, describe)
+    vectors = reference.pictures(range(start, len(reference)), _DECODED, _thumbnail_vector)
     while chunk := list(islice(vectors, _CHUNK)):
-        pictured = np.array([vector is not None for vector in chunk])
-        if pictured.any():
+        has_image = np.array([vector is not None for vector in chunk])
+        if has_image.any():
             scores = queries @ np.stack([vector for vector in chunk if vector is not None]).T
             best = scores.max(axis=1)
-            better = asked & (best > similarity)
-            nearest[better] = start + np.flatnonzero(pictured)[scores.argmax(axis=1)[better]]
+            better = has_query & (best > similarity)
+            nearest[better] = start + np.flatnonzero(has_image)[scores.argmax(axis=1)[better]]
             similarity[better] = best[better]
-        start, state["pictured"] = start + len(chunk), np.append(state["pictured"], pictured)
+        start, state["pictured"] = start + len(chunk), np.append(state["pictured"], has_image)
         job.save_part("nearest", **state)
         reporter.count(len(target) + start, total)
     if len(unseen := np.flatnonzero(~state["pictured"])):
         if len(unseen) == len(reference):
             job.drop_parts()  # So that it looks again once the images are there.
-        reporter.warn(reference.missing(unseen.tolist(), "so they are never copied"))
+        reporter.warn(reference.missing_warning(unseen.tolist(), "so they are never copied"))
 
 
-def read_result(job: Job, dataset: Dataset) -> RawPredictions:
-    """Each box's confidence is its two pages' similarity."""
-    state = next(job.parts(), None)
-    if state is None:
-        raise InputError(f"{job.folder}: its saved result is damaged. Run the baseline again.")
+def read_result(job: Job, dataset: Dataset) -> RawDetections:
+    """Copy each nearest page's boxes, with the two pages' similarity as their confidence."""
+    state = baseline_result(job)
     pages = np.flatnonzero(state["nearest"] >= 0)
     sources = dataset.split_pages(job.spec.options["reference"])[state["nearest"][pages]]
     offsets, rows = take_rows(dataset.boxes.offsets, sources)
-    single = ~dataset.boxes.crowd[rows]
-    box_pages, rows = np.repeat(np.arange(len(pages)), np.diff(offsets))[single], rows[single]
-    return RawPredictions(
-        source=TITLE,
-        kind=MODEL,
-        page_keys=[str(page) for page in pages],
-        page_names=[None] * len(pages),
+    not_crowd = ~dataset.boxes.crowd[rows]
+    box_pages, rows = np.repeat(np.arange(len(pages)), np.diff(offsets))[not_crowd], rows[not_crowd]
+    return RawDetections.from_job(
+        pages,
+        dataset.classes,
         box_pages=box_pages,
         xywh=dataset.boxes.xywh[rows],
         frames=dataset.page_sizes[sources],
         # Rounded, so that copies of a page tie whatever the order of the arithmetic.
         scores=state["similarity"][pages].astype(np.float64).clip(0, 1).round(5)[box_pages],
         box_classes=dataset.boxes.classes[rows],
-        class_ids=[str(index) for index in range(len(dataset.classes))],
-        class_names={str(index): name for index, name in enumerate(dataset.classes)},
     )
 
 

@@ -1,4 +1,4 @@
-"""The pages that a job reads. It gets their whereabouts alone, so no model can see a label."""
+"""The pages that a job reads. It is told only where they are, so no model can see a label."""
 
 import hashlib
 import os
@@ -24,6 +24,8 @@ _DIGESTS: Memory[str] = Memory(16)
 
 
 class PageList(msgspec.Struct, frozen=True):
+    """Where a split's pages are: each list has an entry per page. Its encoding names jobs."""
+
     root: bytes
     format: str
     split: str
@@ -60,21 +62,21 @@ class PageList(msgspec.Struct, frozen=True):
 
     @property
     def folders(self) -> tuple[Path, Path]:
-        """The data set's, and the images'."""
+        """The data set's folder and the images' folder."""
         return Path(os.fsdecode(self.root)), Path(os.fsdecode(self.image_root))
 
     def pictures(
         self, pages: Sequence[int], size: int, prepare: Callable[[Image.Image], T]
     ) -> Iterator[T | None]:
-        """Decoded and prepared on other threads, ahead of the reader. None for a missing one."""
+        """Yield each page's prepared picture, or None. Other threads decode ahead of the reader."""
         return map_ahead(
             lambda opener: prepare(image) if (image := opener()) else None,
             self.page_reader.openers(self.sources(pages), size),
             _AHEAD,
         )
 
-    def missing(self, pages: Sequence[int], consequence: str) -> str:
-        """The warning for pages with no image. If that is all of them, it is an error."""
+    def missing_warning(self, pages: Sequence[int], consequence: str) -> str:
+        """Return the warning for pages with no image, or raise an error if no page has one."""
         names = listed((self.names[page] for page in pages), len(pages))
         if len(pages) == len(self):
             raise InputError(
@@ -84,7 +86,7 @@ class PageList(msgspec.Struct, frozen=True):
         return f"No image for {counted(len(pages), f'{self.split} page')}, {consequence}: {names}."
 
     def stamp(self) -> str:
-        """Changes when the files that hold the pictures do."""
+        """Return a hash that changes when the files that hold the pictures do."""
         pairs = zip(self.files, self.images, strict=True)
         paths = (os.path.join(*((self.image_root, i) if i else (self.root, f))) for f, i in pairs)
         return stamp(map(os.fsdecode, dict.fromkeys(paths)))
@@ -99,13 +101,12 @@ class PageList(msgspec.Struct, frozen=True):
 
 
 def pages_digest(dataset: Dataset, split: str) -> str:
-    """Names a split's pages in their order. Editing labels leaves it as it is."""
-    return _DIGESTS.get(
-        (dataset.fingerprint, split),
-        lambda: hashlib.sha256(msgspec.msgpack.encode(PageList.of(dataset, split))).hexdigest()[
-            :32
-        ],
-    )
+    """Return a hash of a split's pages in their order. Editing labels leaves it unchanged."""
+
+    def digest() -> str:
+        return hashlib.sha256(msgspec.msgpack.encode(PageList.of(dataset, split))).hexdigest()[:32]
+
+    return _DIGESTS.get((dataset.fingerprint, split), digest)
 
 
 def pictures_stamp(dataset: Dataset, splits: Sequence[str]) -> str:

@@ -1,4 +1,4 @@
-"""How the extras' libraries are imported, and the device to run on."""
+"""Import ultralytics and transformers with safe settings, and choose the device to run on."""
 
 import os
 import re
@@ -10,7 +10,7 @@ from templateleak_core._runtime.workspace import home
 
 
 def import_ultralytics() -> ModuleType:
-    """Call only in a process of its own: the import patches PIL and torch for good."""
+    """Import ultralytics. Call it only in a worker process: it patches PIL and torch for good."""
     DETECTOR.require()
     settings = home() / "ultralytics"
     settings.mkdir(parents=True, exist_ok=True)

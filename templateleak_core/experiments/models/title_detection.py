@@ -13,22 +13,22 @@ from templateleak_core.experiments.models.pages import pages_digest
 from templateleak_core.experiments.models.predictor import Predictor
 from templateleak_core.scoring.extraction.schema import TITLE
 from templateleak_core.scoring.extraction.task import EXTRACTION
-from templateleak_core.scoring.predictions.raw import Extracted, RawExtractions, made_here
+from templateleak_core.scoring.predictions.raw import PageExtraction, RawExtractions
 from templateleak_core.titles.groups import TitleRecipe, title_recipe
 from templateleak_core.titles.labelled import Labelled, labelled
 from templateleak_core.titles.model import TitleModel, default_model
 from templateleak_core.titles.outlines import Wanted, read_outlines
 
 KIND = "titles"
-NAMES = {
+_NAMES = {
     None: "Title detector",
     "default": "Title detector, retrained",
     "paper": "Paper's title detector",
 }
-"""By the preset that it is trained with."""
+"""The job's title, by the preset that its model is trained with."""
 
 
-class _Order(msgspec.Struct, frozen=True):
+class _Request(msgspec.Struct, frozen=True):
     root: bytes
     scored: list[tuple[bytes, list[int]]]
     """Each file, and the numbers of its pages in the split."""
@@ -44,16 +44,16 @@ def titles_job(
     preset: str | None = None,
     model: TitleModel | None = None,
 ) -> Job:
-    """With a preset, a model is first trained on the reference split alone."""
+    """Create the job. With a preset, it first trains a model on the reference split alone."""
     if preset and reference is None:
         raise InputError("Training needs two splits: one to train on and one to score.")
     trained = dataset.page_files[dataset.split_pages(reference) if preset and reference else []]
     table = dataset.page_table.iloc[dataset.split_pages(target)]
-    order = _Order(
+    request = _Request(
         os.fsencode(dataset.root),
         [
-            (os.fsencode(dataset.files[own["file"].iloc[0]]), (own["position"] + 1).tolist())
-            for _, own in table.groupby("file")
+            (os.fsencode(dataset.files[pages["file"].iloc[0]]), (pages["position"] + 1).tolist())
+            for _, pages in table.groupby("file")
         ],
         model,
         title_recipe(preset, generated=0) if preset else None,
@@ -64,45 +64,43 @@ def titles_job(
         "reference": preset and reference,
         "model": model and model.digest(),
     }
-    spec = Spec(KIND, NAMES[preset], pages_digest(dataset, target), inputs, {}, dataset.fingerprint)
-    return Job.create(spec, {"order": order})
+    spec = Spec(
+        KIND, _NAMES[preset], pages_digest(dataset, target), inputs, {}, dataset.fingerprint
+    )
+    return Job.create(spec, {"order": request})
 
 
 def run_again(job: Job, dataset: Dataset, target: str) -> Job:
-    inputs = job.spec.inputs
-    return titles_job(dataset, inputs["reference"], target, inputs["preset"], _order(job).model)
+    inputs, model = job.spec.inputs, job.record("order", _Request).model
+    return titles_job(dataset, inputs["reference"], target, inputs["preset"], model)
 
 
 def read_result(job: Job) -> RawExtractions:
-    pages = [Extracted(fields={TITLE: [*own]}) for own in job.result(list[list[str]])]
-    return RawExtractions(*made_here(len(pages)), pages)
+    pages = [PageExtraction(fields={TITLE: [*titles]}) for titles in job.result(list[list[str]])]
+    return RawExtractions.from_job(pages)
 
 
 def work(job: Job, reporter: Reporter) -> None:
     from templateleak_core.titles.fitting import fit
     from templateleak_core.titles.labelled import read_examples
 
-    order = _order(job)
-    root, model = Path(os.fsdecode(order.root)), order.model or default_model()
+    request = job.record("order", _Request)
+    root, model = Path(os.fsdecode(request.root)), request.model or default_model()
     reporter.update(device="CPU")
-    if order.recipe:
-        progress = reporter.progress(sum(own.pages for own in order.training))
-        examples, warnings = read_examples(root, order.training, progress)
+    if request.recipe:
+        progress = reporter.progress(sum(document.pages for document in request.training))
+        examples, warnings = read_examples(root, request.training, progress)
         reporter.update(warnings=tuple(warnings))
         progress("Training", 0.0)
-        model = fit(list(examples.values()), order.recipe.groups)
-    wanted = [Wanted(os.fsdecode(file), max(numbers)) for file, numbers in order.scored]
-    progress, pages = reporter.progress(sum(own.pages for own in wanted)), []
+        model = fit(list(examples.values()), request.recipe.groups)
+    wanted = [Wanted(os.fsdecode(file), max(numbers)) for file, numbers in request.scored]
+    progress, pages = reporter.progress(sum(document.pages for document in wanted)), []
     outlines = read_outlines(root, wanted, model, False, progress)
-    for (_, numbers), outline in zip(order.scored, outlines, strict=True):
-        pages += [[own.text for own in outline.titles if own.page == k] for k in numbers]
+    for (_, numbers), outline in zip(request.scored, outlines, strict=True):
+        pages += [[title.text for title in outline.titles if title.page == k] for k in numbers]
         if outline.problem:
             reporter.warn(outline.problem)
     job.save_result(pages)
-
-
-def _order(job: Job) -> _Order:
-    return job.record("order", _Order)
 
 
 PREDICTOR = Predictor(

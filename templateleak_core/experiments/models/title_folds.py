@@ -15,7 +15,7 @@ from templateleak_core.titles.validation import validate
 KIND = "title-folds"
 
 
-class _Order(msgspec.Struct, frozen=True):
+class _Request(msgspec.Struct, frozen=True):
     root: bytes
     recipe: TitleRecipe
     documents: list[Labelled]
@@ -23,15 +23,15 @@ class _Order(msgspec.Struct, frozen=True):
 
 
 def file_templates(audit: Audit) -> dict[int, int]:
-    """A number for each file, shared by those that no split should part."""
+    """Return each file's group. Files that share a template or a document share a group."""
     return dict(zip(audit.dataset.page_files.tolist(), audit.groups().tolist(), strict=True))
 
 
 def folds_job(audit: Audit, preset: str) -> Job:
     dataset, recipe = audit.dataset, title_recipe(preset, generated=0)
-    order = _Order(os.fsencode(dataset.root), recipe, labelled(dataset), file_templates(audit))
+    request = _Request(os.fsencode(dataset.root), recipe, labelled(dataset), file_templates(audit))
     spec = Spec(KIND, "Cross-validation", _subject(audit), _inputs(audit, preset), {})
-    return Job.create(spec, {"order": order})
+    return Job.create(spec, {"order": request})
 
 
 def known_job(audit: Audit, preset: str) -> Job | None:
@@ -41,12 +41,12 @@ def known_job(audit: Audit, preset: str) -> Job | None:
 
 
 def work(job: Job, reporter: Reporter) -> None:
-    order = job.record("order", _Order)
-    progress = reporter.progress(sum(own.pages for own in order.documents))
-    examples, warnings = read_examples(Path(os.fsdecode(order.root)), order.documents, progress)
+    request = job.record("order", _Request)
+    progress = reporter.progress(sum(document.pages for document in request.documents))
+    examples, warnings = read_examples(Path(os.fsdecode(request.root)), request.documents, progress)
     reporter.update(warnings=tuple(warnings))
-    groups = order.recipe.groups
-    job.save_result(validate(examples, order.templates, groups, [], DEFAULT_FOLDS, 0, progress))
+    groups = request.recipe.groups
+    job.save_result(validate(examples, request.templates, groups, [], DEFAULT_FOLDS, 0, progress))
 
 
 def _subject(audit: Audit) -> str:

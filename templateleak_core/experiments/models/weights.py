@@ -22,7 +22,7 @@ class Weights(msgspec.Struct, frozen=True):
     path: str | None = None
     repository: str | None = None
     file: str | None = None
-    """In the repository; None to take its only checkpoint."""
+    """The checkpoint's path in the repository, or None to take its only one."""
     image_size: int | None = None
 
     def identity(self) -> str:
@@ -45,17 +45,17 @@ PRESETS = {
 
 
 def find_weights(model: str) -> Weights:
-    """Touches no network. A mistyped path is an error, never taken for something to download."""
+    """Resolve what the user typed, offline. A mistyped path is an error, and never a download."""
     path = Path(os.path.expanduser(model))
     if os.path.isfile(path):
         return weights_in(path)
     if preset := next((name for name in PRESETS if name.casefold() == model.casefold()), None):
         return PRESETS[preset]
-    marked = re.sub(r"^(hf:(//)?|https://huggingface\.co/)", "", model)
-    if found := _HUB_ID.fullmatch(marked):
+    hub_id = re.sub(r"^(hf:(//)?|https://huggingface\.co/)", "", model)
+    if found := _HUB_ID.fullmatch(hub_id):
         repository, file = found.groups()
         like_path = file or model.lower().endswith(SUFFIXES) or os.path.isdir(path.parts[0])
-        if marked != model or not like_path:
+        if hub_id != model or not like_path:
             file = file and re.sub(r"^(blob|resolve)/main/", "", file)
             return Weights(repository.split("/")[1], None, repository, file)
     raise InputError(
@@ -74,7 +74,7 @@ def weights_in(path: Path) -> Weights:
 
 
 def fetch(weights: Weights, folder: Path) -> str:
-    """Put a copy in the folder, and return its name there.
+    """Copy the weights into the folder, unless they are there, and return the copy's name.
 
     A job then resumes with the weights that it began with. The plain name matters too: ultralytics
     rewrites paths with an apostrophe or "yolov5" in them, and asks GitHub for the result.

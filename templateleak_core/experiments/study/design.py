@@ -1,4 +1,8 @@
-"""The two experiments, as the runs that each takes."""
+"""Plan the study's two experiments: which pages each of their runs trains and tests on.
+
+*Resampled* compares the official splits with new ones that share no template. *Withheld* keeps the
+test split, and drops from training either some of its templates or as many unrelated documents.
+"""
 
 from collections.abc import Sequence
 
@@ -24,28 +28,28 @@ from templateleak_core.similarity.matching.forest import joined
 
 RESAMPLED, WITHHELD = EXPERIMENTS
 ARMS = {RESAMPLED: ("official", "resampled"), WITHHELD: ("with", "without")}
-"""The arm that has seen its test pages' templates, and the one that has not."""
+"""Each experiment's arms: the one that trains on its test pages' templates, then the other."""
 
 
 class Draw(msgspec.Struct, frozen=True):
     templates: int
     documents: int
-    """Dropped from training, in each arm."""
+    """The number that each arm drops from training."""
     pages: list[int]
     """The test pages with a drawn template."""
 
 
 class Design(msgspec.Struct, frozen=True):
-    """Stored with jobs: to rename or remove a field, add a step to `jobs.MIGRATIONS`."""
+    """The plan of one experiment."""
 
     experiment: str
     roles: Roles
     grouping: str
-    """In words."""
+    """The audit's grouping in words, from `grouping_of`."""
     seed: int
     runs: list[Run]
     groups: list[int]
-    """For every page: those tied by a template or a document have the same number."""
+    """Each page's group. Pages that share a template or a document share a group."""
     draws: list[Draw] = []
     novel: list[int] = []
     warnings: list[str] = []
@@ -58,9 +62,10 @@ def design_each(
     experiments: Sequence[str],
     progress: Progress,
 ) -> tuple[list[Design], list[str]]:
-    """Those that the data allows, and why not the others. It is an error if it allows none.
+    """Return the designs that the data allows, and the reasons why it forbids the others.
 
-    Always by connected components, since another linkage can part a page from its twin.
+    It is an error if it allows none. Clusters are always connected components here, since another
+    linkage can separate a page from its twin.
     """
     audit, designs, reasons = auditor.audit(by_components(settings), progress), [], []
     if audit.roles is None or audit.overlap is None:
@@ -68,9 +73,9 @@ def design_each(
     for experiment in experiments:
         try:
             if experiment == RESAMPLED:
-                designs.append(_resampled(auditor, audit, studying.runs, progress))
+                designs.append(_design_resampled(auditor, audit, studying.runs, progress))
             else:
-                designs.append(_withheld(audit, studying.draws, progress))
+                designs.append(_design_withheld(audit, studying.draws, progress))
         except InputError as error:
             reasons.append(f"The {experiment} experiment cannot be run. {error}")
     if not designs:
@@ -79,37 +84,37 @@ def design_each(
 
 
 def grouping_of(audit: Audit) -> str:
-    """In words, which differ if the clusters may."""
+    """Describe the audit's grouping, in words that differ whenever the clusters may."""
     applied = sum(map(audit.applies, audit.settings.corrections.entries))
     return audit.grouping_text() + f", {counted(applied, 'correction')}" * bool(applied)
 
 
-def _resampled(auditor: Auditor, audit: Audit, count: int, progress: Progress) -> Design:
+def _design_resampled(auditor: Auditor, audit: Audit, count: int, progress: Progress) -> Design:
     """Both arms train and validate on all that they do not test on, so their sizes are alike."""
     assert audit.roles is not None
     dataset, seed = audit.dataset, audit.settings.seed
     _, tested = audit.roles.pages(dataset)
     shares = (("train", 1 - float(tested.mean())), ("test", float(tested.mean())))
     splitting = Splitting(shares=shares, validation_splits=True)
-    dealt = plan_resplit(auditor, audit.settings, splitting, progress)
+    resplit = plan_resplit(auditor, audit.settings, splitting, progress)
     runs, (official, resampled) = [], ARMS[RESAMPLED]
-    for number, splits in enumerate(list(dealt.assignment.variants.values())[:count], 1):
+    for number, splits in enumerate(list(resplit.assignment.variants.values())[:count], 1):
         valid = validation_part(dataset, ~tested, number, seed)
         runs.append(Run.of(official, number, seed, ~tested & ~valid, valid, tested))
         parts = (splits == index for index in range(len(STANDARD_SPLITS)))
         runs.append(Run.of(resampled, number, seed, *parts))
-    warnings = [own for own in dealt.assignment.warnings if own != RETRAIN]
-    groups = dealt.assignment.groups.tolist()
+    warnings = [warning for warning in resplit.assignment.warnings if warning != RETRAIN]
+    groups = resplit.assignment.groups.tolist()
     return Design(RESAMPLED, audit.roles, grouping_of(audit), seed, runs, groups, warnings=warnings)
 
 
-def _withheld(audit: Audit, count: int, progress: Progress) -> Design:
+def _design_withheld(audit: Audit, count: int, progress: Progress) -> Design:
     """The arms of a draw share their validation pages, their seed and all other training pages."""
     assert audit.roles is not None and audit.slices is not None
     dataset, seed, slices = audit.dataset, audit.settings.seed, audit.slices
     if not (slices.overlap.any() and slices.novel.any()):
-        lack = "novel" if slices.overlap.any() else "overlap"
-        raise InputError(f"Withholding templates takes both slices, and there is no {lack} page.")
+        missing = "novel" if slices.overlap.any() else "overlap"
+        raise InputError(f"Withholding templates needs both slices: there is no {missing} page.")
     groups = joined([audit.clusters.labels, *ties(dataset, audit.cached, progress)])
     trained, tested = audit.roles.pages(dataset)
     _, first = np.unique(page_documents(dataset)[trained], return_index=True)
@@ -121,39 +126,29 @@ def _withheld(audit: Audit, count: int, progress: Progress) -> Design:
         drawn, control = draw_templates(
             sizes, shared, unrelated, np.random.default_rng([seed, number])
         )
-        own, other = (np.isin(groups, chosen) for chosen in (drawn, control))
-        valid = validation_part(dataset, trained & ~own & ~other, number, seed)
-        for arm, dropped in zip(ARMS[WITHHELD], (other, own), strict=True):
+        in_drawn, in_control = (np.isin(groups, chosen) for chosen in (drawn, control))
+        valid = validation_part(dataset, trained & ~in_drawn & ~in_control, number, seed)
+        for arm, dropped in zip(ARMS[WITHHELD], (in_control, in_drawn), strict=True):
             runs.append(Run.of(arm, number, seed, trained & ~dropped & ~valid, valid, tested))
-        draws.append(Draw(len(drawn), int(sizes[drawn].sum()), _rows(own & slices.overlap)))
-    too_large = (
-        np.isin(groups, shared[sizes[shared] > sizes[unrelated].sum() // 2]) & slices.overlap
-    )
+        draws.append(Draw(len(drawn), int(sizes[drawn].sum()), _rows(in_drawn & slices.overlap)))
+    large_groups = shared[sizes[shared] > sizes[unrelated].sum() // 2]
+    too_large = np.isin(groups, large_groups) & slices.overlap
     warning = (
         f"The templates of {counted(int(too_large.sum()), 'overlap page')} have too many training "
         "documents to be drawn, so the effect says nothing of them."
     )
     warnings = [warning] * bool(too_large.any())
-    novel = _rows(slices.novel)
-    return Design(
-        WITHHELD,
-        audit.roles,
-        grouping_of(audit),
-        seed,
-        runs,
-        groups.tolist(),
-        draws,
-        novel,
-        warnings,
-    )
+    roles, grouping, novel = audit.roles, grouping_of(audit), _rows(slices.novel)
+    return Design(WITHHELD, roles, grouping, seed, runs, groups.tolist(), draws, novel, warnings)
 
 
 def draw_templates(
     sizes: Ints, shared: Ints, unrelated: Ints, rng: np.random.Generator
 ) -> tuple[list[int], list[int]]:
-    """Shared groups with at most half as many documents as the unrelated ones have.
+    """Draw shared groups to withhold, and unrelated groups with exactly as many documents.
 
-    Then unrelated groups with exactly as many. `sizes` are each group's training documents.
+    `sizes` is each group's number of training documents. A draw has at most half as many as all the
+    unrelated groups together.
     """
     budget, order = int(sizes[unrelated].sum()) // 2, rng.permutation(unrelated).tolist()
     # Bit n of sums[k] says whether some of the first k unrelated groups have n documents.
@@ -170,7 +165,7 @@ def draw_templates(
     if not drawn:
         raise InputError(
             f"Only {counted(int(sizes[unrelated].sum()), 'training document')} are unrelated to "
-            "the test split: too few to match any shared template's. A higher τ gives more."
+            "the test split: too few to offset any shared template. A higher τ gives more."
         )
     control = []
     for place in reversed(range(len(sums) - 1)):

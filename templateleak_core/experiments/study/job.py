@@ -1,4 +1,4 @@
-"""The job that does one experiment for one model, and the findings that a data set has."""
+"""The job that runs one experiment for one model, and how to find a data set's finished ones."""
 
 import contextlib
 from collections.abc import Sequence
@@ -12,24 +12,28 @@ from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.loading.fingerprint import fingerprint
 from templateleak_core.experiments.models.pages import pages_digest
 from templateleak_core.experiments.study.design import Design
-from templateleak_core.experiments.study.measuring import Measuring
 from templateleak_core.experiments.study.result import Finding
-from templateleak_core.experiments.training.bench import Bench, job_options, turn_to_train
-from templateleak_core.experiments.training.examples import count_aligned, example
+from templateleak_core.experiments.study.scorer import StudyScorer
+from templateleak_core.experiments.training.examples import count_alignments, example
 from templateleak_core.experiments.training.learner import Learner
 from templateleak_core.experiments.training.runs import Run
+from templateleak_core.experiments.training.session import (
+    TrainingSession,
+    job_options,
+    turn_to_train,
+)
 from templateleak_core.experiments.training.trainer import save_run, saved_runs
 from templateleak_core.leakage.roles import Roles
 from templateleak_core.scoring.extraction.schema import FIELDS, schema_of
-from templateleak_core.scoring.sources import unused
+from templateleak_core.scoring.sources import unique_name
 
 KIND = "study"
 
 
 def study_job(dataset: Dataset, design: Design, learner: Learner, cache: bool = True) -> Job:
-    """The same study is never trained twice: this is the finished job, if there is one."""
+    """Return the job for this study. A finished one is reused, and never trained again."""
     learner.check(dataset)
-    if (job := _existing(dataset, design, learner)) and job.status().state == "done":
+    if (job := _existing_job(dataset, design, learner)) and job.status().state == "done":
         return job
     subject, inputs = _subject(dataset, design.roles), _inputs(dataset, design, learner)
     spec = Spec(KIND, learner.title, subject, inputs, job_options(dataset, learner, cache))
@@ -39,45 +43,45 @@ def study_job(dataset: Dataset, design: Design, learner: Learner, cache: bool = 
 def runs_left(dataset: Dataset, designs: Sequence[Design], learner: Learner) -> list[Run]:
     left = []
     for design in designs:
-        finished = saved_runs(job) if (job := _existing(dataset, design, learner)) else {}
+        finished = saved_runs(job) if (job := _existing_job(dataset, design, learner)) else {}
         left += [run for run in design.runs if run.name not in finished]
     return left
 
 
 def study_jobs(dataset: Dataset, roles: Roles) -> list[Job]:
-    """Those about the data set as it is now, oldest first."""
+    """Return the study jobs for the data set's current content, oldest first."""
     jobs = jobs_about(_subject(dataset, roles))
     content = fingerprint(dataset) if jobs else ""
     return [job for job in jobs if job.spec.inputs["content"] == content]
 
 
 def findings_of(jobs: Sequence[Job]) -> dict[Job, Finding]:
-    """Of those that are finished. A model that was trained in several ways has a name for each."""
+    """Read the finished jobs' findings. A model trained in several ways gets a name for each."""
     found, names = dict[Job, Finding](), dict[tuple[object, ...], str]()
     for job in jobs:
         if job.status().state == "done":
             with contextlib.suppress(InputError):
-                own = job.result(Finding)
-                way = job.spec.inputs["learner"], own.grouping, own.seed
-                taken = [f.model for f in found.values() if f.experiment == own.experiment]
-                name = names.setdefault(way, unused(own.model, list(names.values())))
-                found[job] = msgspec.structs.replace(own, model=unused(name, taken))
+                finding = job.result(Finding)
+                way = job.spec.inputs["learner"], finding.grouping, finding.seed
+                taken = [f.model for f in found.values() if f.experiment == finding.experiment]
+                name = names.setdefault(way, unique_name(finding.model, list(names.values())))
+                found[job] = msgspec.structs.replace(finding, model=unique_name(name, taken))
     return found
 
 
 def work(job: Job, reporter: Reporter) -> None:
     design = job.record("design.json", Design)
     with turn_to_train(reporter):
-        bench = Bench.of(job, reporter)
-        for run, fit in bench.fits(design.runs, set(saved_runs(job))):
-            save_run(job, run.name, fit, bench.trainer.predict(run.test))
+        session = TrainingSession.of(job, reporter)
+        for run, fit in session.train_runs(design.runs, set(saved_runs(job))):
+            save_run(job, run.name, fit, session.trainer.predict(run.test))
     reporter.step("Working out the interval")
-    dataset, learner, saved = bench.dataset, bench.learner, saved_runs(job)
-    measuring = Measuring(dataset, design, learner.task, {k: raw for k, (_, raw) in saved.items()})
+    dataset, learner, saved = session.dataset, session.learner, saved_runs(job)
+    scorer = StudyScorer(dataset, design, learner.task, {k: raw for k, (_, raw) in saved.items()})
     aligned = None
     if learner.encoder and (schema := schema_of(dataset)).kind == FIELDS:
         schema.read_ahead(range(len(dataset)))
-        aligned = count_aligned(example(schema, page) for page in range(len(dataset)))
+        aligned = count_alignments(example(schema, page) for page in range(len(dataset)))
     finding = Finding(
         experiment=design.experiment,
         model=learner.title,
@@ -85,12 +89,12 @@ def work(job: Job, reporter: Reporter) -> None:
         recipe=learner.recipe,
         grouping=design.grouping,
         seed=design.seed,
-        device=bench.trainer.device,
-        effect=measuring.effect(),
-        runs=[measuring.run_score(run, saved[run.name][0]) for run in design.runs],
-        draws=measuring.draw_scores(),
+        device=session.trainer.device,
+        effect=scorer.effect(),
+        runs=[scorer.run_score(run, saved[run.name][0]) for run in design.runs],
+        draws=scorer.draw_scores(),
         aligned=aligned,
-        warnings=[*design.warnings, *bench.trainer.warnings()],
+        warnings=[*design.warnings, *session.trainer.warnings()],
     )
     if not finding.has_learnt:
         finding.warnings.append(
@@ -101,7 +105,8 @@ def work(job: Job, reporter: Reporter) -> None:
 
 
 def _subject(dataset: Dataset, roles: Roles) -> str:
-    return f"{KIND}-{key([pages_digest(dataset, own) for own in (roles.reference, roles.target)])}"
+    digests = [pages_digest(dataset, split) for split in (roles.reference, roles.target)]
+    return f"{KIND}-{key(digests)}"
 
 
 def _inputs(dataset: Dataset, design: Design, learner: Learner) -> dict[str, object]:
@@ -114,6 +119,6 @@ def _inputs(dataset: Dataset, design: Design, learner: Learner) -> dict[str, obj
     }
 
 
-def _existing(dataset: Dataset, design: Design, learner: Learner) -> Job | None:
+def _existing_job(dataset: Dataset, design: Design, learner: Learner) -> Job | None:
     inputs = _inputs(dataset, design, learner)
     return next((j for j in study_jobs(dataset, design.roles) if j.spec.inputs == inputs), None)

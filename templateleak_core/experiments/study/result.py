@@ -1,7 +1,4 @@
-"""What one experiment found for one model. It is stored as JSON in its job's folder.
-
-To rename or remove a field, add a step to `jobs.MIGRATIONS`, and keep the keys of `to_dict`.
-"""
+"""What one experiment found for one model. `study --json` prints it, with these field names."""
 
 import statistics
 from typing import Any
@@ -15,11 +12,12 @@ from templateleak_core.scoring.result import Estimate
 from templateleak_core.scoring.task import Task
 
 SCHEMA = 1
-_LEARNT = 0.05
+_MIN_VALIDATION = 0.05
+"""A run that scores less than this in validation has learnt next to nothing."""
 
 
 class RunScore(msgspec.Struct, frozen=True):
-    """Scores run from 0 to 1."""
+    """One run's sizes and scores. Scores run from 0 to 1."""
 
     arm: str
     number: int
@@ -31,7 +29,7 @@ class RunScore(msgspec.Struct, frozen=True):
     precision: float | None = None
     recall: float | None = None
     drawn: float | None = None
-    """On the drawn templates' test pages."""
+    """The score on the test pages of the withheld templates. `novel` is on the novel pages."""
     novel: float | None = None
 
 
@@ -48,11 +46,11 @@ class Finding(msgspec.Struct, frozen=True):
     metric_key: str = msgspec.field(name="metric")
     recipe: Recipe
     grouping: str
-    """In words."""
+    """The audit's grouping, in words."""
     seed: int
     device: str
     effect: Estimate
-    """Resampled: official minus resampled. Withheld: the effect of memorisation."""
+    """Resampled: the official score minus the resampled one. Withheld: what memorising earns."""
     runs: list[RunScore]
     draws: list[DrawScore]
     aligned: Aligned | None
@@ -65,17 +63,17 @@ class Finding(msgspec.Struct, frozen=True):
 
     @property
     def has_learnt(self) -> bool:
-        return all(run.validation >= _LEARNT for run in self.runs)
+        return all(run.validation >= _MIN_VALIDATION for run in self.runs)
 
     def scores(self, arm: str, name: str = "score") -> list[float]:
         values = (getattr(run, name) for run in self.runs if run.arm == arm)
         return [value for value in values if value is not None]
 
     def mean(self, arm: str, name: str = "score") -> float | None:
-        return statistics.fmean(own) if (own := self.scores(arm, name)) else None
+        return statistics.fmean(values) if (values := self.scores(arm, name)) else None
 
     def deviation(self, arm: str) -> float | None:
-        return statistics.stdev(own) if len(own := self.scores(arm)) > 1 else None
+        return statistics.stdev(values) if len(values := self.scores(arm)) > 1 else None
 
     def to_dict(self) -> dict[str, Any]:
         arms = dict.fromkeys(run.arm for run in self.runs)

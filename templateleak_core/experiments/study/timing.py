@@ -1,19 +1,19 @@
-"""How long training will take, from a trial on a few pages."""
+"""Estimate how long training will take, from a trial on a few pages."""
 
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from templateleak_core._runtime.cache import key
 from templateleak_core._runtime.jobs import Job, Reporter, Spec, Status
 from templateleak_core.datasets.dataset import Dataset
-from templateleak_core.experiments.training.bench import Bench, job_options
 from templateleak_core.experiments.training.learner import Learner
 from templateleak_core.experiments.training.recipe import Recipe
 from templateleak_core.experiments.training.runs import Run
+from templateleak_core.experiments.training.session import TrainingSession, job_options
 
 KIND = "timing"
 _PAGES, _TESTED = 32, 8
@@ -21,14 +21,14 @@ _PAGES, _TESTED = 32, 8
 
 @dataclass(frozen=True)
 class Pace:
-    """Seconds a page."""
+    """The seconds that one page takes to train on, for one epoch, and to predict."""
 
     training: float
     predicting: float
     device: str
 
     def seconds(self, runs: Iterable[Run], recipe: Recipe) -> float:
-        """The least, for a recipe that stops by itself."""
+        """Estimate the time of these runs. For a recipe that stops by itself, it is a minimum."""
         return sum(
             recipe.fewest_epochs
             * (len(run.train) * self.training + len(run.valid) * self.predicting)
@@ -40,10 +40,10 @@ class Pace:
 def time_each(
     dataset: Dataset, learners: Iterable[Learner], cache: bool, watch: Callable[[Status], None]
 ) -> dict[Learner, Pace]:
-    """The trial also shows at once if a model cannot be trained."""
+    """Time a trial of each model. That also shows at once if a model cannot be trained."""
     paces = {}
     for learner in learners:
-        job = _job(dataset, learner, cache)
+        job = _trial_job(dataset, learner, cache)
         device = job.finish(watch).device
         part = next(job.parts())
         paces[learner] = Pace(float(part["training"]), float(part["predicting"]), device)
@@ -51,39 +51,34 @@ def time_each(
     return paces
 
 
-def _job(dataset: Dataset, learner: Learner, cache: bool) -> Job:
+def _trial_job(dataset: Dataset, learner: Learner, cache: bool) -> Job:
     learner.check(dataset)
-    brief = msgspec.structs.replace(
-        learner, recipe=msgspec.structs.replace(learner.recipe, epochs=1)
-    )
-    options = job_options(dataset, brief, cache)
-    inputs = {"learner": key(brief.identity()), "device": learner.device}
-    return Job.create(
-        Spec(KIND, learner.title, f"{KIND}-{options['content']}", inputs, options), {}
-    )
+    one_epoch = replace(learner, recipe=replace(learner.recipe, epochs=1))
+    options = job_options(dataset, one_epoch, cache)
+    inputs = {"learner": key(one_epoch.identity()), "device": learner.device}
+    spec = Spec(KIND, learner.title, f"{KIND}-{options['content']}", inputs, options)
+    return Job.create(spec, {})
 
 
 def work(job: Job, reporter: Reporter) -> None:
     job.drop_parts()
-    bench = Bench.of(job, reporter)
+    session = TrainingSession.of(job, reporter)
     reporter.step("Timing a few pages")
-    dataset, marks = bench.dataset, list[tuple[float, int]]()
+    dataset, marks = session.dataset, list[tuple[float, int]]()
     usable = dataset.box_counts > 0
-    if (
-        not bench.learner.encoder
-        and (pictured := dataset.page_table["image"].to_numpy() >= 0).any()
-    ):
-        usable &= pictured
+    has_image = dataset.page_table["image"].to_numpy() >= 0
+    if not session.learner.encoder and has_image.any():
+        usable &= has_image
     pages = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(usable))[:_PAGES]).tolist()
     tested = pages[:: len(pages) // _TESTED + 1]
     (folder := job.folder / "parts" / "trial").mkdir()
     run = Run("trial", 1, pages, tested[:2], tested, 0)
-    bench.trainer.fit(run, folder, lambda _, done: marks.append((time.monotonic(), done)))
+    session.trainer.fit(run, folder, lambda _, done: marks.append((time.monotonic(), done)))
     # The first steps compile kernels, and the first prediction loads the model.
     (begun, before), (ended, after) = marks[min(2, len(marks) - 2)], marks[-1]
-    bench.trainer.predict(tested[:1])
+    session.trainer.predict(tested[:1])
     started = time.monotonic()
-    bench.trainer.predict(tested)
+    session.trainer.predict(tested)
     predicting = (time.monotonic() - started) / len(tested)
     job.drop_parts()
     job.save_part("pace", training=(ended - begun) / max(after - before, 1), predicting=predicting)

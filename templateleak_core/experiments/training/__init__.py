@@ -1,0 +1,1 @@
+"""Train extractors and detectors inside a job. Start with `session.py`."""

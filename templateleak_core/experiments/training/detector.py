@@ -13,7 +13,7 @@ from templateleak_core._runtime.compiled import cores
 from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.phrases import counted
 from templateleak_core.datasets.dataset import Dataset
-from templateleak_core.experiments.models.detector_call import DetectorCall
+from templateleak_core.experiments.models.detector import DetectorCall, raw_detections
 from templateleak_core.experiments.models.runtime import (
     device_name,
     import_ultralytics,
@@ -23,7 +23,7 @@ from templateleak_core.experiments.models.weights import fetch
 from templateleak_core.experiments.training.learner import BLANK_DETECTORS, Learner
 from templateleak_core.experiments.training.runs import Run
 from templateleak_core.experiments.training.trainer import Fit, Trainer, Watch
-from templateleak_core.scoring.predictions.raw import RawPredictions, made_here
+from templateleak_core.scoring.predictions.raw import RawDetections
 
 _IMAGE_SIZE, _PAGES_AT_ONCE = 640, 64
 _SETTINGS = {
@@ -47,7 +47,7 @@ class DetectorTrainer(Trainer):
         self._learner, self._dataset, self._scratch = learner, dataset, scratch
         self._device, self._size = torch_device(learner.device), learner.image_size or _IMAGE_SIZE
         self.device = device_name(self._device)
-        self._unpictured: set[int] = set()
+        self._without_image: set[int] = set()
         # With a font in place, ultralytics does not ask GitHub for one.
         font = Path(reportlab.__file__).parent / "fonts" / "Vera.ttf"
         for name in ("Arial.ttf", "Arial.Unicode.ttf"):
@@ -56,9 +56,9 @@ class DetectorTrainer(Trainer):
     def fit(self, run: Run, folder: Path, watch: Watch) -> Fit:
         recipe, last = self._learner.recipe, folder / "run" / "weights" / "last.pt"
         data, done = self._write_pages(run, folder), [0]
-        model, settings = self._resumed(last), dict[str, Any](resume=True)
+        model, settings = self._resumed_model(last), dict[str, Any](resume=True)
         if model is None:
-            model = self._start(folder)
+            model = self._new_model(folder)
             settings = {"epochs": recipe.epochs, "lr0": recipe.rate, "seed": run.seed, **_SETTINGS}
             # A step after every batch: a few hundred pages give too few otherwise.
             settings |= {"batch": recipe.batch, "nbs": recipe.batch, "imgsz": self._size}
@@ -72,61 +72,53 @@ class DetectorTrainer(Trainer):
             done[0] += recipe.batch
             watch(trainer.epoch, min(done[0], len(run.train)))
 
-        model.add_callback("on_train_start", self._prepare)
+        model.add_callback("on_train_start", self._on_train_start)
         model.add_callback("on_train_epoch_start", begin)
         model.add_callback("on_train_batch_end", step)
         model.train(device=self._device, **settings)
         self._call = self._detector(last.with_name("best.pt"), self._learner.title)
         return Fit(recipe.fewest_epochs, float(model.trainer.best_fitness or 0))
 
-    def predict(self, pages: Sequence[int]) -> RawPredictions:
+    def predict(self, pages: Sequence[int]) -> RawDetections:
         sources, dataset = self._dataset.page_sources(np.array(pages)), self._dataset
         found = [
-            np.zeros((0, 6)) if own is None else own
+            np.zeros((0, 6)) if rows is None else rows
             for start in range(0, len(pages), _PAGES_AT_ONCE)
-            for own in self._call(sources[start : start + _PAGES_AT_ONCE]).rows
+            for rows in self._call(sources[start : start + _PAGES_AT_ONCE]).rows
         ]
-        rows, ids = np.concatenate(found), [str(index) for index in range(len(dataset.classes))]
-        return RawPredictions(
-            *made_here(len(pages)),
-            box_pages=np.repeat(np.arange(len(pages)), [len(own) for own in found]),
-            xywh=rows[:, :4],
-            frames=np.ones((len(pages), 2)),
-            scores=rows[:, 4],
-            box_classes=rows[:, 5].astype(np.int32),
-            class_ids=ids,
-            class_names=dict(zip(ids, dataset.classes, strict=True)),
-        )
+        counts = [len(rows) for rows in found]
+        return raw_detections(range(len(pages)), counts, np.concatenate(found), dataset.classes)
 
     def warnings(self) -> list[str]:
-        count = len(self._unpictured)
+        count = len(self._without_image)
         return [f"Training left out {counted(count, 'page')} with no image."] * bool(count)
 
     def _detector(self, file: Path, title: str) -> DetectorCall:
         settings = self._device, self._size, self._dataset.page_reader
         return DetectorCall(title, "weights.pt", file.read_bytes(), *settings)
 
-    def _start(self, folder: Path) -> Any:
+    def _new_model(self, folder: Path) -> Any:
         ultralytics, learner = self._ultralytics, self._learner
         if weights := learner.weights:
             file = self._scratch / fetch(weights, self._scratch)
-            self._detector(file, str(weights.path or weights.repository))([])  # Says if it is none.
+            # A call with no page gives a clear error if the file is not a detector.
+            self._detector(file, str(weights.path or weights.repository))([])
             return ultralytics.YOLO(file)
         design = ultralytics.utils.YAML.load(ultralytics.utils.ROOT / "cfg/models/11/yolo11.yaml")
         design["scales"] = {"n": [0.5, BLANK_DETECTORS[learner.title], 1024]}
         ultralytics.utils.YAML.save(folder / "design.yaml", design)
         return ultralytics.YOLO(folder / "design.yaml", task="detect")
 
-    def _resumed(self, last: Path) -> Any:
-        """None if there is no epoch to go on from. A run cut short at its very end starts again."""
+    def _resumed_model(self, last: Path) -> Any:
+        """Load the last epoch's checkpoint, or return None. A run cut off at its end restarts."""
         try:
             model = self._ultralytics.YOLO(last) if last.exists() else None
-        except Exception:  # It writes checkpoints in place, so one may be damaged in any way.
+        except Exception:  # ultralytics writes checkpoints in place, so one may be damaged.
             return None
         epoch = model.ckpt.get("epoch", -1) if model else -1
         return model if 0 <= epoch < self._learner.recipe.fewest_epochs - 1 else None
 
-    def _prepare(self, trainer: Any) -> None:
+    def _on_train_start(self, trainer: Any) -> None:
         import torch
 
         if not self._learner.weights and not trainer.start_epoch:
@@ -141,25 +133,24 @@ class DetectorTrainer(Trainer):
             trainer.model.to(memory_format=torch.channels_last)
 
     def _write_pages(self, run: Run, folder: Path) -> Path:
-        """In YOLO's layout. Returns the path of their description."""
+        """Write the run's pages in YOLO's layout, and return the path of their data.yaml."""
         dataset = self._dataset
         for split, pages in (("train", run.train), ("val", run.valid)):
             images, labels = (folder / kind / split for kind in ("images", "labels"))
-            for own in (images, labels):
-                own.mkdir(parents=True, exist_ok=True)
+            images.mkdir(parents=True, exist_ok=True)
+            labels.mkdir(parents=True, exist_ok=True)
             # Shuffled here, since ultralytics keeps the files' order when pages differ in shape.
-            for number, page in enumerate(
-                np.random.default_rng(run.seed).permutation(pages).tolist()
-            ):
+            shuffled = np.random.default_rng(run.seed).permutation(pages).tolist()
+            for number, page in enumerate(shuffled):
                 if (image := dataset.page_image(page, self._size)) is None:
-                    self._unpictured.add(page)
+                    self._without_image.add(page)
                     continue
                 image.save(images / f"{number:07d}.png", compress_level=1)
                 boxes, rows = dataset.page_boxes(page), dataset.boxes.rows(page)
                 boxes[:, :2] += boxes[:, 2:] / 2
                 table = np.column_stack([dataset.boxes.classes[rows], boxes.clip(0, 1)])
                 np.savetxt(labels / f"{number:07d}.txt", table[~dataset.boxes.crowd[rows]], "%g")
-            if self._unpictured >= set(pages):
+            if self._without_image >= set(pages):
                 raise InputError(f"{dataset.root}: no image was found for the pages to train on.")
         data = {"path": str(folder), "train": "images/train", "val": "images/val"}
         names = [f"class {index}" for index in range(len(dataset.classes))]

@@ -1,4 +1,4 @@
-"""A page as a token classifier sees it: words with tags, and back from its scores to answers."""
+"""Turn a page into tagged words for a token classifier, and its output back into answers."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -11,10 +11,10 @@ from templateleak_core._runtime.arrays import Floats
 from templateleak_core.scoring.extraction.schema import SPANS, EntitySchema
 from templateleak_core.scoring.extraction.tags import Span, likeliest_tags, spans_of, tags_of
 from templateleak_core.scoring.extraction.words import Words, align
-from templateleak_core.scoring.predictions.raw import Extracted
+from templateleak_core.scoring.predictions.raw import PageExtraction
 
 _OVERLAP = 0.25
-"""Of a window, with the next."""
+"""The share of a window that the next one covers too."""
 
 
 class Aligned(msgspec.Struct, frozen=True):
@@ -22,7 +22,7 @@ class Aligned(msgspec.Struct, frozen=True):
 
     exact: int = 0
     close: int = 0
-    """Found with other spelling, so a tagger learns where they are but cannot get them right."""
+    """Found with another spelling, so a tagger learns where they are but cannot get them right."""
     missing: int = 0
 
     @property
@@ -35,34 +35,36 @@ class Example:
     words: Words
     tags: list[str]
     outcomes: list[str]
-    """For each field value, a field of `Aligned`."""
+    """For each field value, how it was found: the name of a field of `Aligned`."""
 
 
 def example(schema: EntitySchema, page: int) -> Example:
+    """Tag a page's words with its true entities. Of overlapping field values, the longest wins."""
     words, entities = schema.words(page), schema.entities(page)
     if schema.kind == SPANS:
-        own = [(entity.label, entity.key) for entity in entities if isinstance(entity.key, tuple)]
-        spans = (Span(label, key[0], key[-1] + 1) for label, key in own)
+        spans = [
+            Span(e.label, e.key[0], e.key[-1] + 1) for e in entities if isinstance(e.key, tuple)
+        ]
         return Example(words, tags_of(spans, len(words)), [])
     found = [(entity.label, align(entity.text, words)) for entity in entities]
-    spans_found = [Span(label, run.start, run.stop) for label, own in found for run in own.places]
-    taken, apart = np.zeros(len(words), bool), []
-    for span in sorted(spans_found, key=lambda span: span.start - span.end):
+    spans = [Span(label, run.start, run.stop) for label, match in found for run in match.runs]
+    taken, kept = np.zeros(len(words), bool), []
+    for span in sorted(spans, key=lambda span: span.start - span.end):
         if not taken[span.start : span.end].any():
             taken[span.start : span.end] = True
-            apart.append(span)
-    exact = {(label, run.start) for label, own in found if own.exact for run in own.places}
-    kinds = {s.label: "exact" if (s.label, s.start) in exact else "close" for s in apart}
+            kept.append(span)
+    exact = {(label, run.start) for label, match in found if match.exact for run in match.runs}
+    kinds = {s.label: "exact" if (s.label, s.start) in exact else "close" for s in kept}
     outcomes = [kinds.get(label, "missing") for label, _ in found]
-    return Example(words, tags_of(apart, len(words)), outcomes)
+    return Example(words, tags_of(kept, len(words)), outcomes)
 
 
-def count_aligned(examples: Iterable[Example]) -> Aligned:
-    return Aligned(**Counter(outcome for own in examples for outcome in own.outcomes))
+def count_alignments(examples: Iterable[Example]) -> Aligned:
+    return Aligned(**Counter(outcome for page in examples for outcome in page.outcomes))
 
 
 def windows(tokens: int, size: int) -> list[range]:
-    """The fewest overlapping windows that cover them all, of equal length."""
+    """Cover the tokens with the fewest overlapping windows of one length, at most `size`."""
     if tokens <= size:
         return [range(tokens)] * bool(tokens)
     overlap = int(size * _OVERLAP)
@@ -72,14 +74,14 @@ def windows(tokens: int, size: int) -> list[range]:
     return [range(start, start + length) for start in starts]
 
 
-def answer(
-    schema: EntitySchema, words: Words, log_chances: Floats, names: Sequence[str]
-) -> Extracted:
-    """From (words, tags). A field takes the span that the model is surest of."""
-    path = likeliest_tags(log_chances, names)
+def decode_answers(
+    schema: EntitySchema, words: Words, log_probabilities: Floats, names: Sequence[str]
+) -> PageExtraction:
+    """Decode a (words, tags) array. A field takes the span that the model is surest of."""
+    path = likeliest_tags(log_probabilities, names)
     tags = [names[tag] for tag in path]
     if schema.kind == SPANS:
-        return Extracted(tags=tags)
-    sure = log_chances[np.arange(len(path)), path]
-    ranked = sorted(spans_of(tags), key=lambda span: sure[span.start : span.end].mean())
-    return Extracted(fields={label: [words.text(range(a, b))] for label, a, b in ranked})
+        return PageExtraction(tags=tags)
+    confidence = log_probabilities[np.arange(len(path)), path]
+    ranked = sorted(spans_of(tags), key=lambda span: confidence[span.start : span.end].mean())
+    return PageExtraction(fields={label: [words.text(range(a, b))] for label, a, b in ranked})

@@ -13,38 +13,38 @@ from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.loading.fingerprint import fingerprint
 from templateleak_core.experiments.models.pages import pages_digest
 from templateleak_core.experiments.models.predictor import Predictor
-from templateleak_core.experiments.training.bench import (
-    Bench,
+from templateleak_core.experiments.training.examples import Aligned, count_alignments
+from templateleak_core.experiments.training.learner import Learner
+from templateleak_core.experiments.training.runs import Run, validation_part
+from templateleak_core.experiments.training.session import (
+    TrainingSession,
     job_options,
     learner_of,
     turn_to_train,
 )
-from templateleak_core.experiments.training.examples import Aligned, count_aligned
-from templateleak_core.experiments.training.learner import Learner
-from templateleak_core.experiments.training.runs import Run, validation_part
 from templateleak_core.experiments.training.trainer import Fit, save_run, saved_runs
 from templateleak_core.leakage.roles import Roles
 from templateleak_core.scoring.extraction.schema import FIELDS
 from templateleak_core.scoring.extraction.task import EXTRACTION
-from templateleak_core.scoring.predictions.raw import Raw
+from templateleak_core.scoring.predictions.raw import RawPredictions
 
 KIND = "extract"
 
 
 def training_runs(dataset: Dataset, roles: Roles, count: int, seed: int) -> list[Run]:
-    """One run uses the data set's validation split, if it has one to spare."""
+    """Plan `count` runs. A single run validates on the data set's valid split, if that is free."""
     trained, tested = roles.pages(dataset)
     if count == 1 and "valid" in set(dataset.splits) - {roles.reference, roles.target}:
         valid = dataset.page_splits == dataset.splits.index("valid")
         return [Run.of("run", 1, seed, trained, valid, tested)]
     parts = (validation_part(dataset, trained, number, seed) for number in range(1, count + 1))
-    return [Run.of("run", k, seed, trained & ~own, own, tested) for k, own in enumerate(parts, 1)]
+    return [Run.of("run", k, seed, trained & ~v, v, tested) for k, v in enumerate(parts, 1)]
 
 
 def extraction_job(
     dataset: Dataset, split: str, learner: Learner, runs: list[Run], cache: bool = True
 ) -> Job:
-    """With no runs, the model is used as it is."""
+    """Create the job. With no runs, the model predicts as it is, without training."""
     learner.check(dataset)
     options = job_options(dataset, learner, cache) | {"split": split}
     inputs = {"learner": key(learner.identity()), "runs": key(msgspec.to_builtins(runs))}
@@ -62,15 +62,15 @@ def model_folder(job: Job) -> Path:
 
 
 def read_aligned(job: Job) -> Aligned | None:
-    """For a model that was trained on field values."""
+    """Return how many field values were found in the words; None unless it trained on fields."""
     return job.record("aligned.json", Aligned) if (job.folder / "aligned.json").exists() else None
 
 
-def read_result(job: Job) -> Raw:
-    """Of the run with the best validation score."""
+def read_result(job: Job) -> RawPredictions:
+    """Return the predictions of the run with the best validation score."""
     if not (saved := saved_runs(job)):
         raise InputError(f"{job.folder}: its saved predictions are damaged. Run the model again.")
-    return max(saved.values(), key=lambda own: own[0].validation)[1]
+    return max(saved.values(), key=lambda run: run[0].validation)[1]
 
 
 def work(job: Job, reporter: Reporter) -> None:
@@ -78,20 +78,20 @@ def work(job: Job, reporter: Reporter) -> None:
 
     runs = runs_of(job)
     with turn_to_train(reporter):
-        bench = Bench.of(job, reporter)
-        trainer = bench.trainer
+        session = TrainingSession.of(job, reporter)
+        trainer = session.trainer
         assert isinstance(trainer, ExtractorTrainer)
         if not runs:
             trainer.tagger.load(fresh=False)
             reporter.step("Extracting")
-            pages = bench.dataset.split_pages(job.spec.options["split"]).tolist()
+            pages = session.dataset.split_pages(job.spec.options["split"]).tolist()
             save_run(job, "run-1", Fit(0, 0.0), trainer.predict(pages))
         elif trainer.tagger.schema.kind == FIELDS:
             used = np.union1d(runs[0].train, runs[0].valid).tolist()
-            aligned = count_aligned(map(trainer.tagger.example, used))
+            aligned = count_alignments(map(trainer.tagger.example, used))
             job.save_record("aligned.json", aligned)
-        for run, fit in bench.fits(runs, set(saved_runs(job))):
-            if all(fit.validation > own.validation for own, _ in saved_runs(job).values()):
+        for run, fit in session.train_runs(runs, set(saved_runs(job))):
+            if all(fit.validation > earlier.validation for earlier, _ in saved_runs(job).values()):
                 trainer.tagger.save(draft := job.folder / "parts" / run.name / "model")
                 shutil.rmtree(model_folder(job), ignore_errors=True)
                 draft.rename(model_folder(job))

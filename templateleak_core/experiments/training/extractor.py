@@ -17,23 +17,20 @@ from templateleak_core.experiments.training.recipe import Schedule
 from templateleak_core.experiments.training.runs import Run
 from templateleak_core.experiments.training.tagger import Tagger, Window
 from templateleak_core.experiments.training.trainer import Fit, Trainer, Watch
-from templateleak_core.scoring.extraction.mapping import map_extractions
 from templateleak_core.scoring.extraction.schema import schema_of
-from templateleak_core.scoring.extraction.task import ScoredEntities
+from templateleak_core.scoring.extraction.task import EXTRACTION
 from templateleak_core.scoring.extraction.truth import EntityTruth
-from templateleak_core.scoring.predictions.raw import Choices, RawExtractions, made_here
+from templateleak_core.scoring.predictions.raw import Choices, RawExtractions
 
 _SORTED_BATCHES = 8
-"""A thrifty recipe sorts this many batches' windows by length, to spare padding."""
+"""In fast mode, the windows of this many batches are sorted by length, to spare padding."""
 
 
 class ExtractorTrainer(Trainer):
     def __init__(self, learner: Learner, dataset: Dataset) -> None:
         assert learner.encoder is not None
         self._recipe, self._dataset, schema = learner.recipe, dataset, schema_of(dataset)
-        self.tagger = Tagger(
-            learner.encoder, schema, learner.device, thrifty=learner.recipe.fast_mode
-        )
+        self.tagger = Tagger(learner.encoder, schema, learner.device, self._recipe.fast_mode)
         self.device = device_name(self.tagger.device)
 
     def fit(self, run: Run, folder: Path, watch: Watch) -> Fit:
@@ -45,19 +42,19 @@ class ExtractorTrainer(Trainer):
         tagger.load(fresh=True)
         optimiser = torch.optim.Adam(tagger.model.parameters(), recipe.rate, fused=True)
         schedule, best = Schedule(recipe.rate), {}
-        if saved := _checkpoint(file):
+        if saved := _read_checkpoint(file):
             tagger.model.load_state_dict(saved["model"])
             optimiser.load_state_dict(saved["optimiser"])
             schedule, best = Schedule(**saved["schedule"]), saved["best"]
             print(f"Resuming after epoch {schedule.epoch}")
         truth = EntityTruth.of(self._dataset, "valid", np.array(run.valid))
         while not schedule.finished(recipe):
-            loss = self._epoch(run, schedule, optimiser, watch)
-            found = map_extractions(self.predict(run.valid), truth, Choices())
-            score = ScoredEntities(truth, found).score(np.ones(len(truth), bool), 0) or 0.0
+            loss = self._train_epoch(run, schedule, optimiser, watch)
+            scored = EXTRACTION.score(self.predict(run.valid), truth, Choices())
+            score = scored.score(np.ones(len(truth), bool), 0) or 0.0
             weights = tagger.model.state_dict()
             if schedule.record(score, recipe):
-                best = {name: own.to("cpu", copy=True) for name, own in weights.items()}
+                best = {name: tensor.to("cpu", copy=True) for name, tensor in weights.items()}
             print(f"Epoch {schedule.epoch}: loss {loss:.4f}, validation F1 {score:.4f}")
             state = {"optimiser": optimiser.state_dict(), "schedule": msgspec.to_builtins(schedule)}
             torch.save({"model": weights, "best": best, **state}, file.with_suffix(".part"))
@@ -66,16 +63,15 @@ class ExtractorTrainer(Trainer):
         return Fit(schedule.epoch, schedule.best)
 
     def predict(self, pages: Sequence[int]) -> RawExtractions:
-        return RawExtractions(*made_here(len(pages)), list(self.tagger.predict(pages)))
+        return RawExtractions.from_job(list(self.tagger.predict(pages)))
 
     def warnings(self) -> list[str]:
-        count = len(self.tagger.unpictured)
-        return [
-            f"The model was shown blank paper for {counted(count, 'page')} with no image."
-        ] * bool(count)
+        count = len(self.tagger.without_image)
+        warning = f"The model was shown blank paper for {counted(count, 'page')} with no image."
+        return [warning] if count else []
 
-    def _epoch(self, run: Run, schedule: Schedule, optimiser: Any, watch: Watch) -> float:
-        """Returns the mean loss. Its randomness follows from its number, so a run can resume."""
+    def _train_epoch(self, run: Run, schedule: Schedule, optimiser: Any, watch: Watch) -> float:
+        """Return an epoch's mean loss. It is seeded by its number, so that a run can resume."""
         import torch
 
         rng, losses = np.random.default_rng([run.seed, schedule.epoch]), []
@@ -83,9 +79,8 @@ class ExtractorTrainer(Trainer):
         batches, model = self._batches(run, rng), self.tagger.model.train()
         watch(schedule.epoch, 0)
         for step, batch in enumerate(batches):
-            optimiser.param_groups[0]["lr"] = schedule.rate_at(
-                (step + 0.5) / len(batches), self._recipe
-            )
+            within = (step + 0.5) / len(batches)
+            optimiser.param_groups[0]["lr"] = schedule.rate_at(within, self._recipe)
             try:
                 loss = self.tagger.loss(batch)
                 loss.backward()
@@ -107,16 +102,13 @@ class ExtractorTrainer(Trainer):
             raise InputError(f"{self._dataset.root}: the training pages have no words.")
         size, order = self._recipe.batch, [found[k] for k in rng.permutation(len(found))]
         stretch = size * (_SORTED_BATCHES if self._recipe.fast_mode else 1)
-        order = [
-            w
-            for k in range(0, len(order), stretch)
-            for w in sorted(order[k : k + stretch], key=len)
-        ]
+        for start in range(0, len(order), stretch):
+            order[start : start + stretch] = sorted(order[start : start + stretch], key=len)
         return [order[k : k + size] for k in rng.permutation(np.arange(0, len(order), size))]
 
 
-def _checkpoint(file: Path) -> Any:
-    """None if there is none, or a power cut has damaged it."""
+def _read_checkpoint(file: Path) -> Any:
+    """Return the saved state, or None if there is none or a power cut has damaged it."""
     import torch
 
     try:

@@ -1,4 +1,4 @@
-"""The model that is to be trained, with its recipe and its device."""
+"""Which model to train, by which recipe and on which device, from what the user typed."""
 
 import os
 import re
@@ -23,12 +23,12 @@ from templateleak_core.scoring.task import Task
 
 SMALL_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 BLANK_DETECTORS = {"yolo-small": 0.125, "yolo-large": 0.25}
-"""YOLO11 with no training, by its channel multiplier. Its makers' smallest, YOLO11n, has 0.25."""
+"""YOLO11 with random weights, by channel multiplier. The smallest official size has 0.25."""
 _HUB_ID = re.compile(r"(?:hf:(?://)?|https://huggingface\.co/)?(\w[\w.-]*(?:/\w[\w.-]*)?)")
 
 
 class Learner(msgspec.Struct, frozen=True):
-    """Stored with jobs: to rename or remove a field, add a step to `jobs.MIGRATIONS`."""
+    """An extractor or a detector to train, with its recipe and its device."""
 
     title: str
     recipe: Recipe
@@ -36,7 +36,7 @@ class Learner(msgspec.Struct, frozen=True):
     encoder: str | None = None
     """An extractor's folder or Hugging Face id."""
     weights: Weights | None = None
-    """A detector's. With neither, the title is one of `BLANK_DETECTORS`."""
+    """A detector's first weights. With no encoder either, the title is in `BLANK_DETECTORS`."""
     image_size: int | None = None
 
     @property
@@ -44,7 +44,7 @@ class Learner(msgspec.Struct, frozen=True):
         return EXTRACTION if self.encoder else DETECTION
 
     def identity(self) -> list[object]:
-        """What decides the result, which the device does not."""
+        """Return all that decides the trained model. The device is left out, since it does not."""
         start = self.weights.identity() if self.weights else self.encoder or self.title
         if self.encoder and os.path.isdir(self.encoder):
             start += stamp(sorted(Path(self.encoder).iterdir()))
@@ -57,10 +57,10 @@ class Learner(msgspec.Struct, frozen=True):
             if not can_have_words(dataset):
                 raise InputError(f"{dataset.root}: has fields, but no words to find them in.")
         elif not dataset.has_boxes or not dataset.has_pictures:
-            raise InputError(f"{dataset.root}: training a detector takes boxes and page images.")
+            raise InputError(f"{dataset.root}: training a detector needs boxes and page images.")
 
 
-def is_detector(model: str) -> bool:
+def _is_detector(model: str) -> bool:
     named = model.casefold() in map(str.casefold, (*BLANK_DETECTORS, *PRESETS))
     return named or model.lower().endswith(SUFFIXES)
 
@@ -73,13 +73,13 @@ def find_learner(
     device: str = "auto",
     image_size: int | None = None,
 ) -> Learner:
-    """Touches no network."""
+    """Resolve a model's name or path, and check the options. This uses no network."""
     runtime.check_device(device)
     check_image_size(image_size)
-    recipe = make_recipe(is_detector(model), preset, epochs, rate)
-    if not is_detector(model):
+    recipe = make_recipe(_is_detector(model), preset, epochs, rate)
+    if not _is_detector(model):
         EXTRACTOR.require()
-        encoder = _encoder(model)
+        encoder = _find_encoder(model)
         return Learner(Path(encoder).name, recipe, device, encoder)
     DETECTOR.require()
     if model.casefold() in BLANK_DETECTORS:
@@ -90,7 +90,7 @@ def find_learner(
     return Learner(weights.title, recipe, device, None, weights, image_size or weights.image_size)
 
 
-def _encoder(model: str) -> str:
+def _find_encoder(model: str) -> str:
     path = Path(os.path.expanduser(model))
     if model and os.path.isdir(path):
         if not (path / "config.json").is_file():

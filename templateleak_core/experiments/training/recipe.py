@@ -1,4 +1,4 @@
-"""How a model is trained, and on which pages."""
+"""Training recipes, and the learning rate's schedule."""
 
 import math
 
@@ -11,7 +11,7 @@ MAX_EPOCHS = 1000
 
 
 class Recipe(msgspec.Struct, frozen=True):
-    """Stored with jobs: to rename or remove a field, add a step to `jobs.MIGRATIONS`."""
+    """A training run's hyperparameters. `rate` is the learning rate."""
 
     preset: str
     batch: int
@@ -19,14 +19,16 @@ class Recipe(msgspec.Struct, frozen=True):
     epochs: int | None
     """With a number, the rate warms up and then falls to 0. With None, `Schedule` decides."""
     splits: int = 1
-    """Train and validation splits, over which a score is averaged."""
+    """The number of train and validation splits over which a score is averaged."""
     fast_mode: bool = msgspec.field(default=False, name="thrifty")
     """No dropout, batches of like length, and bfloat16 where the device has it.
 
     Its stored name is a key of `study --json`, and part of what identifies a training run.
     """
     patience: int = 10
+    """Without `epochs`: the rate halves after this many epochs with no better validation score."""
     lowest_rate: float = 1e-7
+    """Without `epochs`: training stops once the rate is below this."""
 
     @property
     def fewest_epochs(self) -> int:
@@ -57,7 +59,7 @@ def make_recipe(detector: bool, preset: str, epochs: int | None, rate: float | N
 
 
 class Schedule(msgspec.Struct):
-    """Where a run has got to. It is saved after every epoch."""
+    """A run's progress and learning rate. It is saved in the checkpoint after every epoch."""
 
     rate: float
     epoch: int = 0
@@ -78,7 +80,7 @@ class Schedule(msgspec.Struct):
         return self.epoch >= recipe.epochs if recipe.epochs else self.rate < recipe.lowest_rate
 
     def rate_at(self, within: float, recipe: Recipe) -> float:
-        """`within` is how far through the coming epoch a step is, from 0 to 1."""
+        """Return the learning rate at a fraction `within` of the way through the coming epoch."""
         if recipe.epochs is None:
             return self.rate
         done = (self.epoch + within) / recipe.epochs

@@ -14,63 +14,65 @@ from templateleak_core._runtime.compiled import cores
 from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.phrases import listed
 from templateleak_core.experiments.models.runtime import import_transformers, torch_device
-from templateleak_core.experiments.training.examples import Example, answer, example, windows
+from templateleak_core.experiments.training.examples import (
+    Example,
+    decode_answers,
+    example,
+    windows,
+)
 from templateleak_core.scoring.extraction.schema import EntitySchema
 from templateleak_core.scoring.extraction.tags import is_tag, tag_names
-from templateleak_core.scoring.predictions.raw import Extracted
+from templateleak_core.scoring.predictions.raw import PageExtraction
 
-_LONGEST, _GRID, _IGNORED = 512, 1000, -100
+_MAX_TOKENS, _GRID, _IGNORED = 512, 1000, -100
+"""Tokens in a window; the scale of LayoutLM's boxes; the label that torch's loss skips."""
 _PADDED_TO = 16
-"""So that batches come in few shapes, each of which the CPU's kernels are compiled for."""
+"""Lengths are padded to a multiple of this, since the CPU compiles kernels for each shape."""
 _DROPOUTS = ("hidden_dropout_prob", "attention_probs_dropout_prob", "dropout", "attention_dropout")
 
 
 @dataclass(frozen=True, eq=False)
 class Window:
+    """A stretch of one page's tokens that fits the model."""
+
     page: int
     ids: Ints
     words: Ints
     """Each token's word."""
     first: Ints
-    """The places of tokens that begin a word. Only they are tagged."""
+    """The indices of the tokens that begin a word. Only those are tagged."""
 
     def __len__(self) -> int:
         return len(self.ids)
 
 
 class Tagger:
-    def __init__(
-        self, encoder: str, schema: EntitySchema, device: str, *, thrifty: bool = False
-    ) -> None:
+    def __init__(self, encoder: str, schema: EntitySchema, device: str, fast_mode: bool) -> None:
         self._transformers = transformers = import_transformers()
         import torch
 
         torch.set_num_threads(cores())
-        self.schema, self.device, self._encoder, self._thrifty = (
-            schema,
-            torch_device(device),
-            encoder,
-            thrifty,
-        )
-        self._config = self._loaded(transformers.AutoConfig.from_pretrained)
-        self._tokenizer = self._loaded(transformers.AutoTokenizer.from_pretrained)
-        self._splitter = self._plain_tokenizer()
+        self.schema, self.device = schema, torch_device(device)
+        self._encoder, self._fast_mode = encoder, fast_mode
+        self._config = self._from_pretrained(transformers.AutoConfig.from_pretrained)
+        self._tokenizer = self._from_pretrained(transformers.AutoTokenizer.from_pretrained)
+        self._word_tokenizer = self._plain_tokenizer()
         # RoBERTa and its heirs keep two positions for padding.
-        positions = getattr(self._config, "max_position_embeddings", _LONGEST)
+        positions = getattr(self._config, "max_position_embeddings", _MAX_TOKENS)
         spare = 0 if self._config.model_type in ("bert", "albert", "layoutlm") else 2
-        self._size = min(_LONGEST, positions - spare)
+        self._size = min(_MAX_TOKENS, positions - spare)
         self.example: Callable[[int], Example] = cache(partial(example, schema))
         self.windows: Callable[[int], list[Window]] = cache(self._windows)
-        self.unpictured: set[int] = set()
+        self.without_image: set[int] = set()
         self.model: Any = None
 
     def load(self, *, fresh: bool) -> None:
-        """If `fresh`, to be trained on the task's labels; otherwise as it was fine-tuned."""
+        """Load the model: if `fresh`, to be trained on the schema's labels; else as fine-tuned."""
         names, changes = tag_names(self.schema.labels), dict[str, Any]()
         if fresh:
             changes = {"id2label": dict(enumerate(names)), "ignore_mismatched_sizes": True}
             changes["label2id"] = {name: index for index, name in enumerate(names)}
-            changes |= {k: 0.0 for k in _DROPOUTS if self._thrifty and hasattr(self._config, k)}
+            changes |= {k: 0.0 for k in _DROPOUTS if self._fast_mode and hasattr(self._config, k)}
         elif not all(map(is_tag, self._config.id2label.values())):
             raise InputError(
                 f"{self._encoder}: has not been fine-tuned to give tags such as B-DATE. Train it."
@@ -78,7 +80,7 @@ class Tagger:
         if self.device == "cpu":
             changes["attn_implementation"] = "eager"  # Quicker there than the fused kernel.
         loader = self._transformers.AutoModelForTokenClassification.from_pretrained
-        model, loading = self._loaded(
+        model, loading = self._from_pretrained(
             partial(loader, dtype="float32", output_loading_info=True, **changes)
         )
         # transformers would put random numbers in their place, and carry on.
@@ -105,40 +107,39 @@ class Tagger:
         total = torch.nn.functional.cross_entropy(logits.flatten(0, 1), wanted, reduction="sum")
         return total / max(int((labels != _IGNORED).sum()), 1)
 
-    def predict(self, pages: Sequence[int]) -> Iterator[Extracted]:
+    def predict(self, pages: Sequence[int]) -> Iterator[PageExtraction]:
         self.model.eval()
         self.schema.read_ahead(pages)
         for page in pages:
-            yield answer(self.schema, self.example(page).words, self._log_chances(page), self.names)
+            words = self.example(page).words
+            yield decode_answers(self.schema, words, self._log_probabilities(page), self.names)
 
-    def _log_chances(self, page: int) -> Floats:
-        """A word in two windows takes its scores from the one where it is further from an end."""
+    def _log_probabilities(self, page: int) -> Floats:
+        """Return (words, tags). A word in two windows is scored where it is further from an end."""
         import torch
 
         count = len(self.example(page).words)
-        found, room = np.zeros((count, len(self.names))), np.full(count, -1)
+        found, best_margin = np.zeros((count, len(self.names))), np.full(count, -1)
         for window in self.windows(page):
             with torch.inference_mode():
                 scores = self._logits([window])[0].log_softmax(-1).cpu().numpy()[1 + window.first]
-            words, own = (
-                window.words[window.first],
-                np.minimum(window.first, len(window) - window.first),
-            )
-            better = own > room[words]
-            found[words[better]], room[words[better]] = scores[better], own[better]
+            words = window.words[window.first]
+            margin = np.minimum(window.first, len(window) - window.first)
+            better = margin > best_margin[words]
+            found[words[better]], best_margin[words[better]] = scores[better], margin[better]
         return found
 
     def _windows(self, page: int) -> list[Window]:
         # The space makes each word begin as it would in a sentence, for byte-level tokenizers.
         texts = [f" {text}" for text in self.example(page).words.texts]
-        encoded = self._splitter.encode_batch(texts, add_special_tokens=False)
+        encoded = self._word_tokenizer.encode_batch(texts, add_special_tokens=False)
         pieces = [word.ids or [self._tokenizer.unk_token_id or 0] for word in encoded]
         ids = np.array([token for word in pieces for token in word], np.int64)
         words = np.repeat(np.arange(len(pieces)), [len(word) for word in pieces])
         begins = np.diff(words, prepend=-1) > 0
         return [
-            Window(page, ids[own], words[own], np.flatnonzero(begins[own]))
-            for own in windows(len(ids), self._size - 2)
+            Window(page, ids[part], words[part], np.flatnonzero(begins[part]))
+            for part in windows(len(ids), self._size - 2)
         ]
 
     def _logits(self, batch: Sequence[Window]) -> Any:
@@ -149,12 +150,8 @@ class Tagger:
         ids, mask = np.full(shape, tokenizer.pad_token_id), np.zeros(shape, np.int64)
         boxes = np.zeros((*shape, 4), np.int64)
         for row, window in enumerate(batch):
-            ids[row, : len(window) + 2] = [
-                tokenizer.cls_token_id,
-                *window.ids,
-                tokenizer.sep_token_id,
-            ]
-            mask[row, : len(window) + 2] = 1
+            tokens = [tokenizer.cls_token_id, *window.ids, tokenizer.sep_token_id]
+            ids[row, : len(tokens)], mask[row, : len(tokens)] = tokens, 1
             corners = self.example(window.page).words.corners[window.words].reshape(-1, 2, 2)
             boxes[row, 1 : len(window) + 1] = np.sort(corners, axis=1).reshape(-1, 4) * _GRID
         arrays: dict[str, Any] = {"input_ids": ids, "attention_mask": mask, "bbox": boxes}
@@ -172,8 +169,8 @@ class Tagger:
         import torch
 
         if self.device == "cpu":
-            return self._thrifty and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
-        return self._thrifty and self.device != "mps" and torch.cuda.is_bf16_supported(False)
+            return self._fast_mode and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+        return self._fast_mode and self.device != "mps" and torch.cuda.is_bf16_supported(False)
 
     def _pictures(self, batch: Sequence[Window]) -> np.ndarray:
         side = getattr(self._config, "input_size", 224)
@@ -182,11 +179,11 @@ class Tagger:
             if image := self.schema.dataset.page_image(window.page, 4 * side):
                 picture[:] = np.asarray(image.convert("RGB").resize((side, side)))
             else:
-                self.unpictured.add(window.page)
+                self.without_image.add(window.page)
         return np.ascontiguousarray(pictures.transpose(0, 3, 1, 2))
 
     def _plain_tokenizer(self) -> Any:
-        """The one inside, which wants no boxes, freed of any length that it was saved with."""
+        """Return the inner tokenizer, which needs no boxes, with truncation and padding off."""
         tokenizer = self._tokenizer
         special = tokenizer.cls_token_id, tokenizer.sep_token_id, tokenizer.pad_token_id
         if not hasattr(tokenizer, "backend_tokenizer") or None in special:
@@ -201,7 +198,7 @@ class Tagger:
         inner.encode_special_tokens = True  # A page that says [SEP] means the letters.
         return inner
 
-    def _loaded(self, load: Callable[..., Any]) -> Any:
+    def _from_pretrained(self, load: Callable[..., Any]) -> Any:
         try:
             return load(self._encoder, trust_remote_code=False)
         except Exception as error:  # A download, or a folder that is no model, fails in any way.
@@ -209,6 +206,6 @@ class Tagger:
             what = (
                 "cannot be loaded as an extractor"
                 if Path(self._encoder).is_dir()
-                else "is no folder, and cannot be loaded from Hugging Face"
+                else "is not a folder, and cannot be loaded from Hugging Face"
             )
             raise InputError(f"{self._encoder}: {what}: {cause}.") from error

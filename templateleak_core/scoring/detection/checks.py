@@ -1,6 +1,6 @@
-"""Signs that predictions would get a wrong score through no fault of the model.
+"""Look for signs that predictions would get a wrong score through no fault of the model.
 
-Here a detection's class is still its index among the predicted classes.
+In this module a detection's class is its index among the predicted classes, not the data set's.
 """
 
 from collections import Counter
@@ -11,9 +11,10 @@ import numpy as np
 from templateleak_core._runtime.phrases import counted, listed
 from templateleak_core.scoring.detection.truth import BoxTruth, Detections, closest_classes
 from templateleak_core.scoring.predictions.classes import LEFT_OUT, ClassMatch
+from templateleak_core.scoring.predictions.mapping import unpredicted_warning
 
-HIGH_CUT = 0.1
-_SAMPLE, _ENOUGH = 20_000, 10
+_HIGH_THRESHOLD = 0.1
+_MAX_SAMPLE, _MIN_SAMPLE = 20_000, 10
 Votes = list[Counter[int]]
 
 
@@ -24,8 +25,8 @@ def class_warnings(found: Detections, classes: Sequence[ClassMatch], truth: BoxT
     if lost:
         names = listed((classes[i].name or f"id {classes[i].id}" for i in lost), len(lost))
         warnings.append(
-            f"{counted(int(boxes[lost].sum()), 'box')} not scored, of a class that the data set "
-            f"does not have: {names}."
+            f"Left out {counted(int(boxes[lost].sum()), 'box')} whose class the data set does not "
+            f"have: {names}."
         )
     guessed = [match.name for match in classes if match.name and match.method in ("id", "position")]
     if guessed:
@@ -33,36 +34,28 @@ def class_warnings(found: Detections, classes: Sequence[ClassMatch], truth: BoxT
             f"The data set has no class named {listed(guessed, len(guessed))}, so numbers were "
             "matched instead. Check the mapping."
         )
-    if misnumbered := _misnumbered(found, classes, truth):
+    if misnumbered := _mapping_warning(found, classes, truth):
         warnings.append(misnumbered)
     return warnings
 
 
 def box_warnings(found: Detections, truth: BoxTruth, *, imported: bool) -> list[str]:
+    """Warn of odd boxes. Only `imported` ones, from a file and not a job, can be misread."""
     if not len(found):
         return ["There are no predictions, so every score is 0."]
     if not imported:
         return []
     warnings = []
-    if (lowest := found.scores.min()) >= HIGH_CUT:
+    if (lowest := found.scores.min()) >= _HIGH_THRESHOLD:
         warnings.append(
             f"The lowest confidence is {lowest:.2f}, so the predictions look cut at a high "
             "threshold, which lowers mAP. Predict again with a threshold of 0.001."
         )
-    bare = np.flatnonzero(
-        (np.bincount(found.pages, minlength=len(truth)) == 0) & (truth.page_counts > 0)
-    )
-    if len(bare):
-        names = (truth.dataset.page_name(int(truth.pages[page])) for page in bare)
-        warnings.append(
-            f"No prediction for {counted(len(bare), 'annotated page')}, whose boxes count as "
-            f"missed: {listed(names, len(bare))}."
-        )
+    per_page = np.bincount(found.pages, minlength=len(truth))
+    if len(unpredicted := np.flatnonzero((per_page == 0) & (truth.page_counts > 0))):
+        warnings.append(unpredicted_warning(truth.dataset, truth.pages[unpredicted], "boxes"))
     sample = most_confident(found, truth)
-    if (
-        len(sample) >= _ENOUGH
-        and (closest_classes(truth, sample.pages, sample.xywh) >= 0).mean() < 0.02
-    ):
+    if len(sample) >= _MIN_SAMPLE and (closest_classes(truth, sample) >= 0).mean() < 0.02:
         warnings.append(
             f"Almost no prediction lies on a true box. Check that they are for the {truth.split} "
             "split, and that each bbox is x, y, width, height in the data set's own units."
@@ -71,15 +64,15 @@ def box_warnings(found: Detections, truth: BoxTruth, *, imported: bool) -> list[
 
 
 def most_confident(found: Detections, truth: BoxTruth) -> Detections:
-    """The highest-scoring detections, no more of them than there are true boxes."""
-    count = min(len(found), len(truth.classes), _SAMPLE)
+    """Return the highest-scoring detections, no more of them than there are true boxes."""
+    count = min(len(found), len(truth.classes), _MAX_SAMPLE)
     return found[np.argpartition(-found.scores, count - 1)[:count]] if count else found[:0]
 
 
 def class_votes(found: Detections, predicted_classes: int, truth: BoxTruth) -> Votes:
-    """For each predicted class, how many confident boxes lie on a true box of each class."""
+    """For each predicted class, count its confident boxes that lie on each true class's boxes."""
     sample = most_confident(found, truth)
-    lying_on = closest_classes(truth, sample.pages, sample.xywh)
+    lying_on = closest_classes(truth, sample)
     votes: Votes = [Counter() for _ in range(predicted_classes)]
     for predicted, true in zip(sample.classes.tolist(), lying_on.tolist(), strict=True):
         if true >= 0:
@@ -91,8 +84,10 @@ def agreeing(votes: Votes, indices: Sequence[int]) -> int:
     return sum(counts[index] for counts, index in zip(votes, indices, strict=True))
 
 
-def _misnumbered(found: Detections, classes: Sequence[ClassMatch], truth: BoxTruth) -> str | None:
-    """A warning with a better mapping, if the boxes that lie on true ones show one."""
+def _mapping_warning(
+    found: Detections, classes: Sequence[ClassMatch], truth: BoxTruth
+) -> str | None:
+    """Suggest another class mapping, if the boxes that lie on true ones clearly fit it better."""
     if any(m.method in ("name", "choice") or not m.id.isdecimal() for m in classes):
         return None
     votes, numbering = class_votes(found, len(classes), truth), truth.dataset.class_ids[truth.split]

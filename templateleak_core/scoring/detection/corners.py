@@ -12,11 +12,11 @@ from templateleak_core.scoring.detection.checks import most_confident
 from templateleak_core.scoring.detection.truth import LOOSE_FIT, BoxTruth, Detections, best_overlaps
 
 _ORDERED_SHARE = 0.99
-"""Of the boxes that must end after they begin. A detector may give a stray one that does not."""
+"""Corners are possible only if this share has x2 ≥ x1 and y2 ≥ y1. A stray box may not."""
 _FEWEST_VOTES, _SMALLEST_SHARE, _MAJORITY = 3, 0.1, 10
 """Corners need this many votes, this share of the sample, and this many times the other votes."""
 _LARGE_LEAD, _EXACT_FIT, _SMALL_LEAD, _NOISE = 0.5, 0.95, 0.1, 0.02
-"""In IoU."""
+"""Values of IoU, and differences in IoU between the two readings. See `_votes`."""
 
 
 def read_corners(found: Detections, truth: BoxTruth) -> tuple[Detections, list[str]]:

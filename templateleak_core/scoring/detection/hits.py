@@ -15,7 +15,7 @@ _PAGES_PER_TASK = 1024
 
 @dataclass(frozen=True, eq=False)
 class Hits:
-    """Detections by page, class and falling score, with bit t of a mask for IoU threshold t.
+    """Detections sorted by page, class and falling score, with the outcome of matching each.
 
     Matching is greedy from the highest score down, so a cap on detections only drops rows.
     """
@@ -23,13 +23,14 @@ class Hits:
     detections: Detections
     offsets: Ints
     ranks: Ints
-    """The place among its page's detections of the same class, from 0."""
+    """Each detection's rank among its page's detections of the same class, from 0."""
     true: Ints
+    """A bit mask: bit t is set if the detection matches a true box at `IOU_THRESHOLDS[t]`."""
     ignored: Ints
-    """Where it lies in a crowd region, and so is neither true nor false."""
+    """A like mask for lying in a crowd region, where a detection is neither true nor false."""
 
 
-def match(truth: BoxTruth, detections: Detections) -> Hits:
+def match_detections(truth: BoxTruth, detections: Detections) -> Hits:
     by_page = np.argsort(detections.pages, kind="stable")
     offsets = offsets_of(np.bincount(detections.pages, minlength=len(truth)))
     ranks = np.zeros(len(detections), np.int32)
@@ -64,7 +65,7 @@ def _match_pages(
     true: Ints,
     ignored: Ints,
 ) -> None:
-    """Sorts each page's part of `order`, and fills the last three arrays in that order."""
+    """Sort each page's part of `order` in place, and fill the last three arrays in that order."""
     for page in range(first, last):
         start, low = offsets[page], true_offsets[page]
         rows = order[start : offsets[page + 1]].copy()

@@ -1,4 +1,4 @@
-"""Put raw predictions into the terms of the split that is scored, and record how."""
+"""Map a detector's raw predictions to the pages, units and classes of the split that is scored."""
 
 from dataclasses import dataclass, field, replace
 
@@ -9,31 +9,33 @@ from templateleak_core.scoring.detection import checks
 from templateleak_core.scoring.detection.corners import read_corners
 from templateleak_core.scoring.detection.truth import BoxTruth, Detections
 from templateleak_core.scoring.predictions.classes import match_classes
-from templateleak_core.scoring.predictions.mapped import Mapped, find_pages, page_warnings
-from templateleak_core.scoring.predictions.pages import PageMatch, match_pages
-from templateleak_core.scoring.predictions.raw import (
-    COCO,
-    MODEL,
-    ULTRALYTICS,
-    Choices,
-    RawPredictions,
+from templateleak_core.scoring.predictions.mapping import (
+    MappedPredictions,
+    PageMatch,
+    find_pages,
+    match_pages,
+    page_warnings,
 )
+from templateleak_core.scoring.predictions.raw import COCO, JOB, ULTRALYTICS, Choices, RawDetections
 
 
 @dataclass(frozen=True, eq=False)
-class Predictions(Mapped):
+class MappedDetections(MappedPredictions):
     detections: Detections = field(repr=False)
 
 
-def map_predictions(
-    raw: RawPredictions, truth: BoxTruth, choices: Choices, *, keep_unknown: bool = False
-) -> Predictions:
-    """With `keep_unknown`, an unmatched predicted class i becomes `len(dataset.classes) + i`."""
+def map_detections(
+    raw: RawDetections, truth: BoxTruth, choices: Choices, *, keep_unknown: bool = False
+) -> MappedDetections:
+    """Scale and repair the boxes, map their pages and classes, and gather warnings.
+
+    With `keep_unknown`, an unmatched class i is not dropped but becomes `len(dataset.classes) + i`.
+    """
     dataset, split = truth.dataset, truth.split
     found = find_pages(raw, dataset, split, choices.pages)
     pages = found.pages[raw.box_pages]
     rows = np.flatnonzero(pages >= 0)
-    # Each page's scale: 1, unless the file has its own idea of the page's size.
+    # Each page's scale: 1, unless the file gives another size for the page.
     with np.errstate(divide="ignore"):
         scales = truth.sizes[np.maximum(found.pages, 0)] / raw.frames
     scales[~(np.isfinite(scales) & (scales > 0)).all(axis=1)] = 1
@@ -57,7 +59,7 @@ def map_predictions(
         *raw.warnings,
         *page_warnings(raw, found, split),
         *checks.class_warnings(placed, classes, truth),
-        *checks.box_warnings(placed, truth, imported=raw.kind != MODEL),
+        *checks.box_warnings(placed, truth, imported=raw.kind != JOB),
     ]
     predicted = {*raw.class_ids, *raw.class_names.values()}
     if unused := [key for key, _ in choices.classes if key not in predicted]:
@@ -67,12 +69,12 @@ def map_predictions(
             f"are {listed(known, len(known)) or 'none'}."
         )
     if inverted:
-        warnings.append(f"{counted(inverted, 'box')} of negative width or height turned round.")
+        warnings.append(f"Repaired {counted(inverted, 'box')} of negative width or height.")
     indices = np.array([match.index for match in classes], np.int64)[placed.classes]
     if keep_unknown:
         indices = np.where(indices < 0, len(dataset.classes) + placed.classes, indices)
     detections = replace(placed, classes=indices)
-    return Predictions(
+    return MappedDetections(
         detections=detections[indices >= 0] if (indices < 0).any() else detections,
         kind=raw.kind,
         page_method=found.method,
@@ -83,8 +85,8 @@ def map_predictions(
     )
 
 
-def _dialect(raw: RawPredictions, found: PageMatch, placed: Detections, truth: BoxTruth) -> str:
-    """Tell COCO results from ultralytics' JSON, which numbers classes its own way."""
+def _dialect(raw: RawDetections, found: PageMatch, placed: Detections, truth: BoxTruth) -> str:
+    """Tell COCO results from ultralytics' JSON, which numbers classes by position and not by id."""
     if raw.kind not in (COCO, ULTRALYTICS):
         return raw.kind
     if raw.class_names or not all(i.isdecimal() and int(i) > 0 for i in raw.class_ids):

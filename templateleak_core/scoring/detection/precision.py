@@ -45,7 +45,7 @@ class Ranking:
         )
 
     def precision(self, weights: Floats, cap: int | None) -> Floats:
-        """(classes, IoU thresholds): AP, or NaN for a class with no true box on these pages.
+        """Return AP as (classes, IoU thresholds), with NaN for a class that has no true box.
 
         `cap` is COCO's limit on the detections of one class on one page.
         """
@@ -56,12 +56,12 @@ class Ranking:
 
 
 def page_scores(truth: BoxTruth, hits: Hits) -> Floats:
-    """Each page's own mAP with no cap, or NaN if it has nothing to find."""
-    pages, classes, counts = truth.cells
+    """Return the mAP of each page alone, with no cap, or NaN if the page has no true box."""
+    pages, classes, counts = truth.page_class_counts
     keys = hits.detections.pages.astype(np.int64) << 32 | hits.detections.classes
     starts, ends = (np.searchsorted(keys, (pages << 32 | classes) + step) for step in (0, 1))
-    alone = np.zeros(len(keys), np.int32)
-    scores = _by_cell(starts, ends, counts, alone, hits.true, hits.ignored)
+    zeros = np.zeros(len(keys), np.int32)
+    scores = _by_page_and_class(starts, ends, counts, zeros, hits.true, hits.ignored)
     with np.errstate(invalid="ignore"):
         means = np.bincount(pages, scores, len(truth)) / np.bincount(pages, minlength=len(truth))
     return np.asarray(means, np.float64)
@@ -69,12 +69,13 @@ def page_scores(truth: BoxTruth, hits: Hits) -> Floats:
 
 @kernel
 def _average_precision(
-    pages: Ints, ranks: Ints, true: Ints, ignored: Ints, weights: Floats, wanted: float, cap: int
+    pages: Ints, ranks: Ints, true: Ints, ignored: Ints, weights: Floats, n_true: float, cap: int
 ) -> Floats:
+    """Return one class's AP at each IoU threshold, from its detections by falling score."""
     # Precision only rises at a true detection, so only those are recorded, each under the highest
     # recall step that it reaches. A running maximum from the right is then COCO's interpolation.
     peaks = np.zeros((_LEVELS, len(RECALLS)))
-    found, spared, steps = np.zeros(_LEVELS), np.zeros(_LEVELS), np.zeros(_LEVELS, np.int64)
+    found, skipped, steps = np.zeros(_LEVELS), np.zeros(_LEVELS), np.zeros(_LEVELS, np.int64)
     seen = 0.0
     for row in range(len(pages)):
         weight = weights[pages[row]] * (ranks[row] < cap)
@@ -85,13 +86,13 @@ def _average_precision(
             if true[row] >> level & 1:
                 found[level] += weight
                 # Sums of fractional weights can fall a hair short of the whole.
-                recall = 1.0 if found[level] > wanted * (1 - 1e-11) else found[level] / wanted
+                recall = 1.0 if found[level] > n_true * (1 - 1e-11) else found[level] / n_true
                 while steps[level] < len(RECALLS) - 1 and RECALLS[steps[level] + 1] <= recall:
                     steps[level] += 1
-                precision = found[level] / max(seen - spared[level], found[level])
+                precision = found[level] / max(seen - skipped[level], found[level])
                 peaks[level, steps[level]] = max(peaks[level, steps[level]], precision)
             elif ignored[row] >> level & 1:
-                spared[level] += weight
+                skipped[level] += weight
     result = np.zeros(_LEVELS)
     for level in range(_LEVELS):
         best = 0.0
@@ -110,15 +111,15 @@ def _by_class(
     true: Ints,
     ignored: Ints,
     weights: Floats,
-    wanted: Floats,
+    n_true: Floats,
     cap: int,
 ) -> Floats:
-    result = np.full((len(wanted), _LEVELS), np.nan)
-    for index in range(len(wanted)):
-        if wanted[index] > 0:
+    result = np.full((len(n_true), _LEVELS), np.nan)
+    for index in range(len(n_true)):
+        if n_true[index] > 0:
             a, b = offsets[index], offsets[index + 1]
             scores = _average_precision(
-                pages[a:b], ranks[a:b], true[a:b], ignored[a:b], weights, wanted[index], cap
+                pages[a:b], ranks[a:b], true[a:b], ignored[a:b], weights, n_true[index], cap
             )
             for level in range(_LEVELS):
                 result[index, level] = scores[level]
@@ -126,9 +127,10 @@ def _by_class(
 
 
 @kernel
-def _by_cell(
+def _by_page_and_class(
     starts: Ints, ends: Ints, counts: Ints, zeros: Ints, true: Ints, ignored: Ints
 ) -> Floats:
+    """Return the mean AP of each range of rows. `zeros` stands in for their pages and ranks."""
     result, weights = np.empty(len(starts)), np.ones(1)
     for cell in range(len(starts)):
         a, b = starts[cell], ends[cell]

@@ -1,4 +1,4 @@
-"""The same scores from pycocotools itself, with its traps avoided."""
+"""Average precision from pycocotools itself, as a check on `precision.py`."""
 
 import contextlib
 import io
@@ -15,9 +15,9 @@ _QUIET = threading.Lock()
 
 
 def reference_precision(
-    truth: BoxTruth, detections: Detections, chosen: Flags, cap: int | None
+    truth: BoxTruth, found: Detections, chosen: Flags, cap: int | None
 ) -> Floats:
-    """As `Ranking.precision`, for the chosen pages."""
+    """Return what `Ranking.precision` does for the chosen pages, as pycocotools computes it."""
     from pycocotools.coco import COCO
     from pycocotools.cocoeval import COCOeval
 
@@ -33,7 +33,7 @@ def reference_precision(
         coco.dataset = {
             "images": [{"id": image} for image in images],
             "categories": [{"id": label} for label in classes],
-            # Numbered from 1, since it takes a match with id 0 for no match.
+            # Numbered from 1, since pycocotools takes a match with id 0 for no match.
             "annotations": [
                 dict(zip(names, row, strict=True), id=number) for number, row in enumerate(rows, 1)
             ],
@@ -44,15 +44,13 @@ def reference_precision(
     with _QUIET, contextlib.redirect_stdout(io.StringIO()):
         scorer: Any = COCOeval(
             index(truth.item_pages, truth.xywh, truth.classes, "iscrowd", truth.crowd),
-            index(
-                detections.pages, detections.xywh, detections.classes, "score", detections.scores
-            ),
+            index(found.pages, found.xywh, found.classes, "score", found.scores),
             "bbox",
         )
-        scorer.params.maxDets = [cap or len(detections) + 1]
+        scorer.params.maxDets = [cap or len(found) + 1]
         scorer.params.areaRng, scorer.params.areaRngLbl = [[0, np.inf]], ["all"]
         scorer.evaluate()
         scorer.accumulate()
-    # Its `stats` are only right for a cap of 100.
+    # `scorer.stats` is only right for a cap of 100.
     precision = scorer.eval["precision"][..., 0, 0].mean(axis=1).T
     return np.asarray(np.where(precision < 0, np.nan, precision), np.float64)

@@ -1,6 +1,7 @@
-"""Read COCO results, ultralytics' variant of them, and a whole COCO file with scores."""
+"""Read and write COCO results. Also read ultralytics' variant, and whole COCO files with scores."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +21,10 @@ from templateleak_core.datasets.files.text import (
 )
 from templateleak_core.datasets.formats.base import encode_ids
 from templateleak_core.datasets.formats.coco_json import loose_boxes
-from templateleak_core.scoring.predictions.pages import stem
-from templateleak_core.scoring.predictions.raw import COCO, ULTRALYTICS, RawPredictions
+from templateleak_core.scoring.detection.mapping import map_detections
+from templateleak_core.scoring.detection.truth import BoxTruth, Detections
+from templateleak_core.scoring.predictions.mapping import stem
+from templateleak_core.scoring.predictions.raw import COCO, ULTRALYTICS, Choices, RawDetections
 
 _TEXT_KEYS = ("image_id", "category_id", "file_name", "category_name")
 _NEEDED = {
@@ -31,10 +34,11 @@ _NEEDED = {
     "score": "a score",
 }
 _FIRST_OBJECT = re.compile(rb"\s*\[\s*(\{[^{}]*\})")
+_ROWS_AT_ONCE = 50_000
 
 
-def read_results(path: Path, name: str) -> RawPredictions:
-    table, content = _parse(unzipped(read_bytes(path, name), name), name)
+def read_results(path: Path, name: str) -> RawDetections:
+    table, content = _parse_entries(unzipped(read_bytes(path, name), name), name)
     columns = {key: table[key].combine_chunks() for key in (*_TEXT_KEYS, "score")}
     for key, other in (("image_id", "file_name"), ("category_id", "category_name")):
         if columns[key].null_count == len(table):
@@ -54,15 +58,13 @@ def read_results(path: Path, name: str) -> RawPredictions:
             if len(bad) == len(table):
                 raise InputError(f"{name}: no entry has {needed}, so these are not predictions.")
             examples = listed((f"entry {row + 1}" for row in bad), len(bad))
-            warnings.append(
-                f"{counted(len(bad), 'box')} left out for lack of {needed}: {examples}."
-            )
+            warnings.append(f"Left out {counted(len(bad), 'box')} without {needed}: {examples}.")
 
     images = {as_text(image.get("id")): image for image in _objects(content, "images")}
-    described = [images.get(key, {}) for key in page_keys]
+    entries = [images.get(key, {}) for key in page_keys]
     stated = _first_values(columns["file_name"], box_pages)
     page_names = [
-        own or as_text(image.get("file_name")) for own, image in zip(stated, described, strict=True)
+        file or as_text(image.get("file_name")) for file, image in zip(stated, entries, strict=True)
     ]
     declared = {
         as_text(c.get("id")): as_text(c.get("name")) for c in _objects(content, "categories")
@@ -70,16 +72,16 @@ def read_results(path: Path, name: str) -> RawPredictions:
     labels = _first_values(columns["category_name"], box_classes)
     class_names = {
         class_id: label
-        for class_id, own in zip(class_ids, labels, strict=True)
-        if (label := own or declared.get(class_id))
+        for class_id, given in zip(class_ids, labels, strict=True)
+        if (label := given or declared.get(class_id))
     }
-    sizes = [[as_number(image.get(side)) for side in ("width", "height")] for image in described]
+    sizes = [[as_number(image.get(side)) for side in ("width", "height")] for image in entries]
     by_stem = bool(page_keys) and all(
         file and stem(file) == stem(key) and file != key
         for key, file in zip(page_keys, stated, strict=True)
     )
     keep = np.logical_and.reduce(usable) if warnings else slice(None)
-    return RawPredictions(
+    return RawDetections(
         source=name,
         kind=ULTRALYTICS if by_stem and not class_names else COCO,
         page_keys=page_keys,
@@ -95,8 +97,8 @@ def read_results(path: Path, name: str) -> RawPredictions:
     )
 
 
-def _parse(data: bytes, name: str) -> tuple[pa.Table, dict[str, Any]]:
-    """The entries as columns, and the object around them if there is one."""
+def _parse_entries(data: bytes, name: str) -> tuple[pa.Table, dict[str, Any]]:
+    """Return the entries as columns, and any object around them. A plain list is read fastest."""
     measures = {"bbox": pa.list_(pa.float64()), "score": pa.float64()}
     if first := _FIRST_OBJECT.match(data):
         try:
@@ -128,7 +130,49 @@ def _objects(content: dict[str, Any], key: str) -> list[dict[str, Any]]:
 
 
 def _first_values(column: pa.Array, codes: np.ndarray) -> list[str | None]:
-    """For each code from 0, the column's value in the first row that has it."""
+    """For each code from 0, return the column's value in the first row that has that code."""
     first = np.zeros(codes.max(initial=-1) + 2, np.int64)
     first[codes[::-1]] = np.arange(len(codes))[::-1]
     return [as_text(value) for value in column.take(first[:-1]).to_pylist()]
+
+
+def write_results(raw: RawDetections, truth: BoxTruth) -> tuple[Iterator[bytes], tuple[str, ...]]:
+    """Return the file in pieces, and warnings. A box of an unknown class keeps its class's name."""
+    dataset = truth.dataset
+    mapped = map_detections(raw, truth, Choices(), keep_unknown=True)
+    names = [raw.class_names.get(class_id, class_id) for class_id in raw.class_ids]
+    return _json_pieces(mapped.detections, truth, [*dataset.classes, *names]), mapped.warnings
+
+
+def _json_pieces(detections: Detections, truth: BoxTruth, labels: list[str]) -> Iterator[bytes]:
+    """Write names beside the ids, so that reading the file back leaves nothing to guess."""
+    dataset = truth.dataset
+    table = dataset.page_table.iloc[truth.pages]
+    names, ids = table["name"].tolist(), _typed_ids(table["id"].fillna(table["name"]).tolist())
+    indices = dataset.class_ids[truth.split]
+    stated = dict(zip(indices.values(), _typed_ids(list(indices)), strict=True))
+    spare = 1 + max((i for i in stated.values() if isinstance(i, int)), default=-1)
+    class_ids = [stated.get(index, spare + index) for index in range(len(labels))]
+    yield b"["
+    for start in range(0, len(detections), _ROWS_AT_ONCE):
+        part = detections[start : start + _ROWS_AT_ONCE]
+        columns = (part.pages, part.classes, part.xywh, part.scores)
+        entries = [
+            {
+                "image_id": ids[page],
+                "file_name": names[page],
+                "category_id": class_ids[label],
+                "category_name": labels[label],
+                "bbox": box,
+                "score": score,
+            }
+            for page, label, box, score in zip(*(c.tolist() for c in columns), strict=True)
+        ]
+        yield (b"," if start else b"") + msgspec.json.encode(entries)[1:-1]
+    yield b"]\n"
+
+
+def _typed_ids(ids: list[str]) -> list[int] | list[str]:
+    """Return the ids as numbers, if JSON would write every one back as the same text."""
+    whole = all(text.isdecimal() and len(text) < 19 and str(int(text)) == text for text in ids)
+    return [int(text) for text in ids] if whole else ids

@@ -14,24 +14,23 @@ from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.phrases import counted, listed
 from templateleak_core._runtime.progress import Progress
 from templateleak_core.datasets.dataset import Dataset
-from templateleak_core.scoring.detection.hits import match
-from templateleak_core.scoring.detection.mapping import Predictions, map_predictions
+from templateleak_core.scoring.detection.hits import match_detections
+from templateleak_core.scoring.detection.mapping import MappedDetections, map_detections
 from templateleak_core.scoring.detection.precision import Ranking, page_scores
 from templateleak_core.scoring.detection.reference import reference_precision
-from templateleak_core.scoring.detection.results_json import read_results
+from templateleak_core.scoring.detection.results_json import read_results, write_results
 from templateleak_core.scoring.detection.truth import BoxTruth
-from templateleak_core.scoring.detection.writing import results_json
 from templateleak_core.scoring.detection.yolo_text import CLASS_LIST, read_folder
-from templateleak_core.scoring.predictions.raw import Choices, Raw, RawPredictions
+from templateleak_core.scoring.predictions.raw import Choices, RawDetections, RawPredictions
 from templateleak_core.scoring.task import (
     CONFIDENT,
     EmptyPages,
     PageResult,
+    PredictionFile,
     ScoredModel,
     SliceScore,
     Task,
     Truth,
-    Written,
 )
 
 _JSON = (".json", ".json.gz")
@@ -53,9 +52,9 @@ class BoxScore(SliceScore):
         return self.boxes
 
     def row(self) -> dict[str, float | None]:
-        own = {"boxes": self.boxes, "map": self.score, "ap50": self.ap50}
+        overall = {"boxes": self.boxes, "map": self.score, "ap50": self.ap50}
         by_class = {f"ap_{label}": score for label, score in self.per_class.items()}
-        return own | {"uncapped_map": self.uncapped} | by_class
+        return overall | {"uncapped_map": self.uncapped} | by_class
 
     def columns(self) -> dict[str, float | None]:
         by_class = {f"{name} AP": score for name, score in self.per_class.items()}
@@ -64,28 +63,28 @@ class BoxScore(SliceScore):
 
 class ScoredBoxes(ScoredModel):
     truth: BoxTruth
-    predictions: Predictions
+    predictions: MappedDetections
     legend = ("true box", "prediction that covers one (IoU 0.5 or more)", "false prediction")
 
-    def __init__(self, truth: BoxTruth, predictions: Predictions) -> None:
+    def __init__(self, truth: BoxTruth, predictions: MappedDetections) -> None:
         self.truth, self.predictions = truth, predictions
-        self.hits = match(truth, predictions.detections)
+        self.hits = match_detections(truth, predictions.detections)
         self._ranking = Ranking.of(truth, self.hits)
-        self._most = int(self.hits.ranks.max(initial=-1)) + 1
+        self._most_detections = int(self.hits.ranks.max(initial=-1)) + 1
         self._precisions: Memory[Floats] = Memory(512)
 
-    def tally(self, weights: Floats, cap: int | None) -> Floats:
-        """Each class's AP under these page weights, or NaN if it has no true box."""
+    def class_statistics(self, weights: Floats, cap: int | None) -> Floats:
+        """Return each class's AP under these page weights, or NaN if it has no true box."""
         return np.asarray(self._ranking.precision(weights, cap).mean(axis=1))
 
-    def total(self, tally: Floats) -> float | None:
-        return mean_or_none(tally)
+    def score_from(self, statistics: Floats) -> float | None:
+        return _mean_or_none(statistics)
 
-    def present(self, tally: Floats) -> Flags:
-        return ~np.isnan(tally)
+    def classes_present(self, statistics: Floats) -> Flags:
+        return ~np.isnan(statistics)
 
     def score(self, pages: Flags, cap: int) -> float | None:
-        return mean_or_none(self._precision(pages, cap, "fast"))
+        return _mean_or_none(self._precision(pages, cap, "fast"))
 
     def slice_score(self, pages: Flags, cap: int, scorer: str = "fast") -> BoxScore:
         precision = self._precision(pages, cap, scorer)
@@ -94,20 +93,20 @@ class ScoredBoxes(ScoredModel):
         return BoxScore(
             pages=int(pages.sum()),
             boxes=int(self.truth.page_counts[pages].sum()),
-            score=mean_or_none(precision),
-            ap50=mean_or_none(precision[:, 0]),
-            uncapped=mean_or_none(self._precision(pages, None, scorer)),
-            per_class={dataset.classes[index]: mean_or_none(precision[index]) for index in used},
+            score=_mean_or_none(precision),
+            ap50=_mean_or_none(precision[:, 0]),
+            uncapped=_mean_or_none(self._precision(pages, None, scorer)),
+            per_class={dataset.classes[index]: _mean_or_none(precision[index]) for index in used},
         )
 
-    def on_empty(self, pages: Flags) -> EmptyPages:
+    def score_empty_pages(self, pages: Flags) -> EmptyPages:
         found, confident = np.diff(self.hits.offsets)[pages], self.confident_counts[pages]
         return EmptyPages(
             int(pages.sum()), int(found.sum()), int(confident.sum()), int((confident > 0).sum())
         )
 
     def worst_first(self, pages: Flags) -> Ints:
-        """By each page's own mAP. An empty page counts as 0 if it has a confident prediction."""
+        """Order by each page's mAP. An empty page scores 0 if it has a confident prediction."""
         chosen = np.flatnonzero(pages)
         scores, false = self.page_scores[chosen], self.confident_counts[chosen]
         empty = np.isnan(scores)
@@ -120,7 +119,7 @@ class ScoredBoxes(ScoredModel):
         right = hits.true[rows] & 1 == 1
         boxes = hits.detections.xywh[rows] / np.tile(truth.sizes[page], 2)
         return PageResult(
-            score=mean_or_none(self.page_scores[page : page + 1]),
+            score=_mean_or_none(self.page_scores[page : page + 1]),
             found=int(right.sum()),
             false=int((~right).sum()),
             true_boxes=truth.dataset.page_boxes(int(truth.pages[page])),
@@ -129,7 +128,7 @@ class ScoredBoxes(ScoredModel):
         )
 
     def warnings(self, cap: int, scorer: str) -> list[str]:
-        pages, _, counts = self.truth.cells
+        pages, _, counts = self.truth.page_class_counts
         dense = len(np.unique(pages[counts > cap]))
         busy = len(np.unique(self.hits.detections.pages[self.hits.ranks == cap]))
         full = self.slice_score(np.ones(len(self.truth), bool), cap, scorer)
@@ -157,7 +156,7 @@ class ScoredBoxes(ScoredModel):
         return page_scores(self.truth, self.hits)
 
     def _precision(self, pages: Flags, cap: int | None, scorer: str) -> Floats:
-        cap = None if cap is None or cap >= self._most else cap
+        cap = None if cap is None or cap >= self._most_detections else cap
 
         def work() -> Floats:
             if scorer == "fast" or not pages.any():
@@ -165,12 +164,6 @@ class ScoredBoxes(ScoredModel):
             return reference_precision(self.truth, self.predictions.detections, pages, cap)
 
         return self._precisions.get((hashlib.sha1(pages.tobytes()).digest(), cap, scorer), work)
-
-
-def mean_or_none(values: Floats) -> float | None:
-    """The mean of those that are not NaN: COCO leaves out a class that has no true box."""
-    known = values[~np.isnan(values)]
-    return float(known.mean()) if len(known) else None
 
 
 class Detection(Task):
@@ -188,7 +181,7 @@ class Detection(Task):
     def applies_to(self, dataset: Dataset) -> bool:
         return dataset.has_boxes
 
-    def select(self, files: Sequence[Path]) -> list[Path]:
+    def select_files(self, files: Sequence[Path]) -> list[Path]:
         texts = [f for f in files if f.suffix.lower() == ".txt" and f.stem.lower() not in _NOTES]
         if any(file.name.lower() != CLASS_LIST for file in texts):
             return texts
@@ -198,23 +191,29 @@ class Detection(Task):
             raise InputError(f"holds several JSON files ({names}). Name the one to score.")
         return results
 
-    def read(self, files: Sequence[Path], name: str, progress: Progress) -> Raw:
+    def read(self, files: Sequence[Path], name: str, progress: Progress) -> RawPredictions:
         if files[0].suffix.lower() == ".txt":
             return read_folder(list(files), name, progress)
         progress("Reading predictions", 0.0)
         return read_results(files[0], name)
 
-    def write(self, raw: Raw, dataset: Dataset, split: str) -> Written:
-        assert isinstance(raw, RawPredictions)
-        pieces, warnings = results_json(raw, BoxTruth.of(dataset, split))
-        return Written(pieces, counted(len(raw.scores), "box"), warnings)
+    def write(self, raw: RawPredictions, dataset: Dataset, split: str) -> PredictionFile:
+        assert isinstance(raw, RawDetections)
+        pieces, warnings = write_results(raw, BoxTruth.of(dataset, split))
+        return PredictionFile(pieces, counted(len(raw.scores), "box"), warnings)
 
     def truth(self, dataset: Dataset, split: str, pages: Ints | None = None) -> Truth:
         return BoxTruth.of(dataset, split, pages)
 
-    def score(self, raw: Raw, truth: Truth, choices: Choices) -> ScoredModel:
-        assert isinstance(raw, RawPredictions) and isinstance(truth, BoxTruth)
-        return ScoredBoxes(truth, map_predictions(raw, truth, choices))
+    def score(self, raw: RawPredictions, truth: Truth, choices: Choices) -> ScoredModel:
+        assert isinstance(raw, RawDetections) and isinstance(truth, BoxTruth)
+        return ScoredBoxes(truth, map_detections(raw, truth, choices))
 
 
 DETECTION = Detection()
+
+
+def _mean_or_none(values: Floats) -> float | None:
+    """Return the mean of the values that are not NaN: COCO skips a class that has no true box."""
+    known = values[~np.isnan(values)]
+    return float(known.mean()) if len(known) else None

@@ -12,11 +12,12 @@ from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.scoring.task import FIELDS_PER_PAGE, Truth
 
 LOOSE_FIT = 0.5
+"""The IoU from which a detection counts as lying on a true box."""
 
 
 @dataclass(frozen=True, eq=False)
 class Detections:
-    """Predicted boxes in the terms of a `BoxTruth`: its pages, its units and its classes."""
+    """Predicted boxes, a row each, with the page numbers, units and classes of a `BoxTruth`."""
 
     pages: Ints
     xywh: Floats
@@ -36,7 +37,7 @@ class BoxTruth(Truth):
 
     @staticmethod
     def of(dataset: Dataset, split: str, pages: Ints | None = None) -> "BoxTruth":
-        """`pages` are rising rows of the data set, in place of the split's own."""
+        """Gather the unclipped boxes of a split, or else of these rising rows of the data set."""
         pages, boxes = dataset.split_pages(split) if pages is None else pages, dataset.boxes
         offsets, rows = take_rows(boxes.offsets, pages)
         xywh, here = boxes.xywh[rows], np.isin(boxes.clipped, rows)
@@ -56,27 +57,27 @@ class BoxTruth(Truth):
 
     @cached_property
     def tie_order(self) -> Ints:
-        """Each page's place by rising id, which is how COCO's scorer orders equal scores."""
+        """Each page's rank by rising id, which is how COCO's scorer orders equal scores."""
         ids = self.dataset.page_table["id"].iloc[self.pages]
         numbers = pd.to_numeric(ids, errors="coerce")
         keys = ids if numbers.isna().any() else numbers
         return np.asarray(keys.rank(method="first", na_option="bottom") - 1, np.int64)
 
 
-def closest_classes(truth: BoxTruth, pages: Ints, xywh: Floats) -> Ints:
-    """The class of the true box that each of these covers best, or -1 below an IoU of 0.5."""
-    classes, ious = _closest(truth.offsets, truth.xywh, truth.classes, pages, xywh)
+def closest_classes(truth: BoxTruth, found: Detections) -> Ints:
+    """Return the class of the true box that each detection fits best, or -1 below `LOOSE_FIT`."""
+    classes, ious = _closest(truth.offsets, truth.xywh, truth.classes, found.pages, found.xywh)
     return np.where(ious >= LOOSE_FIT, classes, -1)
 
 
 def best_overlaps(truth: BoxTruth, pages: Ints, xywh: Floats) -> Floats:
-    """Each box's highest IoU with a true box of its page, of any class."""
+    """Return each box's highest IoU with a true box of its page, of any class."""
     return _closest(truth.offsets, truth.xywh, truth.classes, pages, xywh)[1]
 
 
 @kernel
 def box_iou(found: Floats, row: int, true: Floats, box: int, crowd: bool) -> float:
-    """In pycocotools' order of operations, so that a value on a threshold falls on its side."""
+    """Compute IoU in pycocotools' order of operations, so that both round alike at a threshold."""
     width = min(found[row, 0] + found[row, 2], true[box, 0] + true[box, 2])
     width -= max(found[row, 0], true[box, 0])
     height = min(found[row, 1] + found[row, 3], true[box, 1] + true[box, 3])

@@ -12,15 +12,15 @@ from templateleak_core._runtime.phrases import counted, listed, printable
 from templateleak_core._runtime.progress import Progress
 from templateleak_core.datasets.files.text import as_number, read_text
 from templateleak_core.datasets.formats.base import encode_ids
-from templateleak_core.scoring.predictions.raw import YOLO, RawPredictions
+from templateleak_core.scoring.predictions.raw import YOLO, RawDetections
 
 CLASS_LIST = "classes.txt"
 _FIELDS = 6
 _LARGEST_FRACTION = 1.5
 
 
-def read_folder(files: list[Path], name: str, progress: Progress) -> RawPredictions:
-    """`files` may include a classes.txt, which names a class on each line."""
+def read_folder(files: list[Path], name: str, progress: Progress) -> RawDetections:
+    """Read one model's files. They may include a classes.txt, which names a class on each line."""
     lists = [file for file in files if file.name.lower() == CLASS_LIST]
     pages = [file for file in files if file not in lists]
     blocks, problems = [np.zeros((0, _FIELDS))], list[str]()
@@ -36,7 +36,7 @@ def read_folder(files: list[Path], name: str, progress: Progress) -> RawPredicti
     box_classes, class_ids = encode_ids(pa.array(rows[:, 0].astype(np.int64)))
     labels = read_text(lists[0], lists[0].name).strip().splitlines() if lists else []
     left_out = f"{counted(len(problems), 'line')} left out: {listed(problems, len(problems))}."
-    return RawPredictions(
+    return RawDetections(
         source=name,
         kind=YOLO,
         page_keys=[printable(file.stem) for file in pages],
@@ -53,6 +53,7 @@ def read_folder(files: list[Path], name: str, progress: Progress) -> RawPredicti
 
 
 def _read_file(file: Path, problems: list[str]) -> Floats:
+    """Return a row for each good line, and append a description of each bad one to `problems`."""
     lines = [line.split() for line in read_text(file, file.name).splitlines()]
     try:
         rows = np.array([words for words in lines if words], np.float64)

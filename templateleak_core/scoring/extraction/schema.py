@@ -15,23 +15,27 @@ from templateleak_core.titles.truth import listed_titles
 
 SPANS, FIELDS, TITLES = "spans", "fields", "titles"
 TITLE = "title"
-"""The one label of a task of titles."""
+"""The only label in a data set of titles."""
 NO_ENTITY = ("o", "other")
+"""Class names that mark words outside every entity."""
 _PLAIN_TEXT = ({"text"}, {"word"})
+"""The classes of a data set whose boxes only give the page's text, and label nothing."""
 
 
 @dataclass(frozen=True)
 class Entity:
-    """A true or a predicted one. Two on a page match if they are equal."""
+    """A true or a predicted entity. Two on one page match if they are equal."""
 
     label: str
     key: Hashable
-    """A span's words, or the normalised text of a field or a title."""
+    """The indices of a span's words, or the normalised text of a field or a title."""
     text: str = field(compare=False)
 
 
 @dataclass(frozen=True, eq=False)
 class EntitySchema:
+    """What to extract from a data set: `kind` is SPANS, FIELDS or TITLES. Pages are its rows."""
+
     dataset: Dataset
     kind: str
     labels: tuple[str, ...]
@@ -57,26 +61,26 @@ class EntitySchema:
             return [value(label, text) for label, text in values if isinstance(text, str)]
         words, classes = self.words(page), dataset.boxes.classes[dataset.boxes.rows(page)]
         return [
-            span(label, np.flatnonzero(words.owners == box).tolist(), words)
-            for box in np.unique(words.owners)
+            span(label, np.flatnonzero(words.boxes == box).tolist(), words)
+            for box in np.unique(words.boxes)
             if (label := dataset.classes[classes[box]]) in self.labels
         ]
 
     def has_truth(self, page: int) -> bool:
-        """A PDF with no list of titles is not a PDF with no titles."""
+        """Whether the page can be scored. A PDF with no list of titles may still have titles."""
         return self.kind != TITLES or self.dataset.page_files[page] in listed_titles(self.dataset)
 
     @cached_property
     def _titles(self) -> dict[int, list[str]]:
         found, starts = dict[int, list[str]](), self.dataset.file_starts.tolist()
         for file, titles in listed_titles(self.dataset).items():
-            for own in titles:
-                found.setdefault(starts[file] + own.page - 1, []).append(own.text)
+            for entry in titles:
+                found.setdefault(starts[file] + entry.page - 1, []).append(entry.text)
         return found
 
 
-def span(label: str, own: Sequence[int], words: Words) -> Entity:
-    return Entity(label, tuple(own), words.text(own))
+def span(label: str, indices: Sequence[int], words: Words) -> Entity:
+    return Entity(label, tuple(indices), words.text(indices))
 
 
 def value(label: str, text: str) -> Entity:
@@ -88,29 +92,30 @@ def title(text: str) -> Entity:
 
 
 def find_schema(dataset: Dataset) -> EntitySchema | None:
-    """Spans, where boxes have text and classes. Fields, where they are only the page's text."""
+    """Return what to extract, if anything: titles, else spans of labelled words, else fields."""
     if dataset.page_reader.title_files:
         return EntitySchema(dataset, TITLES, (TITLE,))
     labels = tuple(name for name in dataset.classes if name.casefold() not in NO_ENTITY)
-    worded = dataset.boxes.texts is not None
-    if worded and labels and {name.casefold() for name in labels} not in _PLAIN_TEXT:
+    has_text = dataset.boxes.texts is not None
+    if has_text and labels and {name.casefold() for name in labels} not in _PLAIN_TEXT:
         return EntitySchema(dataset, SPANS, labels)
-    if len(dataset.fields.columns) and (worded or not dataset.has_boxes):
+    if len(dataset.fields.columns) and (has_text or not dataset.has_boxes):
         return EntitySchema(dataset, FIELDS, tuple(dataset.fields.columns))
     return None
 
 
 def schema_of(dataset: Dataset) -> EntitySchema:
+    """Return what `find_schema` does, or raise an error if there is nothing to extract."""
     if schema := find_schema(dataset):
         return schema
     raise InputError(
-        f"{dataset.root}: has nothing to extract. That takes labelled words, as in FUNSD, key "
-        "fields, as in SROIE, or lists of titles, as in FinTOC."
+        f"{dataset.root}: has nothing to extract. Extraction needs labelled words, as in FUNSD, "
+        "key fields, as in SROIE, or lists of titles, as in FinTOC."
     )
 
 
 def is_for_extraction(dataset: Dataset) -> bool:
-    """As against a detection set whose boxes happen to carry their text."""
+    """Tell an extraction data set from a detection one whose boxes happen to carry their text."""
     schema = find_schema(dataset)
     return schema is not None and (schema.kind != SPANS or dataset.boxes.words is not None)
 

@@ -16,7 +16,7 @@ class Span(NamedTuple):
     label: str
     start: int
     end: int
-    """One past its last word."""
+    """The index one past the span's last word."""
 
 
 def is_tag(tag: object) -> bool:
@@ -35,13 +35,13 @@ def tags_of(spans: Iterable[Span], length: int) -> list[str]:
 
 
 def spans_of(tags: Sequence[str]) -> list[Span]:
-    """Strictly: an `I` that follows no `B` of its label is no entity.
+    """Read the entities out of tags, strictly: an `I` that follows no `B` of its label is none.
 
     The `E` and `S` of IOBES, and the `L` and `U` of BILOU, end the entity that they are in.
     """
     spans: list[Span] = []
     inside = None
-    for place, (prefix, label) in enumerate(map(_parts, tags)):
+    for place, (prefix, label) in enumerate(map(_prefix_and_label, tags)):
         if prefix in "BSU":
             spans.append(Span(label, place, place + 1))
         elif prefix in "IEL" and label == inside:
@@ -50,18 +50,16 @@ def spans_of(tags: Sequence[str]) -> list[Span]:
     return spans
 
 
-def likeliest_tags(log_chances: Floats, names: Sequence[str]) -> list[int]:
-    """For (words, tags), the best sequence in which every `I` continues an entity (Viterbi)."""
-    parts = list(map(_parts, names))
-    steps = np.array(
-        [
-            [prefix not in "IEL" or (before in "BI" and own == label) for prefix, label in parts]
-            for before, own in [*parts, (OUTSIDE, "")]
-        ]
-    )
-    costs = np.where(steps, 0.0, -1e9)
+def likeliest_tags(log_probabilities: Floats, names: Sequence[str]) -> list[int]:
+    """For (words, tags), find the best path in which each `I` continues an entity (Viterbi)."""
+    parts = list(map(_prefix_and_label, names))
+    allowed = [  # By previous tag and next tag. The last row is for the first word.
+        [prefix not in "IEL" or (before in "BI" and previous == label) for prefix, label in parts]
+        for before, previous in [*parts, (OUTSIDE, "")]
+    ]
+    costs = np.where(allowed, 0.0, -1e9)
     best, choices = costs[-1], []
-    for row in log_chances:
+    for row in log_probabilities:
         totals = (best + row)[:, None] + costs[:-1]
         choices.append(totals.argmax(axis=0))
         last, best = best + row, totals.max(axis=0)
@@ -73,6 +71,6 @@ def likeliest_tags(log_chances: Floats, names: Sequence[str]) -> list[int]:
     return path[::-1]
 
 
-def _parts(tag: str) -> tuple[str, str]:
+def _prefix_and_label(tag: str) -> tuple[str, str]:
     found = _TAG.fullmatch(tag)
     return (found[1].upper(), found[2]) if found else (OUTSIDE, "")

@@ -12,12 +12,12 @@ from templateleak_core._runtime.progress import Progress
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.files.folders import peek
 from templateleak_core.scoring.extraction.files import (
-    LINES,
+    JSON_LINES,
     extraction_files,
     json_lines,
     read_extractions,
 )
-from templateleak_core.scoring.extraction.mapping import Extractions, map_extractions
+from templateleak_core.scoring.extraction.mapping import MappedExtractions, map_extractions
 from templateleak_core.scoring.extraction.schema import (
     TITLES,
     Entity,
@@ -28,15 +28,20 @@ from templateleak_core.scoring.extraction.schema import (
 from templateleak_core.scoring.extraction.title_lists import read_lists, title_lists
 from templateleak_core.scoring.extraction.truth import EntityTruth
 from templateleak_core.scoring.extraction.words import Words, align
-from templateleak_core.scoring.predictions.raw import Choices, Raw, RawExtractions, RawTitles
+from templateleak_core.scoring.predictions.raw import (
+    Choices,
+    RawExtractions,
+    RawPredictions,
+    RawTitles,
+)
 from templateleak_core.scoring.task import (
     EmptyPages,
     PageResult,
+    PredictionFile,
     ScoredModel,
     SliceScore,
     Task,
     Truth,
-    Written,
 )
 
 RIGHT, PREDICTED, TRUE = range(3)
@@ -61,15 +66,15 @@ class EntityScore(SliceScore):
         return self.entities
 
     def row(self) -> dict[str, float | None]:
-        own = {"entities": self.entities, "f1": self.score}
-        own |= {"precision": self.precision, "recall": self.recall}
+        figures = {"entities": self.entities, "f1": self.score}
+        figures |= {"precision": self.precision, "recall": self.recall}
         for name, scores in (
             ("f1", self.per_class),
             ("precision", self.per_class_precision),
             ("recall", self.per_class_recall),
         ):
-            own |= {f"{name}_{label}": score for label, score in scores.items()}
-        return own
+            figures |= {f"{name}_{label}": score for label, score in scores.items()}
+        return figures
 
     def columns(self) -> dict[str, float | None]:
         by_type = self.per_class if len(self.per_class) > 1 else {}
@@ -82,38 +87,39 @@ class EntityScore(SliceScore):
 
 class ScoredEntities(ScoredModel):
     truth: EntityTruth
-    predictions: Extractions
+    predictions: MappedExtractions
 
-    def __init__(self, truth: EntityTruth, predictions: Extractions) -> None:
+    def __init__(self, truth: EntityTruth, predictions: MappedExtractions) -> None:
         self.truth, self.predictions = truth, predictions
-        self.counts = count_matches(truth, predictions.entities)
+        self.counts = _count_matches(truth, predictions.entities)
         if truth.schema.kind != TITLES:
             self.legend = "true entity", "found exactly", "false answer"
 
-    def tally(self, weights: Floats, cap: int | None) -> Floats:
+    def class_statistics(self, weights: Floats, cap: int | None) -> Floats:
         return np.asarray(np.einsum("p,pck->ck", weights, self.counts))
 
-    def total(self, tally: Floats) -> float | None:
-        return f1(tally.sum(axis=0))
+    def score_from(self, statistics: Floats) -> float | None:
+        return _f1(statistics.sum(axis=0))
 
-    def present(self, tally: Floats) -> Flags:
-        return tally[:, TRUE] > 0
+    def classes_present(self, statistics: Floats) -> Flags:
+        return statistics[:, TRUE] > 0
 
     def slice_score(self, pages: Flags, cap: int, scorer: str = "fast") -> EntityScore:
-        tally = self.counts[pages].sum(axis=0)
-        whole, rows = tally.sum(axis=0), dict(zip(self.truth.class_names, tally, strict=False))
+        by_class = self.counts[pages].sum(axis=0)
+        whole = by_class.sum(axis=0)
+        rows = dict(zip(self.truth.class_names, by_class, strict=False))
         return EntityScore(
             pages=int(pages.sum()),
-            score=f1(whole),
-            per_class={label: f1(row) for label, row in rows.items()},
+            score=_f1(whole),
+            per_class={label: _f1(row) for label, row in rows.items()},
             entities=int(whole[TRUE]),
-            precision=_share(whole, PREDICTED),
-            recall=_share(whole, TRUE),
-            per_class_precision={label: _share(row, PREDICTED) for label, row in rows.items()},
-            per_class_recall={label: _share(row, TRUE) for label, row in rows.items()},
+            precision=_ratio(whole, PREDICTED),
+            recall=_ratio(whole, TRUE),
+            per_class_precision={label: _ratio(row, PREDICTED) for label, row in rows.items()},
+            per_class_recall={label: _ratio(row, TRUE) for label, row in rows.items()},
         )
 
-    def on_empty(self, pages: Flags) -> EmptyPages:
+    def score_empty_pages(self, pages: Flags) -> EmptyPages:
         found = self.counts[pages, :, PREDICTED].sum(axis=1)
         false = int(found.sum())
         return EmptyPages(int(pages.sum()), false, false, int((found > 0).sum()))
@@ -130,7 +136,7 @@ class ScoredEntities(ScoredModel):
         missed = [entity for entity in true if entity not in predicted]
         words = self.truth.schema.words(int(self.truth.pages[page]))
         return PageResult(
-            score=f1(self.counts[page].sum(axis=0)),
+            score=_f1(self.counts[page].sum(axis=0)),
             found=len(true) - len(missed),
             false=len(false),
             true_boxes=_entity_boxes(true, words),
@@ -159,29 +165,29 @@ class Extraction(Task):
     def is_main_task(self, dataset: Dataset) -> bool:
         return is_for_extraction(dataset)
 
-    def select(self, files: Sequence[Path]) -> list[Path]:
+    def select_files(self, files: Sequence[Path]) -> list[Path]:
         return [] if len(files) > _SAMPLED and _holds_detections(files) else extraction_files(files)
 
     def one_model_each(self, files: Sequence[Path]) -> list[Path]:
-        if len(files) > 1:  # Files of any other kind are then one for each page.
-            return [file for file in files if file.name.lower().endswith(LINES)]
+        if len(files) > 1:  # Several files of any other kind are one model's, a file for each page.
+            return [file for file in files if file.name.lower().endswith(JSON_LINES)]
         return super().one_model_each(files)
 
     def example(self, dataset: Dataset) -> str:
         return _TITLES_EXAMPLE if is_for_titles(dataset) else _LINES_EXAMPLE
 
-    def read(self, files: Sequence[Path], name: str, progress: Progress) -> Raw:
+    def read(self, files: Sequence[Path], name: str, progress: Progress) -> RawPredictions:
         if title_lists(files):
             return read_lists(files, name)
         return read_extractions(files, name, progress)
 
-    def write(self, raw: Raw, dataset: Dataset, split: str) -> Written:
-        return Written(json_lines(raw, dataset, split), "the answers")
+    def write(self, raw: RawPredictions, dataset: Dataset, split: str) -> PredictionFile:
+        return PredictionFile(json_lines(raw, dataset, split), "the answers")
 
     def truth(self, dataset: Dataset, split: str, pages: Ints | None = None) -> Truth:
         return EntityTruth.of(dataset, split, pages)
 
-    def score(self, raw: Raw, truth: Truth, choices: Choices) -> ScoredModel:
+    def score(self, raw: RawPredictions, truth: Truth, choices: Choices) -> ScoredModel:
         assert isinstance(raw, RawExtractions | RawTitles) and isinstance(truth, EntityTruth)
         return ScoredEntities(truth, map_extractions(raw, truth, choices))
 
@@ -189,8 +195,8 @@ class Extraction(Task):
 EXTRACTION = Extraction()
 
 
-def count_matches(truth: EntityTruth, predicted: Sequence[Sequence[Entity]]) -> Floats:
-    """(pages, classes + 1, 3): right, predicted and true. The last class is any unknown label."""
+def _count_matches(truth: EntityTruth, predicted: Sequence[Sequence[Entity]]) -> Floats:
+    """Count entities as (pages, classes + 1, 3). The last class stands for every unknown label."""
     index = {label: place for place, label in enumerate(truth.class_names)}
     counts = np.zeros((len(truth), len(index) + 1, 3))
     for page, (true, found) in enumerate(zip(truth.entities, predicted, strict=True)):
@@ -201,18 +207,17 @@ def count_matches(truth: EntityTruth, predicted: Sequence[Sequence[Entity]]) -> 
     return counts
 
 
-def f1(counts: Floats) -> float | None:
-    """From right, predicted and true."""
+def _f1(counts: Floats) -> float | None:
     return float(2 * counts[RIGHT] / (counts[PREDICTED] + counts[TRUE])) if counts[TRUE] else None
 
 
-def _share(counts: Floats, of: int) -> float | None:
-    """Predicting nothing has a precision of 0, as in seqeval."""
+def _ratio(counts: Floats, of: int) -> float | None:
+    """Return precision or recall, by the column `of`. No prediction gives 0, as in seqeval."""
     return float(counts[RIGHT] / max(counts[of], 1)) if counts[TRUE] else None
 
 
 def _holds_detections(files: Sequence[Path]) -> bool:
-    """Spares a look into every one of a large folder's YOLO files."""
+    """Recognise YOLO text files from a sample, to spare opening every file of a large folder."""
     sample = [
         peek(f).split()[:1] for f in files[:: len(files) // _SAMPLED + 1] if f.suffix == ".txt"
     ]
@@ -221,12 +226,12 @@ def _holds_detections(files: Sequence[Path]) -> bool:
 
 
 def _entity_boxes(entities: Sequence[Entity], words: Words) -> Floats:
-    """A box around each: around a span's words, or the first words that spell a value."""
+    """Return a box around each span's words, or around the first words that spell each value."""
     runs = [
         [word for word in e.key if word >= 0]
         if isinstance(e.key, tuple)
-        else list(next(iter(align(e.text, words).places), ()))
+        else list(next(iter(align(e.text, words).runs), ()))
         for e in entities
     ]
     corners = [words.corners[run].reshape(-1, 2) for run in runs if run]
-    return np.array([[*own.min(axis=0), *np.ptp(own, axis=0)] for own in corners]).reshape(-1, 4)
+    return np.array([[*xy.min(axis=0), *np.ptp(xy, axis=0)] for xy in corners]).reshape(-1, 4)

@@ -14,21 +14,21 @@ from templateleak_core.datasets.files.folders import peek
 from templateleak_core.datasets.formats import fintoc
 from templateleak_core.scoring.extraction.schema import TITLE, TITLES
 from templateleak_core.scoring.extraction.truth import EntityTruth
-from templateleak_core.scoring.predictions.raw import Extracted, RawExtractions, RawTitles
+from templateleak_core.scoring.predictions.raw import PageExtraction, RawExtractions, RawTitles
 
 KIND = "FinTOC lists"
 _EMPTY = re.compile(r"\s*\[\s*\]\s*")
 
 
 def title_lists(files: Sequence[Path]) -> list[Path]:
-    """With the empty lists that lie among them."""
+    """Pick the files that list titles, and if there are any, the empty lists beside them."""
     candidates = [file for file in files if file.suffix.lower() == ".json"]
     found = {f for f in candidates if fintoc.is_marked(f.name) or fintoc.holds_titles(f)}
     return [f for f in candidates if f in found or _EMPTY.fullmatch(peek(f))] if found else []
 
 
 def read_lists(files: Sequence[Path], source: str) -> RawTitles:
-    """A file that cannot be read is left out, with a warning."""
+    """Read one model's lists. A file that cannot be read is left out with a warning."""
     lists, problems = {}, []
     top = Path(os.path.commonpath([file.absolute().parent for file in files]))
     for file in files:
@@ -44,8 +44,8 @@ def read_lists(files: Sequence[Path], source: str) -> RawTitles:
     return RawTitles(source, KIND, [], [], lists, warnings=warnings * bool(problems))
 
 
-def by_page(raw: RawTitles, truth: EntityTruth) -> RawExtractions:
-    """Every page of each PDF that has a list. A title beyond its pages goes to the nearest."""
+def titles_by_page(raw: RawTitles, truth: EntityTruth) -> RawExtractions:
+    """Cover every page of each PDF that has a list. A title beyond them goes to the nearest."""
     dataset, named = truth.dataset, defaultdict(list)
     if truth.schema.kind != TITLES:
         raise InputError(f"{raw.source}: lists titles, but the data set has no true ones.")
@@ -67,14 +67,14 @@ def by_page(raw: RawTitles, truth: EntityTruth) -> RawExtractions:
             found[min(max(start + title.page - 1, start), end - 1)].append(title.text)
     names = listed(others, len(others))
     if not found:
-        raise InputError(f"{raw.source}: names no PDF of the {truth.split} split, but {names}.")
+        raise InputError(f"{raw.source}: has no list for a {truth.split} PDF, only for {names}.")
     pages = np.intersect1d(list(found), truth.pages).tolist()
-    warning = f"{counted(len(others), 'list')} left out, for no PDF of {truth.split}: {names}."
+    warning = f"Left out {counted(len(others), 'list')} for PDFs not in {truth.split}: {names}."
     return RawExtractions(
         raw.source,
         KIND,
         dataset.page_table["id"].iloc[pages].tolist(),
         [None] * len(pages),
-        [Extracted(raw.source, fields={TITLE: found[page]}) for page in pages],
+        [PageExtraction(raw.source, fields={TITLE: found[page]}) for page in pages],
         warnings=[*raw.warnings, *[warning] * bool(others)],
     )

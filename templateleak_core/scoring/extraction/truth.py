@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -22,24 +23,22 @@ from templateleak_core.scoring.task import FIELDS_PER_PAGE, Truth
 class EntityTruth(Truth):
     schema: EntitySchema
     entities: list[list[Entity]]
+    """The true entities on each page."""
 
     @staticmethod
     def of(dataset: Dataset, split: str, pages: Ints | None = None) -> "EntityTruth":
         pages, schema = dataset.split_pages(split) if pages is None else pages, schema_of(dataset)
         entities = list(map(schema.entities, pages.tolist()))
-        offsets = offsets_of(np.array([len(own) for own in entities], np.int64))
-        classes = np.array(
-            [schema.labels.index(e.label) for own in entities for e in own], np.int64
-        )
-        none = np.zeros(len(classes), bool)
-        return EntityTruth(
-            dataset, split, pages, offsets, schema.labels, classes, none, schema, entities
-        )
+        offsets = offsets_of(np.array([len(on_page) for on_page in entities], np.int64))
+        labels = schema.labels
+        classes = np.array([labels.index(e.label) for e in chain(*entities)], np.int64)
+        crowd = np.zeros(len(classes), bool)
+        return EntityTruth(dataset, split, pages, offsets, labels, classes, crowd, schema, entities)
 
     def difficulty(self) -> dict[str, Floats]:
         counts = self.page_counts.astype(np.float64)
         if self.schema.kind == TITLES:
-            letters = np.array([sum(len(e.text) for e in own) for own in self.entities])
+            letters = np.array([sum(len(e.text) for e in on_page) for on_page in self.entities])
             return {"Titles per page": counts, "Letters per title": letters / np.maximum(counts, 1)}
         return {FIELDS_PER_PAGE: counts, "Words per page": self._word_counts}
 
@@ -47,10 +46,6 @@ class EntityTruth(Truth):
     def _word_counts(self) -> Floats:
         if self.dataset.boxes.texts is None:  # Scoring alone is no reason to run OCR.
             return np.zeros(len(self.pages))
-        return np.array(
-            [
-                len(box_words(self.dataset, page, fine=self.schema.kind == FIELDS))
-                for page in self.pages.tolist()
-            ],
-            np.float64,
-        )
+        fine = self.schema.kind == FIELDS
+        counts = [len(box_words(self.dataset, page, fine=fine)) for page in self.pages.tolist()]
+        return np.array(counts, np.float64)

@@ -1,0 +1,1 @@
+"""Predictions as they are read (`raw`), and their mapping to a split's pages and classes."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from templateleak_core._runtime.errors import InputError
 from templateleak_core.datasets.dataset import Dataset
-from templateleak_core.scoring.predictions.raw import COCO, ULTRALYTICS, RawPredictions
+from templateleak_core.scoring.predictions.raw import COCO, ULTRALYTICS, RawDetections
 
 LEFT_OUT = -1
 _SAME_CLASS = {"textbox": "text", "textinput": "text", "choicebutton": "checkbox"}
@@ -21,13 +21,13 @@ class ClassMatch:
     name: str | None
     index: int
     method: str
-    """`name`, `id`, `position` or `choice`; `none` if it is left out for want of a match."""
+    """`name`, `id`, `position` or `choice`; `none` if no class matched."""
 
 
 def match_classes(
-    raw: RawPredictions, dataset: Dataset, split: str, choices: Mapping[str, str | None]
+    raw: RawDetections, dataset: Dataset, split: str, choices: Mapping[str, str | None]
 ) -> list[ClassMatch]:
-    """One for each of `raw.class_ids`. `choices` maps a predicted id or name to a class name."""
+    """Match each of `raw.class_ids`. `choices` maps a predicted id or name to a class name."""
     numbering, method = dataset.class_ids[split], "id"
     if raw.kind != COCO:
         numbering, method = _by_position(dataset, split, int(raw.kind == ULTRALYTICS)), "position"
@@ -43,7 +43,7 @@ def match_classes(
         name = raw.class_names.get(class_id)
         written_as_name = None if class_id.isdecimal() else _class_named(class_id, dataset)
         if key := next((key for key in (class_id, name) if key in choices), None):
-            found = _chosen(choices[key], dataset), "choice"
+            found = _chosen_class(choices[key], dataset), "choice"
         elif class_id in named:
             found = named[class_id], "name"
         elif written_as_name is not None:
@@ -57,18 +57,18 @@ def match_classes(
 
 
 def _by_position(dataset: Dataset, split: str, first: int) -> dict[str, int]:
-    """The numbering of a YOLO model trained on this data set: its classes in order of their ids."""
-    own = dataset.class_ids[split]
+    """Number the classes as a YOLO model trained on this data set would: in order of their ids."""
+    by_id = dataset.class_ids[split]
     for other in dataset.class_ids.values():  # A split need not mention every class.
-        own = {i: index for i, index in other.items() if index not in own.values()} | own
-    order = [own[class_id] for class_id in sorted(own, key=lambda i: (len(i) * i.isdecimal(), i))]
-    if "0" in own and len(order) > 1 and dataset.format == "coco":
+        by_id = {i: index for i, index in other.items() if index not in by_id.values()} | by_id
+    order = [by_id[key] for key in sorted(by_id, key=lambda i: (len(i) * i.isdecimal(), i))]
+    if "0" in by_id and len(order) > 1 and dataset.format == "coco":
         # Roboflow's COCO export begins with an unused parent class that its YOLO export lacks.
         order = order if dataset.class_counts.iloc[order[0]].any() else order[1:]
     return {str(number): index for number, index in enumerate(order, first)}
 
 
-def _plain(name: str) -> str:
+def _name_key(name: str) -> str:
     word = re.sub(r"[\s_-]+", "", name).casefold()
     return _SAME_CLASS.get(word, word)
 
@@ -76,11 +76,11 @@ def _plain(name: str) -> str:
 def _class_named(name: str, dataset: Dataset) -> int | None:
     if name in dataset.classes:
         return dataset.classes.index(name)
-    alike = [index for index, own in enumerate(dataset.classes) if _plain(own) == _plain(name)]
+    alike = [i for i, known in enumerate(dataset.classes) if _name_key(known) == _name_key(name)]
     return alike[0] if len(alike) == 1 else None
 
 
-def _chosen(name: str | None, dataset: Dataset) -> int:
+def _chosen_class(name: str | None, dataset: Dataset) -> int:
     index = _class_named(name, dataset) if name else LEFT_OUT
     if index is None:
         raise InputError(

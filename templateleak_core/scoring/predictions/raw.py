@@ -1,6 +1,8 @@
-"""Predictions as a file gives them, before they are matched to a data set."""
+"""Predictions as a file or a job gives them, before they are mapped to a data set."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from templateleak_core._runtime.arrays import Floats, Ints
 from templateleak_core._runtime.errors import InputError
@@ -8,16 +10,18 @@ from templateleak_core.datasets.dataset import Title
 from templateleak_core.datasets.formats.builder import Word
 from templateleak_core.scoring.settings import PAGE_MATCHES
 
-COCO, ULTRALYTICS, YOLO, MODEL = "COCO results", "ultralytics JSON", "YOLO text files", "a run here"
+COCO, ULTRALYTICS, YOLO, JOB = "COCO results", "ultralytics JSON", "YOLO text files", "a run here"
+"""Values of `RawPredictions.kind`. Users see them as the format of their predictions."""
 
 
 @dataclass(frozen=True, eq=False)
-class Raw:
-    """Pages and classes are in the file's own words, and may be unknown."""
+class RawPredictions:
+    """One model's predictions, which name pages and classes in ways that the data set may not."""
 
     source: str
     """The file or folder, for messages."""
     kind: str
+    """The format. With `JOB`, the page keys are the numbers of the pages that are scored."""
     page_keys: list[str]
     """What the file calls each page: an id, a name or a stem."""
     page_names: list[str | None]
@@ -26,54 +30,64 @@ class Raw:
 
 
 @dataclass(frozen=True, eq=False)
-class RawPredictions(Raw):
-    """A row per box."""
+class RawDetections(RawPredictions):
+    """A detector's boxes. Every array but `frames` has a row for each box."""
 
     box_pages: Ints
+    """Indices into `page_keys`."""
     xywh: Floats
     frames: Floats
-    """(pages, 2): the page's size in the units of `xywh`; NaN where those are the data set's."""
+    """(pages, 2): each page's size in the units of `xywh`; NaN if those are the data set's."""
     scores: Floats
     box_classes: Ints
+    """Indices into `class_ids`."""
     class_ids: list[str]
     class_names: dict[str, str]
+    """By class id, where the file gives a name."""
+
+    @staticmethod
+    def from_job(pages: Iterable[int], classes: Sequence[str], **arrays: Any) -> "RawDetections":
+        """Wrap a job's five arrays. `pages` are the numbers of the scored pages that it covered."""
+        names = {str(index): name for index, name in enumerate(classes)}
+        return RawDetections(*_job_fields(pages), **arrays, class_ids=[*names], class_names=names)
 
 
 @dataclass(frozen=True)
-class Extracted:
-    """What a model found on one page, in one of three forms."""
+class PageExtraction:
+    """What an extractor found on one page: tags, entities or fields. Jobs store these as JSON."""
 
     where: str = ""
-    """Its file or line, for messages."""
+    """The file or line that it came from, for messages."""
     tags: list[str] | None = None
-    """One for each of the page's words, or else for each of `words`."""
+    """An IOB tag for each of `words`, or if that is None, for each of the page's words."""
     words: list[str] | None = None
     entities: list[tuple[str, list[Word]]] | None = None
-    """Each one's label and words."""
+    """Each entity's label and words."""
     fields: dict[str, list[str | float]] | None = None
 
 
 @dataclass(frozen=True, eq=False)
-class RawExtractions(Raw):
-    pages: list[Extracted]
+class RawExtractions(RawPredictions):
+    pages: list[PageExtraction]
+    """One for each of `page_keys`."""
+
+    @staticmethod
+    def from_job(pages: list[PageExtraction]) -> "RawExtractions":
+        """Wrap a job's answers, which cover every page that is scored, in order."""
+        return RawExtractions(*_job_fields(range(len(pages))), pages)
 
 
 @dataclass(frozen=True, eq=False)
-class RawTitles(Raw):
-    """A list for each PDF. Its pages are not known until the PDFs are."""
+class RawTitles(RawPredictions):
+    """A list of titles for each PDF. It has no page keys until the PDFs have been found."""
 
     lists: dict[str, list[Title]]
-    """By the path of the PDF that each is named after, within the predictions."""
-
-
-def made_here(pages: int) -> tuple[str, str, list[str], list[str | None]]:
-    """The fields of a `Raw` that has an entry for every page that is scored, in order."""
-    return MODEL, MODEL, [str(page) for page in range(pages)], [None] * pages
+    """By the path of the PDF that each list is named after, within the predictions' folder."""
 
 
 @dataclass(frozen=True)
 class Choices:
-    """What the user has set in place of the mapping that would be worked out."""
+    """The user's overrides of the automatic mapping: `--match-pages` and `--class-map`."""
 
     pages: str | None = None
     classes: tuple[tuple[str, str | None], ...] = ()
@@ -82,3 +96,8 @@ class Choices:
     def __post_init__(self) -> None:
         if self.pages not in (None, *PAGE_MATCHES):
             raise InputError(f"Pages are matched by {', '.join(PAGE_MATCHES)}, not {self.pages!r}.")
+
+
+def _job_fields(pages: Iterable[int]) -> tuple[str, str, list[str], list[str | None]]:
+    keys = [str(page) for page in pages]
+    return JOB, JOB, keys, [None] * len(keys)

@@ -1,8 +1,10 @@
+"""Batching under a memory limit, and the choice of device."""
+
 import pytest
 
 from templateleak_core import InputError
-from templateleak_core.experiments.models.detector import choose_device
-from templateleak_core.experiments.models.detector_call import in_batches
+from templateleak_core.experiments.models.detector import in_batches
+from templateleak_core.experiments.models.runtime import choose_device
 
 
 def run_with_room_for(limit, batches):
@@ -12,7 +14,7 @@ def run_with_room_for(limit, batches):
         batches.append(batch)
         return [item * 2 for item in batch]
 
-    return dict(in_batches(range(100), lambda item: item % 3, run, 16, print))
+    return dict(in_batches(range(100), lambda item: item % 3, run, 16))
 
 
 def test_the_batch_is_halved_until_it_fits_and_no_item_is_lost():

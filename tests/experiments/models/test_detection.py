@@ -104,7 +104,7 @@ def test_the_demos_predictions_are_what_its_weights_give(demo, tmp_path):
     assert min(shipped.slices["overlap"].per_class.values()) > 0.5
 
 
-def test_onnx_and_ultralytics_own_text_files_give_the_same_score(few_forms, tmp_path):
+def test_onnx_and_ultralytics_text_files_give_the_same_score(few_forms, tmp_path):
     content = {"images": [], "annotations": [], "categories": []}
     content["categories"] = [{"id": i, "name": name} for i, name in enumerate(few_forms.classes)]
     (images := tmp_path / "coco/test").mkdir(parents=True)
@@ -127,11 +127,11 @@ def test_onnx_and_ultralytics_own_text_files_give_the_same_score(few_forms, tmp_
         cwd=tmp_path,
     )
     dataset = load(tmp_path / "coco")
-    own = full_score(dataset, tmp_path / "runs")
-    assert own > 0.5
+    from_text = full_score(dataset, tmp_path / "runs")
+    assert from_text > 0.5
     for weights in ("it's yolov5.pt", "m.onnx"):
         assert predict(dataset, tmp_path / weights, tmp_path / "out.json") == 0
-        assert full_score(dataset, tmp_path / "out.json") == pytest.approx(own, abs=0.005)
+        assert full_score(dataset, tmp_path / "out.json") == pytest.approx(from_text, abs=0.005)
 
 
 def test_a_checkpoint_cannot_run_code(few_forms, tmp_path, capsys):

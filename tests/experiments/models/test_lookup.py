@@ -1,3 +1,5 @@
+"""The lookup baseline for detection."""
+
 import io
 
 import pytest

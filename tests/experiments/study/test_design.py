@@ -6,12 +6,12 @@ import pytest
 from templateleak_core import InputError, audit, load
 from templateleak_core._runtime.progress import silent
 from templateleak_core.experiments.settings import EXPERIMENTS, Studying
-from templateleak_core.experiments.study import measuring
+from templateleak_core.experiments.study import scorer
 from templateleak_core.experiments.study.design import design_each, draw_templates
-from templateleak_core.experiments.study.measuring import Measuring
+from templateleak_core.experiments.study.scorer import StudyScorer
 from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.scoring.extraction.task import EXTRACTION
-from templateleak_core.scoring.predictions.raw import Extracted, RawExtractions, made_here
+from templateleak_core.scoring.predictions.raw import PageExtraction, RawExtractions
 from tests.scoring.extraction.cases import SHOPS, write_receipts, write_shops
 
 
@@ -46,13 +46,13 @@ def test_a_draws_arms_differ_only_in_as_many_whole_templates(shops):
     assert len(design.draws) == 3
     for draw, seen, unseen in zip(design.draws, design.runs[::2], design.runs[1::2], strict=True):
         assert (seen.test, seen.valid, seen.seed) == (unseen.test, unseen.valid, unseen.seed)
-        own, control = (
+        withheld, control = (
             np.setdiff1d(seen.train, unseen.train),
             np.setdiff1d(unseen.train, seen.train),
         )
-        assert len(own) == len(control) == draw.documents <= 20 / 2
-        assert companies(dataset, own) == companies(dataset, draw.pages)
-        assert not companies(dataset, own) & companies(dataset, unseen.train + unseen.valid)
+        assert len(withheld) == len(control) == draw.documents <= 20 / 2
+        assert companies(dataset, withheld) == companies(dataset, draw.pages)
+        assert not companies(dataset, withheld) & companies(dataset, unseen.train + unseen.valid)
         assert not companies(dataset, control) & companies(dataset, seen.train + seen.test)
 
 
@@ -71,14 +71,14 @@ def test_the_effect_is_what_memory_earns_and_nothing_else(shops):
     def effect(design, knows):
         def answers(run):
             pages = [
-                Extracted(fields={k: [v] for k, v in dataset.fields.iloc[page].items()})
+                PageExtraction(fields={k: [v] for k, v in dataset.fields.iloc[page].items()})
                 if knows(run, page)
-                else Extracted()
+                else PageExtraction()
                 for page in run.test
             ]
-            return RawExtractions(*made_here(len(pages)), pages)
+            return RawExtractions.from_job(pages)
 
-        return Measuring(
+        return StudyScorer(
             dataset, design, EXTRACTION, {r.name: answers(r) for r in design.runs}
         ).effect()
 
@@ -101,11 +101,11 @@ def test_an_experiment_that_the_data_forbids_is_left_out_with_its_reason(tmp_pat
 
 @pytest.mark.parametrize(("between_runs", "between_groups"), [(1, 0.3), (0.05, 1), (0.4, 1)])
 def test_the_interval_covers_whichever_noise_dominates(between_runs, between_groups, monkeypatch):
-    monkeypatch.setattr(measuring, "RESAMPLES", 60)
+    monkeypatch.setattr(scorer, "RESAMPLES", 60)
     rng, covered = np.random.default_rng(0), 0
     for seed in range(300):
         table = rng.normal(0, between_runs, (3, 1)) + rng.normal(0, between_groups, 20)
-        found = measuring.mean_with_interval(
+        found = scorer.mean_with_interval(
             lambda weights, table=table: table @ weights / weights.sum(), np.arange(20), 20, seed
         )
         covered += found.low <= 0 <= found.high

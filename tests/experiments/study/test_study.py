@@ -1,3 +1,5 @@
+"""Whole studies, with real training on the CPU."""
+
 import json
 import time
 
@@ -84,5 +86,5 @@ def test_a_detector_is_studied_by_the_same_command(few_forms, run):
     assert status == 0, err
     (finding,) = json.loads(out)["findings"]
     assert finding["metric"] == "map"
-    assert [own["arm"] for own in finding["runs"]] == ["official", "resampled"] * 2
-    assert all(0 <= own["score"] <= 1 for own in finding["runs"])
+    assert [trained["arm"] for trained in finding["runs"]] == ["official", "resampled"] * 2
+    assert all(0 <= trained["score"] <= 1 for trained in finding["runs"])

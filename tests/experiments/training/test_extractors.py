@@ -1,3 +1,5 @@
+"""Train tiny real extractors of every family, on the CPU."""
+
 import json
 import shutil
 import subprocess
@@ -80,6 +82,8 @@ def test_weights_that_do_not_load_are_not_replaced_by_random_ones(tiny_models, t
     write_shops(tmp_path / "shops")
     model = shutil.copytree(tiny_models / "bert", tmp_path / "model")
     weights = load_file(model / "model.safetensors")
-    save_file({f"module.{name}": own for name, own in weights.items()}, model / "model.safetensors")
+    save_file(
+        {f"module.{name}": array for name, array in weights.items()}, model / "model.safetensors"
+    )
     status, _, err = run("train", tmp_path / "shops", "--model", model)
     assert status == 2 and "its checkpoint lacks bert.embeddings" in err

@@ -13,7 +13,7 @@ from tests.scoring.extraction.cases import SHOPS
 
 FAMILIES = ["bert", "roberta", "albert", "layoutlm", "lilt", "layoutlmv3"]
 _SIZES = {"hidden_size": 48, "num_hidden_layers": 1, "num_attention_heads": 2}
-_OWN = {
+_FAMILY_SIZES = {
     "albert": {"embedding_size": 16},
     "layoutlmv3": {"coordinate_size": 8, "shape_size": 8, "input_size": 32},
 }
@@ -36,8 +36,10 @@ def tokenizer_of(family, transformers):
         return transformers.BertTokenizer(vocab=numbered(pieces + [f"##{c}" for c in _LETTERS]))
     pieces = ["<s>", "<pad>", "</s>", "<unk>", "<mask>", *sorted(ByteLevel.alphabet())]
     pieces += [f"Ġ{letter}" for letter in _LETTERS]  # Ġ is a space.
-    own = transformers.RobertaTokenizer if family == "roberta" else transformers.LayoutLMv3Tokenizer
-    return own(vocab=numbered(pieces), merges=[("Ġ", letter) for letter in _LETTERS])
+    kind = (
+        transformers.RobertaTokenizer if family == "roberta" else transformers.LayoutLMv3Tokenizer
+    )
+    return kind(vocab=numbered(pieces), merges=[("Ġ", letter) for letter in _LETTERS])
 
 
 def build(folder):
@@ -52,7 +54,7 @@ def build(folder):
             pad_token_id=tokenizer.pad_token_id,
             intermediate_size=48,
             max_position_embeddings=34,
-            **_SIZES | _OWN.get(family, {}),
+            **_SIZES | _FAMILY_SIZES.get(family, {}),
         )
         transformers.AutoModel.from_config(config).save_pretrained(folder / family)
         tokenizer.save_pretrained(folder / family)
@@ -76,7 +78,7 @@ def train_each(folder, data):
         trainer.tagger.save(out)
         again = ExtractorTrainer(find_learner(str(out), device="cpu"), dataset)
         again.tagger.load(fresh=False)
-        tags = [[page.tags for page in own.predict(run.test).pages] for own in (trainer, again)]
+        tags = [[page.tags for page in model.predict(run.test).pages] for model in (trainer, again)]
         windows = len(trainer.tagger.windows(run.test[0]))
         found[family] = {"tags": tags, "windows": windows, "inputs": sorted(trainer.tagger.inputs)}
     print(json.dumps(found))

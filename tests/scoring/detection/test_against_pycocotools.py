@@ -1,3 +1,5 @@
+"""Box scores equal pycocotools' on every slice."""
+
 import pytest
 
 from templateleak_core import evaluate, load

@@ -132,7 +132,7 @@ def test_unmatched_pages_and_bad_entries_are_named_and_the_rest_is_scored(score,
     results = perfect(content)
     value, warnings = score([*results, results[0] | {"image_id": 99}, results[0] | {"bbox": [1]}])
     assert value == 1
-    assert "1 unmatched page left out, fitting no page of the test split by id: 99" in warnings
+    assert "1 unmatched page left out, matching no page of the test split by id: 99" in warnings
     assert "a bbox of four numbers: entry 20" in warnings
 
 

@@ -64,14 +64,14 @@ def write_receipts(folder, **splits):
         (folder / split / "box").mkdir(parents=True)
         for number, shop in enumerate(shops):
             name = f"{split}{number:02d}x"
-            lines, own = receipt(shop, rng)
+            lines, values = receipt(shop, rng)
             rows = [
                 f"10,{y},200,{y},200,{y + 20},10,{y + 20},{text}"
                 for y, text in zip(range(10, 400, 30), lines, strict=False)
             ]
             (folder / split / "box" / f"{name}.txt").write_text("\n".join(rows))
-            write_json(folder / split / "entities" / f"{name}.txt", own)
-            fields.setdefault(split, {})[name] = own
+            write_json(folder / split / "entities" / f"{name}.txt", values)
+            fields.setdefault(split, {})[name] = values
     return fields
 
 

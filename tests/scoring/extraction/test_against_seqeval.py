@@ -1,3 +1,5 @@
+"""Entity scores equal seqeval's in strict IOB2 mode."""
+
 from random import Random
 
 import pytest
@@ -27,8 +29,8 @@ def test_every_slice_and_type_equals_strict_mode(seed, tmp_path):
 
     pages = result.audit.pages().query("split == 'test'")
     assert result.to_dict()["metric"] == "f1"
-    for name, own in (("full", pages), *pages.query("slice != 'empty'").groupby("slice")):
-        names = own["page"].str.removesuffix(".png")
+    for name, rows in (("full", pages), *pages.query("slice != 'empty'").groupby("slice")):
+        names = rows["page"].str.removesuffix(".png")
         wanted = classification_report(
             [gold[page] for page in names],
             [given[page] for page in names],

@@ -26,7 +26,7 @@ def full(dataset, path):
     return evaluate(dataset, path, signal="layout").models[0].slices["full"]
 
 
-def test_entities_in_the_data_sets_own_format_may_come_in_any_order(forms, tmp_path):
+def test_entities_in_the_data_sets_format_may_come_in_any_order(forms, tmp_path):
     form = [entity(*line, row) for row, line in enumerate(LINES)][::-1]
     write_json(tmp_path / "mine" / "new.json", {"form": form})
     assert full(forms, tmp_path / "mine").score == 1
@@ -64,9 +64,9 @@ def test_bad_predictions_name_their_line_and_cause(forms, tmp_path, line, messag
 
 def test_fields_match_whatever_their_case_and_spacing_and_are_micro_averaged(shops, tmp_path):
     dataset, fields = shops
-    for name, own in fields.items():
-        company = f" {own['company'].lower().replace(' ', '  ')} "
-        given = {"company": company, "date": own["date"].replace("/", "-"), "total": ""}
+    for name, values in fields.items():
+        company = f" {values['company'].lower().replace(' ', '  ')} "
+        given = {"company": company, "date": values["date"].replace("/", "-"), "total": ""}
         write_json(tmp_path / "mine" / f"{name}.txt", given)
     score = full(dataset, tmp_path / "mine")
     assert (score.precision, score.recall, score.score) == pytest.approx((1 / 2, 1 / 3, 2 / 5))
@@ -76,7 +76,9 @@ def test_fields_match_whatever_their_case_and_spacing_and_are_micro_averaged(sho
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_number_matches_its_value_and_a_missing_page_is_missed(shops, tmp_path, encoding):
     dataset, fields = shops
-    records = [{"page": name, **own, "total": float(own["total"])} for name, own in fields.items()]
+    records = [
+        {"page": name, **values, "total": float(values["total"])} for name, values in fields.items()
+    ]
     (tmp_path / "a.jsonl").write_text("\r\n".join(map(json.dumps, records[1:])), encoding)
     (model,) = evaluate(dataset, tmp_path / "a.jsonl", signal="layout").models
     assert (model.slices["full"].precision, model.slices["full"].recall) == (1, 13 / 14)
@@ -85,9 +87,9 @@ def test_a_number_matches_its_value_and_a_missing_page_is_missed(shops, tmp_path
 
 def test_slices_ranking_baseline_and_report_work_for_f1(shops, tmp_path, run):
     dataset, fields = shops
-    seen = [{"page": name, "fields": own} for name, own in list(fields.items())[:6]]
-    dates = [{"page": name, "date": own["date"]} for name, own in fields.items()]
-    files = [write_lines(tmp_path / f"{n}.jsonl", own) for n, own in enumerate((seen, dates))]
+    seen = [{"page": name, "fields": values} for name, values in list(fields.items())[:6]]
+    dates = [{"page": name, "date": values["date"]} for name, values in fields.items()]
+    files = [write_lines(tmp_path / f"{n}.jsonl", lines) for n, lines in enumerate((seen, dates))]
     result = evaluate(dataset, files, signal="business", lookup=True)
     memory, general, lookup = result.models
     assert (memory.gap.value, general.gap.value) == (1, 0)

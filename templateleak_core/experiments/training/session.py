@@ -1,10 +1,9 @@
-"""Runs inside a job: the data set is loaded again there, and runs take turns on the machine."""
+"""Training inside a job's process: load the data set and the model, and train each run in turn."""
 
 import contextlib
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -22,10 +21,10 @@ from templateleak_core.experiments.training.trainer import Fit, Trainer
 
 
 def job_options(dataset: Dataset, learner: Learner, cache: bool) -> dict[str, Any]:
-    """What `Bench.of` reads."""
+    """Return the options from which a job's process builds its `TrainingSession`."""
     origin = replace(dataset.origin, files=())
-    own = {"origin": origin, "learner": learner, "content": fingerprint(dataset), "cache": cache}
-    return dict(msgspec.to_builtins(own))
+    options = msgspec.to_builtins({"origin": origin, "learner": learner})
+    return {**options, "content": fingerprint(dataset), "cache": cache}
 
 
 def learner_of(job: Job) -> Learner:
@@ -33,7 +32,7 @@ def learner_of(job: Job) -> Learner:
 
 
 @dataclass(frozen=True)
-class Bench:
+class TrainingSession:
     job: Job
     reporter: Reporter
     dataset: Dataset
@@ -41,7 +40,7 @@ class Bench:
     trainer: Trainer
 
     @staticmethod
-    def of(job: Job, reporter: Reporter) -> "Bench":
+    def of(job: Job, reporter: Reporter) -> "TrainingSession":
         from templateleak_core.experiments.training.detector import DetectorTrainer
         from templateleak_core.experiments.training.extractor import ExtractorTrainer
 
@@ -59,10 +58,10 @@ class Bench:
             else DetectorTrainer(learner, dataset, job.folder / "parts")
         )
         reporter.update(device=trainer.device)
-        return Bench(job, reporter, dataset, learner, trainer)
+        return TrainingSession(job, reporter, dataset, learner, trainer)
 
-    def fits(self, runs: Sequence[Run], finished: set[str]) -> Iterator[tuple[Run, Fit]]:
-        """Train each run that is left. Save its result before taking the next."""
+    def train_runs(self, runs: Sequence[Run], finished: set[str]) -> Iterator[tuple[Run, Fit]]:
+        """Train and yield each unfinished run. Save its result before taking the next."""
         epochs = self.learner.recipe.fewest_epochs
         total = epochs * sum(len(run.train) for run in runs)
         done = epochs * sum(len(run.train) for run in runs if run.name in finished)
@@ -77,8 +76,8 @@ class Bench:
             ) -> None:
                 if not pages:
                     self.reporter.update(step=f"{title}, epoch {epoch + 1}")
-                own = min(epoch * len(run.train) + pages, epochs * len(run.train))
-                self.reporter.count(done + own, total)
+                in_run = min(epoch * len(run.train) + pages, epochs * len(run.train))
+                self.reporter.count(done + in_run, total)
 
             self.reporter.log(f"{title}: {run.name}, on {len(run.train):,} pages")
             (folder := self.job.folder / "parts" / run.name).mkdir(exist_ok=True)
@@ -91,8 +90,8 @@ class Bench:
 
 @contextlib.contextmanager
 def turn_to_train(reporter: Reporter) -> Iterator[None]:
-    """Two trainings at once would each take over twice as long, or run out of memory."""
-    lock = FileLock(Path(home()) / "training.lock")
+    """Wait until no other job trains: two would each take over twice as long, or lack memory."""
+    lock = FileLock(home() / "training.lock")
     try:
         lock.acquire(timeout=0)
     except Timeout:

@@ -1,0 +1,173 @@
+"""Find the page that each prediction is for, by id, name or stem, and record how it was found."""
+
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from templateleak_core._runtime.arrays import Ints
+from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.phrases import counted, listed
+from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.datasets.files.images import without_image_suffix
+from templateleak_core.scoring.predictions.classes import LEFT_OUT, ClassMatch
+from templateleak_core.scoring.predictions.raw import JOB, YOLO, RawPredictions
+
+UNKNOWN, AMBIGUOUS = -1, -2
+
+
+@dataclass(frozen=True, eq=False)
+class PageMatch:
+    method: str
+    pages: Ints
+    """For each page key: its index among the split's pages, or UNKNOWN or AMBIGUOUS."""
+    doubt: str | None = None
+    """Why the method may be the wrong one."""
+
+    @property
+    def count(self) -> int:
+        return int((self.pages >= 0).sum())
+
+
+@dataclass(frozen=True, eq=False)
+class MappedPredictions:
+    """How a model's predictions were mapped to a split's pages and classes.
+
+    Each task subclasses it to add the predictions themselves.
+    """
+
+    kind: str
+    page_method: str
+    matched_pages: int
+    unmatched_pages: int
+    classes: tuple[ClassMatch, ...]
+    warnings: tuple[str, ...]
+
+    def to_dict(self, class_names: tuple[str, ...]) -> dict[str, Any]:
+        return {
+            "format": self.kind,
+            "pages_by": self.page_method,
+            "matched_pages": self.matched_pages,
+            "unmatched_pages": self.unmatched_pages,
+            "classes": [
+                {
+                    "id": match.id,
+                    "name": match.name,
+                    "class": None if match.index == LEFT_OUT else class_names[match.index],
+                    "by": match.method,
+                }
+                for match in self.classes
+            ],
+        }
+
+
+def find_pages(raw: RawPredictions, dataset: Dataset, split: str, method: str | None) -> PageMatch:
+    """Match the predictions' page keys to a split's pages. It is an error if none matches."""
+    if raw.kind == JOB:
+        return PageMatch("position", np.array(raw.page_keys, np.int64))
+    found = match_pages(raw, dataset, split, method)
+    if raw.page_keys and not found.count:
+        raise InputError(_no_match_message(raw, dataset, split, method))
+    return found
+
+
+def match_pages(raw: RawPredictions, dataset: Dataset, split: str, method: str | None) -> PageMatch:
+    """Match by `method`, or else by whichever matches most. Names beat ids, which can restart."""
+    table = dataset.page_table.iloc[dataset.split_pages(split)]
+    known_names, known_ids = table["name"].tolist(), table["id"].fillna("").tolist()
+    names = [name or key for name, key in zip(raw.page_names, raw.page_keys, strict=True)]
+    lookups = {
+        "name": lambda: _look_up(names, known_names, [_normal_path, _file_name]),
+        "id": lambda: _look_up(raw.page_keys, known_ids, [str.strip]),
+        "stem": lambda: _look_up(names, known_names, [_without_suffix, stem]),
+    }
+    named = raw.kind == YOLO or any(raw.page_names)
+    order = ("name", "stem", "id") if named else ("name", "id", "stem")
+    found = [PageMatch(way, lookups[way]()) for way in ([method] if method else order)]
+    best = max(found, key=lambda match: match.count)
+    if method is None and best.method == "id" and any(raw.page_names):
+        known = _look_up(names, dataset.page_table["name"].tolist(), [_file_name, stem]) != UNKNOWN
+        if known.mean() > 0.5:  # They are the data set's pages, and some split restarts its ids.
+            return max(found[:2], key=lambda match: match.count)
+        return replace(best, doubt=f"their names, such as {names[0]}, are not the data set's")
+    rivals = [m for m in found if m.count == best.count and (m.pages != best.pages).any()]
+    if rivals and not named:
+        return replace(best, doubt=f"{rivals[0].method} matches as many, to different pages")
+    return best
+
+
+def page_warnings(raw: RawPredictions, found: PageMatch, split: str) -> list[str]:
+    warnings = []
+    for code, cause in ((UNKNOWN, "no page"), (AMBIGUOUS, "more than one page")):
+        if len(keys := np.flatnonzero(found.pages == code)):
+            names = (raw.page_names[key] or raw.page_keys[key] for key in keys)
+            warnings.append(
+                f"{counted(len(keys), 'unmatched page')} left out, matching {cause} of the "
+                f"{split} split by {found.method}: {listed(names, len(keys))}."
+            )
+    if repeated := found.count - len(np.unique(found.pages[found.pages >= 0])):
+        warnings.append(
+            f"{counted(repeated, 'page')} in the predictions matched a page that another had "
+            "matched too, so they are scored together."
+        )
+    if found.doubt:
+        warnings.append(
+            f"Pages are matched by {found.method}, but {found.doubt}. If the score is too low, "
+            "check the mapping."
+        )
+    return warnings
+
+
+def unpredicted_warning(dataset: Dataset, rows: Ints, items: str) -> str:
+    names = listed((dataset.page_name(int(row)) for row in rows), len(rows))
+    pages = counted(len(rows), "annotated page")
+    return f"No prediction for {pages}, whose {items} count as missed: {names}."
+
+
+def _no_match_message(raw: RawPredictions, dataset: Dataset, split: str, method: str | None) -> str:
+    start = (
+        f"{raw.source}: none of its {counted(len(raw.page_keys), 'page')}, such as "
+        f"{raw.page_names[0] or raw.page_keys[0]}, matches one page of the {split} split by "
+        f"{method or 'id, name or stem'}."
+    )
+    for other in dataset.splits:
+        if match_pages(raw, dataset, other, method).count:
+            return f"{start} They look like predictions for the {other} split."
+    example = dataset.page_name(int(dataset.split_pages(split)[0]))
+    return f"{start} Its pages have names such as {example}."
+
+
+def stem(name: str) -> str:
+    """Drop the folder, the image extension and the case of a name, and a number's leading zeros."""
+    bare = _without_suffix(name).casefold()
+    return (bare.lstrip("0") or "0") if bare.isdecimal() else bare
+
+
+def _normal_path(name: str) -> str:
+    return unicodedata.normalize("NFC", name.strip()).replace("\\", "/")
+
+
+def _file_name(name: str) -> str:
+    return _normal_path(name).rpartition("/")[2]
+
+
+def _without_suffix(name: str) -> str:
+    return without_image_suffix(_file_name(name))
+
+
+def _look_up(
+    keys: Sequence[str], known: Sequence[str], forms: Iterable[Callable[[str], str]]
+) -> Ints:
+    """Find each key among `known`, trying each form of the names on the keys still unmatched."""
+    found = np.full(len(keys), UNKNOWN)
+    for form in forms:
+        if not len(waiting := np.flatnonzero(found == UNKNOWN)):
+            break
+        index: dict[str, int] = {}
+        for page, name in enumerate(map(form, known)):
+            index[name] = AMBIGUOUS if name in index else page
+        index.pop("", None)
+        found[waiting] = [index.get(form(keys[key]), UNKNOWN) for key in waiting.tolist()]
+    return found
