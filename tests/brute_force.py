@@ -21,7 +21,7 @@ def jaccard(a, b):
 
 
 def similarities(pages, bins):
-    """For every pair of annotated pages, in both orders."""
+    """Return the similarity of every pair of annotated pages, in both orders."""
     sets = {name: tokens(boxes, bins) for name, boxes in pages.items() if boxes}
     scores = {(a, b): jaccard(sets[a], sets[b]) for a, b in combinations(sets, 2)}
     return scores | {(b, a): score for (a, b), score in scores.items()}
@@ -37,7 +37,7 @@ def clusters(pages, scores, tau):
 
 
 def overlap(groups, split_of):
-    """The overlap pages, and all annotated test pages."""
+    """Return the overlap pages, and all the annotated test pages."""
     tested = {name for group in groups for name in group if split_of[name] == "test"}
     trained = [group for group in groups if any(split_of[name] == "train" for name in group)]
     return tested & set().union(*trained), tested

@@ -1,4 +1,4 @@
-"""Clusters: the forest of matches, cut at τ."""
+"""Clusters of pages: the connected components of the matches that reach a threshold τ."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,30 +19,31 @@ class Clusters:
     labels: Ints
     """Each page's cluster, or -1 for a page that the signal cannot compare."""
     links: Pairs
-    """The forest's edges that hold at this τ, or another linkage's merges, strongest first."""
+    """The forest's edges that reach τ, or another linkage's merges, strongest first."""
     merged: Ints
-    """(merges, 2): the pages whose clusters a correction joins."""
+    """(merges, 2): the pairs of pages whose clusters a user's correction joins."""
 
     def __len__(self) -> int:
         return len(self.sizes)
 
     @cached_property
     def sizes(self) -> Ints:
+        """The number of pages in each cluster, indexed by cluster."""
         return np.bincount(self.labels + 1)[1:]
 
     @cached_property
     def tightness(self) -> Floats:
-        """Each cluster's weakest link: the highest τ at which it holds. NaN for a single page."""
+        """The highest τ at which each cluster stays whole, or NaN for a single page."""
         weakest = np.full(len(self), np.nan)
         np.fmin.at(weakest, self.labels[self.links.first], self.links.similarity)
         return weakest
 
     def count(self, pages: Flags) -> Ints:
-        """How many of these pages each cluster holds."""
+        """Count the flagged pages in each cluster."""
         return np.bincount(self.labels[pages] + 1, minlength=len(self) + 1)[1:]
 
     def sharing_with(self, pages: Flags) -> Flags:
-        """The pages whose cluster holds one of these pages."""
+        """Flag every page whose cluster holds one of the flagged pages."""
         return np.append(self.count(pages) > 0, False)[self.labels]
 
     def is_merged(self, cluster: int) -> bool:
@@ -52,17 +53,18 @@ class Clusters:
         return np.flatnonzero(self.labels == cluster)
 
     def weakest_link(self, cluster: int) -> Pairs:
-        """One pair, or none for a single page."""
+        """Return the cluster's least similar link as one pair, or no pair for a single page."""
         return self.links[np.flatnonzero(self.labels[self.links.first] == cluster)[-1:]]
 
 
 def cut(matches: Matches, tau: float) -> tuple[Pairs, Pairs]:
-    """The forest's edges that hold at τ, and those that do not."""
+    """Divide the forest into the edges that reach τ and the edges that do not."""
     held = int(matches.holds(matches.forest.similarity, tau).sum())
     return matches.forest[:held], matches.forest[held:]
 
 
 def linked_by(links: Pairs, comparable: Flags, corrections: Corrections | None = None) -> Clusters:
+    """Cluster the comparable pages by these links, and by the merges that users have made."""
     merges = corrections.merges if corrections else []
     merged = np.array([(m.page, m.other) for m in merges], np.int64).reshape(-1, 2)
     merged = merged[comparable[merged].all(axis=1)]

@@ -13,7 +13,7 @@ METHOD_CHOICES = {
     "MinHash, verified": ("minhash", True),
     "MinHash, unverified": ("minhash", False),
 }
-"""Every valid (method, verify), by its title."""
+"""Every valid pair of `method` and `verify`, by the title that users see."""
 MIN_BINS, MAX_BINS, DEFAULT_BINS = 4, 128, 32
 DEFAULT_SWEEP = (0.5, 0.6, 0.8, 0.95)
 
@@ -26,6 +26,7 @@ class Grouping:
     bins: int = DEFAULT_BINS
     method: str = "exact"
     verify: bool = True
+    """Whether the pairs that MinHash proposes are checked against their exact similarity."""
     field: str | None = None
     """The key field or column that is compared, for a signal that takes one."""
     linkage: str = LINKAGES[0]
@@ -42,7 +43,7 @@ class Grouping:
 
 @dataclass(frozen=True)
 class Correction:
-    """A person's word that two pages' clusters are one; with no other page, that it is alone."""
+    """A user's choice to merge two pages' clusters or, if `other` is None, to split a page off."""
 
     id: int
     page: int
@@ -57,10 +58,11 @@ class Correction:
 
 @dataclass(frozen=True)
 class Corrections:
+    """The corrections that apply to one data set, oldest first."""
+
     entries: tuple[Correction, ...] = ()
-    """Oldest first."""
     problem: str | None = None
-    """Why the saved ones could not be read."""
+    """A warning, if the saved corrections could not be read."""
 
     @property
     def alone(self) -> tuple[int, ...]:
@@ -69,20 +71,20 @@ class Corrections:
 
     @property
     def merges(self) -> list[Correction]:
-        """Those that stand: splitting a page off ends the earlier merges that name it."""
-        last = {entry.page: entry.id for entry in self.entries if entry.other is None}
+        """The merges in force. Splitting a page off cancels the earlier merges that name it."""
+        last_split = {entry.page: entry.id for entry in self.entries if entry.other is None}
         return [
             entry
             for entry in self.entries
             if entry.other is not None
-            and entry.id > max(last.get(entry.page, -1), last.get(entry.other, -1))
+            and entry.id > max(last_split.get(entry.page, -1), last_split.get(entry.other, -1))
         ]
 
-    def widened(self, with_page: Callable[[int], Sequence[int]]) -> "Corrections":
-        """A page that is split off takes these pages with it, as a cluster of their own."""
+    def widened(self, unit_pages: Callable[[int], Sequence[int]]) -> "Corrections":
+        """Make each split-off page take `unit_pages(page)` with it, as one new cluster."""
         entries = []
         for entry in self.entries:
-            pages = [entry.page] if entry.other is not None else with_page(entry.page)
+            pages = [entry.page] if entry.other is not None else unit_pages(entry.page)
             entries += [replace(entry, id=2 * entry.id, page=page) for page in pages]
             entries += [
                 replace(entry, id=2 * entry.id + 1, page=page, other=pages[0]) for page in pages[1:]

@@ -1,0 +1,1 @@
+"""Tests of the signals, the joins and the clusters."""

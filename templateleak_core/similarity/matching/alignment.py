@@ -1,4 +1,4 @@
-"""Lay one page's boxes on another's, and pair them one to one.
+"""Align one page's boxes with another's, and pair them one to one.
 
 A map starts from each of four guesses: the landmarks that the pages share, their edges, the spread
 of their boxes, and the shift that most boxes vote for. Pairing boxes and fitting an affine map to
@@ -18,13 +18,13 @@ from templateleak_core.similarity.matching.landmarks import moments
 Map = tuple[float, float, float, float, float, float]
 
 _SLACKS = (0.03, 0.016, 0.01, 0.01, 0.01, 0.01)
-"""What is added to each box's width and height, turn by turn."""
+"""What is added to each box's width and height in each round of pairing and fitting."""
 _NO_CREDIT, _FULL_CREDIT = 0.3, 0.55
-"""A pair's worth rises from 0 to 1 between these intersections over union."""
+"""A pair's credit rises from 0 to 1 between these intersections over union."""
 _MAX_TILT, _MAX_SHEAR, _MAX_SCALE, _MAX_STRETCH = 0.2, 0.06, 3.0, 1.2
-_FLUSH = 0.015
+_FLUSH_DISTANCE = 0.015
 _SEEDS, _SEED_TOLERANCE = 16, 0.03
-_VOTERS, _BALLOTS, _CELLS = 40, 1024, 64
+_VOTERS, _MAX_VOTES, _CELLS = 40, 1024, 64
 
 
 @kernel
@@ -37,7 +37,7 @@ def align_boxes(
     stretch: float,
     scale: float,
 ) -> tuple[Map, Ints, Floats]:
-    """The map from the first page to the second, each box's partner, and that pair's worth.
+    """Return the map from the first page to the second, each box's partner, and its credit.
 
     `seeds` is (n, 2): boxes that may correspond. `stretch` is the second page's width over the
     first's, and `scale` the likeliest ratio of their boxes' sizes. A box with no partner has -1.
@@ -57,13 +57,13 @@ def align_boxes(
             if not _plausible(current, stretch):
                 break
             pages, slack = (first, first_classes, second, second_classes), _SLACKS[turn]
-            worth = _pair(*pages, current, slack, partners, owners, overlaps)
-            gain = worth - best
+            credit = _pair_boxes(*pages, current, slack, partners, owners, overlaps)
+            gain = credit - best
             if slack == _SLACKS[-1] and gain > 0:
-                best, best_map = worth, current
+                best, best_map = credit, current
                 for i in range(len(first)):
                     best_partners[i], credits[i] = partners[i], _credit(overlaps[i])
-            if gain <= 0.01 * worth:  # It has settled, or less slack will not make it the winner.
+            if gain <= 0.01 * credit:  # The map has settled, or less slack cannot make it win.
                 break
             current = _fit(first, second, partners, overlaps, current)
         if best >= 0.9 * min(len(first), len(second)):
@@ -73,7 +73,7 @@ def align_boxes(
 
 @kernel
 def flush_sides(first: Floats, second: Floats, partners: Ints, found: Map) -> Flags:
-    """Whether each box's left and right sides both lie on its partner's."""
+    """Flag the boxes whose left and right sides both lie on their partner's, once aligned."""
     a, b, c, _, _, _ = found
     flush = np.zeros(len(first), np.bool_)
     for i in range(len(first)):
@@ -81,7 +81,7 @@ def flush_sides(first: Floats, second: Floats, partners: Ints, found: Map) -> Fl
         if j >= 0:
             apart = abs(a * first[i, 0] + b * first[i, 1] + c - second[j, 0])
             apart += abs(a * first[i, 2] - second[j, 2]) / 2
-            flush[i] = apart < _FLUSH + abs(b) * first[i, 3] / 2
+            flush[i] = apart < _FLUSH_DISTANCE + abs(b) * first[i, 3] / 2
     return flush
 
 
@@ -97,11 +97,11 @@ def _from_spread(first: Floats, second: Floats) -> Map:
 def _from_votes(
     first: Floats, first_classes: Ints, second: Floats, second_classes: Ints, scale: float
 ) -> Map:
-    """Boxes of one class and size vote for the shift between them, the choosier the louder."""
-    tallies, shifts = np.zeros((_CELLS + 1, _CELLS + 1), np.float32), np.empty((_BALLOTS, 3))
-    cast = 0
+    """Let boxes of one class and size vote for a shift. A box's votes weigh less if it has many."""
+    tallies, shifts = np.zeros((_CELLS + 1, _CELLS + 1), np.float32), np.empty((_MAX_VOTES, 3))
+    votes = 0
     for i in range(0, len(first), len(first) // _VOTERS + 1):
-        start, width, height = cast, scale * first[i, 2], scale * first[i, 3]
+        start, width, height = votes, scale * first[i, 2], scale * first[i, 3]
         for j in range(len(second)):
             x, y = second[j, 0] - scale * first[i, 0], second[j, 1] - scale * first[i, 1]
             if (
@@ -109,35 +109,33 @@ def _from_votes(
                 and abs(second[j, 3] - height) < 0.5 * height
                 and max(abs(x), abs(y)) < 0.5
                 and first_classes[i] == second_classes[j]
-                and cast < _BALLOTS
+                and votes < _MAX_VOTES
             ):
-                shifts[cast, 0], shifts[cast, 1] = x, y
-                cast += 1
-        for ballot in range(start, cast):
-            shifts[ballot, 2] = 1 / math.sqrt(cast - start)
+                shifts[votes, 0], shifts[votes, 1] = x, y
+                votes += 1
+        for vote in range(start, votes):
+            shifts[vote, 2] = 1 / math.sqrt(votes - start)
     most, top_x, top_y = 0.0, 0.0, 0.0
-    for ballot in range(cast):
-        column, row = (
-            int((shifts[ballot, 0] + 0.5) * _CELLS),
-            int((shifts[ballot, 1] + 0.5) * _CELLS),
-        )
+    for vote in range(votes):
+        column = int((shifts[vote, 0] + 0.5) * _CELLS)
+        row = int((shifts[vote, 1] + 0.5) * _CELLS)
         for across in range(column, column + 2):
             for down in range(row, row + 2):
-                tallies[across, down] += shifts[ballot, 2]
+                tallies[across, down] += shifts[vote, 2]
                 if tallies[across, down] > most:
                     most = tallies[across, down]
                     top_x, top_y = across / _CELLS - 0.5, down / _CELLS - 0.5
     total, x, y = 1e-9, 0.0, 0.0
-    for ballot in range(cast):
-        if max(abs(shifts[ballot, 0] - top_x), abs(shifts[ballot, 1] - top_y)) <= 1 / _CELLS:
-            k = shifts[ballot, 2]
-            total, x, y = total + k, x + k * shifts[ballot, 0], y + k * shifts[ballot, 1]
+    for vote in range(votes):
+        if max(abs(shifts[vote, 0] - top_x), abs(shifts[vote, 1] - top_y)) <= 1 / _CELLS:
+            k = shifts[vote, 2]
+            total, x, y = total + k, x + k * shifts[vote, 0], y + k * shifts[vote, 1]
     return scale, 0.0, x / total, 0.0, scale, y / total
 
 
 @kernel
 def _from_seeds(first: Floats, second: Floats, seeds: Ints, partners: Ints, weights: Floats) -> Map:
-    """The turn, scale and shift through two seeds that most other seeds agree with, refined."""
+    """Find and refine the rotation, scale and shift through two seeds that most seeds fit."""
     best, most = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0), 0
     for one in range(min(len(seeds), _SEEDS)):
         i, j = seeds[one, 0], seeds[one, 1]
@@ -176,7 +174,7 @@ def _agrees(first: Floats, second: Floats, i: int, j: int, guess: Map) -> bool:
 
 @kernel
 def _plausible(guess: Map, stretch: float) -> bool:
-    """Whether a scanner or a resize could do it: to the pixels, or to the page as a whole."""
+    """Return whether scanning, or resizing the pixels or the whole page, could give this map."""
     a, b, _, d, e, _ = guess
     if a <= 0 or e <= 0 or not 1 / _MAX_SCALE**2 < a * e < _MAX_SCALE**2:
         return False
@@ -187,7 +185,7 @@ def _plausible(guess: Map, stretch: float) -> bool:
 
 
 @kernel
-def _pair(
+def _pair_boxes(
     first: Floats,
     first_classes: Ints,
     second: Floats,
@@ -220,22 +218,22 @@ def _pair(
                 w, h = second[j, 2] + slack, second[j, 3] + slack
                 if 2 * abs(second[j, 0] - x) >= w + width or second_classes[j] != first_classes[i]:
                     continue
-                own_w = width + min(max(w - width, -wider), wider)
-                own_h = height + min(max(h - height, -higher), higher)
-                across = min((own_w + w) / 2 - abs(second[j, 0] - x), own_w, w)
-                down = min((own_h + h) / 2 - abs(second[j, 1] - y), own_h, h)
+                fit_w = width + min(max(w - width, -wider), wider)
+                fit_h = height + min(max(h - height, -higher), higher)
+                across = min((fit_w + w) / 2 - abs(second[j, 0] - x), fit_w, w)
+                down = min((fit_h + h) / 2 - abs(second[j, 1] - y), fit_h, h)
                 shared = max(across, 0.0) * max(down, 0.0)
-                overlap = shared / (own_w * own_h + w * h - shared)
+                overlap = shared / (fit_w * fit_h + w * h - shared)
                 if overlap > most and (owners[j] < 0 or overlap > overlaps[owners[j]]):
                     best, most = j, overlap
             partners[i], overlaps[i] = best, most
             if best < 0:
                 break
             owners[best], i = i, owners[best]  # The box that loses its partner looks again.
-    worth = 0.0
+    credit = 0.0
     for i in range(len(first)):
-        worth += _credit(overlaps[i])
-    return worth
+        credit += _credit(overlaps[i])
+    return credit
 
 
 @kernel
@@ -245,7 +243,7 @@ def _credit(overlap: float) -> float:
 
 @kernel
 def _fit(first: Floats, second: Floats, partners: Ints, overlaps: Floats, prior: Map) -> Map:
-    """Least squares. Widths and the prior settle what one row or one column of boxes cannot."""
+    """Fit a map by least squares. Widths and the prior settle what one row or column cannot."""
     total, x, y, u, v, ww, wu = 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
     xx, xy, yy, xu, yu, xv, yv = 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
     for i in range(len(first)):
@@ -264,9 +262,7 @@ def _fit(first: Floats, second: Floats, partners: Ints, overlaps: Floats, prior:
     yu = yu / total - y * u + ridge * prior[1]
     xv, yv = xv / total - x * v + ridge * prior[3], yv / total - y * v + ridge * prior[4]
     wide = xx + ww / total
-    a, b = (
-        (xu * yy - yu * xy) / (wide * yy - xy * xy),
-        (yu * wide - xu * xy) / (wide * yy - xy * xy),
-    )
+    a = (xu * yy - yu * xy) / (wide * yy - xy * xy)
+    b = (yu * wide - xu * xy) / (wide * yy - xy * xy)
     d, e = (xv * yy - yv * xy) / (xx * yy - xy * xy), (yv * xx - xv * xy) / (xx * yy - xy * xy)
     return a, b, u - a * x - b * y, d, e, v - d * x - e * y

@@ -19,7 +19,8 @@ MOST_REPEATS = 3
 """A word that a page has more often is left out: it is a table's filling, or a word like "the"."""
 _WINDOW = 12
 """Each pairing of words is checked against this many of those that follow it down the page."""
-_SUPPORT = 3
+_MIN_SUPPORT = 3
+"""How many nearby pairings have to agree with an anchor."""
 _SLACK, _SLACK_GROWTH = 1.2, 0.03
 """How far two offsets may differ, in letter widths, and how that grows with their length."""
 _COLUMN_SLACK = 3.0
@@ -31,34 +32,35 @@ Linear = tuple[float, float, float, float]
 def find_anchors(
     tokens: Ints, points: Reals, other_tokens: Ints, other_points: Reals, other_order: Ints
 ) -> Ints:
-    """For each word of the first page, its partner on the second, or -1.
+    """Return, for each word of the first page, its partner on the second, or -1.
 
     `other_order` sorts the second page's tokens.
     """
     partners = np.full(len(tokens), -1, np.int64)
-    own, other = _pairings(tokens, other_tokens, other_order)
-    if len(own) <= _SUPPORT:
+    first, second = _pairings(tokens, other_tokens, other_order)
+    if len(first) <= _MIN_SUPPORT:
         return partners
-    places = np.empty((len(own), 4))
-    for pairing in range(len(own)):
-        places[pairing, 0], places[pairing, 1] = points[own[pairing], 0], points[own[pairing], 1]
-        places[pairing, 2] = other_points[other[pairing], 0]
-        places[pairing, 3] = other_points[other[pairing], 1]
+    places = np.empty((len(first), 4))
+    for pairing in range(len(first)):
+        places[pairing, 0] = points[first[pairing], 0]
+        places[pairing, 1] = points[first[pairing], 1]
+        places[pairing, 2] = other_points[second[pairing], 0]
+        places[pairing, 3] = other_points[second[pairing], 1]
     linear = _vote(places)
-    _, linear = _support(places, own, other, linear)
-    support, linear = _support(places, own, other, linear)
+    _, linear = _support(places, first, second, linear)
+    support, linear = _support(places, first, second, linear)
     in_column = _in_column(places, support, linear)
     taken = np.zeros(len(other_tokens), np.bool_)
     for pairing in np.argsort(-support, kind="mergesort"):
-        free = partners[own[pairing]] < 0 and not taken[other[pairing]]
-        if free and support[pairing] >= _SUPPORT and in_column[pairing]:
-            partners[own[pairing]], taken[other[pairing]] = other[pairing], True
+        free = partners[first[pairing]] < 0 and not taken[second[pairing]]
+        if free and support[pairing] >= _MIN_SUPPORT and in_column[pairing]:
+            partners[first[pairing]], taken[second[pairing]] = second[pairing], True
     return partners
 
 
 @kernel
 def _pairings(tokens: Ints, other_tokens: Ints, other_order: Ints) -> tuple[Ints, Ints]:
-    """Every pair of equal words, in the first page's order."""
+    """Return every pair of equal words, in the first page's order."""
     found, count = np.empty((2, MOST_REPEATS * len(tokens)), np.int64), 0
     rising = other_tokens[other_order]
     for word in range(len(tokens)):
@@ -71,8 +73,8 @@ def _pairings(tokens: Ints, other_tokens: Ints, other_order: Ints) -> tuple[Ints
 
 @kernel
 def _vote(places: Floats) -> Linear:
-    """The map (a, b, c, d) of offsets, as in (ax + by, cx + dy), that most pairings agree on."""
-    ballots = np.zeros((_BINS + 1, _BINS + 1))
+    """Return the map of offsets (x, y) to (ax + by, cx + dy) that most pairings agree on."""
+    votes = np.zeros((_BINS + 1, _BINS + 1))
     for i in range(len(places)):
         for j in range(i + 1, min(i + _WINDOW, len(places))):
             x, y, u, v = _offsets(places, i, j)
@@ -87,8 +89,8 @@ def _vote(places: Floats) -> Linear:
                     # An offset along a line is not changed by a stretch down the page.
                     weight = 3.0 if abs(y) < 0.25 * abs(x) else 1.0
                     for corner in range(4):
-                        ballots[row + (corner >> 1), column + (corner & 1)] += weight
-    row, column = divmod(int(ballots.argmax()), _BINS + 1)
+                        votes[row + (corner >> 1), column + (corner & 1)] += weight
+    row, column = divmod(int(votes.argmax()), _BINS + 1)
     a = math.exp((row - _BINS / 2) * _SCALE_STEP)
     c = a * (column - _BINS / 2) * _TILT_STEP
     heights = np.zeros(_BINS + 1)
@@ -106,8 +108,8 @@ def _vote(places: Floats) -> Linear:
 
 
 @kernel
-def _support(places: Floats, own: Ints, other: Ints, linear: Linear) -> tuple[Ints, Linear]:
-    """How many nearby pairings each agrees with, and the map fitted to all that agree."""
+def _support(places: Floats, first: Ints, second: Ints, linear: Linear) -> tuple[Ints, Linear]:
+    """Count the nearby pairings that agree with each pairing, and refit the map to all that do."""
     a, b, c, d = linear
     support, prior = np.zeros(len(places), np.int64), 200.0
     xx, xy, yy, xu, yu, xv, yv = prior, 0.0, prior, prior * a, prior * b, prior * c, prior * d
@@ -118,8 +120,8 @@ def _support(places: Floats, own: Ints, other: Ints, linear: Linear) -> tuple[In
             if (
                 abs(a * x + b * y - u) < slack
                 and abs(c * x + d * y - v) < 0.7 * slack
-                and own[i] != own[j]
-                and other[i] != other[j]
+                and first[i] != first[j]
+                and second[i] != second[j]
             ):
                 support[i] += 1
                 support[j] += 1
@@ -136,7 +138,7 @@ def _support(places: Floats, own: Ints, other: Ints, linear: Linear) -> tuple[In
 
 @kernel
 def _in_column(places: Floats, support: Ints, linear: Linear) -> Flags:
-    """Whether each pairing is shifted across the page as most well supported ones are.
+    """Flag the pairings that are shifted across the page as most well supported ones are.
 
     The shift is fitted as a smooth function of the place, which allows for a camera's perspective.
     """
@@ -144,7 +146,7 @@ def _in_column(places: Floats, support: Ints, linear: Linear) -> Flags:
     x, y, u, v = places[:, 0], places[:, 1], places[:, 2], places[:, 3]
     # Back on the first page, so that the growth of a tilted table does not look like a shift.
     shifts = (d * u - b * v) / (a * d - b * c) - x
-    supported = support >= _SUPPORT
+    supported = support >= _MIN_SUPPORT
     if not supported.any():
         return supported
     errors = shifts - np.median(shifts[supported])

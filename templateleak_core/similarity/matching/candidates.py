@@ -14,18 +14,18 @@ from functools import partial
 
 import numpy as np
 
-from templateleak_core._runtime.arrays import Flags, Floats, Ints, offsets_of
+from templateleak_core._runtime.arrays import Flags, Ints, offsets_of
 from templateleak_core._runtime.compiled import kernel, map_threads
 from templateleak_core._runtime.progress import Progress
 from templateleak_core.similarity.matching.matches import Collector
-from templateleak_core.similarity.matching.pairs import Pairs, reaches
+from templateleak_core.similarity.matching.pairs import Pairs, Score, reaches
 
-LEVELS = (0.9, 0.75, 0.55)
+_ROUND_TAUS = (0.9, 0.75, 0.55)
 """Each later round looks outside the clusters that hold at one of these thresholds."""
-_FEWEST, _MOST, _SPARE_PAIRS = 5, 20, 40_000
+_MIN_COUNT, _MAX_COUNT, _SPARE_PAIRS = 5, 20, 40_000
 """Candidates per page and round. A small data set can afford more."""
-_LARGE, _FEWEST_KEYS, _SCOUTS = 20_000, 5, 8
-"""In a large data set: the keys that candidates share, and the pages that search for a cluster."""
+_LARGE_DATASET, _FEWEST_KEYS, _SEARCHERS = 20_000, 5, 8
+"""In a large data set: the keys that candidates must share, and a cluster's pages that search."""
 _SAMPLED_KEYS = 128
 _WINDOW = 24
 """Of the pages that have a key, this many on either side are looked at."""
@@ -40,11 +40,11 @@ class Keys:
     offsets: Ints
     values: Ints
     rising: bool = False
-    """Whether each page's are hashes in rising order, so that its first few are a fair sample."""
+    """Whether each page's keys are hashes in rising order, so its first few are a fair sample."""
 
 
 class Index:
-    """Which of these pages have each key. Rows are places in `pages`."""
+    """An inverted index from keys to some pages. Its rows are positions in `pages`."""
 
     def __init__(self, keys: Keys, pages: Ints, most_keys: int | None = None) -> None:
         self._offsets = offsets_of(np.diff(keys.offsets)[pages].clip(0, most_keys))
@@ -52,28 +52,23 @@ class Index:
         entries.sort()
         self._tables = _invert(self._offsets, entries)
 
-    def nearest(self, rows: int) -> Ints:
-        """The best candidate of each of the first so many rows, or -1."""
-        labels = np.arange(len(self._offsets) - 1)
-        return _best(self._offsets, *self._tables, labels, True, 1, 1, labels[:rows])[:, 0]
-
     def best(
         self,
         labels: Ints,
         count: int,
         *,
-        apart: bool,
+        outside: bool = True,
         report: Callable[[], None] = lambda: None,
         rows: Ints | None = None,
         fewest_keys: int = 1,
     ) -> Ints:
-        """(rows, count): each row's best candidates, one per label, or -1.
+        """Return (rows, count): each row's best candidates, at most one per label, padded with -1.
 
-        If `apart`, none has the row's own label. If `rows` are given, the other rows get none.
+        If `outside`, none has the row's label. If `rows` are given, the other rows get none.
         """
         rows = np.arange(len(labels)) if rows is None else rows
         batches = np.array_split(rows, len(rows) // _ROWS_PER_TASK + 1)
-        run = partial(_best, self._offsets, *self._tables, labels, apart, count, fewest_keys)
+        run = partial(_best, self._offsets, *self._tables, labels, outside, count, fewest_keys)
         found = np.full((len(labels), count), -1, np.int64)
         for batch, part in zip(batches, map_threads(run, batches), strict=True):
             found[batch] = part
@@ -84,40 +79,40 @@ class Index:
 def candidate_join(
     collector: Collector,
     keys: Sequence[Keys],
-    score: Callable[[Ints, Ints], Floats],
+    score: Score,
     floor: float,
     progress: Progress,
     known: Ints | None = None,
 ) -> None:
     """Give the collector every candidate pair of its groups that reaches the floor.
 
-    `known` is (2, pairs): groups, or -1, that are candidates whatever their keys.
+    `known` is (2, pairs): pairs of groups to score whatever their keys. Any with -1 is skipped.
     """
     progress("Matching pages", 0.0)
-    groups = np.flatnonzero(collector.leaders >= 0)
-    pages, rows = collector.leaders[groups], np.arange(len(groups))
+    groups = np.flatnonzero(collector.representatives >= 0)
+    pages, rows = collector.representatives[groups], np.arange(len(groups))
     if len(groups) < 2:
         return
-    large = len(rows) > _LARGE
-    indexes = [Index(own, pages, _SAMPLED_KEYS if large and own.rising else None) for own in keys]
-    count = int(np.clip(_SPARE_PAIRS // len(rows), _FEWEST, _MOST))
-    tried, done, rounds = np.empty(0, np.int64), 0, len(LEVELS) + 3 + (known is not None)
+    large = len(rows) > _LARGE_DATASET
+    most_keys = _SAMPLED_KEYS if large else None
+    indexes = [Index(kind, pages, most_keys if kind.rising else None) for kind in keys]
+    count = int(np.clip(_SPARE_PAIRS // len(rows), _MIN_COUNT, _MAX_COUNT))
+    tried, done, rounds = np.empty(0, np.int64), 0, len(_ROUND_TAUS) + 3 + (known is not None)
+    active_rows = [rows] * len(indexes)
 
-    busy = [rows] * len(indexes)
-
-    def look(
-        labels: Ints, count: int, apart: bool = True, among: Flags | None = None
+    def find(
+        labels: Ints, count: int, among: Flags | None = None, outside: bool = True
     ) -> list[Ints]:
         return [
             index.best(
                 labels,
                 count,
-                apart=apart,
+                outside=outside,
                 report=lambda: progress("Matching pages", done / rounds),
-                rows=own[among[own]] if large and among is not None else own,
+                rows=active[among[active]] if large and among is not None else active,
                 fewest_keys=_FEWEST_KEYS if large else 1,
             )
-            for index, own in zip(indexes, busy, strict=True)
+            for index, active in zip(indexes, active_rows, strict=True)
         ]
 
     def score_rows(codes: Ints) -> None:
@@ -129,11 +124,11 @@ def candidate_join(
         candidates = np.hstack([np.empty((len(rows), 0), np.int64), *tables])
         verify_pairs(np.repeat(rows, candidates.shape[1]), candidates.ravel())
 
-    def verify_pairs(own: Ints, other: Ints) -> None:
+    def verify_pairs(first: Ints, second: Ints) -> None:
         nonlocal tried, done
-        found = (np.minimum(own, other) >= 0) & (own != other)
-        own, other = own[found], other[found]
-        codes = np.unique(np.minimum(own, other) << 32 | np.maximum(own, other))
+        found = (np.minimum(first, second) >= 0) & (first != second)
+        first, second = first[found], second[found]
+        codes = np.unique(np.minimum(first, second) << 32 | np.maximum(first, second))
         codes = np.setdiff1d(codes, tried, assume_unique=True)
         tried = np.concatenate([tried, codes])
         batches = np.array_split(codes, len(codes) // _PAIRS_PER_TASK + 1)
@@ -142,45 +137,43 @@ def candidate_join(
         done += 1
 
     if known is not None:
-        row_of = np.full(len(collector.leaders) + 1, -1)
+        row_of = np.full(len(collector.representatives) + 1, -1)
         row_of[groups] = rows
         verify_pairs(*row_of[known])
-    verify(first_round := look(rows, count))
+    verify(first_round := find(rows, count))
     if large:
-        busy = [np.flatnonzero(table[:, -1] >= 0) for table in first_round]
-    for level in LEVELS:
-        labels = collector.components(level)[groups]
-        verify(look(labels, count, among=_scouts(labels)))
-    # The rest serves each page's nearest match in each split, however few pages that split has.
-    splits = collector.residents[groups].argmax(axis=1)
-    labels, smaller = (
-        splits * _PER_SPLIT + rows % _PER_SPLIT,
-        splits != np.bincount(splits).argmax(),
-    )
-    verify(look(labels, (splits.max() + 1) * _PER_SPLIT, False, smaller))
+        active_rows = [np.flatnonzero(table[:, -1] >= 0) for table in first_round]
+    for tau in _ROUND_TAUS:
+        labels = collector.components(tau)[groups]
+        verify(find(labels, count, among=_searchers(labels)))
+    # The last two rounds find each page's nearest match in each split, however small the split.
+    splits = (collector.first_pages[groups] >= 0).argmax(axis=1)
+    labels = splits * _PER_SPLIT + rows % _PER_SPLIT
+    in_smaller_split = splits != np.bincount(splits).argmax()
+    verify(find(labels, (splits.max() + 1) * _PER_SPLIT, in_smaller_split, outside=False))
     verify([_cluster_mates(collector, groups)])
 
 
-def _scouts(labels: Ints) -> Flags:
-    """The first few rows of each cluster that has several."""
+def _searchers(labels: Ints) -> Flags:
+    """Flag the first few rows of each cluster that has several. They search for all of it."""
     order, sizes = np.argsort(labels, kind="stable"), np.bincount(labels)
     places = np.empty_like(order)
     places[order] = np.arange(len(order)) - offsets_of(sizes)[labels[order]]
-    return np.asarray((places < _SCOUTS) & (sizes[labels] > 1))
+    return np.asarray((places < _SEARCHERS) & (sizes[labels] > 1))
 
 
 def _cluster_mates(collector: Collector, groups: Ints) -> Ints:
-    """(rows, splits): a row of the same cluster in each split where it has no match yet, or -1."""
-    labels = collector.components(LEVELS[-1])[groups]
-    rows, splits = np.nonzero(collector.residents[groups])
-    mates = np.full((int(labels.max()) + 1, collector.residents.shape[1]), -1)
+    """Return (rows, splits): a row of the same cluster in each split with no match yet, or -1."""
+    labels = collector.components(_ROUND_TAUS[-1])[groups]
+    rows, splits = np.nonzero(collector.first_pages[groups] >= 0)
+    mates = np.full((int(labels.max()) + 1, collector.first_pages.shape[1]), -1)
     mates[labels[rows], splits] = rows
-    return np.where(collector.similarity[groups] < LEVELS[-1], mates[labels], -1)
+    return np.where(collector.similarity[groups] < _ROUND_TAUS[-1], mates[labels], -1)
 
 
 @kernel
 def _entries(key_offsets: Ints, keys: Ints, pages: Ints, offsets: Ints) -> Ints:
-    """These pages' keys in the high bits, each with its position among them in the low ones."""
+    """Pack each key of these pages into the high bits, and its position into the low bits."""
     entries = np.empty(offsets[-1], np.int64)
     for row, page in enumerate(pages):
         for position in range(offsets[row], offsets[row + 1]):
@@ -191,9 +184,9 @@ def _entries(key_offsets: Ints, keys: Ints, pages: Ints, offsets: Ints) -> Ints:
 
 @kernel
 def _invert(offsets: Ints, entries: Ints) -> tuple[Ints, Ints]:
-    """From sorted (key, position) entries: the row of each, and (positions, 3) windows.
+    """Return the row of each sorted entry, and a (positions, 3) array of windows on the entries.
 
-    A window is where its entries start, how many they are, and how many rows have the key.
+    A window is its first entry, its number of entries, and how many rows have its key.
     """
     owners = np.repeat(np.arange(len(offsets) - 1).astype(np.int32), offsets[1:] - offsets[:-1])
     holders, windows = np.empty(len(entries), np.int32), np.empty((len(entries), 3), np.int32)
@@ -217,7 +210,7 @@ def _best(
     holders: Ints,
     windows: Ints,
     labels: Ints,
-    apart: bool,
+    outside: bool,
     count: int,
     fewest_keys: int,
     rows: Ints,
@@ -240,7 +233,7 @@ def _best(
         for other in voted[:seen]:
             tally = votes[other] * (shared[other] >= fewest_keys)
             votes[other], shared[other] = 0, 0
-            if tally <= tallies[-1] or other == row or (apart and labels[other] == labels[row]):
+            if tally <= tallies[-1] or other == row or (outside and labels[other] == labels[row]):
                 continue
             place = 0
             while place < count - 1 and tallies[place] and labels[chosen[place]] != labels[other]:

@@ -19,19 +19,10 @@ from templateleak_core._runtime.progress import Progress
 from templateleak_core.similarity.matching.pairs import TIE, Pairs, Sink
 from templateleak_core.similarity.matching.sets import TokenSets
 
-# MERGED: What numba lacks for words of bits.
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def count_bits(context: Any, word: Any) -> Any:
-    """In a kernel: how many are set. It is one instruction, also for a vector of words."""
-    return word(word), lambda context, builder, signature, words: builder.ctpop(words[0])
-
-
 BATCH_PAIRS = 1 << 18
 ENTRIES_PER_TASK = 1 << 15
 _ROUNDING = 0.3
-"""Tokens: room for single precision in the bounds, with sets of up to a million."""
+"""Slack in the bounds, in tokens, for float32's rounding on sets of up to a million tokens."""
 
 
 class Prefixes(NamedTuple):
@@ -43,11 +34,11 @@ class Prefixes(NamedTuple):
 
 
 class _Scratch(NamedTuple):
-    """One thread's. The first three hold a token's list as columns, for the bounds to vectorise."""
+    """One thread's buffers. The first three hold a token's list as columns, so bounds vectorise."""
 
     signatures: Bits
     facts: Ints
-    """Rows: the set, its size, the token's place in it, and its crowd."""
+    """Four rows: the set, its size, the token's place in it, and its dense group."""
     bounds: NDArray[np.float32]
     passed: NDArray[np.uint8]
     marks: NDArray[np.uint8]
@@ -55,28 +46,36 @@ class _Scratch(NamedTuple):
     scores: Floats
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def count_bits(context: Any, word: Any) -> Any:
+    """Count the set bits of a word, in a kernel. It is one instruction, also for a vector."""
+    return word(word), lambda context, builder, signature, words: builder.ctpop(words[0])
+
+
 def list_prefixes(sets: TokenSets, floor: float) -> Prefixes:
     sizes = np.diff(sets.offsets)
-    lengths = sizes - np.ceil(_lowered(floor) * sizes).astype(np.int64) + 1
-    return Prefixes(*_list(sets.offsets, sets.tokens, lengths, int(sets.tokens.max(initial=0)) + 1))
+    lengths = sizes - np.ceil(_with_tolerance(floor) * sizes).astype(np.int64) + 1
+    token_count = int(sets.tokens.max(initial=0)) + 1
+    return Prefixes(*_invert_prefixes(sets.offsets, sets.tokens, lengths, token_count))
 
 
 def exact_join(sets: TokenSets, floor: float, sink: Sink, progress: Progress) -> None:
-    crowds = np.zeros(len(sets), np.int32)
-    join_across(sets, list_prefixes(sets, floor), crowds, floor, sink, progress)
+    """Give the sink every pair of sets whose Jaccard similarity reaches the floor."""
+    groups = np.zeros(len(sets), np.int32)
+    join_across_groups(sets, list_prefixes(sets, floor), groups, floor, sink, progress)
 
 
-def join_across(
-    sets: TokenSets, prefixes: Prefixes, crowds: Ints, floor: float, sink: Sink, progress: Progress
+def join_across_groups(
+    sets: TokenSets, prefixes: Prefixes, groups: Ints, floor: float, sink: Sink, progress: Progress
 ) -> None:
-    """Leaves out the pairs within a crowd. `crowds` has each set's, or 0 for none."""
+    """Run the exact join without the pairs inside a dense group. Group 0 stands for no group."""
     signatures = _signatures(sets.offsets, sets.tokens)
     longest, total = int(np.diff(prefixes.starts).max()) + 8, len(prefixes.entries)
-    own, cancelled = threading.local(), threading.Event()
+    local, cancelled = threading.local(), threading.Event()
 
     def run(start: int) -> None:
-        if not hasattr(own, "scratch"):
-            own.scratch = _Scratch(
+        if not hasattr(local, "scratch"):
+            local.scratch = _Scratch(
                 np.empty((4, longest), np.uint64),
                 np.empty((4, longest), np.int32),
                 np.empty((2, longest), np.float32),
@@ -85,11 +84,11 @@ def join_across(
                 np.empty((2, BATCH_PAIRS + longest), np.int64),
                 np.empty(BATCH_PAIRS + longest),
             )
-        end, scratch = min(start + ENTRIES_PER_TASK, total), own.scratch
+        end, scratch = min(start + ENTRIES_PER_TASK, total), local.scratch
         while start < end and not cancelled.is_set():
             token = int(np.searchsorted(prefixes.starts, start, side="right")) - 1
             start, found = _join(
-                *(sets.offsets, sets.tokens, signatures, crowds, prefixes, _lowered(floor)),
+                *(sets.offsets, sets.tokens, signatures, groups, prefixes, _with_tolerance(floor)),
                 *(token, start, end, scratch),
             )
             first, second = scratch.pairs[:, :found].copy()
@@ -104,12 +103,12 @@ def join_across(
         cancelled.set()
 
 
-def _lowered(floor: float) -> float:
+def _with_tolerance(floor: float) -> float:
     return max(floor - TIE, floor / 2)
 
 
 @kernel
-def _list(offsets: Ints, tokens: Ints, lengths: Ints, count: int) -> tuple[Ints, Ints]:
+def _invert_prefixes(offsets: Ints, tokens: Ints, lengths: Ints, count: int) -> tuple[Ints, Ints]:
     starts = np.zeros(count + 2, np.int64)
     for row in range(len(lengths)):
         for place in range(lengths[row]):
@@ -128,7 +127,7 @@ def _list(offsets: Ints, tokens: Ints, lengths: Ints, count: int) -> tuple[Ints,
 
 @kernel
 def _signatures(offsets: Ints, tokens: Ints) -> Bits:
-    """Each token flips one bit, so two sets differ in at least as many tokens as bits."""
+    """Flip one of 256 bits per token, so two sets differ in at least as many tokens as bits."""
     signatures = np.zeros((len(offsets) - 1, 4), np.uint64)
     for row in range(len(signatures)):
         for i in range(offsets[row], offsets[row + 1]):
@@ -142,7 +141,7 @@ def _join(
     offsets: Ints,
     tokens: Ints,
     signatures: Bits,
-    crowds: Ints,
+    groups: Ints,
     prefixes: Prefixes,
     floor: float,
     token: int,
@@ -155,7 +154,7 @@ def _join(
     Returns the next entry to match and the number of pairs written.
     """
     ratio, found = floor / (1 + floor), 0
-    own, facts, bounds, passed, marks, pairs, scores = scratch
+    listed, facts, bounds, passed, marks, pairs, scores = scratch
     words = passed.view(np.uint64)
     while start < end:
         low, count = 0, 0
@@ -167,7 +166,7 @@ def _join(
             if entry >= start and low < count and size - place >= ratio * (size + facts[1, low]):
                 if found + count > len(scores):
                     return entry, found
-                # It has too few tokens left for a set beyond these.
+                # The row has too few tokens left to match any listed set from `high` on.
                 high, upper = low, count
                 while high < upper:
                     middle = (high + upper) >> 1
@@ -176,9 +175,9 @@ def _join(
                     else:
                         upper = middle
                 slack, need = (1 - 2 * ratio) * size + _ROUNDING, ratio * size - _ROUNDING
-                crowd = crowds[row] if crowds[row] else -1
+                group = groups[row] if groups[row] else -1
                 if _bound(
-                    own, facts, bounds, low, high, signatures, row, slack, need, crowd, passed
+                    listed, facts, bounds, low, high, signatures, row, slack, need, group, passed
                 ):
                     for i in range(base, base + size):
                         marks[tokens[i]] = 1
@@ -189,19 +188,19 @@ def _join(
                             if passed[k]:
                                 other, total = facts[0, low + k], size + facts[1, low + k]
                                 ends = offsets[other], offsets[other + 1]
-                                shared = _count(tokens, *ends, facts[2, low + k], marks)
+                                shared = _count_shared(tokens, *ends, facts[2, low + k], marks)
                                 if shared >= ratio * total:
                                     pairs[0, found], pairs[1, found] = other, row
                                     scores[found] = shared / (total - shared)
                                     found += 1
                     for i in range(base, base + size):
                         marks[tokens[i]] = 0
-            # Only sets at least as large are still to come, which shortens its prefix.
+            # Only sets at least as large are still to come, which shortens the row's prefix.
             if size - place >= 2 * ratio * size:
                 for word in range(4):
-                    own[word, count] = signatures[row, word]
+                    listed[word, count] = signatures[row, word]
                 facts[0, count], facts[1, count] = row, size
-                facts[2, count], facts[3, count] = place, crowds[row]
+                facts[2, count], facts[3, count] = place, groups[row]
                 bounds[0, count] = (1 - 2 * ratio) * size
                 bounds[1, count] = size - place - ratio * size
                 count += 1
@@ -212,7 +211,7 @@ def _join(
 
 @vector_kernel
 def _bound(
-    own: Bits,
+    listed: Bits,
     facts: Ints,
     bounds: NDArray[np.float32],
     low: int,
@@ -221,7 +220,7 @@ def _bound(
     row: int,
     slack: float,
     need: float,
-    crowd: int,
+    group: int,
     passed: NDArray[np.uint8],
 ) -> bool:
     """Mark which of the list's sets `low:high` may match the row, and say whether any may."""
@@ -229,17 +228,17 @@ def _bound(
     spare, needed, start, hits = np.float32(slack), np.float32(need), np.uint64(low), False
     for i in range(np.uint64(high - low)):
         k = start + i
-        differing = count_bits(a ^ own[0, k]) + count_bits(b ^ own[1, k])
-        differing += count_bits(c ^ own[2, k]) + count_bits(d ^ own[3, k])
+        differing = count_bits(a ^ listed[0, k]) + count_bits(b ^ listed[1, k])
+        differing += count_bits(c ^ listed[2, k]) + count_bits(d ^ listed[3, k])
         near = np.float32(np.int32(differing)) <= spare + bounds[0, k]
-        may = near & (bounds[1, k] >= needed) & (facts[3, k] != np.int32(crowd))
+        may = near & (bounds[1, k] >= needed) & (facts[3, k] != np.int32(group))
         passed[i], hits = may, hits | may
     return hits
 
 
 @vector_kernel
-def _count(tokens: Ints, start: int, end: int, place: int, marks: NDArray[np.uint8]) -> int:
-    """How many of a set's tokens are marked; or 0 if one before this place is."""
+def _count_shared(tokens: Ints, start: int, end: int, place: int, marks: NDArray[np.uint8]) -> int:
+    """Count a set's marked tokens. Return 0 if one before `place` is, as that reports the pair."""
     for i in range(start, start + place):
         if marks[tokens[i]]:
             return 0

@@ -14,11 +14,11 @@ from templateleak_core.similarity.matching.pairs import Pairs
 
 
 class Forest:
-    """The result does not depend on the order or the batching of the pairs. Not thread-safe."""
+    """A growing forest, the same however its pairs are ordered or batched. Not thread-safe."""
 
     def __init__(self, nodes: int) -> None:
         self._nodes = nodes
-        self._edges = Pairs.none()
+        self._edges = Pairs.empty()
         self._waiting: list[Pairs] = []
         self._waiting_count = 0
         self._parents = np.arange(nodes)
@@ -26,7 +26,7 @@ class Forest:
 
     def add(self, pairs: Pairs) -> None:
         edges = self._edges
-        useful = _improves(
+        useful = _improves_forest(
             *(pairs.first, pairs.second, pairs.similarity),
             *(edges.first, edges.second, edges.similarity),
             *(self._parents, self._links),
@@ -37,35 +37,35 @@ class Forest:
             self._rebuild()
 
     def edges(self) -> Pairs:
-        """Strongest first."""
+        """Return the forest's edges, strongest first."""
         self._rebuild()
         return self._edges
 
     def _rebuild(self) -> None:
-        pairs = Pairs.joined([self._edges, *self._waiting]).strongest_first()
+        pairs = Pairs.concatenate([self._edges, *self._waiting]).strongest_first()
         kept, self._parents, self._links = _kruskal(pairs.first, pairs.second, self._nodes)
         self._edges, self._waiting, self._waiting_count = pairs[kept], [], 0
 
 
 def components(first: Ints, second: Ints, members: Flags) -> Ints:
-    """Number the components in order of their first node; -1 for a node that is no member."""
-    return _number(_kruskal(first, second, len(members))[1], members)
+    """Label the connected components in order of their first node, with -1 for non-members."""
+    return _label_components(_kruskal(first, second, len(members))[1], members)
 
 
-def joined(kinds: Iterable[Ints]) -> Ints:
-    """Number the groups, from 0, such that pages with a number of any kind in common share one."""
+def joined(labellings: Iterable[Ints]) -> Ints:
+    """Group the pages that share a label other than -1 in any labelling, and number the groups."""
     firsts, seconds = [], []
-    for labels in kinds:
+    for labels in labellings:
         pages = np.flatnonzero(labels >= 0)
-        _, first, own = np.unique(labels[pages], return_index=True, return_inverse=True)
-        firsts.append(pages[first[own]])
+        _, first, inverse = np.unique(labels[pages], return_index=True, return_inverse=True)
+        firsts.append(pages[first[inverse]])
         seconds.append(pages)
     return components(np.concatenate(firsts), np.concatenate(seconds), np.ones(len(labels), bool))
 
 
 @kernel
 def _kruskal(first: Ints, second: Ints, nodes: int) -> tuple[Flags, Ints, Ints]:
-    """Which pairs join two trees, and the union-find record: parents, and the edge of each link.
+    """Return which pairs join two trees, each node's union-find parent, and the edge that set it.
 
     Paths are not compressed, so that the record can say which edge first joined any two nodes.
     """
@@ -89,7 +89,7 @@ def _kruskal(first: Ints, second: Ints, nodes: int) -> tuple[Flags, Ints, Ints]:
 
 
 @kernel
-def _improves(
+def _improves_forest(
     first: Ints,
     second: Ints,
     similarity: Floats,
@@ -99,7 +99,7 @@ def _improves(
     parents: Ints,
     links: Ints,
 ) -> Flags:
-    """Whether each pair joins two trees, or outranks the weakest edge on the path between them."""
+    """Flag the pairs that join two trees, or beat the weakest edge on the path between them."""
     useful = np.ones(len(first), np.bool_)
     for pair in range(len(first)):
         a, b, weakest = first[pair], second[pair], 0
@@ -118,7 +118,7 @@ def _improves(
 
 
 @kernel
-def _number(parents: Ints, members: Flags) -> Ints:
+def _label_components(parents: Ints, members: Flags) -> Ints:
     labels = np.full(len(parents), -1, np.int64)
     count = 0
     for node in range(len(parents)):

@@ -27,30 +27,30 @@ _REACH = 64
 
 @kernel
 def landmarks(offsets: Ints, boxes: Floats, classes: Ints) -> tuple[Ints, Ints, Ints]:
-    """Each page's number of keys, then all their keys (rising, 31 bits) and each key's box.
+    """Return each page's number of keys, the keys (31 bits, rising on a page), and their boxes.
 
     `boxes` is (centre x, centre y, width, height), with each page's in order from the top.
     """
     counts = np.zeros(len(offsets) - 1, np.int64)
     room = np.minimum((offsets[1:] - offsets[:-1]) * KEYS_PER_BOX, KEYS_PER_PAGE).sum()
-    keys, anchors, made = np.empty(room, np.int32), np.empty(room, np.int32), 0
+    keys, key_boxes, made = np.empty(room, np.int32), np.empty(room, np.int32), 0
     for page in range(len(counts)):
         start, end = offsets[page], offsets[page + 1]
         if end - start < 3:
             continue
         for entry in _sorted(_page_keys(boxes[start:end], classes[start:end])):
             if counts[page] and keys[made - 1] == entry >> 32:
-                anchors[made - 1] |= _REPEATED
+                key_boxes[made - 1] |= _REPEATED
             elif counts[page] < KEYS_PER_PAGE:
-                keys[made], anchors[made] = entry >> 32, entry & 0xFFFFFFFF
+                keys[made], key_boxes[made] = entry >> 32, entry & 0xFFFFFFFF
                 made += 1
                 counts[page] += 1
-    return counts, keys[:made], anchors[:made]
+    return counts, keys[:made], key_boxes[:made]
 
 
 @kernel
 def shared_landmarks(
-    first: Ints, first_anchors: Ints, second: Ints, second_anchors: Ints, seeds: Ints
+    first: Ints, first_boxes: Ints, second: Ints, second_boxes: Ints, seeds: Ints
 ) -> int:
     """Fill `seeds` with the boxes of some keys that both pages have, and count them.
 
@@ -61,9 +61,9 @@ def shared_landmarks(
         i, j, room = 0, 0, 4 if repeated else len(seeds)
         while i < len(first) and j < len(second) and count < room:
             left, right = first[i], second[j]
-            if left == right and (first_anchors[i] | second_anchors[j]) & _REPEATED == repeated:
-                seeds[count, 0] = first_anchors[i] & ~_REPEATED
-                seeds[count, 1] = second_anchors[j] & ~_REPEATED
+            if left == right and (first_boxes[i] | second_boxes[j]) & _REPEATED == repeated:
+                seeds[count, 0] = first_boxes[i] & ~_REPEATED
+                seeds[count, 1] = second_boxes[j] & ~_REPEATED
                 count += 1
             i += left <= right
             j += right <= left
@@ -72,7 +72,7 @@ def shared_landmarks(
 
 @kernel
 def moments(boxes: Floats) -> tuple[float, float, float, float]:
-    """The mean x and y of the boxes, and their deviation along each."""
+    """Return the mean x and y of the boxes, and their standard deviation along each axis."""
     x = y = xx = yy = 0.0
     for i in range(len(boxes)):
         x, y = x + boxes[i, 0], y + boxes[i, 1]
@@ -84,7 +84,7 @@ def moments(boxes: Floats) -> tuple[float, float, float, float]:
 
 @kernel
 def _page_keys(boxes: Floats, classes: Ints) -> Ints:
-    """Each key in the high bits, with its box in the low ones."""
+    """Return one page's keys in the high bits, each with its box in the low bits."""
     found, made = np.empty(len(boxes) * KEYS_PER_BOX, np.int64), 0
     _, _, spread_x, spread_y = moments(boxes)
     near, codes = np.empty(NEIGHBOURS, np.int64), np.empty(NEIGHBOURS, np.int64)
@@ -94,9 +94,9 @@ def _page_keys(boxes: Floats, classes: Ints) -> Ints:
         for box in range(len(boxes)):
             count = _nearest(boxes, box, stretch, near, distances)
             x, y, width = boxes[box, 0], boxes[box, 1], boxes[box, 2]
-            own = _mix(by_spread + 1, classes[box])
+            box_code = _mix(by_spread + 1, classes[box])
             if by_spread:
-                own = _mix(own, _bin(math.log(width / spread_x), phase))
+                box_code = _mix(box_code, _bin(math.log(width / spread_x), phase))
             for place in range(count):
                 other = near[place]
                 unit = 0.15 * (spread_x if by_spread else width + boxes[other, 2])
@@ -105,7 +105,7 @@ def _page_keys(boxes: Floats, classes: Ints) -> Ints:
                 rise = (boxes[other, 1] - y) * stretch
                 codes[place] = _mix(code, _bin(_asinh(2 * rise / unit), phase))
                 for earlier in range(place):
-                    key = _mix(own, codes[place] + codes[earlier]) >> 20 & 0x7FFFFFFF
+                    key = _mix(box_code, codes[place] + codes[earlier]) >> 20 & 0x7FFFFFFF
                     found[made] = key << 32 | box
                     made += 1
     return found[:made]
@@ -131,7 +131,7 @@ def _nearest(boxes: Floats, box: int, stretch: float, near: Ints, distances: Flo
 
 @kernel
 def _sorted(entries: Ints) -> Ints:
-    """Keys are hashes, so buckets by their top bits leave little for an insertion sort to do."""
+    """Sort hashes by bucketing on their top bits, which leaves little for an insertion sort."""
     bits = 1
     while 1 << bits < 2 * len(entries):
         bits += 1
@@ -153,7 +153,7 @@ def _sorted(entries: Ints) -> Ints:
 
 @kernel
 def _asinh(value: float) -> float:
-    """Quicker than the library's, which takes care over tiny values."""
+    """Return asinh, more quickly than `math.asinh`, which takes care over tiny values."""
     return math.copysign(math.log(abs(value) + math.sqrt(value * value + 1)), value)
 
 

@@ -1,6 +1,4 @@
-"""Average and complete linkage, which part connected components where they chain."""
-
-from collections.abc import Callable
+"""Average and complete linkage, which break up components that chain unlike pages together."""
 
 import numpy as np
 
@@ -9,10 +7,10 @@ from templateleak_core._runtime.compiled import kernel
 from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.progress import Progress
 from templateleak_core.similarity.matching.forest import components
-from templateleak_core.similarity.matching.pairs import TIE, Pairs, reaches
+from templateleak_core.similarity.matching.pairs import TIE, Pairs, Score, reaches
 
 MAX_DISTINCT = 5000
-"""Pages of one component, identical ones aside. Every pair of them has to be scored."""
+"""The most distinct pages that a component may have, since every pair of them is scored."""
 _PAIRS_AT_ONCE = 1_000_000
 
 
@@ -21,25 +19,17 @@ class TooLarge(InputError):
 
 
 def merges(
-    links: Pairs,
-    pages: int,
-    score: Callable[[Ints, Ints], Floats],
-    tau: float,
-    linkage: str,
-    progress: Progress,
+    links: Pairs, page_count: int, score: Score, tau: float, linkage: str, progress: Progress
 ) -> Pairs:
-    """From the forest's links, the merges that reach τ: a page of each side, and the height."""
+    """Cluster each component again. Return its merges that reach τ, as a page from each side."""
     identical = links[reaches(links.similarity, 1.0)]
-    everything = np.ones(pages, bool)
-    _, leaders, counts = np.unique(
-        components(identical.first, identical.second, everything),
-        return_index=True,
-        return_counts=True,
-    )
-    labels = components(links.first, links.second, everything)[leaders]
+    everything = np.ones(page_count, bool)
+    groups = components(identical.first, identical.second, everything)
+    _, pages, counts = np.unique(groups, return_index=True, return_counts=True)
+    labels = components(links.first, links.second, everything)[pages]
     order = np.argsort(labels, kind="stable")
     order = order[np.bincount(labels)[labels[order]] > 1]
-    leaders, weights = leaders[order], counts[order].astype(np.float64)
+    pages, weights = pages[order], counts[order].astype(np.float64)
     sizes = np.unique(labels[order], return_counts=True)[1]
     if sizes.max(initial=0) > MAX_DISTINCT:
         raise TooLarge(
@@ -54,9 +44,9 @@ def merges(
         part = offsets[first : last + 1]
         a, b = _all_pairs(part)
         a, b, heights = _agglomerate(
-            part, score(leaders[a], leaders[b]), weights, linkage == "complete", tau - TIE
+            part, score(pages[a], pages[b]), weights, linkage == "complete", tau - TIE
         )
-        found += Pairs(leaders[a], leaders[b], heights)
+        found += Pairs(pages[a], pages[b], heights)
     return found.strongest_first()
 
 
@@ -76,7 +66,7 @@ def _all_pairs(offsets: Ints) -> tuple[Ints, Ints]:
 def _agglomerate(
     offsets: Ints, scores: Floats, page_weights: Floats, complete: bool, least: float
 ) -> tuple[Ints, Ints, Floats]:
-    """By nearest-neighbour chains. `scores` is in the order of `_all_pairs`."""
+    """Merge clusters by nearest-neighbour chains. `scores` is in the order of `_all_pairs`."""
     room = offsets[-1] - offsets[0]
     firsts, seconds, heights = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)
     read, made = 0, 0
@@ -114,9 +104,6 @@ def _agglomerate(
                         x, y = table[kept, other], table[gone, other]
                         table[kept, other] = min(x, y) if complete else x + (y - x) * share
                         table[other, kept] = table[kept, other]
-                    weights[kept], weights[gone], length = (
-                        weights[kept] + weights[gone],
-                        0,
-                        length - 2,
-                    )
+                    weights[kept] += weights[gone]
+                    weights[gone], length = 0, length - 2
     return firsts[:made], seconds[:made], heights[:made]

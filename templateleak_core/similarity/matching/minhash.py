@@ -12,8 +12,9 @@ from templateleak_core.similarity.matching.sets import TokenSets
 
 PERMUTATIONS = 128
 SCHEME = "affine32"
+"""datasketch's family of hash permutations. It is part of the cache keys."""
 RECALL_WEIGHTS = (0.05, 0.95)
-"""The costs of a false and a missed pair. Equal ones miss most pairs at the threshold."""
+"""The costs of a false and of a missed pair. Equal costs miss most pairs at the threshold."""
 
 _HIGHEST_THRESHOLD = 0.95
 """datasketch cannot build an index near 1, where a single band would be best."""
@@ -53,13 +54,13 @@ def minhash_join(
             progress("Matching pages with MinHash", (row + 1) / len(sets))
 
 
-def minhash_seconds(count: int, exact: float) -> float:
-    """Roughly, for this many sets. Its candidates grow as the exact join's work does."""
-    return count * 2e-4 + 20 * exact
+def minhash_seconds(count: int, exact_seconds: float) -> float:
+    """Estimate the join's time for `count` sets. Its candidates grow with the exact join's time."""
+    return count * 2e-4 + 20 * exact_seconds
 
 
 def band_keys(offsets: Ints, tokens: Ints, useful: Flags, progress: Progress) -> Keys:
-    """The LSH buckets of each row's useful tokens, in bands of two hash values.
+    """Return the LSH buckets of each row's useful tokens, in bands of two hash values.
 
     They go to `candidates.Index` and not to `MinHashLSH`, whose queries return whole buckets and so
     take quadratic time on a template with thousands of pages.
@@ -70,9 +71,8 @@ def band_keys(offsets: Ints, tokens: Ints, useful: Flags, progress: Progress) ->
     kept = (row[useful[row]].tolist() for row in rows)
     sketches = np.empty((len(offsets) - 1, PERMUTATIONS), np.int64)
     filled = np.zeros(len(sketches), bool)
-    for row, sketch in enumerate(
-        MinHash.generator(kept, num_perm=PERMUTATIONS, hashfunc=int, scheme=SCHEME)
-    ):
+    generator = MinHash.generator(kept, num_perm=PERMUTATIONS, hashfunc=int, scheme=SCHEME)
+    for row, sketch in enumerate(generator):
         sketches[row], filled[row] = sketch.hashvalues, not sketch.is_empty()
         if row % _SETS_PER_REPORT == 0:
             progress("Sketching with MinHash", row / len(sketches))

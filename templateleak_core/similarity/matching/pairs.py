@@ -20,7 +20,7 @@ class Pairs:
     similarity: Floats
 
     @staticmethod
-    def none() -> "Pairs":
+    def empty() -> "Pairs":
         return Pairs(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
 
     def __len__(self) -> int:
@@ -30,10 +30,10 @@ class Pairs:
         return Pairs(self.first[rows], self.second[rows], self.similarity[rows])
 
     def __add__(self, other: "Pairs") -> "Pairs":
-        return Pairs.joined([self, other])
+        return Pairs.concatenate([self, other])
 
     @staticmethod
-    def joined(parts: Sequence["Pairs"]) -> "Pairs":
+    def concatenate(parts: Sequence["Pairs"]) -> "Pairs":
         return Pairs(
             np.concatenate([part.first for part in parts]),
             np.concatenate([part.second for part in parts]),
@@ -41,13 +41,20 @@ class Pairs:
         )
 
     def strongest_first(self) -> "Pairs":
-        """A total order, so that nothing depends on the order in which pairs were found."""
+        """Sort by falling similarity, then by position, so that the input order never matters."""
         return self[np.lexsort((self.first << 32 | self.second, -self.similarity))]
 
 
 Sink = Callable[[Pairs], None]
-"""Takes pairs in batches, from any thread, each pair once, with `first < second`."""
+"""Receives a join's pairs in batches, from any thread, each pair once, with `first < second`."""
+Score = Callable[[Ints, Ints], Floats]
+"""Returns the similarity of each pair of pages, given as two parallel arrays."""
 
 
 def reaches(similarity: Floats, tau: float) -> Flags:
     return similarity >= tau - TIE
+
+
+def partner_pairs(partners: Ints) -> tuple[Ints, Ints]:
+    """Turn a table with a row of partners for each page, padded with -1, into (pages, partners)."""
+    return np.nonzero(partners >= 0)[0], partners[partners >= 0]

@@ -29,35 +29,35 @@ class TokenSets:
         return len(self.offsets) - 1
 
     def similarity(self, first: Ints, second: Ints) -> Floats:
-        """The Jaccard similarity of each pair of sets."""
+        """Return the Jaccard similarity of each pair of sets."""
         return _jaccard(self.offsets, self.tokens, first.astype(np.int64), second.astype(np.int64))
 
 
 def build_sets(offsets: Ints, codes: Ints) -> TokenSets:
-    """From a multiset of codes per page. The k-th copy of a code becomes a token of its own."""
+    """Build sets from each page's multiset of codes. Each repeat of a code is a separate token."""
     codes, tokens = np.asarray(codes, np.int64), np.empty(len(codes), np.int32)
     for bits in range(len(codes).bit_length() // 2 + 8, 40, 2):
         if len(values := _number_tokens(offsets, codes, bits, tokens)) or not len(codes):
             break
-    twins = _first_twins(offsets, tokens, len(values))
-    sizes, distinct = np.diff(offsets), np.flatnonzero(twins == np.arange(len(twins)))
+    originals = _first_equal_rows(offsets, tokens, len(values))
+    sizes, distinct = np.diff(offsets), np.flatnonzero(originals == np.arange(len(originals)))
     distinct = np.sort(sizes[distinct] << 32 | distinct) & 0xFFFFFFFF
-    set_of = np.full(len(twins) + 1, -1, np.int64)
+    set_of = np.full(len(originals) + 1, -1, np.int64)
     set_of[distinct] = np.arange(len(distinct))
 
-    holders, earliest = _count_holders(offsets, tokens, distinct, len(values))
+    frequencies, earliest = _count_tokens(offsets, tokens, distinct, len(values))
     ranks = np.empty(len(values), np.int32)
-    ranks[np.lexsort((values, holders << 32 | earliest))] = np.arange(len(values))
+    ranks[np.lexsort((values, frequencies << 32 | earliest))] = np.arange(len(values))
     set_offsets = offsets_of(sizes[distinct])
     ranked = _ranked_rows(offsets, tokens, distinct, ranks, set_offsets)
     for row in np.flatnonzero(sizes[distinct] > _SHORT_ROW).tolist():
         ranked[set_offsets[row] : set_offsets[row + 1]].sort()
-    return TokenSets(set_offsets, ranked, set_of[twins])
+    return TokenSets(set_offsets, ranked, set_of[originals])
 
 
 @kernel
 def _number_tokens(offsets: Ints, codes: Ints, bits: int, tokens: Ints) -> Ints:
-    """Fill in `tokens`, and return each one's code and copy; or none if the slots run out."""
+    """Fill in `tokens`. Return each token's packed code and copy, or nothing if slots run out."""
     room, made = 1 << bits - 1, 0
     slots, values = np.full(1 << bits, -1, np.int32), np.empty(room, np.int64)
     # For each token: its next copy; and for a first copy, its last page and its last copy there.
@@ -83,47 +83,47 @@ def _number_tokens(offsets: Ints, codes: Ints, bits: int, tokens: Ints) -> Ints:
 
 
 @kernel
-def _first_twins(offsets: Ints, tokens: Ints, count: int) -> Ints:
-    """For each row, the first row that has the same tokens; -1 for an empty row."""
+def _first_equal_rows(offsets: Ints, tokens: Ints, count: int) -> Ints:
+    """Return, for each row, the first row that has the same tokens, or -1 for an empty row."""
     rows = len(offsets) - 1
-    slots, twins = np.full(2 * rows + 1, -1, np.int32), np.full(rows, -1, np.int64)
-    hashes, holder = np.empty(rows, np.int64), np.full(count, -1, np.int32)
+    slots, originals = np.full(2 * rows + 1, -1, np.int32), np.full(rows, -1, np.int64)
+    hashes, last_row = np.empty(rows, np.int64), np.full(count, -1, np.int32)
     for row in range(rows):
         size, total = offsets[row + 1] - offsets[row], 0
         for token in tokens[offsets[row] : offsets[row + 1]]:
             mixed = (token + 1) * _MIX
-            total, holder[token] = total + (mixed ^ mixed >> 32) * _MIX, row
+            total, last_row[token] = total + (mixed ^ mixed >> 32) * _MIX, row
         hashes[row] = total
         slot = (total >> 16 & 0x7FFFFFFFFFFF) % len(slots)
-        while size and twins[row] < 0:
+        while size and originals[row] < 0:
             if slots[slot] < 0:
                 slots[slot] = row
             other = slots[slot]
             if hashes[other] == total and offsets[other + 1] - offsets[other] == size:
                 same = 0
                 for token in tokens[offsets[other] : offsets[other + 1]]:
-                    same += holder[token] == row
+                    same += last_row[token] == row
                 if same == size:
-                    twins[row] = other
+                    originals[row] = other
             slot = (slot + 1) % len(slots)
-    return twins
+    return originals
 
 
 @kernel
-def _count_holders(offsets: Ints, tokens: Ints, rows: Ints, count: int) -> tuple[Ints, Ints]:
-    """How many of these rows have each token, and the place of the first that does."""
-    holders, earliest = np.zeros(count, np.int64), np.zeros(count, np.int64)
+def _count_tokens(offsets: Ints, tokens: Ints, rows: Ints, count: int) -> tuple[Ints, Ints]:
+    """Return how many of these rows have each token, and the place of the first that does."""
+    frequencies, earliest = np.zeros(count, np.int64), np.zeros(count, np.int64)
     for place in range(len(rows) - 1, -1, -1):
         for token in tokens[offsets[rows[place]] : offsets[rows[place] + 1]]:
-            holders[token] += 1
+            frequencies[token] += 1
             earliest[token] = place
-    return holders, earliest
+    return frequencies, earliest
 
 
 @kernel
 def _ranked_rows(offsets: Ints, tokens: Ints, rows: Ints, ranks: Ints, starts: Ints) -> Ints:
-    """The short rows are sorted, by counting the lower ranks: which vectorises."""
-    ranked, own = np.empty(starts[-1], np.int32), np.empty(_SHORT_ROW, np.int32)
+    """Replace tokens by their ranks. Sort short rows by counting lower ranks, which vectorises."""
+    ranked, buffer = np.empty(starts[-1], np.int32), np.empty(_SHORT_ROW, np.int32)
     for place in range(len(rows)):
         row = tokens[offsets[rows[place]] : offsets[rows[place] + 1]]
         target = ranked[starts[place] : starts[place + 1]]
@@ -132,14 +132,14 @@ def _ranked_rows(offsets: Ints, tokens: Ints, rows: Ints, ranks: Ints, starts: I
                 target[i] = ranks[row[i]]
             continue
         padded = len(row) + 31 & -32
-        own[len(row) : padded] = len(ranks)
+        buffer[len(row) : padded] = len(ranks)
         for i in range(len(row)):
-            own[i] = ranks[row[i]]
+            buffer[i] = ranks[row[i]]
         for i in range(len(row)):
             lower = 0
             for j in range(padded):
-                lower += own[j] < own[i]
-            target[lower] = own[i]
+                lower += buffer[j] < buffer[i]
+            target[lower] = buffer[i]
     return ranked
 
 

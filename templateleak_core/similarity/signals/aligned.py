@@ -1,4 +1,4 @@
-"""Pages by their boxes, once one page has been shifted, scaled and tilted onto the other."""
+"""The `aligned` signal: the share of boxes that coincide once one page is moved onto the other."""
 
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -16,16 +16,16 @@ from templateleak_core.similarity.matching.candidates import Index
 from templateleak_core.similarity.matching.landmarks import landmarks, shared_landmarks
 from templateleak_core.similarity.settings import Grouping
 from templateleak_core.similarity.signals.base import Comparison, Evidence
+from templateleak_core.similarity.signals.box_roles import value_boxes
 from templateleak_core.similarity.signals.features import (
     Features,
-    combine,
-    searched_signal,
+    features_signal,
+    hash_rows,
     sum_rows,
 )
-from templateleak_core.similarity.signals.spelling import value_boxes
 
-TOO_FEW, ENOUGH = 2, 5
-"""Paired boxes. Any two can be laid on another two, and fewer than five count only in part."""
+_TOO_FEW, ENOUGH_BOXES = 2, 5
+"""Any two boxes can be aligned with another two, and under five pairs count only in part."""
 _FLUSH_SHARE, _LEAST_TRUST = 0.6, 0.3
 """Rows of wide fields overlap on any two forms. On one form, most of their sides coincide too."""
 _MOST_BOXES = 500
@@ -33,17 +33,19 @@ _MOST_BOXES = 500
 _SEEDS = 48
 _SMALLEST = 1e-4
 _PAGES_PER_TASK = 4096
+_Arrays = tuple[Ints, Floats, Ints, Floats, Floats, Ints, Ints, Ints]
 
 
 @dataclass(frozen=True, eq=False)
 class Geometry(Features):
-    """The boxes as `matching.alignment` takes them."""
+    """Each page's boxes, in the units and order that `matching.alignment` takes."""
 
     VERSION, PAGE_SECONDS = 1, 0.0004
     KEYS_RISE = True
     MIRRORED: ClassVar[tuple[bool, ...]] = (False,)
 
     anchors: Ints
+    """The box that each key describes, counted within its page."""
     offsets: Ints
     boxes: Floats
     classes: Ints
@@ -64,23 +66,18 @@ class Geometry(Features):
         columns: dict[str, Any] = {}
         for name in list(parts[0]):
             pieces = [part.pop(name) for part in parts]
-            ragged = name.endswith("offsets")
-            columns[name] = (
-                offsets_of(np.concatenate(list(map(np.diff, pieces))))
-                if ragged
-                else np.concatenate(pieces)
-            )
+            if name.endswith("offsets"):
+                columns[name] = offsets_of(np.concatenate(list(map(np.diff, pieces))))
+            else:
+                columns[name] = np.concatenate(pieces)
         return cls(**columns)
 
     @classmethod
     def _of_pages(cls, dataset: Dataset, compared: Flags, mirrored: bool, start: int) -> Self:
-        """The features of one task's pages, as if they were all that there is."""
+        """Extract one task's pages, as if they were the whole data set."""
         pages = slice(start, start + _PAGES_PER_TASK)
-        counts, sizes, firsts = (
-            dataset.box_counts[pages],
-            dataset.page_sizes[pages],
-            dataset.boxes.offsets[pages],
-        )
+        counts, sizes = dataset.box_counts[pages], dataset.page_sizes[pages]
+        firsts = dataset.boxes.offsets[pages]
         owners, units = np.repeat(np.arange(len(counts)), counts), np.sqrt(sizes.prod(1))
         rows = np.flatnonzero(compared[firsts[0] : firsts[0] + len(owners)])
         rows = _largest(dataset, firsts[0] + rows, owners[rows])
@@ -91,9 +88,9 @@ class Geometry(Features):
             boxes[:, 0] = (sizes[:, 0] / units)[owners] - boxes[:, 0]
         boxes[:, 2:] = boxes[:, 2:].clip(_SMALLEST)
         # By name, so that keys do not depend on how a format numbers its classes.
-        names = combine(np.array(dataset.classes, object)).astype(np.int32)
+        names = hash_rows(np.array(dataset.classes, object)).astype(np.int32)
         classes = names[dataset.boxes.classes[rows]]
-        hashes = combine(classes, *boxes.round(6).T)
+        hashes = hash_rows(classes, *boxes.round(6).T)
         order = np.lexsort((hashes, owners << 32 | (boxes[:, 1] * 1e6).astype(np.int64)))
         rows, boxes, classes = rows[order], boxes[order], classes[order]
         offsets = offsets_of(np.bincount(owners, minlength=len(counts)))
@@ -101,7 +98,7 @@ class Geometry(Features):
         widths = sizes[:, 0] / units
         return cls(
             comparable=counts > 0,
-            digests=combine(sum_rows(offsets, hashes[order]), widths.round(6), units),
+            digests=hash_rows(sum_rows(offsets, hashes[order]), widths.round(6), units),
             key_offsets=offsets_of(key_counts),
             keys=keys,
             anchors=anchors,
@@ -114,37 +111,32 @@ class Geometry(Features):
         )
 
     @classmethod
-    def seconds(cls, dataset: Dataset) -> float:
+    def estimate_seconds(cls, dataset: Dataset) -> float:
         sizes = dataset.box_counts.clip(max=_MOST_BOXES) / 25
         return cls.PAGE_SECONDS * float((sizes + sizes**2 / 4).sum())
 
     @cached_property
-    def telling(self) -> Flags:
-        return np.diff(self.offsets) >= ENOUGH - 1
-
-    @cached_property
-    def columns(self) -> Floats:
-        """Each page's boxes, with a column of like ones counted once."""
-        return np.diff(np.append(0, np.cumsum(self.weights**2))[self.offsets])
+    def distinct_columns(self) -> Floats:
+        """The number of boxes on each page, with a column of like boxes counted once."""
+        return sum_rows(self.offsets, self.weights**2)
 
     def score(self, first: Ints, second: Ints) -> Floats:
-        swap = self.digests[first] > self.digests[second]
-        lower, higher = np.where(swap, [second, first], [first, second]).astype(np.int64)
-        return _scores(lower, higher, *self._arrays).round(9)
+        lower, higher = self.by_digest(first, second)
+        return _scores(lower, higher, self._arrays).round(9)
 
-    def laid_on(self, first: int, second: int) -> tuple[Floats, Flags, Flags]:
-        """A 3 × 3 map from fractions of the second page to the first's, and the paired boxes."""
+    def alignment(self, first: int, second: int) -> tuple[Floats, Flags, Flags]:
+        """Return the map that `Signal.align` describes, and which boxes of each page are paired."""
         if self.digests[first] > self.digests[second]:
-            backwards, second_paired, first_paired = self.laid_on(second, first)
+            backwards, second_paired, first_paired = self.alignment(second, first)
             return np.asarray(np.linalg.inv(backwards), np.float64), first_paired, second_paired
-        _, found, partners, _ = _align(first, second, *self._arrays)
+        _, found, partners, _ = _align(first, second, self._arrays)
         to_units = [np.diag([w, 1 / w, 1]) for w in self.sizes[[first, second], 1]]
         forwards = np.linalg.inv(to_units[1]) @ [found[:3], found[3:], (0, 0, 1)] @ to_units[0]
         count = self.offsets[second + 1] - self.offsets[second]
         return np.linalg.inv(forwards), partners >= 0, np.isin(np.arange(count), partners)
 
     @property
-    def _arrays(self) -> tuple[Ints, Floats, Ints, Floats, Floats, Ints, Ints, Ints]:
+    def _arrays(self) -> _Arrays:
         boxes = self.offsets, self.boxes, self.classes, self.weights, self.sizes
         return *boxes, self.key_offsets, self.keys, self.anchors
 
@@ -155,68 +147,57 @@ class MirroredGeometry(Geometry):
     MIRRORED = (False, True)
 
     def flipped_score(self, first: Ints, second: Ints) -> Floats:
-        swap = self.digests[first] > self.digests[second]
-        lower, higher = np.where(swap, [second, first], [first, second])
+        lower, higher = self.by_digest(first, second)
         return self.score(lower, higher + len(self.digests) // 2)
 
     def flipped_candidates(self, count: int) -> Ints:
-        """(pages, count): the pages whose flipped boxes share most keys with each page, or -1."""
+        """Return (pages, count): the flipped pages that share most keys with each page, or -1."""
         pages, rows = len(self.digests) // 2, np.arange(len(self.digests))
         index = Index(self.page_keys, rows)
-        found = index.best(rows * (rows >= pages), count, apart=True, rows=rows[:pages])[:pages]
+        found = index.best(rows * (rows >= pages), count, rows=rows[:pages])[:pages]
         return np.maximum(found - pages, -1)
 
 
 def _largest(dataset: Dataset, rows: Ints, owners: Ints) -> Ints:
-    """Those of the rows that are among their page's largest boxes, the highest first."""
+    """Keep the rows of each page's largest boxes. Among equal boxes, the highest ones stay."""
     counts = np.bincount(owners)
-    crowded = np.flatnonzero(counts[owners] > _MOST_BOXES)
-    x, y, width, height = dataset.boxes.xywh[rows[crowded]].T
-    order = crowded[np.lexsort((x, y, -width * height, owners[crowded]))]
-    return np.delete(rows, order[crowded - offsets_of(counts)[owners[crowded]] >= _MOST_BOXES])
+    ranked = np.flatnonzero(counts[owners] > _MOST_BOXES)
+    x, y, width, height = dataset.boxes.xywh[rows[ranked]].T
+    order = ranked[np.lexsort((x, y, -width * height, owners[ranked]))]
+    return np.delete(rows, order[ranked - offsets_of(counts)[owners[ranked]] >= _MOST_BOXES])
 
 
 def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Comparison:
     geometry = Geometry.of(dataset)
-    _, *paired = geometry.laid_on(first, second)
+    _, *paired = geometry.alignment(first, second)
 
-    def evidence(page: int, own: Flags) -> Evidence:
+    def highlights(page: int, is_paired: Flags) -> Evidence:
         shared, differing = np.zeros((2, dataset.box_counts[page]), bool)
         places = geometry.places[geometry.offsets[page] : geometry.offsets[page + 1]]
-        shared[places], differing[places] = own, ~own
+        shared[places], differing[places] = is_paired, ~is_paired
         return Evidence(shared, differing)
 
-    pairs, lone = int(paired[0].sum()), [int((~own).sum()) for own in paired]
+    pairs, lone = int(paired[0].sum()), [int((~side).sum()) for side in paired]
     reason = f"once aligned, the pages share {counted(pairs, 'box')}"
     if any(lone):
         reason += f", with {lone[0]:,} only on the first and {lone[1]:,} only on the second"
     return Comparison(
-        float(geometry.score(np.array([first]), np.array([second]))[0]),
-        reason + (", which is too few to go by" if 0 < pairs < ENOUGH else ""),
-        evidence(first, paired[0]),
-        evidence(second, paired[1]),
+        geometry.score_pair(first, second),
+        reason + (", which is too few to go by" if 0 < pairs < ENOUGH_BOXES else ""),
+        highlights(first, paired[0]),
+        highlights(second, paired[1]),
     )
 
 
 def align(dataset: Dataset, first: int, second: int) -> Floats | None:
-    transform, paired, _ = Geometry.of(dataset).laid_on(first, second)
-    return transform if paired.sum() > max(TOO_FEW, len(paired) / 4) else None
+    transform, paired, _ = Geometry.of(dataset).alignment(first, second)
+    return transform if paired.sum() > max(_TOO_FEW, len(paired) / 4) else None
 
 
 @kernel
-def _align(
-    a: int,
-    b: int,
-    offsets: Ints,
-    boxes: Floats,
-    classes: Ints,
-    weights: Floats,
-    sizes: Floats,
-    key_offsets: Ints,
-    keys: Ints,
-    anchors: Ints,
-) -> tuple[float, Map, Ints, float]:
-    """What `align_boxes` finds, and the similarity that this gives, if the boxes are enough."""
+def _align(a: int, b: int, arrays: _Arrays) -> tuple[float, Map, Ints, float]:
+    """Return the pairs' total credit, the map, each box's partner, and the share that is paired."""
+    offsets, boxes, classes, weights, sizes, key_offsets, keys, anchors = arrays
     seeds = np.empty((_SEEDS, 2), np.int64)
     i, j = slice(key_offsets[a], key_offsets[a + 1]), slice(key_offsets[b], key_offsets[b + 1])
     count = shared_landmarks(keys[i], anchors[i], keys[j], anchors[j], seeds)
@@ -227,19 +208,21 @@ def _align(
     found, partners, credits = align_boxes(
         boxes[i], classes[i], boxes[j], classes[j], seeds[:count], stretch, scale
     )
-    own, other, flush = weights[i], weights[j], flush_sides(boxes[i], boxes[j], partners, found)
+    a_weights, b_weights = weights[i], weights[j]
+    flush = flush_sides(boxes[i], boxes[j], partners, found)
     paired, exact = 1e-9, 0.0
     for box in range(len(partners)):
         if partners[box] >= 0:
-            worth = credits[box] * (own[box] + other[partners[box]])
+            worth = credits[box] * (a_weights[box] + b_weights[partners[box]])
             paired, exact = paired + worth, exact + worth * flush[box]
     trust = min(_LEAST_TRUST + (1 - _LEAST_TRUST) * exact / paired / _FLUSH_SHARE, 1)
-    return credits.sum(), found, partners, trust * paired / max(own.sum() + other.sum(), 1e-9)
+    total = max(a_weights.sum() + b_weights.sum(), 1e-9)
+    return credits.sum(), found, partners, trust * paired / total
 
 
 @kernel
 def _weights(offsets: Ints, boxes: Floats, classes: Ints) -> Floats:
-    """A column of n like boxes counts as √n, since any two tables have rows."""
+    """Weigh boxes so that a column of n like ones counts as √n, since any two tables have rows."""
     alike = np.zeros(len(boxes))
     for page in range(len(offsets) - 1):
         for i in range(offsets[page], offsets[page + 1]):
@@ -250,32 +233,18 @@ def _weights(offsets: Ints, boxes: Floats, classes: Ints) -> Floats:
 
 
 @kernel
-def _scores(
-    first: Ints,
-    second: Ints,
-    offsets: Ints,
-    boxes: Floats,
-    classes: Ints,
-    weights: Floats,
-    sizes: Floats,
-    key_offsets: Ints,
-    keys: Ints,
-    anchors: Ints,
-) -> Floats:
-    scores = np.zeros(len(first))
+def _scores(first: Ints, second: Ints, arrays: _Arrays) -> Floats:
+    scores, offsets = np.zeros(len(first)), arrays[0]
     for pair in range(len(first)):
         a, b = first[pair], second[pair]
-        own, other = offsets[a + 1] - offsets[a], offsets[b + 1] - offsets[b]
-        if min(own, other) > TOO_FEW:
-            worth, _, _, share = _align(
-                a, b, offsets, boxes, classes, weights, sizes, key_offsets, keys, anchors
-            )
-            if worth > TOO_FEW:
-                scores[pair] = share * min((worth - 1) / (ENOUGH - 1), 1)
+        if min(offsets[a + 1] - offsets[a], offsets[b + 1] - offsets[b]) > _TOO_FEW:
+            credit, _, _, share = _align(a, b, arrays)
+            if credit > _TOO_FEW:
+                scores[pair] = share * min((credit - 1) / (ENOUGH_BOXES - 1), 1)
     return scores
 
 
-SIGNAL = searched_signal(
+SIGNAL = features_signal(
     Geometry,
     name="aligned",
     default_tau=0.77,

@@ -1,8 +1,8 @@
-"""What a signal provides."""
+"""`Signal`, which every signal fills in, and `Comparison`, which explains one pair's score."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,33 +14,41 @@ from templateleak_core.similarity.settings import DEFAULT_SWEEP, Grouping
 
 
 class Heading(NamedTuple):
+    """One heading of a document, and whether the other document of the pair has it too."""
+
     title: Title
     wording: str
-    """What is compared. One with none is ignored."""
+    """The normalised text that is compared. A heading for which this is empty is ignored."""
     shared: bool
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """What one page of a pair brings to their similarity."""
+    """What to mark on one page of a pair, to show where it agrees with the other page."""
 
     shared: Flags
-    """Its boxes that have a counterpart on the other page."""
+    """For each of the page's boxes, whether it has a counterpart on the other page."""
     differing: Flags
-    """Those that count against the pair. Any other box is not compared."""
+    """For each box, whether it counts against the pair. A box with neither flag is not compared."""
     texts: tuple[str, ...] = ()
     """Wording that only this page has."""
     outline: tuple[Heading, ...] = ()
-    """Its document's, if that is what is compared."""
+    """The headings of the page's document, if headings are compared."""
     shared_words: Reals = field(default_factory=lambda: np.zeros((0, 4)))
     """(words, 4): the corners of the words that the other page has in the same place."""
     differing_words: Reals = field(default_factory=lambda: np.zeros((0, 4)))
-    """Likewise for its fixed wording that the other page lacks."""
+    """(words, 4): the corners of the fixed words that the other page does not have."""
+
+    @staticmethod
+    def without_boxes(dataset: Dataset, page: int, **marks: Any) -> "Evidence":
+        """Mark none of the page's boxes. `marks` sets the other fields."""
+        unmarked = np.zeros(dataset.box_counts[page], bool)
+        return Evidence(unmarked, unmarked, **marks)
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Why two pages have their similarity."""
+    """The similarity of two pages, with what the pair view needs to explain it."""
 
     similarity: float
     reason: str
@@ -53,64 +61,70 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Signal:
-    """One notion of two pages sharing a template. Similarities run from 0 to 1."""
+    """One way of scoring whether two pages share a template. Pages are rows of the data set."""
 
     name: str
+    """What users give to `--signal`."""
     version: int
     """Part of the cache key. Raise it whenever the same pages would match differently."""
     default_tau: float
     floor: float
-    """Pairs are found down to here, or to τ if that is lower."""
+    """Pairs are found down to this similarity, or to τ if lower. Any τ above it reuses them."""
     subject: str
-    """What is compared, to fit "identical …": layouts."""
+    """What is compared, as a noun that can follow "identical", such as "layouts"."""
     blind_spot: str
-    """What it misses, for a reader who might take little overlap for a clean split."""
+    """What the signal misses, with no final full stop. It warns users who see little overlap."""
     lacks: Callable[[Dataset], str | None]
-    """What a data set would need for it, or None if it has that."""
+    """Returns what the data set needs and does not have, such as "PDFs", or None if it has all."""
     comparable: Callable[[Dataset, Grouping], Flags]
-    """The pages that it can compare, which the audit calls annotated."""
+    """Flags the pages that the signal can compare, which the audit calls annotated."""
     match: Callable[[Dataset, Grouping, float, Collect, Progress], Matches]
+    """Finds the pairs that reach a floor: it makes a collector, adds them, and finishes it."""
     score: Callable[[Dataset, Grouping, Ints, Ints], Floats]
-    """The similarity of any pairs of comparable pages, on demand."""
+    """Returns the similarity, from 0 to 1, of any pairs of comparable pages."""
     compare: Callable[[Dataset, Grouping, int, int], Comparison]
+    """Explains one pair of pages, for the pair view."""
+
     sweep: tuple[float, ...] = DEFAULT_SWEEP
+    """The thresholds at which an audit also reports the overlap."""
     has_bins: bool = False
+    """Whether the score depends on `Grouping.bins`, the paper's B."""
     has_methods: bool = False
-    """Whether it can be estimated with MinHash as well."""
+    """Whether `match` follows `Grouping.method`, and so can use MinHash."""
     fields: Callable[[Dataset], list[str]] | None = None
-    """The fields that it can compare, the likeliest first, if it takes one."""
+    """Lists the choices for `Grouping.field`, the likeliest first, if the signal takes one."""
     prepare: Callable[[Dataset, bool, Progress], Ints] | None = None
-    """Does the slow work that the other calls share, through the cache or not.
+    """Does the slow work that the other calls share, using the disk cache if the flag is set.
 
     Returns the pages whose files crashed or hung their reader.
     """
     seconds: Callable[[Dataset, Grouping, float], float] = lambda dataset, grouping, floor: 0.0
-    """Roughly how long matching down to a floor takes on two cores. 0 if it is surely quick."""
+    """Estimates how long `match` takes on two cores for a floor, or gives 0 if it is quick."""
     align: Callable[[Dataset, int, int], Floats | None] = lambda dataset, first, second: None
-    """A 3 × 3 map from fractions of the second page to the first's, if it has to be moved."""
+    """Returns a 3 × 3 map from fractions of the second page to the first's, or None for no move."""
     pages: str = "annotated {}"
-    """What the pages that it can compare are called, around a phrase such as "test pages"."""
+    """What to call the comparable pages. The braces take a noun such as "test pages"."""
     robust: bool = False
-    """Whether it holds on scans. Such a signal scores candidates, and so can miss a pair."""
+    """Whether the signal works on scans. Such a signal scores candidates, so it can miss a pair."""
     left_out: Callable[[Dataset], list[str]] = lambda dataset: []
-    """Warnings about what it could not compare."""
+    """Returns sentences on what the signal skipped, or compared only in part."""
     missed: Callable[[Dataset], dict[str, Ints]] | None = None
-    """The pages that it could not compare though they are not blank, by cause.
+    """Returns the pages that could not be compared though they are not blank, by cause.
 
-    A cause is a clause, such as "its picture is missing". Where this is None, as in the papers,
-    every page that is not comparable is called empty.
+    A cause is a clause, such as "its picture is missing". If this field is None, every page that
+    is not comparable is called empty, as in the papers.
     """
     reads_words: bool = False
-    """Whether it has had the pages' words read, so that they can be searched at no cost."""
+    """Whether the signal reads the pages' words, so that they can then be searched at no cost."""
     counts_shared_documents: bool = False
     """Whether a target page is overlap when its document also lies in the reference split."""
     unit: str = "page"
-    """What it compares: a `page`, or a `document`, which is all the pages of a file."""
+    """What one score is about: a "page", or a "document", which is all the pages of a file."""
 
     def leading_pages(self, dataset: Dataset) -> Ints:
-        """For each page, the first of its unit in its split, which stands for them all."""
+        """Return, for each page, the first page of its unit in its split."""
         if self.unit == "page":
             return np.arange(len(dataset))
-        parts = dataset.page_files << 32 | dataset.page_splits
-        _, first, own = np.unique(parts, return_index=True, return_inverse=True)
-        return first[own]
+        units = dataset.page_files << 32 | dataset.page_splits
+        _, first, inverse = np.unique(units, return_index=True, return_inverse=True)
+        return first[inverse]

@@ -1,4 +1,4 @@
-"""Pages by who issued them, as Laatiri et al. group SROIE: the same company, but for typos."""
+"""The `business` signal: the same company name but for typos, as Laatiri et al. group SROIE."""
 
 import re
 from collections import Counter
@@ -17,7 +17,8 @@ from templateleak_core.similarity.matching.matches import Collect, Matches
 from templateleak_core.similarity.matching.pairs import TIE, Pairs, reaches
 from templateleak_core.similarity.settings import Grouping
 from templateleak_core.similarity.signals.base import Comparison, Evidence, Signal
-from templateleak_core.similarity.signals.spelling import pages_of, plain_words, worded_boxes
+from templateleak_core.similarity.signals.box_roles import boxes_with_text, pages_of
+from templateleak_core.similarity.signals.spelling import plain_words
 
 _LIKELY_FIELD = re.compile(
     r"company|business|vendor|issuer|supplier|merchant|seller|store|shop", re.I
@@ -26,7 +27,7 @@ _COMPANY_FIELD = re.compile(rf"(.*\W)?({_LIKELY_FIELD.pattern})([ _.-]?(name|id)
 _NO_VALUE = ("", "na", "nan", "none", "null", "unknown")
 _TYPO = 0.75
 """Words that are at least this alike are one word, mistyped."""
-_DIFFERENT = 0.5
+_DIFFERENT_NAMES = 0.5
 _CELLS_AT_ONCE = 4_000_000
 
 
@@ -39,21 +40,21 @@ class _Names:
     words: list[str]
 
 
-_KNOWN: Memory[_Names] = Memory(6)
+_NAMES: Memory[_Names] = Memory(6)
 
 
-def fields(dataset: Dataset) -> list[str]:
-    """Key fields and metadata, and classes such as `vendor` whose boxes have text."""
+def field_choices(dataset: Dataset) -> list[str]:
+    """List the key fields, metadata columns, and classes such as `vendor` whose boxes have text."""
     classes = [(i, name) for i, name in enumerate(dataset.classes) if _LIKELY_FIELD.search(name)]
-    worded = dataset.boxes.classes[worded_boxes(dataset)] if classes else np.zeros(0)
-    names = dict.fromkeys([*dataset.fields.columns, *(name for i, name in classes if i in worded)])
+    used = dataset.boxes.classes[boxes_with_text(dataset)] if classes else np.zeros(0)
+    names = dict.fromkeys([*dataset.fields.columns, *(name for i, name in classes if i in used)])
     return sorted(
         names, key=lambda name: (not _LIKELY_FIELD.search(name), "address" in name.lower())
     )
 
 
 def lacks(dataset: Dataset) -> str | None:
-    return None if fields(dataset) else "a key field or a metadata column, such as company"
+    return None if field_choices(dataset) else "a key field or a metadata column, such as company"
 
 
 def comparable(dataset: Dataset, grouping: Grouping) -> Flags:
@@ -61,8 +62,8 @@ def comparable(dataset: Dataset, grouping: Grouping) -> Flags:
 
 
 def companies(dataset: Dataset) -> Ints | None:
-    """A number for each page's company, or -1; None unless a field's name says that it is one."""
-    named = [name for name in fields(dataset) if _COMPANY_FIELD.fullmatch(name)]
+    """Number each page's company, with -1 for none. Return None if no field names a company."""
+    named = [name for name in field_choices(dataset) if _COMPANY_FIELD.fullmatch(name)]
     return _names(dataset, Grouping(field=named[0])).groups if named else None
 
 
@@ -101,28 +102,27 @@ def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Co
     value = float(score(dataset, grouping, np.array([first]), np.array([second]))[0])
     a, b = (names.values.iloc[page] for page in (first, second))
 
-    def evidence(page: int) -> Evidence:
-        """Marks the boxes that spell the name, or a good part of it."""
+    def highlights(page: int) -> Evidence:
+        """Mark the boxes that spell the name, or a good part of it."""
         marked, texts = np.zeros(dataset.box_counts[page], bool), dataset.boxes.texts
         if texts is not None:
             name = names.words[names.groups[page]].replace(" ", "")
-            lines = (
-                w.replace(" ", "") for w in plain_words(texts[dataset.boxes.rows(page)]).to_pylist()
-            )
+            plain = plain_words(texts[dataset.boxes.rows(page)]).to_pylist()
+            lines = (line.replace(" ", "") for line in plain)
             marked[:] = [name in w or (w in name and 4 * len(w) > len(name)) for w in lines]
         return Evidence(marked, np.zeros_like(marked))
 
     reason = (
         f"“{a}” on both pages" if a == b else f"“{a}” on the first page and “{b}” on the second"
     )
-    return Comparison(value, f"{grouping.field} is {reason}", evidence(first), evidence(second))
+    return Comparison(value, f"{grouping.field} is {reason}", highlights(first), highlights(second))
 
 
-def similarity(first: str, second: str) -> float:
-    """Of two names in plain words: the share of their letters that they have in common, in order.
+def _name_similarity(first: str, second: str) -> float:
+    """Return the share of letters that two normalised names have in common, in order.
 
     That alone would join OJC MARKETING SDN BHD with most other marketing firms. So the words that
-    differ must be alike too, or else their own likeness is the result.
+    differ must be alike too, or else the result is how alike those words are.
     """
     from rapidfuzz.distance import Indel
 
@@ -133,7 +133,7 @@ def similarity(first: str, second: str) -> float:
     left, right = list((a - b).elements()), list((b - a).elements())
     numbers = {re.sub(r"\D", "", "".join(words)) for words in (left, right)}
     if len(numbers) == 2 and all(numbers):  # Branch 12 and branch 13, or two tax ids.
-        return min(whole, _DIFFERENT)
+        return min(whole, _DIFFERENT_NAMES)
     for word, other in product(left[:], right[:]):
         if word in left and other in right and Indel.normalized_similarity(word, other) >= _TYPO:
             left.remove(word)
@@ -141,37 +141,35 @@ def similarity(first: str, second: str) -> float:
     if left and right:
         alike = Indel.normalized_similarity("".join(left), "".join(right))
         return whole if alike >= _TYPO else min(whole, alike)
-    # A word that is added at the front is a name of its own.
+    # A further word at the front makes it another firm's name.
     added = {first.split()[0]} & set(left) or {second.split()[0]} & set(right)
-    return min(whole, _DIFFERENT) if added - {"the"} else whole
+    return min(whole, _DIFFERENT_NAMES) if added - {"the"} else whole
 
 
 def _similarities(names: _Names, first: Ints, second: Ints) -> Floats:
     pairs = zip(first.tolist(), second.tolist(), strict=True)
-    return np.array([similarity(names.words[a], names.words[b]) for a, b in pairs], np.float64)
+    return np.array([_name_similarity(names.words[a], names.words[b]) for a, b in pairs], float)
 
 
 def _names(dataset: Dataset, grouping: Grouping) -> _Names:
     def work() -> _Names:
         values = _values(dataset, str(grouping.field))
-        words = pd.Series(
-            plain_words(pa.array(values.to_numpy(), pa.string(), from_pandas=True)), dtype="str"
-        )
+        texts = pa.array(values.to_numpy(), pa.string(), from_pandas=True)
+        words = pd.Series(plain_words(texts), dtype="str")
         words = words.str.normalize("NFKD").str.replace("[\u0300-\u036f]", "", regex=True)
         joined = words.str.replace(" ", "")
         groups = pd.factorize(joined.mask(joined.isin(_NO_VALUE)), sort=True)[0]
-        return _Names(
-            values, groups, words[groups >= 0].groupby(groups[groups >= 0]).min().tolist()
-        )
+        named = groups >= 0
+        return _Names(values, groups, words[named].groupby(groups[named]).min().tolist())
 
-    return _KNOWN.get((dataset.fingerprint, grouping.field), work)
+    return _NAMES.get((dataset.fingerprint, grouping.field), work)
 
 
 def _values(dataset: Dataset, field: str) -> pd.Series:
     if field in dataset.fields or dataset.boxes.texts is None:
         return dataset.fields[field]
     of_class = dataset.boxes.classes == dataset.classes.index(field)
-    boxes = np.flatnonzero(of_class & worded_boxes(dataset))
+    boxes = np.flatnonzero(of_class & boxes_with_text(dataset))
     texts = pd.Series(dataset.boxes.texts.take(boxes), dtype="str")
     return texts.groupby(pages_of(dataset, boxes)).agg(" ".join).reindex(range(len(dataset)))
 
@@ -190,5 +188,5 @@ SIGNAL = Signal(
     score=score,
     compare=compare,
     sweep=(0.8, 0.85, 0.95, 1.0),
-    fields=fields,
+    fields=field_choices,
 )

@@ -1,6 +1,6 @@
 """The default signal: one score from all the evidence that two pages have.
 
-Each kind of evidence is rescaled so that its own threshold falls on this signal's τ, and the
+Each kind of evidence is rescaled so that its default threshold falls on this signal's τ, and the
 strongest decides. Where both pages' wording is known it has the last word: boxes or a company's
 name then only lower the share of it that has to agree.
 """
@@ -17,6 +17,7 @@ from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.words.page import Source
 from templateleak_core.datasets.words.reading import pictures_left_out, pictures_unfetched
 from templateleak_core.similarity.matching.matches import Collect, Collector, Matches
+from templateleak_core.similarity.matching.pairs import Score, partner_pairs
 from templateleak_core.similarity.settings import Grouping
 from templateleak_core.similarity.signals import (
     aligned,
@@ -29,27 +30,28 @@ from templateleak_core.similarity.signals import (
     wording,
 )
 from templateleak_core.similarity.signals.base import Comparison, Evidence, Signal
-from templateleak_core.similarity.signals.evidence import Parts, parts_of
-from templateleak_core.similarity.signals.features import FLOOR, Score, combine, search
+from templateleak_core.similarity.signals.evidence import DatasetEvidence, parts_of
+from templateleak_core.similarity.signals.features import FLOOR, hash_rows, search
+from templateleak_core.similarity.signals.unread import pages_by_cause
 
 TAU = 0.8
 _SUPPORTED_WORDING = 0.35
-"""What is asked of the wording when the boxes or the company's name agree too."""
-_SET_AGAIN = 0.95
+"""The wording's threshold when the boxes or the company's name agree too."""
+_SAME_WORDS = 0.95
 """This share of the same words is enough wherever they lie: a form can be set in type again."""
 _SAME_PICTURE = 0.95
-"""What is asked of the pictures when the wording is known, since small print fills a thumbnail."""
-_COINCIDING = 0.99
+"""The pictures' threshold when the wording is known, since small print can fill a thumbnail."""
+_SAME_BOXES = 0.99
 """Boxes this alike are enough whatever the wording, since a form can be translated."""
 _DISTINCT_COLUMNS = 4.5
-"""With fewer, as on any page of plain lines, boxes coincide by chance."""
+"""With fewer columns of boxes, as on any page of plain lines, boxes coincide by chance."""
 _FEWEST_QUESTIONS = 4
 _FLIPPED = "flipped boxes"
-_PLAIN = Grouping(layout.SIGNAL.name)
+_DEFAULTS = Grouping(layout.SIGNAL.name)
 
 
 def prepare(dataset: Dataset, cache: bool, progress: Progress) -> Ints:
-    """Unread pages are reported by `missed` and `left_out`, with their causes."""
+    """Gather the evidence. No page is returned, as unread pages are reported with their causes."""
     parts_of(dataset, cache, progress)
     return np.zeros(0, np.int64)
 
@@ -57,19 +59,19 @@ def prepare(dataset: Dataset, cache: bool, progress: Progress) -> Ints:
 def match(
     dataset: Dataset, grouping: Grouping, floor: float, collect: Collect, progress: Progress
 ) -> Matches:
-    parts = parts_of(dataset)
-    digests = [part.digests for part in parts.searched]
-    digests += [parts.same_file, np.where(parts.outlined, np.arange(len(dataset)), -1)]
-    digests += [] if parts.businesses is None else [parts.businesses]
+    evidence = parts_of(dataset)
+    digests = [features.digests for features in evidence.features]
+    digests += [evidence.same_file, np.where(evidence.has_headings, np.arange(len(dataset)), -1)]
+    digests += [] if evidence.companies is None else [evidence.companies]
     return search(
-        parts.comparable,
-        combine(*digests),
-        [part.page_keys for part in parts.searched],
+        evidence.comparable,
+        hash_rows(*digests),
+        [features.page_keys for features in evidence.features],
         partial(score, dataset, grouping),
         collect,
         floor,
         progress,
-        _known_pairs(dataset, parts, progress),
+        _known_pairs(dataset, evidence, progress),
     )
 
 
@@ -78,243 +80,223 @@ def score(dataset: Dataset, grouping: Grouping, first: Ints, second: Ints) -> Fl
 
 
 def _similarities(dataset: Dataset, first: Ints, second: Ints) -> dict[str, Floats]:
-    """By each signal that the data set has evidence for, with NaN for a pair that has none."""
-    parts, found = parts_of(dataset), {}
+    """Score the pairs by each signal that has evidence here, with NaN where a pair has none."""
+    evidence, scores = parts_of(dataset), {}
 
     def both(pages: Flags) -> Flags:
         return pages[first] & pages[second]
 
     def add(name: str, pairs: Flags, scorer: Score) -> None:
-        found[name] = np.full(len(first), np.nan)
-        found[name][pairs] = scorer(first[pairs], second[pairs])
+        scores[name] = np.full(len(first), np.nan)
+        scores[name][pairs] = scorer(first[pairs], second[pairs])
 
-    blank = both(parts.blank_forms.pages) if parts.blank_forms else np.zeros(len(first), bool)
-    boxed = both(parts.has_boxes) & ~both(parts.transcribed)
-    if parts.wording:
-        add("wording", both(parts.wording.comparable), parts.wording.score)
-    if parts.boxes:
-        add("aligned", boxed | blank, parts.boxes.score)
-    if flipped := parts.flipped_boxes:
-        bare = (parts.sources[first] == Source.NONE) | (parts.sources[second] == Source.NONE)
-        distinct = both(flipped.columns >= _DISTINCT_COLUMNS)
-        add(_FLIPPED, boxed & bare & distinct, flipped.flipped_score)
-    if sets := parts.layouts:
-        unread = boxed & ~both(parts.read)
+    blank = both(evidence.blank_forms.pages) if evidence.blank_forms else np.zeros(len(first), bool)
+    boxed = both(evidence.has_boxes) & ~both(evidence.boxes_are_words)
+    if evidence.wording:
+        add("wording", both(evidence.wording.comparable), evidence.wording.score)
+    if evidence.boxes:
+        add("aligned", boxed | blank, evidence.boxes.score)
+    if flipped := evidence.flipped_boxes:
+        no_picture = (evidence.sources[np.array([first, second])] == Source.NONE).any(axis=0)
+        distinct = both(flipped.distinct_columns >= _DISTINCT_COLUMNS)
+        add(_FLIPPED, boxed & no_picture & distinct, flipped.flipped_score)
+    if sets := evidence.layouts:
+        unread = boxed & ~both(evidence.wording_known)
         add("layout", unread, lambda a, b: sets.similarity(sets.page_sets[a], sets.page_sets[b]))
-    if parts.text:
-        add("text", blank, parts.text.score)
-    if parts.pictures:
-        add("image", both(parts.inked), parts.pictures.score)
-    if (names := parts.businesses) is not None:
+    if evidence.text:
+        add("text", blank, evidence.text.score)
+    if evidence.pictures:
+        add("image", both(evidence.has_ink), evidence.pictures.score)
+    if (names := evidence.companies) is not None:
         add("business", both(names >= 0), lambda a, b: (names[a] == names[b]).astype(np.float64))
-    if parts.has_questions:
-        asking = both(questions.question_counts(dataset) >= _FEWEST_QUESTIONS)
-        add("questions", asking, partial(questions.score, dataset, _PLAIN))
-    if (outlined := both(parts.outlined)).any():
-        facing = (_facing(dataset, first, second) == second) | (
-            _facing(dataset, second, first) == first
-        )
+    if evidence.has_questions:
+        enough = both(questions.question_counts(dataset) >= _FEWEST_QUESTIONS)
+        add("questions", enough, partial(questions.score, dataset, _DEFAULTS))
+    if (outlined := both(evidence.has_headings)).any():
+        paired = _counterparts(dataset, first, second) == second
+        paired |= _counterparts(dataset, second, first) == first
         apart = dataset.page_files[first] != dataset.page_files[second]
-        add("headings", outlined & facing & apart, partial(headings.score, dataset, _PLAIN))
-    return found
+        add("headings", outlined & paired & apart, partial(headings.score, dataset, _DEFAULTS))
+    return scores
 
 
-def _decide(parts: Parts, first: Ints, second: Ints, found: dict[str, Floats]) -> Floats:
-    def of(signal: Signal, tau: float | None = None) -> Floats:
-        own = found.get(signal.name)
-        return np.zeros(len(first)) if own is None else _rescaled(own, tau or signal.default_tau)
+def _decide(
+    evidence: DatasetEvidence, first: Ints, second: Ints, scores: dict[str, Floats]
+) -> Floats:
+    """Weigh the scores from `_similarities` into one similarity for each pair."""
 
-    others = np.fmax(of(aligned.SIGNAL), of(layout.SIGNAL))
-    if _FLIPPED in found:
-        others = np.fmax(others, _rescaled(found[_FLIPPED], aligned.SIGNAL.default_tau))
-    others = np.fmax(others, np.nan_to_num(found.get("business", 0.0)))
-    read = parts.read[first] & parts.read[second]
-    others = np.where(read, np.fmin(others, of(wording.SIGNAL, _SUPPORTED_WORDING)), others)
-    best = np.fmax(of(wording.SIGNAL), others)
-    if parts.wording:
-        same = parts.wording.same_words(first, second) * read
-        best = np.fmax(best, np.interp(same, [_SET_AGAIN - 0.25, _SET_AGAIN, 1], [0, TAU, 0.9]))
-    if parts.blank_forms:
-        strict = parts.blank_forms.score(
-            first, second, *map(found.__getitem__, ("aligned", "wording", "text"))
-        )
+    def by(signal: Signal, tau: float | None = None) -> Floats:
+        raw = scores.get(signal.name)
+        return np.zeros(len(first)) if raw is None else _rescaled(raw, tau or signal.default_tau)
+
+    pairs = np.array([first, second])
+    known = evidence.wording_known[pairs].all(axis=0)
+    support = np.fmax(by(aligned.SIGNAL), by(layout.SIGNAL))
+    if _FLIPPED in scores:
+        support = np.fmax(support, _rescaled(scores[_FLIPPED], aligned.SIGNAL.default_tau))
+    support = np.fmax(support, np.nan_to_num(scores.get("business", 0.0)))
+    support = np.where(known, np.fmin(support, by(wording.SIGNAL, _SUPPORTED_WORDING)), support)
+    best = np.fmax(by(wording.SIGNAL), support)
+    if evidence.wording:
+        same = evidence.wording.same_words(first, second) * known
+        best = np.fmax(best, np.interp(same, [_SAME_WORDS - 0.25, _SAME_WORDS, 1], [0, TAU, 0.9]))
+    if forms := evidence.blank_forms:
+        strict = forms.score(first, second, scores["aligned"], scores["wording"], scores["text"])
         best = np.where(np.isnan(strict), best, _rescaled(strict, blank_forms.TAU))
-    if parts.boxes:
-        distinct = (
-            np.minimum(parts.boxes.columns[first], parts.boxes.columns[second]) >= _DISTINCT_COLUMNS
-        )
-        best = np.fmax(best, of(aligned.SIGNAL, _COINCIDING) * distinct)
-    # A text layer is exact, so there the picture can add nothing to it.
-    typed = (parts.sources[first] == Source.TEXT_LAYER) & (
-        parts.sources[second] == Source.TEXT_LAYER
-    )
-    best = np.fmax(best, np.where(read, of(image.SIGNAL, _SAME_PICTURE) * ~typed, of(image.SIGNAL)))
-    for signal in (questions.SIGNAL, headings.SIGNAL):
-        best = np.fmax(best, of(signal))
-    best[_one_file(parts, first, second)] = 1
-    return np.asarray(best * (parts.comparable[first] & parts.comparable[second])).round(9)
+    if evidence.boxes:
+        distinct = evidence.boxes.distinct_columns[pairs].min(axis=0) >= _DISTINCT_COLUMNS
+        best = np.fmax(best, by(aligned.SIGNAL, _SAME_BOXES) * distinct)
+    # A text layer is exact, so between two of them the pictures can add nothing.
+    typed = (evidence.sources[pairs] == Source.TEXT_LAYER).all(axis=0)
+    by_picture = np.where(known, by(image.SIGNAL, _SAME_PICTURE) * ~typed, by(image.SIGNAL))
+    for other in (by_picture, by(questions.SIGNAL), by(headings.SIGNAL)):
+        best = np.fmax(best, other)
+    best[_one_file(evidence, first, second)] = 1
+    return np.asarray(best * evidence.comparable[pairs].all(axis=0)).round(9)
 
 
 def _rescaled(similarity: Floats, tau: float) -> Floats:
+    """Stretch similarities so that `tau` falls on this signal's threshold. NaN becomes 0."""
     return np.asarray(np.interp(np.nan_to_num(similarity), [0, tau, 1], [0, TAU, 1]))
 
 
-def _one_file(parts: Parts, first: Ints, second: Ints) -> Flags:
-    return np.asarray(
-        (parts.same_file[first] >= 0) & (parts.same_file[first] == parts.same_file[second])
-    )
+def _one_file(evidence: DatasetEvidence, first: Ints, second: Ints) -> Flags:
+    files = evidence.same_file
+    return np.asarray((files[first] >= 0) & (files[first] == files[second]))
 
 
-def _facing(dataset: Dataset, pages: Ints, others: Ints) -> Ints:
-    """The page of each other page's document that is as far through it as this page is through its.
+def _counterparts(dataset: Dataset, pages: Ints, others: Ints) -> Ints:
+    """Return the page that is as far through the other page's document as each page is in its.
 
     Documents with the same headings match page by page, so that one page that two kinds of document
     share, such as a licence, does not join all the pages of both.
     """
     starts, counts = dataset.file_starts, np.diff(dataset.file_starts)
-    own, other = dataset.page_files[pages], dataset.page_files[others]
-    through = (pages - starts[own]) / (counts[own] - 1).clip(1)
+    file, other = dataset.page_files[pages], dataset.page_files[others]
+    through = (pages - starts[file]) / (counts[file] - 1).clip(1)
     return np.asarray(starts[other] + np.rint(through * (counts[other] - 1)).astype(np.int64))
 
 
-def _known_pairs(dataset: Dataset, parts: Parts, progress: Progress) -> Ints:
-    """(2, pairs): candidates that the exact signals and the wording's neighbours supply."""
+def _known_pairs(dataset: Dataset, evidence: DatasetEvidence, progress: Progress) -> Ints:
+    """Return (2, pairs): the candidates that exact joins and the wording's neighbours supply."""
     collect = partial(Collector, page_splits=dataset.page_splits, split_count=len(dataset.splits))
-    found = [
-        _pairs_within(dataset, own)
-        for own in (parts.same_file, parts.businesses)
-        if own is not None
-    ]
-    if parts.wording:
-        found.append(_pairs_with(parts.wording.near))
-    if parts.flipped_boxes:
-        found.append(_pairs_with(parts.flipped_boxes.flipped_candidates(3)))
-    if parts.layouts:
-        found.append(
-            _links(layout.match_sets(parts.layouts, _PLAIN, layout.SIGNAL.floor, collect, progress))
-        )
-    if parts.has_questions:
-        found.append(
-            _links(questions.match(dataset, _PLAIN, questions.SIGNAL.floor, collect, progress))
-        )
-    if parts.outlined.any():
-        links = _links(headings.match(dataset, _PLAIN, headings.SIGNAL.floor, collect, progress))
-        files, starts = dataset.page_files[links], dataset.file_starts
-        for own, other in np.unique(np.hstack([files, files[::-1]]), axis=1).T.tolist():
-            pages = np.arange(starts[own], starts[own + 1])
-            found.append(
-                np.array([pages, _facing(dataset, pages, np.full_like(pages, starts[other]))])
-            )
+    found = [_pairs_within(dataset, evidence.same_file)]
+    if evidence.companies is not None:
+        found.append(_pairs_within(dataset, evidence.companies))
+    if evidence.wording:
+        found.append(partner_pairs(evidence.wording.near))
+    if evidence.flipped_boxes:
+        found.append(partner_pairs(evidence.flipped_boxes.flipped_candidates(3)))
+    if sets := evidence.layouts:
+        found += _links(layout.match_sets(sets, _DEFAULTS, layout.SIGNAL.floor, collect, progress))
+    if evidence.has_questions:
+        floor = questions.SIGNAL.floor
+        found += _links(questions.match(dataset, _DEFAULTS, floor, collect, progress))
+    if evidence.has_headings.any():
+        links = _links(headings.match(dataset, _DEFAULTS, headings.SIGNAL.floor, collect, progress))
+        files, starts = dataset.page_files[np.hstack(links)], dataset.file_starts
+        for file, other in np.unique(np.hstack([files, files[::-1]]), axis=1).T.tolist():
+            pages = np.arange(starts[file], starts[file + 1])
+            found.append((pages, _counterparts(dataset, pages, np.full_like(pages, starts[other]))))
     return np.hstack(found)
 
 
-def _links(matches: Matches) -> Ints:
-    return np.hstack([[matches.forest.first, matches.forest.second], _pairs_with(matches.nearest)])
+def _links(matches: Matches) -> list[tuple[Ints, Ints]]:
+    return [(matches.forest.first, matches.forest.second), partner_pairs(matches.nearest)]
 
 
-def _pairs_with(partners: Ints) -> Ints:
-    """From a table with a row of partners for each page, padded with -1."""
-    return np.array([np.nonzero(partners >= 0)[0], partners[partners >= 0]])
-
-
-def _pairs_within(dataset: Dataset, groups: Ints) -> Ints:
-    """Each page with the first page of its group in each split."""
+def _pairs_within(dataset: Dataset, groups: Ints) -> tuple[Ints, Ints]:
+    """Pair each page with the first page of its group in each split."""
     pages = np.flatnonzero(groups >= 0)[::-1]
     firsts = np.full((int(groups.max()) + 2, len(dataset.splits)), -1)
     firsts[groups[pages], dataset.page_splits[pages]] = pages
-    return _pairs_with(firsts[groups])
+    return partner_pairs(firsts[groups])
 
 
-def missed(dataset: Dataset) -> dict[str, Ints]:
-    parts = parts_of(dataset)
-    return wording.pages_by_cause(parts.sources, ~parts.comparable)
+def not_compared_pages(dataset: Dataset) -> dict[str, Ints]:
+    evidence = parts_of(dataset)
+    return pages_by_cause(evidence.sources, ~evidence.comparable)
 
 
-def left_out(dataset: Dataset) -> list[str]:
-    """Sentences on the pages that were compared by less than they have."""
-    parts, notes = parts_of(dataset), []
-    skipped = counted(int((parts.sources == Source.LEFT_OUT).sum()), "page")
+def coverage_warnings(dataset: Dataset) -> list[str]:
+    """Return sentences on the pages that were compared without some of their evidence."""
+
+    def names(pages: Ints) -> str:
+        return listed(map(dataset.page_name, pages), len(pages))
+
+    evidence, notes = parts_of(dataset), []
     if pictures_unfetched(dataset) and dataset.has_pictures:
         notes.append(
             "The pictures were not fetched from Hugging Face, so pages are compared by their "
             "annotations alone. To fetch and read them, give --read-all."
         )
-    elif (parts.sources == Source.LEFT_OUT).any():
+    elif skipped := int((evidence.sources == Source.LEFT_OUT).sum()):
         notes.append(
-            f"OCR would take hours, so it was left out for {skipped}"
+            f"OCR would take hours, so it was left out for {counted(skipped, 'page')}"
             + (", and their pictures were not compared" * pictures_left_out(dataset))
             + ". To read them, give --read-all."
         )
-    for cause, pages in wording.pages_by_cause(
-        parts.sources, parts.has_boxes & parts.comparable
-    ).items():
-        if parts.sources[pages[0]] != Source.LEFT_OUT:
-            names = listed(map(dataset.page_name, pages), len(pages))
-            notes.append(f"Compared without its wording, because {cause}: {names}.")
-    wordless = parts.inked & (parts.sources == Source.OCR) & ~parts.has_boxes
-    if len(
-        pages := np.flatnonzero(wordless & ~parts.wording.comparable if parts.wording else wordless)
-    ):
-        names = listed(map(dataset.page_name, pages.tolist()), len(pages))
-        notes.append(f"Compared only as a picture, because no words were found on it: {names}.")
+    by_boxes = evidence.has_boxes & evidence.comparable & (evidence.sources != Source.LEFT_OUT)
+    for cause, pages in pages_by_cause(evidence.sources, by_boxes).items():
+        notes.append(f"Compared without its wording, because {cause}: {names(pages)}.")
+    wordless = evidence.has_ink & (evidence.sources == Source.OCR) & ~evidence.has_boxes
+    if evidence.wording:
+        wordless &= ~evidence.wording.comparable
+    if wordless.any():
+        examples = names(np.flatnonzero(wordless))
+        notes.append(f"Compared only as a picture, because no words were found on it: {examples}.")
     return notes
 
 
 def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Comparison:
-    """The words and the boxes that the pages share, and the score by each kind of evidence."""
-    parts, pair = parts_of(dataset), (np.array([first]), np.array([second]))
+    """Show the words and the boxes that two pages share, and each kind of evidence's score."""
+    evidence, pair = parts_of(dataset), (np.array([first]), np.array([second]))
     found = _similarities(dataset, *pair)
-    scores = {name: float(own[0]) for name, own in found.items() if not np.isnan(own[0])}
+    scores = {name: float(value[0]) for name, value in found.items() if not np.isnan(value[0])}
     views = {
-        signal.name: signal.compare(dataset, _PLAIN, first, second)
+        signal.name: signal.compare(dataset, _DEFAULTS, first, second)
         for signal in (wording.SIGNAL, aligned.SIGNAL, layout.SIGNAL, headings.SIGNAL)
         if signal.name in scores
     }
-    by_boxes = views.get(
-        "layout" if scores.get("layout", 0) > scores.get("aligned", 0) else "aligned"
-    )
-    sides = []
-    for page, side in ((first, "first"), (second, "second")):
-        no_boxes = np.zeros(dataset.box_counts[page], bool)
-        own = (
-            getattr(views["wording"], side) if "wording" in views else Evidence(no_boxes, no_boxes)
-        )
+    box_signal = "layout" if scores.get("layout", 0) > scores.get("aligned", 0) else "aligned"
+    by_words, by_boxes, by_headings = map(views.get, ("wording", box_signal, "headings"))
+
+    def highlights(page: int, side: str) -> Evidence:
+        marks = getattr(by_words, side) if by_words else Evidence.without_boxes(dataset, page)
         if by_boxes:
             boxes = getattr(by_boxes, side)
-            own = replace(own, shared=boxes.shared, differing=boxes.differing)
-        if "headings" in views:
-            own = replace(own, outline=getattr(views["headings"], side).outline)
-        sides.append(own)
-    shown = views.get("wording") or by_boxes or views.get("headings")
-    reasons = ["they are one file, or copies of one source picture"] * bool(
-        _one_file(parts, *pair)[0]
-    )
+            marks = replace(marks, shared=boxes.shared, differing=boxes.differing)
+        return replace(marks, outline=getattr(by_headings, side).outline) if by_headings else marks
+
+    shown, one_file = by_words or by_boxes or by_headings, bool(_one_file(evidence, *pair)[0])
+    reasons = ["they are one file, or copies of one source picture"] * one_file
     reasons += [shown.reason] if shown else []
     reasons += ["they name one company"] * (scores.pop("business", 0) == 1)
     reasons += [joined([f"{value:.2f} by {name}" for name, value in scores.items()])]
     return Comparison(
-        float(_decide(parts, *pair, found)[0]),
+        float(_decide(evidence, *pair, found)[0]),
         "; ".join(filter(None, reasons)) or "the pages have no kind of evidence in common",
-        sides[0],
-        sides[1],
+        highlights(first, "first"),
+        highlights(second, "second"),
         shown.texts if shown else (),
     )
 
 
 def align(dataset: Dataset, first: int, second: int) -> Floats | None:
-    """As the words lie, or else as a copy does, or else as the boxes do."""
-    parts = parts_of(dataset)
-    ways = (
-        (parts.wording, wording.align),
-        (parts.pictures, image.align),
-        (parts.boxes, aligned.align),
+    """Align two pages by their words, or else by their pictures, or else by their boxes."""
+    evidence = parts_of(dataset)
+    methods = (
+        (evidence.wording, wording.align),
+        (evidence.pictures, image.align),
+        (evidence.boxes, aligned.align),
     )
-    maps = (way(dataset, first, second) for part, way in ways if part)
+    maps = (method(dataset, first, second) for features, method in methods if features)
     return next((found for found in maps if found is not None), None)
 
 
 SIGNAL = Signal(
     name="combined",
+    # Raise the number if this module or `evidence.py` would match the same pages differently.
     version=105
     + blank_forms.VERSION
     + sum(signal.version for signal in (wording.SIGNAL, aligned.SIGNAL, text.SIGNAL, image.SIGNAL)),
@@ -333,8 +315,8 @@ SIGNAL = Signal(
     align=align,
     pages="{}",
     robust=True,
-    left_out=left_out,
-    missed=missed,
+    left_out=coverage_warnings,
+    missed=not_compared_pages,
     reads_words=True,
     counts_shared_documents=True,
 )

@@ -1,4 +1,4 @@
-"""Copies of one page, whatever their files are called. No split may part them."""
+"""Find the copies of one page, whatever their files are called, to keep them in one split."""
 
 from functools import partial
 
@@ -13,18 +13,19 @@ from templateleak_core.datasets.words.page import Source
 from templateleak_core.datasets.words.reading import can_have_words, pictures_left_out
 from templateleak_core.similarity.matching.forest import components, joined
 from templateleak_core.similarity.matching.matches import Collector
+from templateleak_core.similarity.matching.pairs import Score
 from templateleak_core.similarity.signals import image
-from templateleak_core.similarity.signals.features import Features, Score, search
-from templateleak_core.similarity.signals.wording import FixedWording
+from templateleak_core.similarity.signals.features import Features, search
+from templateleak_core.similarity.signals.fixed_wording import FixedWording
 
 _SAME_PICTURE = 0.6
 """Lower than the image signal's τ: to keep two pages together by mistake costs next to nothing."""
 _SAME_WORDS = 0.75
-"""Of all words, values too. OCR reads a blurred or shifted copy a little differently."""
+"""The share of all words, values too. OCR reads a blurred or shifted copy a little differently."""
 
 
 def copies(dataset: Dataset, cache: bool, progress: Progress) -> Ints:
-    """A number for each page, shared by copies, or -1.
+    """Label the pages so that copies share a label, with -1 for a page that has no copy.
 
     Copies have one picture, however it was flipped or blurred, or most of their words in place.
     """
@@ -35,27 +36,27 @@ def copies(dataset: Dataset, cache: bool, progress: Progress) -> Ints:
         links = search(pages, part.digests, keys, score, collect, tau, progress).forest
         return components(links.first, links.second, pages)
 
-    kinds = [same_file(dataset)]
+    labellings = [same_file(dataset)]
     if can_have_words(dataset):
         words = FixedWording.of(dataset, cache, progress)
-        kinds.append(clusters(words, words.telling, words.copy_score, _SAME_WORDS))
+        labellings.append(clusters(words, words.has_enough_words, words.copy_score, _SAME_WORDS))
         if dataset.has_pictures and not pictures_left_out(dataset):
-            own = image.Thumbnails.of(dataset, cache, progress)
-            inked = own.comparable & (words.sources != Source.BLANK)
-            kinds.append(clusters(own, inked, own.score, _SAME_PICTURE))
-    return _shared(kinds)
+            pictures = image.Thumbnails.of(dataset, cache, progress)
+            inked = pictures.comparable & (words.sources != Source.BLANK)
+            labellings.append(clusters(pictures, inked, pictures.score, _SAME_PICTURE))
+    return _repeated_groups(labellings)
 
 
 def same_file(dataset: Dataset) -> Ints:
-    """A number that pages share if they are one file or one source picture, or -1."""
+    """Label the pages that are one file or come from one source picture, with -1 for the rest."""
     table = dataset.page_table
     equal, images = table["copy"].to_numpy(np.int64), table["image"].to_numpy(np.int64)
     if dataset.is_pdf:  # A copied file has several pages.
         places = pd.factorize(equal << 32 | table["position"].to_numpy(np.int64))[0]
         equal = np.where(equal >= 0, places, -1)
-    return _shared([equal, images, source_images(table["name"])])
+    return _repeated_groups([equal, images, source_images(table["name"])])
 
 
-def _shared(kinds: list[Ints]) -> Ints:
-    groups = joined(kinds)
+def _repeated_groups(labellings: list[Ints]) -> Ints:
+    groups = joined(labellings)
     return np.where(np.bincount(groups)[groups] > 1, groups, -1)

@@ -13,7 +13,7 @@ from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.words.page import Source
 from templateleak_core.datasets.words.reading import can_have_words, pictures_left_out
 from templateleak_core.similarity.matching.sets import TokenSets
-from templateleak_core.similarity.settings import DEFAULT_BINS
+from templateleak_core.similarity.settings import DEFAULT_BINS, Grouping
 from templateleak_core.similarity.signals import (
     aligned,
     business,
@@ -25,118 +25,121 @@ from templateleak_core.similarity.signals import (
 )
 from templateleak_core.similarity.signals.aligned import Geometry, MirroredGeometry
 from templateleak_core.similarity.signals.blank_forms import BlankForms
+from templateleak_core.similarity.signals.box_roles import boxes_with_text
 from templateleak_core.similarity.signals.copies import same_file
-from templateleak_core.similarity.signals.features import Features
+from templateleak_core.similarity.signals.features import Features, sum_rows
+from templateleak_core.similarity.signals.fixed_wording import FixedWording
 from templateleak_core.similarity.signals.image import Thumbnails
-from templateleak_core.similarity.signals.spelling import worded_boxes
 from templateleak_core.similarity.signals.text import LetterRuns
-from templateleak_core.similarity.signals.wording import FixedWording
+from templateleak_core.similarity.signals.unread import unread_causes
 
-_FULL_PAGE = 25
+_FULL_PAGE_TOKENS = 25
 """Annotations with fewer tokens may hold only a few values, and then cannot overrule the boxes."""
 _LONG_DOCUMENT, _MOST_FLIPPED = 4, 20_000
-_HELD: WeakKeyDictionary[Dataset, Memory["Parts"]] = WeakKeyDictionary()
+_GATHERED: WeakKeyDictionary[Dataset, Memory["DatasetEvidence"]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
-class Parts:
-    """A part is None where no page has it, or where it could add nothing."""
+class DatasetEvidence:
+    """Each kind of evidence, or None where no page has it or it could add nothing."""
 
     wording: FixedWording | None
     pictures: Thumbnails | None
     boxes: Geometry | None
     flipped_boxes: MirroredGeometry | None
-    """For pages with no picture, on which only the boxes can show a flipped copy."""
+    """Gathered if some pages have no picture, so that only their boxes can show a flipped copy."""
     layouts: TokenSets | None
     text: LetterRuns | None
     blank_forms: BlankForms | None
-    businesses: Ints | None
+    companies: Ints | None
     """A number for each page's company name, or -1."""
     has_questions: bool
-    outlined: Flags
+    has_headings: Flags
     """The pages of long documents that are also compared by their headings."""
     same_file: Ints
-    """A number that pages share if they are one file or one source picture, or -1."""
+    """A label that pages share if they are one file or come from one source picture, or -1."""
     box_counts: Ints
     in_training: Flags
     """The pages of the training split, or of the first split if none has that name."""
     sources: Ints
-    read: Flags
+    """The `Source` of each page's words."""
+    wording_known: Flags
     """The pages whose wording is known well enough to overrule their boxes."""
-    transcribed: Flags
-    """Those of them whose boxes only frame their words, and so add nothing."""
+    boxes_are_words: Flags
+    """The pages with known wording whose boxes only frame their words, and so add nothing."""
 
     @property
-    def searched(self) -> list[Features]:
-        return [part for part in (self.wording, self.pictures, self.boxes, self.text) if part]
+    def features(self) -> list[Features]:
+        """The kinds of evidence whose keys are searched for candidate pairs."""
+        return [kind for kind in (self.wording, self.pictures, self.boxes, self.text) if kind]
 
     @cached_property
-    def inked(self) -> Flags:
+    def has_ink(self) -> Flags:
         if self.pictures is None:
             return np.zeros(len(self.sources), bool)
         return np.asarray(self.pictures.comparable & (self.sources != Source.BLANK))
 
     @cached_property
     def comparable(self) -> Flags:
-        """A page that could not be read can be shown to be a copy, but never to be new.
+        """The pages that are compared. An unread page can be shown to be a copy, but never new.
 
-        It counts if it matches a page that was read, or one across the border of training. Two
+        It counts if it matches a page that was read, or if just one of the two is in training. Two
         unread test pages that match each other have still not been compared with anything.
         """
-        unread = np.isin(self.sources, list(wording.unread_sources(self.sources)))
-        worded = self.wording.comparable if self.wording else False
+        unread = np.isin(self.sources, list(unread_causes(self.sources)))
+        has_words = self.wording.comparable if self.wording else False
         # A few boxes say too little to stand in for a picture that should have been read.
-        enough = (
-            (self.box_counts >= aligned.ENOUGH - 1) | ~unread | (self.sources == Source.LEFT_OUT)
-        )
-        found = (self.has_boxes & enough) | self.outlined | (~unread & (self.inked | worded))
-        if self.businesses is not None:
-            found |= self.businesses >= 0
-        doubtful, vouched = unread & ~found, found.copy()
+        boxes_suffice = self.box_counts >= aligned.ENOUGH_BOXES - 1
+        boxes_suffice |= ~unread | (self.sources == Source.LEFT_OUT)
+        found = (self.has_boxes & boxes_suffice) | self.has_headings
+        found |= ~unread & (self.has_ink | has_words)
+        if self.companies is not None:
+            found |= self.companies >= 0
+        doubtful, compared = unread & ~found, found.copy()
         if not doubtful.any():
-            return np.asarray(found)
+            return found
         for groups in (self.same_file, *([self.layouts.page_sets] if self.layouts else [])):
             for side in (self.in_training, ~self.in_training):
                 trusted = groups[(found | ~side) & (groups >= 0)]
-                vouched |= doubtful & side & np.isin(groups, trusted)
-        for part, signal in ((self.pictures, image.SIGNAL), (self.wording, wording.SIGNAL)):
-            if part:
-                own, other = part.matches_of(
-                    doubtful, self.in_training.astype(np.int64), signal.default_tau
-                )
-                across = self.in_training[own] != self.in_training[other]
-                vouched[own[across | found[other]]] = vouched[other[across]] = True
-        return np.asarray(vouched)
+                compared |= doubtful & side & np.isin(groups, trusted)
+        sides = self.in_training.astype(np.int64)
+        for features, signal in ((self.pictures, image.SIGNAL), (self.wording, wording.SIGNAL)):
+            if features:
+                pages, others = features.matches_of(doubtful, sides, signal.default_tau)
+                across = sides[pages] != sides[others]
+                compared[pages[across | found[others]]] = compared[others[across]] = True
+        return compared
 
     @cached_property
     def has_boxes(self) -> Flags:
         return self.box_counts > 0
 
 
-def parts_of(dataset: Dataset, cache: bool = False, progress: Progress = silent) -> Parts:
-    """Held for as long as the data set is."""
-    return _HELD.setdefault(dataset, Memory(1)).get("", lambda: _gather(dataset, cache, progress))
+def parts_of(dataset: Dataset, cache: bool = False, progress: Progress = silent) -> DatasetEvidence:
+    """Return the evidence, which is gathered once and kept for as long as the data set."""
+    memory = _GATHERED.setdefault(dataset, Memory(1))
+    return memory.get("", lambda: _gather(dataset, cache, progress))
 
 
-def _gather(dataset: Dataset, cache: bool, progress: Progress) -> Parts:
+def _gather(dataset: Dataset, cache: bool, progress: Progress) -> DatasetEvidence:
     nowhere, has_boxes = np.zeros(len(dataset), bool), dataset.box_counts > 0
     words = FixedWording.of(dataset, cache, progress) if can_have_words(dataset) else None
     sources = words.sources if words else np.zeros(len(dataset), np.int8)
     words = words if words and words.comparable.any() else None
-    read, transcribed, blank = nowhere, nowhere, None
+    wording_known, boxes_are_words, blank = nowhere, nowhere, None
     if words:
         annotated = sources == Source.ANNOTATIONS
-        read = words.telling & np.isin(sources, [Source.TEXT_LAYER, Source.OCR])
-        read |= annotated & (np.diff(words.offsets) >= _FULL_PAGE)
-        with_text = np.diff(np.append(0, np.cumsum(worded_boxes(dataset)))[dataset.boxes.offsets])
-        transcribed = read & annotated & (2 * with_text > dataset.box_counts)
+        wording_known = words.has_enough_words & np.isin(sources, [Source.TEXT_LAYER, Source.OCR])
+        wording_known |= annotated & (np.diff(words.offsets) >= _FULL_PAGE_TOKENS)
+        with_text = sum_rows(dataset.boxes.offsets, boxes_with_text(dataset))
+        boxes_are_words = wording_known & annotated & (2 * with_text > dataset.box_counts)
         blank = BlankForms.find(dataset, cache, progress)
         blank = blank if blank.pages.any() else None
-    by_boxes = bool((has_boxes & ~transcribed).any())
+    by_boxes = bool((has_boxes & ~boxes_are_words).any())
     pictured = dataset.has_pictures and not pictures_left_out(dataset)
-    bare = has_boxes & (sources == Source.NONE)
-    flippable = bare.any() and has_boxes.sum() <= _MOST_FLIPPED
-    return Parts(
+    flippable = (has_boxes & (sources == Source.NONE)).any() and has_boxes.sum() <= _MOST_FLIPPED
+    training = dataset.splits.index("train") if "train" in dataset.splits else 0
+    return DatasetEvidence(
         wording=words,
         pictures=Thumbnails.of(dataset, cache, progress) if pictured else None,
         boxes=Geometry.of(dataset, cache, progress) if by_boxes or blank else None,
@@ -144,27 +147,26 @@ def _gather(dataset: Dataset, cache: bool, progress: Progress) -> Parts:
         layouts=layout.token_sets(dataset, DEFAULT_BINS) if by_boxes else None,
         text=LetterRuns.of(dataset, cache, progress) if blank else None,
         blank_forms=blank,
-        businesses=business.companies(dataset),
+        companies=business.companies(dataset),
         has_questions=questions.lacks(dataset) is None,
-        outlined=_outlined(dataset, sources, cache, progress),
+        has_headings=_pages_with_headings(dataset, sources, cache, progress),
         same_file=same_file(dataset),
         box_counts=dataset.box_counts,
-        in_training=dataset.page_splits
-        == (dataset.splits.index("train") if "train" in dataset.splits else 0),
+        in_training=dataset.page_splits == training,
         sources=sources,
-        read=read,
-        transcribed=transcribed,
+        wording_known=wording_known,
+        boxes_are_words=boxes_are_words,
     )
 
 
-def _outlined(dataset: Dataset, sources: Ints, cache: bool, progress: Progress) -> Flags:
-    """Headings are looked for where the documents are mostly long, typed, and without fields."""
+def _pages_with_headings(dataset: Dataset, sources: Ints, cache: bool, progress: Progress) -> Flags:
+    """Flag the pages to compare by headings, if most documents are long, typed and not forms."""
     long = (np.diff(dataset.file_starts) >= _LONG_DOCUMENT)[dataset.page_files]
     typed = long & (sources == Source.TEXT_LAYER)
     listed = dataset.page_reader.title_files is not None
-    if headings.lacks(dataset) or not (listed or (headings.suits(dataset) and typed.mean() > 0.75)):
+    suited = listed or (typed.mean() > 0.75 and headings.suits(dataset))
+    if headings.lacks(dataset) or not suited:
         return np.zeros(len(dataset), bool)
     headings.prepare(dataset, cache, progress)
-    return np.asarray(
-        (long | listed) & (headings.page_groups(dataset) >= 0) & (sources != Source.BLANK)
-    )
+    comparable = headings.comparable(dataset, Grouping())
+    return np.asarray((long | listed) & comparable & (sources != Source.BLANK))

@@ -1,4 +1,4 @@
-"""Make a signal from one kind of features."""
+"""What the robust signals share: features that are extracted once, and a search by their keys."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -12,38 +12,41 @@ import pandas as pd
 from templateleak_core._runtime import cache as disk
 from templateleak_core._runtime.arrays import Flags, Floats, Ints
 from templateleak_core._runtime.cache import Memory
+from templateleak_core._runtime.compiled import map_threads
 from templateleak_core._runtime.progress import Progress, silent
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.similarity.matching.candidates import Index, Keys, candidate_join
 from templateleak_core.similarity.matching.matches import Collect, Matches
 from templateleak_core.similarity.matching.minhash import SCHEME
+from templateleak_core.similarity.matching.pairs import Score, partner_pairs
 from templateleak_core.similarity.settings import Grouping
 from templateleak_core.similarity.signals.base import Signal
 
-# MERGED: What the robust signals share: features that are extracted once, and a search by their
-# MERGED: keys.
-
 FLOOR = 0.1
 """Every candidate is scored anyway, so keeping the weak ones costs nothing."""
-Score = Callable[[Ints, Ints], Floats]
-"""The similarity of each pair of pages."""
-_HELD: WeakKeyDictionary[Dataset, Memory["Features"]] = WeakKeyDictionary()
+_SWEEP = (0.6, 0.7, 0.8, 0.9)
+_EXTRACTED: WeakKeyDictionary[Dataset, Memory["Features"]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
 class Features(ABC):
-    """Every field is an array, so that they can be cached as they are."""
+    """What a signal extracts from every page. A subclass adds fields, `extract` and `score`.
+
+    Every field has to be an array. The class's name and its fields' names are stored in the cache.
+    """
 
     VERSION: ClassVar[int]
     PAGE_SECONDS: ClassVar[float]
-    """Roughly, on two cores, for extracting and searching."""
+    """Roughly how long one page takes to extract and search, on two cores."""
     KEYS_RISE: ClassVar[bool] = False
+    """Whether each page's keys are sorted, which lets a large data set use a sample of them."""
 
     comparable: Flags
     digests: Ints
-    """Equal for pages whose features are."""
+    """A hash of each page's features, equal for identical pages."""
     key_offsets: Ints
     keys: Ints
+    """With `key_offsets`, a ragged array of hashes. Pages that share some become candidates."""
     unread: Ints = field(default_factory=lambda: np.zeros(0, np.int64), kw_only=True)
     """Pages whose files crashed or hung their reader."""
 
@@ -51,26 +54,22 @@ class Features(ABC):
     def page_keys(self) -> Keys:
         return Keys(self.key_offsets, self.keys, self.KEYS_RISE)
 
-    @property
-    def telling(self) -> Flags:
-        """The comparable pages that have enough on them for a low score to mean something."""
-        return self.comparable
-
     def matches_of(self, pages: Flags, splits: Ints, tau: float) -> tuple[Ints, Ints]:
-        """Pairs in which one of these pages matches a likely candidate, of any split or of each."""
+        """Return the flagged pages' matches among their best candidates, overall and by split."""
         known = np.flatnonzero(self.comparable)
-        index, wanted = (
-            Index(self.page_keys, known),
-            np.flatnonzero(pages[known]),
-        )
-        tables = (
-            index.best(own, 4, apart=True, rows=wanted)
-            for own in (np.arange(len(known)), splits[known])
-        )
-        candidates = np.hstack(list(tables))
-        first, second = known[np.nonzero(candidates >= 0)[0]], known[candidates[candidates >= 0]]
+        index, rows = Index(self.page_keys, known), np.flatnonzero(pages[known])
+        tables = [index.best(labels, 4, rows=rows) for labels in (known, splits[known])]
+        first, second = (known[side] for side in partner_pairs(np.hstack(tables)))
         matched = self.score(first, second) >= tau
         return first[matched], second[matched]
+
+    def score_pair(self, first: int, second: int) -> float:
+        return float(self.score(np.array([first]), np.array([second]))[0])
+
+    def by_digest(self, first: Ints, second: Ints) -> Ints:
+        """Return (2, pairs) with the lower digest first, so that a score is symmetric."""
+        swap = self.digests[first] > self.digests[second]
+        return np.where(swap, [second, first], [first, second]).astype(np.int64)
 
     @classmethod
     @abstractmethod
@@ -78,15 +77,15 @@ class Features(ABC):
 
     @abstractmethod
     def score(self, first: Ints, second: Ints) -> Floats:
-        """The same in either order, and 0 for a page that is not comparable."""
+        """Score pairs of pages: the same in either order, and 0 if a page is not comparable."""
 
     @classmethod
-    def seconds(cls, dataset: Dataset) -> float:
+    def estimate_seconds(cls, dataset: Dataset) -> float:
         return cls.PAGE_SECONDS * len(dataset)
 
     @classmethod
     def of(cls, dataset: Dataset, cache: bool = False, progress: Progress = silent) -> Self:
-        """Held for as long as the data set is."""
+        """Return the features, which are extracted once and kept for as long as the data set."""
 
         def work() -> Features:
             key = disk.key(dataset.fingerprint, cls.__name__, cls.VERSION, SCHEME)
@@ -97,7 +96,7 @@ class Features(ABC):
                 disk.write("features", key, disk.Entry({}, vars(features)))
             return features
 
-        return cast("Self", _HELD.setdefault(dataset, Memory(8)).get(cls, work))
+        return cast("Self", _EXTRACTED.setdefault(dataset, Memory(8)).get(cls, work))
 
 
 def search(
@@ -115,39 +114,47 @@ def search(
     Pages are taken in the order of their digests, so that the order of files changes nothing.
     """
     pages = np.flatnonzero(comparable)
-    digests = combine(digests[pages])
     _, first, kinds, counts = np.unique(
-        digests, return_index=True, return_inverse=True, return_counts=True
+        hash_rows(digests[pages]), return_index=True, return_inverse=True, return_counts=True
     )
     # Equal pages with too little on them to match stay apart.
     alike, repeated = np.ones(len(first), bool), pages[first[counts > 1]]
     alike[counts > 1] = score(repeated, repeated) == 1
     groups = np.full(len(comparable), -1)
-    groups[pages] = np.unique(kinds << 32 | np.where(alike[kinds], 0, pages), return_inverse=True)[
-        1
-    ]
-    collector = collect(groups)
-    candidate_join(
-        collector, keys, score, floor, progress, None if known is None else groups[known]
-    )
+    codes = kinds << 32 | np.where(alike[kinds], 0, pages)
+    groups[pages] = np.unique(codes, return_inverse=True)[1]
+    collector, known_groups = collect(groups), None if known is None else groups[known]
+    candidate_join(collector, keys, score, floor, progress, known_groups)
     return collector.finish(floor)
 
 
-def combine(*columns: np.ndarray) -> Ints:
-    """A hash of each row."""
+def score_in_batches(
+    score: Score, first: Ints, second: Ints, report: Callable[[float], None]
+) -> Floats:
+    """Score pairs on every core, and report the fraction that is done."""
+    batches, scores = np.array_split(np.arange(len(first)), len(first) // 1024 + 1), []
+    for batch in map_threads(lambda pairs: score(first[pairs], second[pairs]), batches):
+        scores.append(batch)
+        report(len(scores) / len(batches))
+    return np.concatenate(scores)
+
+
+def hash_rows(*columns: np.ndarray) -> Ints:
+    """Return a 64-bit hash of each row of these columns."""
     table = pd.DataFrame(dict(enumerate(columns)), copy=False)
     return pd.util.hash_pandas_object(table, index=False).to_numpy().view(np.int64)
 
 
-def sum_rows(offsets: Ints, hashes: Ints) -> Ints:
-    """A hash of each row of a ragged array, whatever the order within it."""
-    return np.diff(np.concatenate([[0], np.cumsum(hashes)])[offsets])
+def sum_rows(offsets: Ints, values: np.ndarray) -> np.ndarray:
+    """Sum each row of a ragged array. Summing hashes gives a hash that ignores their order."""
+    return np.diff(np.concatenate([[0], np.cumsum(values)])[offsets])
 
 
-SWEEP = (0.6, 0.7, 0.8, 0.9)
+def features_signal(
+    kind: type[Features], sweep: tuple[float, ...] = _SWEEP, **fields: Any
+) -> Signal:
+    """Make a robust signal from a `Features` class. `fields` are the other `Signal` fields."""
 
-
-def searched_signal(kind: type[Features], sweep: tuple[float, ...] = SWEEP, **own: Any) -> Signal:
     def match(
         dataset: Dataset, grouping: Grouping, floor: float, collect: Collect, progress: Progress
     ) -> Matches:
@@ -164,8 +171,8 @@ def searched_signal(kind: type[Features], sweep: tuple[float, ...] = SWEEP, **ow
         comparable=lambda dataset, grouping: kind.of(dataset).comparable,
         match=match,
         score=lambda dataset, grouping, first, second: kind.of(dataset).score(first, second),
-        seconds=lambda dataset, grouping, floor: kind.seconds(dataset),
+        seconds=lambda dataset, grouping, floor: kind.estimate_seconds(dataset),
         sweep=sweep,
         robust=True,
-        **own,
+        **fields,
     )

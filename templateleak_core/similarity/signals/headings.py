@@ -1,4 +1,4 @@
-"""Whole documents by their headings: the Jaccard similarity of their sets of wordings."""
+"""The `headings` signal: the Jaccard similarity of whole documents' sets of headings."""
 
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
@@ -20,22 +20,22 @@ from templateleak_core.titles.model import default_model
 from templateleak_core.titles.outlines import VERSION, Outline, Wanted, read_outlines
 from templateleak_core.titles.truth import listed_titles
 
-LEAST = 3
-"""Different headings. A document with fewer is not compared."""
-_WITH_FIELDS = 0.1
+_MIN_HEADINGS = 3
+"""A document with fewer distinct headings is not compared."""
+_MAX_SHARE_WITH_FIELDS = 0.1
 _PAGE_SECONDS = 0.006
 
 
 @dataclass(frozen=True)
 class _Headings:
     outlines: list[Outline]
-    """For each file."""
+    """The outline of each file."""
     sets: TokenSets
     groups: Ints
-    """Each page's set, which is its file's, or -1."""
+    """Each page's index into `sets`, which is the same throughout a file, or -1."""
 
 
-_HELD: WeakKeyDictionary[Dataset, Memory[_Headings]] = WeakKeyDictionary()
+_HEADINGS: WeakKeyDictionary[Dataset, Memory[_Headings]] = WeakKeyDictionary()
 
 
 def lacks(dataset: Dataset) -> str | None:
@@ -43,30 +43,30 @@ def lacks(dataset: Dataset) -> str | None:
 
 
 def suits(dataset: Dataset) -> bool:
-    """Hardly any form fields, and mostly more than one page: a single page has few headings."""
+    """Return whether hardly any file has form fields, and most are long enough for headings."""
     with_fields = len(np.unique(dataset.page_files[dataset.box_counts > 0]))
     long = np.diff(dataset.file_starts) > 1
-    return with_fields < _WITH_FIELDS * len(long) and bool(long.mean() >= 0.5)
+    return with_fields < _MAX_SHARE_WITH_FIELDS * len(long) and bool(long.mean() >= 0.5)
 
 
 def prepare(dataset: Dataset, cache: bool, progress: Progress) -> Ints:
-    crashed = np.array([own.crashed for own in _headings(dataset, cache, progress).outlines])
+    crashed = np.array([file.crashed for file in _headings(dataset, cache, progress).outlines])
     return np.flatnonzero(crashed[dataset.page_files])
 
 
-def left_out(dataset: Dataset) -> list[str]:
-    own = _headings(dataset)
-    problems = [outline.problem for outline in own.outlines if outline.problem]
-    pairs = zip(dataset.files, own.outlines, own.sets.page_sets, strict=True)
-    bare = [printable(file) for file, outline, group in pairs if group < 0 and not outline.problem]
+def coverage_warnings(dataset: Dataset) -> list[str]:
+    found = _headings(dataset)
+    problems = [outline.problem for outline in found.outlines if outline.problem]
+    pairs = zip(dataset.files, found.outlines, found.sets.page_sets, strict=True)
+    few = [printable(file) for file, outline, group in pairs if group < 0 and not outline.problem]
     mixed = "Not every PDF has a list of titles, so all are compared by the titles detected."
     warnings = [mixed] * (0 < len(listed_titles(dataset)) < len(dataset.files))
     warnings += [f"Not compared. {problem}" for problem in problems[:EXAMPLES]]
     if more := len(problems[EXAMPLES:]):
         warnings.append(f"{counted(more, 'more PDF')} could not be read for headings.")
-    if names := listed(bare, len(bare)):
+    if names := listed(few, len(few)):
         warnings.append(
-            f"Not compared, with under {LEAST} headings beside names and dates: {names}."
+            f"Not compared, with under {_MIN_HEADINGS} headings beside names and dates: {names}."
         )
     return warnings
 
@@ -75,62 +75,57 @@ def comparable(dataset: Dataset, grouping: Grouping) -> Flags:
     return _headings(dataset).groups >= 0
 
 
-def page_groups(dataset: Dataset) -> Ints:
-    """For each page, a number for its document's set of headings, or -1."""
-    return _headings(dataset).groups
-
-
 def match(
     dataset: Dataset, grouping: Grouping, floor: float, collect: Collect, progress: Progress
 ) -> Matches:
-    collector = collect((own := _headings(dataset)).groups)
-    exact_join(own.sets, floor, collector.add, progress)
+    found = _headings(dataset)
+    collector = collect(found.groups)
+    exact_join(found.sets, floor, collector.add, progress)
     return collector.finish(floor)
 
 
 def score(dataset: Dataset, grouping: Grouping, first: Ints, second: Ints) -> Floats:
-    own = _headings(dataset)
-    a, b = own.groups[first], own.groups[second]
+    found = _headings(dataset)
+    a, b = found.groups[first], found.groups[second]
     both, scores = (a >= 0) & (b >= 0), np.zeros(len(first))
-    scores[both] = own.sets.similarity(a[both], b[both])
+    scores[both] = found.sets.similarity(a[both], b[both])
     return scores
 
 
 def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Comparison:
     outlines = [_headings(dataset).outlines[dataset.page_files[page]] for page in (first, second)]
-    a, b = (set(filter(None, own.wordings)) for own in outlines)
+    a, b = (set(filter(None, outline.wordings)) for outline in outlines)
     shared = a & b
 
-    def evidence(page: int, own: Outline) -> Evidence:
-        none = np.zeros(dataset.box_counts[page], bool)
-        pairs = zip(own.titles, own.wordings, strict=True)
+    def highlights(page: int, outline: Outline) -> Evidence:
+        pairs = zip(outline.titles, outline.wordings, strict=True)
         headings = tuple(Heading(title, wording, wording in shared) for title, wording in pairs)
-        return Evidence(none, none, outline=headings)
+        return Evidence.without_boxes(dataset, page, outline=headings)
 
     return Comparison(
         len(shared) / max(len(a | b), 1),
         f"{counted(len(shared), 'heading')} shared, of {len(a):,} in the first document and "
         f"{len(b):,} in the second",
-        evidence(first, outlines[0]),
-        evidence(second, outlines[1]),
+        highlights(first, outlines[0]),
+        highlights(second, outlines[1]),
     )
 
 
 def _headings(dataset: Dataset, cache: bool = False, progress: Progress = silent) -> _Headings:
-    """True titles are used only if every document has them, so that like is compared with like."""
+    """Read the headings: the true ones if every file has them, so like is compared with like."""
 
     def work() -> _Headings:
         true, counts = listed_titles(dataset), np.diff(dataset.file_starts).tolist()
         true = true if len(true) == len(counts) else {}
         wanted = [Wanted(file, counts[k], true.get(k)) for k, file in enumerate(dataset.files)]
         outlines = list(read_outlines(dataset.root, wanted, default_model(), cache, progress))
-        distinct = [sorted(set(filter(None, own.wordings))) for own in outlines]
-        kept = [own * (len(own) >= LEAST) for own in distinct]
-        codes = pd.factorize(pd.Series([text for own in kept for text in own], dtype="str"))[0]
+        distinct = [sorted(set(filter(None, outline.wordings))) for outline in outlines]
+        kept = [texts * (len(texts) >= _MIN_HEADINGS) for texts in distinct]
+        codes = pd.factorize(pd.Series([text for row in kept for text in row], dtype="str"))[0]
         sets = build_sets(offsets_of(np.array(list(map(len, kept)))), codes)
         return _Headings(outlines, sets, sets.page_sets[dataset.page_files])
 
-    return _HELD.setdefault(dataset, Memory(1)).get("headings", work)
+    return _HEADINGS.setdefault(dataset, Memory(1)).get("headings", work)
 
 
 SIGNAL = Signal(
@@ -142,7 +137,7 @@ SIGNAL = Signal(
     blind_spot="The headings signal matches whole headings, word for word. It misses a template "
     "whose headings were reworded or translated, and documents that have hardly any",
     lacks=lacks,
-    left_out=left_out,
+    left_out=coverage_warnings,
     prepare=prepare,
     comparable=comparable,
     match=match,

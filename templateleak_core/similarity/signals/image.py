@@ -1,4 +1,4 @@
-"""Copies of one picture: candidates by perceptual hash, verified on the edges of their thumbnails.
+"""The `image` signal: copies of one picture, found by perceptual hash and scored on thumbnails.
 
 Paper is white on every page, so only edges count. They have to agree both across and down the page:
 any two pages of text have their lines at like heights, but not their words. Each page has two
@@ -20,26 +20,26 @@ from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.pictures import described_pictures
 from templateleak_core.similarity.settings import Grouping
 from templateleak_core.similarity.signals.base import Comparison, Evidence
-from templateleak_core.similarity.signals.features import Features, combine, searched_signal
+from templateleak_core.similarity.signals.features import Features, features_signal, hash_rows
 
 Pixels = NDArray[np.uint8]
 
-ENOUGH = 60
-"""Edges. Fewer, as on a page with only its number, count only in part."""
+_ENOUGH_EDGES = 60
+"""Fewer edges, as on a page with only its number, count only in part."""
 _DECODED, _SIDE, _HASH_SIDE = 512, 64, 16
 _NOISE = 1
 """Grey levels that a step between two pixels has to exceed."""
 _STEEPEST = 12
 _RULED = 48
-"""Of a row's 64 pixels."""
+"""An edge along this many of a row's 64 pixels is a frame or a ruled line."""
 _BANDS, _BAND_BITS = 40, 16
 _BITS = (np.arange(_BANDS * _BAND_BITS) * 97 + np.arange(_BANDS * _BAND_BITS) ** 2 // 256) % 256
 _FLIPS = ("", "left to right", "top to bottom", "both ways")
 """Bit 0 of the index mirrors x, and bit 1 mirrors y."""
 _BLACK, _INK, _SMALLEST_PART = 24, 40, 0.3
 """Padding is darker than the first grey level, and print differs from the margin by the second."""
-_COPY = 0.5
-"""Below this, the best of four poor fits is no flip."""
+_LEAST_COPY = 0.5
+"""Below this score the pages are not copies, and the best of four poor fits shows no flip."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,7 @@ class Thumbnails(Features):
                 unread[page] = True
             elif found:
                 pixels[page], keys[page], frames[page] = found
-                digests[page] = combine(np.array([pixels[page].tobytes()], object))[0]
+                digests[page] = hash_rows(np.array([pixels[page].tobytes()], object))[0]
         inked = np.ptp(pixels[:, 0], axis=(1, 2)) > 2 * _NOISE
         return cls(
             inked,
@@ -80,7 +80,7 @@ class Thumbnails(Features):
         return np.asarray(self.by_flip(first, second).max(axis=1, initial=0)).round(6)
 
     def by_flip(self, first: Ints, second: Ints) -> Floats:
-        """(pairs, 8): under each flip for the sheets, and then for the printed parts."""
+        """Return (pairs, 8): the score under each flip of the sheets, then of the printed parts."""
         pixels = self.pixels.reshape(-1, _SIDE, _SIDE)
         a, b = 2 * first.astype(np.int64), 2 * second.astype(np.int64)
         return np.hstack([_agreement(a + view, b + view, pixels) for view in (0, 1)])
@@ -88,18 +88,17 @@ class Thumbnails(Features):
 
 def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Comparison:
     similarity, _, flip = _best_flip(dataset, first, second)
-    a, b = (np.zeros(dataset.box_counts[page], bool) for page in (first, second))
     return Comparison(
         similarity,
         f"the pictures' edges agree {similarity:.0%}"
         + (f", once the second is flipped {_FLIPS[flip]}" if flip else ""),
-        Evidence(a, a),
-        Evidence(b, b),
+        Evidence.without_boxes(dataset, first),
+        Evidence.without_boxes(dataset, second),
     )
 
 
 def align(dataset: Dataset, first: int, second: int) -> Floats | None:
-    """None unless the two are copies."""
+    """Return the map that undoes the second page's flip and shift, or None unless it is a copy."""
     similarity, view, flip = _best_flip(dataset, first, second)
     across, down = flip & 1, flip >> 1
     mirror = np.array([[1 - 2 * across, 0, across], [0, 1 - 2 * down, down], [0, 0, 1]], float)
@@ -107,17 +106,18 @@ def align(dataset: Dataset, first: int, second: int) -> Floats | None:
         np.array([[right - left, 0, left], [0, bottom - top, top], [0, 0, 1]])
         for left, top, right, bottom in Thumbnails.of(dataset).frames[[first, second], view]
     )
-    return np.asarray(onto @ mirror @ np.linalg.inv(out_of)) if similarity >= _COPY else None
+    return np.asarray(onto @ mirror @ np.linalg.inv(out_of)) if similarity >= _LEAST_COPY else None
 
 
 def _best_flip(dataset: Dataset, first: int, second: int) -> tuple[float, int, int]:
-    """The similarity, which of the two thumbnails gives it, and under which flip."""
+    """Return the similarity, which of the two thumbnails gives it, and under which flip."""
     scores = Thumbnails.of(dataset).by_flip(np.array([first]), np.array([second]))[0].round(6)
-    return float(scores.max()), *divmod(int(scores.argmax()) if scores.max() >= _COPY else 0, 4)
+    best = int(scores.argmax()) if scores.max() >= _LEAST_COPY else 0
+    return float(scores.max()), *divmod(best, len(_FLIPS))
 
 
 def _describe(image: Image.Image) -> tuple[Pixels, Ints, Floats]:
-    """The two thumbnails, their keys, and their frames."""
+    """Return a picture's two thumbnails, their keys, and their frames."""
     grey = image.convert("L")
     levels = np.asarray(grey).astype(np.int16)
     sheet = _bounds(levels > _BLACK, 0.05)
@@ -135,9 +135,9 @@ def _describe(image: Image.Image) -> tuple[Pixels, Ints, Floats]:
 
 
 def _bounds(marked: Flags, share: float) -> Ints:
-    """The left, top, right and bottom of the rows and columns that have marks enough.
+    """Return the left, top, right and bottom of the rows and columns with enough marked pixels.
 
-    That is this share of what the fullest has. It is the whole picture if too little is left.
+    Enough is `share` of what the fullest has. If too little is left, return the whole picture.
     """
     edges = []
     for axis in (0, 1):
@@ -150,7 +150,7 @@ def _bounds(marked: Flags, share: float) -> Ints:
 
 
 def _keys(grey: Pixels) -> Ints:
-    """Some bits of the perceptual hash of each of a thumbnail's flips."""
+    """Return bands of bits from the perceptual hash of each of a thumbnail's flips."""
     from imagehash import phash
 
     flips = (grey, grey[:, ::-1], grey[::-1], grey[::-1, ::-1])
@@ -193,7 +193,7 @@ def _edges(pixels: Pixels, edges: NDArray[np.float32]) -> int:
 
 @kernel
 def _agreement(first: Ints, second: Ints, pixels: Pixels) -> Floats:
-    """(pairs, flips): the lower of the two directions' correlations."""
+    """Return (pairs, flips): the correlation of the edges across or down, whichever is lower."""
     scores = np.zeros((len(first), 4))
     a, b = np.empty((2, _SIDE, _SIDE - 1), np.float32), np.empty((2, _SIDE, _SIDE - 1), np.float32)
     sums = np.empty((2, 4))
@@ -203,18 +203,18 @@ def _agreement(first: Ints, second: Ints, pixels: Pixels) -> Floats:
             same, along, beside, both = 0.0, 0.0, 0.0, 0.0
             for i in range(_SIDE):
                 for j in range(_SIDE - 1):
-                    own, k, m = np.float64(a[axis, i, j]), _SIDE - 1 - i, _SIDE - 2 - j
-                    same, along = same + own * b[axis, i, j], along - own * b[axis, i, m]
-                    beside, both = beside + own * b[axis, k, j], both - own * b[axis, k, m]
+                    edge, k, m = np.float64(a[axis, i, j]), _SIDE - 1 - i, _SIDE - 2 - j
+                    same, along = same + edge * b[axis, i, j], along - edge * b[axis, i, m]
+                    beside, both = beside + edge * b[axis, k, j], both - edge * b[axis, k, m]
             sums[axis, 0], sums[axis, 3] = same, both
             sums[axis, 1 + axis], sums[axis, 2 - axis] = along, beside
         for flip in range(4):
             lower = min(max(min(sums[0, flip], sums[1, flip]), 0), 1)
-            scores[pair, flip] = lower * min(count / ENOUGH, 1)
+            scores[pair, flip] = lower * min(count / _ENOUGH_EDGES, 1)
     return scores
 
 
-SIGNAL = searched_signal(
+SIGNAL = features_signal(
     Thumbnails,
     name="image",
     default_tau=0.8,

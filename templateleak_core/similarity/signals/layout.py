@@ -1,4 +1,4 @@
-"""The paper's signal: Jaccard similarity of boxes whose centre and size are put into B bins."""
+"""The `layout` signal, which is the paper's: Jaccard similarity of boxes put into B bins."""
 
 import numpy as np
 import pandas as pd
@@ -11,14 +11,14 @@ from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.similarity.matching.exact import list_prefixes
 from templateleak_core.similarity.matching.matches import Collect, Matches
 from templateleak_core.similarity.matching.minhash import minhash_join, minhash_seconds
-from templateleak_core.similarity.matching.near_duplicates import clustering_join, find_crowds
+from templateleak_core.similarity.matching.near_duplicates import clustering_join, find_dense_groups
 from templateleak_core.similarity.matching.sets import TokenSets, build_sets
 from templateleak_core.similarity.settings import Grouping
 from templateleak_core.similarity.signals.base import Comparison, Evidence, Signal
 
 _BIN_BITS = 7
-_PAIR_SECONDS, _OPTIMISM = 0.8e-9, 2
-"""The join's own estimate is for choosing its route, and leaves out what both share."""
+_PAIR_SECONDS, _ESTIMATE_FACTOR = 0.8e-9, 2
+"""The join's estimate is multiplied, since it leaves out the work that both its routes share."""
 _USUAL_BINS, _FEW_PAGES = 24, 10_000
 _EDGE = 1e-9
 """A value on a bin's edge belongs to the upper bin, even if rounding left it a hair below."""
@@ -46,16 +46,16 @@ def match_sets(
     return collector.finish(floor, verified=grouping.verify)
 
 
-def seconds(dataset: Dataset, grouping: Grouping, floor: float) -> float:
+def estimate_seconds(dataset: Dataset, grouping: Grouping, floor: float) -> float:
     pages = np.flatnonzero(dataset.box_counts)
     usual = grouping.bins >= _USUAL_BINS and floor >= SIGNAL.floor and grouping.method == "exact"
     if len(pages) < _FEW_PAGES:
         return 0.0
-    if usual:  # Only crowds are slow then, and a sample of pairs shows them at next to no cost.
+    if usual:  # Only near-duplicates are slow then, and a cheap sample of pairs shows them.
         alike = score(dataset, grouping, *np.random.default_rng(0).choice(pages, (2, 500)))
         return float(((alike > 0.3) & (alike < 1)).mean()) * len(pages) ** 2 * _PAIR_SECONDS
     sets = token_sets(dataset, grouping.bins)
-    exact = find_crowds(sets, list_prefixes(sets, floor), floor).seconds * _OPTIMISM
+    exact = find_dense_groups(sets, list_prefixes(sets, floor), floor).seconds * _ESTIMATE_FACTOR
     return exact if grouping.method == "exact" else minhash_seconds(len(sets), exact)
 
 
@@ -70,8 +70,8 @@ def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Co
     offsets, codes = _page_codes(dataset, np.array([first, second]), grouping.bins)
     a, b = (pd.Series(part) for part in np.split(codes, [offsets[1]]))
     a_shared, b_shared = (
-        (own.groupby(own).cumcount() < own.map(other.value_counts())).to_numpy(bool)
-        for own, other in ((a, b), (b, a))
+        (side.groupby(side).cumcount() < side.map(other.value_counts())).to_numpy(bool)
+        for side, other in ((a, b), (b, a))
     )
     shared = int(a_shared.sum())
     reason = (
@@ -132,7 +132,7 @@ SIGNAL = Signal(
     match=match,
     score=score,
     compare=compare,
-    seconds=seconds,
+    seconds=estimate_seconds,
     has_bins=True,
     has_methods=True,
 )

@@ -1,4 +1,4 @@
-"""Forms by their questions: |A ∩ B| / max(|A|, |B|), as Laatiri et al. group FUNSD."""
+"""The `questions` signal: |A ∩ B| / max(|A|, |B|) of forms' questions, after Laatiri et al."""
 
 from dataclasses import dataclass
 
@@ -17,13 +17,13 @@ from templateleak_core.similarity.matching.pairs import Pairs, reaches
 from templateleak_core.similarity.matching.sets import TokenSets, build_sets
 from templateleak_core.similarity.settings import Grouping
 from templateleak_core.similarity.signals.base import Comparison, Evidence, Signal
-from templateleak_core.similarity.signals.spelling import (
+from templateleak_core.similarity.signals.box_roles import (
     QUESTION_CLASSES,
+    boxes_with_text,
     classes_named,
     pages_of,
-    plain_words,
-    worded_boxes,
 )
+from templateleak_core.similarity.signals.spelling import plain_words
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class _Questions:
     sets: TokenSets
 
 
-_KNOWN: Memory[_Questions] = Memory(3)
+_QUESTIONS: Memory[_Questions] = Memory(3)
 
 
 def lacks(dataset: Dataset) -> str | None:
@@ -41,12 +41,12 @@ def lacks(dataset: Dataset) -> str | None:
 
 
 def comparable(dataset: Dataset, grouping: Grouping) -> Flags:
-    """A form with boxes but no question counts, as in the paper, and matches nothing."""
+    """Flag pages with boxes. One with no question counts, as in the paper, but matches nothing."""
     return dataset.box_counts > 0
 
 
 def question_counts(dataset: Dataset) -> Ints:
-    """How many different questions each page has."""
+    """Return the number of distinct questions on each page."""
     sets = _questions(dataset).sets
     return np.append(np.diff(sets.offsets), 0)[sets.page_sets]
 
@@ -62,7 +62,7 @@ def match(
         pairs = Pairs(found.first, found.second, _overlap(sets, found))
         collector.add(pairs[reaches(pairs.similarity, floor)] if grouping.verify else pairs)
 
-    least_jaccard = floor / (2 - floor)  # Which two sets of equal size with that overlap have.
+    least_jaccard = floor / (2 - floor)  # The Jaccard index of equal-sized sets at the floor.
     if grouping.method == "exact":
         exact_join(sets, least_jaccard, keep, progress)
     else:
@@ -86,11 +86,11 @@ def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Co
         pairs = zip(codes[rows].tolist(), texts[rows].to_pylist() if texts else [], strict=False)
         return {code: text for code, text in pairs if code >= 0}
 
-    def evidence(page: int, own: dict[int, str]) -> Evidence:
+    def highlights(page: int, questions: dict[int, str]) -> Evidence:
         boxes = codes[dataset.boxes.rows(page)]
-        alone = tuple(text for code, text in own.items() if code not in shared)
+        unshared = tuple(text for code, text in questions.items() if code not in shared)
         in_both = np.isin(boxes, list(shared))
-        return Evidence(in_both, (boxes >= 0) & ~in_both, alone)
+        return Evidence(in_both, (boxes >= 0) & ~in_both, unshared)
 
     a, b = wording(first), wording(second)
     shared = {code: text for code, text in a.items() if code in b}
@@ -98,13 +98,14 @@ def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Co
         len(shared) / max(len(a), len(b), 1),
         f"{counted(len(shared), 'question')} shared, of {len(a):,} on the first page and "
         f"{len(b):,} on the second",
-        evidence(first, a),
-        evidence(second, b),
+        highlights(first, a),
+        highlights(second, b),
         tuple(shared.values()),
     )
 
 
 def _overlap(sets: TokenSets, jaccard: Pairs) -> Floats:
+    """Convert pairs' Jaccard similarity into |A ∩ B| / max(|A|, |B|)."""
     a, b = (sets.offsets[side + 1] - sets.offsets[side] for side in (jaccard.first, jaccard.second))
     shared = np.rint(jaccard.similarity * (a + b) / (1 + jaccard.similarity))
     return np.asarray(shared / np.maximum(a, b))
@@ -114,7 +115,7 @@ def _question_boxes(dataset: Dataset) -> Ints:
     classes = classes_named(dataset, QUESTION_CLASSES)
     if not classes:
         return np.zeros(0, np.int64)
-    return np.flatnonzero(np.isin(dataset.boxes.classes, classes) & worded_boxes(dataset))
+    return np.flatnonzero(np.isin(dataset.boxes.classes, classes) & boxes_with_text(dataset))
 
 
 def _questions(dataset: Dataset) -> _Questions:
@@ -129,7 +130,7 @@ def _questions(dataset: Dataset) -> _Questions:
         offsets = offsets_of(np.bincount(cells >> 32, minlength=len(dataset)))
         return _Questions(codes, build_sets(offsets, cells & 0xFFFFFFFF))
 
-    return _KNOWN.get(dataset.fingerprint, work)
+    return _QUESTIONS.get(dataset.fingerprint, work)
 
 
 SIGNAL = Signal(

@@ -1,4 +1,4 @@
-"""The table of signals."""
+"""The table of signals. A new signal's module is added to `SIGNALS`, and nowhere else."""
 
 from templateleak_core._runtime.errors import InputError
 from templateleak_core.datasets.dataset import Dataset
@@ -20,6 +20,7 @@ SIGNALS: dict[str, Signal] = {
     module.SIGNAL.name: module.SIGNAL
     for module in (combined, layout, wording, aligned, text, image, questions, business, headings)
 }
+"""Every signal by name, in the order that menus list them. The default is first."""
 
 
 def signal_named(name: str) -> Signal:
@@ -29,16 +30,16 @@ def signal_named(name: str) -> Signal:
 
 
 def usable_signals(dataset: Dataset) -> list[Signal]:
-    """The default first."""
+    """Return the signals that have something to compare in this data set, the default first."""
     return [signal for signal in SIGNALS.values() if signal.lacks(dataset) is None]
 
 
 def paper_signal(dataset: Dataset) -> Signal | None:
-    """The signal that the papers use for such a data set, if it has what that compares."""
+    """Return the signal that the papers use for such a data set, or None if none applies."""
     signal = SIGNALS[dataset.paper_signal]
     if headings.lacks(dataset) is None and headings.suits(dataset):
         # It is worth finding the headings only where the default has found them already.
-        return headings.SIGNAL if parts_of(dataset).outlined.any() else None
+        return headings.SIGNAL if parts_of(dataset).has_headings.any() else None
     if signal.lacks(dataset) is None and signal is not layout.SIGNAL:
         return signal
     return layout.SIGNAL if dataset.has_boxes else None

@@ -1,12 +1,11 @@
-"""Pages by their printed wording: the cosine of their weighted runs of four letters.
+"""The `text` signal: the cosine of two pages' weighted runs of four letters, wherever they lie.
 
-An OCR error that is not mended spoils only the four runs that hold it. Two kinds of run are
+An OCR error that is not corrected spoils only the four runs that hold it. Two kinds of run are
 weighted down: boilerplate, which most pages have, and filled-in values, which a page's closest
 neighbour does not repeat.
 """
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -20,26 +19,23 @@ from templateleak_core._runtime.progress import Progress
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.words import pictures
 from templateleak_core.datasets.words.page import Source
-from templateleak_core.datasets.words.reading import can_have_words, word_table
+from templateleak_core.datasets.words.reading import word_table
 from templateleak_core.similarity.matching.candidates import Index, Keys
 from templateleak_core.similarity.matching.minhash import band_keys
 from templateleak_core.similarity.settings import Grouping
 from templateleak_core.similarity.signals.base import Comparison, Evidence
+from templateleak_core.similarity.signals.box_roles import printed_words, value_boxes
 from templateleak_core.similarity.signals.features import (
     Features,
-    combine,
-    searched_signal,
+    features_signal,
+    hash_rows,
     sum_rows,
 )
-from templateleak_core.similarity.signals.spelling import (
-    code_points,
-    mend,
-    plain_words,
-    value_boxes,
-)
+from templateleak_core.similarity.signals.spelling import code_points, correct_lines, plain_words
+from templateleak_core.similarity.signals.unread import missing_words
 
-ENOUGH = 30
-"""Shared runs. Fewer, as in "Page of" or "Total", count only in part."""
+_ENOUGH_RUNS = 30
+"""Fewer shared runs, as in "Page of" or "Total", count only in part."""
 _RUN, _BITS = 4, 22
 _LEAST_WEIGHT = 0.3
 _RARE = 20
@@ -59,7 +55,7 @@ class LetterRuns(Features):
     squares: Floats
     """Each run's squared weight."""
     totals: Floats
-    """Their sum on each page."""
+    """The sum of the squared weights on each page."""
 
     @classmethod
     def extract(cls, dataset: Dataset, cache: bool, progress: Progress) -> Self:
@@ -68,71 +64,53 @@ class LetterRuns(Features):
         unread = np.flatnonzero(table.sources == Source.FAILED)
         progress("Describing text", 0.0)
         counts, hashes = _runs_of(texts)
-        offsets, holders = offsets_of(counts), np.bincount(hashes, minlength=1)
-        runs, holders = (np.cumsum(holders > 0, dtype=np.int32) - 1)[hashes], holders[holders > 0]
-        digests = sum_rows(offsets, combine(np.arange(len(holders)))[runs])
+        offsets, frequencies = offsets_of(counts), np.bincount(hashes, minlength=1)
+        runs = (np.cumsum(frequencies > 0, dtype=np.int32) - 1)[hashes]
+        frequencies = frequencies[frequencies > 0]
+        digests = sum_rows(offsets, hash_rows(np.arange(len(frequencies)))[runs])
 
         # Identical pages count once. A run that only one page has cannot lead to another.
         pages = np.unique(digests, return_index=True)[1]
         pages = pages[counts[pages] > 0]
-        keys = band_keys(offsets, runs, holders > 1, progress)
+        keys = band_keys(offsets, runs, frequencies > 1, progress)
         progress("Weighing the wording", 0.0)
-        weights = _weights(offsets, runs, len(holders), pages, keys)
+        weights = _weights(offsets, runs, len(frequencies), pages, keys)
         everything, squares = np.arange(len(counts)), weights**2
-        totals = _shared(everything, everything, offsets, runs, squares)[0]
-        return cls(
-            counts > 0,
-            digests,
-            keys.offsets,
-            keys.values,
-            offsets,
-            runs,
-            squares,
-            totals,
-            unread=unread,
-        )
-
-    @cached_property
-    def telling(self) -> Flags:
-        return np.diff(self.offsets) >= ENOUGH
+        totals = _shared_runs(everything, everything, offsets, runs, squares)[0]
+        common = counts > 0, digests, keys.offsets, keys.values
+        return cls(*common, offsets, runs, squares, totals, unread=unread)
 
     def score(self, first: Ints, second: Ints) -> Floats:
         pairs = first.astype(np.int64), second.astype(np.int64)
-        weight, count = _shared(*pairs, self.offsets, self.runs, self.squares)
+        weight, count = _shared_runs(*pairs, self.offsets, self.runs, self.squares)
         cosine = weight / np.sqrt(self.totals[first] * self.totals[second]).clip(1e-9)
-        return np.asarray(cosine * np.minimum(count / ENOUGH, 1)).round(9)
-
-
-def lacks(dataset: Dataset) -> str | None:
-    return None if can_have_words(dataset) else "boxes with text, or page images"
+        return np.asarray(cosine * np.minimum(count / _ENOUGH_RUNS, 1)).round(9)
 
 
 def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Comparison:
     lines = [_lines(dataset, page) for page in (first, second)]
     sizes, found = _runs_of(pa.array(lines[0] + lines[1], pa.string()))
     middle = len(lines[0])
-    runs = list(
-        zip(np.split(sizes, [middle]), np.split(found, [sizes[:middle].sum()]), strict=True)
-    )
-    sides = []
-    for own, (counts, hashes), (_, others) in zip(lines, runs, runs[::-1], strict=True):
-        found = sum_rows(offsets_of(counts), np.isin(hashes, others).astype(np.int64))
-        shared = (counts > 0) & (found >= _SHARED_LINE * counts)
-        differing = (counts > 0) & ~shared
-        sides.append(Evidence(shared, differing, _distinct(own, differing)))
+    counts, hashes = np.split(sizes, [middle]), np.split(found, [sizes[:middle].sum()])
+    sides, shared_lines = [], []
+    for side, page in enumerate((first, second)):
+        on_other = np.isin(hashes[side], hashes[1 - side])
+        repeated, compared = sum_rows(offsets_of(counts[side]), on_other), counts[side] > 0
+        shared = compared & (repeated >= _SHARED_LINE * counts[side])
+        differing = compared & ~shared
+        shared_lines.append(shared)
+        texts = _distinct(lines[side], differing)
+        if _has_lines_in_boxes(dataset, page):
+            sides.append(Evidence(shared, differing, texts))
+        else:
+            sides.append(Evidence.without_boxes(dataset, page, texts=texts))
     reason = (
-        f"{sides[0].shared.sum():,} of the first page's "
-        f"{(sides[0].shared | sides[0].differing).sum():,} lines are on the second, and "
-        f"{sides[1].shared.sum():,} of its {(sides[1].shared | sides[1].differing).sum():,} "
+        f"{shared_lines[0].sum():,} of the first page's {np.count_nonzero(counts[0]):,} lines are "
+        f"on the second, and {shared_lines[1].sum():,} of its {np.count_nonzero(counts[1]):,} "
         "on the first"
     )
-    both = _distinct(lines[0], sides[0].shared)
-    for side, page in enumerate((first, second)):
-        if not _has_lines_in_boxes(dataset, page):
-            no_boxes = np.zeros(dataset.box_counts[page], bool)
-            sides[side] = replace(sides[side], shared=no_boxes, differing=no_boxes)
-    similarity = LetterRuns.of(dataset).score(np.array([first]), np.array([second]))[0]
-    return Comparison(float(similarity), reason, sides[0], sides[1], both)
+    similarity = LetterRuns.of(dataset).score_pair(first, second)
+    return Comparison(similarity, reason, sides[0], sides[1], _distinct(lines[0], shared_lines[0]))
 
 
 def _distinct(lines: list[str], chosen: Flags) -> tuple[str, ...]:
@@ -145,7 +123,7 @@ def _has_lines_in_boxes(dataset: Dataset, page: int) -> bool:
 
 
 def _lines(dataset: Dataset, page: int) -> list[str]:
-    """One for each box, if the page's words are its boxes'."""
+    """Return the page's printed lines: one for each box, if its words come from its boxes."""
     if dataset.boxes.texts is None or not _has_lines_in_boxes(dataset, page):
         return list(_printed_lines(dataset)[page].as_py())
     rows = dataset.boxes.rows(page)
@@ -154,17 +132,17 @@ def _lines(dataset: Dataset, page: int) -> list[str]:
 
 
 def _printed_lines(dataset: Dataset) -> pa.Array:
-    """Each page's list of lines, without the words that the annotations call values."""
+    """Return each page's list of lines, without the words that the annotations call values."""
 
     def work() -> pa.Array:
         table = word_table(dataset)
-        return table.lines(dataset.page_sizes, ~np.append(value_boxes(dataset), False)[table.boxes])
+        return table.lines(dataset.page_sizes, printed_words(dataset, table))
 
     return _LINES.get(dataset.fingerprint, work)
 
 
 def _runs_of(texts: pa.Array) -> tuple[Ints, Ints]:
-    """How many distinct runs each text has, and their hashes. No run crosses a line's end."""
+    """Return each text's number of distinct runs, and their hashes. No run spans two lines."""
     lines = pc.split_pattern_regex(texts, r"[\r\n]+")
     letters = pc.utf8_lower(pc.utf8_normalize(lines.flatten(), "NFKD"))
     # Accents are dropped and look-alikes merged, as OCR confuses them. Numbers are mostly values.
@@ -175,32 +153,28 @@ def _runs_of(texts: pa.Array) -> tuple[Ints, Ints]:
         (r"\pN+", " "),
     ):
         letters = pc.replace_substring_regex(letters, pattern, replacement)
-    words, starts = mend(plain_words(letters)), lines.offsets.to_numpy().astype(np.int64)
+    words, starts = correct_lines(plain_words(letters)), lines.offsets.to_numpy().astype(np.int64)
     parts = []
     for text in range(0, len(starts), _TEXTS_AT_ONCE):
-        own = starts[text : text + _TEXTS_AT_ONCE + 1]
-        padded = [f" {line} " for line in words[own[0] : own[-1]].to_pylist()]
-        parts.append(_hash_runs(own - own[0], *code_points(padded)))
+        bounds = starts[text : text + _TEXTS_AT_ONCE + 1]
+        padded = [f" {line} " for line in words[bounds[0] : bounds[-1]].to_pylist()]
+        parts.append(_hash_runs(bounds - bounds[0], *code_points(padded)))
     counts, hashes = map(np.concatenate, zip(*parts, strict=True))
     return counts, hashes
 
 
 def _weights(offsets: Ints, runs: Ints, count: int, pages: Ints, keys: Keys) -> Floats:
-    nearest = Index(keys, pages).nearest(len(pages))
-    holders, repeats = _repeats(
-        pages, np.where(nearest >= 0, pages[nearest], -1), offsets, runs, count
-    )
-    rarity = (np.log((len(pages) + _RARE) / holders) / np.log(_RARE)).clip(0, 1)
-    return np.asarray(_LEAST_WEIGHT + (1 - _LEAST_WEIGHT) * rarity * (repeats / holders) ** 2)
+    rows = Index(keys, pages).best(np.arange(len(pages)), 1)[:, 0]
+    nearest = np.where(rows >= 0, pages[rows], -1)
+    frequencies, repeats = _repeats(pages, nearest, offsets, runs, count)
+    rarity = (np.log((len(pages) + _RARE) / frequencies) / np.log(_RARE)).clip(0, 1)
+    return np.asarray(_LEAST_WEIGHT + (1 - _LEAST_WEIGHT) * rarity * (repeats / frequencies) ** 2)
 
 
 @kernel
 def _hash_runs(text_lines: Ints, line_starts: Ints, codes: Ints) -> tuple[Ints, Ints]:
-    counts, hashes, made = (
-        np.zeros(len(text_lines) - 1, np.int64),
-        np.empty(len(codes), np.int32),
-        0,
-    )
+    counts = np.zeros(len(text_lines) - 1, np.int64)
+    hashes, made = np.empty(len(codes), np.int32), 0
     for text in range(len(counts)):
         begin = made
         for line in range(text_lines[text], text_lines[text + 1]):
@@ -220,21 +194,21 @@ def _hash_runs(text_lines: Ints, line_starts: Ints, codes: Ints) -> tuple[Ints, 
 def _repeats(
     pages: Ints, nearest: Ints, offsets: Ints, runs: Ints, count: int
 ) -> tuple[Ints, Ints]:
-    """For each run, the pages that have it, and how many of their neighbours have it too."""
-    holders, repeats = np.zeros(count, np.int64), np.zeros(count, np.int64)
+    """Count the pages that have each run, and how many of their nearest neighbours have it too."""
+    frequencies, repeats = np.zeros(count, np.int64), np.zeros(count, np.int64)
     marks = np.full(count, -1, np.int64)
     for row in range(len(pages)):
         if nearest[row] >= 0:
             for place in range(offsets[nearest[row]], offsets[nearest[row] + 1]):
                 marks[runs[place]] = row
         for place in range(offsets[pages[row]], offsets[pages[row] + 1]):
-            holders[runs[place]] += 1
+            frequencies[runs[place]] += 1
             repeats[runs[place]] += marks[runs[place]] == row
-    return holders, repeats
+    return frequencies, repeats
 
 
 @kernel
-def _shared(
+def _shared_runs(
     first: Ints, second: Ints, offsets: Ints, runs: Ints, squares: Floats
 ) -> tuple[Floats, Ints]:
     weights, counts = np.zeros(len(first)), np.zeros(len(first), np.int64)
@@ -252,7 +226,7 @@ def _shared(
     return weights, counts
 
 
-SIGNAL = searched_signal(
+SIGNAL = features_signal(
     LetterRuns,
     name="text",
     default_tau=0.85,
@@ -260,7 +234,7 @@ SIGNAL = searched_signal(
     pages="{} with text",
     blind_spot="The text signal compares printed wording alone. It misses a translated form, and "
     "a page with few printed words",
-    lacks=lacks,
+    lacks=missing_words,
     reads_words=True,
     compare=compare,
 )

@@ -1,4 +1,4 @@
-"""Turn pages' words into the tokens that the wording signal compares, each with a first weight."""
+"""Turn pages' words into the tokens that the wording signal compares, with initial weights."""
 
 import math
 from typing import NamedTuple
@@ -12,7 +12,8 @@ from templateleak_core._runtime.compiled import kernel
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.words.table import WordTable
 from templateleak_core.similarity.matching.anchors import MOST_REPEATS
-from templateleak_core.similarity.signals.spelling import mend_words, value_boxes
+from templateleak_core.similarity.signals.box_roles import printed_words
+from templateleak_core.similarity.signals.spelling import correct_words
 
 LABEL, PROSE, TABLE = 0, 1, 2
 """Kinds of token: in a short line, in a long one, or in a short one beside an amount or a date."""
@@ -37,11 +38,11 @@ class Tokens(NamedTuple):
     weights: Reals
     kinds: Ints
     words: Ints
-    """The word that it is, or is a part of, counted within the page."""
+    """The word that each token comes from, counted within the page."""
 
 
 def tokenise(dataset: Dataset, table: WordTable) -> Tokens:
-    """Words that the annotations call values are left out."""
+    """Tokenise every page, leaving out the words that the annotations call values."""
     encoded = table.texts.dictionary_encode()
     vocabulary, uses = encoded.dictionary, encoded.indices.to_numpy()
     # Accents are dropped and i is merged with l, as OCR confuses them.
@@ -55,13 +56,14 @@ def tokenise(dataset: Dataset, table: WordTable) -> Tokens:
     totals = (np.diff(starts[piece_offsets]) - 1).clip(1)
     centres = (starts[:-1] - starts[piece_offsets[:-1]][parents] + lengths / 2) / totals[parents]
     counted, numeric = _matches(pieces, _COUNTED), _matches(pieces, r"\pN")
-    ids = _numbered(pieces, np.bincount(uses, minlength=len(vocabulary))[parents], counted, numeric)
-    counts, ids, points, weights, kinds, words = _place(
+    piece_uses = np.bincount(uses, minlength=len(vocabulary))[parents]
+    ids = _token_ids(pieces, piece_uses, counted, numeric)
+    counts, ids, points, weights, kinds, words = _build_tokens(
         table.offsets,
         uses,
         table.upright_corners(dataset.page_sizes),
         table.line_starts(dataset.page_sizes),
-        ~np.append(value_boxes(dataset), False)[table.boxes],
+        printed_words(dataset, table),
         totals,
         np.bincount(parents, lengths * ~numeric, len(vocabulary)).astype(np.int64),
         _matches(vocabulary, r"\d[.,/]\d\d"),
@@ -77,22 +79,22 @@ def _matches(texts: pa.Array, pattern: str) -> Flags:
     return np.asarray(pc.match_substring_regex(texts, pattern).to_numpy(zero_copy_only=False))
 
 
-def _numbered(pieces: pa.Array, uses: Ints, counted: Flags, numeric: Flags) -> Ints:
-    """A number for each piece, by its mended spelling, or -1 if it does not count."""
+def _token_ids(pieces: pa.Array, uses: Ints, counted: Flags, numeric: Flags) -> Ints:
+    """Number each piece of a word by its corrected spelling, or give -1 if it does not count."""
     ids, letters = np.full(len(pieces), -1, np.int64), counted & ~numeric
     encoded = pieces.filter(letters).dictionary_encode()
-    own = encoded.indices.to_numpy()
-    counts = np.bincount(own, uses[letters], len(encoded.dictionary)).astype(np.int64)
+    indices = encoded.indices.to_numpy()
+    counts = np.bincount(indices, uses[letters], len(encoded.dictionary)).astype(np.int64)
     # By rank, so that nothing depends on the order of the files.
     ranks = pc.rank(encoded.dictionary).to_numpy().astype(np.int64)
-    ids[letters] = ranks[mend_words(encoded.dictionary, counts)][own]
+    ids[letters] = ranks[correct_words(encoded.dictionary, counts)][indices]
     numbers = pc.rank(pieces.filter(counted & numeric), tiebreaker="dense").to_numpy()
     ids[counted & numeric] = len(ranks) + numbers.astype(np.int64)
     return ids
 
 
 @kernel
-def _place(
+def _build_tokens(
     offsets: Ints,
     uses: Ints,
     corners: Reals,
@@ -106,7 +108,7 @@ def _place(
     piece_centres: Floats,
     piece_weights: Floats,
 ) -> tuple[Ints, Ints, Reals, Reals, Ints, Ints]:
-    """Each page's number of tokens, then the columns of `Tokens`. `uses` indexes the vocabulary."""
+    """Return each page's token count, then `Tokens`' columns. `uses` indexes the vocabulary."""
     room = 0
     for use in uses:
         for piece in range(piece_offsets[use], piece_offsets[use + 1]):
@@ -117,10 +119,10 @@ def _place(
     made = 0
     for page in range(len(counts)):
         rows = slice(offsets[page], offsets[page + 1])
-        own, boxes, starts, counted = uses[rows], corners[rows], line_starts[rows], printed[rows]
+        terms, boxes, starts, counted = uses[rows], corners[rows], line_starts[rows], printed[rows]
         found = [(0, 0)][:0]
-        for word in range(len(own)):
-            for piece in range(piece_offsets[own[word]], piece_offsets[own[word] + 1]):
+        for word in range(len(terms)):
+            for piece in range(piece_offsets[terms[word]], piece_offsets[terms[word] + 1]):
                 if piece_ids[piece] >= 0 and counted[word]:
                     found.append((word, piece))
                     repeats[piece_ids[piece]] += 1
@@ -128,17 +130,17 @@ def _place(
             continue
         widths = np.empty(len(found))
         for place, (word, _) in enumerate(found):
-            widths[place] = (boxes[word, 2] - boxes[word, 0]) / lengths[own[word]]
+            widths[place] = (boxes[word, 2] - boxes[word, 0]) / lengths[terms[word]]
         unit = max(np.sort(widths)[len(widths) // 2], 1e-6)
         kept = [(word, piece) for word, piece in found if repeats[piece_ids[piece]] <= MOST_REPEATS]
         for _, piece in found:
             repeats[piece_ids[piece]] = 0
-        heights, line_letters = np.empty(len(own)), np.zeros(len(own) + 1, np.int64)
+        heights, line_letters = np.empty(len(terms)), np.zeros(len(terms) + 1, np.int64)
         lines = np.cumsum(starts)
-        for word in range(len(own)):
+        for word in range(len(terms)):
             heights[word] = (boxes[word, 1] + boxes[word, 3]) / 2 / unit
-            line_letters[lines[word]] += letters[own[word]]
-        amount_heights = np.sort(np.append(heights[amounts[own]], math.inf))
+            line_letters[lines[word]] += letters[terms[word]]
+        amount_heights = np.sort(np.append(heights[amounts[terms]], math.inf))
         order = np.argsort(np.array([heights[word] for word, _ in kept]), kind="mergesort")
         order = order[:_MOST_TOKENS]
         for place in order:
@@ -147,8 +149,8 @@ def _place(
             x = boxes[word, 0] + piece_centres[piece] * (boxes[word, 2] - boxes[word, 0])
             in_table = amount_heights[np.searchsorted(amount_heights, y - 3)] < y + 3
             kinds[made] = PROSE if line_letters[lines[word]] >= _PROSE_LETTERS else TABLE * in_table
-            headway = max(1 - 3 * (y - top) / max(bottom - top, 1), 0)
-            weights[made] = piece_weights[piece] * (1 + (_HEAD_WEIGHT - 1) * headway)
+            near_top = max(1 - 3 * (y - top) / max(bottom - top, 1), 0)
+            weights[made] = piece_weights[piece] * (1 + (_HEAD_WEIGHT - 1) * near_top)
             ids[made], words[made] = piece_ids[piece], word
             points[made, 0], points[made, 1] = x / unit, y
             made += 1

@@ -1,0 +1,1 @@
+"""Tests of the joins, mostly against brute force or scipy."""

@@ -1,3 +1,5 @@
+"""Token sets, the exact join and the MinHash join, against brute force."""
+
 from collections import Counter
 from fractions import Fraction
 from itertools import combinations
@@ -31,7 +33,7 @@ def sets_of(rows):
     return build_sets(offsets_of(np.array(list(map(len, rows)))), codes)
 
 
-def joined(join, sets, floor, **options):
+def run_join(join, sets, floor, **options):
     batches = []
     join(sets, floor, batches.append, silent, **options)
     found = [
@@ -67,7 +69,7 @@ def test_the_exact_join_equals_brute_force(seed):
     everything = expected(rows, sets, 0)
     for floor in map(Fraction, ["1/100", "3/10", "1/2", "3/5", "2/3", "7/10", "4/5", "19/20", "1"]):
         wanted = {pair: score for pair, score in everything.items() if score >= float(floor)}
-        assert joined(exact.exact_join, sets, float(floor)) == wanted
+        assert run_join(exact.exact_join, sets, float(floor)) == wanted
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -76,7 +78,7 @@ def test_small_batches_on_many_threads_lose_nothing(seed, monkeypatch):
     monkeypatch.setattr(exact, "ENTRIES_PER_TASK", 7)
     rows = random_rows(seed)
     sets = sets_of(rows)
-    assert joined(exact.exact_join, sets, 0.25) == expected(rows, sets, Fraction(1, 4))
+    assert run_join(exact.exact_join, sets, 0.25) == expected(rows, sets, Fraction(1, 4))
 
 
 def test_every_tie_matches_and_one_token_fewer_does_not():
@@ -86,13 +88,15 @@ def test_every_tie_matches_and_one_token_fewer_does_not():
             sets = sets_of(
                 [range(shared + extra), [*range(shared), *range(100, 100 + union - shared - extra)]]
             )
-            assert len(joined(exact.exact_join, sets, shared / union)) == 1
-            assert not joined(exact.exact_join, sets, shared / union + 1e-6)
+            assert len(run_join(exact.exact_join, sets, shared / union)) == 1
+            assert not run_join(exact.exact_join, sets, shared / union + 1e-6)
 
 
 def test_a_very_long_row_is_sorted_and_matched():
     row = np.random.default_rng(0).integers(0, 30_000, 60_000).tolist()
-    assert list(joined(exact.exact_join, sets_of([row, row[::-1][:48_000]]), 0.8).values()) == [0.8]
+    assert list(run_join(exact.exact_join, sets_of([row, row[::-1][:48_000]]), 0.8).values()) == [
+        0.8
+    ]
 
 
 def test_raising_from_progress_cancels_the_join():
@@ -109,7 +113,7 @@ def test_verified_minhash_has_no_false_pairs_and_high_recall():
         rows = random_rows(seed)
         sets = sets_of(rows)
         truth = expected(rows, sets, Fraction(1, 2))
-        pairs = joined(minhash_join, sets, 0.5, verify=True)
+        pairs = run_join(minhash_join, sets, 0.5, verify=True)
         assert pairs.items() <= truth.items()
         found, wanted = found + len(pairs), wanted + len(truth)
     assert wanted > 500
@@ -119,4 +123,4 @@ def test_verified_minhash_has_no_false_pairs_and_high_recall():
 def test_unverified_minhash_keeps_candidates_below_the_threshold():
     rng = Random(0)
     rows = [rng.sample(range(30), 18) for _ in range(60)]
-    assert min(joined(minhash_join, sets_of(rows), 0.5, verify=False).values()) < 0.5
+    assert min(run_join(minhash_join, sets_of(rows), 0.5, verify=False).values()) < 0.5

@@ -1,3 +1,5 @@
+"""Average and complete linkage, against scipy and through an audit."""
+
 import numpy as np
 import pytest
 from scipy.cluster.hierarchy import fcluster, linkage
@@ -36,21 +38,8 @@ def test_a_chain_is_broken_but_the_gate_still_sees_it(tmp_path):
         for k in ("single", "average", "complete")
     ]
     assert fractions == [1, 0, 0]
-    assert (
-        main(
-            [
-                "audit",
-                str(tmp_path),
-                "--signal",
-                "layout",
-                "--linkage",
-                "complete",
-                "--fail-above",
-                "0.5",
-            ]
-        )
-        == 1
-    )
+    options = ["--signal", "layout", "--linkage", "complete", "--fail-above", "0.5"]
+    assert main(["audit", str(tmp_path), *options]) == 1
 
 
 def test_a_component_past_the_limit_is_an_error_or_leaves_the_sweep(tmp_path, monkeypatch):

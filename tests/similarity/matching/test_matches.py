@@ -1,3 +1,5 @@
+"""The collector's forest and sample, which must not depend on the order of the pairs."""
+
 import numpy as np
 import pytest
 from scipy.sparse import coo_array

@@ -1,20 +1,21 @@
+"""The join around dense groups of near-duplicates, against scoring every pair."""
+
 from random import Random
 
 import numpy as np
 import pytest
 
-from templateleak_core._runtime.arrays import offsets_of
 from templateleak_core._runtime.progress import silent
 from templateleak_core.similarity.matching import near_duplicates
 from templateleak_core.similarity.matching.exact import list_prefixes
 from templateleak_core.similarity.matching.matches import Collector
 from templateleak_core.similarity.matching.near_duplicates import (
-    Crowds,
+    DenseGroups,
     clustering_join,
-    find_crowds,
+    find_dense_groups,
 )
 from templateleak_core.similarity.matching.pairs import Pairs, reaches
-from templateleak_core.similarity.matching.sets import build_sets
+from tests.similarity.matching.test_joins import sets_of
 
 
 def near_copies(seed, count, sizes=(1, 3, 12, 90)):
@@ -27,11 +28,6 @@ def near_copies(seed, count, sizes=(1, 3, 12, 90)):
             [t for t in row if rng.random() > rate] + rng.choices(range(400), k=rng.randrange(3))
         )
     return rows
-
-
-def sets_of(rows):
-    codes = np.array([code for row in rows for code in row], np.int64)
-    return build_sets(offsets_of(np.array(list(map(len, rows)))), codes)
 
 
 def assert_as_all_pairs(sets, floor, seed):
@@ -51,16 +47,16 @@ def assert_as_all_pairs(sets, floor, seed):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_any_choice_of_crowds_gives_what_all_pairs_give(seed, monkeypatch):
+def test_any_choice_of_groups_gives_what_all_pairs_give(seed, monkeypatch):
     sets = sets_of(near_copies(seed, 200, (1, 3, 12, 90, 2000)[: 4 + seed % 2]))
     labels = np.random.default_rng(seed).integers(seed % 3 > 0, 2 + seed % 4, len(sets), np.int32)
-    monkeypatch.setattr(near_duplicates, "find_crowds", lambda *_: Crowds(labels, 0))
+    monkeypatch.setattr(near_duplicates, "find_dense_groups", lambda *_: DenseGroups(labels, 0))
     assert_as_all_pairs(sets, [0.01, 0.3, 0.5][seed // 4], seed)
 
 
-def test_near_copies_are_found_as_a_crowd():
+def test_near_copies_are_found_as_a_dense_group():
     sets = sets_of(near_copies(0, 2600, (25,)) + near_copies(1, 200, (20, 30, 40)))
-    labels = find_crowds(sets, list_prefixes(sets, 0.5), 0.5).labels[sets.page_sets]
+    labels = find_dense_groups(sets, list_prefixes(sets, 0.5), 0.5).labels[sets.page_sets]
     assert labels[:2600].mean() > 0.8
     assert not labels[2600:].any()
     assert_as_all_pairs(sets, 0.5, 0)

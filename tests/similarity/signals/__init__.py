@@ -1,0 +1,1 @@
+"""Tests of each signal, on the made-up pages of `scans.py`."""

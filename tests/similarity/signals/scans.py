@@ -11,7 +11,7 @@ from tests.builders import SIDE, coco, write_json
 
 
 def fields(rng, count=20):
-    """(class, x, y, w, h) on separate lines, well inside the page."""
+    """Return random boxes (class, x, y, w, h) on separate lines, well inside the page."""
     tops = 100.0 + 14 * rng.choice(32, count, replace=False)
     return [
         (int(rng.integers(2)), rng.uniform(100, 380), top, rng.uniform(20, 160), 11.0)
@@ -20,7 +20,7 @@ def fields(rng, count=20):
 
 
 def scanned(boxes, rng, *, shift=(0, 0), scale=(1, 1), degrees=0, jitter=0.0):
-    """Each box becomes the upright one around its tilted field."""
+    """Move boxes as a scanner does, and shuffle them. A tilted box becomes its upright bounds."""
     turn, moved = np.exp(1j * np.radians(degrees)), []
     for label, x, y, w, h in boxes:
         corners = np.array([complex(x + i * w, y + j * h) for i in (0, 1) for j in (0, 1)])
@@ -49,7 +49,7 @@ def misread(text, rng, rate):
 
 
 def worded(folder, splits, boxes=None):
-    """Loads pages that are lists of lines. Unless given, each page's boxes lie anywhere."""
+    """Load pages that are lists of lines. Unless given, each page's boxes lie anywhere."""
     rng = np.random.default_rng(0)
     for split, pages in splits.items():
         placed = {
@@ -58,7 +58,7 @@ def worded(folder, splits, boxes=None):
             for name, texts in pages.items()
         }
         content = coco(placed)
-        texts = [text for own in pages.values() for text in own]
+        texts = [text for page in pages.values() for text in page]
         for entry, text in zip(content["annotations"], texts, strict=True):
             entry["text"] = text
         write_json(folder / f"{split}.json", content)
@@ -66,7 +66,7 @@ def worded(folder, splits, boxes=None):
 
 
 def picture(rng, line_count):
-    """White paper, with its lines at the same heights on every page."""
+    """Draw random lines on white paper, at the same heights on every page."""
     image = Image.new("L", (600, 800), 255)
     draw, font = ImageDraw.Draw(image), ImageFont.load_default(16)
     for row in range(line_count):
@@ -94,6 +94,6 @@ CHANGES = {
 
 
 def twins(result):
-    """Each overlap page's nearest training page."""
+    """Map each overlap page to its nearest training page."""
     pages = result.pages().query("slice == 'overlap'")
     return dict(zip(pages["page"], pages["nearest_train_page"], strict=True))

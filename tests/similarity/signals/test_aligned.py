@@ -1,3 +1,5 @@
+"""The aligned signal, on made-up forms that are shifted, scaled and tilted."""
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -23,7 +25,7 @@ def aligned(folder, **splits):
 
 
 @pytest.mark.parametrize("change", CHANGES)
-def test_a_scan_with_a_field_added_and_one_missing_finds_its_own_form(change, tmp_path):
+def test_a_scan_with_a_field_added_and_one_missing_finds_its_form(change, tmp_path):
     rng = np.random.default_rng(1)
     train = {f"form{n}": fields(rng) for n in range(30)}
     test = {
@@ -116,7 +118,7 @@ def test_the_order_of_pages_and_of_classes_changes_nothing(tmp_path):
 
 
 def test_the_demos_look_alike_forms_stay_apart(demo, demo_folder):
-    """All of them are rows of wide fields."""
+    """All the demo's forms are rows of wide fields, which overlap on any two forms."""
     truth = pd.read_csv(demo_folder / "templates.csv").set_index("page")["template"].dropna()
     clusters = audit(demo, signal="aligned").pages().set_index("page")["cluster"].dropna()
     templates = pd.factorize(truth[clusters.index])[0]

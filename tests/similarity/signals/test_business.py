@@ -1,3 +1,5 @@
+"""The business signal: which names are one firm's, and which field is compared."""
+
 import pytest
 
 from templateleak_core import InputError, audit, load

@@ -1,3 +1,5 @@
+"""The default signal, on pages that have different kinds of evidence."""
+
 import shutil
 
 import numpy as np
@@ -33,7 +35,7 @@ def test_each_pair_is_judged_by_what_it_has(tmp_path):
     page.save(tmp_path / "of-copy.png")
     CHANGES["mirrored"](page).save(tmp_path / "copy.png")
     splits = {
-        split: {name: own for name, own in texts.items() if name.startswith("of-") == wanted}
+        split: {name: text for name, text in texts.items() if name.startswith("of-") == wanted}
         for split, wanted in (("train", True), ("test", False))
     }
     dataset = worded(tmp_path, splits, boxes)
@@ -46,10 +48,10 @@ def scanned_in_order(boxes, rng):
 
 
 def blank_forms(folder, splits):
-    """Loads pages given as their printed lines, each with its box, and their empty fields."""
+    """Load pages given as their printed lines, each with its box, and their empty fields."""
     for split, pages in splits.items():
         content = coco({name: [*places, *empty] for name, (_, places, empty) in pages.items()})
-        texts = [text for own, _, empty in pages.values() for text in [*own, *[None] * len(empty)]]
+        texts = [text for row, _, empty in pages.values() for text in [*row, *[None] * len(empty)]]
         for entry, text in zip(content["annotations"], texts, strict=True):
             entry |= {"text": text} if text else {}
         write_json(folder / f"{split}.json", content)
@@ -165,8 +167,8 @@ def test_a_page_full_of_shared_small_print_is_not_a_copy(tmp_path):
         (tmp_path / split).mkdir()
         canvas = Canvas(str(tmp_path / split / f"{split}.pdf"), (420, 300))
         canvas.setFont("Helvetica", 5)
-        own = [(" ".join(words(rng, 3)), x, y) for x in (10, 220) for y in range(20, 90, 9)]
-        for text, x, y in (*own, *terms):
+        labels = [(" ".join(words(rng, 3)), x, y) for x in (10, 220) for y in range(20, 90, 9)]
+        for text, x, y in (*labels, *terms):
             canvas.drawString(x, 300 - y, text)
         canvas.save()
     dataset = load(tmp_path)

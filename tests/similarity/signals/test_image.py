@@ -1,3 +1,5 @@
+"""The image signal, on augmented copies and on pages that only look alike."""
+
 import io
 
 import numpy as np

@@ -1,3 +1,5 @@
+"""The questions signal, against brute force and in the pair view."""
+
 from fractions import Fraction
 from itertools import combinations
 from random import Random

@@ -1,10 +1,12 @@
+"""The text signal and its spelling correction, on pages with OCR errors and filled-in values."""
+
 import numpy as np
 import pyarrow as pa
 import pytest
 from reportlab.pdfgen.canvas import Canvas
 
 from templateleak_core import InputError, audit, load
-from templateleak_core.similarity.signals.spelling import mend
+from templateleak_core.similarity.signals.spelling import correct_lines
 from tests.builders import form, write_coco
 from tests.similarity.signals.scans import lines, misread, twins, worded, words
 
@@ -19,11 +21,11 @@ def test_ocr_errors_and_filled_in_values_are_forgiven(templates, copies, tmp_pat
     rng = np.random.default_rng(0)
     forms, pool = [lines(rng, 14) for _ in range(templates)], words(rng, 40)
     train = {
-        f"form{n}x{c}x": filled(own, rng, 0.02, pool)
-        for n, own in enumerate(forms)
+        f"form{n}x{c}x": filled(template, rng, 0.02, pool)
+        for n, template in enumerate(forms)
         for c in range(copies)
     }
-    test = {f"form{n}": filled(own, rng, 0.04, pool) for n, own in enumerate(forms)}
+    test = {f"form{n}": filled(template, rng, 0.04, pool) for n, template in enumerate(forms)}
     test |= {f"new{n}": filled(lines(rng, 14), rng, 0.04, pool) for n in range(5)}
     found = twins(audit(worded(tmp_path, {"train": train, "test": test}), signal="text"))
     assert {page: twin.partition("x")[0] for page, twin in found.items()} == {
@@ -79,7 +81,7 @@ def test_it_needs_text(tmp_path):
         audit(dataset, signal="text")
 
 
-def test_rare_words_are_mended_and_common_ones_kept():
+def test_rare_words_are_corrected_and_common_ones_kept():
     given = ["total amount"] * 4 + ["totl amoumt", "totals", "form farm", "form farm", ""]
     wanted = ["total amount"] * 5 + ["total", "form farm", "form farm", ""]
-    assert mend(pa.array(given)).to_pylist() == wanted
+    assert correct_lines(pa.array(given)).to_pylist() == wanted

@@ -10,12 +10,13 @@ from benchmarks import paperwork
 from templateleak_core import audit, load
 from templateleak_core.leakage.review.known_groups import pair_scores
 from templateleak_core.reports.pictures.pair import PairView
-from templateleak_core.similarity.signals.wording import SIGNAL, FixedWording
+from templateleak_core.similarity.signals.fixed_wording import FixedWording
+from templateleak_core.similarity.signals.wording import SIGNAL
 from tests.builders import write_json
 
 
 def loaded(folder, **pages):
-    """Each page is a list of (text, box). The first is in train, and the others in test."""
+    """Load pages that are lists of (text, box), the first in train and the others in test."""
     first, *others = pages
     for split, names in (("train", [first]), ("test", others)):
         size = {"width": 2 * paperwork.WIDTH, "height": 2 * paperwork.HEIGHT}
@@ -59,7 +60,7 @@ def test_the_index_gives_the_clusters_of_all_pairs_and_scores_are_symmetric(tmp_
 
 
 def warped(lines, move):
-    """Through a map of points, such as a camera's."""
+    """Move each line's box through a map of points, such as a camera's."""
     found = []
     for text, (x, y, width, height) in lines:
         (left, top), (right, bottom) = move(x, y + height / 2), move(x + width, y + height / 2)
@@ -87,7 +88,7 @@ def test_two_forms_alone_do_not_match_by_their_small_print(tmp_path):
     rng = Random(1)
     templates = paperwork.make_templates(2, rng, small_print_lines=25)
     assert templates[0].small_print == templates[1].small_print
-    one, two = (paperwork.scanned(paperwork.fill_in(own, rng), rng) for own in templates)
+    one, two = (paperwork.scanned(paperwork.fill_in(form, rng), rng) for form in templates)
     assert 0.1 < similarity(loaded(tmp_path, one=one, two=two)) < 0.45
 
 
@@ -99,7 +100,7 @@ def test_the_same_words_in_other_places_do_not_match(tmp_path):
     assert similarity(loaded(tmp_path, one=one, two=two)) < 0.2
 
 
-def test_a_pair_marks_the_fixed_words_and_lays_them_on_each_other(tmp_path):
+def test_a_pair_marks_the_fixed_words_and_aligns_them(tmp_path):
     rng = Random(1)
     (template,) = paperwork.make_templates(1, rng, small_print_lines=0)
     one, two = (paperwork.scanned(paperwork.fill_in(template, rng), rng) for _ in range(2))
@@ -109,6 +110,6 @@ def test_a_pair_marks_the_fixed_words_and_lays_them_on_each_other(tmp_path):
     fixed = {word for text, _, _ in printed for word in text.split()}
     shared = set(" ".join(comparison.texts).split())
     assert shared <= fixed and len(shared) > 0.9 * len(fixed)
-    own, other = (side.shared_words[0, :2] for side in (comparison.first, comparison.second))
-    assert (result.signal.align(dataset, 0, 1) @ [*other, 1])[:2] == pytest.approx(own, abs=0.005)
+    a, b = (side.shared_words[0, :2] for side in (comparison.first, comparison.second))
+    assert (result.signal.align(dataset, 0, 1) @ [*b, 1])[:2] == pytest.approx(a, abs=0.005)
     assert PairView(result, 0, 1).side_by_side().count("shared-words") == 2

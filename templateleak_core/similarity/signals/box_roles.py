@@ -1,0 +1,36 @@
+"""Tell which of a data set's boxes have text, which are questions, and which are values."""
+
+import numpy as np
+
+from templateleak_core._runtime.arrays import Flags, Ints
+from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.datasets.words.table import WordTable
+
+QUESTION_CLASSES, _VALUE_CLASSES = ("question", "questions", "key"), ("answer", "answers", "value")
+
+
+def classes_named(dataset: Dataset, names: tuple[str, ...]) -> list[int]:
+    return [index for index, name in enumerate(dataset.classes) if name.casefold() in names]
+
+
+def value_boxes(dataset: Dataset, rows: slice = slice(None)) -> Flags:
+    """Flag the boxes that hold filled-in values, if the data set also marks its questions."""
+    has_questions = classes_named(dataset, QUESTION_CLASSES)
+    values = classes_named(dataset, _VALUE_CLASSES) if has_questions else []
+    return np.isin(dataset.boxes.classes[rows], values)
+
+
+def printed_words(dataset: Dataset, table: WordTable) -> Flags:
+    """Flag the words that are not in a value's box."""
+    return ~np.append(value_boxes(dataset), False)[table.boxes]
+
+
+def boxes_with_text(dataset: Dataset) -> Flags:
+    texts = dataset.boxes.texts
+    if texts is None:
+        return np.zeros(len(dataset.boxes.classes), bool)
+    return np.asarray(texts.is_valid().to_numpy(zero_copy_only=False))
+
+
+def pages_of(dataset: Dataset, boxes: Ints) -> Ints:
+    return np.searchsorted(dataset.boxes.offsets, boxes, side="right") - 1
