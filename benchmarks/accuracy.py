@@ -22,7 +22,7 @@ from templateleak_core import Audit, audit, load
 from templateleak_core.similarity.matching.forest import components
 from templateleak_core.similarity.matching.pairs import reaches
 from templateleak_core.similarity.signals import blank_forms, wording
-from templateleak_core.similarity.signals.evidence import parts_of
+from templateleak_core.similarity.signals.evidence import evidence_of
 from templateleak_core.similarity.signals.registry import SIGNALS
 
 WORDING_TAUS = (0.35, 0.4, 0.45, 0.5, 0.55, 0.6, 0.65, 0.7, 0.75)
@@ -38,7 +38,7 @@ def grade_grid(result: Audit, grader: Grader) -> dict[Cell, Grade]:
     for (row, wording_tau), (column, blank_form_tau) in product(
         enumerate(WORDING_TAUS), enumerate(BLANK_FORM_TAUS)
     ):
-        if column and parts_of(dataset).blank_forms is None:
+        if column and evidence_of(dataset).blank_forms is None:
             grades[row, column] = grades[row, 0]
             continue
         with (
@@ -96,7 +96,7 @@ def main() -> None:
     for signal, (name, grader) in product(
         filter(None, arguments.signals.split(",")), GRADERS.items()
     ):
-        if SIGNALS[signal].lacks(dataset := results[name].dataset) is None:
+        if SIGNALS[signal].missing_input(dataset := results[name].dataset) is None:
             grade = grader(dataset, audit(dataset, signal=signal).clusters.labels)
             print(f"{signal:<9}{name:<16}{grade.text}")
 

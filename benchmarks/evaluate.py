@@ -26,7 +26,7 @@ from templateleak_core.scoring.detection.reference import reference_precision
 from templateleak_core.scoring.detection.task import DETECTION, ScoredBoxes
 from templateleak_core.scoring.detection.truth import BoxTruth
 from templateleak_core.scoring.evaluator import Evaluator
-from templateleak_core.scoring.predictions.raw import Choices
+from templateleak_core.scoring.predictions.raw import MappingChoices
 from templateleak_core.scoring.settings import Scoring
 from templateleak_core.scoring.sources import file_source
 from templateleak_core.similarity.settings import Grouping
@@ -70,7 +70,7 @@ def main() -> None:
         count = write_predictions(BoxTruth.of(evaluator.auditor.dataset, "test"), path)
         print(f"{count:,} detections on {len(evaluator.truth(settings, DETECTION)):,} pages")
         for run in range(arguments.runs):
-            source = replace(file_source("noise", path, Choices()), version=run)
+            source = replace(file_source("noise", path, MappingChoices()), version=run)
             moved = replace(settings, tau=0.7 + run / 100)
             score = partial(evaluator.evaluate, scoring=Scoring(), sources=[source])
             for title, work in {

@@ -25,7 +25,7 @@ from templateleak_core._runtime.progress import silent
 from templateleak_core.datasets.dataset import Title
 from templateleak_core.titles.detector import find_titles
 from templateleak_core.titles.groups import PRESETS
-from templateleak_core.titles.labelled import generated_examples, labelled, read_examples
+from templateleak_core.titles.labelled import generated_examples, labelled_pdfs, read_examples
 from templateleak_core.titles.model import default_model
 from templateleak_core.titles.scores import Counts, Tally, match_titles
 from templateleak_core.titles.validation import cross_validate, folds_of
@@ -36,7 +36,7 @@ _LABELS = Path(__file__).with_name("prospectus_titles.csv")
 def families(folder: Path) -> None:
     """Score each preset on every family of documents, with that family left out of training."""
     dataset, manifest = load(folder), pd.read_csv(folder / "manifest.csv")
-    examples, _ = read_examples(dataset.root, labelled(dataset), silent)
+    examples, _ = read_examples(dataset.root, labelled_pdfs(dataset), silent)
     paths = [Path(dataset.files[file]) for file in examples]
     rows = manifest.set_index(["lang", "file"]).loc[[(path.parts[0], path.name) for path in paths]]
     rows = rows.reset_index().assign(example=list(examples))

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from templateleak_core.datasets.loading.load import load
+from templateleak_core.experiments.training.config import training_config
 from templateleak_core.experiments.training.detector import DetectorTrainer
-from templateleak_core.experiments.training.learner import find_learner
 from templateleak_core.experiments.training.runs import Run
 
 
@@ -21,11 +21,11 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True)
     given = parser.parse_args()
     dataset, size = load(given.path), given.image_size
-    learner = find_learner(f"yolo-{given.size}", "quick", given.epochs, None, given.device, size)
+    config = training_config(f"yolo-{given.size}", "quick", given.epochs, None, given.device, size)
     pages = dataset.split_pages("train").tolist()
     with tempfile.TemporaryDirectory() as folder:
         # ultralytics insists on validating, so it gets one training page. The last epoch is kept.
-        trainer = DetectorTrainer(learner, dataset, Path(folder))
+        trainer = DetectorTrainer(config, dataset, Path(folder))
         trainer.fit(Run("demo", 1, pages, pages[:1], [], 0), Path(folder), lambda *_: None)
         save(Path(folder) / "run" / "weights" / "last.pt", size, dataset.classes, given.out)
 

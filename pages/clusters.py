@@ -30,7 +30,7 @@ if result.roles:
     sentence += f", {leaking:,} of them in both {result.roles.reference} and {result.roles.target}"
 text.lead(
     sentence + ".",
-    f"{audit_text.clustering(result)} {audit_text.cluster_pictures(result)} Click one to open it.",
+    f"{audit_text.clustering(result)} {audit_text.gallery_caption(result)} Click one to open it.",
 )
 show_corrections(result)
 if "page" in st.query_params:

@@ -2,8 +2,8 @@
 
 import streamlit as st
 
+from templateleak_core.experiments.model_list import ModelList
 from templateleak_core.experiments.predictors import baseline_of
-from templateleak_core.experiments.roster import Roster
 from templateleak_core.reports.charts import score_charts
 from templateleak_core.reports.sentences import audit_text, score_text
 from templateleak_core.reports.tables import score_tables
@@ -17,7 +17,7 @@ from templateleak_core.ui.dashboard.scores import finish_intervals, score_models
 
 shell.enter(__file__)
 _, audit = session.audited()
-start_demo_baseline(Roster(audit.dataset, audit.settings))
+start_demo_baseline(ModelList(audit.dataset, audit.settings))
 scores = score_models()
 if scores is None:
     if st.session_state.scorer != SCORERS[0]:
@@ -42,7 +42,7 @@ if result is None:
     choose_task(scores)
     show_unscored(scores)
     with st.container(border=True):
-        add_model(scores.roster, task)
+        add_model(scores.model_list, task)
     st.stop()
 
 models = {model.name: model for model in result.models}
@@ -64,7 +64,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
 with st.container():  # Always there, so that what follows keeps its place.
     if st.session_state.adding:
         with st.container(border=True):
-            add_model(scores.roster, task)
+            add_model(scores.model_list, task)
     show_unscored(scores)
     text.warnings(*prediction_warnings)
 

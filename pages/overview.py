@@ -37,7 +37,7 @@ text.answer_cards(
     score_text.three_answers(evaluation) if evaluation else audit_text.answers(result)
 )
 if evaluation:
-    text.warnings(score_text.doubts(evaluation))
+    text.warnings(score_text.prediction_warnings(evaluation))
 text.warnings(*(warning for warning in result.warnings if warning not in result.omissions))
 text.warnings(audit_text.other_leaks(result), audit_text.blind_spot(result))
 if dataset.warnings or result.overlap is None:
@@ -61,7 +61,7 @@ if len(leaks):
 else:
     title, further = "The largest clusters", ranked
 if len(further):
-    text.section(title, f"{audit_text.cluster_pictures(result)} Click one to open it.")
+    text.section(title, f"{audit_text.gallery_caption(result)} Click one to open it.")
     gallery = galleries.cluster_gallery(result, further[:FURTHER_CLUSTERS])
     display.open_pages(display.pictures(gallery, "leaks"))
 with st.container(horizontal=True):
@@ -72,7 +72,7 @@ show_breakdown(result)
 show_paper_method(result)
 text.section(
     "At other thresholds",
-    f"{audit_text.tau(result.signal)} {audit_text.Z_AND_P if result.permutation else ''}",
+    f"{audit_text.tau_help(result.signal)} {audit_text.Z_AND_P_HELP if result.permutation else ''}",
 )
 display.table(audit_tables.outcome_table(result.sweep, evaluation))
 display.csv_button("Every page with its slice (CSV)", "pages.csv", result.pages)

@@ -42,14 +42,14 @@ scores = score_models_quietly()
 evaluation = scores.evaluation if scores else None
 text.callout(score_text.verdict(evaluation) if evaluation else audit_text.verdict_meaning(result))
 if evaluation:
-    text.warnings(score_text.doubts(evaluation))
+    text.warnings(score_text.prediction_warnings(evaluation))
 elif result.verdict == "pending":
     st.page_link("pages/evaluate.py", label="Score a model", icon=":material/speed:")
 text.warnings(audit_text.far_below_chance(result))
 if test.skipped:
     text.paragraph(f"Left out: {counted(test.skipped, 'shuffle')} with no test page to compare.")
 
-text.section(f"The test at τ = {tau:g}", f"The paper's Table 2. {audit_text.Z_AND_P}")
+text.section(f"The test at τ = {tau:g}", f"The paper's Table 2. {audit_text.Z_AND_P_HELP}")
 display.table(audit_tables.outcome_table([result.outcome], evaluation))
 
 outcomes = result.sweep_with_tau

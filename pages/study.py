@@ -17,7 +17,7 @@ if audit.roles is None or audit.overlap is None:
 jobs = study_jobs(audit.dataset, audit.roles)
 findings = findings_of(jobs)
 if findings:
-    lead = study_text.leading(list(findings.values()))
+    lead = study_text.lead_finding(list(findings.values()))
     text.lead(study_text.headline(lead), f"{study_text.certainty(lead)} {lead.task.explanation}")
 else:
     text.lead(

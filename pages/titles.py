@@ -11,7 +11,7 @@ opened = session.current()
 dataset = opened.auditor.dataset if opened.auditor else None
 if opened.error:
     text.callout(opened.error, "error")
-if dataset is None or headings.lacks(dataset):
+if dataset is None or headings.missing_input(dataset):
     show_reader(dataset)
     st.stop()
 

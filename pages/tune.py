@@ -31,11 +31,11 @@ shell.enter(__file__)
 auditor, result = session.audited()
 dataset, settings = result.dataset, result.settings
 tau, bins, signal = settings.tau, settings.grouping.bins, result.signal
-and_bins, about_bins = (f" and B = {bins}", audit_text.BINS) if signal.has_bins else ("", "")
+and_bins, about_bins = (f" and B = {bins}", audit_text.BINS_HELP) if signal.has_bins else ("", "")
 
 text.lead(
     f"At τ = {tau:g}{and_bins}: {audit_text.headline(result)}",
-    f"Tune it in the sidebar. {audit_text.tau(signal)} {about_bins}",
+    f"Tune it in the sidebar. {audit_text.tau_help(signal)} {about_bins}",
 )
 if signal.has_bins:
     st.button(
@@ -86,7 +86,7 @@ if signal.has_bins:
         )
         page = int(np.argmax(result.clusters.labels == find_clusters(result, singles=True)[0]))
         display.pictures(galleries.binned_page(dataset, page, bins), "grid")
-if signal.has_methods:
+if signal.has_minhash:
     with right if signal.has_bins else left:
         text.section(
             "Exact matching compared with MinHash",

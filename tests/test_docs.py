@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from templateleak_core._runtime.install import ASSETS
-from templateleak_core.experiments.training.learner import SMALL_ENCODER
+from templateleak_core.experiments.training.config import SMALL_ENCODER
 from templateleak_core.ui.cli.main import COMMANDS, main
 from tests._runtime.pool.dask_cluster import dask_cluster
 from tests.conftest import REPOSITORY

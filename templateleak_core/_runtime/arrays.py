@@ -33,7 +33,7 @@ def take_rows(offsets: Ints, rows: Ints) -> tuple[Ints, Ints]:
     return taken, np.arange(taken[-1]) + np.repeat(offsets[rows] - taken[:-1], lengths)
 
 
-def in_several(groups: Ints, values: Ints) -> Flags:
+def in_mixed_group(groups: Ints, values: Ints) -> Flags:
     """Return, for each item, whether its group's items differ in their value (their split, say)."""
     any_value = np.zeros(int(groups.max()) + 1, np.int64)
     any_value[groups] = values
@@ -42,7 +42,7 @@ def in_several(groups: Ints, values: Ints) -> Flags:
     return mixed[groups]
 
 
-def stacked(parts: Sequence[Floats]) -> Floats:
+def parallel_concatenate(parts: Sequence[Floats]) -> Floats:
     """Concatenate arrays on every core, since `np.concatenate` mostly waits for page faults."""
     starts = offsets_of(np.array([len(part) for part in parts]))
     whole = np.empty((starts[-1], *parts[0].shape[1:]))

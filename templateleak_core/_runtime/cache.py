@@ -21,7 +21,6 @@ from typing import Any
 import numpy as np
 
 from templateleak_core._runtime.files import atomic_write, is_draft
-from templateleak_core._runtime.memory import Memory as Memory
 from templateleak_core._runtime.workspace import home
 
 VERSION = 1

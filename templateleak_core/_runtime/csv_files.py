@@ -19,7 +19,7 @@ def to_csv(table: pd.DataFrame) -> bytes:
     return safe.to_csv(index=False, lineterminator="\n").encode()
 
 
-def unescaped(cell: str) -> str:
+def unescape_cell(cell: str) -> str:
     """Remove the apostrophe that `to_csv` puts before a cell that starts like a formula."""
     return re.sub(f"^'(?={_FORMULA})", "", cell) if cell[:1] == "'" else cell
 

@@ -30,7 +30,7 @@ def existing_path(path: str | os.PathLike[str]) -> Path:
     raise InputError(f"{path}: no such file or folder.")
 
 
-def inside(name: str, source: str) -> PurePosixPath:
+def safe_relative_path(name: str, source: str) -> PurePosixPath:
     """Parse a path from an upload, an archive or a repository. It must stay inside its folder."""
     path = PurePosixPath(name.replace("\\", "/"))
     if not path.parts or path.is_absolute() or ".." in path.parts or ":" in path.parts[0][:2]:
@@ -50,7 +50,7 @@ def check_output(path: Path, option: str, inputs: Iterable[Path]) -> None:
         raise InputError(f"{path}: is a picture or a PDF, so it is not overwritten.")
 
 
-def is_litter(name: str) -> bool:
+def is_hidden_or_junk(name: str) -> bool:
     """Return whether a name is hidden, or is one that operating systems and tools leave behind."""
     return name.startswith((".", "~$")) or name in _JUNK
 
@@ -71,7 +71,7 @@ def _walk(folder: Path, prefix: str, ancestors: set[Path], depth: int | None) ->
             return
         raise InputError(f"{folder}: cannot be read ({error.strerror}).") from error
     for entry in entries:
-        if is_litter(entry.name):
+        if is_hidden_or_junk(entry.name):
             continue
         if entry.is_dir():
             real = Path(entry.path).resolve()

@@ -27,7 +27,7 @@ class Extra:
         return all(map(find_spec, self.modules))
 
     @property
-    def lack(self) -> str:
+    def missing_message(self) -> str:
         return f"{self.purpose} needs the {self.name} extra, which brings {self.libraries}."
 
     @property
@@ -38,7 +38,7 @@ class Extra:
 
     def require(self) -> None:
         if not self.installed:
-            raise InputError(f"{self.lack} Run: {self.command}")
+            raise InputError(f"{self.missing_message} Run: {self.command}")
 
 
 DETECTOR = Extra("detector", "Running a detector", "ultralytics and torch", ("ultralytics",))

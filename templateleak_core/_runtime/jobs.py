@@ -137,7 +137,7 @@ class Job:
         return job
 
     @property
-    def work(self) -> str:
+    def work_name(self) -> str:
         """The folder's name without the run number, which all runs of the same work share."""
         return self.folder.name.rpartition("-")[0]
 
@@ -223,7 +223,7 @@ class Job:
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def remove_earlier_runs(self) -> None:
-        for run in _runs(self.folder.parent, self.work):
+        for run in _runs(self.folder.parent, self.work_name):
             if run.number < self.number:
                 shutil.rmtree(run.folder, ignore_errors=True)
 

@@ -9,7 +9,7 @@ from cachetools import LRUCache, cached
 T = TypeVar("T")
 
 
-class Memory(Generic[T]):
+class MemoryCache(Generic[T]):
     """Keeps the most recently used results. Threads that want the same one compute it once."""
 
     def __init__(self, size: int) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-EXAMPLES = 5
+MAX_LISTED = 5
 """How many names a message lists before it says "and 12 more"."""
 
 
@@ -34,7 +34,7 @@ def joined(parts: Sequence[str]) -> str:
 
 def listed(names: Iterable[str], total: int) -> str:
     """List the first few of `total` names, and count the rest. `names` is read lazily."""
-    shown = list(islice(names, EXAMPLES))
+    shown = list(islice(names, MAX_LISTED))
     rest = f" and {total - len(shown):,} more" if total > len(shown) else ""
     return ", ".join(shown) + rest
 

@@ -37,7 +37,7 @@ class TextLayer(NamedTuple):
     """Each word's left, top, right and bottom, in fractions of the page as displayed."""
     turn: int
     """The rotation of most of the text, in quarter turns clockwise."""
-    over_picture: bool
+    may_be_scan: bool
     """Whether the page may be a scan: it has large pictures, or enough shapes to be drawn text."""
 
 

@@ -17,15 +17,15 @@ T = TypeVar("T")
 _PAGES_PER_CHUNK = 100
 
 
-def described_pictures(
+def map_pictures(
     dataset: Dataset, size: int, describe: Callable[[Image.Image], T]
 ) -> Iterator[T | Failure | None]:
     """Yield `describe(picture)` for every page, or None for a page that has no picture."""
     pages = dataset.page_sources(np.arange(len(dataset)))
-    return each_page(pages, partial(_describe, dataset.page_reader, size, describe))
+    return map_pages(pages, partial(_describe, dataset.page_reader, size, describe))
 
 
-def each_page(
+def map_pages(
     pages: Sequence[PageSource],
     function: Callable[[list[PageSource]], list[T]],
     *,

@@ -68,13 +68,13 @@ def prefer_outer(files: Sequence[str], splits: Sequence[str | None]) -> list[str
 
 
 @lru_cache(maxsize=256)
-def split_label(label: str) -> str:
+def normalise_split(label: str) -> str:
     """Give a standard split its standard spelling. A numbered one, such as `test2`, is kept."""
     standard = None if re.search(r"(?<!\d)\d{1,3}$", label) else split_named(label)
     return standard or label
 
 
-def is_output(file: str) -> bool:
+def is_model_output(file: str) -> bool:
     """Whether a path's name suggests a model's output, such as predictions or metrics."""
     return _MODEL_OUTPUT.search(file) is not None
 
@@ -95,7 +95,8 @@ def with_missing_splits(found: Sequence[str], candidates: Sequence[str]) -> list
     return [
         file
         for file in candidates
-        if pattern(file) in patterns or not (split_of_path(file) in covered or is_output(file))
+        if pattern(file) in patterns
+        or not (split_of_path(file) in covered or is_model_output(file))
     ]
 
 

@@ -25,7 +25,7 @@ from templateleak_core.leakage.options import documents_audit_options, make_sett
 from templateleak_core.leakage.roles import choose_roles
 from templateleak_core.leakage.settings import DEFAULT_PERMUTATIONS, Settings
 from templateleak_core.scoring.evaluator import Evaluator
-from templateleak_core.scoring.predictions.raw import Choices
+from templateleak_core.scoring.predictions.raw import MappingChoices
 from templateleak_core.scoring.registry import DEFAULT_TASK, task_named
 from templateleak_core.scoring.result import Evaluation
 from templateleak_core.scoring.settings import DEFAULT_MAX_DETS, Scoring
@@ -128,7 +128,7 @@ def evaluate(
     )
     scoring = Scoring(max_dets, scorer, scale_gap, unseen_share)
     task = None if metric is None else task_named(metric)
-    choices = Choices(match_pages, tuple((str(k), v) for k, v in (class_map or {}).items()))
+    choices = MappingChoices(match_pages, tuple((str(k), v) for k, v in (class_map or {}).items()))
     sources = file_sources(predictions, choices, task)
     auditor = Auditor(dataset, cache=cache)
     with scheduled_on(scheduler):
@@ -139,7 +139,7 @@ def evaluate(
 
 def file_sources(
     predictions: Location | Sequence[Location] | Mapping[str, Location],
-    choices: Choices,
+    choices: MappingChoices,
     task: Task | None,
 ) -> list[Source]:
     names: list[str] = []
@@ -202,4 +202,4 @@ def _baseline_source(
     else:
         job = baseline_job(dataset, roles, task, parent)
         job.finish(lambda status: progress(status.step, status.fraction))
-    return job_source(job, dataset, roles.target, Choices())
+    return job_source(job, dataset, roles.target, MappingChoices())

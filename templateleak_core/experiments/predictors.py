@@ -11,8 +11,8 @@ from templateleak_core.experiments.models import detection, lookup, text_lookup,
 from templateleak_core.experiments.models.pages import pages_digest
 from templateleak_core.experiments.models.predictor import Baseline, Predictor
 from templateleak_core.experiments.training import extraction_job
-from templateleak_core.leakage.roles import Roles
-from templateleak_core.scoring.predictions.raw import Choices, RawPredictions
+from templateleak_core.leakage.roles import SplitRoles
+from templateleak_core.scoring.predictions.raw import MappingChoices, RawPredictions
 from templateleak_core.scoring.sources import Source
 from templateleak_core.scoring.task import Task
 
@@ -33,7 +33,7 @@ def predictor_of(job: Job) -> Predictor:
     return PREDICTORS[job.spec.kind]
 
 
-def job_source(job: Job, dataset: Dataset, split: str, choices: Choices) -> Source:
+def job_source(job: Job, dataset: Dataset, split: str, choices: MappingChoices) -> Source:
     """Present a finished job as a model for the evaluator."""
     predictor, status = predictor_of(job), job.status()
 
@@ -61,11 +61,13 @@ def baseline_of(task: Task) -> Baseline:
     return BASELINES[task]
 
 
-def baseline_job(dataset: Dataset, roles: Roles, task: Task, parent: Path | None = None) -> Job:
+def baseline_job(
+    dataset: Dataset, roles: SplitRoles, task: Task, parent: Path | None = None
+) -> Job:
     return baseline_of(task).create(dataset, roles.reference, roles.target, parent)
 
 
-def baseline_jobs(dataset: Dataset, roles: Roles) -> list[Job]:
+def baseline_jobs(dataset: Dataset, roles: SplitRoles) -> list[Job]:
     """Return every task's baseline jobs for these reference and target splits, oldest first."""
     return [
         job

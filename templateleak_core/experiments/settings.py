@@ -9,7 +9,7 @@ MIN_RUNS, MAX_RUNS, MIN_DRAWS, MAX_DRAWS = 2, 4, 3, 50
 
 
 @dataclass(frozen=True)
-class Studying:
+class StudySettings:
     """How many pairs of models a study trains: `runs` for resampled, and `draws` for withheld."""
 
     runs: int = MAX_RUNS

@@ -5,20 +5,21 @@ from collections.abc import Callable
 import numpy as np
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints
-from templateleak_core._runtime.cache import Memory
+from templateleak_core._runtime.memory import MemoryCache
 from templateleak_core._runtime.phrases import counted, listed
 from templateleak_core._runtime.progress import Progress
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.words.page import Source
 from templateleak_core.datasets.words.reading import pictures_unfetched, sampled_words
-from templateleak_core.leakage.roles import Roles
+from templateleak_core.leakage.roles import SplitRoles
 from templateleak_core.leakage.slices import Overlap
 from templateleak_core.similarity.clusters import Clusters
 from templateleak_core.similarity.matching.matches import Matches
 from templateleak_core.similarity.matching.pairs import reaches
 from templateleak_core.similarity.signals import wording
 from templateleak_core.similarity.signals.base import Signal
-from templateleak_core.similarity.signals.evidence import parts_of
+from templateleak_core.similarity.signals.evidence import evidence_of
+from templateleak_core.similarity.signals.fixed_wording import FixedWording
 
 READER_FAILED = "A file crashed or hung its reader"
 """A private report finds that warning by these opening words, and hides the names in it."""
@@ -29,7 +30,7 @@ _INDIRECT_SHARE = 0.1
 _GIANT_SHARE, _GIANT_PAGES, _SAMPLED_PAIRS = 0.1, 20, 400
 """Pairs are sampled from a cluster this large, to see whether its pages are alike."""
 _OCR_TARGET_PAGES, _OCR_REFERENCE_PAGES = 40, 60
-_OCR_SAMPLES: Memory[tuple[Ints, Flags, int]] = Memory(8)
+_OCR_SAMPLES: MemoryCache[tuple[Ints, Flags, int]] = MemoryCache(8)
 
 
 def reader_warnings(dataset: Dataset, pages: Ints) -> list[str]:
@@ -41,11 +42,11 @@ def reader_warnings(dataset: Dataset, pages: Ints) -> list[str]:
 
 
 def split_warnings(
-    dataset: Dataset, roles: Roles, signal: Signal, compared: Flags, some_unreadable: bool
+    dataset: Dataset, roles: SplitRoles, signal: Signal, compared: Flags, some_unreadable: bool
 ) -> list[str]:
     """Warn if the signal can use none, or too little, of the reference or the target split."""
     in_reference, in_target = roles.pages(dataset)
-    page = ("readable " if some_unreadable else "") + signal.pages.format("page")
+    page = ("readable " if some_unreadable else "") + signal.pages_phrase.format("page")
     if not compared[in_target].any():
         return [f"The {roles.target} split has no {page} to audit."]
     if not compared[in_reference].any():
@@ -53,7 +54,7 @@ def split_warnings(
     if signal.has_bins:
         return _class_warnings(dataset, roles)
     warnings = []
-    if signal.robust and signal.missed is None:
+    if signal.robust and signal.not_compared_pages is None:
         for split, pages in ((roles.reference, in_reference), (roles.target, in_target)):
             annotated = pages & (dataset.box_counts > 0)
             left_out, total = int((annotated & ~compared).sum()), int(annotated.sum())
@@ -65,7 +66,7 @@ def split_warnings(
     return warnings
 
 
-def _class_warnings(dataset: Dataset, roles: Roles) -> list[str]:
+def _class_warnings(dataset: Dataset, roles: SplitRoles) -> list[str]:
     """Warn if many target boxes can match nothing, because the reference lacks their class."""
     counts = dataset.class_counts
     unshared = counts[roles.target][(counts[roles.reference] == 0) & (counts[roles.target] > 0)]
@@ -109,7 +110,7 @@ def chaining_warning(
 
 def ocr_estimate(
     dataset: Dataset,
-    roles: Roles,
+    roles: SplitRoles,
     matches: Matches,
     overlap: Flags,
     cache: bool,
@@ -119,7 +120,7 @@ def ocr_estimate(
 
     No picture is downloaded for the sample.
     """
-    left_out = roles.pages(dataset)[1] & (parts_of(dataset).sources == Source.LEFT_OUT)
+    left_out = roles.pages(dataset)[1] & (evidence_of(dataset).sources == Source.LEFT_OUT)
     if not left_out.any() or pictures_unfetched(dataset):
         return []
 
@@ -131,7 +132,7 @@ def ocr_estimate(
         others = rng.permutation(dataset.split_pages(roles.reference))[:_OCR_REFERENCE_PAGES]
         references = np.union1d(nearest[nearest >= 0], others)
         table = sampled_words(dataset, np.union1d(pages, references), cache, progress)
-        features = wording.FixedWording.of_words(dataset, table, progress)
+        features = FixedWording.of_words(dataset, table, progress)
         scores = features.score(np.repeat(pages, len(references)), np.tile(references, len(pages)))
         return pages, scores.reshape(len(pages), -1).max(axis=1) >= wording.TAU, len(references)
 

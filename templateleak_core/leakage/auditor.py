@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from templateleak_core._runtime import cache as disk
-from templateleak_core._runtime.cache import Memory
 from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.memory import MemoryCache
 from templateleak_core._runtime.phrases import duration
 from templateleak_core._runtime.pool.executor import scheduled_on
 from templateleak_core._runtime.progress import Progress, silent
@@ -19,18 +19,18 @@ from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.leakage import audit_warnings
 from templateleak_core.leakage.not_compared import NotCompared
 from templateleak_core.leakage.options import (
-    by_components,
     documents_audit_options,
     make_settings,
     with_signal,
+    with_single_linkage,
 )
 from templateleak_core.leakage.permutation import Shuffles, draw_shuffles, permutation_test
 from templateleak_core.leakage.result import Audit, Outcome, PaperMethod
-from templateleak_core.leakage.roles import Roles, choose_roles
+from templateleak_core.leakage.roles import SplitRoles, choose_roles
 from templateleak_core.leakage.settings import DEFAULT_PERMUTATIONS, Settings
 from templateleak_core.leakage.slices import Overlap, Slices, slice_target
-from templateleak_core.similarity.clusters import Clusters, cut, linked_by
-from templateleak_core.similarity.matching.linkage import TooLarge, merges
+from templateleak_core.similarity.clusters import Clusters, build_clusters, cut_forest
+from templateleak_core.similarity.matching.linkage import ComponentTooLarge, merges
 from templateleak_core.similarity.matching.matches import Collector, Matches
 from templateleak_core.similarity.matching.minhash import SCHEME
 from templateleak_core.similarity.matching.pairs import Pairs
@@ -121,7 +121,7 @@ def audit(
 class Partition(NamedTuple):
     """An audit's matches, clusters and slices at one τ, without the permutation test."""
 
-    roles: Roles | None
+    roles: SplitRoles | None
     matches: Matches
     clusters: Clusters
     slices: Slices | None
@@ -133,14 +133,14 @@ class Auditor:
     def __init__(self, dataset: Dataset, *, cache: bool = True) -> None:
         self.dataset = dataset
         self.cache = cache
-        self._matches: Memory[Matches] = Memory(12)
-        self._partitions: Memory[Partition] = Memory(2)
-        self._seconds: Memory[float] = Memory(64)
-        self._merges: Memory[Pairs] = Memory(40)
-        self._shuffles: Memory[Shuffles] = Memory(2)
-        self._outcomes: Memory[Outcome] = Memory(512)
-        self._overlaps: Memory[Overlap | None] = Memory(512)
-        self._audits: Memory[Audit] = Memory(6)
+        self._matches: MemoryCache[Matches] = MemoryCache(12)
+        self._partitions: MemoryCache[Partition] = MemoryCache(2)
+        self._seconds: MemoryCache[float] = MemoryCache(64)
+        self._merges: MemoryCache[Pairs] = MemoryCache(40)
+        self._shuffles: MemoryCache[Shuffles] = MemoryCache(2)
+        self._outcomes: MemoryCache[Outcome] = MemoryCache(512)
+        self._overlaps: MemoryCache[Overlap | None] = MemoryCache(512)
+        self._audits: MemoryCache[Audit] = MemoryCache(6)
 
     def audit(self, settings: Settings, progress: Progress = silent) -> Audit:
         return self._audits.get(settings, lambda: self._audit(settings, progress))
@@ -154,7 +154,7 @@ class Auditor:
             # Keeping the lowest τ in the sweep lets every τ use the same matches.
             at_tau = replace(settings, tau=tau, sweep=(_floor(settings),))
             compute = partial(self._outcome, at_tau, progress, done / len(taus))
-            with contextlib.suppress(TooLarge):
+            with contextlib.suppress(ComponentTooLarge):
                 found.append(self._outcomes.get(at_tau, compute))
         return found
 
@@ -188,25 +188,31 @@ class Auditor:
         grouping, floor, key = self._match_key(settings)
         if key in self._matches or (self.cache and disk.entry_path("matches", key).exists()):
             return 0.0
-        estimate = partial(signal_named(grouping.signal).seconds, self.dataset, grouping, floor)
+        estimate = partial(
+            signal_named(grouping.signal).estimate_seconds, self.dataset, grouping, floor
+        )
         return self._seconds.get(key, estimate)
 
     def _clusters(self, settings: Settings, matches: Matches, progress: Progress) -> Clusters:
         grouping, tau, dataset = settings.grouping, settings.tau, self.dataset
-        signal, links = signal_named(grouping.signal), cut(matches, tau)[0]
+        signal, links = signal_named(grouping.signal), cut_forest(matches, tau)[0]
         if grouping.linkage != "single":
             score = partial(signal.score, dataset, grouping)
             compute = partial(merges, links, len(dataset), score, tau, grouping.linkage, progress)
-            links = self._merges.get((grouping, tau, settings.corrections.alone), compute)
-        return linked_by(links, signal.comparable(dataset, grouping), self._corrections(settings))
+            links = self._merges.get((grouping, tau, settings.corrections.split_off), compute)
+        return build_clusters(
+            links, signal.comparable(dataset, grouping), self._corrections(settings)
+        )
 
     def _corrections(self, settings: Settings) -> Corrections:
         """Under a signal that compares documents, splitting off a page splits off its document."""
         signal, corrections = signal_named(settings.grouping.signal), settings.corrections
-        if signal.unit == "page" or not corrections.alone:
+        if signal.unit == "page" or not corrections.split_off:
             return corrections
-        leading = signal.leading_pages(self.dataset)
-        return corrections.widened(lambda page: np.flatnonzero(leading == leading[page]).tolist())
+        leading = signal.unit_first_pages(self.dataset)
+        return corrections.extended_to(
+            lambda page: np.flatnonzero(leading == leading[page]).tolist()
+        )
 
     def _audit(self, settings: Settings, progress: Progress) -> Audit:
         dataset, signal = self.dataset, signal_named(settings.grouping.signal)
@@ -232,7 +238,7 @@ class Auditor:
             notices += audit_warnings.split_warnings(
                 dataset, roles, signal, clusters.labels >= 0, not_compared.affects_overlap
             )
-        left_out = signal.left_out(dataset)
+        left_out = signal.coverage_warnings(dataset)
         if roles and slices and signal.name == DEFAULT_SIGNAL:
             left_out += audit_warnings.ocr_estimate(
                 dataset, roles, matches, slices.overlap, self.cache, progress
@@ -262,11 +268,11 @@ class Auditor:
         signal = paper_signal(self.dataset) if settings.grouping.signal == DEFAULT_SIGNAL else None
         if signal is None:
             return None
-        paper = by_components(with_signal(settings, self.dataset, signal))
+        paper = with_single_linkage(with_signal(settings, self.dataset, signal))
         overlap = self.overlap(replace(paper, permutations=1, seed=0), progress)
         return PaperMethod(paper.grouping, paper.tau, overlap)
 
-    def _draw_shuffles(self, settings: Settings, roles: Roles, progress: Progress) -> Shuffles:
+    def _draw_shuffles(self, settings: Settings, roles: SplitRoles, progress: Progress) -> Shuffles:
         grouping, count, seed = settings.grouping, settings.permutations, settings.seed
 
         def compute() -> Shuffles:
@@ -298,14 +304,16 @@ class Auditor:
         """Return the grouping and the lowest τ to match with, and the matches' cache key."""
         grouping = replace(settings.grouping, linkage="single")
         floor = _floor(settings) if grouping.verify else settings.tau
-        version, alone = signal_named(grouping.signal).version, settings.corrections.alone
-        key = disk.key(self.dataset.fingerprint, asdict(grouping), floor, version, SCHEME, *alone)
+        version, split_off = signal_named(grouping.signal).version, settings.corrections.split_off
+        key = disk.key(
+            self.dataset.fingerprint, asdict(grouping), floor, version, SCHEME, *split_off
+        )
         return grouping, floor, key
 
     def _match(self, settings: Settings, progress: Progress) -> Matches:
         grouping, floor, key = self._match_key(settings)
         dataset, signal = self.dataset, signal_named(grouping.signal)
-        alone = self._corrections(settings).alone
+        split_off = self._corrections(settings).split_off
         if signal.prepare:
             signal.prepare(dataset, self.cache, progress)
 
@@ -316,7 +324,7 @@ class Auditor:
                 Collector,
                 page_splits=dataset.page_splits,
                 split_count=len(dataset.splits),
-                alone=alone,
+                split_off=split_off,
             )
             matches = signal.match(dataset, grouping, floor, collect, progress)
             if self.cache:

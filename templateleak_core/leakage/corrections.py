@@ -27,7 +27,7 @@ def saved_corrections(dataset: Dataset) -> Corrections:
     )
 
 
-def correct(dataset: Dataset, page: int, other: int | None, reviewer: str) -> None:
+def save_correction(dataset: Dataset, page: int, other: int | None, reviewer: str) -> None:
     """Save a merge of two pages' clusters or, if `other` is None, split `page` off its cluster."""
     ids = page_id(dataset, page), None if other is None else page_id(dataset, other)
     with workspace.transaction() as connection:
@@ -37,6 +37,6 @@ def correct(dataset: Dataset, page: int, other: int | None, reviewer: str) -> No
         )
 
 
-def withdraw(correction: Correction) -> None:
+def withdraw_correction(correction: Correction) -> None:
     with workspace.transaction() as connection:
         connection.execute("DELETE FROM corrections WHERE id = ?", (correction.id,))

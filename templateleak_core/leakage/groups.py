@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from templateleak_core._runtime.arrays import Flags, Ints
-from templateleak_core._runtime.cache import Memory
+from templateleak_core._runtime.memory import MemoryCache
 from templateleak_core._runtime.progress import Progress
 from templateleak_core.datasets.dataset import Dataset
-from templateleak_core.datasets.loading.pictures import Pictures, copied_images, source_images
-from templateleak_core.leakage.roles import Roles
+from templateleak_core.datasets.loading.duplicates import copied_images, source_images
+from templateleak_core.leakage.roles import SplitRoles
 from templateleak_core.similarity.clusters import Clusters
 from templateleak_core.similarity.signals.copies import copies
 
 _EXAMPLES = 10
-_LABELS: Memory[list[Ints]] = Memory(3)
+_LABELS: MemoryCache[list[Ints]] = MemoryCache(3)
 
 
 def whole_documents(dataset: Dataset) -> Ints:
@@ -22,7 +22,7 @@ def whole_documents(dataset: Dataset) -> Ints:
     return dataset.document_table["identity"].to_numpy(np.int64)[dataset.page_documents]
 
 
-def ties(dataset: Dataset, cache: bool, progress: Progress) -> list[Ints]:
+def same_source_labels(dataset: Dataset, cache: bool, progress: Progress) -> list[Ints]:
     """Label pages by document, by file, by the file's bytes, and as copies of one picture.
 
     Each array has a number for every page, or -1. Pages that share a number stay in one split,
@@ -36,7 +36,7 @@ def ties(dataset: Dataset, cache: bool, progress: Progress) -> list[Ints]:
         # Loading notes only the copies that lie in two splits, and new splits could divide others.
         used = np.unique(files[files >= 0])
         same_bytes = np.full(len(names) + 1, -1)
-        same_bytes[used] = copied_images(Pictures(root, names), used, used, progress)
+        same_bytes[used] = copied_images(root, names, used, used, progress)
         same_picture = copies(dataset, cache, progress)
         return [whole_documents(dataset), files, same_bytes[files], same_picture]
 
@@ -51,7 +51,7 @@ class Leak:
     examples: tuple[tuple[int, int], ...]
 
 
-def find_leaks(dataset: Dataset, roles: Roles, clusters: Clusters) -> dict[str, Leak]:
+def find_leaks(dataset: Dataset, roles: SplitRoles, clusters: Clusters) -> dict[str, Leak]:
     """Count each kind of leak separately, since each has its own fix. A page can have several."""
     kinds = {
         "same_file": dataset.page_table["copy"].to_numpy(np.int64),

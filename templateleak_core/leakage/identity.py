@@ -10,11 +10,11 @@ from contextlib import suppress
 import msgspec
 import numpy as np
 
-from templateleak_core._runtime.cache import Memory
+from templateleak_core._runtime.memory import MemoryCache
 from templateleak_core._runtime.phrases import printable
 from templateleak_core.datasets.dataset import Dataset
 
-_FOUND: Memory[dict[str, int | None]] = Memory(4)
+_FOUND: MemoryCache[dict[str, int | None]] = MemoryCache(4)
 _LOCK = threading.Lock()
 _MOST_MARKS, _UNCHANGED_SHARE = 32, 0.25
 

@@ -13,7 +13,7 @@ from templateleak_core._runtime.arrays import Flags, Ints
 from templateleak_core._runtime.phrases import counted, joined, listed
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.split_names import split_of_path
-from templateleak_core.leakage.roles import Roles
+from templateleak_core.leakage.roles import SplitRoles
 from templateleak_core.leakage.slices import Overlap
 from templateleak_core.similarity.signals.base import Signal
 
@@ -26,16 +26,18 @@ class NotCompared:
     """
 
     dataset: Dataset = field(repr=False)
-    roles: Roles | None
+    roles: SplitRoles | None
     by_cause: Mapping[str, Ints] = field(repr=False)
     file_splits: tuple[str | None, ...]
     """The split of each file that loading rejected, or None where that cannot be told."""
 
     @staticmethod
-    def of(dataset: Dataset, roles: Roles | None, signal: Signal) -> "NotCompared":
-        if signal.missed is None:
+    def of(dataset: Dataset, roles: SplitRoles | None, signal: Signal) -> "NotCompared":
+        if signal.not_compared_pages is None:
             return NotCompared(dataset, roles, {}, ())
-        return NotCompared(dataset, roles, signal.missed(dataset), _rejected_file_splits(dataset))
+        return NotCompared(
+            dataset, roles, signal.not_compared_pages(dataset), _rejected_file_splits(dataset)
+        )
 
     def __bool__(self) -> bool:
         return bool(self.file_splits or self.pages.any())

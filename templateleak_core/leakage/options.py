@@ -49,11 +49,11 @@ def make_settings(
     Grouping(bins=bins, method=method, verify=verify)  # Checks even what the signal ignores.
     chosen = signal_named(signal)
     if dataset is not None:
-        if needed := chosen.lacks(dataset):
+        if needed := chosen.missing_input(dataset):
             usable = " or ".join(other.name for other in usable_signals(dataset))
             raise InputError(f"The {signal} signal needs {needed}. This data set can use {usable}.")
         field = _field(dataset, chosen, field)
-        if method != "exact" and not chosen.has_methods:
+        if method != "exact" and not chosen.has_minhash:
             raise InputError(f"The {chosen.name} signal has no choice of method.")
     bins = bins if chosen.has_bins else DEFAULT_BINS
     return Settings(
@@ -74,7 +74,7 @@ def with_signal(settings: Settings, dataset: Dataset, signal: Signal) -> Setting
     return replace(settings, grouping=grouping, tau=signal.default_tau, sweep=())
 
 
-def by_components(settings: Settings) -> Settings:
+def with_single_linkage(settings: Settings) -> Settings:
     """Switch to single linkage, the only one that never separates two pages that match."""
     return replace(settings, grouping=replace(settings.grouping, linkage="single"))
 
@@ -83,19 +83,19 @@ def _implied_signal(
     dataset: Dataset | None, field: str | None, bins: int | None, has_method: bool
 ) -> str:
     if field is not None:
-        return next(signal.name for signal in SIGNALS.values() if signal.fields)
+        return next(signal.name for signal in SIGNALS.values() if signal.field_choices)
     if bins is None and not has_method:
         return DEFAULT_SIGNAL
-    has_questions = bins is None and dataset and SIGNALS["questions"].lacks(dataset) is None
+    has_questions = bins is None and dataset and SIGNALS["questions"].missing_input(dataset) is None
     return "questions" if has_questions else "layout"
 
 
 def _field(dataset: Dataset, signal: Signal, wanted: str | None) -> str | None:
-    if signal.fields is None:
+    if signal.field_choices is None:
         if wanted is not None:
             raise InputError(f"The {signal.name} signal takes no field.")
         return None
-    fields = signal.fields(dataset)
+    fields = signal.field_choices(dataset)
     if wanted is None or wanted in fields:
         return wanted or fields[0]
     if alike := [field for field in fields if field.casefold() == str(wanted).casefold()]:

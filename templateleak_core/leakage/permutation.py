@@ -14,7 +14,7 @@ from templateleak_core._runtime.arrays import Bits, Flags, Floats, Ints
 from templateleak_core._runtime.compiled import kernel, map_threads
 from templateleak_core._runtime.progress import Progress
 from templateleak_core.datasets.dataset import UNASSIGNED, Dataset
-from templateleak_core.leakage.roles import Roles
+from templateleak_core.leakage.roles import SplitRoles
 from templateleak_core.similarity.clusters import Clusters
 
 Verdict = Literal["refuted", "pending", "inconclusive", "confirmed"]
@@ -40,12 +40,12 @@ class Permutation:
     """Upper tail, counting the observed split as one of the shuffles."""
 
     @property
-    def bar(self) -> float:
+    def chance_limit(self) -> float:
         return self.null_mean + SIGMAS * self.null_std
 
     @property
     def above_chance(self) -> bool:
-        return self.observed > self.bar
+        return self.observed > self.chance_limit
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,7 @@ class Shuffles:
 
 def draw_shuffles(
     dataset: Dataset,
-    roles: Roles,
+    roles: SplitRoles,
     compared: Flags,
     count_documents: bool,
     count: int,

@@ -11,14 +11,14 @@ from templateleak_core._runtime.arrays import Flags, Floats, Ints
 from templateleak_core._runtime.notebook import ShownInNotebook
 from templateleak_core._runtime.progress import silent
 from templateleak_core.datasets.dataset import Dataset
-from templateleak_core.leakage.groups import Leak, find_leaks, ties
+from templateleak_core.leakage.groups import Leak, find_leaks, same_source_labels
 from templateleak_core.leakage.not_compared import NotCompared
 from templateleak_core.leakage.permutation import Permutation, Verdict, verdict
-from templateleak_core.leakage.roles import Roles
+from templateleak_core.leakage.roles import SplitRoles
 from templateleak_core.leakage.settings import Settings
 from templateleak_core.leakage.slices import Overlap, Slices, split_overlaps
-from templateleak_core.similarity.clusters import Clusters, cut, linked_by
-from templateleak_core.similarity.matching.forest import joined
+from templateleak_core.similarity.clusters import Clusters, build_clusters, cut_forest
+from templateleak_core.similarity.matching.forest import merge_labels
 from templateleak_core.similarity.matching.matches import Matches
 from templateleak_core.similarity.settings import Correction, Grouping
 from templateleak_core.similarity.signals.base import Signal
@@ -82,7 +82,7 @@ class Audit(ShownInNotebook):
 
     dataset: Dataset
     settings: Settings
-    roles: Roles | None
+    roles: SplitRoles | None
     outcome: Outcome
     sweep: tuple[Outcome, ...] = field(repr=False)
     notices: tuple[str, ...]
@@ -162,7 +162,7 @@ class Audit(ShownInNotebook):
     @cached_property
     def units(self) -> Flags:
         """A mask of one page per unit that the signal compares, which is a page or a document."""
-        leading = self.signal.leading_pages(self.dataset)
+        leading = self.signal.unit_first_pages(self.dataset)
         return np.asarray(leading == np.arange(len(leading)))
 
     @cached_property
@@ -186,7 +186,7 @@ class Audit(ShownInNotebook):
             f"Signal {grouping.signal}" + (f" on {grouping.field}" if grouping.field else ""),
             f"τ = {self.settings.tau:g}" if with_tau else "",
             f"B = {grouping.bins}" if signal.has_bins else "",
-            f"method {method}" if signal.has_methods else "",
+            f"method {method}" if signal.has_minhash else "",
             f"{grouping.linkage} linkage" if grouping.linkage != "single" else "",
         ]
         return ", ".join(filter(None, parts))
@@ -207,9 +207,11 @@ class Audit(ShownInNotebook):
 
         Pass it as `groups` to scikit-learn's group splitters.
         """
-        links = cut(self.matches, self.settings.tau)[0]
-        clusters = linked_by(links, self.clusters.labels >= 0, self.settings.corrections)
-        return joined([clusters.labels, *ties(self.dataset, self.cached, silent)])
+        links = cut_forest(self.matches, self.settings.tau)[0]
+        clusters = build_clusters(links, self.clusters.labels >= 0, self.settings.corrections)
+        return merge_labels(
+            [clusters.labels, *same_source_labels(self.dataset, self.cached, silent)]
+        )
 
     def page_rows(self, pages: Ints) -> pd.DataFrame:
         """Return the rows of `pages()` for these pages only."""
@@ -235,7 +237,7 @@ class Audit(ShownInNotebook):
         }
         table = pd.DataFrame(columns, index=pages)
         if self.settings.corrections.entries:
-            notes = dict.fromkeys(self.settings.corrections.alone, "split off")
+            notes = dict.fromkeys(self.settings.corrections.split_off, "split off")
             for page, other in np.vstack([self.clusters.merged, self.clusters.merged[:, ::-1]]):
                 earlier = f"{notes[page]}; " if page in notes else ""
                 notes[page] = f"{earlier}merged with {dataset.page_name(other)}"

@@ -7,11 +7,9 @@ from templateleak_core._runtime.errors import InputError
 from templateleak_core.datasets.dataset import UNASSIGNED, Dataset
 from templateleak_core.datasets.split_names import split_named
 
-UNREAD = "A file crashed or hung its reader"
-
 
 @dataclass(frozen=True)
-class Roles:
+class SplitRoles:
     """Two split names: a model trains on the reference, and is scored on the target."""
 
     reference: str
@@ -25,7 +23,7 @@ class Roles:
 
 def choose_roles(
     dataset: Dataset, reference: str | None, target: str | None
-) -> tuple[Roles | None, list[str]]:
+) -> tuple[SplitRoles | None, list[str]]:
     """Return the two splits, or None if there are not two, and warnings about the choice.
 
     A split that is not named defaults to train or test, or else to the best substitute.
@@ -54,7 +52,7 @@ def choose_roles(
             f"There are not two splits to compare: {cause}. Pages are clustered, but no overlap is "
             "measured. Name folders or files train and test, or give a document,split CSV."
         ]
-    return Roles(reference, target), warnings
+    return SplitRoles(reference, target), warnings
 
 
 def scored_split(dataset: Dataset, reference: str | None, target: str | None) -> str:

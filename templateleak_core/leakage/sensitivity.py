@@ -9,7 +9,7 @@ from templateleak_core._runtime.progress import Progress
 from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.leakage.result import Audit, Outcome
 from templateleak_core.leakage.settings import Settings
-from templateleak_core.similarity.clusters import cut
+from templateleak_core.similarity.clusters import cut_forest
 from templateleak_core.similarity.matching.pairs import Pairs, reaches
 from templateleak_core.similarity.settings import METHOD_CHOICES
 
@@ -44,7 +44,7 @@ def borderline_pairs(result: Audit, count: int) -> tuple[Pairs, Pairs]:
 
     These are forest edges, so each one decides whether two groups of pages are connected.
     """
-    above, below = cut(result.matches, result.settings.tau)
+    above, below = cut_forest(result.matches, result.settings.tau)
     return above[::-1][:count], below[:count]
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from templateleak_core._runtime.arrays import Flags
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.leakage.groups import whole_documents
-from templateleak_core.leakage.roles import Roles
+from templateleak_core.leakage.roles import SplitRoles
 from templateleak_core.similarity.clusters import Clusters
 from templateleak_core.similarity.matching.matches import Matches
 
@@ -44,7 +44,7 @@ class Slices:
 
 def slice_target(
     dataset: Dataset,
-    roles: Roles,
+    roles: SplitRoles,
     matches: Matches,
     clusters: Clusters,
     tau: float,

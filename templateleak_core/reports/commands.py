@@ -9,7 +9,7 @@ from templateleak_core.datasets.demo.folder import is_demo
 from templateleak_core.leakage.resplitting.result import Resplit
 from templateleak_core.leakage.result import Audit
 from templateleak_core.leakage.review.known_groups import KnownGroups
-from templateleak_core.scoring.predictions.raw import Choices
+from templateleak_core.scoring.predictions.raw import MappingChoices
 from templateleak_core.scoring.registry import DEFAULT_TASK
 from templateleak_core.scoring.result import Evaluation
 from templateleak_core.scoring.settings import DEFAULT_MAX_DETS
@@ -87,7 +87,7 @@ def _model_words(result: Evaluation, private: bool) -> list[str]:
         model.source.path if model.source.path and not private else f"PREDICTIONS-{number}"
         for number, model in enumerate(trained, 1)
     ]
-    choices = trained[0].source.choices if trained else Choices()
+    choices = trained[0].source.choices if trained else MappingChoices()
     options = {
         "match-pages": choices.pages,
         "class-map": ",".join(f"{key}={name or ''}" for key, name in choices.classes),

@@ -51,7 +51,7 @@ def _evaluation(result: Evaluation) -> str:
         score_tables.model_table(result),
         score_text.ranking(result),
         score_text.verdict(result),
-        score_text.doubts(result),
+        score_text.prediction_warnings(result),
         audit_text.corrections_note(result.audit),
         *result.warnings,
     )

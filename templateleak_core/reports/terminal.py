@@ -44,7 +44,7 @@ def summary(result: Audit) -> str:
         _wrap(audit_text.paper_method(result)),
         _wrap(f"{dataset.root.name}: {audit_text.contents(dataset)}"),
         audit_tables.split_table(dataset),
-        "\n".join(map(_wrap, (audit_text.accounting(dataset), *origins))),
+        "\n".join(map(_wrap, (audit_text.load_counts(dataset), *origins))),
     )
 
 
@@ -67,7 +67,7 @@ def evaluation_summary(result: Evaluation) -> str:
 def fix_summary(result: Resplit, alternatives: Sequence[Answer]) -> str:
     """Summarise a re-split. For an unwritten plan, `alternatives` are every strategy's cost."""
     hint = f"This is what {result.splitting.strategy} would do. Give --out DIR to write it."
-    hint = _wrap(f"{hint} {fix_text.check_to_come(result)}")
+    hint = _wrap(f"{hint} {fix_text.pending_check(result)}")
     costs = alternatives or [fix_text.cost(result)]
     return _join(
         _wrap(fix_text.outcome(result) if result.out else audit_text.headline(result.before)),
@@ -101,7 +101,7 @@ def validation_summary(scores: pd.DataFrame, pages: int) -> str:
     by_tau = by_tau.rename_axis(index=None, columns="F1 at τ")
     return _join(
         _wrap(review_text.best_signal(scores, pages)),
-        _wrap(review_text.PAIRWISE),
+        _wrap(review_text.PAIRWISE_MEASURES),
         review_tables.signal_table(scores),
         by_tau.to_string(float_format="{:.2f}".format, na_rep="–"),
     )
@@ -116,7 +116,7 @@ def titles_summary(
     lines = [f"  {name}, page {title.page}: {title.text}" for name, title in unmapped]
     lead = f"{counted(len(lines), 'true title')} could not be found in the text:"
     return _join(
-        _wrap(title_text.comparison(validations)) if validations else "",
+        _wrap(title_text.validation_headline(validations)) if validations else "",
         title_text.validation_table(validations),
         _wrap(title_text.MEASURES) if validations else "",
         title_text.ablation_table(validations[0].total, ablation) if ablation else "",
@@ -137,8 +137,8 @@ def _model_summary(result: Evaluation, model: ModelScores) -> str:
         lines["Gap by τ"] = ", ".join(gaps)
     lines |= {
         "Classes": score_text.shared_classes(model),
-        "Balanced": score_text.balance(model),
-        "Expected": score_text.expected(result, model),
+        "Balanced": score_text.balanced_gap(model),
+        "Expected": score_text.expected_score(result, model),
         "No truth": score_text.empty_pages(model),
         "Mapping": "" if model.baseline else score_text.mapping_sentence(model),
     }
@@ -150,7 +150,10 @@ def _model_summary(result: Evaluation, model: ModelScores) -> str:
 
 
 def _corrections(result: Audit) -> str:
-    lines = [audit_text.sentence(result, entry) for entry in result.settings.corrections.entries]
+    lines = [
+        audit_text.describe_correction(result, entry)
+        for entry in result.settings.corrections.entries
+    ]
     lead = f"{audit_text.corrections_note(result)} --no-corrections leaves them out."
     return "\n".join(map(_wrap, [lead, *lines])) if lines else ""
 

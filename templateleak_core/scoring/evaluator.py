@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from templateleak_core._runtime.arrays import Floats
-from templateleak_core._runtime.cache import Memory
+from templateleak_core._runtime.memory import MemoryCache
 from templateleak_core._runtime.phrases import listed
 from templateleak_core._runtime.progress import Progress, silent
 from templateleak_core.leakage.auditor import Auditor
@@ -22,7 +22,7 @@ from templateleak_core.scoring.settings import Scoring
 from templateleak_core.scoring.slicing import Slicing
 from templateleak_core.scoring.sources import Source
 from templateleak_core.scoring.task import ScoredModel, Task, Truth
-from templateleak_core.similarity.matching.linkage import TooLarge
+from templateleak_core.similarity.matching.linkage import ComponentTooLarge
 
 _FEW_ITEMS = 10
 
@@ -32,10 +32,10 @@ class Evaluator:
 
     def __init__(self, auditor: Auditor) -> None:
         self.auditor = auditor
-        self._truths: Memory[Truth] = Memory(2)
-        self._slicings: Memory[Slicing] = Memory(64)
-        self._models: Memory[ScoredModel] = Memory(16)
-        self._estimates: Memory[list[Estimate]] = Memory(256)
+        self._truths: MemoryCache[Truth] = MemoryCache(2)
+        self._slicings: MemoryCache[Slicing] = MemoryCache(64)
+        self._models: MemoryCache[ScoredModel] = MemoryCache(16)
+        self._estimates: MemoryCache[list[Estimate]] = MemoryCache(256)
 
     def truth(self, settings: Settings, task: Task) -> Truth:
         dataset = self.auditor.dataset
@@ -48,7 +48,7 @@ class Evaluator:
         def work() -> ScoredModel:
             raw = source.read(progress)
             progress(f"Matching predictions to true {source.task.items}", 0.0)
-            return source.task.score(raw, truth, source.choices)
+            return source.task.match(raw, truth, source.choices)
 
         return self._models.get((source.version, source.choices, truth.split), work)
 
@@ -98,7 +98,7 @@ class Evaluator:
             try:
                 at_tau = replace(settings, tau=tau, sweep=(min(taus),))
                 slicing = self._slicing(at_tau, task, progress)
-            except TooLarge:
+            except ComponentTooLarge:
                 continue
             overlap, novel = (model.score(pages, cap) for pages in (slicing.overlap, slicing.novel))
             gap = None if overlap is None or novel is None else overlap - novel
@@ -140,7 +140,8 @@ class Evaluator:
         )
         titles = {name: name.capitalize() for name in slices}
         outside = slicing.empty
-        if audit.signal.missed:  # This signal also compares pages that have no true item.
+        # This signal also compares pages that have no true item.
+        if audit.signal.not_compared_pages:
             titles["annotated"], outside = "Compared", slicing.clusters < 0
         full = Estimate(slices["full"].score) if outside.any() else annotated
         share = scoring.unseen_share

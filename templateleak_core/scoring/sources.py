@@ -10,7 +10,7 @@ from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.files import existing_path, stamp, walk
 from templateleak_core._runtime.phrases import printable
 from templateleak_core._runtime.progress import Progress
-from templateleak_core.scoring.predictions.raw import Choices, RawPredictions
+from templateleak_core.scoring.predictions.raw import MappingChoices, RawPredictions
 from templateleak_core.scoring.registry import DEFAULT_TASK, TASKS
 from templateleak_core.scoring.task import Task
 
@@ -26,7 +26,7 @@ class Source:
     version: Hashable
     """Changes whenever `read` would give something else."""
     read: Callable[[Progress], RawPredictions] = field(compare=False)
-    choices: Choices = field(default_factory=Choices)
+    choices: MappingChoices = field(default_factory=MappingChoices)
     baseline: bool = False
     path: str = ""
     """The file or folder of predictions. Empty if a job made them."""
@@ -34,7 +34,7 @@ class Source:
 
 
 def file_source(
-    name: str, path: str | os.PathLike[str], choices: Choices, task: Task | None = None
+    name: str, path: str | os.PathLike[str], choices: MappingChoices, task: Task | None = None
 ) -> Source:
     """Present a file or folder as a model. With no task, it is recognised from the files."""
     files, absolute = prediction_files(path), os.path.abspath(os.path.expanduser(path))

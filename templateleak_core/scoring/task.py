@@ -26,7 +26,7 @@ from templateleak_core._runtime.arrays import Flags, Floats, Ints
 from templateleak_core._runtime.progress import Progress
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.scoring.predictions.mapping import MappedPredictions
-from templateleak_core.scoring.predictions.raw import Choices, RawPredictions
+from templateleak_core.scoring.predictions.raw import MappingChoices, RawPredictions
 
 FIELDS_PER_PAGE = "Fields per page"
 CONFIDENT = 0.25
@@ -227,7 +227,7 @@ class Task(Protocol):
     """A sentence or two on the metric, for a reader who has not met it."""
     file_formats: str
     """The kinds of file that `read` takes, in a few words."""
-    written_as: tuple[str, str]
+    export_format: tuple[str, str]
     """The name and the file suffix of the format that `write` gives."""
     table_note: str = ""
     """A sentence that explains any further column of `SliceScore.columns`."""
@@ -249,7 +249,7 @@ class Task(Protocol):
         This is also how the task of a file is recognised: see `registry.TASKS`.
         """
 
-    def one_model_each(self, files: Sequence[Path]) -> list[Path]:
+    def whole_model_files(self, files: Sequence[Path]) -> list[Path]:
         """Of files uploaded together, pick those that each hold a whole model's predictions."""
         return [file for file in files if file.suffix.lower() != ".txt"]
 
@@ -266,7 +266,7 @@ class Task(Protocol):
     def truth(self, dataset: Dataset, split: str, pages: Ints | None = None) -> Truth:
         """Gather the labels of a split, or else of these rows of the data set, in rising order."""
 
-    def score(self, raw: RawPredictions, truth: Truth, choices: Choices) -> ScoredModel:
+    def match(self, raw: RawPredictions, truth: Truth, choices: MappingChoices) -> ScoredModel:
         """Match the predictions from `read` to the labels from `truth`.
 
         `predictions.mapping.find_pages` finds the page that each prediction is for.

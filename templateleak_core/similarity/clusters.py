@@ -57,13 +57,15 @@ class Clusters:
         return self.links[np.flatnonzero(self.labels[self.links.first] == cluster)[-1:]]
 
 
-def cut(matches: Matches, tau: float) -> tuple[Pairs, Pairs]:
+def cut_forest(matches: Matches, tau: float) -> tuple[Pairs, Pairs]:
     """Divide the forest into the edges that reach τ and the edges that do not."""
     held = int(matches.holds(matches.forest.similarity, tau).sum())
     return matches.forest[:held], matches.forest[held:]
 
 
-def linked_by(links: Pairs, comparable: Flags, corrections: Corrections | None = None) -> Clusters:
+def build_clusters(
+    links: Pairs, comparable: Flags, corrections: Corrections | None = None
+) -> Clusters:
     """Cluster the comparable pages by these links, and by the merges that users have made."""
     merges = corrections.merges if corrections else []
     merged = np.array([(m.page, m.other) for m in merges], np.int64).reshape(-1, 2)

@@ -65,7 +65,7 @@ class Corrections:
     """A warning, if the saved corrections could not be read."""
 
     @property
-    def alone(self) -> tuple[int, ...]:
+    def split_off(self) -> tuple[int, ...]:
         """The pages that are split off. A later merge can give one a new cluster."""
         return tuple(sorted({entry.page for entry in self.entries if entry.other is None}))
 
@@ -80,7 +80,7 @@ class Corrections:
             and entry.id > max(last_split.get(entry.page, -1), last_split.get(entry.other, -1))
         ]
 
-    def widened(self, unit_pages: Callable[[int], Sequence[int]]) -> "Corrections":
+    def extended_to(self, unit_pages: Callable[[int], Sequence[int]]) -> "Corrections":
         """Make each split-off page take `unit_pages(page)` with it, as one new cluster."""
         entries = []
         for entry in self.entries:

@@ -21,7 +21,7 @@ from templateleak_core.titles.blocks import MAX_TITLE_LINES, Page, unwrap
 from templateleak_core.titles.document import read_document
 from templateleak_core.titles.layout import CONTENTS
 from templateleak_core.titles.model import features
-from templateleak_core.titles.numbering import bare, normalise_text
+from templateleak_core.titles.numbering import normalise_text, normalise_title
 from templateleak_core.titles.relative_features import run_in_length
 
 _SEARCHES = ((0, 100), (0, 85), (2, 95), (2**31, 100))
@@ -145,4 +145,4 @@ def _candidates(page: Page) -> Iterator[_Candidate]:
 
 def _texts(text: str) -> tuple[str, str]:
     """Normalise a text and drop its spaces. Return it with its numbering, and without."""
-    return normalise_text(text).replace(" ", ""), bare(text).replace(" ", "")
+    return normalise_text(text).replace(" ", ""), normalise_title(text).replace(" ", "")

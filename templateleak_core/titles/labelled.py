@@ -19,7 +19,7 @@ from templateleak_core.titles.outlines import time_limit
 from templateleak_core.titles.truth import bookmarks, listed_titles
 
 
-class Labelled(msgspec.Struct, frozen=True):
+class LabelledPdf(msgspec.Struct, frozen=True):
     """A PDF to learn from. Jobs store it, so a renamed field needs a step in `jobs.MIGRATIONS`."""
 
     index: int
@@ -35,20 +35,20 @@ class Labelled(msgspec.Struct, frozen=True):
         return self.file.decode(errors="replace")
 
 
-def labelled(dataset: Dataset, files: Iterable[int] | None = None) -> list[Labelled]:
+def labelled_pdfs(dataset: Dataset, files: Iterable[int] | None = None) -> list[LabelledPdf]:
     """Return the files that have a list of titles, or all files if the format has no such lists."""
     if not dataset.is_pdf:
         raise InputError(f"{dataset.root}: holds no PDFs, and titles can be found only in PDFs.")
     known, counts = listed_titles(dataset), np.diff(dataset.file_starts).tolist()
     return [
-        Labelled(k, os.fsencode(dataset.files[k]), counts[k], known.get(k))
+        LabelledPdf(k, os.fsencode(dataset.files[k]), counts[k], known.get(k))
         for k in (range(len(counts)) if files is None else files)
         if k in known or not dataset.page_reader.title_files
     ]
 
 
 def read_examples(
-    root: Path, documents: Sequence[Labelled], progress: Progress
+    root: Path, documents: Sequence[LabelledPdf], progress: Progress
 ) -> tuple[dict[int, Example], list[str]]:
     """Return the examples by file index, and warnings about the documents that are left out."""
     limit = 3 * time_limit(max((document.pages for document in documents), default=0))
@@ -84,7 +84,7 @@ def generated_examples(count: int, progress: Progress) -> list[Example]:
     return found
 
 
-def _read(root: Path, document: Labelled) -> Example | str | None:
+def _read(root: Path, document: LabelledPdf) -> Example | str | None:
     """Return the example, an error's message, or None if the PDF has no bookmarks."""
     path = root / os.fsdecode(document.file)
     try:

@@ -55,6 +55,6 @@ def normalise_text(text: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).casefold()))
 
 
-def bare(text: str) -> str:
+def normalise_title(text: str) -> str:
     """Normalise a title for comparison, without its numbering unless that is all that it has."""
     return normalise_text(unnumbered(text.strip())) or normalise_text(text)

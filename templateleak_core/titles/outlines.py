@@ -16,8 +16,8 @@ from templateleak_core._runtime.pool.executor import executor
 from templateleak_core._runtime.pool.work import Failure, FileWork, file_seconds
 from templateleak_core._runtime.progress import Progress
 from templateleak_core.datasets.dataset import Title
+from templateleak_core.datasets.words.from_files import scanned_pages
 from templateleak_core.datasets.words.page import PageWords
-from templateleak_core.datasets.words.pictures import scanned_pages
 from templateleak_core.titles.model import TitleModel
 
 VERSION = 2
@@ -36,7 +36,7 @@ class Outline(msgspec.Struct, frozen=True, array_like=True):
     """Whether the file crashed its process or ran out of time."""
 
 
-class Wanted(msgspec.Struct, frozen=True):
+class OutlineRequest(msgspec.Struct, frozen=True):
     """A PDF whose outline is needed."""
 
     file: str
@@ -51,7 +51,7 @@ def time_limit(pages: int) -> float:
 
 
 def read_outlines(
-    root: Path, pdfs: Sequence[Wanted], model: TitleModel, cache: bool, progress: Progress
+    root: Path, pdfs: Sequence[OutlineRequest], model: TitleModel, cache: bool, progress: Progress
 ) -> Iterator[Outline]:
     """Yield each PDF's outline in order. One that cannot be read has a `problem` and no titles."""
     stamps = [key(stamp([root / pdf.file]), msgspec.to_builtins(pdf.titles)) for pdf in pdfs]
@@ -82,7 +82,9 @@ def read_outlines(
             yield found
 
 
-def _outline(root: Path, model: TitleModel, item: tuple[Wanted, dict[int, PageWords]]) -> Outline:
+def _outline(
+    root: Path, model: TitleModel, item: tuple[OutlineRequest, dict[int, PageWords]]
+) -> Outline:
     from templateleak_core.titles.detector import find_titles
     from templateleak_core.titles.reading import page_texts
     from templateleak_core.titles.wordings import wordings

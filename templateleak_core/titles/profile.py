@@ -6,7 +6,7 @@ from functools import cached_property
 
 from templateleak_core.titles.blocks import MAX_TITLE_LINES, Block, Page, in_capitals, is_prose
 from templateleak_core.titles.layout import RUNNING, Style
-from templateleak_core.titles.numbering import bare, numbering, unnumbered
+from templateleak_core.titles.numbering import normalise_title, numbering, unnumbered
 
 Appearance = tuple[Style, bool, str]
 """How a block's first line looks: its style, whether it is in capitals, and its numbering."""
@@ -142,4 +142,4 @@ def space_below(block: Block) -> float:
 
 
 def _entry_key(text: str) -> str:
-    return bare(text).replace(" ", "")[:_ENTRY_LETTERS]
+    return normalise_title(text).replace(" ", "")[:_ENTRY_LETTERS]

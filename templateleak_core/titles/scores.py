@@ -9,7 +9,7 @@ import msgspec
 from rapidfuzz import fuzz, process
 
 from templateleak_core.datasets.dataset import Title
-from templateleak_core.titles.numbering import bare
+from templateleak_core.titles.numbering import normalise_title
 
 _MIN_RATIO = 85
 
@@ -104,7 +104,9 @@ def pair_up(predicted: Sequence[str], true: Sequence[str]) -> list[tuple[int, in
 
 
 def match_titles(
-    predicted: Sequence[Title], true: Sequence[Title], normalise: Callable[[str], str] = bare
+    predicted: Sequence[Title],
+    true: Sequence[Title],
+    normalise: Callable[[str], str] = normalise_title,
 ) -> list[tuple[Title, Title]]:
     """Pair predicted with true titles page by page, comparing their normalised texts."""
     pages = defaultdict[int, tuple[list[Title], list[Title]]](lambda: ([], []))

@@ -7,13 +7,13 @@ import msgspec
 import numpy as np
 
 from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.memory import Memory
+from templateleak_core._runtime.memory import MemoryCache
 from templateleak_core._runtime.phrases import printable
 from templateleak_core.datasets.dataset import Dataset, Title
 from templateleak_core.datasets.formats.fintoc import read_titles
 
 _MAX_DEPTH = 15
-_LISTED: Memory[dict[int, list[Title]]] = Memory(3)
+_LISTED: MemoryCache[dict[int, list[Title]]] = MemoryCache(3)
 
 
 def listed_titles(dataset: Dataset) -> dict[int, list[Title]]:

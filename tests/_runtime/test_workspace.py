@@ -15,13 +15,13 @@ import pytest
 from templateleak_core import InputError, audit, load
 from templateleak_core._runtime import cache
 from templateleak_core._runtime.files import atomic_write, draft_prefix
-from templateleak_core._runtime.memory import Memory
+from templateleak_core._runtime.memory import MemoryCache
 from templateleak_core._runtime.workspace import MIGRATIONS
 from templateleak_core.datasets.formats import coco_json
-from templateleak_core.experiments.roster import Attachments
+from templateleak_core.experiments.model_list import SavedPredictions
 from templateleak_core.similarity.settings import Grouping
 from templateleak_core.ui.dashboard.grouping import forget_grouping, save_grouping, saved_grouping
-from templateleak_core.ui.dashboard.recent import Recent, recents, remember
+from templateleak_core.ui.dashboard.recent import Recent, recents, save_recent
 from templateleak_core.ui.dashboard.uploads import store_upload
 from tests.builders import form, random_splits, write_coco
 
@@ -72,7 +72,7 @@ def test_an_unwritable_workspace_does_not_stop_an_audit(tmp_path, monkeypatch):
 def test_the_cache_stays_within_its_limit(home, monkeypatch):
     monkeypatch.setattr(cache, "MAX_BYTES", 30_000)
     for number in range(8):
-        cache.write("test", str(number), cache.Entry({}, {"zeros": np.zeros(1000)}))
+        cache.write("test", str(number), cache.ModelEntry({}, {"zeros": np.zeros(1000)}))
     assert len(list((home / "cache").iterdir())) == 3
     assert cache.read("test", "7") is not None
 
@@ -83,23 +83,23 @@ def test_pruning_spares_a_draft_that_is_being_written(home, monkeypatch):
     with atomic_write(slow := cache.entry_path("test", "slow")) as draft:
         draft.write_bytes(b"half")
         os.utime(draft, (time.time() - 60,) * 2)
-        cache.write("test", "quick", cache.Entry({}, {}))
+        cache.write("test", "quick", cache.ModelEntry({}, {}))
     assert slow.read_bytes() == b"half"
     assert cache.read("test", "quick") is not None
 
 
 def test_an_abandoned_draft_is_deleted_even_if_the_cache_has_room(home):
-    cache.write("test", "old", cache.Entry({}, {}))
+    cache.write("test", "old", cache.ModelEntry({}, {}))
     old = cache.entry_path("test", "old")
     (draft := old.with_name(draft_prefix(old) + "0123abcd")).write_bytes(b"half")
     for path in (old, draft):
         os.utime(path, (time.time() - 86_400,) * 2)
-    cache.write("test", "new", cache.Entry({}, {}))
+    cache.write("test", "new", cache.ModelEntry({}, {}))
     assert set((home / "cache").iterdir()) == {old, cache.entry_path("test", "new")}
 
 
 def test_threads_that_want_one_result_compute_it_once():
-    memory, calls, start = Memory(2), [], threading.Barrier(4)
+    memory, calls, start = MemoryCache(2), [], threading.Barrier(4)
 
     def get(_):
         start.wait()
@@ -111,7 +111,7 @@ def test_threads_that_want_one_result_compute_it_once():
 
 def test_recent_data_sets_are_listed_once_newest_first():
     for path in ("/a", "/b", "/a"):
-        remember(Recent(path, "", "", "coco", 3))
+        save_recent(Recent(path, "", "", "coco", 3))
     assert [recent.path for recent in recents()] == ["/a", "/b"]
 
 
@@ -126,8 +126,8 @@ def test_a_version_1_database_opens_and_a_newer_one_is_left_alone(home):
             PRAGMA user_version = 1;"""
         )
         assert recents() == [Recent("/forms", "/s.csv", "(.*)-", "pdf", 12)]
-        Attachments(home, "test").add("/a.json", "a")
-        assert (Attachments(home, "test").files(), len(recents())) == ({"/a.json": "a"}, 1)
+        SavedPredictions(home, "test").add("/a.json", "a")
+        assert (SavedPredictions(home, "test").files(), len(recents())) == ({"/a.json": "a"}, 1)
         database.execute("PRAGMA user_version = 999")
     before = path.read_bytes()
     with pytest.raises(InputError, match="newer TemplateLeak"):

@@ -18,7 +18,9 @@ from templateleak_core.similarity.signals.registry import SIGNALS
 def test_a_costly_setting_comes_with_a_cheaper_one(graded, monkeypatch):
     auditor, coarse = Auditor(load(graded)), Settings(Grouping(bins=4), 0.8)
     assert high_cost(auditor, coarse) is None
-    slow = replace(SIGNALS["layout"], seconds=lambda _, grouping, floor: 600 * (grouping.bins == 4))
+    slow = replace(
+        SIGNALS["layout"], estimate_seconds=lambda _, grouping, floor: 600 * (grouping.bins == 4)
+    )
     monkeypatch.setitem(SIGNALS, "layout", slow)
     cost = high_cost(auditor := Auditor(auditor.dataset), coarse)
     assert cost.sentence.endswith("10 min on two cores. It would be much quicker with B = 32.")
@@ -28,7 +30,7 @@ def test_a_costly_setting_comes_with_a_cheaper_one(graded, monkeypatch):
 @pytest.mark.parametrize("signal", ["combined", "aligned"])
 def test_a_signal_that_sees_less_is_never_offered(signal, graded, monkeypatch):
     for name in ("combined", "aligned"):
-        monkeypatch.setitem(SIGNALS, name, replace(SIGNALS[name], seconds=lambda *_: 600))
+        monkeypatch.setitem(SIGNALS, name, replace(SIGNALS[name], estimate_seconds=lambda *_: 600))
     cost = high_cost(Auditor(load(graded)), Settings(Grouping(signal), 0.8))
     assert (cost.seconds, cost.cheaper) == (600, None)
 

@@ -73,7 +73,9 @@ def test_the_papers_method_is_shown_beside_it_and_decides_nothing(shifted, tmp_p
 
 def test_what_was_left_out_is_seen_everywhere(shifted, tmp_path, run, monkeypatch):
     sentence, file = "OCR was left out for 9 pages.", tmp_path / "report.html"
-    signal = replace(SIGNALS["combined"], left_out=lambda d: [sentence] * (not d.origin.read_all))
+    signal = replace(
+        SIGNALS["combined"], coverage_warnings=lambda d: [sentence] * (not d.origin.read_all)
+    )
     monkeypatch.setitem(SIGNALS, "combined", signal)
     assert sentence in run("audit", shifted, "--report", file, "--private")[1]
     assert sentence in text(file).partition("The evidence")[0]

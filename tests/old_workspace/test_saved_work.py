@@ -11,8 +11,8 @@ from templateleak_core._runtime.progress import silent
 from templateleak_core.experiments.study.job import _subject
 from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.leakage.identity import digest
-from templateleak_core.leakage.review.frame import build_frame
 from templateleak_core.leakage.review.queue import Review
+from templateleak_core.leakage.review.sampling import build_frame
 from templateleak_core.reports.sentences.review_text import coverage
 from tests.reports.reading import text
 from tests.scoring.extraction.cases import write_shops

@@ -7,18 +7,18 @@ import sys
 from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
+from templateleak_core.auditing.auditor import Auditor
+from templateleak_core.auditing.corrections import correct
+from templateleak_core.auditing.identity import digest
+from templateleak_core.cli.main import main
+from templateleak_core.progress import silent
+from templateleak_core.review.frame import build_frame
+from templateleak_core.review.labels import save_labels
+from templateleak_core.review.queue import Review
 
 from templateleak_core import audit, load, report
-from templateleak_core._runtime.progress import silent
-from templateleak_core.leakage.auditor import Auditor
-from templateleak_core.leakage.corrections import correct
-from templateleak_core.leakage.identity import digest
-from templateleak_core.leakage.review.frame import build_frame
-from templateleak_core.leakage.review.labels import save_labels
-from templateleak_core.leakage.review.queue import Review
-from templateleak_core.ui.cli.main import main
 from tests.builders import SIDE, form, write_coco
-from tests.scoring.extraction.cases import write_shops
+from tests.extraction.cases import write_shops
 
 
 def write_forms(folder):
@@ -62,9 +62,7 @@ def write_work(out):
 
 def write_study(out):
     write_shops(out / "shops")
-    subprocess.run(
-        [sys.executable, "-m", "tests.experiments.training.tiny_models", "build", out], check=True
-    )
+    subprocess.run([sys.executable, "-m", "tests.training.tiny_models", "build", out], check=True)
     options = ["--experiment=resampled", "--runs=2", "--device=cpu", "--learning-rate=0.01"]
     assert main(["study", str(out / "shops"), f"--model={out / 'bert'}", *options]) == 0
     for job in (out / "home" / "jobs").iterdir():

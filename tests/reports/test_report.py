@@ -7,7 +7,7 @@ import pytest
 
 from templateleak_core import InputError, audit, evaluate, load, report, resplit
 from templateleak_core.datasets.loading.fingerprint import fingerprint
-from templateleak_core.leakage.corrections import correct
+from templateleak_core.leakage.corrections import save_correction
 from tests.builders import coco, form, write_coco, write_json
 from tests.datasets.formats.writers import put, write_sroie
 from tests.reports.reading import body, text
@@ -86,7 +86,7 @@ def test_a_private_report_has_boxes_alone(tmp_path, file):
         (tmp_path / "secret/test/box/twin.txt").read_text() + "\nbroken",
     )
     dataset = load(tmp_path / "secret")
-    correct(dataset, 0, None, "Reviewer 7")
+    save_correction(dataset, 0, None, "Reviewer 7")
     rows = [
         {"file_name": name, "category_id": 0, "bbox": [1, 1, 9, 9], "score": 1}
         for name in ["stray.jpg", *dataset.page_table["name"].iloc[dataset.split_pages("test")]]

@@ -12,8 +12,8 @@ from templateleak_core import InputError, audit, evaluate, load, report, resplit
 from templateleak_core._runtime.progress import silent
 from templateleak_core.datasets.dataset import Title
 from templateleak_core.leakage.auditor import Auditor
-from templateleak_core.leakage.corrections import correct
-from templateleak_core.leakage.review.frame import build_frame
+from templateleak_core.leakage.corrections import save_correction
+from templateleak_core.leakage.review.sampling import build_frame
 from templateleak_core.reports.pictures.pair import PairView
 from templateleak_core.titles.truth import listed_titles
 from templateleak_core.titles.wordings import wordings
@@ -155,7 +155,7 @@ def test_review_and_corrections_take_whole_documents(funds, written):
         f"fund-{name}.pdf#1" for name in ("0c", "1c", "2c", "4a")
     ]
     assert all(dataset.page_name(frame.references[k]).endswith("#1") for k in frame.partners[:3])
-    correct(dataset, int(frame.pages[0]) + 2, None, "tester")
+    save_correction(dataset, int(frame.pages[0]) + 2, None, "tester")
     assert groups(clusters(audit(dataset, signal="headings"))) == groups(
         written[1] | {"fund-0c.pdf": -1}
     )

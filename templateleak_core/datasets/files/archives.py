@@ -16,7 +16,12 @@ from typing import IO
 
 from templateleak_core._runtime.cache import key
 from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.files import build_once, inside, is_litter, stamp
+from templateleak_core._runtime.files import (
+    build_once,
+    is_hidden_or_junk,
+    safe_relative_path,
+    stamp,
+)
 from templateleak_core._runtime.progress import Progress
 from templateleak_core._runtime.workspace import home
 
@@ -92,8 +97,8 @@ def _extract(archive: Path, folder: Path, packed: int, unpacked: int, progress: 
             check_expansion(name, packed, unpacked := unpacked + member.size, count)
             if unpacked > room:
                 raise InputError(f"{name}: there is no room to unpack it in {home()}.")
-            path = inside(member.name, name)
-            if any(map(is_litter, path.parts)):
+            path = safe_relative_path(member.name, name)
+            if any(map(is_hidden_or_junk, path.parts)):
                 continue
             if member.open is None or (source := member.open()) is None:
                 raise InputError(

@@ -106,7 +106,7 @@ def class_key(name: str) -> str:
     return re.sub(r"[\s_.-]", "", normalize("NFKC", name)).casefold() or name
 
 
-def unzipped(data: bytes, name: str) -> bytes:
+def decompress_gzip(data: bytes, name: str) -> bytes:
     """Decompress gzip data, and return any other data as it is."""
     try:
         return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data

@@ -76,7 +76,7 @@ class Reading:
     splits: pa.Array | None = None
     """Each page's stated split; null where its file's path has to give one."""
     sizing: Sizing = Sizing.STATED
-    corners_possible: bool = False
+    may_be_corners: bool = False
     """Whether `xywh` may really hold left, top, right, bottom. Loading then tries both."""
     image_names: list[str | None] | None = None
     """For each page, another name or path under which its image may be found."""
@@ -107,7 +107,7 @@ class Format:
     """How pages are opened. The default suits pictures that are separate image files."""
     convert: Writer | None = None
     """Write the boxes of any data set in this format, if `split --format` is to offer it."""
-    read_changed: Reader | None = None
+    read_cached: Reader | None = None
     """Replaces `read` when the cache is on, for a format that caches each file's result."""
     paper_signal: str = "layout"
     """The name of the signal that the papers use for this format."""

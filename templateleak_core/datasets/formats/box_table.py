@@ -32,7 +32,7 @@ from templateleak_core.datasets.formats.builder import (
     from_corners,
 )
 from templateleak_core.datasets.split_names import (
-    is_output,
+    is_model_output,
     split_in,
     split_named,
     with_missing_splits,
@@ -104,7 +104,7 @@ class _Sheet:
 def select(root: Path, files: Sequence[str]) -> list[str]:
     candidates = with_suffix(files, *_SUFFIXES)
     if len(files) > 1:
-        candidates = [file for file in candidates if not is_output(file)]
+        candidates = [file for file in candidates if not is_model_output(file)]
     return with_missing_splits([file for file in candidates if _has_boxes(root, file)], candidates)
 
 
@@ -214,7 +214,7 @@ def _read_rows(file: str, sheet: _Sheet) -> Reading:
     known = reading.xywh[np.isfinite(reading.xywh).all(axis=1)]
     if len(known) and np.abs(known).max() <= 1.01:
         reading.sizing = Sizing.FRACTIONS
-    reading.corners_possible = one_cell
+    reading.may_be_corners = one_cell
     return reading
 
 

@@ -24,7 +24,7 @@ from templateleak_core.datasets.dataset import WORDS_TYPE
 from templateleak_core.datasets.files.text import as_number, as_text
 from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import Reading, Sizing
-from templateleak_core.datasets.split_names import split_label
+from templateleak_core.datasets.split_names import normalise_split
 
 T = TypeVar("T")
 Box = Sequence[float]
@@ -77,7 +77,12 @@ class Builder:
         `size` is width and height. `image` is another name or path that its image may have.
         """
         label = as_text(split)
-        facts = (as_text(name), as_text(page_id), as_text(document), label and split_label(label))
+        facts = (
+            as_text(name),
+            as_text(page_id),
+            as_text(document),
+            label and normalise_split(label),
+        )
         self._pages.append(facts)
         self._images.append(image)
         self._sizes.append((as_number(size[0]), as_number(size[1])))

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from templateleak_core._runtime.arrays import Flags, Floats, stacked
+from templateleak_core._runtime.arrays import Flags, Floats, parallel_concatenate
 from templateleak_core._runtime.errors import InputError
 from templateleak_core.datasets.files.arrow import box_matrix, flags, read_rows
 from templateleak_core.datasets.files.text import as_number, as_text, parse_json
@@ -56,7 +56,7 @@ def parse(data: bytes, file: str) -> tuple[dict[str, Any], Annotations]:
     return content, _irregular_annotations(entries)
 
 
-def loose_boxes(rows: list[dict[str, Any]]) -> Floats:
+def parse_bboxes(rows: list[dict[str, Any]]) -> Floats:
     """Return each object's `bbox`, even from quoted numbers. NaN if it is not four numbers."""
     xywh = np.full((len(rows), 4), np.nan)
     for index, row in enumerate(rows):
@@ -74,7 +74,7 @@ def _regular_annotations(text: memoryview) -> Annotations:
         fast_parser = scan
     table = read_rows(text, _REGULAR, fast_parser)
     ids, image_ids, category_ids = (table[key].combine_chunks() for key in _ID_KEYS)
-    xywh = stacked([box_matrix(piece) for piece in table["bbox"].chunks])
+    xywh = parallel_concatenate([box_matrix(piece) for piece in table["bbox"].chunks])
     texts = table["text"].combine_chunks() if table["text"].null_count < len(table) else None
     if texts is not None:
         texts.validate(full=True)  # Text that is not UTF-8 takes the forgiving route.
@@ -89,4 +89,4 @@ def _irregular_annotations(entries: list[Any]) -> Annotations:
     crowd = np.array([row.get("iscrowd") in (1, "1", "true", "True") for row in rows], bool)
     words = [as_text(row.get("text")) for row in rows]
     texts = pa.array(words, pa.string()) if any(words) else None
-    return Annotations(ids, image_ids, category_ids, loose_boxes(rows), crowd, texts)
+    return Annotations(ids, image_ids, category_ids, parse_bboxes(rows), crowd, texts)

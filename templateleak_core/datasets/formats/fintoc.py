@@ -20,7 +20,7 @@ from templateleak_core.datasets.files.text import as_number, as_object, as_text,
 from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats import pdf
 from templateleak_core.datasets.formats.base import Format, Reader, Reading
-from templateleak_core.datasets.split_names import is_output
+from templateleak_core.datasets.split_names import is_model_output
 
 _ENDING = re.compile(r"(\.pdf)?(?P<marked>\.fintoc\w*)?\.json$", re.IGNORECASE)
 _TITLES = re.compile(r'\s*\[\s*\{(?=[^{}]*"text"\s*:)(?=[^{}]*"page"\s*:)')
@@ -31,7 +31,7 @@ def select(root: Path, files: Sequence[str]) -> list[str]:
     """Select PDFs with their title lists, known by `fintoc` in a name or else by content."""
     documents = with_suffix(files, ".pdf")
     lists = list(title_files(files).values()) if documents else []
-    found = any(is_marked(file) or _has_depths(root / file) for file in lists)
+    found = any(has_fintoc_suffix(file) or _has_depths(root / file) for file in lists)
     return [*documents, *lists] if found else []
 
 
@@ -41,12 +41,12 @@ def title_files(files: Sequence[str]) -> dict[str, str]:
     for file in files:
         if suffix(file) == ".pdf":
             documents[name_key(file)].append(file)
-        elif suffix(file) == ".json" and not is_output(posixpath.dirname(file)):
+        elif suffix(file) == ".json" and not is_model_output(posixpath.dirname(file)):
             lists[name_key(pdf_name(file))].append(file)
     found: dict[str, str] = {}
     for name, pdfs in documents.items():
         for file in sorted(lists[name], key=lambda f: bool(_GOLD_FOLDER.search(f)), reverse=True):
-            found.setdefault(max(pdfs, key=partial(closeness, file)), file)
+            found.setdefault(max(pdfs, key=partial(shared_folders, file)), file)
     return found
 
 
@@ -55,12 +55,12 @@ def pdf_name(file: str) -> str:
     return _ENDING.sub(".pdf", posixpath.basename(file))
 
 
-def is_marked(file: str) -> bool:
+def has_fintoc_suffix(file: str) -> bool:
     """Whether a file's name ends as `.fintoc4.json` does."""
     return bool((found := _ENDING.search(file)) and found["marked"])
 
 
-def closeness(first: str, second: str) -> tuple[int, int]:
+def shared_folders(first: str, second: str) -> tuple[int, int]:
     """Count the folders that two paths share: at their start, and anywhere."""
     a, b = (file.split("/")[:-1] for file in (first, second))
     return common_tail(a[::-1], b[::-1]), len(set(a) & set(b))
@@ -158,6 +158,6 @@ FORMAT = Format(
     partial(_read, pdf.read),
     write,
     replace(pdf.PAGE_READER, title_files=title_files),
-    read_changed=partial(_read, pdf.read_changed),
+    read_cached=partial(_read, pdf.read_cached),
     paper_signal="headings",
 )

@@ -38,7 +38,7 @@ def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Readi
             add_record(builder, {"split": split_of_folders(path)} | record, {})
             words |= first_of(record, WORD_KEYS) is not None
         reading = builder.reading()
-        reading.corners_possible = not words
+        reading.may_be_corners = not words
         reading.sizing = Sizing.WORDS if words else Sizing.IMAGE
         yield reading
 

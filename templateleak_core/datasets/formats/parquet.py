@@ -42,7 +42,7 @@ from templateleak_core.datasets.formats.parquet_images import (
     image_column,
     open_shard,
 )
-from templateleak_core.datasets.split_names import split_label
+from templateleak_core.datasets.split_names import normalise_split
 
 _ROWS_WITH_IMAGES, _ROWS = 100, 20_000
 """The rows in a batch while a shard is rewritten, so that no shard is in memory whole."""
@@ -60,7 +60,7 @@ def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Readi
     return map_threads(lambda file: _read_shard(root, file), files)
 
 
-def tagged_records(path: Path, name: str) -> list[dict[str, Any]]:
+def read_tagged_rows(path: Path, name: str) -> list[dict[str, Any]]:
     """Return a shard's rows without pictures, with a `file_name`, and with tag ids as names."""
     try:
         with pq.ParquetFile(path) as shard:
@@ -139,7 +139,7 @@ def _read_records(table: pa.Table, schema: pa.Schema, file: str) -> Reading:
     for record in table.to_pylist():
         records.add_record(builder, record, names or {})
     reading = builder.reading()
-    reading.corners_possible = not words
+    reading.may_be_corners = not words
     return reading
 
 
@@ -185,7 +185,7 @@ def _read_objects(table: pa.Table, schema: pa.Schema, file: str) -> Reading:
         fields={key: _text_column(table, (key,)) for key in plain if key not in records.NOT_FIELDS},
         splits=_splits(table),
         sizing=Sizing.STATED if "width" in schema.names else Sizing.IMAGE,
-        corners_possible=True,
+        may_be_corners=True,
     )
 
 
@@ -193,7 +193,7 @@ def _splits(table: pa.Table) -> pa.Array | None:
     if "split" not in table.column_names:
         return None
     labels = _text_column(table, ("split",)).to_pylist()
-    return pa.array([split_label(label) if label else None for label in labels], pa.string())
+    return pa.array([normalise_split(label) if label else None for label in labels], pa.string())
 
 
 def _text_column(table: pa.Table, keys: Sequence[str]) -> pa.Array:

@@ -74,7 +74,7 @@ def read(
                 yield _reading(file, name, fields)
 
 
-def read_changed(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Reading]:
+def read_cached(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Reading]:
     with closing(FileCache("pdf", key(_VERSION, str(root)))) as cache:
         yield from read(root, files, findings, cache)
 
@@ -162,4 +162,4 @@ def write(
 
 
 PAGE_READER = PageReader(image, is_pdf=True, text_layer=text_layer)
-FORMAT = Format("pdf", "PDFs", select, read, write, PAGE_READER, read_changed=read_changed)
+FORMAT = Format("pdf", "PDFs", select, read, write, PAGE_READER, read_cached=read_cached)

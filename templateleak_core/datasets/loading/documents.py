@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from templateleak_core._runtime.arrays import Flags, Ints, in_several
+from templateleak_core._runtime.arrays import Flags, Ints, in_mixed_group
 from templateleak_core._runtime.compiled import map_threads
 from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.phrases import counted, listed, printable
@@ -88,7 +88,7 @@ def tabulate_documents(
     identity = np.where(separate, unique_ids, rank[first])
     if documents.digests is not None:
         identity = _join_equal_files(identity, page_rows, documents.digests)
-    identity = np.where(in_several(identity, splits[first]), identity, unique_ids + len(first))
+    identity = np.where(in_mixed_group(identity, splits[first]), identity, unique_ids + len(first))
     names = pd.Series(documents.names.take(first), dtype="str")
     return pd.DataFrame({"name": names, "split": splits[first], "identity": identity}), page_rows
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from templateleak_core._runtime.arrays import Flags, Ints, in_several, take_rows
+from templateleak_core._runtime.arrays import Flags, Ints, in_mixed_group, take_rows
 from templateleak_core._runtime.phrases import counted, listed
 from templateleak_core._runtime.progress import Progress
 from templateleak_core.datasets.dataset import Dataset
@@ -70,7 +70,7 @@ def copied_images(
             return copies
         keys = [key_or_none(key, done, image) for done, image in enumerate(images[pages].tolist())]
         groups = pd.factorize(pd.Series(keys, dtype=object))[0]
-        keep = (groups >= 0) & in_several(groups + 1, splits[pages])
+        keep = (groups >= 0) & in_mixed_group(groups + 1, splits[pages])
         pages, groups = pages[keep], groups[keep]
     copies[pages] = groups
     return copies
@@ -106,7 +106,9 @@ def _names_across_splits(dataset: Dataset, name_codes: Ints, pages: Ints) -> str
     )
     pages = pages[dataset.box_counts[pages] > 0]
     if len(pages):
-        copied = in_several(_content_codes(dataset, name_codes, pages), dataset.page_splits[pages])
+        copied = in_mixed_group(
+            _content_codes(dataset, name_codes, pages), dataset.page_splits[pages]
+        )
         if len(copies := names.iloc[pages[copied]].unique()):
             sentence += (
                 f" For {len(copies):,} of them, though, the size and every box also agree, so the "
@@ -127,7 +129,7 @@ def _content_codes(dataset: Dataset, name_codes: Ints, pages: Ints) -> Ints:
 
 def _names_within_splits(dataset: Dataset, name_codes: Ints) -> Iterator[str]:
     files = dataset.page_table["file"].to_numpy(np.int64)
-    relisted = in_several(name_codes * len(dataset.splits) + dataset.page_splits, files)
+    relisted = in_mixed_group(name_codes * len(dataset.splits) + dataset.page_splits, files)
     for split in np.unique(dataset.page_splits[relisted]):
         pages = relisted & (dataset.page_splits == split)
         names, sources = dataset.page_table["name"][pages].unique(), np.unique(files[pages])

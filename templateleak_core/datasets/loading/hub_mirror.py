@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 
 from templateleak_core._runtime.compiled import map_threads
 from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.files import build_once, inside
+from templateleak_core._runtime.files import build_once, safe_relative_path
 from templateleak_core._runtime.progress import Progress
 from templateleak_core._runtime.workspace import home
 from templateleak_core.datasets.files.archives import is_archive
@@ -35,7 +35,7 @@ def mirror(name: str, progress: Progress) -> Path:
     def fill(draft: Path) -> None:
         (folder := draft / title).mkdir()
         fetched = map_threads(
-            lambda file: _fetch(repository, file, folder / inside(file, name)), files
+            lambda file: _fetch(repository, file, folder / safe_relative_path(file, name)), files
         )
         for done, _ in enumerate(fetched, 1):
             progress("Downloading annotations", done / len(files))

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from templateleak_core._runtime import cache as disk
-from templateleak_core._runtime.arrays import in_several, offsets_of, stacked
+from templateleak_core._runtime.arrays import in_mixed_group, offsets_of, parallel_concatenate
 from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.files import existing_path, stamp, walk
 from templateleak_core._runtime.phrases import counted, printable
@@ -24,17 +24,17 @@ from templateleak_core.datasets.files.images import is_image, is_tiff
 from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.loading import cache_entry
 from templateleak_core.datasets.loading.classes import ids_by_split, merge_classes
+from templateleak_core.datasets.loading.discovery import (
+    DatasetSource,
+    find_source,
+    reject_unread_pages,
+)
 from templateleak_core.datasets.loading.documents import assign_documents, tabulate_documents
 from templateleak_core.datasets.loading.duplicates import copied_images, duplicate_warnings
 from templateleak_core.datasets.loading.image_index import ImageIndex
 from templateleak_core.datasets.loading.page_splits import assign_splits
 from templateleak_core.datasets.loading.repair import Pages, RepairedFile, repair
 from templateleak_core.datasets.loading.sizes import resolve_sizes
-from templateleak_core.datasets.loading.source import (
-    DatasetSource,
-    find_source,
-    reject_unread_pages,
-)
 from templateleak_core.datasets.split_names import split_of_folders, split_of_path
 from templateleak_core.datasets.words.reading import words_on_page
 
@@ -205,9 +205,9 @@ def _build(plan: Plan, cache: bool, progress: Progress) -> Dataset:
         copies = copied_images(plan.image_root, plan.images, images, page_splits, progress)
     else:
         copies = documents.digests.dictionary_encode().indices.to_numpy().astype(np.int64)
-        copies[~in_several(copies, page_splits)] = -1
+        copies[~in_mixed_group(copies, page_splits)] = -1
     name_codes = pages.names.dictionary_encode().indices.to_numpy().astype(np.int64)
-    repeated = in_several(name_codes, page_splits)
+    repeated = in_mixed_group(name_codes, page_splits)
     document_table, page_documents = tabulate_documents(documents, page_splits, repeated)
     class_names, box_classes, id_maps = merge_classes(files, findings)
 
@@ -238,7 +238,7 @@ def _build(plan: Plan, cache: bool, progress: Progress) -> Dataset:
         document_table=document_table,
         boxes=Boxes(
             offsets_of(np.concatenate([file.box_counts for file in files])),
-            stacked([file.xywh for file in files]),
+            parallel_concatenate([file.xywh for file in files]),
             box_classes,
             np.concatenate([file.iscrowd for file in files]),
             np.flatnonzero(np.concatenate([file.clipped for file in files])),
@@ -262,7 +262,7 @@ def _read_files(
     source, index = plan.source, ImageIndex(plan.image_root, plan.images)
     step, readings = f"Reading {counted(len(source.files), 'file')}", []
     progress(step, 0.0)
-    read = (source.format.read_changed if cache else None) or source.format.read
+    read = (source.format.read_cached if cache else None) or source.format.read
     for reading in read(source.root, source.files, findings):
         readings.append(reading)
         progress(step, min(len(readings) / len(source.files), 1))

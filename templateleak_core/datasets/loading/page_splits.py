@@ -16,12 +16,12 @@ from templateleak_core.datasets.dataset import UNASSIGNED, Origin
 from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.loading.documents import PageDocuments
 from templateleak_core.datasets.loading.repair import Pages, RepairedFile
-from templateleak_core.datasets.loading.split_table import read_exported_splits, read_splits
+from templateleak_core.datasets.loading.splits_file import read_exported_splits, read_splits
 from templateleak_core.datasets.split_names import (
     MAX_SPLITS,
     STANDARD_SPLITS,
+    normalise_split,
     prefer_outer,
-    split_label,
     split_named,
     split_of_folders,
     split_of_path,
@@ -126,7 +126,7 @@ def _number_splits(
         if not (matches := matches or list(filter(word.search, split_of))):
             known = listed(split_of, len(split_of))
             raise InputError(f"No group of pages is called {wanted}. The names are {known}.")
-        split_of |= dict.fromkeys(matches, split_label(split))
+        split_of |= dict.fromkeys(matches, normalise_split(split))
     if len(split_of) <= _MAX_SUBSETS_OFFERED:
         findings.parts = split_of
     present = set(split_of.values())

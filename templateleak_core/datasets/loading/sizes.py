@@ -130,7 +130,7 @@ def _check_units(reading: Reading, findings: Findings) -> None:
             f"{reading.file}: every box is under one pixel. They look like fractions of the page, "
             "which this format does not use, so the audit will be wrong."
         )
-    elif reading.corners_possible and (xywh[:, 2:] > xywh[:, :2]).all():
+    elif reading.may_be_corners and (xywh[:, 2:] > xywh[:, :2]).all():
         limits = sizes * 1.01
         if (xywh[:, :2] + xywh[:, 2:] > limits).any() and not (xywh[:, 2:] > limits).any():
             top_left, bottom_right = reading.xywh[:, :2], reading.xywh[:, 2:]

@@ -7,23 +7,23 @@ import numpy as np
 import pandas as pd
 
 from templateleak_core._runtime.arrays import Flags, Ints
-from templateleak_core._runtime.cache import Memory
+from templateleak_core._runtime.memory import MemoryCache
 from templateleak_core._runtime.progress import Progress, silent
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.hub import Repository
-from templateleak_core.datasets.words import pictures
+from templateleak_core.datasets.words import from_files
 from templateleak_core.datasets.words.annotated import annotated_words
 from templateleak_core.datasets.words.page import PageWords, Source
 from templateleak_core.datasets.words.table import WordTable
 
-MOST_OCR_PAGES = 5000
+MAX_OCR_PAGES = 5000
 """In a data set with boxes, OCR reads no more pages than this without `read_all`. It is a count and
 not a time, so that every machine gives the same result."""
-MOST_PICTURES = 50_000
+MAX_PICTURES = 50_000
 """A data set with boxes and more pictures than this has none opened without `read_all`."""
 _MIN_TRANSCRIPT_WORDS = 40
 """Annotations with fewer words are taken to hold a few values, and not the page's whole text."""
-_TABLES: WeakKeyDictionary[Dataset, Memory[WordTable]] = WeakKeyDictionary()
+_TABLES: WeakKeyDictionary[Dataset, MemoryCache[WordTable]] = WeakKeyDictionary()
 _UNSKIMMED: WeakKeyDictionary[Dataset, dict[int, PageWords]] = WeakKeyDictionary()
 
 
@@ -35,7 +35,7 @@ def word_table(
     The table stays in memory for as long as the data set does.
     """
     cache = dataset.cached if cache is None else cache
-    tables = _TABLES.setdefault(dataset, Memory(2))
+    tables = _TABLES.setdefault(dataset, MemoryCache(2))
     return tables.get("skimmed", lambda: _skimmed_table(dataset, cache, progress))
 
 
@@ -101,13 +101,13 @@ def pictures_unfetched(dataset: Dataset) -> bool:
 
 def pictures_left_out(dataset: Dataset) -> bool:
     """Whether no picture is opened to compare it, since they are too many or on Hugging Face."""
-    many = dataset.has_boxes and dataset.pictured_pages.sum() > MOST_PICTURES
+    many = dataset.has_boxes and dataset.pictured_pages.sum() > MAX_PICTURES
     return pictures_unfetched(dataset) or bool(many and not dataset.origin.read_all)
 
 
 def _skimmed_table(dataset: Dataset, cache: bool, progress: Progress) -> WordTable:
     pages = np.flatnonzero(_needs_reading(dataset))
-    limit = 0 if dataset.origin.read_all or not dataset.has_boxes else MOST_OCR_PAGES
+    limit = 0 if dataset.origin.read_all or not dataset.has_boxes else MAX_OCR_PAGES
     left_out = np.full(len(pages), pictures_unfetched(dataset))
     if limit and not dataset.page_reader.text_layer:  # Every one of them would take OCR.
         left_out |= _over_budget(dataset, pages, limit)
@@ -129,7 +129,7 @@ def _read_pages(
     """Read text layers, and then run OCR on the other pages, within `limit` unless that is 0."""
     reader = dataset.page_reader
     sources = dict(zip(pages.tolist(), dataset.page_sources(pages), strict=True))
-    first_pass = pictures.read_text_layers(reader, list(sources.values()), cache, progress)
+    first_pass = from_files.read_text_layers(reader, list(sources.values()), cache, progress)
     pairs = list(zip(sources, first_pass, strict=True))
     found = {page: words for page, words in pairs if isinstance(words, PageWords)}
     hashes = {page: digest for page, digest in pairs if isinstance(digest, str)}
@@ -138,7 +138,7 @@ def _read_pages(
         found[page] = PageWords(Source.LEFT_OUT)
         del hashes[page]
     wanted = [sources[page] for page in hashes]
-    words = pictures.run_ocr(reader, wanted, list(hashes.values()), cache, progress, skim=skim)
+    words = from_files.run_ocr(reader, wanted, list(hashes.values()), cache, progress, skim=skim)
     return found | dict(zip(hashes, words, strict=True))
 
 
@@ -149,4 +149,4 @@ def _annotated_table(dataset: Dataset) -> WordTable:
         sources = np.where(np.diff(offsets), Source.ANNOTATIONS, Source.NONE).astype(np.int8)
         return WordTable(offsets, texts, corners, boxes, sources, np.zeros_like(sources))
 
-    return _TABLES.setdefault(dataset, Memory(2)).get("annotated", build)
+    return _TABLES.setdefault(dataset, MemoryCache(2)).get("annotated", build)

@@ -9,10 +9,10 @@ from typing import TypeVar
 import msgspec
 from PIL import Image
 
-from templateleak_core._runtime.cache import Memory
 from templateleak_core._runtime.compiled import map_ahead
 from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.files import stamp
+from templateleak_core._runtime.memory import MemoryCache
 from templateleak_core._runtime.phrases import counted, listed
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.formats.registry import FORMATS
@@ -20,7 +20,7 @@ from templateleak_core.datasets.page_source import PageReader, PageSource
 
 T = TypeVar("T")
 _AHEAD = 32
-_DIGESTS: Memory[str] = Memory(16)
+_DIGESTS: MemoryCache[str] = MemoryCache(16)
 
 
 class PageList(msgspec.Struct, frozen=True):

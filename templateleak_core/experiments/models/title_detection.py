@@ -15,9 +15,9 @@ from templateleak_core.scoring.extraction.schema import TITLE
 from templateleak_core.scoring.extraction.task import EXTRACTION
 from templateleak_core.scoring.predictions.raw import PageExtraction, RawExtractions
 from templateleak_core.titles.groups import TitleRecipe, title_recipe
-from templateleak_core.titles.labelled import Labelled, labelled
+from templateleak_core.titles.labelled import LabelledPdf, labelled_pdfs
 from templateleak_core.titles.model import TitleModel, default_model
-from templateleak_core.titles.outlines import Wanted, read_outlines
+from templateleak_core.titles.outlines import OutlineRequest, read_outlines
 
 KIND = "titles"
 _NAMES = {
@@ -34,7 +34,7 @@ class _Request(msgspec.Struct, frozen=True):
     """Each file, and the numbers of its pages in the split."""
     model: TitleModel | None
     recipe: TitleRecipe | None
-    training: list[Labelled]
+    training: list[LabelledPdf]
 
 
 def titles_job(
@@ -57,7 +57,7 @@ def titles_job(
         ],
         model,
         title_recipe(preset, generated=0) if preset else None,
-        labelled(dataset, np.unique(trained).tolist()),
+        labelled_pdfs(dataset, np.unique(trained).tolist()),
     )
     inputs = {
         "preset": preset,
@@ -93,7 +93,7 @@ def work(job: Job, reporter: Reporter) -> None:
         reporter.update(warnings=tuple(warnings))
         progress("Training", 0.0)
         model = fit(list(examples.values()), request.recipe.groups)
-    wanted = [Wanted(os.fsdecode(file), max(numbers)) for file, numbers in request.scored]
+    wanted = [OutlineRequest(os.fsdecode(file), max(numbers)) for file, numbers in request.scored]
     progress, pages = reporter.progress(sum(document.pages for document in wanted)), []
     outlines = read_outlines(root, wanted, model, False, progress)
     for (_, numbers), outline in zip(request.scored, outlines, strict=True):

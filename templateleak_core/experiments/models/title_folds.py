@@ -9,7 +9,7 @@ from templateleak_core._runtime.cache import key
 from templateleak_core._runtime.jobs import Job, Reporter, Spec, jobs_about
 from templateleak_core.leakage.result import Audit
 from templateleak_core.titles.groups import DEFAULT_FOLDS, TitleRecipe, title_recipe
-from templateleak_core.titles.labelled import Labelled, labelled, read_examples
+from templateleak_core.titles.labelled import LabelledPdf, labelled_pdfs, read_examples
 from templateleak_core.titles.validation import validate
 
 KIND = "title-folds"
@@ -18,7 +18,7 @@ KIND = "title-folds"
 class _Request(msgspec.Struct, frozen=True):
     root: bytes
     recipe: TitleRecipe
-    documents: list[Labelled]
+    documents: list[LabelledPdf]
     templates: dict[int, int]
 
 
@@ -29,12 +29,14 @@ def file_templates(audit: Audit) -> dict[int, int]:
 
 def folds_job(audit: Audit, preset: str) -> Job:
     dataset, recipe = audit.dataset, title_recipe(preset, generated=0)
-    request = _Request(os.fsencode(dataset.root), recipe, labelled(dataset), file_templates(audit))
+    request = _Request(
+        os.fsencode(dataset.root), recipe, labelled_pdfs(dataset), file_templates(audit)
+    )
     spec = Spec(KIND, "Cross-validation", _subject(audit), _inputs(audit, preset), {})
     return Job.create(spec, {"order": request})
 
 
-def known_job(audit: Audit, preset: str) -> Job | None:
+def latest_folds_job(audit: Audit, preset: str) -> Job | None:
     jobs = jobs_about(_subject(audit))
     inputs = _inputs(audit, preset) if jobs else None
     return next((job for job in reversed(jobs) if job.spec.inputs == inputs), None)

@@ -14,17 +14,17 @@ from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.phrases import counted
 from templateleak_core._runtime.progress import Progress
 from templateleak_core.datasets.split_names import STANDARD_SPLITS
-from templateleak_core.experiments.settings import EXPERIMENTS, Studying
+from templateleak_core.experiments.settings import EXPERIMENTS, StudySettings
 from templateleak_core.experiments.training.runs import Run, page_documents, validation_part
 from templateleak_core.leakage.auditor import Auditor
-from templateleak_core.leakage.groups import ties
-from templateleak_core.leakage.options import by_components
+from templateleak_core.leakage.groups import same_source_labels
+from templateleak_core.leakage.options import with_single_linkage
 from templateleak_core.leakage.resplitting.resplit import plan_resplit
-from templateleak_core.leakage.resplitting.strategies import RETRAIN
+from templateleak_core.leakage.resplitting.strategies import RETRAIN_WARNING
 from templateleak_core.leakage.result import Audit
-from templateleak_core.leakage.roles import Roles
+from templateleak_core.leakage.roles import SplitRoles
 from templateleak_core.leakage.settings import Settings, Splitting
-from templateleak_core.similarity.matching.forest import joined
+from templateleak_core.similarity.matching.forest import merge_labels
 
 RESAMPLED, WITHHELD = EXPERIMENTS
 ARMS = {RESAMPLED: ("official", "resampled"), WITHHELD: ("with", "without")}
@@ -43,9 +43,9 @@ class Design(msgspec.Struct, frozen=True):
     """The plan of one experiment."""
 
     experiment: str
-    roles: Roles
+    roles: SplitRoles
     grouping: str
-    """The audit's grouping in words, from `grouping_of`."""
+    """The audit's grouping in words, from `describe_grouping`."""
     seed: int
     runs: list[Run]
     groups: list[int]
@@ -55,10 +55,10 @@ class Design(msgspec.Struct, frozen=True):
     warnings: list[str] = []
 
 
-def design_each(
+def design_experiments(
     auditor: Auditor,
     settings: Settings,
-    studying: Studying,
+    study_settings: StudySettings,
     experiments: Sequence[str],
     progress: Progress,
 ) -> tuple[list[Design], list[str]]:
@@ -67,15 +67,15 @@ def design_each(
     It is an error if it allows none. Clusters are always connected components here, since another
     linkage can separate a page from its twin.
     """
-    audit, designs, reasons = auditor.audit(by_components(settings), progress), [], []
+    audit, designs, reasons = auditor.audit(with_single_linkage(settings), progress), [], []
     if audit.roles is None or audit.overlap is None:
         raise InputError("A study needs a training and a test split with pages to compare.")
     for experiment in experiments:
         try:
             if experiment == RESAMPLED:
-                designs.append(_design_resampled(auditor, audit, studying.runs, progress))
+                designs.append(_design_resampled(auditor, audit, study_settings.runs, progress))
             else:
-                designs.append(_design_withheld(audit, studying.draws, progress))
+                designs.append(_design_withheld(audit, study_settings.draws, progress))
         except InputError as error:
             reasons.append(f"The {experiment} experiment cannot be run. {error}")
     if not designs:
@@ -83,7 +83,7 @@ def design_each(
     return designs, reasons
 
 
-def grouping_of(audit: Audit) -> str:
+def describe_grouping(audit: Audit) -> str:
     """Describe the audit's grouping, in words that differ whenever the clusters may."""
     applied = sum(map(audit.applies, audit.settings.corrections.entries))
     return audit.grouping_text() + f", {counted(applied, 'correction')}" * bool(applied)
@@ -98,14 +98,16 @@ def _design_resampled(auditor: Auditor, audit: Audit, count: int, progress: Prog
     splitting = Splitting(shares=shares, validation_splits=True)
     resplit = plan_resplit(auditor, audit.settings, splitting, progress)
     runs, (official, resampled) = [], ARMS[RESAMPLED]
-    for number, splits in enumerate(list(resplit.assignment.variants.values())[:count], 1):
+    for number, splits in enumerate(list(resplit.assignment.by_fold.values())[:count], 1):
         valid = validation_part(dataset, ~tested, number, seed)
         runs.append(Run.of(official, number, seed, ~tested & ~valid, valid, tested))
         parts = (splits == index for index in range(len(STANDARD_SPLITS)))
         runs.append(Run.of(resampled, number, seed, *parts))
-    warnings = [warning for warning in resplit.assignment.warnings if warning != RETRAIN]
+    warnings = [warning for warning in resplit.assignment.warnings if warning != RETRAIN_WARNING]
     groups = resplit.assignment.groups.tolist()
-    return Design(RESAMPLED, audit.roles, grouping_of(audit), seed, runs, groups, warnings=warnings)
+    return Design(
+        RESAMPLED, audit.roles, describe_grouping(audit), seed, runs, groups, warnings=warnings
+    )
 
 
 def _design_withheld(audit: Audit, count: int, progress: Progress) -> Design:
@@ -115,7 +117,9 @@ def _design_withheld(audit: Audit, count: int, progress: Progress) -> Design:
     if not (slices.overlap.any() and slices.novel.any()):
         missing = "novel" if slices.overlap.any() else "overlap"
         raise InputError(f"Withholding templates needs both slices: there is no {missing} page.")
-    groups = joined([audit.clusters.labels, *ties(dataset, audit.cached, progress)])
+    groups = merge_labels(
+        [audit.clusters.labels, *same_source_labels(dataset, audit.cached, progress)]
+    )
     trained, tested = audit.roles.pages(dataset)
     _, first = np.unique(page_documents(dataset)[trained], return_index=True)
     sizes = np.bincount(groups[trained][first], minlength=groups.max() + 1)
@@ -138,7 +142,7 @@ def _design_withheld(audit: Audit, count: int, progress: Progress) -> Design:
         "documents to be drawn, so the effect says nothing of them."
     )
     warnings = [warning] * bool(too_large.any())
-    roles, grouping, novel = audit.roles, grouping_of(audit), _rows(slices.novel)
+    roles, grouping, novel = audit.roles, describe_grouping(audit), _rows(slices.novel)
     return Design(WITHHELD, roles, grouping, seed, runs, groups.tolist(), draws, novel, warnings)
 
 

@@ -14,8 +14,8 @@ from templateleak_core.experiments.models.pages import pages_digest
 from templateleak_core.experiments.study.design import Design
 from templateleak_core.experiments.study.result import Finding
 from templateleak_core.experiments.study.scorer import StudyScorer
+from templateleak_core.experiments.training.config import TrainingConfig
 from templateleak_core.experiments.training.examples import count_alignments, example
-from templateleak_core.experiments.training.learner import Learner
 from templateleak_core.experiments.training.runs import Run
 from templateleak_core.experiments.training.session import (
     TrainingSession,
@@ -23,32 +23,32 @@ from templateleak_core.experiments.training.session import (
     turn_to_train,
 )
 from templateleak_core.experiments.training.trainer import save_run, saved_runs
-from templateleak_core.leakage.roles import Roles
+from templateleak_core.leakage.roles import SplitRoles
 from templateleak_core.scoring.extraction.schema import FIELDS, schema_of
 from templateleak_core.scoring.sources import unique_name
 
 KIND = "study"
 
 
-def study_job(dataset: Dataset, design: Design, learner: Learner, cache: bool = True) -> Job:
+def study_job(dataset: Dataset, design: Design, config: TrainingConfig, cache: bool = True) -> Job:
     """Return the job for this study. A finished one is reused, and never trained again."""
-    learner.check(dataset)
-    if (job := _existing_job(dataset, design, learner)) and job.status().state == "done":
+    config.check(dataset)
+    if (job := _existing_job(dataset, design, config)) and job.status().state == "done":
         return job
-    subject, inputs = _subject(dataset, design.roles), _inputs(dataset, design, learner)
-    spec = Spec(KIND, learner.title, subject, inputs, job_options(dataset, learner, cache))
+    subject, inputs = _subject(dataset, design.roles), _inputs(dataset, design, config)
+    spec = Spec(KIND, config.title, subject, inputs, job_options(dataset, config, cache))
     return Job.create(spec, {"design.json": design})
 
 
-def runs_left(dataset: Dataset, designs: Sequence[Design], learner: Learner) -> list[Run]:
+def runs_left(dataset: Dataset, designs: Sequence[Design], config: TrainingConfig) -> list[Run]:
     left = []
     for design in designs:
-        finished = saved_runs(job) if (job := _existing_job(dataset, design, learner)) else {}
+        finished = saved_runs(job) if (job := _existing_job(dataset, design, config)) else {}
         left += [run for run in design.runs if run.name not in finished]
     return left
 
 
-def study_jobs(dataset: Dataset, roles: Roles) -> list[Job]:
+def study_jobs(dataset: Dataset, roles: SplitRoles) -> list[Job]:
     """Return the study jobs for the data set's current content, oldest first."""
     jobs = jobs_about(_subject(dataset, roles))
     content = fingerprint(dataset) if jobs else ""
@@ -76,17 +76,17 @@ def work(job: Job, reporter: Reporter) -> None:
         for run, fit in session.train_runs(design.runs, set(saved_runs(job))):
             save_run(job, run.name, fit, session.trainer.predict(run.test))
     reporter.step("Working out the interval")
-    dataset, learner, saved = session.dataset, session.learner, saved_runs(job)
-    scorer = StudyScorer(dataset, design, learner.task, {k: raw for k, (_, raw) in saved.items()})
+    dataset, config, saved = session.dataset, session.config, saved_runs(job)
+    scorer = StudyScorer(dataset, design, config.task, {k: raw for k, (_, raw) in saved.items()})
     aligned = None
-    if learner.encoder and (schema := schema_of(dataset)).kind == FIELDS:
+    if config.encoder and (schema := schema_of(dataset)).kind == FIELDS:
         schema.read_ahead(range(len(dataset)))
         aligned = count_alignments(example(schema, page) for page in range(len(dataset)))
     finding = Finding(
         experiment=design.experiment,
-        model=learner.title,
-        metric_key=learner.task.key,
-        recipe=learner.recipe,
+        model=config.title,
+        metric_key=config.task.key,
+        recipe=config.recipe,
         grouping=design.grouping,
         seed=design.seed,
         device=session.trainer.device,
@@ -98,27 +98,27 @@ def work(job: Job, reporter: Reporter) -> None:
     )
     if not finding.has_learnt:
         finding.warnings.append(
-            f"{learner.title} learnt next to nothing in at least one run, so its figures say "
+            f"{config.title} learnt next to nothing in at least one run, so its figures say "
             "nothing of templates. Train it for more epochs, or at another learning rate."
         )
     job.save_result(finding)
 
 
-def _subject(dataset: Dataset, roles: Roles) -> str:
+def _subject(dataset: Dataset, roles: SplitRoles) -> str:
     digests = [pages_digest(dataset, split) for split in (roles.reference, roles.target)]
     return f"{KIND}-{key(digests)}"
 
 
-def _inputs(dataset: Dataset, design: Design, learner: Learner) -> dict[str, object]:
+def _inputs(dataset: Dataset, design: Design, config: TrainingConfig) -> dict[str, object]:
     return {
         "content": fingerprint(dataset),
         "images": len(dataset.images),
         "experiment": design.experiment,
         "runs": key(msgspec.to_builtins([design.runs, design.draws, design.groups])),
-        "learner": key(learner.identity()),
+        "learner": key(config.identity()),
     }
 
 
-def _existing_job(dataset: Dataset, design: Design, learner: Learner) -> Job | None:
-    inputs = _inputs(dataset, design, learner)
+def _existing_job(dataset: Dataset, design: Design, config: TrainingConfig) -> Job | None:
+    inputs = _inputs(dataset, design, config)
     return next((j for j in study_jobs(dataset, design.roles) if j.spec.inputs == inputs), None)

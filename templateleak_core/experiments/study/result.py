@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from templateleak_core.experiments.training.examples import Aligned
+from templateleak_core.experiments.training.examples import AlignmentCounts
 from templateleak_core.experiments.training.recipe import Recipe
 from templateleak_core.scoring.registry import task_named
 from templateleak_core.scoring.result import Estimate
@@ -53,7 +53,7 @@ class Finding(msgspec.Struct, frozen=True):
     """Resampled: the official score minus the resampled one. Withheld: what memorising earns."""
     runs: list[RunScore]
     draws: list[DrawScore]
-    aligned: Aligned | None
+    aligned: AlignmentCounts | None
     warnings: list[str]
     schema: int = SCHEMA
 

@@ -19,7 +19,7 @@ from templateleak_core.scoring.intervals import (
     resampled_weights,
     t_quantile,
 )
-from templateleak_core.scoring.predictions.raw import Choices, RawPredictions
+from templateleak_core.scoring.predictions.raw import MappingChoices, RawPredictions
 from templateleak_core.scoring.result import Estimate
 from templateleak_core.scoring.settings import DEFAULT_MAX_DETS
 from templateleak_core.scoring.task import Task
@@ -38,7 +38,7 @@ class StudyScorer:
         tests = {tuple(run.test) for run in design.runs}
         truths = {test: task.truth(dataset, design.roles.target, np.array(test)) for test in tests}
         self._models = {
-            run.name: task.score(raw[run.name], truths[tuple(run.test)], Choices())
+            run.name: task.match(raw[run.name], truths[tuple(run.test)], MappingChoices())
             for run in design.runs
         }
         self._items = np.zeros(len(dataset))

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from templateleak_core._runtime.cache import key
 from templateleak_core._runtime.jobs import Job, Reporter, Spec, Status
 from templateleak_core.datasets.dataset import Dataset
-from templateleak_core.experiments.training.learner import Learner
+from templateleak_core.experiments.training.config import TrainingConfig
 from templateleak_core.experiments.training.recipe import Recipe
 from templateleak_core.experiments.training.runs import Run
 from templateleak_core.experiments.training.session import TrainingSession, job_options
@@ -20,7 +20,7 @@ _PAGES, _TESTED = 32, 8
 
 
 @dataclass(frozen=True)
-class Pace:
+class TrainingSpeed:
     """The seconds that one page takes to train on, for one epoch, and to predict."""
 
     training: float
@@ -37,26 +37,29 @@ class Pace:
         )
 
 
-def time_each(
-    dataset: Dataset, learners: Iterable[Learner], cache: bool, watch: Callable[[Status], None]
-) -> dict[Learner, Pace]:
+def measure_speeds(
+    dataset: Dataset,
+    configs: Iterable[TrainingConfig],
+    cache: bool,
+    watch: Callable[[Status], None],
+) -> dict[TrainingConfig, TrainingSpeed]:
     """Time a trial of each model. That also shows at once if a model cannot be trained."""
-    paces = {}
-    for learner in learners:
-        job = _trial_job(dataset, learner, cache)
+    speeds = {}
+    for config in configs:
+        job = _trial_job(dataset, config, cache)
         device = job.finish(watch).device
         part = next(job.parts())
-        paces[learner] = Pace(float(part["training"]), float(part["predicting"]), device)
+        speeds[config] = TrainingSpeed(float(part["training"]), float(part["predicting"]), device)
         job.remove()
-    return paces
+    return speeds
 
 
-def _trial_job(dataset: Dataset, learner: Learner, cache: bool) -> Job:
-    learner.check(dataset)
-    one_epoch = replace(learner, recipe=replace(learner.recipe, epochs=1))
+def _trial_job(dataset: Dataset, config: TrainingConfig, cache: bool) -> Job:
+    config.check(dataset)
+    one_epoch = replace(config, recipe=replace(config.recipe, epochs=1))
     options = job_options(dataset, one_epoch, cache)
-    inputs = {"learner": key(one_epoch.identity()), "device": learner.device}
-    spec = Spec(KIND, learner.title, f"{KIND}-{options['content']}", inputs, options)
+    inputs = {"learner": key(one_epoch.identity()), "device": config.device}
+    spec = Spec(KIND, config.title, f"{KIND}-{options['content']}", inputs, options)
     return Job.create(spec, {})
 
 
@@ -67,7 +70,7 @@ def work(job: Job, reporter: Reporter) -> None:
     dataset, marks = session.dataset, list[tuple[float, int]]()
     usable = dataset.box_counts > 0
     has_image = dataset.page_table["image"].to_numpy() >= 0
-    if not session.learner.encoder and has_image.any():
+    if not session.config.encoder and has_image.any():
         usable &= has_image
     pages = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(usable))[:_PAGES]).tolist()
     tested = pages[:: len(pages) // _TESTED + 1]

@@ -20,7 +20,7 @@ from templateleak_core.experiments.models.runtime import (
     torch_device,
 )
 from templateleak_core.experiments.models.weights import fetch
-from templateleak_core.experiments.training.learner import BLANK_DETECTORS, Learner
+from templateleak_core.experiments.training.config import UNTRAINED_DETECTORS, TrainingConfig
 from templateleak_core.experiments.training.runs import Run
 from templateleak_core.experiments.training.trainer import Fit, Trainer, Watch
 from templateleak_core.scoring.predictions.raw import RawDetections
@@ -42,10 +42,10 @@ _SETTINGS = {
 
 
 class DetectorTrainer(Trainer):
-    def __init__(self, learner: Learner, dataset: Dataset, scratch: Path) -> None:
+    def __init__(self, config: TrainingConfig, dataset: Dataset, scratch: Path) -> None:
         self._ultralytics = import_ultralytics()
-        self._learner, self._dataset, self._scratch = learner, dataset, scratch
-        self._device, self._size = torch_device(learner.device), learner.image_size or _IMAGE_SIZE
+        self._config, self._dataset, self._scratch = config, dataset, scratch
+        self._device, self._size = torch_device(config.device), config.image_size or _IMAGE_SIZE
         self.device = device_name(self._device)
         self._without_image: set[int] = set()
         # With a font in place, ultralytics does not ask GitHub for one.
@@ -54,7 +54,7 @@ class DetectorTrainer(Trainer):
             shutil.copy(font, self._ultralytics.utils.USER_CONFIG_DIR / name)
 
     def fit(self, run: Run, folder: Path, watch: Watch) -> Fit:
-        recipe, last = self._learner.recipe, folder / "run" / "weights" / "last.pt"
+        recipe, last = self._config.recipe, folder / "run" / "weights" / "last.pt"
         data, done = self._write_pages(run, folder), [0]
         model, settings = self._resumed_model(last), dict[str, Any](resume=True)
         if model is None:
@@ -76,7 +76,7 @@ class DetectorTrainer(Trainer):
         model.add_callback("on_train_epoch_start", begin)
         model.add_callback("on_train_batch_end", step)
         model.train(device=self._device, **settings)
-        self._call = self._detector(last.with_name("best.pt"), self._learner.title)
+        self._call = self._detector(last.with_name("best.pt"), self._config.title)
         return Fit(recipe.fewest_epochs, float(model.trainer.best_fitness or 0))
 
     def predict(self, pages: Sequence[int]) -> RawDetections:
@@ -98,14 +98,14 @@ class DetectorTrainer(Trainer):
         return DetectorCall(title, "weights.pt", file.read_bytes(), *settings)
 
     def _new_model(self, folder: Path) -> Any:
-        ultralytics, learner = self._ultralytics, self._learner
-        if weights := learner.weights:
+        ultralytics, config = self._ultralytics, self._config
+        if weights := config.weights:
             file = self._scratch / fetch(weights, self._scratch)
             # A call with no page gives a clear error if the file is not a detector.
             self._detector(file, str(weights.path or weights.repository))([])
             return ultralytics.YOLO(file)
         design = ultralytics.utils.YAML.load(ultralytics.utils.ROOT / "cfg/models/11/yolo11.yaml")
-        design["scales"] = {"n": [0.5, BLANK_DETECTORS[learner.title], 1024]}
+        design["scales"] = {"n": [0.5, UNTRAINED_DETECTORS[config.title], 1024]}
         ultralytics.utils.YAML.save(folder / "design.yaml", design)
         return ultralytics.YOLO(folder / "design.yaml", task="detect")
 
@@ -116,12 +116,12 @@ class DetectorTrainer(Trainer):
         except Exception:  # ultralytics writes checkpoints in place, so one may be damaged.
             return None
         epoch = model.ckpt.get("epoch", -1) if model else -1
-        return model if 0 <= epoch < self._learner.recipe.fewest_epochs - 1 else None
+        return model if 0 <= epoch < self._config.recipe.fewest_epochs - 1 else None
 
     def _on_train_start(self, trainer: Any) -> None:
         import torch
 
-        if not self._learner.weights and not trainer.start_epoch:
+        if not self._config.weights and not trainer.start_epoch:
             # An untrained head guesses boxes 15 cells wide. A check box overlaps those so little
             # that it is never assigned to one, and so never learnt. Start from about two cells.
             for network in (trainer.model, trainer.ema.ema):

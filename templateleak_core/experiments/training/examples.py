@@ -17,7 +17,7 @@ _OVERLAP = 0.25
 """The share of a window that the next one covers too."""
 
 
-class Aligned(msgspec.Struct, frozen=True):
+class AlignmentCounts(msgspec.Struct, frozen=True):
     """How many field values were found among their page's words."""
 
     exact: int = 0
@@ -35,7 +35,7 @@ class Example:
     words: Words
     tags: list[str]
     outcomes: list[str]
-    """For each field value, how it was found: the name of a field of `Aligned`."""
+    """For each field value, how it was found: the name of a field of `AlignmentCounts`."""
 
 
 def example(schema: EntitySchema, page: int) -> Example:
@@ -59,8 +59,8 @@ def example(schema: EntitySchema, page: int) -> Example:
     return Example(words, tags_of(kept, len(words)), outcomes)
 
 
-def count_alignments(examples: Iterable[Example]) -> Aligned:
-    return Aligned(**Counter(outcome for page in examples for outcome in page.outcomes))
+def count_alignments(examples: Iterable[Example]) -> AlignmentCounts:
+    return AlignmentCounts(**Counter(outcome for page in examples for outcome in page.outcomes))
 
 
 def windows(tokens: int, size: int) -> list[range]:

@@ -13,17 +13,17 @@ from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.loading.fingerprint import fingerprint
 from templateleak_core.experiments.models.pages import pages_digest
 from templateleak_core.experiments.models.predictor import Predictor
-from templateleak_core.experiments.training.examples import Aligned, count_alignments
-from templateleak_core.experiments.training.learner import Learner
+from templateleak_core.experiments.training.config import TrainingConfig
+from templateleak_core.experiments.training.examples import AlignmentCounts, count_alignments
 from templateleak_core.experiments.training.runs import Run, validation_part
 from templateleak_core.experiments.training.session import (
     TrainingSession,
+    config_of,
     job_options,
-    learner_of,
     turn_to_train,
 )
 from templateleak_core.experiments.training.trainer import Fit, save_run, saved_runs
-from templateleak_core.leakage.roles import Roles
+from templateleak_core.leakage.roles import SplitRoles
 from templateleak_core.scoring.extraction.schema import FIELDS
 from templateleak_core.scoring.extraction.task import EXTRACTION
 from templateleak_core.scoring.predictions.raw import RawPredictions
@@ -31,7 +31,7 @@ from templateleak_core.scoring.predictions.raw import RawPredictions
 KIND = "extract"
 
 
-def training_runs(dataset: Dataset, roles: Roles, count: int, seed: int) -> list[Run]:
+def training_runs(dataset: Dataset, roles: SplitRoles, count: int, seed: int) -> list[Run]:
     """Plan `count` runs. A single run validates on the data set's valid split, if that is free."""
     trained, tested = roles.pages(dataset)
     if count == 1 and "valid" in set(dataset.splits) - {roles.reference, roles.target}:
@@ -42,14 +42,14 @@ def training_runs(dataset: Dataset, roles: Roles, count: int, seed: int) -> list
 
 
 def extraction_job(
-    dataset: Dataset, split: str, learner: Learner, runs: list[Run], cache: bool = True
+    dataset: Dataset, split: str, config: TrainingConfig, runs: list[Run], cache: bool = True
 ) -> Job:
     """Create the job. With no runs, the model predicts as it is, without training."""
-    learner.check(dataset)
-    options = job_options(dataset, learner, cache) | {"split": split}
-    inputs = {"learner": key(learner.identity()), "runs": key(msgspec.to_builtins(runs))}
+    config.check(dataset)
+    options = job_options(dataset, config, cache) | {"split": split}
+    inputs = {"learner": key(config.identity()), "runs": key(msgspec.to_builtins(runs))}
     subject = pages_digest(dataset, split)
-    spec = Spec(KIND, learner.title, subject, inputs, options, stamp=options["content"])
+    spec = Spec(KIND, config.title, subject, inputs, options, stamp=options["content"])
     return Job.create(spec, {"runs.json": runs})
 
 
@@ -61,9 +61,13 @@ def model_folder(job: Job) -> Path:
     return job.folder / "model"
 
 
-def read_aligned(job: Job) -> Aligned | None:
+def read_alignment_counts(job: Job) -> AlignmentCounts | None:
     """Return how many field values were found in the words; None unless it trained on fields."""
-    return job.record("aligned.json", Aligned) if (job.folder / "aligned.json").exists() else None
+    return (
+        job.record("aligned.json", AlignmentCounts)
+        if (job.folder / "aligned.json").exists()
+        else None
+    )
 
 
 def read_result(job: Job) -> RawPredictions:
@@ -105,6 +109,6 @@ PREDICTOR = Predictor(
     read=lambda job, dataset, split: read_result(job),
     stamp=lambda job, dataset, split: fingerprint(dataset),
     run_again=lambda job, dataset, split: extraction_job(
-        dataset, split, learner_of(job), runs_of(job)
+        dataset, split, config_of(job), runs_of(job)
     ),
 )

@@ -12,7 +12,7 @@ from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.phrases import counted
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.experiments.models.runtime import device_name
-from templateleak_core.experiments.training.learner import Learner
+from templateleak_core.experiments.training.config import TrainingConfig
 from templateleak_core.experiments.training.recipe import Schedule
 from templateleak_core.experiments.training.runs import Run
 from templateleak_core.experiments.training.tagger import Tagger, Window
@@ -20,17 +20,17 @@ from templateleak_core.experiments.training.trainer import Fit, Trainer, Watch
 from templateleak_core.scoring.extraction.schema import schema_of
 from templateleak_core.scoring.extraction.task import EXTRACTION
 from templateleak_core.scoring.extraction.truth import EntityTruth
-from templateleak_core.scoring.predictions.raw import Choices, RawExtractions
+from templateleak_core.scoring.predictions.raw import MappingChoices, RawExtractions
 
 _SORTED_BATCHES = 8
 """In fast mode, the windows of this many batches are sorted by length, to spare padding."""
 
 
 class ExtractorTrainer(Trainer):
-    def __init__(self, learner: Learner, dataset: Dataset) -> None:
-        assert learner.encoder is not None
-        self._recipe, self._dataset, schema = learner.recipe, dataset, schema_of(dataset)
-        self.tagger = Tagger(learner.encoder, schema, learner.device, self._recipe.fast_mode)
+    def __init__(self, config: TrainingConfig, dataset: Dataset) -> None:
+        assert config.encoder is not None
+        self._recipe, self._dataset, schema = config.recipe, dataset, schema_of(dataset)
+        self.tagger = Tagger(config.encoder, schema, config.device, self._recipe.fast_mode)
         self.device = device_name(self.tagger.device)
 
     def fit(self, run: Run, folder: Path, watch: Watch) -> Fit:
@@ -50,7 +50,7 @@ class ExtractorTrainer(Trainer):
         truth = EntityTruth.of(self._dataset, "valid", np.array(run.valid))
         while not schedule.finished(recipe):
             loss = self._train_epoch(run, schedule, optimiser, watch)
-            scored = EXTRACTION.score(self.predict(run.valid), truth, Choices())
+            scored = EXTRACTION.match(self.predict(run.valid), truth, MappingChoices())
             score = scored.score(np.ones(len(truth), bool), 0) or 0.0
             weights = tagger.model.state_dict()
             if schedule.record(score, recipe):

@@ -15,20 +15,20 @@ from templateleak_core._runtime.workspace import home
 from templateleak_core.datasets.dataset import Dataset, Origin
 from templateleak_core.datasets.loading.fingerprint import fingerprint
 from templateleak_core.datasets.loading.load import plan
-from templateleak_core.experiments.training.learner import Learner
+from templateleak_core.experiments.training.config import TrainingConfig
 from templateleak_core.experiments.training.runs import Run
 from templateleak_core.experiments.training.trainer import Fit, Trainer
 
 
-def job_options(dataset: Dataset, learner: Learner, cache: bool) -> dict[str, Any]:
+def job_options(dataset: Dataset, config: TrainingConfig, cache: bool) -> dict[str, Any]:
     """Return the options from which a job's process builds its `TrainingSession`."""
     origin = replace(dataset.origin, files=())
-    options = msgspec.to_builtins({"origin": origin, "learner": learner})
+    options = msgspec.to_builtins({"origin": origin, "learner": config})
     return {**options, "content": fingerprint(dataset), "cache": cache}
 
 
-def learner_of(job: Job) -> Learner:
-    return msgspec.convert(job.spec.options["learner"], Learner)
+def config_of(job: Job) -> TrainingConfig:
+    return msgspec.convert(job.spec.options["learner"], TrainingConfig)
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class TrainingSession:
     job: Job
     reporter: Reporter
     dataset: Dataset
-    learner: Learner
+    config: TrainingConfig
     trainer: Trainer
 
     @staticmethod
@@ -44,7 +44,7 @@ class TrainingSession:
         from templateleak_core.experiments.training.detector import DetectorTrainer
         from templateleak_core.experiments.training.extractor import ExtractorTrainer
 
-        options, learner = job.spec.options, learner_of(job)
+        options, config = job.spec.options, config_of(job)
         origin = msgspec.convert(options["origin"], Origin)
         reporter.step("Loading the data set")
         how = origin.splits, origin.document_pattern, origin.split_names, origin.images
@@ -53,16 +53,16 @@ class TrainingSession:
             raise InputError(f"{origin.path}: has changed since this began. Start it again.")
         reporter.step("Loading the model")
         trainer = (
-            ExtractorTrainer(learner, dataset)
-            if learner.encoder
-            else DetectorTrainer(learner, dataset, job.folder / "parts")
+            ExtractorTrainer(config, dataset)
+            if config.encoder
+            else DetectorTrainer(config, dataset, job.folder / "parts")
         )
         reporter.update(device=trainer.device)
-        return TrainingSession(job, reporter, dataset, learner, trainer)
+        return TrainingSession(job, reporter, dataset, config, trainer)
 
     def train_runs(self, runs: Sequence[Run], finished: set[str]) -> Iterator[tuple[Run, Fit]]:
         """Train and yield each unfinished run. Save its result before taking the next."""
-        epochs = self.learner.recipe.fewest_epochs
+        epochs = self.config.recipe.fewest_epochs
         total = epochs * sum(len(run.train) for run in runs)
         done = epochs * sum(len(run.train) for run in runs if run.name in finished)
         self.reporter.step("Training")

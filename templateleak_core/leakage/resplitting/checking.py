@@ -23,8 +23,8 @@ from templateleak_core.leakage.resplitting.result import Resplit
 from templateleak_core.leakage.result import Audit
 from templateleak_core.leakage.settings import Settings
 from templateleak_core.similarity.settings import DEFAULT_SIGNAL
+from templateleak_core.similarity.signals.fixed_wording import FixedWording
 from templateleak_core.similarity.signals.registry import signal_named
-from templateleak_core.similarity.signals.wording import FixedWording
 
 _DRAWN_PAGE = re.compile(r"_page_(\d{1,9})$")
 """The end of the name of a PDF page that an export has drawn as a picture."""
@@ -41,8 +41,9 @@ def audit_export(export: Export, written: Dataset, before: Audit) -> tuple[Audit
     # The cache holds OCR by the picture's content, so no exported page is read twice.
     written, settings = replace(written, cached=before.cached), _settings_for(written, before)
     default = with_signal(settings, written, signal_named(DEFAULT_SIGNAL))
-    fields, notes = before.signal.fields(written) if before.signal.fields else [None], []
-    if before.signal.lacks(written) or settings.grouping.field not in fields:
+    fields = before.signal.field_choices(written) if before.signal.field_choices else [None]
+    notes = []
+    if before.signal.missing_input(written) or settings.grouping.field not in fields:
         settings = default
         notes.append(
             f"The export lacks what the {before.signal.name} signal compares, so it is audited "

@@ -12,7 +12,7 @@ from itertools import count
 from pathlib import Path, PurePosixPath
 
 from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.files import is_litter
+from templateleak_core._runtime.files import is_hidden_or_junk
 from templateleak_core._runtime.phrases import counted, listed, printable
 from templateleak_core._runtime.progress import Progress
 from templateleak_core.datasets.exporting.export import EXPORT_MARK
@@ -128,7 +128,7 @@ def _copy_harmless(old: Path, root: Path, paths: Sequence[str], progress: Progre
         and _copy(old / path, root / path)
     ]
     wanted = None
-    while visible := [path for path in copied if not any(map(is_litter, path.split("/")))]:
+    while visible := [path for path in copied if not any(map(is_hidden_or_junk, path.split("/")))]:
         # A broken JSON file can stop a folder from being recognised at all.
         suspects = [path for path in visible if suffix(path) == ".json"]
         with suppress(InputError):
@@ -148,7 +148,7 @@ def _copy_harmless(old: Path, root: Path, paths: Sequence[str], progress: Progre
 def _may_be_page(path: Path) -> bool:
     linked_folder = path.is_symlink() and path.is_dir()
     picture = is_image(path.name) or suffix(path.name) == ".pdf"
-    return (linked_folder or picture) and not is_litter(path.name)
+    return (linked_folder or picture) and not is_hidden_or_junk(path.name)
 
 
 def _read_by(loading: Plan, paths: Sequence[str]) -> list[str]:

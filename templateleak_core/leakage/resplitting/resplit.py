@@ -20,10 +20,10 @@ from templateleak_core.datasets.loading.load import Location, plan
 from templateleak_core.datasets.split_names import STANDARD_SPLITS
 from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.leakage.options import (
-    by_components,
     documents_audit_options,
     make_settings,
     with_signal,
+    with_single_linkage,
 )
 from templateleak_core.leakage.resplitting import checking
 from templateleak_core.leakage.resplitting.export_folder import check_folder, new_draft
@@ -139,7 +139,7 @@ def plan_resplit(
     auditor: Auditor, settings: Settings, splitting: Splitting, progress: Progress = silent
 ) -> Resplit:
     """Plan new splits, always by single linkage, since another can separate matching pages."""
-    before = auditor.audit(by_components(settings), progress)
+    before = auditor.audit(with_single_linkage(settings), progress)
     others = [_clusters_by(auditor, before, name, progress) for name in splitting.also]
     return _plan(before, splitting, others, progress)
 
@@ -218,7 +218,7 @@ def _write_folders(
         planned = with_validation_split(planned)
     write, warnings = writer(dataset, format), list(planned.warnings)
     split_names = (*planned.assignment.names, None)  # A dropped page has the index -1.
-    for name, splits in planned.assignment.variants.items():
+    for name, splits in planned.assignment.by_fold.items():
         export = Export(dataset, [split_names[s] for s in splits.tolist()], draft / name, progress)
         export.target(_TABLE).write_bytes(to_csv(planned.fold_splits(splits)))
         write_marker(export.out)
@@ -236,7 +236,7 @@ def _write_folders(
 def _clusters_by(auditor: Auditor, before: Audit, name: str, progress: Progress) -> Ints:
     """Return each page's cluster, or -1, under the named signal at its default τ."""
     signal = signal_named(name)
-    if needed := signal.lacks(auditor.dataset):
+    if needed := signal.missing_input(auditor.dataset):
         raise InputError(f"The {name} signal needs {needed}.")
     settings = with_signal(before.settings, auditor.dataset, signal)
     return auditor.partition(settings, progress).clusters.labels

@@ -96,10 +96,10 @@ class Resplit(ShownInNotebook):
         }
 
     def _for_each_fold(self, make: Callable[[Ints], pd.DataFrame]) -> pd.DataFrame:
-        variants = self.assignment.variants
-        if "" in variants:
-            return make(variants[""])
-        tables = [make(splits).assign(fold=k) for k, splits in enumerate(variants.values(), 1)]
+        by_fold = self.assignment.by_fold
+        if "" in by_fold:
+            return make(by_fold[""])
+        tables = [make(splits).assign(fold=k) for k, splits in enumerate(by_fold.values(), 1)]
         return pd.concat(tables, ignore_index=True)
 
     def _pages(self, splits: Ints) -> pd.DataFrame:

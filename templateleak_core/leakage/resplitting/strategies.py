@@ -11,15 +11,15 @@ from templateleak_core._runtime.phrases import counted
 from templateleak_core._runtime.progress import Progress
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.split_names import STANDARD_SPLITS
-from templateleak_core.leakage.groups import ties
+from templateleak_core.leakage.groups import same_source_labels
 from templateleak_core.leakage.resplitting.balance import assign_balanced, group_measures
 from templateleak_core.leakage.resplitting.ordering import assign_in_order, read_order
 from templateleak_core.leakage.result import Audit
 from templateleak_core.leakage.settings import Splitting
-from templateleak_core.similarity.matching.forest import joined
+from templateleak_core.similarity.matching.forest import merge_labels
 
 DROPPED = "dropped"
-RETRAIN = (
+RETRAIN_WARNING = (
     "A model trained on the old split cannot be scored on the new one: it has seen pages that are "
     "now in test. Train it again."
 )
@@ -34,7 +34,7 @@ class Assignment:
     """Every page's group, and its new split in each fold."""
 
     names: tuple[str, ...]
-    variants: dict[str, Ints]
+    by_fold: dict[str, Ints]
     """Each page's index into `names`, or -1 if dropped. Keys are folds' folders, or just ""."""
     groups: Ints
     shares: dict[str, float] = field(default_factory=dict)
@@ -47,13 +47,17 @@ def assign(
 ) -> Assignment:
     """Apply a strategy. `others` are further clusterings to keep whole, as from `also`."""
     dataset = before.dataset
-    labels = [before.clusters.labels, *others, *ties(dataset, before.cached, progress)]
+    labels = [
+        before.clusters.labels,
+        *others,
+        *same_source_labels(dataset, before.cached, progress),
+    ]
     if splitting.strategy == "resplit":
         rng = np.random.default_rng(before.settings.seed)
         assignment = _resplit(dataset, labels, splitting, rng)
     else:
         assignment = _drop_pages(before, labels, splitting.strategy)
-    kept = next(iter(assignment.variants.values())) >= 0
+    kept = next(iter(assignment.by_fold.values())) >= 0
     if unknown := int((kept & before.not_compared.pages).sum()):
         assignment.warnings.append(
             f"The new splits keep {counted(unknown, 'page')} that could not be compared, and "
@@ -89,7 +93,7 @@ def _drop_pages(before: Audit, labels: list[Ints], strategy: str) -> Assignment:
     if emptied:
         raise InputError(f"{strategy} would leave {split} with no page. Use resplit.")
     splits = np.where(dropped, -1, dataset.page_splits)
-    return Assignment(dataset.splits, {"": splits}, joined(labels), {}, warnings)
+    return Assignment(dataset.splits, {"": splits}, merge_labels(labels), {}, warnings)
 
 
 def _sharing_a_label(labels: list[Ints], pages: Flags) -> Flags:
@@ -101,7 +105,7 @@ def _resplit(
     dataset: Dataset, labels: list[Ints], splitting: Splitting, rng: np.random.Generator
 ) -> Assignment:
     order = read_order(dataset, splitting.by) if splitting.by else None
-    groups = joined([*labels, order.ranks] if order and order.categorical else labels)
+    groups = merge_labels([*labels, order.ranks] if order and order.categorical else labels)
     measures = group_measures(dataset, groups)
     shares = dict(splitting.shares) or present_shares(dataset)
     warnings = list(order.notes if order else [])
@@ -129,24 +133,24 @@ def _resplit(
     train, valid, test = range(len(STANDARD_SPLITS))
     if folds := splitting.folds:
         fold = divide(everything, [1 / folds] * folds)
-        variants = {f"fold-{k + 1}": np.where(fold == k, test, train) for k in range(folds)}
+        by_fold = {f"fold-{k + 1}": np.where(fold == k, test, train) for k in range(folds)}
         shares = {"train": 1 - 1 / folds, "test": 1 / folds}
     elif splitting.validation_splits:
         held_out = shares.get("test") or shares["valid"]
         tested = divide(everything, [1 - held_out, held_out], ordered=True) == 1
         fold = divide(np.bincount(groups, tested) == 0, [1 / _VALIDATION_PARTS] * _VALIDATION_PARTS)
-        variants = {
+        by_fold = {
             f"fold-{k + 1}": np.select([tested, fold == k], [test, valid], train)
             for k in range(_VALIDATION_SPLITS)
         }
         shares = {"train": 0.8 * (1 - held_out), "valid": 0.2 * (1 - held_out), "test": held_out}
     else:
         codes = np.array([STANDARD_SPLITS.index(split) for split in shares])
-        variants = {"": codes[divide(everything, list(shares.values()), ordered=True)]}
-    warnings += _share_warnings(variants.values(), shares, groups)
+        by_fold = {"": codes[divide(everything, list(shares.values()), ordered=True)]}
+    warnings += _share_warnings(by_fold.values(), shares, groups)
     if len(dataset.splits) > 1:
-        warnings.append(RETRAIN)
-    return Assignment(STANDARD_SPLITS, variants, groups, shares, warnings)
+        warnings.append(RETRAIN_WARNING)
+    return Assignment(STANDARD_SPLITS, by_fold, groups, shares, warnings)
 
 
 def _share_warnings(folds: Iterable[Ints], shares: dict[str, float], groups: Ints) -> list[str]:

@@ -26,9 +26,9 @@ def with_validation_split(planned: Resplit) -> Resplit:
     names.insert(names.index("train") + 1, "valid")
     train, valid = names.index("train"), names.index("valid")
     renumbered = np.array([*map(names.index, old_names), -1])  # The last is for dropped pages.
-    variants, moved = {}, []
-    for folder, old_splits in assignment.variants.items():
-        variants[folder] = splits = renumbered[old_splits]
+    by_fold, moved = {}, []
+    for folder, old_splits in assignment.by_fold.items():
+        by_fold[folder] = splits = renumbered[old_splits]
         if not (splits == valid).any() and len(pages := _choose_pages(planned, splits == train)):
             splits[pages] = valid
             moved.append(len(pages))
@@ -38,14 +38,14 @@ def with_validation_split(planned: Resplit) -> Resplit:
     if shares:
         shares |= {"train": shares["train"] * (1 - _SHARE), "valid": shares["train"] * _SHARE}
     count = counted(max(moved), "training page")
-    amount = count if len(variants) == 1 else f"up to {count} in each fold"
+    amount = count if len(by_fold) == 1 else f"up to {count} in each fold"
     warning = (
         "Training picks its best epoch on a validation split, and there was none, so valid now "
         f"holds {amount}. They are whole groups, so valid shares no template with training."
     )
     return replace(
         planned,
-        assignment=replace(assignment, names=tuple(names), variants=variants, shares=shares),
+        assignment=replace(assignment, names=tuple(names), by_fold=by_fold, shares=shares),
         warnings=(*planned.warnings, warning),
     )
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from templateleak_core._runtime.arrays import Floats, Ints
-from templateleak_core.leakage.review.frame import STRATA, strata_of
+from templateleak_core.leakage.review.sampling import STRATA, strata_of
 from templateleak_core.similarity.matching.pairs import reaches
 
 WANTED_MARGIN = 0.05
@@ -25,7 +25,7 @@ _CONTRARY_ANSWERS = 0.25
 equal answers does not look certain."""
 
 
-class Bounded(NamedTuple):
+class EstimatedShare(NamedTuple):
     """An estimated share, with its bounds.
 
     `value` takes unsure answers to fall like the others of their stratum. `least` and `most` take
@@ -56,12 +56,12 @@ class Estimates:
     answers: int
     unsure: int
     pages: int
-    covered: int
+    covered_pages: int
     """The number of pages in strata that have an answer. Every figure is about these pages."""
-    unanswered: Ints
+    unanswered_strata: Ints
     """The strata that have pages but no answer."""
-    overlap: Bounded
-    curve: dict[float, dict[str, Bounded]]
+    overlap: EstimatedShare
+    curve: dict[float, dict[str, EstimatedShare]]
     """`precision`, `recall` and `f1` at each τ, or NaN where one is undefined."""
     default_tau: float
 
@@ -69,7 +69,7 @@ class Estimates:
     def recommended(self) -> float | None:
         """Of the thresholds that tie for the best F1, the nearest to the signal's default."""
         f1 = np.array([row["f1"].value for row in self.curve.values()])
-        ready = not len(self.unanswered) and self.answers >= min(FEWEST_ANSWERS, self.pages)
+        ready = not len(self.unanswered_strata) and self.answers >= min(FEWEST_ANSWERS, self.pages)
         if not ready or not (f1 > 0).any() or self.unsure == self.answers:
             return None
         tied = np.array(list(self.curve))[f1 >= np.nanmax(f1) - _F1_TIE]
@@ -81,7 +81,7 @@ class Estimates:
         shown = [self.overlap] + ([self.curve[self.recommended]["f1"]] if self.recommended else [])
         margin = max((b.high - b.low - (b.most - b.least)) / 2 for b in shown)
         if margin <= WANTED_MARGIN or self.answers == self.pages:
-            return len(self.unanswered)
+            return len(self.unanswered_strata)
         # A margin's square goes as 1/n - 1/N.
         inverse = (1 / self.answers - 1 / self.pages) * (WANTED_MARGIN / margin) ** 2
         return math.ceil(1 / (inverse + 1 / self.pages) - self.answers - 1e-9)
@@ -159,7 +159,7 @@ def _total(counts: list[_SameCount]) -> _SameCount:
     return _SameCount._make(map(sum, zip(zero, *counts, strict=True)))
 
 
-def _measures(found: _SameCount, missed: _SameCount, matched: int) -> dict[str, Bounded]:
+def _measures(found: _SameCount, missed: _SameCount, matched: int) -> dict[str, EstimatedShare]:
     # A measure is lowest when the most pages are missed, so the bounds are paired crosswise.
     crosswise = (missed.value, missed.most, missed.least, missed.high, missed.low)
     cases: list[tuple[Any, Any]] = list(zip(found, crosswise, strict=True))
@@ -171,14 +171,14 @@ def _measures(found: _SameCount, missed: _SameCount, matched: int) -> dict[str, 
         }
 
 
-def _bounded(*parts: Floats | float) -> Bounded:
+def _bounded(*parts: Floats | float) -> EstimatedShare:
     value, least, most, low, high = parts
     if np.isnan(value):
-        return Bounded(*[math.nan] * 5)
+        return EstimatedShare(*[math.nan] * 5)
     least, most = float(np.nan_to_num(least, nan=0)), float(np.nan_to_num(most, nan=1))
     tail = _DRAWS // 40
     low, high = np.sort(np.nan_to_num(low, nan=0))[tail], np.sort(np.nan_to_num(high, nan=1))[-tail]
-    return Bounded(float(value), least, most, min(float(low), least), max(float(high), most))
+    return EstimatedShare(float(value), least, most, min(float(low), least), max(float(high), most))
 
 
 def agreement(labels: pd.DataFrame) -> pd.DataFrame:

@@ -14,10 +14,10 @@ from templateleak_core._runtime.progress import Progress
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.leakage.options import with_signal
-from templateleak_core.leakage.review.frame import lowest_tau
+from templateleak_core.leakage.review.sampling import lowest_tau
 from templateleak_core.leakage.review.spreadsheet import PageNames, read_columns, unmatched_warning
 from templateleak_core.leakage.settings import Settings
-from templateleak_core.similarity.matching.linkage import TooLarge
+from templateleak_core.similarity.matching.linkage import ComponentTooLarge
 from templateleak_core.similarity.settings import Corrections
 from templateleak_core.similarity.signals.base import Signal
 
@@ -102,7 +102,7 @@ def score_signals(
             progress(f"Scoring {signal.name}", done / len(signals))
             try:
                 found = auditor.partition(replace(plain, tau=tau, sweep=(lowest,)), progress)
-            except TooLarge:
+            except ComponentTooLarge:
                 continue
             scores = pair_scores(found.clusters.labels[groups.pages], groups.templates)
             rows.append((signal.name, tau, *scores))

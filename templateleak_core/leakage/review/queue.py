@@ -10,8 +10,13 @@ from templateleak_core._runtime.arrays import Floats
 from templateleak_core._runtime.workspace import now, transaction
 from templateleak_core.leakage.identity import page_id
 from templateleak_core.leakage.review.estimates import Estimates, estimate
-from templateleak_core.leakage.review.frame import Frame, Sample, draw_batch, sampling_weights
 from templateleak_core.leakage.review.labels import Label, consensus, saved_labels
+from templateleak_core.leakage.review.sampling import (
+    Sample,
+    SamplingFrame,
+    draw_batch,
+    sampling_weights,
+)
 from templateleak_core.similarity.signals.registry import signal_named
 
 _COLUMNS = ["row", "batch", "probability", "partner", "similarity"]
@@ -21,21 +26,21 @@ _COLUMNS = ["row", "batch", "probability", "partner", "similarity"]
 class Review:
     """A snapshot of the workspace's draws and labels for one sampling frame."""
 
-    frame: Frame
+    frame: SamplingFrame
     draws: pd.DataFrame
     """The drawn rows of the frame, in the order that they are asked about."""
     labels: pd.DataFrame
     """All of the data set's labels, including imported ones and those of other frames."""
 
     @staticmethod
-    def read(frame: Frame) -> "Review":
+    def read(frame: SamplingFrame) -> "Review":
         with transaction() as database:
             query = f"SELECT {', '.join(_COLUMNS)} FROM draws WHERE frame = ? ORDER BY rowid"
             draws = pd.DataFrame(database.execute(query, (frame.key,)).fetchall(), columns=_COLUMNS)
         return Review(frame, draws, saved_labels(frame.dataset))
 
     @cached_property
-    def own_labels(self) -> pd.DataFrame:
+    def frame_labels(self) -> pd.DataFrame:
         return self.labels[self.labels["frame"] == self.frame.key]
 
     @cached_property
@@ -46,7 +51,7 @@ class Review:
     @cached_property
     def answers(self) -> Floats:
         """The reviewers' consensus on each draw, or NaN if nobody has answered it."""
-        return consensus(self.own_labels).reindex(self.sample.rows).to_numpy(np.float64)
+        return consensus(self.frame_labels).reindex(self.sample.rows).to_numpy(np.float64)
 
     @cached_property
     def weights(self) -> Floats:
@@ -62,7 +67,7 @@ class Review:
 
     def waiting(self, reviewer: str | None) -> list[int]:
         """Return the drawn rows that this reviewer has not answered; with None, that nobody has."""
-        labels, rows = self.own_labels, self.draws["row"]
+        labels, rows = self.frame_labels, self.draws["row"]
         if reviewer is not None:
             labels = labels[labels["reviewer"] == reviewer]
         return [int(row) for row in rows[~rows.isin(labels["row"])]]

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from templateleak_core._runtime.csv_files import unescaped
+from templateleak_core._runtime.csv_files import unescape_cell
 from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.phrases import counted, joined, listed
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.files.tables import HEADER_ROWS, file_tables, header_word
-from templateleak_core.datasets.loading.split_table import SPELLINGS
-from templateleak_core.datasets.split_names import split_label, split_of_folders
+from templateleak_core.datasets.loading.splits_file import NAME_SIMPLIFIERS
+from templateleak_core.datasets.split_names import normalise_split, split_of_folders
 
 Headers = Mapping[str, Sequence[str]]
 """For each column, the headers that it may have, as `header_word` gives them."""
@@ -53,7 +53,9 @@ def read_columns(path: Path, required: Headers, optional: Headers) -> list[Row]:
 
 
 def _named_cells(cells: Sequence[str], columns: Mapping[str, int]) -> dict[str, str]:
-    return {name: unescaped(cells[index]) for name, index in columns.items() if index < len(cells)}
+    return {
+        name: unescape_cell(cells[index]) for name, index in columns.items() if index < len(cells)
+    }
 
 
 def unmatched_warning(names: Sequence[str]) -> str:
@@ -82,9 +84,11 @@ class PageNames:
 
     def _find(self, kind: str, name: str, split: str) -> list[int]:
         """Return the pages with a name, preferring those in the split given or in its folder's."""
-        for spelling, simplify in enumerate(SPELLINGS):
+        for spelling, simplify in enumerate(NAME_SIMPLIFIERS):
             if pages := self._index(kind, spelling).get(simplify(name)):
-                wanted = split_label(split) if split else split_of_folders(name.replace("\\", "/"))
+                wanted = (
+                    normalise_split(split) if split else split_of_folders(name.replace("\\", "/"))
+                )
                 return [p for p in pages if self._dataset.split_name(p) == wanted] or pages
         return []
 
@@ -94,5 +98,5 @@ class PageNames:
         if kind == "document":
             names = dataset.document_table["name"].take(dataset.page_documents)
         for page, name in enumerate(names.tolist()):
-            index[SPELLINGS[spelling](name)].append(page)
+            index[NAME_SIMPLIFIERS[spelling](name)].append(page)
         return index

@@ -17,7 +17,7 @@ _BARS = 36
 def null_histogram(test: Permutation) -> go.Figure:
     """Plot the overlaps of the random splits, with lines at the observed one and at mean + 3σ."""
     values, counts = np.unique(test.null, return_counts=True)
-    low, high = min(test.observed, values[0]), max(test.observed, test.bar, values[-1])
+    low, high = min(test.observed, values[0]), max(test.observed, test.chance_limit, values[-1])
     span = high - low
     if len(values) > _BARS:
         # Fractions of few pages move in steps. Bars show false peaks unless whole steps wide.
@@ -41,7 +41,14 @@ def null_histogram(test: Permutation) -> go.Figure:
     top = counts.max() * 1.08
     vertical_line(figure, test.observed, top, f"Observed {test.observed:.1%}", palette.OVERLAP)
     vertical_line(figure, test.null_mean, top, f"Mean {test.null_mean:.1%}", palette.GREY, "dash")
-    vertical_line(figure, test.bar, top, f"Mean + {SIGMAS}σ {test.bar:.1%}", palette.ACCENT, "dot")
+    vertical_line(
+        figure,
+        test.chance_limit,
+        top,
+        f"Mean + {SIGMAS}σ {test.chance_limit:.1%}",
+        palette.ACCENT,
+        "dot",
+    )
     margin = max(width, span / 30)
     limits = [max(low - margin, -width / 2), high + margin] if span else [-0.05, 1.05]
     return figure.update_xaxes(tickformat=".1~%", range=limits)

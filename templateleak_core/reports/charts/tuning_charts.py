@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 
 from templateleak_core.leakage.permutation import SIGMAS
 from templateleak_core.leakage.result import Audit, Outcome
-from templateleak_core.leakage.roles import Roles
+from templateleak_core.leakage.roles import SplitRoles
 from templateleak_core.leakage.slices import Slices
 from templateleak_core.reports import palette
 from templateleak_core.reports.charts.axes import OVERLAP_AXIS, TAU_AXIS, chart, vertical_line
@@ -26,7 +26,7 @@ def overlap_by_tau(outcomes: Sequence[Outcome], current: Outcome) -> go.Figure:
     tests = {outcome.tau: outcome.permutation for outcome in outcomes if outcome.permutation}
     taus = list(tests)
     low = [max(0, test.null_mean - SIGMAS * test.null_std) for test in tests.values()]
-    high = [min(1, test.bar) for test in tests.values()]
+    high = [min(1, test.chance_limit) for test in tests.values()]
     figure.add_scatter(
         x=taus + taus[::-1],
         y=high + low[::-1],
@@ -104,7 +104,7 @@ def overlap_heatmap(fractions: pd.DataFrame, tau: float, bins: int) -> go.Figure
     return figure.update_yaxes(type="category", showgrid=False, range=[-0.5, len(rows) - 0.5])
 
 
-def nearest_similarity(result: Audit, roles: Roles, slices: Slices) -> go.Figure:
+def nearest_similarity(result: Audit, roles: SplitRoles, slices: Slices) -> go.Figure:
     """Plot each target page's best similarity. Pages below the floor share the first bar."""
     reference, target = (escape(split_word(split)) for split in (roles.reference, roles.target))
     figure = chart(f"Similarity to the nearest {reference} page", f"Annotated {target} pages")

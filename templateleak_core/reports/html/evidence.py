@@ -9,8 +9,8 @@ from templateleak_core._runtime.phrases import counted
 from templateleak_core.datasets.loading.fingerprint import fingerprint
 from templateleak_core.experiments.predictors import baseline_of
 from templateleak_core.experiments.study.result import Finding
+from templateleak_core.leakage.audit_warnings import READER_FAILED
 from templateleak_core.leakage.result import Audit
-from templateleak_core.leakage.roles import UNREAD
 from templateleak_core.reports import commands
 from templateleak_core.reports.charts import (
     permutation_charts,
@@ -60,7 +60,7 @@ def sections(subject: Subject) -> Iterator[Section]:
         yield Section(
             "The overlap against chance",
             f"Whole documents were shuffled between the splits {audit.settings.permutations:,} "
-            f"times. {audit_text.Z_AND_P}",
+            f"times. {audit_text.Z_AND_P_HELP}",
             [
                 *paragraph(audit_text.against_chance(audit), verdict),
                 Charts.of({"The overlap of random splits": histogram}),
@@ -69,7 +69,7 @@ def sections(subject: Subject) -> Iterator[Section]:
         )
     yield _sweep(subject)
     if comparison := audit_text.paper_method(audit):
-        yield Section("The paper's method", audit_text.PAPER_METHOD, paragraph(comparison))
+        yield Section("The paper's method", audit_text.PAPER_METHOD_HELP, paragraph(comparison))
     yield from _clusters(audit, subject.private)
     if audit.leaks:
         yield Section(
@@ -93,7 +93,7 @@ def _data_set(subject: Subject) -> Section:
     if dataset.has_boxes:
         blocks.append(Table.of(audit_tables.class_table(dataset)))
     blocks += paragraph(
-        audit_text.accounting(dataset),
+        audit_text.load_counts(dataset),
         "" if subject.private else origins,
         f"Not shown here: {counted(hidden, 'warning')} from loading." if hidden else "",
     )
@@ -138,7 +138,7 @@ def _scores(result: Evaluation) -> Iterator[Section]:
         blocks: list[Block] = [Table.of(score_tables.interval_table(model))]
         if model is result.lead:
             blocks.append(Table.of(score_tables.class_score_table(model)))
-        gaps = score_text.shared_classes(model), score_text.balance(model)
+        gaps = score_text.shared_classes(model), score_text.balanced_gap(model)
         blocks += paragraph(*gaps, score_text.empty_pages(model))
         blocks += notes(*model.warnings[:_MAX_WARNINGS])
         headline = score_text.headline(result, model)
@@ -148,7 +148,7 @@ def _scores(result: Evaluation) -> Iterator[Section]:
 
 def _studies(all_findings: list[Finding]) -> Iterator[Section]:
     for experiment, findings in study_text.by_experiment(all_findings).items():
-        lead = study_text.leading(findings)
+        lead = study_text.lead_finding(findings)
         yield Section(
             f"Retraining: {study_text.TITLES[experiment].lower()}",
             study_text.ABOUT[experiment],
@@ -157,7 +157,7 @@ def _studies(all_findings: list[Finding]) -> Iterator[Section]:
                 Charts.of(study_charts.figures(findings)),
                 Table.of(study_text.model_table(findings)),
                 Table.of(study_text.run_table(findings)),
-                *paragraph(study_text.READING[experiment], study_text.method(findings)),
+                *paragraph(study_text.TABLE_NOTES[experiment], study_text.method(findings)),
                 *notes(*dict.fromkeys(warning for f in findings for warning in f.warnings)),
             ],
         )
@@ -172,7 +172,7 @@ def _sweep(subject: Subject) -> Section:
             figures["The score by τ"] = score_charts.gap_by_tau(lead.sweep, tau, lead.source.task)
         blocks.insert(0, Charts.of(figures))
     explanation = (
-        f"{audit_text.tau(audit.signal)} This audit uses {tau:g}. “Direct” counts the pages "
+        f"{audit_text.tau_help(audit.signal)} This audit uses {tau:g}. “Direct” counts the pages "
         "that match a training page themselves, and not only through a chain of similar pages."
     )
     return Section("At other thresholds", explanation, blocks)
@@ -186,7 +186,7 @@ def _clusters(audit: Audit, private: bool) -> Iterator[Section]:
             [Charts.of({"Clusters by size": tuning_charts.cluster_sizes(audit)})],
         )
     if gallery := examples.top_clusters(audit, private):
-        caption = f"These have the most overlap pages. {audit_text.cluster_pictures(audit)}"
+        caption = f"These have the most overlap pages. {audit_text.gallery_caption(audit)}"
         yield Section("The top clusters", caption, [Pictures(gallery)])
     if outlines := examples.twin_outlines(audit, private):
         caption = "Their headings, side by side. Numbering, dates and names are ignored."
@@ -211,7 +211,7 @@ def _validation(subject: Subject) -> Section:
             blocks.append(Table.of(agreed.drop(columns="Reviewers") if subject.private else agreed))
     if subject.groups and (scores := subject.group_scores) is not None:
         best = review_text.best_signal(scores, len(subject.groups.pages))
-        blocks += paragraph(best, review_text.PAIRWISE)
+        blocks += paragraph(best, review_text.PAIRWISE_MEASURES)
         blocks.append(Table.of(review_tables.signal_table(scores)))
     unchecked = f"τ = {tau:g} has not been checked against labelled pairs or known groups."
     return Section("Is the threshold right?", "", blocks or [Text(unchecked)])
@@ -219,7 +219,7 @@ def _validation(subject: Subject) -> Section:
 
 def _corrections(audit: Audit, private: bool) -> Section:
     entries = audit.settings.corrections.entries
-    lines = [audit_text.sentence(audit, entry, private) for entry in entries[:MAX_ROWS]]
+    lines = [audit_text.describe_correction(audit, entry, private) for entry in entries[:MAX_ROWS]]
     if len(entries) > MAX_ROWS:
         lines.append(f"And {len(entries) - MAX_ROWS:,} more, which audit --json lists.")
     lead = audit_text.corrections_note(audit) or "No cluster was corrected."
@@ -232,7 +232,7 @@ def _limits(subject: Subject) -> Section:
         total = len(audit.dataset.split_pages(audit.roles.target))
         missed = int(audit.not_compared.pages[audit.roles.pages(audit.dataset)[1]].sum())
         if empty := total - audit.overlap.test_pages - missed:
-            blank = ", which are blank" if audit.signal.missed else ""
+            blank = ", which are blank" if audit.signal.not_compared_pages else ""
             items.append(
                 f"The signal has nothing to compare on {empty:,} of the {total:,} "
                 f"{audit_text.split_word(audit.roles.target)} pages{blank}. They are in neither "
@@ -255,7 +255,10 @@ def _limits(subject: Subject) -> Section:
     warnings = [warning for warning in audit.warnings if warning not in audit.omissions]
     if subject.private:  # These two warnings name files.
         generic = {audit.settings.corrections.problem: "The saved corrections could not be read."}
-        warnings = [f"{UNREAD}." if w.startswith(UNREAD) else generic.get(w, w) for w in warnings]
+        warnings = [
+            f"{READER_FAILED}." if w.startswith(READER_FAILED) else generic.get(w, w)
+            for w in warnings
+        ]
     return Section("The limits of this audit", "", [Items(items), *notes(*warnings)])
 
 

@@ -20,7 +20,7 @@ _TWIN_BYTES, _CLUSTER_BYTES = 700_000, 1_800_000
 
 def what_was_compared(result: Audit) -> str:
     """Return `layouts`, `company names` and so on, or `design` for the default signal."""
-    subject = "design" if result.signal.name == DEFAULT_SIGNAL else result.signal.subject
+    subject = "design" if result.signal.name == DEFAULT_SIGNAL else result.signal.compared_noun
     return f"{result.settings.grouping.field or ''} {subject}".strip()
 
 

@@ -161,7 +161,7 @@ def _cautions(subject: Subject) -> list[str]:
     audit, model = subject.audit, _lead_model(subject)
     cautions = [*_omissions(subject), audit_text.other_leaks(audit)]
     estimates = subject.review.estimates if subject.review else None
-    if estimates and audit.direct_share is not None and not len(estimates.unanswered):
+    if estimates and audit.direct_share is not None and not len(estimates.unanswered_strata):
         direct, judged, unit = audit.direct_share, estimates.overlap, audit.signal.unit
         if not judged.low - 0.005 <= direct <= judged.high + 0.005:
             cautions.append(
@@ -176,7 +176,7 @@ def _cautions(subject: Subject) -> list[str]:
             "The model's predictions raised warnings. Read them before quoting a score."
         )
     if audit_text.applied_correction_count(audit):
-        cautions.append(f"{audit_text.title(audit)}, listed below.")
+        cautions.append(f"{audit_text.corrections_title(audit)}, listed below.")
     return cautions
 
 

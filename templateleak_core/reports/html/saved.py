@@ -23,7 +23,7 @@ from templateleak_core.reports.sentences import audit_text, score_text
 NAME_LENGTH = 80
 
 
-class Saved(msgspec.Struct):
+class SavedAudit(msgspec.Struct):
     """Stored as JSON. To rename or remove a field, add a step to `workspace.MIGRATIONS`."""
 
     name: str
@@ -48,7 +48,7 @@ def check_name(name: str) -> str:
 
 def save(name: str, subject: Subject) -> None:
     name, audit, scores = check_name(name), subject.audit, subject.evaluation
-    record = Saved(
+    record = SavedAudit(
         name,
         workspace.now(),
         replace(audit.dataset.origin, files=()),
@@ -63,16 +63,16 @@ def save(name: str, subject: Subject) -> None:
             raise _taken(name)
 
 
-def saved_audits() -> list[Saved]:
+def saved_audits() -> list[SavedAudit]:
     """Return every saved audit, newest first."""
     if not workspace.exists():
         return []
     with workspace.transaction() as connection:
         rows = connection.execute("SELECT record FROM audits ORDER BY rowid DESC").fetchall()
-    return [msgspec.convert(json.loads(record), Saved) for (record,) in rows]
+    return [msgspec.convert(json.loads(record), SavedAudit) for (record,) in rows]
 
 
-def saved_named(names: Sequence[str]) -> list[Saved]:
+def saved_named(names: Sequence[str]) -> list[SavedAudit]:
     known = {saved.name: saved for saved in saved_audits()}
     for name in names:
         if name not in known:
@@ -94,7 +94,7 @@ def remove_saved(name: str) -> None:
         connection.execute("DELETE FROM audits WHERE name = ?", (name,))
 
 
-def side_by_side(audits: Sequence[Saved]) -> pd.DataFrame:
+def side_by_side(audits: Sequence[SavedAudit]) -> pd.DataFrame:
     """Return a table with a row for each figure and a column for each audit."""
     columns = [
         pd.Series({"Saved (UTC)": s.made[:16].replace("T", " "), **s.figures}, name=s.name)
@@ -132,7 +132,7 @@ def _figures(subject: Subject) -> dict[str, str]:
     return figures
 
 
-def _json(value: Saved | Document) -> bytes:
+def _json(value: SavedAudit | Document) -> bytes:
     """Encode with `json`, which unlike msgspec accepts file names that are not valid Unicode."""
     return json.dumps(msgspec.to_builtins(value)).encode()
 

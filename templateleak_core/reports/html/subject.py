@@ -8,15 +8,15 @@ import pandas as pd
 from templateleak_core._runtime import workspace
 from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.progress import Progress
-from templateleak_core.experiments.study.design import grouping_of
+from templateleak_core.experiments.study.design import describe_grouping
 from templateleak_core.experiments.study.job import findings_of, study_jobs
 from templateleak_core.experiments.study.result import Finding
 from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.leakage.result import Audit, Outcome
-from templateleak_core.leakage.review.frame import build_frame
 from templateleak_core.leakage.review.known_groups import KnownGroups, score_signals
 from templateleak_core.leakage.review.labels import saved_labels
 from templateleak_core.leakage.review.queue import Review
+from templateleak_core.leakage.review.sampling import build_frame
 from templateleak_core.leakage.sensitivity import tau_curve
 from templateleak_core.leakage.settings import Settings
 from templateleak_core.reports.privacy import anonymous
@@ -42,9 +42,9 @@ class Subject:
     @property
     def lead_finding(self) -> Finding | None:
         """The finding for the first page. Its study must have grouped pages as this audit does."""
-        alike = [f for f in self.findings if f.grouping == grouping_of(self.audit)]
+        alike = [f for f in self.findings if f.grouping == describe_grouping(self.audit)]
         scored = [f for f in alike if f.effect.value is not None and f.has_learnt]
-        return study_text.leading(scored) if scored else None
+        return study_text.lead_finding(scored) if scored else None
 
     def made_private(self) -> "Subject":
         error = self.label_error and "The saved labels could not be read."

@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image
 
 from templateleak_core._runtime.arrays import Floats, Ints, Reals, take_rows
-from templateleak_core._runtime.cache import Memory
+from templateleak_core._runtime.memory import MemoryCache
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.reports.palette import split_colour, translucent
 
@@ -23,7 +23,7 @@ THUMBNAIL, MEDIUM, LARGE = 440, 800, 1400
 _SIDE = 1000
 """Layers are drawn on a square of this side, which is then stretched to the page's shape."""
 _MAX_BOXES = 5000
-_PICTURES: Memory[str] = Memory(300)
+_PICTURES: MemoryCache[str] = MemoryCache(300)
 
 
 @dataclass(frozen=True)

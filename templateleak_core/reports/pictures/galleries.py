@@ -16,7 +16,7 @@ from templateleak_core.reports.pictures import drawing
 from templateleak_core.reports.pictures.drawing import Pen
 
 
-def overlaid_pages(result: Audit) -> int:
+def max_overlaid_pages(result: Audit) -> int:
     """Return how many pages of each split a cluster's picture overlays.
 
     More would be a blur. It is fewer if the signal lets matching boxes lie in different places.
@@ -84,7 +84,7 @@ def cluster_card(
         pages, split = members[dataset.page_splits[members] == index], dataset.splits[index]
         pen = drawing.split_pen(dataset, split, styles.get(split, "dashed" if roles else "filled"))
         boxed = pages[dataset.box_counts[pages] > 0]
-        sample = boxed[:: math.ceil(len(boxed) / overlaid_pages(result)) or 1]
+        sample = boxed[:: math.ceil(len(boxed) / max_overlaid_pages(result)) or 1]
         if result.signal.robust:
             for member in sample.tolist():
                 boxes = drawing.boxes(dataset.page_boxes(member), pen)
@@ -99,7 +99,7 @@ def cluster_card(
     elif result.clusters.is_merged(cluster):
         joined_by = "merged by a correction"
     elif tightness == 1:
-        joined_by = f"identical {result.signal.subject}"
+        joined_by = f"identical {result.signal.compared_noun}"
     else:
         joined_by = f"weakest link {tightness:.2f}"
     name = unit_name(result, page) if values is None else values.iloc[page]

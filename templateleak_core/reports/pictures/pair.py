@@ -13,7 +13,7 @@ from templateleak_core.reports.pictures.drawing import Pen
 from templateleak_core.reports.pictures.galleries import name_line
 from templateleak_core.similarity.matching.pairs import Pairs
 from templateleak_core.similarity.settings import Grouping
-from templateleak_core.similarity.signals.base import Evidence
+from templateleak_core.similarity.signals.base import Highlights
 from templateleak_core.similarity.signals.registry import signal_named
 
 _MAX_TEXTS, _MAX_LETTERS = 30, 70
@@ -26,7 +26,7 @@ class _Side:
     page: int
     name: str
     split: str
-    evidence: Evidence
+    highlights: Highlights
     pen: Pen
 
 
@@ -39,9 +39,9 @@ class PairView:
         self._transform = result.signal.align(dataset, first, second)
         self.similarity = self._comparison.similarity
 
-        def side(page: int, evidence: Evidence, style: str) -> _Side:
+        def side(page: int, highlights: Highlights, style: str) -> _Side:
             name, split = galleries.unit_name(result, page), dataset.split_name(page)
-            return _Side(page, name, split, evidence, drawing.split_pen(dataset, split, style))
+            return _Side(page, name, split, highlights, drawing.split_pen(dataset, split, style))
 
         self._first = side(first, self._comparison.first, "filled")
         self._second = side(second, self._comparison.second, "outlined")
@@ -75,7 +75,7 @@ class PairView:
         )
 
     def _row(self, figures: Iterable[str], css: str = "") -> str:
-        sides = self._first.evidence, self._second.evidence
+        sides = self._first.highlights, self._second.highlights
         legend = []
         if any(len(side.shared_words) for side in sides):
             legend.append((Pen(palette.SHARED_WORD), "word in the same place on both"))
@@ -91,7 +91,7 @@ class PairView:
 
     def outlines(self, max_rows: int = outlines.MAX_ROWS) -> str:
         """Return the two documents' outlines, or "" unless the signal compares outlines."""
-        first, second = self._first.evidence.outline, self._second.evidence.outline
+        first, second = self._first.highlights.outline, self._second.highlights.outline
         if not (first or second):
             return ""
         names = [f"{side.split} · {side.name}" for side in self._sides]
@@ -100,19 +100,19 @@ class PairView:
     def _phrase_lists(self) -> str:
         lists = {
             "On both pages": self._comparison.texts,
-            "Only on the first": self._first.evidence.texts,
-            "Only on the second": self._second.evidence.texts,
+            "Only on the first": self._first.highlights.texts,
+            "Only on the second": self._second.highlights.texts,
         }
         return "".join(_phrase_list(title, texts) for title, texts in lists.items() if texts)
 
     def _boxes(self, side: _Side, css: str = "") -> list[str]:
-        fractions, evidence = self._dataset.page_boxes(side.page), side.evidence
-        shared, differing = evidence.shared, evidence.differing
+        fractions, highlights = self._dataset.page_boxes(side.page), side.highlights
+        shared, differing = highlights.shared, highlights.differing
         marked = replace(side.pen, highlight=palette.DIFFERING)
-        uncompared = ~(shared | differing) & (not _has_marked_words(evidence))
+        uncompared = ~(shared | differing) & (not _has_marked_words(highlights))
         return [
-            drawing.word_marks(evidence.shared_words, palette.SHARED_WORD, f"{css} shared-words"),
-            drawing.word_marks(evidence.differing_words, palette.DIFFERING, css),
+            drawing.word_marks(highlights.shared_words, palette.SHARED_WORD, f"{css} shared-words"),
+            drawing.word_marks(highlights.differing_words, palette.DIFFERING, css),
             drawing.boxes(fractions[uncompared], _UNCOMPARED, f"{css} quiet"),
             drawing.boxes(fractions[shared], side.pen, css),
             drawing.boxes(fractions[differing], marked, css),
@@ -178,9 +178,9 @@ def blind_pair(dataset: Dataset, grouping: Grouping, pages: tuple[int, int], see
     return f'<div class="panes" style="--first:{ratio}">{panes}</div>'
 
 
-def _has_marked_words(evidence: Evidence) -> bool:
+def _has_marked_words(highlights: Highlights) -> bool:
     """Whether words are marked on the page. Outlines of uncompared boxes would then hide them."""
-    return bool(len(evidence.shared_words) or len(evidence.differing_words))
+    return bool(len(highlights.shared_words) or len(highlights.differing_words))
 
 
 def _figure(name: str, details: str, picture: str) -> str:

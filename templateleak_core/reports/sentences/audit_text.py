@@ -9,24 +9,24 @@ from templateleak_core.similarity.settings import Correction
 from templateleak_core.similarity.signals.base import Signal
 from templateleak_core.similarity.signals.registry import signal_named
 
-SIGNAL = (
+SIGNAL_HELP = (
     "The signal decides when two pages share a template. The default, combined, uses all the "
     "evidence that the pages have. The others each use one kind: printed words and their positions "
     "(wording), the same boxes on a shifted or tilted scan (aligned), all the text (text), or a "
     "copied picture (image). The papers' methods use boxes at the same place (layout), the "
     "questions on a form, the business that issued the page, or a document's headings."
 )
-LINKAGE = (
+LINKAGE_HELP = (
     "Single linkage joins two clusters if any pair of their pages matches, so it misses no leak. "
     "Average linkage needs the pairs to match on average, and complete linkage needs every pair to "
     "match, so neither joins unlike pages through a chain of similar ones."
 )
-PAPER_METHOD = (
+PAPER_METHOD_HELP = (
     "The paper's method uses one kind of evidence, while the default uses all that the pages have. "
     "It is here for comparison, and changes none of the other figures."
 )
-BINS = "B is how finely box positions are read: the page is cut into B × B bins."
-Z_AND_P = (
+BINS_HELP = "B is how finely box positions are read: the page is cut into B × B bins."
+Z_AND_P_HELP = (
     "z is how many standard deviations (σ) the overlap lies above the mean of the random splits. "
     "p is the share of random splits with at least as much overlap."
 )
@@ -101,7 +101,7 @@ def document_origin(dataset: Dataset) -> str:
     return f"Documents come from {dataset.findings.document_source}."
 
 
-def accounting(dataset: Dataset) -> str:
+def load_counts(dataset: Dataset) -> str:
     """Count the pages and boxes that were loaded, repaired and rejected."""
     found, empty = dataset.findings, int((dataset.box_counts == 0).sum())
     files = f" Files: {found.rejected_files:,} rejected." if found.rejected_files else ""
@@ -115,12 +115,12 @@ def accounting(dataset: Dataset) -> str:
 
 def compared_pages(signal: Signal) -> str:
     """Name the pages that the signal compares: `annotated pages`, `compared pages`."""
-    return "compared pages" if signal.missed else signal.pages.format("pages")
+    return "compared pages" if signal.not_compared_pages else signal.pages_phrase.format("pages")
 
 
 def _count_compared(signal: Signal, count: int, noun: str = "page") -> str:
     """Count pages in the signal's terms: `12 annotated test pages`, `1 page with an image`."""
-    return f"{count:,} " + signal.pages.format(noun if count == 1 else f"{noun}s")
+    return f"{count:,} " + signal.pages_phrase.format(noun if count == 1 else f"{noun}s")
 
 
 def clustering(result: Audit) -> str:
@@ -135,7 +135,7 @@ def clustering(result: Audit) -> str:
     )
 
 
-def cluster_pictures(result: Audit) -> str:
+def gallery_caption(result: Audit) -> str:
     """Return the caption for a gallery of clusters."""
     boxed, clustered = result.dataset.box_counts > 0, result.clusters.labels >= 0
     if result.signal.unit != "page" or not boxed[clustered].any():
@@ -190,10 +190,10 @@ def worst_case(result: Audit) -> str:
     return f"The pages that were not compared could take the overlap as high as {percent(highest)}."
 
 
-def tau(signal: Signal) -> str:
+def tau_help(signal: Signal) -> str:
     return (
         f"τ is how similar two {signal.unit}s must be to count as one template: 1 means identical "
-        f"{signal.subject}."
+        f"{signal.compared_noun}."
     )
 
 
@@ -316,15 +316,15 @@ def applied_correction_count(result: Audit) -> int:
     return sum(map(result.applies, result.settings.corrections.entries))
 
 
-def title(result: Audit) -> str:
+def corrections_title(result: Audit) -> str:
     return f"These figures include {counted(applied_correction_count(result), 'manual correction')}"
 
 
 def corrections_note(result: Audit) -> str:
-    return f"{title(result)}." if result.settings.corrections.entries else ""
+    return f"{corrections_title(result)}." if result.settings.corrections.entries else ""
 
 
-def sentence(result: Audit, correction: Correction, private: bool = False) -> str:
+def describe_correction(result: Audit, correction: Correction, private: bool = False) -> str:
     """Say who made a correction, to which pages and when. If `private`, name no page or person."""
     dataset, who = result.dataset, "A reviewer" if private else correction.reviewer
     first, *other = (

@@ -32,7 +32,7 @@ def costs(plans: Mapping[str, Resplit | str]) -> list[Answer]:
 
 def cost(plan: Resplit) -> Answer:
     strategy, before = plan.splitting.strategy, plan.before
-    dataset, splits = before.dataset, next(iter(plan.assignment.variants.values()))
+    dataset, splits = before.dataset, next(iter(plan.assignment.by_fold.values()))
     if strategy == "resplit" or before.roles is None:
         new = np.array(plan.assignment.names)[splits]
         moved = int((new != np.array(dataset.splits)[dataset.page_splits]).sum())
@@ -72,7 +72,7 @@ def outcome(result: Resplit) -> str:
     return f"{sentence} {_default_check(result)}".strip()
 
 
-def check_to_come(plan: Resplit) -> str:
+def pending_check(plan: Resplit) -> str:
     """Warn that an unwritten plan, made with another signal or τ, has yet to pass the default."""
     if is_default(plan.before.settings):
         return ""
@@ -132,7 +132,7 @@ def size_table(plan: Resplit) -> pd.DataFrame:
 
 def class_table(plan: Resplit) -> pd.DataFrame:
     """Return each class's share in each new split. With folds, it shows the first."""
-    shares = plan.class_shares(next(iter(plan.assignment.variants.values()))).dropna(how="all")
+    shares = plan.class_shares(next(iter(plan.assignment.by_fold.values()))).dropna(how="all")
     return shares.map("{:.1%}".format).rename_axis("Class").reset_index(allow_duplicates=True)
 
 

@@ -9,12 +9,12 @@ from templateleak_core.leakage.result import Audit
 from templateleak_core.leakage.review.estimates import (
     FEWEST_ANSWERS,
     WANTED_MARGIN,
-    Bounded,
+    EstimatedShare,
     Estimates,
 )
-from templateleak_core.leakage.review.frame import EDGES, Frame
 from templateleak_core.leakage.review.known_groups import best_rows
 from templateleak_core.leakage.review.queue import Review
+from templateleak_core.leakage.review.sampling import STRATUM_EDGES, SamplingFrame
 from templateleak_core.reports.sentences.audit_text import Answer, percent
 from templateleak_core.similarity.signals.registry import signal_named
 
@@ -22,7 +22,7 @@ MEASURES = (
     "Precision is the share of matched pairs that really have the same template. Recall is the "
     "share of pairs with the same template that are matched. F1 combines the two."
 )
-PAIRWISE = (
+PAIRWISE_MEASURES = (
     "These figures cover all pairs of the listed pages. Precision is the share of pairs in the "
     "same cluster that really have the same template. Recall is the share of pairs with the same "
     "template that are in the same cluster. F1 combines the two."
@@ -65,7 +65,7 @@ def recommendation(estimates: Estimates | None) -> str:
     if estimates is None:
         return "Your answers show where to set the threshold τ. A first estimate takes about 15."
     fewest = min(FEWEST_ANSWERS, estimates.pages)
-    if more := max(len(estimates.unanswered), fewest - estimates.answers):
+    if more := max(len(estimates.unanswered_strata), fewest - estimates.answers):
         return f"A τ is recommended after {counted(more, 'more answer')}."
     if estimates.recommended is None:
         return "No pair has been marked Same, so there is no τ to recommend."
@@ -80,7 +80,7 @@ def recommendation(estimates: Estimates | None) -> str:
 
 def coverage(review: Review) -> str:
     """Say which pages, similarities and labels the estimates cover, and which they leave out."""
-    frame, others = review.frame, len(review.labels) - len(review.own_labels)
+    frame, others = review.frame, len(review.labels) - len(review.frame_labels)
     unused = (
         f" {counted(others, 'label')} from a file or from other settings "
         f"{'is' if others == 1 else 'are'} not used in the estimates."
@@ -88,12 +88,12 @@ def coverage(review: Review) -> str:
     if (estimates := review.estimates) is None:
         return f"Nothing yet: no pair has been answered under these settings.{unused}"
     unit = signal_named(frame.grouping.signal).unit
-    if len(estimates.unanswered):
+    if len(estimates.unanswered_strata):
         ranges = joined(
-            [_similarity_range(frame, int(stratum)) for stratum in estimates.unanswered]
+            [_similarity_range(frame, int(stratum)) for stratum in estimates.unanswered_strata]
         )
         scope = (
-            f"So far they cover {estimates.covered:,} of {counted(estimates.pages, unit)}: "
+            f"So far they cover {estimates.covered_pages:,} of {counted(estimates.pages, unit)}: "
             f"there is no answer yet for a similarity {ranges}."
         )
     else:
@@ -131,7 +131,7 @@ def best_signal(scores: pd.DataFrame, pages: int) -> str:
     )
 
 
-def _interval(share: Bounded) -> str:
+def _interval(share: EstimatedShare) -> str:
     low, high = percent(share.low), percent(share.high)
     sentence = f"95% interval: {low} to {high}." if low != high else "95% interval: within a point."
     if share.most - share.least > 0.005:
@@ -140,7 +140,7 @@ def _interval(share: Bounded) -> str:
     return sentence
 
 
-def _similarity_range(frame: Frame, stratum: int) -> str:
-    if stratum in (0, len(EDGES)):
+def _similarity_range(frame: SamplingFrame, stratum: int) -> str:
+    if stratum in (0, len(STRATUM_EDGES)):
         return "of 1" if stratum else f"below {frame.floor:g}"
-    return f"from {max(EDGES[stratum - 1], frame.floor):g} to {EDGES[stratum]:g}"
+    return f"from {max(STRATUM_EDGES[stratum - 1], frame.floor):g} to {STRATUM_EDGES[stratum]:g}"

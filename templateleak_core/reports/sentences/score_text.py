@@ -121,7 +121,7 @@ def three_answers(result: Evaluation) -> list[Answer]:
     return [exposure, effect, replace(split, sentence=split.sentence + _either_verdict(result))]
 
 
-def doubts(result: Evaluation) -> str:
+def prediction_warnings(result: Evaluation) -> str:
     """Join the warnings about the predictions behind the verdict, for screens that quote it."""
     return " ".join(
         f"{model.name}: {warning}"
@@ -174,7 +174,7 @@ def shared_classes(model: ModelScores) -> str:
     return f"Over the classes that both slices hold, the gap is {gap}."
 
 
-def balance(model: ModelScores) -> str:
+def balanced_gap(model: ModelScores) -> str:
     """Give the gap after the two slices are weighted to be equally difficult."""
     if model.gap.value is None:
         return ""
@@ -193,7 +193,7 @@ def balance(model: ModelScores) -> str:
     )
 
 
-def expected(result: Evaluation, model: ModelScores) -> str:
+def expected_score(result: Evaluation, model: ModelScores) -> str:
     share = result.scoring.unseen_share
     if share is None:
         return ""

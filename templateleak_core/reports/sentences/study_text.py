@@ -22,7 +22,7 @@ ABOUT = {
     "effect of memorisation is how much better the second model scores on those templates' test "
     "pages, minus how much better it scores on novel pages.",
 }
-READING = {
+TABLE_NOTES = {
     RESAMPLED: "Scores are the mean ± the standard deviation across runs. Brackets hold the 95% "
     "interval, which allows for variation between runs and between groups of related test pages.",
     WITHHELD: "The “with” model was trained on the drawn templates, and the “without” model was "
@@ -31,7 +31,7 @@ READING = {
 }
 
 
-def leading(findings: Sequence[Finding]) -> Finding:
+def lead_finding(findings: Sequence[Finding]) -> Finding:
     """Pick the finding to headline: the best model's, from the withheld experiment if it ran."""
     return max(
         findings,

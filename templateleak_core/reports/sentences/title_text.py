@@ -17,14 +17,14 @@ MEASURES = (
 )
 
 
-def found(name: str, titles: Sequence[Title], pages: int) -> str:
+def titles_found(name: str, titles: Sequence[Title], pages: int) -> str:
     if not titles:
         return f"No title was found in the {counted(pages, 'page')} of {name}."
     levels = counted(max(title.depth for title in titles), "level")
     return f"{name} has {counted(len(titles), 'title')} on {levels}, in {counted(pages, 'page')}."
 
 
-def comparison(validations: Sequence[Validation]) -> str:
+def validation_headline(validations: Sequence[Validation]) -> str:
     """Compare title F1 on held-out documents (the first validation) and held-out templates."""
     if not validations:
         return "Cross-validation needs at least two documents with titles."

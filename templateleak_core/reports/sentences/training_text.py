@@ -8,17 +8,17 @@ import numpy as np
 from templateleak_core._runtime.jobs import Job, Status
 from templateleak_core._runtime.phrases import counted, duration, joined
 from templateleak_core.datasets.dataset import Dataset
-from templateleak_core.experiments.study.timing import Pace
-from templateleak_core.experiments.training.examples import Aligned
-from templateleak_core.experiments.training.extraction_job import read_aligned
-from templateleak_core.experiments.training.learner import Learner
+from templateleak_core.experiments.study.timing import TrainingSpeed
+from templateleak_core.experiments.training.config import TrainingConfig
+from templateleak_core.experiments.training.examples import AlignmentCounts
+from templateleak_core.experiments.training.extraction_job import read_alignment_counts
 from templateleak_core.experiments.training.recipe import Recipe
 from templateleak_core.experiments.training.runs import Run
 from templateleak_core.experiments.training.trainer import saved_runs
 from templateleak_core.reports.sentences.score_text import points
 from templateleak_core.scoring.extraction.task import EXTRACTION
 from templateleak_core.scoring.extraction.truth import EntityTruth
-from templateleak_core.scoring.predictions.raw import Choices
+from templateleak_core.scoring.predictions.raw import MappingChoices
 
 
 def job_progress(status: Status) -> str:
@@ -36,11 +36,13 @@ def job_progress(status: Status) -> str:
     return " · ".join(filter(None, parts))
 
 
-def time_estimate(work: Mapping[Learner, Sequence[Run]], paces: Mapping[Learner, Pace]) -> str:
-    seconds = sum(paces[learner].seconds(runs, learner.recipe) for learner, runs in work.items())
+def time_estimate(
+    work: Mapping[TrainingConfig, Sequence[Run]], speeds: Mapping[TrainingConfig, TrainingSpeed]
+) -> str:
+    seconds = sum(speeds[config].seconds(runs, config.recipe) for config, runs in work.items())
     runs = counted(sum(map(len, work.values())), "training run")
-    devices = joined(sorted({paces[learner].device for learner in work}))
-    if all(learner.recipe.epochs for learner in work):
+    devices = joined(sorted({speeds[config].device for config in work}))
+    if all(config.recipe.epochs for config in work):
         return f"{runs} will take about {duration(seconds)} on {devices}."
     return (
         f"{runs} will take at least {duration(seconds)} on {devices}: "
@@ -53,7 +55,7 @@ def preset(recipe: Recipe) -> str:
     return f"{recipe.preset} preset: batch {recipe.batch}, learning rate {recipe.rate:g}, {length}"
 
 
-def alignment(aligned: Aligned | None) -> str:
+def alignment(aligned: AlignmentCounts | None) -> str:
     """Say how many field values a model that tags words can never get right."""
     if not aligned or not aligned.total:
         return ""
@@ -67,7 +69,7 @@ def alignment(aligned: Aligned | None) -> str:
 def training_summary(job: Job, dataset: Dataset, split: str) -> str:
     truth, lines, scores = EntityTruth.of(dataset, split), [], []
     for number, (fit, raw) in enumerate(saved_runs(job).values(), 1):
-        score = EXTRACTION.score(raw, truth, Choices()).score(np.ones(len(truth), bool), 0)
+        score = EXTRACTION.match(raw, truth, MappingChoices()).score(np.ones(len(truth), bool), 0)
         scores += [] if score is None else [score]
         lines.append(
             f"Run {number}: F1 {points(score)} on {split}, and {points(fit.validation)} in "
@@ -78,4 +80,4 @@ def training_summary(job: Job, dataset: Dataset, split: str) -> str:
             f"Mean F1 {points(statistics.fmean(scores))} ± {points(statistics.stdev(scores))}. The "
             "model that is kept is the best in validation."
         )
-    return "\n".join(filter(None, [*lines, alignment(read_aligned(job))]))
+    return "\n".join(filter(None, [*lines, alignment(read_alignment_counts(job))]))

@@ -5,7 +5,7 @@ import pandas as pd
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.leakage.review.estimates import agreement
 from templateleak_core.leakage.review.known_groups import best_rows
-from templateleak_core.leakage.review.label_files import label_table
+from templateleak_core.leakage.review.labels import label_table
 from templateleak_core.leakage.review.queue import Review
 from templateleak_core.reports.sentences.audit_text import percent
 from templateleak_core.similarity.signals.registry import SIGNALS
@@ -16,7 +16,7 @@ def labels_shown(dataset: Dataset, labels: pd.DataFrame, review: Review | None) 
     table, weights = label_table(dataset, labels), pd.Series(float("nan"), labels.index)
     if review:
         by_row = pd.Series(review.weights, review.sample.rows)
-        weights.update(review.own_labels["row"].astype("int64").map(by_row))
+        weights.update(review.frame_labels["row"].astype("int64").map(by_row))
     columns = {
         "Answer": table["answer"].str.capitalize(),
         "First page": table["first_page"],

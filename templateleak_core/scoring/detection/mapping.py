@@ -16,7 +16,13 @@ from templateleak_core.scoring.predictions.mapping import (
     match_pages,
     page_warnings,
 )
-from templateleak_core.scoring.predictions.raw import COCO, JOB, ULTRALYTICS, Choices, RawDetections
+from templateleak_core.scoring.predictions.raw import (
+    COCO,
+    JOB,
+    ULTRALYTICS,
+    MappingChoices,
+    RawDetections,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +31,7 @@ class MappedDetections(MappedPredictions):
 
 
 def map_detections(
-    raw: RawDetections, truth: BoxTruth, choices: Choices, *, keep_unknown: bool = False
+    raw: RawDetections, truth: BoxTruth, choices: MappingChoices, *, keep_unknown: bool = False
 ) -> MappedDetections:
     """Scale and repair the boxes, map their pages and classes, and gather warnings.
 

@@ -15,16 +15,21 @@ from templateleak_core.datasets.files.arrow import box_matrix, numbers, read_row
 from templateleak_core.datasets.files.text import (
     as_number,
     as_text,
+    decompress_gzip,
     parse_json,
     read_bytes,
-    unzipped,
 )
 from templateleak_core.datasets.formats.base import encode_ids
-from templateleak_core.datasets.formats.coco_json import loose_boxes
+from templateleak_core.datasets.formats.coco_json import parse_bboxes
 from templateleak_core.scoring.detection.mapping import map_detections
 from templateleak_core.scoring.detection.truth import BoxTruth, Detections
 from templateleak_core.scoring.predictions.mapping import stem
-from templateleak_core.scoring.predictions.raw import COCO, ULTRALYTICS, Choices, RawDetections
+from templateleak_core.scoring.predictions.raw import (
+    COCO,
+    ULTRALYTICS,
+    MappingChoices,
+    RawDetections,
+)
 
 _TEXT_KEYS = ("image_id", "category_id", "file_name", "category_name")
 _NEEDED = {
@@ -38,7 +43,7 @@ _ROWS_AT_ONCE = 50_000
 
 
 def read_results(path: Path, name: str) -> RawDetections:
-    table, content = _parse_entries(unzipped(read_bytes(path, name), name), name)
+    table, content = _parse_entries(decompress_gzip(read_bytes(path, name), name), name)
     columns = {key: table[key].combine_chunks() for key in (*_TEXT_KEYS, "score")}
     for key, other in (("image_id", "file_name"), ("category_id", "category_name")):
         if columns[key].null_count == len(table):
@@ -119,7 +124,7 @@ def _parse_entries(data: bytes, name: str) -> tuple[pa.Table, dict[str, Any]]:
         raise InputError(f"{name}: expected a list of objects with {', '.join(_NEEDED)}.")
     rows = [entry if isinstance(entry, dict) else {} for entry in entries]
     columns = {k: pa.array([as_text(row.get(k)) for row in rows], pa.string()) for k in _TEXT_KEYS}
-    columns["bbox"] = pa.FixedSizeListArray.from_arrays(loose_boxes(rows).ravel(), 4)
+    columns["bbox"] = pa.FixedSizeListArray.from_arrays(parse_bboxes(rows).ravel(), 4)
     columns["score"] = pa.array([as_number(row.get("score")) for row in rows], pa.float64())
     return pa.table(columns), content if isinstance(content, dict) else {}
 
@@ -139,7 +144,7 @@ def _first_values(column: pa.Array, codes: np.ndarray) -> list[str | None]:
 def write_results(raw: RawDetections, truth: BoxTruth) -> tuple[Iterator[bytes], tuple[str, ...]]:
     """Return the file in pieces, and warnings. A box of an unknown class keeps its class's name."""
     dataset = truth.dataset
-    mapped = map_detections(raw, truth, Choices(), keep_unknown=True)
+    mapped = map_detections(raw, truth, MappingChoices(), keep_unknown=True)
     names = [raw.class_names.get(class_id, class_id) for class_id in raw.class_ids]
     return _json_pieces(mapped.detections, truth, [*dataset.classes, *names]), mapped.warnings
 

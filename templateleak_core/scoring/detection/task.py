@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints
-from templateleak_core._runtime.cache import Memory
 from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.memory import MemoryCache
 from templateleak_core._runtime.phrases import counted, listed
 from templateleak_core._runtime.progress import Progress
 from templateleak_core.datasets.dataset import Dataset
@@ -21,7 +21,7 @@ from templateleak_core.scoring.detection.reference import reference_precision
 from templateleak_core.scoring.detection.results_json import read_results, write_results
 from templateleak_core.scoring.detection.truth import BoxTruth
 from templateleak_core.scoring.detection.yolo_text import CLASS_LIST, read_folder
-from templateleak_core.scoring.predictions.raw import Choices, RawDetections, RawPredictions
+from templateleak_core.scoring.predictions.raw import MappingChoices, RawDetections, RawPredictions
 from templateleak_core.scoring.task import (
     CONFIDENT,
     EmptyPages,
@@ -71,7 +71,7 @@ class ScoredBoxes(ScoredModel):
         self.hits = match_detections(truth, predictions.detections)
         self._ranking = Ranking.of(truth, self.hits)
         self._most_detections = int(self.hits.ranks.max(initial=-1)) + 1
-        self._precisions: Memory[Floats] = Memory(512)
+        self._precisions: MemoryCache[Floats] = MemoryCache(512)
 
     def class_statistics(self, weights: Floats, cap: int | None) -> Floats:
         """Return each class's AP under these page weights, or NaN if it has no true box."""
@@ -174,7 +174,7 @@ class Detection(Task):
         "the true ones, averaged over classes."
     )
     file_formats = "COCO results, ultralytics' predictions.json or YOLO .txt files"
-    written_as = "COCO results", "json"
+    export_format = "COCO results", "json"
     table_note = "AP50 is the score for a loose fit."
     has_confidence = classes_count_equally = True
 
@@ -205,7 +205,7 @@ class Detection(Task):
     def truth(self, dataset: Dataset, split: str, pages: Ints | None = None) -> Truth:
         return BoxTruth.of(dataset, split, pages)
 
-    def score(self, raw: RawPredictions, truth: Truth, choices: Choices) -> ScoredModel:
+    def match(self, raw: RawPredictions, truth: Truth, choices: MappingChoices) -> ScoredModel:
         assert isinstance(raw, RawDetections) and isinstance(truth, BoxTruth)
         return ScoredBoxes(truth, map_detections(raw, truth, choices))
 

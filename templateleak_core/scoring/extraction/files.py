@@ -19,14 +19,14 @@ from templateleak_core.datasets.files.text import (
     as_object,
     as_text,
     decode,
+    decompress_gzip,
     parse_json,
     read_bytes,
-    unzipped,
 )
 from templateleak_core.datasets.formats import records
 from templateleak_core.datasets.formats.builder import Word, four_numbers
 from templateleak_core.datasets.formats.funsd import entity_words
-from templateleak_core.datasets.formats.parquet import tagged_records
+from templateleak_core.datasets.formats.parquet import read_tagged_rows
 from templateleak_core.scoring.extraction.tags import is_tag
 from templateleak_core.scoring.extraction.title_lists import title_lists
 from templateleak_core.scoring.extraction.words import box_words
@@ -86,9 +86,9 @@ def read_extractions(files: Sequence[Path], source: str, progress: Progress) -> 
 
 def _read_pages(file: Path, name: str) -> Iterator[_Page]:
     if file.suffix.lower() == ".parquet":
-        yield from _named_pages(tagged_records(file, file.name), f"{name}, row")
+        yield from _named_pages(read_tagged_rows(file, file.name), f"{name}, row")
         return
-    data = unzipped(read_bytes(file, name), name)
+    data = decompress_gzip(read_bytes(file, name), name)
     if file.name.lower().endswith(JSON_LINES) or re.search(r"\}\s*[\r\n]\s*\{", decode(data, name)):
         for number, line in enumerate(re.split(r"\r\n?|\n", decode(data, name)), 1):
             if line.strip():

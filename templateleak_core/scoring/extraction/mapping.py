@@ -33,7 +33,7 @@ from templateleak_core.scoring.predictions.mapping import (
 )
 from templateleak_core.scoring.predictions.raw import (
     JOB,
-    Choices,
+    MappingChoices,
     PageExtraction,
     RawExtractions,
     RawTitles,
@@ -51,7 +51,7 @@ class MappedExtractions(MappedPredictions):
 
 
 def map_extractions(
-    raw: RawExtractions | RawTitles, truth: EntityTruth, choices: Choices
+    raw: RawExtractions | RawTitles, truth: EntityTruth, choices: MappingChoices
 ) -> MappedExtractions:
     if isinstance(raw, RawTitles):
         raw, choices = titles_by_page(raw, truth), replace(choices, pages="id")

@@ -10,7 +10,7 @@ from templateleak_core._runtime.errors import InputError
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.words.reading import all_words, annotated_text
 from templateleak_core.scoring.extraction.words import Words, box_words, normalised, page_words
-from templateleak_core.titles.numbering import bare
+from templateleak_core.titles.numbering import normalise_title
 from templateleak_core.titles.truth import listed_titles
 
 SPANS, FIELDS, TITLES = "spans", "fields", "titles"
@@ -88,7 +88,7 @@ def value(label: str, text: str) -> Entity:
 
 
 def title(text: str) -> Entity:
-    return Entity(TITLE, bare(text), text)
+    return Entity(TITLE, normalise_title(text), text)
 
 
 def find_schema(dataset: Dataset) -> EntitySchema | None:

@@ -29,7 +29,7 @@ from templateleak_core.scoring.extraction.title_lists import read_lists, title_l
 from templateleak_core.scoring.extraction.truth import EntityTruth
 from templateleak_core.scoring.extraction.words import Words, align
 from templateleak_core.scoring.predictions.raw import (
-    Choices,
+    MappingChoices,
     RawExtractions,
     RawPredictions,
     RawTitles,
@@ -157,7 +157,7 @@ class Extraction(Task):
         "answers are right (precision) against how many true ones it finds (recall)."
     )
     file_formats = "JSON Lines of tags or fields, or files in the data set's own format"
-    written_as = "JSON Lines", "jsonl"
+    export_format = "JSON Lines", "jsonl"
 
     def applies_to(self, dataset: Dataset) -> bool:
         return find_schema(dataset) is not None
@@ -168,10 +168,10 @@ class Extraction(Task):
     def select_files(self, files: Sequence[Path]) -> list[Path]:
         return [] if len(files) > _SAMPLED and _holds_detections(files) else extraction_files(files)
 
-    def one_model_each(self, files: Sequence[Path]) -> list[Path]:
+    def whole_model_files(self, files: Sequence[Path]) -> list[Path]:
         if len(files) > 1:  # Several files of any other kind are one model's, a file for each page.
             return [file for file in files if file.name.lower().endswith(JSON_LINES)]
-        return super().one_model_each(files)
+        return super().whole_model_files(files)
 
     def example(self, dataset: Dataset) -> str:
         return _TITLES_EXAMPLE if is_for_titles(dataset) else _LINES_EXAMPLE
@@ -187,7 +187,7 @@ class Extraction(Task):
     def truth(self, dataset: Dataset, split: str, pages: Ints | None = None) -> Truth:
         return EntityTruth.of(dataset, split, pages)
 
-    def score(self, raw: RawPredictions, truth: Truth, choices: Choices) -> ScoredModel:
+    def match(self, raw: RawPredictions, truth: Truth, choices: MappingChoices) -> ScoredModel:
         assert isinstance(raw, RawExtractions | RawTitles) and isinstance(truth, EntityTruth)
         return ScoredEntities(truth, map_extractions(raw, truth, choices))
 

@@ -23,7 +23,7 @@ _EMPTY = re.compile(r"\s*\[\s*\]\s*")
 def title_lists(files: Sequence[Path]) -> list[Path]:
     """Pick the files that list titles, and if there are any, the empty lists beside them."""
     candidates = [file for file in files if file.suffix.lower() == ".json"]
-    found = {f for f in candidates if fintoc.is_marked(f.name) or fintoc.holds_titles(f)}
+    found = {f for f in candidates if fintoc.has_fintoc_suffix(f.name) or fintoc.holds_titles(f)}
     return [f for f in candidates if f in found or _EMPTY.fullmatch(peek(f))] if found else []
 
 
@@ -55,7 +55,7 @@ def titles_by_page(raw: RawTitles, truth: EntityTruth) -> RawExtractions:
     found, others = defaultdict[int, list[str | float]](list), []
     for path, titles in raw.lists.items():
         fits = {
-            (fintoc.closeness(path, dataset.files[k])[1], k in scored): k
+            (fintoc.shared_folders(path, dataset.files[k])[1], k in scored): k
             for k in named[fintoc.name_key(path)]
         }
         if not fits or (file := fits[max(fits)]) not in scored:

@@ -86,7 +86,7 @@ class RawTitles(RawPredictions):
 
 
 @dataclass(frozen=True)
-class Choices:
+class MappingChoices:
     """The user's overrides of the automatic mapping: `--match-pages` and `--class-map`."""
 
     pages: str | None = None

@@ -52,7 +52,7 @@ def components(first: Ints, second: Ints, members: Flags) -> Ints:
     return _label_components(_kruskal(first, second, len(members))[1], members)
 
 
-def joined(labellings: Iterable[Ints]) -> Ints:
+def merge_labels(labellings: Iterable[Ints]) -> Ints:
     """Group the pages that share a label other than -1 in any labelling, and number the groups."""
     firsts, seconds = [], []
     for labels in labellings:

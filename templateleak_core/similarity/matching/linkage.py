@@ -14,7 +14,7 @@ MAX_DISTINCT = 5000
 _PAIRS_AT_ONCE = 1_000_000
 
 
-class TooLarge(InputError):
+class ComponentTooLarge(InputError):
     """A component has too many pages for its pairs to be scored."""
 
 
@@ -32,7 +32,7 @@ def merges(
     pages, weights = pages[order], counts[order].astype(np.float64)
     sizes = np.unique(labels[order], return_counts=True)[1]
     if sizes.max(initial=0) > MAX_DISTINCT:
-        raise TooLarge(
+        raise ComponentTooLarge(
             f"At τ = {tau:g} one component has {sizes.max():,} different pages, and {linkage} "
             f"linkage takes at most {MAX_DISTINCT:,}. Raise τ, or use single linkage."
         )

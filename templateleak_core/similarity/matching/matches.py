@@ -68,11 +68,11 @@ class Collector:
     """
 
     def __init__(
-        self, page_groups: Ints, page_splits: Ints, split_count: int, alone: Sequence[int] = ()
+        self, page_groups: Ints, page_splits: Ints, split_count: int, split_off: Sequence[int] = ()
     ) -> None:
         count = int(page_groups.max()) + 1
         self._groups = page_groups.copy()
-        self._groups[list(alone)] = -1
+        self._groups[list(split_off)] = -1
         pages = np.flatnonzero(self._groups >= 0)[::-1]
         self.representatives = np.full(count, -1)
         """Each group's first page, or -1 if all its pages were split off."""

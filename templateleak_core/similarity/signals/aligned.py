@@ -15,7 +15,7 @@ from templateleak_core.similarity.matching.alignment import Map, align_boxes, fl
 from templateleak_core.similarity.matching.candidates import Index
 from templateleak_core.similarity.matching.landmarks import landmarks, shared_landmarks
 from templateleak_core.similarity.settings import Grouping
-from templateleak_core.similarity.signals.base import Comparison, Evidence
+from templateleak_core.similarity.signals.base import Comparison, Highlights
 from templateleak_core.similarity.signals.box_roles import value_boxes
 from templateleak_core.similarity.signals.features import (
     Features,
@@ -171,11 +171,11 @@ def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Co
     geometry = Geometry.of(dataset)
     _, *paired = geometry.alignment(first, second)
 
-    def highlights(page: int, is_paired: Flags) -> Evidence:
+    def highlights(page: int, is_paired: Flags) -> Highlights:
         shared, differing = np.zeros((2, dataset.box_counts[page]), bool)
         places = geometry.places[geometry.offsets[page] : geometry.offsets[page + 1]]
         shared[places], differing[places] = is_paired, ~is_paired
-        return Evidence(shared, differing)
+        return Highlights(shared, differing)
 
     pairs, lone = int(paired[0].sum()), [int((~side).sum()) for side in paired]
     reason = f"once aligned, the pages share {counted(pairs, 'box')}"
@@ -248,10 +248,10 @@ SIGNAL = features_signal(
     Geometry,
     name="aligned",
     default_tau=0.77,
-    subject="layouts",
+    compared_noun="layouts",
     blind_spot="The aligned signal compares boxes alone. It misses a template whose boxes move "
     "with what is filled in, as on receipts, and pages with fewer than five boxes",
-    lacks=lambda dataset: None if len(dataset.boxes.classes) else "boxes",
+    missing_input=lambda dataset: None if len(dataset.boxes.classes) else "boxes",
     compare=compare,
     align=align,
 )

@@ -23,7 +23,7 @@ class Heading(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Highlights:
     """What to mark on one page of a pair, to show where it agrees with the other page."""
 
     shared: Flags
@@ -40,10 +40,10 @@ class Evidence:
     """(words, 4): the corners of the fixed words that the other page does not have."""
 
     @staticmethod
-    def without_boxes(dataset: Dataset, page: int, **marks: Any) -> "Evidence":
+    def without_boxes(dataset: Dataset, page: int, **marks: Any) -> "Highlights":
         """Mark none of the page's boxes. `marks` sets the other fields."""
         unmarked = np.zeros(dataset.box_counts[page], bool)
-        return Evidence(unmarked, unmarked, **marks)
+        return Highlights(unmarked, unmarked, **marks)
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,8 @@ class Comparison:
     similarity: float
     reason: str
     """A clause, such as "12 boxes shared"."""
-    first: Evidence
-    second: Evidence
+    first: Highlights
+    second: Highlights
     texts: tuple[str, ...] = ()
     """Wording that both pages have."""
 
@@ -70,11 +70,11 @@ class Signal:
     default_tau: float
     floor: float
     """Pairs are found down to this similarity, or to τ if lower. Any τ above it reuses them."""
-    subject: str
+    compared_noun: str
     """What is compared, as a noun that can follow "identical", such as "layouts"."""
     blind_spot: str
     """What the signal misses, with no final full stop. It warns users who see little overlap."""
-    lacks: Callable[[Dataset], str | None]
+    missing_input: Callable[[Dataset], str | None]
     """Returns what the data set needs and does not have, such as "PDFs", or None if it has all."""
     comparable: Callable[[Dataset, Grouping], Flags]
     """Flags the pages that the signal can compare, which the audit calls annotated."""
@@ -89,26 +89,28 @@ class Signal:
     """The thresholds at which an audit also reports the overlap."""
     has_bins: bool = False
     """Whether the score depends on `Grouping.bins`, the paper's B."""
-    has_methods: bool = False
+    has_minhash: bool = False
     """Whether `match` follows `Grouping.method`, and so can use MinHash."""
-    fields: Callable[[Dataset], list[str]] | None = None
+    field_choices: Callable[[Dataset], list[str]] | None = None
     """Lists the choices for `Grouping.field`, the likeliest first, if the signal takes one."""
     prepare: Callable[[Dataset, bool, Progress], Ints] | None = None
     """Does the slow work that the other calls share, using the disk cache if the flag is set.
 
     Returns the pages whose files crashed or hung their reader.
     """
-    seconds: Callable[[Dataset, Grouping, float], float] = lambda dataset, grouping, floor: 0.0
+    estimate_seconds: Callable[[Dataset, Grouping, float], float] = (
+        lambda dataset, grouping, floor: 0.0
+    )
     """Estimates how long `match` takes on two cores for a floor, or gives 0 if it is quick."""
     align: Callable[[Dataset, int, int], Floats | None] = lambda dataset, first, second: None
     """Returns a 3 × 3 map from fractions of the second page to the first's, or None for no move."""
-    pages: str = "annotated {}"
+    pages_phrase: str = "annotated {}"
     """What to call the comparable pages. The braces take a noun such as "test pages"."""
     robust: bool = False
     """Whether the signal works on scans. Such a signal scores candidates, so it can miss a pair."""
-    left_out: Callable[[Dataset], list[str]] = lambda dataset: []
+    coverage_warnings: Callable[[Dataset], list[str]] = lambda dataset: []
     """Returns sentences on what the signal skipped, or compared only in part."""
-    missed: Callable[[Dataset], dict[str, Ints]] | None = None
+    not_compared_pages: Callable[[Dataset], dict[str, Ints]] | None = None
     """Returns the pages that could not be compared though they are not blank, by cause.
 
     A cause is a clause, such as "its picture is missing". If this field is None, every page that
@@ -121,7 +123,7 @@ class Signal:
     unit: str = "page"
     """What one score is about: a "page", or a "document", which is all the pages of a file."""
 
-    def leading_pages(self, dataset: Dataset) -> Ints:
+    def unit_first_pages(self, dataset: Dataset) -> Ints:
         """Return, for each page, the first page of its unit in its split."""
         if self.unit == "page":
             return np.arange(len(dataset))

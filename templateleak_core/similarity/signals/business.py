@@ -10,13 +10,13 @@ import pandas as pd
 import pyarrow as pa
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints
-from templateleak_core._runtime.cache import Memory
+from templateleak_core._runtime.memory import MemoryCache
 from templateleak_core._runtime.progress import Progress
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.similarity.matching.matches import Collect, Matches
 from templateleak_core.similarity.matching.pairs import TIE, Pairs, reaches
 from templateleak_core.similarity.settings import Grouping
-from templateleak_core.similarity.signals.base import Comparison, Evidence, Signal
+from templateleak_core.similarity.signals.base import Comparison, Highlights, Signal
 from templateleak_core.similarity.signals.box_roles import boxes_with_text, pages_of
 from templateleak_core.similarity.signals.spelling import plain_words
 
@@ -40,7 +40,7 @@ class _Names:
     words: list[str]
 
 
-_NAMES: Memory[_Names] = Memory(6)
+_NAMES: MemoryCache[_Names] = MemoryCache(6)
 
 
 def field_choices(dataset: Dataset) -> list[str]:
@@ -53,7 +53,7 @@ def field_choices(dataset: Dataset) -> list[str]:
     )
 
 
-def lacks(dataset: Dataset) -> str | None:
+def missing_input(dataset: Dataset) -> str | None:
     return None if field_choices(dataset) else "a key field or a metadata column, such as company"
 
 
@@ -102,7 +102,7 @@ def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Co
     value = float(score(dataset, grouping, np.array([first]), np.array([second]))[0])
     a, b = (names.values.iloc[page] for page in (first, second))
 
-    def highlights(page: int) -> Evidence:
+    def highlights(page: int) -> Highlights:
         """Mark the boxes that spell the name, or a good part of it."""
         marked, texts = np.zeros(dataset.box_counts[page], bool), dataset.boxes.texts
         if texts is not None:
@@ -110,7 +110,7 @@ def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Co
             plain = plain_words(texts[dataset.boxes.rows(page)]).to_pylist()
             lines = (line.replace(" ", "") for line in plain)
             marked[:] = [name in w or (w in name and 4 * len(w) > len(name)) for w in lines]
-        return Evidence(marked, np.zeros_like(marked))
+        return Highlights(marked, np.zeros_like(marked))
 
     reason = (
         f"“{a}” on both pages" if a == b else f"“{a}” on the first page and “{b}” on the second"
@@ -179,14 +179,14 @@ SIGNAL = Signal(
     version=1,
     default_tau=0.9,
     floor=0.8,
-    subject="names",
+    compared_noun="names",
     blind_spot="The business signal compares one field alone. It misses a template that several "
     "firms use, and a firm that goes by two names",
-    lacks=lacks,
+    missing_input=missing_input,
     comparable=comparable,
     match=match,
     score=score,
     compare=compare,
     sweep=(0.8, 0.85, 0.95, 1.0),
-    fields=field_choices,
+    field_choices=field_choices,
 )

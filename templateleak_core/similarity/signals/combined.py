@@ -29,8 +29,8 @@ from templateleak_core.similarity.signals import (
     text,
     wording,
 )
-from templateleak_core.similarity.signals.base import Comparison, Evidence, Signal
-from templateleak_core.similarity.signals.evidence import DatasetEvidence, parts_of
+from templateleak_core.similarity.signals.base import Comparison, Highlights, Signal
+from templateleak_core.similarity.signals.evidence import DatasetEvidence, evidence_of
 from templateleak_core.similarity.signals.features import FLOOR, hash_rows, search
 from templateleak_core.similarity.signals.unread import pages_by_cause
 
@@ -52,14 +52,14 @@ _DEFAULTS = Grouping(layout.SIGNAL.name)
 
 def prepare(dataset: Dataset, cache: bool, progress: Progress) -> Ints:
     """Gather the evidence. No page is returned, as unread pages are reported with their causes."""
-    parts_of(dataset, cache, progress)
+    evidence_of(dataset, cache, progress)
     return np.zeros(0, np.int64)
 
 
 def match(
     dataset: Dataset, grouping: Grouping, floor: float, collect: Collect, progress: Progress
 ) -> Matches:
-    evidence = parts_of(dataset)
+    evidence = evidence_of(dataset)
     digests = [features.digests for features in evidence.features]
     digests += [evidence.same_file, np.where(evidence.has_headings, np.arange(len(dataset)), -1)]
     digests += [] if evidence.companies is None else [evidence.companies]
@@ -76,12 +76,12 @@ def match(
 
 
 def score(dataset: Dataset, grouping: Grouping, first: Ints, second: Ints) -> Floats:
-    return _decide(parts_of(dataset), first, second, _similarities(dataset, first, second))
+    return _decide(evidence_of(dataset), first, second, _similarities(dataset, first, second))
 
 
 def _similarities(dataset: Dataset, first: Ints, second: Ints) -> dict[str, Floats]:
     """Score the pairs by each signal that has evidence here, with NaN where a pair has none."""
-    evidence, scores = parts_of(dataset), {}
+    evidence, scores = evidence_of(dataset), {}
 
     def both(pages: Flags) -> Flags:
         return pages[first] & pages[second]
@@ -214,7 +214,7 @@ def _pairs_within(dataset: Dataset, groups: Ints) -> tuple[Ints, Ints]:
 
 
 def not_compared_pages(dataset: Dataset) -> dict[str, Ints]:
-    evidence = parts_of(dataset)
+    evidence = evidence_of(dataset)
     return pages_by_cause(evidence.sources, ~evidence.comparable)
 
 
@@ -224,7 +224,7 @@ def coverage_warnings(dataset: Dataset) -> list[str]:
     def names(pages: Ints) -> str:
         return listed(map(dataset.page_name, pages), len(pages))
 
-    evidence, notes = parts_of(dataset), []
+    evidence, notes = evidence_of(dataset), []
     if pictures_unfetched(dataset) and dataset.has_pictures:
         notes.append(
             "The pictures were not fetched from Hugging Face, so pages are compared by their "
@@ -250,7 +250,7 @@ def coverage_warnings(dataset: Dataset) -> list[str]:
 
 def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Comparison:
     """Show the words and the boxes that two pages share, and each kind of evidence's score."""
-    evidence, pair = parts_of(dataset), (np.array([first]), np.array([second]))
+    evidence, pair = evidence_of(dataset), (np.array([first]), np.array([second]))
     found = _similarities(dataset, *pair)
     scores = {name: float(value[0]) for name, value in found.items() if not np.isnan(value[0])}
     views = {
@@ -261,8 +261,8 @@ def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Co
     box_signal = "layout" if scores.get("layout", 0) > scores.get("aligned", 0) else "aligned"
     by_words, by_boxes, by_headings = map(views.get, ("wording", box_signal, "headings"))
 
-    def highlights(page: int, side: str) -> Evidence:
-        marks = getattr(by_words, side) if by_words else Evidence.without_boxes(dataset, page)
+    def highlights(page: int, side: str) -> Highlights:
+        marks = getattr(by_words, side) if by_words else Highlights.without_boxes(dataset, page)
         if by_boxes:
             boxes = getattr(by_boxes, side)
             marks = replace(marks, shared=boxes.shared, differing=boxes.differing)
@@ -284,7 +284,7 @@ def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Co
 
 def align(dataset: Dataset, first: int, second: int) -> Floats | None:
     """Align two pages by their words, or else by their pictures, or else by their boxes."""
-    evidence = parts_of(dataset)
+    evidence = evidence_of(dataset)
     methods = (
         (evidence.wording, wording.align),
         (evidence.pictures, image.align),
@@ -302,21 +302,21 @@ SIGNAL = Signal(
     + sum(signal.version for signal in (wording.SIGNAL, aligned.SIGNAL, text.SIGNAL, image.SIGNAL)),
     default_tau=TAU,
     floor=FLOOR,
-    subject="pages",
+    compared_noun="pages",
     blind_spot="The combined signal compares wording, boxes and pictures. It misses a form that "
     "was both redesigned and reworded, and letters that share only their letterhead",
-    lacks=lambda dataset: None,
-    comparable=lambda dataset, grouping: parts_of(dataset).comparable,
+    missing_input=lambda dataset: None,
+    comparable=lambda dataset, grouping: evidence_of(dataset).comparable,
     match=match,
     score=score,
     compare=compare,
     sweep=(0.6, 0.7, 0.9, 0.95),
     prepare=prepare,
     align=align,
-    pages="{}",
+    pages_phrase="{}",
     robust=True,
-    left_out=coverage_warnings,
-    missed=not_compared_pages,
+    coverage_warnings=coverage_warnings,
+    not_compared_pages=not_compared_pages,
     reads_words=True,
     counts_shared_documents=True,
 )

@@ -8,10 +8,10 @@ import pandas as pd
 from templateleak_core._runtime.arrays import Flags, Ints
 from templateleak_core._runtime.progress import Progress
 from templateleak_core.datasets.dataset import Dataset
-from templateleak_core.datasets.loading.pictures import source_images
+from templateleak_core.datasets.loading.duplicates import source_images
 from templateleak_core.datasets.words.page import Source
 from templateleak_core.datasets.words.reading import can_have_words, pictures_left_out
-from templateleak_core.similarity.matching.forest import components, joined
+from templateleak_core.similarity.matching.forest import components, merge_labels
 from templateleak_core.similarity.matching.matches import Collector
 from templateleak_core.similarity.matching.pairs import Score
 from templateleak_core.similarity.signals import image
@@ -58,5 +58,5 @@ def same_file(dataset: Dataset) -> Ints:
 
 
 def _repeated_groups(labellings: list[Ints]) -> Ints:
-    groups = joined(labellings)
+    groups = merge_labels(labellings)
     return np.where(np.bincount(groups)[groups] > 1, groups, -1)

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from templateleak_core._runtime.arrays import Flags, Ints
-from templateleak_core._runtime.cache import Memory
+from templateleak_core._runtime.memory import MemoryCache
 from templateleak_core._runtime.progress import Progress, silent
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.words.page import Source
@@ -36,7 +36,7 @@ from templateleak_core.similarity.signals.unread import unread_causes
 _FULL_PAGE_TOKENS = 25
 """Annotations with fewer tokens may hold only a few values, and then cannot overrule the boxes."""
 _LONG_DOCUMENT, _MOST_FLIPPED = 4, 20_000
-_GATHERED: WeakKeyDictionary[Dataset, Memory["DatasetEvidence"]] = WeakKeyDictionary()
+_GATHERED: WeakKeyDictionary[Dataset, MemoryCache["DatasetEvidence"]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,9 +115,11 @@ class DatasetEvidence:
         return self.box_counts > 0
 
 
-def parts_of(dataset: Dataset, cache: bool = False, progress: Progress = silent) -> DatasetEvidence:
+def evidence_of(
+    dataset: Dataset, cache: bool = False, progress: Progress = silent
+) -> DatasetEvidence:
     """Return the evidence, which is gathered once and kept for as long as the data set."""
-    memory = _GATHERED.setdefault(dataset, Memory(1))
+    memory = _GATHERED.setdefault(dataset, MemoryCache(1))
     return memory.get("", lambda: _gather(dataset, cache, progress))
 
 
@@ -148,7 +150,7 @@ def _gather(dataset: Dataset, cache: bool, progress: Progress) -> DatasetEvidenc
         text=LetterRuns.of(dataset, cache, progress) if blank else None,
         blank_forms=blank,
         companies=business.companies(dataset),
-        has_questions=questions.lacks(dataset) is None,
+        has_questions=questions.missing_input(dataset) is None,
         has_headings=_pages_with_headings(dataset, sources, cache, progress),
         same_file=same_file(dataset),
         box_counts=dataset.box_counts,
@@ -165,7 +167,7 @@ def _pages_with_headings(dataset: Dataset, sources: Ints, cache: bool, progress:
     typed = long & (sources == Source.TEXT_LAYER)
     listed = dataset.page_reader.title_files is not None
     suited = listed or (typed.mean() > 0.75 and headings.suits(dataset))
-    if headings.lacks(dataset) or not suited:
+    if headings.missing_input(dataset) or not suited:
         return np.zeros(len(dataset), bool)
     headings.prepare(dataset, cache, progress)
     comparable = headings.comparable(dataset, Grouping())

@@ -11,8 +11,8 @@ import pandas as pd
 
 from templateleak_core._runtime import cache as disk
 from templateleak_core._runtime.arrays import Flags, Floats, Ints
-from templateleak_core._runtime.cache import Memory
 from templateleak_core._runtime.compiled import map_threads
+from templateleak_core._runtime.memory import MemoryCache
 from templateleak_core._runtime.progress import Progress, silent
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.similarity.matching.candidates import Index, Keys, candidate_join
@@ -25,7 +25,7 @@ from templateleak_core.similarity.signals.base import Signal
 FLOOR = 0.1
 """Every candidate is scored anyway, so keeping the weak ones costs nothing."""
 _SWEEP = (0.6, 0.7, 0.8, 0.9)
-_EXTRACTED: WeakKeyDictionary[Dataset, Memory["Features"]] = WeakKeyDictionary()
+_EXTRACTED: WeakKeyDictionary[Dataset, MemoryCache["Features"]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +96,7 @@ class Features(ABC):
                 disk.write("features", key, disk.Entry({}, vars(features)))
             return features
 
-        return cast("Self", _EXTRACTED.setdefault(dataset, Memory(8)).get(cls, work))
+        return cast("Self", _EXTRACTED.setdefault(dataset, MemoryCache(8)).get(cls, work))
 
 
 def search(
@@ -171,7 +171,7 @@ def features_signal(
         comparable=lambda dataset, grouping: kind.of(dataset).comparable,
         match=match,
         score=lambda dataset, grouping, first, second: kind.of(dataset).score(first, second),
-        seconds=lambda dataset, grouping, floor: kind.estimate_seconds(dataset),
+        estimate_seconds=lambda dataset, grouping, floor: kind.estimate_seconds(dataset),
         sweep=sweep,
         robust=True,
         **fields,

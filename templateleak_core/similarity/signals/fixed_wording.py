@@ -16,7 +16,7 @@ from templateleak_core._runtime.arrays import Flags, Floats, Ints, Reals, offset
 from templateleak_core._runtime.compiled import kernel, map_threads
 from templateleak_core._runtime.progress import Progress
 from templateleak_core.datasets.dataset import Dataset
-from templateleak_core.datasets.words import pictures
+from templateleak_core.datasets.words import from_files
 from templateleak_core.datasets.words.page import Source
 from templateleak_core.datasets.words.reading import word_table
 from templateleak_core.datasets.words.table import WordTable
@@ -57,7 +57,7 @@ _Columns = tuple[Ints, Ints, Reals, Ints, Ints]
 class FixedWording(Features):
     """Each page's tokens, in the columns that `Tokens` describes, with weights that are learnt."""
 
-    VERSION, PAGE_SECONDS = 2 + pictures.VERSION, 0.002
+    VERSION, PAGE_SECONDS = 2 + from_files.VERSION, 0.002
 
     offsets: Ints
     ids: Ints

@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints, offsets_of
-from templateleak_core._runtime.cache import Memory
-from templateleak_core._runtime.phrases import EXAMPLES, counted, listed, printable
+from templateleak_core._runtime.memory import MemoryCache
+from templateleak_core._runtime.phrases import MAX_LISTED, counted, listed, printable
 from templateleak_core._runtime.progress import Progress, silent
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.similarity.matching.exact import exact_join
 from templateleak_core.similarity.matching.matches import Collect, Matches
 from templateleak_core.similarity.matching.sets import TokenSets, build_sets
 from templateleak_core.similarity.settings import Grouping
-from templateleak_core.similarity.signals.base import Comparison, Evidence, Heading, Signal
+from templateleak_core.similarity.signals.base import Comparison, Heading, Highlights, Signal
 from templateleak_core.titles.model import default_model
-from templateleak_core.titles.outlines import VERSION, Outline, Wanted, read_outlines
+from templateleak_core.titles.outlines import VERSION, Outline, OutlineRequest, read_outlines
 from templateleak_core.titles.truth import listed_titles
 
 _MIN_HEADINGS = 3
@@ -35,10 +35,10 @@ class _Headings:
     """Each page's index into `sets`, which is the same throughout a file, or -1."""
 
 
-_HEADINGS: WeakKeyDictionary[Dataset, Memory[_Headings]] = WeakKeyDictionary()
+_HEADINGS: WeakKeyDictionary[Dataset, MemoryCache[_Headings]] = WeakKeyDictionary()
 
 
-def lacks(dataset: Dataset) -> str | None:
+def missing_input(dataset: Dataset) -> str | None:
     return None if dataset.is_pdf else "PDFs"
 
 
@@ -61,8 +61,8 @@ def coverage_warnings(dataset: Dataset) -> list[str]:
     few = [printable(file) for file, outline, group in pairs if group < 0 and not outline.problem]
     mixed = "Not every PDF has a list of titles, so all are compared by the titles detected."
     warnings = [mixed] * (0 < len(listed_titles(dataset)) < len(dataset.files))
-    warnings += [f"Not compared. {problem}" for problem in problems[:EXAMPLES]]
-    if more := len(problems[EXAMPLES:]):
+    warnings += [f"Not compared. {problem}" for problem in problems[:MAX_LISTED]]
+    if more := len(problems[MAX_LISTED:]):
         warnings.append(f"{counted(more, 'more PDF')} could not be read for headings.")
     if names := listed(few, len(few)):
         warnings.append(
@@ -97,10 +97,10 @@ def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Co
     a, b = (set(filter(None, outline.wordings)) for outline in outlines)
     shared = a & b
 
-    def highlights(page: int, outline: Outline) -> Evidence:
+    def highlights(page: int, outline: Outline) -> Highlights:
         pairs = zip(outline.titles, outline.wordings, strict=True)
         headings = tuple(Heading(title, wording, wording in shared) for title, wording in pairs)
-        return Evidence.without_boxes(dataset, page, outline=headings)
+        return Highlights.without_boxes(dataset, page, outline=headings)
 
     return Comparison(
         len(shared) / max(len(a | b), 1),
@@ -117,7 +117,9 @@ def _headings(dataset: Dataset, cache: bool = False, progress: Progress = silent
     def work() -> _Headings:
         true, counts = listed_titles(dataset), np.diff(dataset.file_starts).tolist()
         true = true if len(true) == len(counts) else {}
-        wanted = [Wanted(file, counts[k], true.get(k)) for k, file in enumerate(dataset.files)]
+        wanted = [
+            OutlineRequest(file, counts[k], true.get(k)) for k, file in enumerate(dataset.files)
+        ]
         outlines = list(read_outlines(dataset.root, wanted, default_model(), cache, progress))
         distinct = [sorted(set(filter(None, outline.wordings))) for outline in outlines]
         kept = [texts * (len(texts) >= _MIN_HEADINGS) for texts in distinct]
@@ -125,7 +127,7 @@ def _headings(dataset: Dataset, cache: bool = False, progress: Progress = silent
         sets = build_sets(offsets_of(np.array(list(map(len, kept)))), codes)
         return _Headings(outlines, sets, sets.page_sets[dataset.page_files])
 
-    return _HEADINGS.setdefault(dataset, Memory(1)).get("headings", work)
+    return _HEADINGS.setdefault(dataset, MemoryCache(1)).get("headings", work)
 
 
 SIGNAL = Signal(
@@ -133,18 +135,18 @@ SIGNAL = Signal(
     version=VERSION,
     default_tau=0.5,
     floor=0.2,
-    subject="headings",
+    compared_noun="headings",
     blind_spot="The headings signal matches whole headings, word for word. It misses a template "
     "whose headings were reworded or translated, and documents that have hardly any",
-    lacks=lacks,
-    left_out=coverage_warnings,
+    missing_input=missing_input,
+    coverage_warnings=coverage_warnings,
     prepare=prepare,
     comparable=comparable,
     match=match,
     score=score,
     compare=compare,
-    seconds=lambda dataset, grouping, floor: _PAGE_SECONDS * len(dataset),
+    estimate_seconds=lambda dataset, grouping, floor: _PAGE_SECONDS * len(dataset),
     sweep=(0.3, 0.4, 0.6, 0.8),
-    pages="{} in documents with headings",
+    pages_phrase="{} in documents with headings",
     unit="document",
 )

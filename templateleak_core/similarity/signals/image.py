@@ -17,9 +17,9 @@ from templateleak_core._runtime.compiled import kernel
 from templateleak_core._runtime.pool.work import Failure
 from templateleak_core._runtime.progress import Progress
 from templateleak_core.datasets.dataset import Dataset
-from templateleak_core.datasets.pictures import described_pictures
+from templateleak_core.datasets.pictures import map_pictures
 from templateleak_core.similarity.settings import Grouping
-from templateleak_core.similarity.signals.base import Comparison, Evidence
+from templateleak_core.similarity.signals.base import Comparison, Highlights
 from templateleak_core.similarity.signals.features import Features, features_signal, hash_rows
 
 Pixels = NDArray[np.uint8]
@@ -58,7 +58,7 @@ class Thumbnails(Features):
         frames = np.zeros((len(dataset), 2, 4))
         digests = np.zeros(len(dataset), np.int64)
         unread = np.zeros(len(dataset), bool)
-        for page, found in enumerate(described_pictures(dataset, _DECODED, _describe)):
+        for page, found in enumerate(map_pictures(dataset, _DECODED, _describe)):
             progress("Hashing images", page / len(dataset))
             if isinstance(found, Failure):
                 unread[page] = True
@@ -92,8 +92,8 @@ def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Co
         similarity,
         f"the pictures' edges agree {similarity:.0%}"
         + (f", once the second is flipped {_FLIPS[flip]}" if flip else ""),
-        Evidence.without_boxes(dataset, first),
-        Evidence.without_boxes(dataset, second),
+        Highlights.without_boxes(dataset, first),
+        Highlights.without_boxes(dataset, second),
     )
 
 
@@ -218,11 +218,11 @@ SIGNAL = features_signal(
     Thumbnails,
     name="image",
     default_tau=0.8,
-    subject="pictures",
-    pages="{} with an image",
+    compared_noun="pictures",
+    pages_phrase="{} with an image",
     blind_spot="The image signal finds copies of one picture. It misses a copy that is cut, "
     "tilted or turned, and two scans of one form",
-    lacks=lambda dataset: None if dataset.has_pictures else "page images, or PDFs",
+    missing_input=lambda dataset: None if dataset.has_pictures else "page images, or PDFs",
     compare=compare,
     align=align,
 )

@@ -14,7 +14,7 @@ from templateleak_core.similarity.matching.minhash import minhash_join, minhash_
 from templateleak_core.similarity.matching.near_duplicates import clustering_join, find_dense_groups
 from templateleak_core.similarity.matching.sets import TokenSets, build_sets
 from templateleak_core.similarity.settings import Grouping
-from templateleak_core.similarity.signals.base import Comparison, Evidence, Signal
+from templateleak_core.similarity.signals.base import Comparison, Highlights, Signal
 
 _BIN_BITS = 7
 _PAIR_SECONDS, _ESTIMATE_FACTOR = 0.8e-9, 2
@@ -81,8 +81,8 @@ def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Co
     return Comparison(
         shared / max(len(codes) - shared, 1),
         f"every box matches, {shared:,} in all" if 2 * shared == len(codes) else reason,
-        Evidence(a_shared, ~a_shared),
-        Evidence(b_shared, ~b_shared),
+        Highlights(a_shared, ~a_shared),
+        Highlights(b_shared, ~b_shared),
     )
 
 
@@ -124,15 +124,15 @@ SIGNAL = Signal(
     version=1,
     default_tau=0.8,
     floor=0.5,
-    subject="layouts",
+    compared_noun="layouts",
     blind_spot="The layout signal matches boxes at the same place on the page. It misses a "
     "template that is shifted, scaled or flipped, as scans and photos usually are",
-    lacks=lambda dataset: None,
+    missing_input=lambda dataset: None,
     comparable=comparable,
     match=match,
     score=score,
     compare=compare,
-    seconds=estimate_seconds,
+    estimate_seconds=estimate_seconds,
     has_bins=True,
-    has_methods=True,
+    has_minhash=True,
 )

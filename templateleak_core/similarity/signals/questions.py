@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints, offsets_of
-from templateleak_core._runtime.cache import Memory
+from templateleak_core._runtime.memory import MemoryCache
 from templateleak_core._runtime.phrases import counted
 from templateleak_core._runtime.progress import Progress
 from templateleak_core.datasets.dataset import Dataset
@@ -16,7 +16,7 @@ from templateleak_core.similarity.matching.minhash import minhash_join
 from templateleak_core.similarity.matching.pairs import Pairs, reaches
 from templateleak_core.similarity.matching.sets import TokenSets, build_sets
 from templateleak_core.similarity.settings import Grouping
-from templateleak_core.similarity.signals.base import Comparison, Evidence, Signal
+from templateleak_core.similarity.signals.base import Comparison, Highlights, Signal
 from templateleak_core.similarity.signals.box_roles import (
     QUESTION_CLASSES,
     boxes_with_text,
@@ -33,10 +33,10 @@ class _Questions:
     sets: TokenSets
 
 
-_QUESTIONS: Memory[_Questions] = Memory(3)
+_QUESTIONS: MemoryCache[_Questions] = MemoryCache(3)
 
 
-def lacks(dataset: Dataset) -> str | None:
+def missing_input(dataset: Dataset) -> str | None:
     return None if len(_question_boxes(dataset)) else "boxes of the class question, with their text"
 
 
@@ -86,11 +86,11 @@ def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Co
         pairs = zip(codes[rows].tolist(), texts[rows].to_pylist() if texts else [], strict=False)
         return {code: text for code, text in pairs if code >= 0}
 
-    def highlights(page: int, questions: dict[int, str]) -> Evidence:
+    def highlights(page: int, questions: dict[int, str]) -> Highlights:
         boxes = codes[dataset.boxes.rows(page)]
         unshared = tuple(text for code, text in questions.items() if code not in shared)
         in_both = np.isin(boxes, list(shared))
-        return Evidence(in_both, (boxes >= 0) & ~in_both, unshared)
+        return Highlights(in_both, (boxes >= 0) & ~in_both, unshared)
 
     a, b = wording(first), wording(second)
     shared = {code: text for code, text in a.items() if code in b}
@@ -138,13 +138,13 @@ SIGNAL = Signal(
     version=1,
     default_tau=0.7,
     floor=0.5,
-    subject="questions",
+    compared_noun="questions",
     blind_spot="The questions signal matches whole questions, word for word. It misses copies of a "
     "form whose questions were transcribed or divided differently",
-    lacks=lacks,
+    missing_input=missing_input,
     comparable=comparable,
     match=match,
     score=score,
     compare=compare,
-    has_methods=True,
+    has_minhash=True,
 )

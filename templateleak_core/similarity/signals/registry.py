@@ -14,7 +14,7 @@ from templateleak_core.similarity.signals import (
     wording,
 )
 from templateleak_core.similarity.signals.base import Signal
-from templateleak_core.similarity.signals.evidence import parts_of
+from templateleak_core.similarity.signals.evidence import evidence_of
 
 SIGNALS: dict[str, Signal] = {
     module.SIGNAL.name: module.SIGNAL
@@ -31,15 +31,15 @@ def signal_named(name: str) -> Signal:
 
 def usable_signals(dataset: Dataset) -> list[Signal]:
     """Return the signals that have something to compare in this data set, the default first."""
-    return [signal for signal in SIGNALS.values() if signal.lacks(dataset) is None]
+    return [signal for signal in SIGNALS.values() if signal.missing_input(dataset) is None]
 
 
 def paper_signal(dataset: Dataset) -> Signal | None:
     """Return the signal that the papers use for such a data set, or None if none applies."""
     signal = SIGNALS[dataset.paper_signal]
-    if headings.lacks(dataset) is None and headings.suits(dataset):
+    if headings.missing_input(dataset) is None and headings.suits(dataset):
         # It is worth finding the headings only where the default has found them already.
-        return headings.SIGNAL if parts_of(dataset).has_headings.any() else None
-    if signal.lacks(dataset) is None and signal is not layout.SIGNAL:
+        return headings.SIGNAL if evidence_of(dataset).has_headings.any() else None
+    if signal.missing_input(dataset) is None and signal is not layout.SIGNAL:
         return signal
     return layout.SIGNAL if dataset.has_boxes else None

@@ -13,17 +13,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints, offsets_of
-from templateleak_core._runtime.cache import Memory
 from templateleak_core._runtime.compiled import kernel
+from templateleak_core._runtime.memory import MemoryCache
 from templateleak_core._runtime.progress import Progress
 from templateleak_core.datasets.dataset import Dataset
-from templateleak_core.datasets.words import pictures
+from templateleak_core.datasets.words import from_files
 from templateleak_core.datasets.words.page import Source
 from templateleak_core.datasets.words.reading import word_table
 from templateleak_core.similarity.matching.candidates import Index, Keys
 from templateleak_core.similarity.matching.minhash import band_keys
 from templateleak_core.similarity.settings import Grouping
-from templateleak_core.similarity.signals.base import Comparison, Evidence
+from templateleak_core.similarity.signals.base import Comparison, Highlights
 from templateleak_core.similarity.signals.box_roles import printed_words, value_boxes
 from templateleak_core.similarity.signals.features import (
     Features,
@@ -42,12 +42,12 @@ _RARE = 20
 """A run that is on at most one page in this many is not boilerplate at all."""
 _SHARED_LINE = 0.6
 _TEXTS_AT_ONCE = 4096
-_LINES: Memory[pa.Array] = Memory(2)
+_LINES: MemoryCache[pa.Array] = MemoryCache(2)
 
 
 @dataclass(frozen=True, eq=False)
 class LetterRuns(Features):
-    VERSION, PAGE_SECONDS = 1 + pictures.VERSION, 0.005
+    VERSION, PAGE_SECONDS = 1 + from_files.VERSION, 0.005
 
     offsets: Ints
     runs: Ints
@@ -101,9 +101,9 @@ def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Co
         shared_lines.append(shared)
         texts = _distinct(lines[side], differing)
         if _has_lines_in_boxes(dataset, page):
-            sides.append(Evidence(shared, differing, texts))
+            sides.append(Highlights(shared, differing, texts))
         else:
-            sides.append(Evidence.without_boxes(dataset, page, texts=texts))
+            sides.append(Highlights.without_boxes(dataset, page, texts=texts))
     reason = (
         f"{shared_lines[0].sum():,} of the first page's {np.count_nonzero(counts[0]):,} lines are "
         f"on the second, and {shared_lines[1].sum():,} of its {np.count_nonzero(counts[1]):,} "
@@ -230,11 +230,11 @@ SIGNAL = features_signal(
     LetterRuns,
     name="text",
     default_tau=0.85,
-    subject="wording",
-    pages="{} with text",
+    compared_noun="wording",
+    pages_phrase="{} with text",
     blind_spot="The text signal compares printed wording alone. It misses a translated form, and "
     "a page with few printed words",
-    lacks=missing_words,
+    missing_input=missing_words,
     reads_words=True,
     compare=compare,
 )

@@ -8,10 +8,9 @@ from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.words.page import upright_map
 from templateleak_core.datasets.words.reading import word_table
 from templateleak_core.similarity.settings import Grouping
-from templateleak_core.similarity.signals.base import Comparison, Evidence
+from templateleak_core.similarity.signals.base import Comparison, Highlights
 from templateleak_core.similarity.signals.features import features_signal
-from templateleak_core.similarity.signals.fixed_wording import ENOUGH_ANCHORS
-from templateleak_core.similarity.signals.fixed_wording import FixedWording as FixedWording
+from templateleak_core.similarity.signals.fixed_wording import ENOUGH_ANCHORS, FixedWording
 from templateleak_core.similarity.signals.unread import missing_words, pages_by_cause
 
 TAU = 0.55
@@ -32,7 +31,7 @@ def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Co
         differing = np.setdiff1d(wording.words[fixed], shared)
         corners, texts = table.corners[table.rows(page)], table.phrases(page, differing)
         words = {"shared_words": corners[shared], "differing_words": corners[differing]}
-        sides.append(Evidence.without_boxes(dataset, page, texts=texts, **words))
+        sides.append(Highlights.without_boxes(dataset, page, texts=texts, **words))
         phrases.append(table.phrases(page, shared))
     count = len(sides[0].shared_words)
     reason = f"the pages have {counted(count, 'word')} in the same place"
@@ -66,14 +65,14 @@ SIGNAL = features_signal(
     name="wording",
     default_tau=TAU,
     sweep=(0.4, 0.5, 0.7, 0.8),
-    subject="wording",
-    pages="{} with words",
+    compared_noun="wording",
+    pages_phrase="{} with words",
     blind_spot="The wording signal compares printed words and where they lie. It misses a form "
     "that was translated or set in type again, a page with under ten words, and letters that "
     "share only their letterhead",
-    lacks=missing_words,
+    missing_input=missing_words,
     compare=compare,
     align=align,
-    missed=not_compared_pages,
+    not_compared_pages=not_compared_pages,
     reads_words=True,
 )

@@ -46,7 +46,7 @@ def environment(arguments: argparse.Namespace) -> dict[str, str]:
     """Check the arguments, and return the variables that pass them on to the dashboard."""
     from templateleak_core._runtime.files import existing_path
     from templateleak_core.datasets.hub import repository_name
-    from templateleak_core.datasets.loading.source import find_source
+    from templateleak_core.datasets.loading.discovery import find_source
 
     if arguments.port is not None and not 0 < arguments.port < 65536:
         raise InputError(f"--port must be from 1 to 65535, not {arguments.port}.")

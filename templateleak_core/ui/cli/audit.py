@@ -65,9 +65,9 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _check_limit(auditor: "Auditor", result: "Audit", limit: float) -> int:
     """Return the exit status for --fail-above: 0 only if the overlap is known to be within it."""
-    from templateleak_core.leakage.options import by_components
+    from templateleak_core.leakage.options import with_single_linkage
 
-    overlap = auditor.overlap(by_components(result.settings))
+    overlap = auditor.overlap(with_single_linkage(result.settings))
     if overlap is None:
         raise InputError("--fail-above cannot be checked, because no overlap could be measured.")
     if overlap.fraction > limit:

@@ -64,7 +64,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from templateleak_core.experiments.evaluate import evaluate_sources, file_sources
     from templateleak_core.reports.terminal import evaluation_summary
-    from templateleak_core.scoring.predictions.raw import Choices
+    from templateleak_core.scoring.predictions.raw import MappingChoices
     from templateleak_core.scoring.registry import DEFAULT_TASK, main_task, task_named
 
     options.audit_settings(arguments, None)
@@ -73,7 +73,9 @@ def run(arguments: argparse.Namespace) -> int:
     )
     task = None if arguments.metric is None else task_named(arguments.metric)
     classes = tuple((key, name or None) for key, name in arguments.class_map.items())
-    sources = file_sources(arguments.predictions, Choices(arguments.match_pages, classes), task)
+    sources = file_sources(
+        arguments.predictions, MappingChoices(arguments.match_pages, classes), task
+    )
     with ConsoleProgress() as progress:
         dataset = options.load_dataset(arguments, progress)
         outputs = options.report_outputs(arguments, dataset)

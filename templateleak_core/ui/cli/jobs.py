@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 from templateleak_core._runtime.jobs import Status
 from templateleak_core.datasets.dataset import Dataset
-from templateleak_core.experiments.study.timing import Pace, time_each
-from templateleak_core.experiments.training.learner import Learner
+from templateleak_core.experiments.study.timing import TrainingSpeed, measure_speeds
+from templateleak_core.experiments.training.config import TrainingConfig
 from templateleak_core.experiments.training.runs import Run
 from templateleak_core.reports.sentences.training_text import job_progress, time_estimate
 from templateleak_core.ui.cli.console import ConsoleProgress, say
@@ -31,9 +31,12 @@ def watcher(progress: ConsoleProgress) -> Callable[[Status], None]:
 
 
 def announce_time(
-    dataset: Dataset, runs: Mapping[Learner, Sequence[Run]], cache: bool, progress: ConsoleProgress
-) -> dict[Learner, Pace]:
+    dataset: Dataset,
+    runs: Mapping[TrainingConfig, Sequence[Run]],
+    cache: bool,
+    progress: ConsoleProgress,
+) -> dict[TrainingConfig, TrainingSpeed]:
     """Time each model on a few pages, and say how long its training runs will take."""
-    paces = time_each(dataset, runs, cache, watcher(progress))
-    say(time_estimate(runs, paces))
-    return paces
+    speeds = measure_speeds(dataset, runs, cache, watcher(progress))
+    say(time_estimate(runs, speeds))
+    return speeds

@@ -186,8 +186,7 @@ def audit_settings(arguments: argparse.Namespace, dataset: "Dataset | None") -> 
 
 def prepare_audit(arguments: argparse.Namespace, dataset: "Dataset") -> tuple["Auditor", Settings]:
     """Return an auditor and its settings, and warn if those settings will be slow."""
-    from templateleak_core.leakage.auditor import Auditor
-    from templateleak_core.leakage.cost import high_cost
+    from templateleak_core.leakage.auditor import Auditor, high_cost
 
     auditor, settings = Auditor(dataset, cache=arguments.cache), audit_settings(arguments, dataset)
     if cost := high_cost(auditor, settings):

@@ -68,8 +68,8 @@ def _find_model(
     from templateleak_core.experiments.models.detection import detection_job
     from templateleak_core.experiments.models.title_detection import titles_job
     from templateleak_core.experiments.models.weights import find_weights
+    from templateleak_core.experiments.training.config import training_config
     from templateleak_core.experiments.training.extraction_job import extraction_job
-    from templateleak_core.experiments.training.learner import find_learner
     from templateleak_core.titles.model import read_model
 
     name = os.path.expanduser(arguments.model)
@@ -77,9 +77,9 @@ def _find_model(
         model = None if name == "titles" else read_model(existing_path(name))
         return lambda dataset, split: titles_job(dataset, None, split, model=model), name
     if arguments.metric == "f1" or os.path.isfile(os.path.join(name, "config.json")):
-        if not (learner := find_learner(arguments.model, device=arguments.device)).encoder:
+        if not (config := training_config(arguments.model, device=arguments.device)).encoder:
             raise InputError(f"{arguments.model}: is a detector, so leave out --metric f1.")
-        return partial(extraction_job, learner=learner, runs=[], cache=arguments.cache), None
+        return partial(extraction_job, config=config, runs=[], cache=arguments.cache), None
     weights = find_weights(arguments.model)
     detector = weights, arguments.device, arguments.image_size
     return lambda dataset, split: detection_job(dataset, split, *detector), weights.path

@@ -3,7 +3,7 @@
 import argparse
 from itertools import product
 
-from templateleak_core.experiments.settings import EXPERIMENTS, MAX_RUNS, MIN_DRAWS, Studying
+from templateleak_core.experiments.settings import EXPERIMENTS, MAX_RUNS, MIN_DRAWS, StudySettings
 from templateleak_core.ui.cli import options
 from templateleak_core.ui.cli.console import ConsoleProgress, print_json, print_text, warn
 
@@ -47,41 +47,43 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from templateleak_core.experiments.study.design import design_each
+    from templateleak_core.experiments.study.design import design_experiments
     from templateleak_core.experiments.study.job import findings_of, runs_left, study_job
     from templateleak_core.experiments.study.result import SCHEMA, Finding
-    from templateleak_core.experiments.training.learner import find_learner
+    from templateleak_core.experiments.training.config import training_config
     from templateleak_core.leakage.auditor import Auditor
     from templateleak_core.reports.terminal import study_summary
     from templateleak_core.ui.cli.jobs import announce_time, watcher
 
     options.audit_settings(arguments, None)
-    cache, studying = arguments.cache, Studying(arguments.runs, arguments.draws)
+    cache, study_settings = arguments.cache, StudySettings(arguments.runs, arguments.draws)
     recipe = arguments.preset, arguments.epochs, arguments.learning_rate, arguments.device
-    named = (find_learner(model, *recipe, arguments.image_size) for model in arguments.model)
-    learners = list(dict.fromkeys(named))
+    named = (training_config(model, *recipe, arguments.image_size) for model in arguments.model)
+    configs = list(dict.fromkeys(named))
     experiments = [arguments.experiment] if arguments.experiment else EXPERIMENTS
     with ConsoleProgress() as progress:
         dataset = options.load_dataset(arguments, progress)
-        for learner in learners:
-            learner.check(dataset)
+        for config in configs:
+            config.check(dataset)
         auditor, outputs = Auditor(dataset, cache=cache), options.report_outputs(arguments, dataset)
         settings = options.audit_settings(arguments, dataset)
-        designs, skipped = design_each(auditor, settings, studying, experiments, progress)
+        designs, skipped = design_experiments(
+            auditor, settings, study_settings, experiments, progress
+        )
         warn(skipped)
-        left = {model: runs for model in learners if (runs := runs_left(dataset, designs, model))}
-        paces = announce_time(dataset, left, cache, progress) if left else {}
+        left = {model: runs for model in configs if (runs := runs_left(dataset, designs, model))}
+        speeds = announce_time(dataset, left, cache, progress) if left else {}
         if arguments.estimate:
             if arguments.json:
-                seconds = sum(paces[model].seconds(left[model], model.recipe) for model in left)
+                seconds = sum(speeds[model].seconds(left[model], model.recipe) for model in left)
                 count = sum(map(len, left.values()))
                 print_json({"schema": SCHEMA, "runs": count, "seconds": seconds})
             elif not left:
                 print("Every run has been done.")
             return 0
         jobs = []
-        for design, learner in product(designs, learners):
-            job = study_job(dataset, design, learner, cache)
+        for design, config in product(designs, configs):
+            job = study_job(dataset, design, config, cache)
             job.finish(watcher(progress))
             job.result(Finding)  # Raises if the saved result is damaged.
             jobs.append(job)

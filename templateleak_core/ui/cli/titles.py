@@ -16,7 +16,7 @@ def run(arguments: argparse.Namespace) -> int:
     from templateleak_core._runtime.errors import InputError
     from templateleak_core._runtime.files import existing_path
     from templateleak_core.datasets.formats.fintoc import to_fintoc
-    from templateleak_core.datasets.words.pictures import scanned_pages
+    from templateleak_core.datasets.words.from_files import scanned_pages
     from templateleak_core.titles.detector import find_titles
     from templateleak_core.titles.model import default_model, read_model
     from templateleak_core.titles.reading import page_count

@@ -21,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from templateleak_core._runtime.files import write_whole
     from templateleak_core.experiments.training import extraction_job as extraction
-    from templateleak_core.experiments.training.learner import find_learner
+    from templateleak_core.experiments.training.config import training_config
     from templateleak_core.leakage.roles import choose_roles
     from templateleak_core.reports.sentences.training_text import training_summary
     from templateleak_core.scoring.extraction.files import json_lines
@@ -29,8 +29,8 @@ def run(arguments: argparse.Namespace) -> int:
 
     out, cache = arguments.out, arguments.cache
     recipe = arguments.preset, arguments.epochs, arguments.learning_rate, arguments.device
-    learner = find_learner(arguments.model, *recipe)
-    if not learner.encoder:
+    config = training_config(arguments.model, *recipe)
+    if not config.encoder:
         raise InputError(f"{arguments.model}: is a detector. The study command trains those.")
     if arguments.seed < 0:
         raise InputError(f"The seed must be 0 or more, not {arguments.seed}.")
@@ -44,11 +44,11 @@ def run(arguments: argparse.Namespace) -> int:
         if roles is None:
             raise InputError("Training needs two splits: one to train on and one to score.")
         warn([*dataset.warnings, *notices])
-        runs = extraction.training_runs(dataset, roles, learner.recipe.splits, arguments.seed)
-        announce_time(dataset, {learner: runs}, cache, progress)
+        runs = extraction.training_runs(dataset, roles, config.recipe.splits, arguments.seed)
+        announce_time(dataset, {config: runs}, cache, progress)
         if arguments.estimate:
             return 0
-        job = extraction.extraction_job(dataset, roles.target, learner, runs, cache)
+        job = extraction.extraction_job(dataset, roles.target, config, runs, cache)
         warn(job.finish(watcher(progress)).warnings)
     print_text(training_summary(job, dataset, roles.target))
     folder = extraction.model_folder(job)

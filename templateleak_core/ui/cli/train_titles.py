@@ -46,7 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
     from templateleak_core.reports.terminal import titles_summary
     from templateleak_core.titles import validation
     from templateleak_core.titles.fitting import fit
-    from templateleak_core.titles.labelled import generated_examples, labelled, read_examples
+    from templateleak_core.titles.labelled import generated_examples, labelled_pdfs, read_examples
     from templateleak_core.titles.scores import Validation
 
     out, without = arguments.out, arguments.without.replace(",", " ").split()
@@ -63,7 +63,7 @@ def run(arguments: argparse.Namespace) -> int:
         dataset = plan.load(arguments.cache, progress)
         warn(dataset.warnings)
         training_files = _training_files(dataset, arguments.reference)
-        documents = labelled(dataset, None if validating else training_files)
+        documents = labelled_pdfs(dataset, None if validating else training_files)
         templates = _templates(arguments, dataset, progress) if validating else {}
         examples, warnings = read_examples(dataset.root, documents, progress)
         warn(warnings)

@@ -9,6 +9,7 @@ import streamlit as st
 from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.install import DETECTOR, EXTRACTOR, Extra
 from templateleak_core.datasets.demo.folder import is_demo
+from templateleak_core.experiments.model_list import ModelList
 from templateleak_core.experiments.models.detection import detection_job
 from templateleak_core.experiments.models.weights import (
     DEMO_MODEL,
@@ -18,7 +19,6 @@ from templateleak_core.experiments.models.weights import (
     weights_in,
 )
 from templateleak_core.experiments.predictors import BASELINES
-from templateleak_core.experiments.roster import Roster
 from templateleak_core.scoring.detection.task import DETECTION
 from templateleak_core.scoring.extraction.schema import is_for_titles
 from templateleak_core.scoring.extraction.task import EXTRACTION
@@ -30,7 +30,7 @@ from templateleak_core.ui.dashboard.chooser import typed_path
 from templateleak_core.ui.dashboard.training_controls import (
     DEVICES,
     MODEL_HELP,
-    chosen_learners,
+    chosen_configs,
     image_size_input,
     model_label,
     recipe_controls,
@@ -54,8 +54,8 @@ _DEVICE_HELP = "auto prefers CUDA, then Apple's MPS, then the CPU."
 _ABOUT_FFDNET = "Trained on CommonForms. It is downloaded from Hugging Face when you press Run."
 
 
-def add_model(roster: Roster, task: Task) -> None:
-    if not any(other.applies_to(roster.dataset) for other in TASKS):
+def add_model(model_list: ModelList, task: Task) -> None:
+    if not any(other.applies_to(model_list.dataset) for other in TASKS):
         text.callout(
             "This data set has no labels to score a model against: no boxes, no key fields, and "
             "no FinTOC lists of titles.",
@@ -63,35 +63,35 @@ def add_model(roster: Roster, task: Task) -> None:
         )
     panels: dict[str, Callable[[], None]] = {}
     first_shown = _BRING
-    if runner := _runner(roster, task):
+    if runner := _runner(model_list, task):
         title, show, extra = runner
         if extra and not extra.installed:
             panels[title] = partial(_offer_extra, extra)
         else:
-            panels[title], first_shown = partial(show, roster), title
-    panels[_BRING] = partial(_bring_predictions, roster, task)
+            panels[title], first_shown = partial(show, model_list), title
+    panels[_BRING] = partial(_bring_predictions, model_list, task)
     if task in BASELINES:
-        panels["Lookup baseline"] = partial(_run_lookup, roster, task)
+        panels["Lookup baseline"] = partial(_run_lookup, model_list, task)
     for tab, panel in zip(st.tabs(list(panels), default=first_shown), panels.values(), strict=True):
         with tab:
             panel()
     show_error("add")
 
 
-def start_demo_baseline(roster: Roster) -> None:
+def start_demo_baseline(model_list: ModelList) -> None:
     """Start the demo's baseline unasked, but once per visit, so that removing it lasts."""
     started = st.session_state.setdefault("baselines_started", set())
-    if is_demo(roster.dataset.root) and roster.roles and roster.roles not in started:
-        started.add(roster.roles)
-        if all(job.status().state == "interrupted" for job in roster.baselines()):
-            roster.run_baseline(DETECTION)
+    if is_demo(model_list.dataset.root) and model_list.roles and model_list.roles not in started:
+        started.add(model_list.roles)
+        if all(job.status().state == "interrupted" for job in model_list.baselines()):
+            model_list.run_baseline(DETECTION)
 
 
 def _runner(
-    roster: Roster, task: Task
-) -> tuple[str, Callable[[Roster], None], Extra | None] | None:
+    model_list: ModelList, task: Task
+) -> tuple[str, Callable[[ModelList], None], Extra | None] | None:
     """Return the tab that runs this task's models, if any: its title, its widgets, its extra."""
-    if task is EXTRACTION and is_for_titles(roster.dataset):
+    if task is EXTRACTION and is_for_titles(model_list.dataset):
         return "Run the title detector", _find_titles, None
     return {
         DETECTION: ("Run a detector", _run_detector, DETECTOR),
@@ -100,7 +100,9 @@ def _runner(
 
 
 def _offer_extra(extra: Extra) -> None:
-    text.paragraph(f"{extra.lack} Install it, then reload. The other tabs work without it.")
+    text.paragraph(
+        f"{extra.missing_message} Install it, then reload. The other tabs work without it."
+    )
     st.code(extra.command, "sh")
 
 
@@ -115,14 +117,16 @@ def _start_button(label: str, start: Callable[[], object]) -> None:
     st.button(label, type="primary", icon=":material/play_arrow:", on_click=on_click)
 
 
-def _run_detector(roster: Roster) -> None:
+def _run_detector(model_list: ModelList) -> None:
     options = [*PRESETS, _CUSTOM]
-    first = DEMO_MODEL if is_demo(roster.dataset.root) else _CUSTOM
+    first = DEMO_MODEL if is_demo(model_list.dataset.root) else _CUSTOM
 
     def run() -> None:
         typed = st.session_state
         weights = _typed_weights() if typed.weights == _CUSTOM else PRESETS[typed.weights]
-        detection_job(roster.dataset, roster.split, weights, typed.device, typed.image_size).start()
+        detection_job(
+            model_list.dataset, model_list.split, weights, typed.device, typed.image_size
+        ).start()
 
     with st.container(horizontal=True, vertical_alignment="bottom"):
         chosen = st.selectbox("Detector", options, options.index(first), key="weights", width=190)
@@ -142,13 +146,13 @@ def _typed_weights() -> Weights:
     return weights_in(access.locate(typed)) if access.restricted else find_weights(typed)
 
 
-def _train_extractor(roster: Roster) -> None:
+def _train_extractor(model_list: ModelList) -> None:
     def run() -> None:
         typed = st.session_state
-        (learner,) = chosen_learners([typed.encoder or ""])
-        if not learner.encoder:
+        (config,) = chosen_configs([typed.encoder or ""])
+        if not config.encoder:
             raise InputError(f"{typed.encoder}: is a detector. The Study screen trains those.")
-        roster.train(learner, typed.seed)
+        model_list.train(config, typed.seed)
 
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.selectbox(
@@ -163,9 +167,9 @@ def _train_extractor(roster: Roster) -> None:
     st.caption("It is fine-tuned on the training split in the background, so you can leave.")
 
 
-def _find_titles(roster: Roster) -> None:
+def _find_titles(model_list: ModelList) -> None:
     def run() -> None:
-        roster.find_titles(_TITLE_MODELS[st.session_state.title_model])
+        model_list.find_titles(_TITLE_MODELS[st.session_state.title_model])
 
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.selectbox("Model", list(_TITLE_MODELS), key="title_model", width=400)
@@ -173,7 +177,7 @@ def _find_titles(roster: Roster) -> None:
     st.caption("It runs in the background, so you can leave.")
 
 
-def _bring_predictions(roster: Roster, task: Task) -> None:
+def _bring_predictions(model_list: ModelList, task: Task) -> None:
     access = state.access()
 
     def add() -> None:
@@ -183,7 +187,7 @@ def _bring_predictions(roster: Roster, task: Task) -> None:
         if uploaded := st.session_state.get("predictions_upload"):
             folder = store_upload([(file.name, file.getvalue()) for file in uploaded])
             # Files that are not a whole model each, such as YOLO's, are one model as a folder.
-            results = task.one_model_each(sorted(folder.iterdir()))
+            results = task.whole_model_files(sorted(folder.iterdir()))
             paths += [*results, *([folder] if len(results) < len(uploaded) else [])]
         if not paths:
             raise InputError("Give a path, or upload the predictions first.")
@@ -191,12 +195,12 @@ def _bring_predictions(roster: Roster, task: Task) -> None:
             scores.check_readable(path)
         typed_name = st.session_state.predictions_name.strip()
         for path, name in zip(paths, model_names(paths), strict=True):
-            key = roster.add(path, typed_name or name)
+            key = model_list.add(path, typed_name or name)
         scores.forget_folders()
         if (file_task := task_of(prediction_files(paths[-1]))) is not task:
             state.choose(metric=file_task.key)
         state.choose(
-            adding=False, model=roster.name_of(key), predictions_path="", predictions_name=""
+            adding=False, model=model_list.name_of(key), predictions_path="", predictions_name=""
         )
 
     with st.form("predictions", border=False):
@@ -216,14 +220,14 @@ def _bring_predictions(roster: Roster, task: Task) -> None:
         st.caption(
             f"Predict at a confidence threshold of 0.001, since a higher one lowers {task.metric}."
         )
-    if example := task.example(roster.dataset):
+    if example := task.example(model_list.dataset):
         st.code(example, "json")
 
 
-def _run_lookup(roster: Roster, task: Task) -> None:
-    if roster.roles is None:
+def _run_lookup(model_list: ModelList, task: Task) -> None:
+    if model_list.roles is None:
         text.paragraph("The lookup baseline needs two splits: one to copy from and one to score.")
         return
     baseline = BASELINES[task]
     text.paragraph(f"{baseline.about} It reads the pages' {baseline.inputs}, and needs no torch.")
-    _start_button("Run the baseline", partial(roster.run_baseline, task))
+    _start_button("Run the baseline", partial(model_list.run_baseline, task))

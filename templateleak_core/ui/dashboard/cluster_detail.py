@@ -40,7 +40,7 @@ def show_cluster(result: Audit, page: int) -> None:
     left, right = st.columns([1, 2], gap="medium")
     with left:
         if result.dataset.box_counts[members].any():
-            most = galleries.overlaid_pages(result)
+            most = galleries.max_overlaid_pages(result)
             text.section("Pages overlaid", f"The boxes of up to {most} pages of each split.")
         else:
             text.section("The template", "One page of this cluster.")
@@ -65,14 +65,14 @@ def _contents(result: Audit, cluster: int, members: Ints) -> str:
 def _why_together(result: Audit, cluster: int, members: Ints) -> str:
     """Return a sentence on what holds the cluster together, or on why it has only one member."""
     if result.units[members].sum() == 1:
-        if np.isin(members, result.settings.corrections.alone).any():
+        if np.isin(members, result.settings.corrections.split_off).any():
             return "A correction has split it off."
         return f"No other {result.signal.unit} matches it at this τ."
     if result.clusters.is_merged(cluster):
         return "A correction holds it together, whatever τ is."
     link = result.clusters.weakest_link(cluster)
     if link.similarity[0] == 1:
-        return f"Their {result.signal.subject} are identical, so they stay together at any τ."
+        return f"Their {result.signal.compared_noun} are identical, so they stay together at any τ."
     if (linkage := result.settings.grouping.linkage) != "single":
         return f"By {linkage} linkage it holds together up to τ = {link.similarity[0]:.3f}."
     first, second = (galleries.unit_name(result, int(end[0])) for end in (link.first, link.second))

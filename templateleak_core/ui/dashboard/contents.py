@@ -44,7 +44,7 @@ def show_contents(dataset: Dataset) -> None:
         fields = dataset.fields.head(_NAMES_SHOWN).set_index(index)
         st.dataframe(fields.rename_axis(None), height=_height(fields), placeholder="")
 
-    text.section("What was loaded", audit_text.accounting(dataset))
+    text.section("What was loaded", audit_text.load_counts(dataset))
     text.warnings(*dataset.warnings[:_WARNINGS_IN_VIEW])
     if len(dataset.warnings) > _WARNINGS_IN_VIEW:
         with st.expander(f"All {counted(len(dataset.warnings), 'warning')}"):

@@ -4,7 +4,7 @@ import numpy as np
 import streamlit as st
 
 from templateleak_core.leakage.catalogue import most_similar_pair, nearest_cluster
-from templateleak_core.leakage.corrections import correct, withdraw
+from templateleak_core.leakage.corrections import save_correction, withdraw_correction
 from templateleak_core.leakage.result import Audit
 from templateleak_core.reports.pictures import galleries
 from templateleak_core.reports.pictures.pair import PairView
@@ -21,12 +21,12 @@ def show_corrections(result: Audit) -> None:
     if not entries:
         st.empty()  # So that what follows keeps its place.
     else:
-        title, expanded = audit_text.title(result), len(entries) <= _OPEN_UP_TO
+        title, expanded = audit_text.corrections_title(result), len(entries) <= _OPEN_UP_TO
         with st.container(), st.expander(title, expanded, icon=":material/edit:"):
             for entry in entries:
                 with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-                    text.paragraph(audit_text.sentence(result, entry))
-                    undo = catch_errors("corrections", withdraw, entry)
+                    text.paragraph(audit_text.describe_correction(result, entry))
+                    undo = catch_errors("corrections", withdraw_correction, entry)
                     st.button("Withdraw", f"withdraw_{entry.id}", on_click=undo, type="tertiary")
     show_error("corrections")
 
@@ -75,7 +75,7 @@ def merge_picker(result: Audit, page: int) -> None:
 
 def _split_button(result: Audit, label: str, page: int, staying: int) -> None:
     def split() -> None:
-        correct(result.dataset, page, None, state.reviewer())
+        save_correction(result.dataset, page, None, state.reviewer())
         st.query_params.update(page=str(staying), beside=str(page))  # Stay on this cluster.
 
     st.button(label, icon=":material/call_split:", on_click=catch_errors("corrections", split))
@@ -83,6 +83,6 @@ def _split_button(result: Audit, label: str, page: int, staying: int) -> None:
 
 def _merge_button(result: Audit, label: str, page: int, other: int) -> None:
     def merge() -> None:
-        correct(result.dataset, page, other, state.reviewer())
+        save_correction(result.dataset, page, other, state.reviewer())
 
     st.button(label, icon=":material/merge:", on_click=catch_errors("corrections", merge))

@@ -83,7 +83,7 @@ def choose_splitting(dataset: Dataset, signal: str) -> Splitting:
 
 def show_warnings(plan: Resplit) -> None:
     text.warnings(*plan.before.omissions, *plan.warnings)
-    if note := fix_text.check_to_come(plan):
+    if note := fix_text.pending_check(plan):
         text.callout(note)
 
 

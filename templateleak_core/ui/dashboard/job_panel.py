@@ -6,10 +6,10 @@ from functools import partial
 import streamlit as st
 
 from templateleak_core._runtime.jobs import Job
+from templateleak_core.experiments.model_list import ModelEntry, ModelList
 from templateleak_core.experiments.predictors import is_baseline
-from templateleak_core.experiments.roster import Entry, Roster
 from templateleak_core.reports.sentences.training_text import job_progress
-from templateleak_core.scoring.predictions.raw import Choices
+from templateleak_core.scoring.predictions.raw import MappingChoices
 from templateleak_core.ui.dashboard import state, text
 from templateleak_core.ui.dashboard.scores import Scores
 from templateleak_core.ui.dashboard.work import catch_errors, show_error
@@ -21,25 +21,27 @@ def show_unscored(scores: Scores) -> None:
     """Show the jobs that have not finished, and the predictions that cannot be scored."""
     for entry in scores.unfinished:
         if entry.job:
-            remove = partial(remove_button, scores.roster, entry)
-            show_job(entry.job, entry.name, remove, partial(_select_model, scores.roster, entry))
+            remove = partial(remove_button, scores.model_list, entry)
+            show_job(
+                entry.job, entry.name, remove, partial(_select_model, scores.model_list, entry)
+            )
     for entry, problem in scores.problems.items():
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             text.callout(f"{entry.name} cannot be scored. {problem}", "error")
-            if entry.choices != Choices():
-                reset = catch_errors("jobs", scores.roster.set_choices, entry, Choices())
+            if entry.choices != MappingChoices():
+                reset = catch_errors("jobs", scores.model_list.set_choices, entry, MappingChoices())
                 st.button("Reset its mapping", f"reset_{entry.key}", on_click=reset)
-            remove_button(scores.roster, entry)
+            remove_button(scores.model_list, entry)
     show_error("jobs")
 
 
-def remove_button(roster: Roster, entry: Entry) -> None:
+def remove_button(model_list: ModelList, entry: ModelEntry) -> None:
     if not entry.shipped:
         st.button(
             "Remove",
             f"remove_{entry.key}",
             "Deletes what this run has predicted." if entry.job else "Leaves your file as it is.",
-            on_click=catch_errors("jobs", roster.remove, entry),
+            on_click=catch_errors("jobs", model_list.remove, entry),
         )
 
 
@@ -61,9 +63,9 @@ def show_job(
         panel(job, name, remove, done, active)
 
 
-def _select_model(roster: Roster, entry: Entry) -> None:
+def _select_model(model_list: ModelList, entry: ModelEntry) -> None:
     if entry.job and not is_baseline(entry.job):
-        state.choose_later(model=roster.name_of(entry.key))
+        state.choose_later(model=model_list.name_of(entry.key))
 
 
 def _job_panel(

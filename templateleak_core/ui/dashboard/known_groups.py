@@ -6,9 +6,9 @@ from pathlib import Path
 import pandas as pd
 import streamlit as st
 
-from templateleak_core._runtime.cache import Memory
 from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.files import existing_path, stamp
+from templateleak_core._runtime.memory import MemoryCache
 from templateleak_core._runtime.progress import Progress
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.leakage.auditor import Auditor
@@ -29,7 +29,7 @@ from templateleak_core.ui.dashboard.uploads import store_upload
 from templateleak_core.ui.dashboard.work import cancellable, catch_errors, show_error
 
 _DEFAULT_FILE = "templates.csv"
-_SCORED: Memory[tuple[KnownGroups, pd.DataFrame]] = Memory(8)
+_SCORED: MemoryCache[tuple[KnownGroups, pd.DataFrame]] = MemoryCache(8)
 
 
 def show_known_groups(auditor: Auditor, settings: Settings) -> None:
@@ -96,7 +96,7 @@ def _score(
 
 def _show_scores(groups: KnownGroups, scores: pd.DataFrame) -> None:
     text.warnings(*groups.warnings)
-    text.section(review_text.best_signal(scores, len(groups.pages)), review_text.PAIRWISE)
+    text.section(review_text.best_signal(scores, len(groups.pages)), review_text.PAIRWISE_MEASURES)
     left, right = st.columns([3, 2], gap="medium")
     with left:
         titles = review_charts.TITLES

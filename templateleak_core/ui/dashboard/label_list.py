@@ -6,8 +6,12 @@ import streamlit as st
 
 from templateleak_core._runtime.phrases import counted
 from templateleak_core.datasets.dataset import Dataset
-from templateleak_core.leakage.review.label_files import import_labels, label_table
-from templateleak_core.leakage.review.labels import remove_labels, saved_labels
+from templateleak_core.leakage.review.labels import (
+    import_labels,
+    label_table,
+    remove_labels,
+    saved_labels,
+)
 from templateleak_core.leakage.review.queue import Review
 from templateleak_core.reports.tables import review_tables
 from templateleak_core.ui.dashboard import display, state, text

@@ -11,13 +11,13 @@ from typing import Any
 
 import streamlit as st
 
-from templateleak_core._runtime.cache import Memory
+from templateleak_core._runtime.memory import MemoryCache
 from templateleak_core._runtime.progress import Progress
 from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.leakage.result import Audit
-from templateleak_core.leakage.review.frame import Frame, build_frame
 from templateleak_core.leakage.review.labels import ANSWERS, remove_labels, save_labels
 from templateleak_core.leakage.review.queue import Review
+from templateleak_core.leakage.review.sampling import SamplingFrame, build_frame
 from templateleak_core.reports.charts import review_charts
 from templateleak_core.reports.pictures.pair import blind_pair
 from templateleak_core.reports.sentences import review_text
@@ -26,7 +26,7 @@ from templateleak_core.ui.dashboard.work import catch_errors, show_error
 
 _PAIRS_AHEAD = 5
 _NAME_LENGTH = 80
-_FRAMES: Memory[Frame | None] = Memory(6)
+_FRAMES: MemoryCache[SamplingFrame | None] = MemoryCache(6)
 
 
 def open_review(auditor: Auditor, result: Audit, progress: Progress) -> Review | None:
@@ -57,7 +57,7 @@ def show_labelling(review: Review, result: Audit) -> None:
         _show_pairs(review, result, review.waiting(asked))
         show_error("labelling")
     with right:
-        labels = review.own_labels
+        labels = review.frame_labels
         if len(from_this_tab := labels[labels["id"].isin(_handled())]):
             text.callout(review_text.reveal(review, from_this_tab.iloc[-1], result.settings.tau))
     _show_estimates(review, result)

@@ -5,13 +5,13 @@ from dataclasses import replace
 import streamlit as st
 
 from templateleak_core._runtime.progress import silent
+from templateleak_core.experiments.model_list import ModelEntry
 from templateleak_core.experiments.predictors import baseline_of
-from templateleak_core.experiments.roster import Entry
-from templateleak_core.experiments.training.extraction_job import read_aligned
-from templateleak_core.reports.sentences import training_text
+from templateleak_core.experiments.training.extraction_job import read_alignment_counts
+from templateleak_core.reports.sentences import score_text, training_text
 from templateleak_core.reports.tables import score_tables
 from templateleak_core.scoring.predictions.classes import LEFT_OUT
-from templateleak_core.scoring.predictions.raw import Choices
+from templateleak_core.scoring.predictions.raw import MappingChoices
 from templateleak_core.scoring.result import ModelScores
 from templateleak_core.scoring.settings import PAGE_MATCHES
 from templateleak_core.scoring.sources import Source
@@ -34,9 +34,9 @@ def show_mapping(scores: Scores, model: ModelScores) -> None:
     with st.container(horizontal=True):
         if entry.job:
             _download(source, truth)
-            again = catch_errors("mapping", scores.roster.run_again, entry.job)
+            again = catch_errors("mapping", scores.model_list.run_again, entry.job)
             st.button("Run again", on_click=again, help="These scores stay until it has finished.")
-        remove_button(scores.roster, entry)
+        remove_button(scores.model_list, entry)
     show_error("mapping")
     if entry.job:
         show_log(entry.job)
@@ -47,30 +47,30 @@ def _download(source: Source, truth: Truth) -> None:
         written = source.task.write(source.read(silent), truth.dataset, truth.split)
         return b"".join(written.pieces)
 
-    form, suffix = source.task.written_as
+    form, suffix = source.task.export_format
     name, mime = f"predictions.{suffix}", f"application/{suffix}"
     display.download_button(f"Predictions as {form}", content, name, mime=mime)
 
 
-def _origin(entry: Entry, model: ModelScores) -> str:
+def _origin(entry: ModelEntry, model: ModelScores) -> str:
     if model.baseline:
         return baseline_of(model.source.task).about
     if entry.job:
-        aligned = training_text.alignment(read_aligned(entry.job))
+        aligned = training_text.alignment(read_alignment_counts(entry.job))
         return f"It ran here, on {entry.job.status().device}. {aligned}".strip()
-    mapping = score_tables.mapping_sentence(model)
+    mapping = score_text.mapping_sentence(model)
     if entry.shipped:
         return f"This model was trained on the demo's training split. {mapping}"
     return f"From {entry.path}. {mapping}"
 
 
-def _edit(scores: Scores, entry: Entry, model: ModelScores) -> None:
+def _edit(scores: Scores, entry: ModelEntry, model: ModelScores) -> None:
     names, matches = model.scored.truth.class_names, model.scored.predictions.classes
 
-    def save(choices: Choices) -> None:
+    def save(choices: MappingChoices) -> None:
         source = replace(scores.sources[entry], choices=choices)
         scores.evaluator.model(source, state.settings(), silent)  # Raises if no page matches.
-        scores.roster.set_choices(entry, choices)
+        scores.model_list.set_choices(entry, choices)
 
     def choose_pages() -> None:
         way = st.session_state.match_pages
@@ -102,6 +102,6 @@ def _edit(scores: Scores, entry: Entry, model: ModelScores) -> None:
                 width=_WIDTH,
                 on_change=catch_errors("mapping", choose_class, match.id, key),
             )
-        if entry.choices != Choices():
-            st.button("Reset", on_click=catch_errors("mapping", save, Choices()))
+        if entry.choices != MappingChoices():
+            st.button("Reset", on_click=catch_errors("mapping", save, MappingChoices()))
     display.table(score_tables.mapping_table(model))

@@ -36,7 +36,7 @@ def show_omissions(result: Audit) -> None:
 def show_paper_method(result: Audit) -> None:
     if (paper := result.paper) is None:
         return
-    text.section("The paper's method", audit_text.PAPER_METHOD)
+    text.section("The paper's method", audit_text.PAPER_METHOD_HELP)
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         text.paragraph(audit_text.paper_method(result))
         choices = grouping.choices_for(paper.grouping, paper.tau)

@@ -19,7 +19,7 @@ class Recent:
     images: str = ""
 
 
-def remember(recent: Recent) -> None:
+def save_recent(recent: Recent) -> None:
     with transaction() as database:
         database.execute(
             f"INSERT OR REPLACE INTO recent ({_COLUMNS}, opened) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",

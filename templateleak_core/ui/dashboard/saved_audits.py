@@ -9,7 +9,7 @@ import streamlit as st
 from templateleak_core._runtime.phrases import counted
 from templateleak_core.datasets.demo.folder import is_demo
 from templateleak_core.reports.html import saved
-from templateleak_core.reports.html.saved import Saved
+from templateleak_core.reports.html.saved import SavedAudit
 from templateleak_core.reports.html.subject import Subject
 from templateleak_core.ui.dashboard import display, grouping, report_view, state, text
 from templateleak_core.ui.dashboard.work import catch_errors, show_error
@@ -68,11 +68,11 @@ def show_saved(private: bool) -> None:
     report_view.show_document(document)
 
 
-def _is_demo(audit: Saved) -> bool:
+def _is_demo(audit: SavedAudit) -> bool:
     return is_demo(Path(audit.origin.path))
 
 
-def _address(audit: Saved) -> str:
+def _address(audit: SavedAudit) -> str:
     """Return a link to the Overview screen with this audit's data set and settings."""
     origin, settings = audit.origin, audit.audit["settings"]
     copied = ("signal", "field", "tau", "bins", "linkage", "seed", "reference", "target")

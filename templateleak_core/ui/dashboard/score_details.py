@@ -24,7 +24,7 @@ _TAUS = tuple(step / 20 for step in range(10, 21))
 
 def choose_task(scores: Scores) -> None:
     """Offer the choice of task, if the data set has the labels for more than one."""
-    dataset = scores.roster.dataset
+    dataset = scores.model_list.dataset
     titles = {
         task.key: f"{task.title} ({task.metric})" for task in TASKS if task.applies_to(dataset)
     }
@@ -111,7 +111,7 @@ def _exposure(scores: Scores, result: Evaluation, model: ModelScores) -> None:
         "The two slices, mixed in your own proportion. It holds if your pages are like these.",
     )
     st.slider("Pages with an unseen template (%)", 0, 100, width=400, **state.mirror("unseen"))
-    text.paragraph(score_text.expected(result, model), "name")
+    text.paragraph(score_text.expected_score(result, model), "name")
     with right:
         text.section(
             "The gap across τ", "A gap that holds at every τ does not depend on your choice."
@@ -134,7 +134,7 @@ def _confounds(result: Evaluation, model: ModelScores) -> None:
         "Cohen's d is the difference in standard deviations: 0.2 is small, and 0.8 is large.",
     )
     display.table(score_tables.confound_table(result))
-    text.callout(score_text.balance(model))
+    text.callout(score_text.balanced_gap(model))
 
 
 def _models(result: Evaluation) -> None:

@@ -9,8 +9,8 @@ import streamlit as st
 
 from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.progress import Progress, silent
+from templateleak_core.experiments.model_list import ModelEntry, ModelList
 from templateleak_core.experiments.predictors import job_source, predictor_of
-from templateleak_core.experiments.roster import Entry, Roster
 from templateleak_core.scoring.evaluator import Evaluator
 from templateleak_core.scoring.registry import DEFAULT_TASK, TASKS, main_task
 from templateleak_core.scoring.result import Evaluation
@@ -27,18 +27,18 @@ class Scores:
     """The data set's models, by whether they are ready, and the evaluation of those that are."""
 
     evaluator: Evaluator
-    roster: Roster
+    model_list: ModelList
     task: Task
     """Models for any other task are left out."""
-    sources: dict[Entry, Source]
+    sources: dict[ModelEntry, Source]
     """Models whose predictions are ready."""
-    unfinished: list[Entry]
+    unfinished: list[ModelEntry]
     """Models whose job is running, or has stopped early."""
-    problems: dict[Entry, str]
+    problems: dict[ModelEntry, str]
     """Models that cannot be scored, with the reason."""
     evaluation: Evaluation | None = None
 
-    def entry(self, name: str) -> Entry:
+    def entry(self, name: str) -> ModelEntry:
         """Return the entry of the scored model with this name."""
         return next(entry for entry in self.sources if entry.name == name)
 
@@ -83,25 +83,29 @@ def forget_folders() -> None:
 def _score_models(progress: Progress) -> Scores:
     evaluator, settings = session.current().evaluator, state.settings()
     assert evaluator is not None
-    roster, access = Roster(evaluator.auditor.dataset, settings), state.access()
-    sources, unfinished, problems = dict[Entry, Source](), dict[Entry, Task](), dict[Entry, str]()
-    for entry in roster.entries():
+    model_list, access = ModelList(evaluator.auditor.dataset, settings), state.access()
+    sources, unfinished, problems = (
+        dict[ModelEntry, Source](),
+        dict[ModelEntry, Task](),
+        dict[ModelEntry, str](),
+    )
+    for entry in model_list.entries():
         if entry.path and not entry.shipped and not access.allows(entry.path):
             continue
         if entry.job and entry.job.status().state != "done":
             unfinished[entry] = predictor_of(entry.job).task
             continue
         try:
-            source = replace(_source(entry, roster), name=entry.name, choices=entry.choices)
+            source = replace(_source(entry, model_list), name=entry.name, choices=entry.choices)
             evaluator.model(source, settings, progress)
             sources[entry] = source
         except InputError as error:
             problems[entry] = str(error)
     tasks = {source.task for source in sources.values()} | set(unfinished.values())
-    task = _choose_task(roster, tasks)
+    task = _choose_task(model_list, tasks)
     scores = Scores(
         evaluator,
-        roster,
+        model_list,
         task,
         {entry: source for entry, source in sources.items() if source.task is task},
         [entry for entry in unfinished if unfinished[entry] is task],
@@ -114,18 +118,18 @@ def _score_models(progress: Progress) -> Scores:
     return replace(scores, evaluation=scores.evaluate(shown, intervals=False))
 
 
-def _choose_task(roster: Roster, in_use: set[Task]) -> Task:
+def _choose_task(model_list: ModelList, in_use: set[Task]) -> Task:
     """Return the user's choice, else the task that all models share, else the main task."""
-    if not any(task.applies_to(roster.dataset) for task in TASKS if task is not DEFAULT_TASK):
+    if not any(task.applies_to(model_list.dataset) for task in TASKS if task is not DEFAULT_TASK):
         return DEFAULT_TASK
     if chosen := next((task for task in TASKS if task.key == st.session_state.metric), None):
         return chosen
-    return in_use.pop() if len(in_use) == 1 else main_task(roster.dataset)
+    return in_use.pop() if len(in_use) == 1 else main_task(model_list.dataset)
 
 
-def _source(entry: Entry, roster: Roster) -> Source:
+def _source(entry: ModelEntry, model_list: ModelList) -> Source:
     if entry.job:
-        return job_source(entry.job, roster.dataset, roster.split, entry.choices)
+        return job_source(entry.job, model_list.dataset, model_list.split, entry.choices)
     assert entry.path is not None
     # A folder can hold a file for every page, so a large one is looked through once per visit.
     folders: dict[Path, Source] = st.session_state.setdefault("prediction_folders", {})

@@ -8,27 +8,26 @@ from pathlib import Path
 
 import streamlit as st
 
-from templateleak_core._runtime.cache import Memory
 from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.memory import MemoryCache
 from templateleak_core._runtime.progress import Progress
 from templateleak_core.datasets.demo.folder import ensure_demo, is_demo
 from templateleak_core.datasets.hub import repository_name
 from templateleak_core.datasets.loading.load import plan
 from templateleak_core.datasets.split_names import STANDARD_SPLITS
-from templateleak_core.leakage.auditor import Auditor
-from templateleak_core.leakage.cost import high_cost
+from templateleak_core.leakage.auditor import Auditor, high_cost
 from templateleak_core.leakage.result import Audit
 from templateleak_core.leakage.roles import choose_roles
 from templateleak_core.leakage.settings import Settings
 from templateleak_core.scoring.evaluator import Evaluator
 from templateleak_core.similarity.settings import DEFAULT_SIGNAL
 from templateleak_core.ui.dashboard import state, text
-from templateleak_core.ui.dashboard.recent import Recent, remember
+from templateleak_core.ui.dashboard.recent import Recent, save_recent
 from templateleak_core.ui.dashboard.state import DEMO, Request
 from templateleak_core.ui.dashboard.work import cancellable
 
 _RESUMES = "Pages that have been read are kept, so it goes on from where it stopped."
-_EVALUATORS: Memory[Evaluator] = Memory(3)
+_EVALUATORS: MemoryCache[Evaluator] = MemoryCache(3)
 """Tabs that show the same files share one copy of them."""
 
 
@@ -157,5 +156,5 @@ def _open(request: Request, progress: Progress) -> Evaluator:
         place = request.data if remote else str(Path(path).resolve())
         facts = str(table), request.pattern, dataset.format, len(dataset), request.names
         with contextlib.suppress(InputError):  # The Load screen reports a broken workspace.
-            remember(Recent(place, *facts, str(images)))
+            save_recent(Recent(place, *facts, str(images)))
     return evaluator

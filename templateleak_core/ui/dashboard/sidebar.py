@@ -44,7 +44,7 @@ def grouping_controls(dataset: Dataset | None) -> None:
         key="tau",
         on_change=grouping.mark_changed,
         bind="query-params",
-        help=f"{audit_text.tau(signal)} Below {signal.floor:g}, the pages are matched afresh.",
+        help=f"{audit_text.tau_help(signal)} Below {signal.floor:g}, the pages are matched afresh.",
     )
     with _shown_if(signal.has_bins, "bins"):
         st.slider(
@@ -55,7 +55,7 @@ def grouping_controls(dataset: Dataset | None) -> None:
             key="bins",
             on_change=grouping.mark_changed,
             bind="query-params",
-            help=audit_text.BINS,
+            help=audit_text.BINS_HELP,
         )
     st.session_state.pop("opening_with", None)
     if dataset:
@@ -71,14 +71,14 @@ def further_controls(dataset: Dataset | None) -> None:
     with st.popover(", ".join(changed) or "Splits, method, linkage", width="stretch", key="more"):
         if dataset:
             _role_controls(dataset)
-        with _shown_if(state.signal_in_use().has_methods, "method"):
+        with _shown_if(state.signal_in_use().has_minhash, "method"):
             st.selectbox(
                 "Method",
                 list(METHOD_CHOICES),
                 help="Exact finds every match, and is fastest. MinHash is the paper's estimate.",
                 **state.mirror("method"),
             )
-        st.selectbox("Linkage", LINKAGES, help=audit_text.LINKAGE, **state.mirror("linkage"))
+        st.selectbox("Linkage", LINKAGES, help=audit_text.LINKAGE_HELP, **state.mirror("linkage"))
 
 
 def _role_controls(dataset: Dataset) -> None:
@@ -116,13 +116,13 @@ def _choose_signal(dataset: Dataset) -> Signal:
     signal = usable.get(wanted) or SIGNALS["layout" if wanted == "questions" else DEFAULT_SIGNAL]
     if st.session_state.get("signal_in_use", signal.name) != signal.name:
         st.session_state.tau = signal.default_tau
-    fields = signal.fields(dataset) if signal.fields else []
+    fields = signal.field_choices(dataset) if signal.field_choices else []
     field = st.session_state.field if st.session_state.field in fields else next(iter(fields), None)
     state.choose(signal_in_use=signal.name, field_in_use=field)
     with st.container(horizontal=True, wrap=False) if len(usable) > 1 else st.empty():
         if len(usable) > 1:
             picked = state.mirror("signal", signal.name)
-            st.selectbox("Signal", list(usable), help=audit_text.SIGNAL, **picked)
+            st.selectbox("Signal", list(usable), help=audit_text.SIGNAL_HELP, **picked)
         if fields:
             st.selectbox("Field", fields, **state.mirror("field", field))
     return signal

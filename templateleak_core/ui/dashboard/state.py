@@ -133,7 +133,7 @@ def signal_in_use() -> Signal:
 
 def settings() -> Settings:
     state, signal = st.session_state, signal_in_use()
-    method, verify = METHOD_CHOICES[state.method if signal.has_methods else "Exact"]
+    method, verify = METHOD_CHOICES[state.method if signal.has_minhash else "Exact"]
     chosen = make_settings(
         None,
         signal=signal.name,

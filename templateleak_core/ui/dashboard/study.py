@@ -13,13 +13,13 @@ from templateleak_core.experiments.settings import (
     MAX_RUNS,
     MIN_DRAWS,
     MIN_RUNS,
-    Studying,
+    StudySettings,
 )
-from templateleak_core.experiments.study.design import Design, design_each
+from templateleak_core.experiments.study.design import Design, design_experiments
 from templateleak_core.experiments.study.job import runs_left, study_job
 from templateleak_core.experiments.study.result import Finding
-from templateleak_core.experiments.study.timing import time_each
-from templateleak_core.experiments.training.learner import BLANK_DETECTORS, Learner
+from templateleak_core.experiments.study.timing import measure_speeds
+from templateleak_core.experiments.training.config import UNTRAINED_DETECTORS, TrainingConfig
 from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.leakage.settings import Settings
 from templateleak_core.reports.charts import study_charts
@@ -33,14 +33,14 @@ from templateleak_core.ui.dashboard import display, state, text
 from templateleak_core.ui.dashboard.job_panel import show_job
 from templateleak_core.ui.dashboard.training_controls import (
     MODEL_HELP,
-    chosen_learners,
+    chosen_configs,
     model_label,
     recipe_controls,
     suggested_encoders,
 )
 from templateleak_core.ui.dashboard.work import cancellable, catch_errors, show_error
 
-_Request = tuple[Settings, Studying, tuple[str, ...], tuple[Learner, ...]]
+_Request = tuple[Settings, StudySettings, tuple[str, ...], tuple[TrainingConfig, ...]]
 """What the user asks for. The strings are the experiments' names."""
 _Plan = tuple[list[Design], list[str], str]
 """The experiments, why any were left out, and the time estimate ("" if no run is left)."""
@@ -68,7 +68,7 @@ def show_findings(by_job: Mapping[Job, Finding]) -> None:
             with column:
                 display.chart(figure, f"{experiment}_{about}", about)
         display.table(study_text.model_table(results))
-        text.paragraph(study_text.READING[experiment], "small")
+        text.paragraph(study_text.TABLE_NOTES[experiment], "small")
         text.warnings(*dict.fromkeys(warning for result in results for warning in result.warnings))
         with st.expander("Every run", key=f"runs_{experiment}"):
             display.table(study_text.run_table(results))
@@ -98,7 +98,7 @@ def set_up(auditor: Auditor) -> None:
         st.page_link("pages/titles.py", label="Open Titles", icon=":material/toc:")
         return
     extractors = suggested_encoders() if find_schema(dataset) else []
-    detectors = list(BLANK_DETECTORS) if dataset.has_boxes and dataset.has_pictures else []
+    detectors = list(UNTRAINED_DETECTORS) if dataset.has_boxes and dataset.has_pictures else []
     if not find_schema(dataset) and not detectors:
         text.paragraph("Training needs labelled words or fields, or else boxes with page images.")
         return
@@ -122,8 +122,8 @@ def set_up(auditor: Auditor) -> None:
     try:
         if not experiments:
             raise InputError("Choose an experiment first.")
-        learners = tuple(chosen_learners(models))
-        request = state.settings(), Studying(runs, draws), tuple(experiments), learners
+        configs = tuple(chosen_configs(models))
+        request = state.settings(), StudySettings(runs, draws), tuple(experiments), configs
         _estimate_then_start(auditor, request)
     except InputError as error:
         st.session_state.pop("timing", None)
@@ -147,8 +147,8 @@ def _estimate_then_start(auditor: Auditor, request: _Request) -> None:
 
     def start() -> None:
         for design in designs:
-            for learner in request[-1]:
-                study_job(auditor.dataset, design, learner).start()
+            for config in request[-1]:
+                study_job(auditor.dataset, design, config).start()
         plans.clear()
         state.choose(timing=None, planning=False)
 
@@ -161,9 +161,9 @@ def _estimate_then_start(auditor: Auditor, request: _Request) -> None:
 
 
 def _plan(auditor: Auditor, request: _Request, progress: Progress) -> _Plan:
-    settings, studying, experiments, learners = request
+    settings, study_settings, experiments, configs = request
     dataset = auditor.dataset
-    designs, skipped = design_each(auditor, settings, studying, experiments, progress)
-    left = {model: runs for model in learners if (runs := runs_left(dataset, designs, model))}
-    paces = time_each(dataset, left, True, lambda status: progress(status.step, 0.5))
-    return designs, skipped, training_text.time_estimate(left, paces) if left else ""
+    designs, skipped = design_experiments(auditor, settings, study_settings, experiments, progress)
+    left = {model: runs for model in configs if (runs := runs_left(dataset, designs, model))}
+    speeds = measure_speeds(dataset, left, True, lambda status: progress(status.step, 0.5))
+    return designs, skipped, training_text.time_estimate(left, speeds) if left else ""

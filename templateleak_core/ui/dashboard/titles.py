@@ -6,19 +6,19 @@ from pathlib import Path
 
 import streamlit as st
 
-from templateleak_core._runtime.cache import Memory
 from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.files import existing_path, stamp
+from templateleak_core._runtime.memory import MemoryCache
 from templateleak_core._runtime.phrases import printable
 from templateleak_core._runtime.progress import Progress
 from templateleak_core.datasets.dataset import Dataset, Title
 from templateleak_core.datasets.formats.fintoc import to_fintoc
-from templateleak_core.experiments.models.title_folds import folds_job, known_job
+from templateleak_core.experiments.models.title_folds import folds_job, latest_folds_job
 from templateleak_core.leakage.result import Audit
 from templateleak_core.reports.pictures.outlines import reader
 from templateleak_core.reports.sentences import title_text
 from templateleak_core.titles.model import default_model
-from templateleak_core.titles.outlines import Wanted, read_outlines
+from templateleak_core.titles.outlines import OutlineRequest, read_outlines
 from templateleak_core.titles.prospectuses.writing import ensure_prospectus
 from templateleak_core.titles.reading import page_count
 from templateleak_core.titles.scores import Validation
@@ -30,7 +30,7 @@ from templateleak_core.ui.dashboard.work import cancellable, catch_errors, show_
 
 _PRESETS = {"default": "All features", "paper": "The paper's features"}
 _SAMPLE, _MAX_LISTED = "A made-up prospectus", 2000
-_OUTLINES: Memory[tuple[list[Title], int]] = Memory(8)
+_OUTLINES: MemoryCache[tuple[list[Title], int]] = MemoryCache(8)
 
 
 def show_reader(dataset: Dataset | None) -> None:
@@ -65,7 +65,7 @@ def show_reader(dataset: Dataset | None) -> None:
     (titles, pages), path = outline, root / file
     with lead:
         text.lead(
-            title_text.found(printable(path.name), titles, pages),
+            title_text.titles_found(printable(path.name), titles, pages),
             "The data set has no PDF, so this is a sample. " * (chosen == _SAMPLE and not files)
             + "Click a title to see it marked on its page.",
         )
@@ -107,7 +107,7 @@ def _read_outline(root: Path, file: str, progress: Progress) -> tuple[list[Title
     """Return a PDF's titles and its number of pages."""
 
     def work() -> tuple[list[Title], int]:
-        wanted = [Wanted(file, pages := page_count(root / file))]
+        wanted = [OutlineRequest(file, pages := page_count(root / file))]
         (outline,) = read_outlines(root, wanted, default_model(), True, progress)
         if outline.problem:
             raise InputError(outline.problem)
@@ -127,12 +127,12 @@ def show_validation(audit: Audit) -> None:
         label_visibility="collapsed",
         key="title_preset",
     )
-    job = known_job(audit, preset)
+    job = latest_folds_job(audit, preset)
     done = job if job and job.status().state == "done" else None
     validations = done.result(list[Validation]) if done else []
     with lead:
         text.lead(
-            title_text.comparison(validations)
+            title_text.validation_headline(validations)
             if done
             else "Does the title detector's score hold on templates that it has not seen?",
             "It is trained on these PDFs' true titles, or else their bookmarks, with whole "

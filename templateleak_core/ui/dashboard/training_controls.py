@@ -7,11 +7,11 @@ import streamlit as st
 
 from templateleak_core._runtime.errors import InputError
 from templateleak_core.experiments.models.detection import MAX_IMAGE_SIZE, MIN_IMAGE_SIZE
-from templateleak_core.experiments.training.learner import (
-    BLANK_DETECTORS,
+from templateleak_core.experiments.training.config import (
     SMALL_ENCODER,
-    Learner,
-    find_learner,
+    UNTRAINED_DETECTORS,
+    TrainingConfig,
+    training_config,
 )
 from templateleak_core.experiments.training.recipe import MAX_EPOCHS, PRESET_NAMES
 from templateleak_core.ui.dashboard import state
@@ -72,13 +72,15 @@ def recipe_controls() -> None:
         image_size_input("A detector's image size (px)", key="training_size", placeholder="640")
 
 
-def chosen_learners(models: Sequence[str]) -> list[Learner]:
-    """Return a learner for each distinct model, with the recipe that `recipe_controls` shows."""
+def chosen_configs(models: Sequence[str]) -> list[TrainingConfig]:
+    """Return a config for each distinct model, with the recipe that `recipe_controls` shows."""
     typed, access = st.session_state, state.access()
     if not any(names := [model.strip().strip('"') for model in models]):
         raise InputError("Choose a model first.")
     if access.restricted:
-        names = [name if name in BLANK_DETECTORS else str(access.locate(name)) for name in names]
+        names = [
+            name if name in UNTRAINED_DETECTORS else str(access.locate(name)) for name in names
+        ]
     epochs = typed.epochs if typed.preset == PRESET_NAMES[0] else None
     recipe = typed.preset, epochs, typed.rate, typed.training_device, typed.training_size
-    return list(dict.fromkeys(find_learner(name, *recipe) for name in names))
+    return list(dict.fromkeys(training_config(name, *recipe) for name in names))

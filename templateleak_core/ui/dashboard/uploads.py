@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.files import build_once, inside
+from templateleak_core._runtime.files import build_once, safe_relative_path
 from templateleak_core._runtime.workspace import home
 
 
 def store_upload(files: Sequence[tuple[str, bytes]]) -> Path:
     """Write (relative path, content) pairs and return their folder. Equal uploads share one."""
-    paths = [inside(name, "The upload") for name, _ in files]
+    paths = [safe_relative_path(name, "The upload") for name, _ in files]
     repeated, count = Counter(paths).most_common(1)[0]
     if count > 1:
         raise InputError(
@@ -41,6 +41,6 @@ def store_upload(files: Sequence[tuple[str, bytes]]) -> Path:
 def temporary_upload(name: str, content: bytes) -> Iterator[Path]:
     """Yield the path of an upload that is read only once. It keeps its name, for messages."""
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, inside(name, "The upload").name)
+        path = Path(folder, safe_relative_path(name, "The upload").name)
         path.write_bytes(content)
         yield path

@@ -10,7 +10,7 @@ from templateleak_core import InputError, audit, load
 from templateleak_core._runtime.pool.executor import executor
 from templateleak_core._runtime.pool.work import SECONDS_VARIABLE, FileWork
 from templateleak_core.datasets.formats import pdf_fields
-from templateleak_core.datasets.words import pictures
+from templateleak_core.datasets.words import from_files
 from tests._runtime.pool import troubles
 from tests.builders import text_field, write_pdf
 from tests.datasets.formats.same_audit import assert_same
@@ -89,7 +89,7 @@ def test_a_damaged_cache_of_pdfs_is_rebuilt(damage, reads, tmp_path, home):
 
 def test_a_signal_names_the_pages_that_it_could_not_read(tmp_path, monkeypatch):
     write_pdfs(tmp_path)
-    monkeypatch.setattr(pictures, "_glance", troubles.troubled_glance)
+    monkeypatch.setattr(from_files, "_first_pass", troubles.troubled_glance)
     dataset = load(tmp_path)
     assert any(w.endswith("or text: later.pdf#1.") for w in audit(dataset, signal="text").warnings)
 

@@ -10,7 +10,7 @@ from pypdf import PdfWriter
 
 from templateleak_core import InputError, audit, load
 from templateleak_core._runtime.pool.executor import scheduled_on
-from templateleak_core.datasets.words import pictures, reading
+from templateleak_core.datasets.words import from_files, reading
 from templateleak_core.datasets.words.page import Source
 from templateleak_core.experiments.training.examples import example
 from templateleak_core.leakage.catalogue import find_clusters
@@ -23,7 +23,7 @@ from tests.similarity.signals.scans import fields, twins
 
 @pytest.fixture(autouse=True)
 def nothing_read_yet():
-    pictures._RECENT.clear()
+    from_files._RECENT.clear()
 
 
 @pytest.mark.parametrize("rotation", [0, 90, 180, 270])
@@ -151,7 +151,7 @@ def test_ocr_that_is_left_out_is_reported_with_an_estimate(scans, monkeypatch):
     for split in ("train", "test"):
         pages = {file.name: fields(rng, 6) for file in sorted((scans / split).iterdir())}
         write_json(scans / split / "_annotations.coco.json", coco(pages))
-    monkeypatch.setattr(reading, "MOST_OCR_PAGES", 3)
+    monkeypatch.setattr(reading, "MAX_OCR_PAGES", 3)
     result = audit(load(scans))
     assert result.overlap.overlap_pages == 0
     said = " ".join(result.to_dict()["warnings"])

@@ -5,9 +5,9 @@ import pytest
 
 from templateleak_core import InputError, audit, load
 from templateleak_core._runtime.progress import silent
-from templateleak_core.experiments.settings import EXPERIMENTS, Studying
+from templateleak_core.experiments.settings import EXPERIMENTS, StudySettings
 from templateleak_core.experiments.study import scorer
-from templateleak_core.experiments.study.design import design_each, draw_templates
+from templateleak_core.experiments.study.design import design_experiments, draw_templates
 from templateleak_core.experiments.study.scorer import StudyScorer
 from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.scoring.extraction.task import EXTRACTION
@@ -18,7 +18,9 @@ from tests.scoring.extraction.cases import SHOPS, write_receipts, write_shops
 def designs_of(folder):
     dataset = load(folder)
     settings = audit(dataset, signal="business").settings
-    return dataset, *design_each(Auditor(dataset), settings, Studying(), EXPERIMENTS, silent)
+    return dataset, *design_experiments(
+        Auditor(dataset), settings, StudySettings(), EXPERIMENTS, silent
+    )
 
 
 @pytest.fixture

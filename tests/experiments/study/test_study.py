@@ -8,11 +8,11 @@ import pytest
 
 from templateleak_core import audit, load
 from templateleak_core._runtime.progress import silent
-from templateleak_core.experiments.settings import Studying
-from templateleak_core.experiments.study.design import design_each
+from templateleak_core.experiments.settings import StudySettings
+from templateleak_core.experiments.study.design import design_experiments
 from templateleak_core.experiments.study.job import runs_left, study_job
 from templateleak_core.experiments.study.result import Finding
-from templateleak_core.experiments.training.learner import find_learner
+from templateleak_core.experiments.training.config import training_config
 from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.reports.sentences.study_text import headline, model_table
 from tests.scoring.extraction.cases import write_shops
@@ -58,22 +58,24 @@ def test_a_study_stopped_inside_a_run_ends_as_if_it_had_not_been(
 ):
     write_shops(tmp_path / "shops")
     dataset = load(tmp_path / "shops")
-    settings, studying = audit(dataset, signal="business").settings, Studying(runs=2)
-    (design,), _ = design_each(Auditor(dataset), settings, studying, ["resampled"], silent)
-    learner = find_learner(str(tiny_models / "bert"), epochs=12, rate=0.003, device="cpu")
-    (job := study_job(dataset, design, learner)).start()
+    settings, study_settings = audit(dataset, signal="business").settings, StudySettings(runs=2)
+    (design,), _ = design_experiments(
+        Auditor(dataset), settings, study_settings, ["resampled"], silent
+    )
+    config = training_config(str(tiny_models / "bert"), epochs=12, rate=0.003, device="cpu")
+    (job := study_job(dataset, design, config)).start()
     while not (job.folder / "parts" / "resampled-1" / "checkpoint.pt").exists():
         assert job.status().state in ("starting", "running")
         time.sleep(0.005)
     job.cancel()
     job.wait(lambda _: None)
-    assert 0 < len(runs_left(dataset, [design], learner)) < 4
+    assert 0 < len(runs_left(dataset, [design], config)) < 4
     job.start()
     assert job.wait(lambda _: None).state == "done"
 
     with monkeypatch.context() as patch:
         patch.setenv("TEMPLATELEAK_HOME", str(tmp_path / "elsewhere"))
-        (whole := study_job(dataset, design, learner)).start()
+        (whole := study_job(dataset, design, config)).start()
         whole.wait(lambda _: None)
     assert job.result(Finding) == whole.result(Finding)
 

@@ -7,7 +7,7 @@ import pytest
 
 from templateleak_core import load
 from templateleak_core.experiments.training.examples import (
-    Aligned,
+    AlignmentCounts,
     count_alignments,
     example,
     windows,
@@ -49,7 +49,7 @@ def test_values_are_aligned_inside_words_and_through_typos(tmp_path):
     found = example(schema_of(load(tmp_path)), 0)
     spans = {label: found.words.text(range(a, b)) for label, a, b in spans_of(found.tags)}
     assert spans == {"company": "JUNIPER STORES", "date": fields["date"], "total": fields["total"]}
-    assert count_alignments([found]) == Aligned(exact=2, close=1, missing=1)
+    assert count_alignments([found]) == AlignmentCounts(exact=2, close=1, missing=1)
 
 
 def test_the_papers_rate_halves_after_ten_idle_epochs_and_stops_below_1e_7():

@@ -63,20 +63,20 @@ def build(folder):
 def train_each(folder, data):
     """Prints each family's tags for the test split: just trained, and after saving and loading."""
     from templateleak_core import load
+    from templateleak_core.experiments.training.config import training_config
     from templateleak_core.experiments.training.extraction_job import training_runs
     from templateleak_core.experiments.training.extractor import ExtractorTrainer
-    from templateleak_core.experiments.training.learner import find_learner
-    from templateleak_core.leakage.roles import Roles
+    from templateleak_core.leakage.roles import SplitRoles
 
     dataset, found = load(data), {}
-    (run,) = training_runs(dataset, Roles("train", "test"), 1, 0)
+    (run,) = training_runs(dataset, SplitRoles("train", "test"), 1, 0)
     for family in FAMILIES:
         (out := data.parent / family).mkdir()
-        learner = find_learner(str(folder / family), epochs=4, rate=1e-2, device="cpu")
-        trainer = ExtractorTrainer(learner, dataset)
+        config = training_config(str(folder / family), epochs=4, rate=1e-2, device="cpu")
+        trainer = ExtractorTrainer(config, dataset)
         trainer.fit(run, out, lambda *_: None)
         trainer.tagger.save(out)
-        again = ExtractorTrainer(find_learner(str(out), device="cpu"), dataset)
+        again = ExtractorTrainer(training_config(str(out), device="cpu"), dataset)
         again.tagger.load(fresh=False)
         tags = [[page.tags for page in model.predict(run.test).pages] for model in (trainer, again)]
         windows = len(trainer.tagger.windows(run.test[0]))

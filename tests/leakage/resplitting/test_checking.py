@@ -9,7 +9,7 @@ from templateleak_core import audit, load, resplit
 from templateleak_core._runtime.progress import silent
 from templateleak_core.datasets.exporting.export import Export
 from templateleak_core.datasets.formats.registry import writer
-from templateleak_core.datasets.words import pictures, reading
+from templateleak_core.datasets.words import from_files, reading
 from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.leakage.resplitting import resplit as planning
 from templateleak_core.leakage.resplitting.checking import source_pages
@@ -125,7 +125,7 @@ def test_the_export_is_not_read_with_ocr_again(tmp_path):
     planned = planning.plan_resplit(
         auditor, audit(auditor.dataset).settings, Splitting("prune-train")
     )
-    pictures._RECENT.clear()
+    from_files._RECENT.clear()
     result = planning.write_resplit(
         planned, tmp_path / "out", None, False, lambda step, _: steps.append(step)
     )
@@ -133,10 +133,10 @@ def test_the_export_is_not_read_with_ocr_again(tmp_path):
     assert [step for step in steps if "OCR" in step] == []
 
 
-@pytest.mark.parametrize("limit", ["MOST_OCR_PAGES", "MOST_PICTURES"])
+@pytest.mark.parametrize("limit", ["MAX_OCR_PAGES", "MAX_PICTURES"])
 def test_the_export_reads_no_picture_that_its_source_left_out(limit, tmp_path, monkeypatch):
     """The source has eight pictures, and the export is small enough to have its own read."""
-    monkeypatch.setattr(reading, "MOST_OCR_PAGES", 7)
+    monkeypatch.setattr(reading, "MAX_OCR_PAGES", 7)
     monkeypatch.setattr(reading, limit, 7)
     rng, steps = np.random.default_rng(2), []
     train = {f"old{'x' * n}.png": fields(rng) for n in range(5)}

@@ -41,7 +41,7 @@ def test_it_is_seeded_and_keeps_the_class_balance(demo):
     assert first.splits().equals(again.splits())
     assert not first.splits().equals(other.splits())
     assert crossing(first, first.pages()) == 0
-    shares = first.class_shares(first.assignment.variants[""])
+    shares = first.class_shares(first.assignment.by_fold[""])
     assert (shares.max(axis=1) - shares.min(axis=1)).max() < 0.01
     assert any("cannot be scored on the new one" in warning for warning in first.warnings)
 

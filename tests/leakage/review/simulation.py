@@ -3,7 +3,12 @@
 import numpy as np
 
 from templateleak_core.leakage.review.estimates import estimate
-from templateleak_core.leakage.review.frame import Sample, draw_batch, sampling_weights, strata_of
+from templateleak_core.leakage.review.sampling import (
+    Sample,
+    draw_batch,
+    sampling_weights,
+    strata_of,
+)
 
 TAU = 0.8
 NO_DRAWS = Sample(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))

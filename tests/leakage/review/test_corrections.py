@@ -6,7 +6,11 @@ from random import Random
 import pytest
 
 from templateleak_core import audit, evaluate, load
-from templateleak_core.leakage.corrections import correct, saved_corrections, withdraw
+from templateleak_core.leakage.corrections import (
+    save_correction,
+    saved_corrections,
+    withdraw_correction,
+)
 from templateleak_core.ui.cli.main import main
 from tests.builders import form, random_splits, write_coco, write_json
 
@@ -32,7 +36,7 @@ def test_splitting_pages_off_is_clustering_without_them(seed, tmp_path):
     wanted = audit(load(write_coco(tmp_path / "rest", **rest)), signal="layout", **options)
     dataset = load(write_coco(tmp_path / "all", **splits))
     for name in gone:
-        correct(dataset, row(dataset, name), None, "me")
+        save_correction(dataset, row(dataset, name), None, "me")
     found = audit(dataset, signal="layout", **options)
     assert groups(found) == groups(wanted) | {frozenset([name]) for name in gone}
     assert found.pages()["nearest_train_page"].equals(wanted.pages()["nearest_train_page"])
@@ -50,22 +54,22 @@ def overlap(dataset, **options):
 
 
 def test_corrections_hold_in_order_under_every_signal_and_can_be_withdrawn(dataset):
-    correct(dataset, row(dataset, "b"), row(dataset, "like-b"), "me")
+    save_correction(dataset, row(dataset, "b"), row(dataset, "like-b"), "me")
     assert overlap(dataset) == overlap(dataset, signal="aligned") == ["copy", "like-b"]
     assert audit(dataset).overlap.direct_pages == 2
     for name in ("copy", "like-b"):
-        correct(dataset, row(dataset, name), None, "me")
+        save_correction(dataset, row(dataset, name), None, "me")
     assert overlap(dataset) == overlap(dataset, signal="aligned") == []
     assert [entry["applied"] for entry in audit(dataset).to_dict()["corrections"]] == [
         False,
         True,
         True,
     ]
-    correct(dataset, row(dataset, "like-b"), row(dataset, "a"), "me")
+    save_correction(dataset, row(dataset, "like-b"), row(dataset, "a"), "me")
     assert overlap(dataset) == ["like-b"]
     assert overlap(dataset, corrections=False) == ["copy"]
     for entry in saved_corrections(dataset).entries:
-        withdraw(entry)
+        withdraw_correction(entry)
     assert overlap(dataset) == ["copy"]
     assert "correction" not in audit(dataset).pages()
 
@@ -76,8 +80,8 @@ def test_corrections_reach_scores_and_exports_and_are_listed_there(dataset, tmp_
     ]
     predictions = write_json(tmp_path / "model.json", found)
     assert evaluate(dataset, predictions).models[0].slices["overlap"].score == 0
-    correct(dataset, row(dataset, "b"), row(dataset, "like-b"), "me")
-    correct(dataset, row(dataset, "copy"), None, "me")
+    save_correction(dataset, row(dataset, "b"), row(dataset, "like-b"), "me")
+    save_correction(dataset, row(dataset, "copy"), None, "me")
     moved = str(dataset.root.rename(tmp_path / "moved"))
     assert evaluate(load(moved), predictions).models[0].slices["overlap"].score == 1
     pages = tmp_path / "pages.csv"

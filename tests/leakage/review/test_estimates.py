@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from templateleak_core.leakage.review.frame import sampling_weights, strata_of
+from templateleak_core.leakage.review.sampling import sampling_weights, strata_of
 from tests.leakage.review import simulation
 
 
@@ -63,8 +63,8 @@ def test_the_answers_that_it_asks_for_reach_the_margin():
 def test_the_first_answers_cover_only_their_strata():
     rng = np.random.default_rng(0)
     found = simulation.review(*simulation.population("right τ", rng), 3, rng)
-    assert (len(found.unanswered), found.recommended) == (10, None)
-    assert found.covered < found.pages
+    assert (len(found.unanswered_strata), found.recommended) == (10, None)
+    assert found.covered_pages < found.pages
 
 
 def test_batches_lean_to_tau_and_their_probabilities_give_the_strata_back():

@@ -15,7 +15,6 @@ from templateleak_core._runtime.workspace import MIGRATIONS
 from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.leakage.identity import digest
 from templateleak_core.leakage.review.estimates import agreement
-from templateleak_core.leakage.review.frame import build_frame
 from templateleak_core.leakage.review.labels import (
     import_labels,
     label_table,
@@ -24,6 +23,7 @@ from templateleak_core.leakage.review.labels import (
     saved_labels,
 )
 from templateleak_core.leakage.review.queue import Review
+from templateleak_core.leakage.review.sampling import build_frame
 from templateleak_core.ui.dashboard.recent import recents
 from tests.builders import form, write_coco
 

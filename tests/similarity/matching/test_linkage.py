@@ -7,7 +7,7 @@ from scipy.spatial.distance import pdist, squareform
 
 from templateleak_core import InputError, audit, load
 from templateleak_core._runtime.progress import silent
-from templateleak_core.similarity.clusters import linked_by
+from templateleak_core.similarity.clusters import build_clusters
 from templateleak_core.similarity.matching import linkage as ours
 from templateleak_core.similarity.matching.forest import Forest
 from templateleak_core.similarity.matching.pairs import Pairs
@@ -25,7 +25,7 @@ def test_equal_to_scipy_with_repeated_pages(method, seed, monkeypatch):
     first, second = np.nonzero(np.triu(table >= tau, 1))
     (forest := Forest(90)).add(Pairs(first, second, table[first, second]))
     links = ours.merges(forest.edges(), 90, lambda a, b: table[a, b], tau, method, silent)
-    found = linked_by(links, np.ones(90, bool)).labels
+    found = build_clusters(links, np.ones(90, bool)).labels
     wanted = fcluster(linkage(distances, method), 1 - tau, "distance")
     assert (found[:, None] == found).tolist() == (wanted[:, None] == wanted).tolist()
 

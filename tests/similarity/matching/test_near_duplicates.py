@@ -33,8 +33,8 @@ def near_copies(seed, count, sizes=(1, 3, 12, 90)):
 def assert_as_all_pairs(sets, floor, seed):
     rng = np.random.default_rng(seed)
     splits = rng.choice([0, 1, 3], len(sets.page_sets), p=[0.8, 0.19, 0.01])
-    alone = rng.choice(len(splits), 10).tolist()
-    found, wanted = (Collector(sets.page_sets, splits, 4, alone) for _ in range(2))
+    split_off = rng.choice(len(splits), 10).tolist()
+    found, wanted = (Collector(sets.page_sets, splits, 4, split_off) for _ in range(2))
     clustering_join(sets, floor, found, silent)
     first, second = np.triu_indices(len(sets), 1)
     pairs = Pairs(first, second, sets.similarity(first, second))

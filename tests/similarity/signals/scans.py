@@ -48,7 +48,7 @@ def misread(text, rng, rate):
     return "".join(slips[rng.integers(3)](c) if rng.random() < rate else c for c in text)
 
 
-def worded(folder, splits, boxes=None):
+def load_lines(folder, splits, boxes=None):
     """Load pages that are lists of lines. Unless given, each page's boxes lie anywhere."""
     rng = np.random.default_rng(0)
     for split, pages in splits.items():

@@ -14,10 +14,10 @@ from tests.similarity.signals.scans import (
     CHANGES,
     fields,
     lines,
+    load_lines,
     picture,
     scanned,
     twins,
-    worded,
     words,
 )
 
@@ -38,7 +38,7 @@ def test_each_pair_is_judged_by_what_it_has(tmp_path):
         split: {name: text for name, text in texts.items() if name.startswith("of-") == wanted}
         for split, wanted in (("train", True), ("test", False))
     }
-    dataset = worded(tmp_path, splits, boxes)
+    dataset = load_lines(tmp_path, splits, boxes)
     assert "relative" in twins(audit(dataset, signal="aligned"))
     assert twins(audit(dataset)) == {name: f"of-{name}" for name in ("scan", "reset", "copy")}
 
@@ -117,7 +117,7 @@ def test_a_damaged_picture_is_named_and_a_blank_one_is_empty(tmp_path):
 def test_plain_lines_that_coincide_do_not_outweigh_other_wording(tmp_path):
     rng, column = np.random.default_rng(0), [(0, 60, 40 + 25 * n, 500, 14) for n in range(20)]
     splits = {"train": {"a": lines(rng, 20)}, "test": {"b": lines(rng, 20)}}
-    dataset = worded(tmp_path, splits, {"a": column, "b": column})
+    dataset = load_lines(tmp_path, splits, {"a": column, "b": column})
     assert twins(audit(dataset, signal="aligned")) == {"b": "a"}
     assert twins(audit(dataset, signal="combined")) == {}
 

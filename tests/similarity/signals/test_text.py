@@ -8,7 +8,7 @@ from reportlab.pdfgen.canvas import Canvas
 from templateleak_core import InputError, audit, load
 from templateleak_core.similarity.signals.spelling import correct_lines
 from tests.builders import form, write_coco
-from tests.similarity.signals.scans import lines, misread, twins, worded, words
+from tests.similarity.signals.scans import lines, load_lines, misread, twins, words
 
 
 def filled(template, rng, rate=0.0, pool=None):
@@ -27,7 +27,7 @@ def test_ocr_errors_and_filled_in_values_are_forgiven(templates, copies, tmp_pat
     }
     test = {f"form{n}": filled(template, rng, 0.04, pool) for n, template in enumerate(forms)}
     test |= {f"new{n}": filled(lines(rng, 14), rng, 0.04, pool) for n in range(5)}
-    found = twins(audit(worded(tmp_path, {"train": train, "test": test}), signal="text"))
+    found = twins(audit(load_lines(tmp_path, {"train": train, "test": test}), signal="text"))
     assert {page: twin.partition("x")[0] for page, twin in found.items()} == {
         f"form{n}": f"form{n}" for n in range(templates)
     }
@@ -40,13 +40,13 @@ def test_boilerplate_does_not_join_forms(tmp_path):
     test = {f"form{n}": notice + forms[n] for n in range(22, 27)}
     # Nine tenths of every page is the same. A page that counted all words alike would join them.
     train = {name: filled(page, rng)[: len(page) + 1] for name, page in train.items()}
-    result = audit(worded(tmp_path, {"train": train, "test": test}), signal="text")
+    result = audit(load_lines(tmp_path, {"train": train, "test": test}), signal="text")
     assert sorted(twins(result)) == ["form22", "form23", "form24"]
 
 
 def test_a_word_or_two_are_no_evidence_and_numbers_are_no_text(tmp_path):
     pages = {"short": ["Page 1 of 2"], "numbers": ["12 345", "6.78"]}
-    result = audit(worded(tmp_path, {"train": pages, "test": pages}), signal="text")
+    result = audit(load_lines(tmp_path, {"train": pages, "test": pages}), signal="text")
     assert (result.overlap.test_pages, result.overlap.overlap_pages) == (1, 0)
 
 
@@ -54,7 +54,7 @@ def test_a_script_with_no_spaces(tmp_path):
     rng = np.random.default_rng(0)
     a, b = (["".join(map(chr, rng.integers(0x4E00, 0x6000, 14))) for _ in range(9)] for _ in "ab")
     splits = {"train": {"a": a}, "test": {"copy": [*a, "王小明"], "other": b}}
-    assert twins(audit(worded(tmp_path, splits), signal="text")) == {"copy": "a"}
+    assert twins(audit(load_lines(tmp_path, splits), signal="text")) == {"copy": "a"}
 
 
 def test_pdfs_with_no_fields_match_by_their_text_layer_and_show_the_wording(tmp_path):

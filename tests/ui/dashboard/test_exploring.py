@@ -11,7 +11,7 @@ from tests.ui.dashboard.driver import go_to, lead, load_path, server, settle, vi
 
 
 def sentence(result):
-    pages = result.signal.pages.format("test pages")
+    pages = result.signal.pages_phrase.format("test pages")
     return f"{result.overlap.overlap_pages} of {result.overlap.test_pages} {pages}"
 
 
@@ -64,7 +64,7 @@ def test_load_tune_open_a_cluster_and_read_the_histogram(tab, url, demo, demo_fo
     assert sum(bars["y"]) == 1000
     mean = sum(x * y for x, y in zip(bars["x"], bars["y"], strict=True)) / 1000
     assert mean == pytest.approx(test.null_mean, abs=0.003)
-    assert [line["x"][0] for line in lines] == [test.observed, test.null_mean, test.bar]
+    assert [line["x"][0] for line in lines] == [test.observed, test.null_mean, test.chance_limit]
 
     tab.get_by_role("spinbutton", name="Shuffles N").fill("200")
     tab.keyboard.press("Enter")

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from templateleak_core import load
 from templateleak_core.leakage.review.labels import saved_labels
 from tests.builders import write_coco
-from tests.similarity.signals.scans import fields, lines, scanned, worded
+from tests.similarity.signals.scans import fields, lines, load_lines, scanned
 from tests.ui.dashboard.driver import choose, go_to, lead, new_tab, server, settle, visit
 
 
@@ -133,7 +133,7 @@ def test_the_overview_finds_what_layout_misses_and_known_groups_agree(tab, url, 
 
 def test_shared_wording_is_shown_as_text(tab, url, tmp_path):
     texts = ["<img src=x onerror=alert(1)>", *lines(np.random.default_rng(0), 9)]
-    worded(tmp_path, {"train": {"a": texts}, "test": {"b": texts}})
+    load_lines(tmp_path, {"train": {"a": texts}, "test": {"b": texts}})
     visit(tab, f"{url}/overview?data={tmp_path}")
     choose(tab, "Signal", "text")
     lead(tab).to_contain_text("1 of 1 test page with text")

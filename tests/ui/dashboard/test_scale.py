@@ -13,8 +13,9 @@ def test_a_costly_setting_is_asked_about_first_and_the_default_never(tab, home, 
     slow = (
         "from dataclasses import replace\n"
         "from templateleak_core.similarity.signals.registry import SIGNALS\n"
-        "SIGNALS['layout'] = replace(SIGNALS['layout'],seconds=lambda d, g, f: 90 * (g.bins < 9))\n"
-        "SIGNALS['combined'] = replace(SIGNALS['combined'], seconds=lambda *_: 900)\n"
+        "SIGNALS['layout'] = replace(SIGNALS['layout'], "
+        "estimate_seconds=lambda d, g, f: 90 * (g.bins < 9))\n"
+        "SIGNALS['combined'] = replace(SIGNALS['combined'], estimate_seconds=lambda *_: 900)\n"
         "import templateleak_core.__main__"
     )
     with server(home, graded, command=(sys.executable, "-c", slow)) as url:

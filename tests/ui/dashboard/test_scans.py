@@ -40,7 +40,7 @@ def test_the_overview_names_a_page_that_could_not_be_compared(tab, url, tmp_path
 
 def test_pictures_that_were_left_out_can_be_asked_for(tab, home, tmp_path):
     limit_ocr = (
-        "from templateleak_core.datasets.words import reading; reading.MOST_OCR_PAGES = 1\n"
+        "from templateleak_core.datasets.words import reading; reading.MAX_OCR_PAGES = 1\n"
         "import templateleak_core.__main__"
     )
     folder, rng = write_set(tmp_path), np.random.default_rng(0)

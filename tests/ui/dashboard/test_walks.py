@@ -8,9 +8,9 @@ from playwright.sync_api import expect
 from templateleak_core import audit, evaluate, load
 from templateleak_core._runtime.progress import silent
 from templateleak_core.leakage.auditor import Auditor
-from templateleak_core.leakage.review.frame import build_frame
 from templateleak_core.leakage.review.labels import saved_labels
 from templateleak_core.leakage.review.queue import Review
+from templateleak_core.leakage.review.sampling import build_frame
 from tests.reports.reading import body
 from tests.ui.dashboard.driver import choose, go_to, lead, load_path, settle, visit
 from tests.ui.dashboard.test_evaluating import open_tab, sentence

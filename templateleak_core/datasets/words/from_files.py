@@ -25,7 +25,7 @@ from templateleak_core._runtime.pool.work import Failure
 from templateleak_core._runtime.progress import Progress
 from templateleak_core.datasets.formats import pdf
 from templateleak_core.datasets.page_source import Opener, PageReader, PageSource
-from templateleak_core.datasets.pictures import each_page
+from templateleak_core.datasets.pictures import map_pages
 from templateleak_core.datasets.words.page import PICTURE_SIDE, PageWords, Source
 from templateleak_core.datasets.words.text_layer import (
     covers_page,
@@ -61,7 +61,7 @@ def read_text_layers(
         stored = [store and store.get(name, stamps[place]) for place, name in enumerate(names)]
         found = [msgspec.msgpack.decode(data, type=WordsOrHash) if data else "" for data in stored]
         new = [place for place, data in enumerate(stored) if not data]
-        results = each_page([pages[place] for place in new], partial(_glance, reader))
+        results = map_pages([pages[place] for place in new], partial(_first_pass, reader))
         with closing(results):
             for done, (place, result) in enumerate(zip(new, results, strict=True)):
                 found[place] = _FAILED if isinstance(result, Failure) else result
@@ -91,7 +91,7 @@ def run_ocr(
                 found[digest] = known
             else:
                 new.setdefault(digest, page)
-        work = each_page(list(new.values()), partial(_ocr_pages, reader, skim), slow=True)
+        work = map_pages(list(new.values()), partial(_ocr_pages, reader, skim), slow=True)
         with closing(work):
             for digest, result in zip(new, _with_progress(work, len(new), progress), strict=True):
                 found[digest] = _FAILED if isinstance(result, Failure) else result
@@ -154,7 +154,7 @@ def _with_progress(
         progress(f"{step}, {time_left(left)}" if done >= 4 else step, done / total)
 
 
-def _glance(reader: PageReader, pages: list[PageSource]) -> list[WordsOrHash]:
+def _first_pass(reader: PageReader, pages: list[PageSource]) -> list[WordsOrHash]:
     pairs = zip(pages, reader.openers(pages, _FIRST_PASS_SIDE), strict=True)
     return [_words_or_hash(reader, page, opener) for page, opener in pairs]
 
@@ -165,7 +165,7 @@ def _words_or_hash(reader: PageReader, page: PageSource, opener: Opener) -> Word
         return _hash(image) if (image := opener()) else _FAILED
     words = PageWords.of(Source.TEXT_LAYER, layer.texts, layer.corners, layer.turn)
     plausible = looks_like_language(layer)
-    if plausible and not layer.over_picture and len(layer.texts) >= _TRUSTED_WORD_COUNT:
+    if plausible and not layer.may_be_scan and len(layer.texts) >= _TRUSTED_WORD_COUNT:
         return words
     if (image := opener()) is None:
         return _FAILED

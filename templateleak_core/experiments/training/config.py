@@ -22,12 +22,12 @@ from templateleak_core.scoring.extraction.task import EXTRACTION
 from templateleak_core.scoring.task import Task
 
 SMALL_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-BLANK_DETECTORS = {"yolo-small": 0.125, "yolo-large": 0.25}
+UNTRAINED_DETECTORS = {"yolo-small": 0.125, "yolo-large": 0.25}
 """YOLO11 with random weights, by channel multiplier. The smallest official size has 0.25."""
 _HUB_ID = re.compile(r"(?:hf:(?://)?|https://huggingface\.co/)?(\w[\w.-]*(?:/\w[\w.-]*)?)")
 
 
-class Learner(msgspec.Struct, frozen=True):
+class TrainingConfig(msgspec.Struct, frozen=True):
     """An extractor or a detector to train, with its recipe and its device."""
 
     title: str
@@ -36,7 +36,7 @@ class Learner(msgspec.Struct, frozen=True):
     encoder: str | None = None
     """An extractor's folder or Hugging Face id."""
     weights: Weights | None = None
-    """A detector's first weights. With no encoder either, the title is in `BLANK_DETECTORS`."""
+    """A detector's weights. With no encoder either, the title is in `UNTRAINED_DETECTORS`."""
     image_size: int | None = None
 
     @property
@@ -61,18 +61,18 @@ class Learner(msgspec.Struct, frozen=True):
 
 
 def _is_detector(model: str) -> bool:
-    named = model.casefold() in map(str.casefold, (*BLANK_DETECTORS, *PRESETS))
+    named = model.casefold() in map(str.casefold, (*UNTRAINED_DETECTORS, *PRESETS))
     return named or model.lower().endswith(SUFFIXES)
 
 
-def find_learner(
+def training_config(
     model: str,
     preset: str = "quick",
     epochs: int | None = None,
     rate: float | None = None,
     device: str = "auto",
     image_size: int | None = None,
-) -> Learner:
+) -> TrainingConfig:
     """Resolve a model's name or path, and check the options. This uses no network."""
     runtime.check_device(device)
     check_image_size(image_size)
@@ -80,14 +80,16 @@ def find_learner(
     if not _is_detector(model):
         EXTRACTOR.require()
         encoder = _find_encoder(model)
-        return Learner(Path(encoder).name, recipe, device, encoder)
+        return TrainingConfig(Path(encoder).name, recipe, device, encoder)
     DETECTOR.require()
-    if model.casefold() in BLANK_DETECTORS:
-        return Learner(model.casefold(), recipe, device, image_size=image_size)
+    if model.casefold() in UNTRAINED_DETECTORS:
+        return TrainingConfig(model.casefold(), recipe, device, image_size=image_size)
     if model.lower().endswith(".onnx"):
         raise InputError(f"{model}: an ONNX file cannot be trained. Give its .pt checkpoint.")
     weights = find_weights(model)
-    return Learner(weights.title, recipe, device, None, weights, image_size or weights.image_size)
+    return TrainingConfig(
+        weights.title, recipe, device, None, weights, image_size or weights.image_size
+    )
 
 
 def _find_encoder(model: str) -> str:
@@ -100,5 +102,5 @@ def _find_encoder(model: str) -> str:
         return found[1]
     raise InputError(
         f"{model}: no such model. Give a Hugging Face id or folder for an extractor, and a .pt "
-        f"file, {' or '.join(BLANK_DETECTORS)} for a detector."
+        f"file, {' or '.join(UNTRAINED_DETECTORS)} for a detector."
     )

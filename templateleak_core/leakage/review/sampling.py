@@ -21,17 +21,17 @@ from templateleak_core.similarity.settings import Corrections, Grouping
 from templateleak_core.similarity.signals.base import Signal
 from templateleak_core.similarity.signals.registry import signal_named
 
-EDGES = np.array([0, 0.2, 0.35, 0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95, 1])
+STRATUM_EDGES = np.array([0, 0.2, 0.35, 0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95, 1])
 """Where each stratum of similarity begins, from the second. The first is for pages with no match.
 
 They do not depend on τ, so that labels keep their weight when it moves.
 """
-STRATA = len(EDGES) + 1
+STRATA = len(STRATUM_EDGES) + 1
 _SMALL_DATASET_PAGES = 5000
 _MOST_CANDIDATES, _MOST_ROBUST_CANDIDATES = 5000, 300
 """How many reference pages are scored for a page with no match. Robust signals score slowly."""
 _BATCH_SIZE = 20
-_STRATUM_CENTRES = np.array([0, *((EDGES[:-1] + EDGES[1:]) / 2), 1])
+_STRATUM_CENTRES = np.array([0, *((STRATUM_EDGES[:-1] + STRATUM_EDGES[1:]) / 2), 1])
 _SMOOTHING, _PRIOR_ANSWERS, _PRIOR_WIDTH = 0.1, 3, 0.08
 _LEAST_VARIANCE = 0.05
 """No stratum is ever taken as settled, which also keeps early luck from biasing the estimates."""
@@ -40,7 +40,7 @@ _SIZE_POWER = 1.6
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
+class SamplingFrame:
     """A review's sampling frame. A "row" of it is an index into `pages`."""
 
     dataset: Dataset
@@ -86,7 +86,7 @@ class Frame:
 
 
 def strata_of(similarity: Floats) -> Ints:
-    return np.searchsorted(EDGES, similarity + TIE, side="right")
+    return np.searchsorted(STRATUM_EDGES, similarity + TIE, side="right")
 
 
 def lowest_tau(dataset: Dataset, signal: Signal) -> float:
@@ -95,7 +95,7 @@ def lowest_tau(dataset: Dataset, signal: Signal) -> float:
     return round(max(signal.floor - depth, 0.1), 2)
 
 
-def build_frame(auditor: Auditor, settings: Settings, progress: Progress) -> Frame | None:
+def build_frame(auditor: Auditor, settings: Settings, progress: Progress) -> SamplingFrame | None:
     """Return the sampling frame, or None if there is no pair to draw. Corrections are ignored."""
     dataset = auditor.dataset
     grouping = replace(settings.grouping, linkage="single", verify=True)
@@ -104,7 +104,7 @@ def build_frame(auditor: Auditor, settings: Settings, progress: Progress) -> Fra
     roles, matches, clusters, _ = auditor.partition(plain, progress)
     if roles is None:
         return None
-    leading = signal_named(grouping.signal).leading_pages(dataset)
+    leading = signal_named(grouping.signal).unit_first_pages(dataset)
     references, pages = (
         np.unique(leading[in_split & (clusters.labels >= 0)]) for in_split in roles.pages(dataset)
     )
@@ -114,7 +114,7 @@ def build_frame(auditor: Auditor, settings: Settings, progress: Progress) -> Fra
     nearest = matches.nearest[pages, split]
     partners = np.where(nearest >= 0, np.searchsorted(references, leading[nearest]), -1)
     similarity = np.nan_to_num(matches.nearest_similarity[pages, split], nan=-1)
-    return Frame(dataset, grouping, floor, pages, references, partners, similarity)
+    return SamplingFrame(dataset, grouping, floor, pages, references, partners, similarity)
 
 
 class Sample(NamedTuple):

@@ -20,7 +20,7 @@ from templateleak_core.datasets.hub import Repository, repository_name
 from templateleak_core.datasets.loading.hub_mirror import mirror
 from templateleak_core.datasets.split_names import (
     STANDARD_SPLITS,
-    is_output,
+    is_model_output,
     split_of_folders,
     split_of_path,
 )
@@ -140,7 +140,7 @@ def _may_be_data(file: str) -> bool:
 def _split_warnings(files: Sequence[str], selected: Sequence[str]) -> tuple[str, ...]:
     """Warn of a split that is left out because it is in an archive, or in another format."""
     chosen, covered = set(selected), set(map(split_of_folders, selected))
-    others = [f for f in files if _may_be_data(f) and f not in chosen and not is_output(f)]
+    others = [f for f in files if _may_be_data(f) and f not in chosen and not is_model_output(f)]
     if others:
         covered |= set(map(split_of_path, selected[:: len(selected) // 1000 + 1]))
     missed = [file for file in others if split_of_path(file) not in covered | {None}]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from templateleak_core._runtime.csv_files import unescaped
+from templateleak_core._runtime.csv_files import unescape_cell
 from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.phrases import counted, listed
 from templateleak_core.datasets.dataset import UNASSIGNED
@@ -19,7 +19,7 @@ from templateleak_core.datasets.files.tables import (
     header_word,
 )
 from templateleak_core.datasets.findings import Findings
-from templateleak_core.datasets.split_names import MAX_SPLITS, split_label, split_named
+from templateleak_core.datasets.split_names import MAX_SPLITS, normalise_split, split_named
 
 _DOCUMENT_HEADERS = ("document", "documentid", "documentname", "doc", "docid", "filename", "file")
 _EXPORT_HEADERS = ("document", "split", "oldsplit")
@@ -77,8 +77,8 @@ def read_exported_splits(path: Path) -> dict[tuple[str, str], str]:
             for row in (dict(zip(header, cells, strict=False)) for cells in lines):
                 name, split, old = (row.get(column) for column in _EXPORT_HEADERS)
                 if name and split and old:
-                    label = split_label(split)
-                    if found.setdefault((unescaped(name), old), label) != label:
+                    label = normalise_split(split)
+                    if found.setdefault((unescape_cell(name), old), label) != label:
                         return {}
     return found
 
@@ -90,7 +90,7 @@ def _match(rows: list[_Row], aliases: Aliases, name: str) -> tuple[dict[int, _Ro
     extension, then to folders, then to the leading zeros that spreadsheets drop.
     """
     chosen: dict[int, _Row] = {}
-    for simplify in SPELLINGS:
+    for simplify in NAME_SIMPLIFIERS:
         if not rows:
             break
         taken = set(chosen)
@@ -134,7 +134,7 @@ def _without_zeros(name: str) -> str:
     return number[1] if number else _without_folders(name)
 
 
-SPELLINGS = (_normalised, _without_extension, _without_folders, _without_zeros)
+NAME_SIMPLIFIERS = (_normalised, _without_extension, _without_folders, _without_zeros)
 """Ways to simplify a name before comparing it, from the strictest to the loosest."""
 
 
@@ -145,7 +145,7 @@ def _read_rows(path: Path) -> list[_Row]:
         padded = cells + [""] * (max(document, split) + 1)
         name, label = padded[document], padded[split]
         if name and label and header_word(label) not in SPLIT_HEADERS:
-            rows.append(_Row(line, unescaped(name), split_label(label)))
+            rows.append(_Row(line, unescape_cell(name), normalise_split(label)))
     if not rows:
         raise InputError(f"{path.name}: has no row with both a document and a split.")
     return rows

@@ -21,10 +21,10 @@ from templateleak_core.experiments.predictors import (
     predictor_of,
 )
 from templateleak_core.experiments.training import extraction_job as extraction
-from templateleak_core.experiments.training.learner import Learner
+from templateleak_core.experiments.training.config import TrainingConfig
 from templateleak_core.leakage.roles import choose_roles, scored_split
 from templateleak_core.leakage.settings import Settings
-from templateleak_core.scoring.predictions.raw import Choices
+from templateleak_core.scoring.predictions.raw import MappingChoices
 from templateleak_core.scoring.sources import unique_name
 from templateleak_core.scoring.task import Task
 
@@ -32,7 +32,7 @@ _DEMO_PREDICTIONS = {"YOLO large": "large.json.gz", "YOLO small": "small.json.gz
 
 
 @dataclass(frozen=True)
-class Entry:
+class ModelEntry:
     """A model, whose predictions are at `path` or come from `job`."""
 
     key: str
@@ -41,37 +41,37 @@ class Entry:
     job: Job | None = None
     shipped: bool = False
     """Whether it is one of the demo's models, which come with TemplateLeak."""
-    choices: Choices = field(default_factory=Choices)
+    choices: MappingChoices = field(default_factory=MappingChoices)
 
     @property
     def mapping_key(self) -> str:
         """The key of its saved mapping, which every run of the same job shares."""
-        return self.job.work if self.job else self.key
+        return self.job.work_name if self.job else self.key
 
 
-class Roster:
+class ModelList:
     """Lists, adds and removes the scored split's models, and starts the jobs that make them."""
 
     def __init__(self, dataset: Dataset, settings: Settings) -> None:
         self.dataset = dataset
         self.roles, _ = choose_roles(dataset, settings.reference, settings.target)
         self.split = scored_split(dataset, settings.reference, settings.target)
-        self._saved = Attachments(dataset.root, self.split)
+        self._saved = SavedPredictions(dataset.root, self.split)
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[ModelEntry]:
         """List the models under distinct names, with baselines last. Jobs may be unfinished."""
         found = []
         if is_demo(self.dataset.root) and self.split == "test":
             found += [
-                Entry(file, name, ASSETS / "demo" / file, shipped=True)
+                ModelEntry(file, name, ASSETS / "demo" / file, shipped=True)
                 for name, file in _DEMO_PREDICTIONS.items()
             ]
-        found += [Entry(path, name, Path(path)) for path, name in self._saved.files().items()]
-        found += [Entry(job.folder.name, job.spec.title, job=job) for job in self._jobs()]
-        mappings, entries = self._saved.mappings(), list[Entry]()
+        found += [ModelEntry(path, name, Path(path)) for path, name in self._saved.files().items()]
+        found += [ModelEntry(job.folder.name, job.spec.title, job=job) for job in self._jobs()]
+        mappings, entries = self._saved.mappings(), list[ModelEntry]()
         for entry in found:
             saved = mappings.get(entry.mapping_key, {})
-            choices = Choices(saved.get("pages"), tuple(saved.get("classes", {}).items()))
+            choices = MappingChoices(saved.get("pages"), tuple(saved.get("classes", {}).items()))
             # The metrics' baselines are never shown together, so they may share a name.
             rivals = [other for other in entries if not (other.job and is_baseline(other.job))]
             name = unique_name(entry.name, [other.name for other in rivals])
@@ -86,11 +86,11 @@ class Roster:
     def name_of(self, key: str) -> str:
         return next((entry.name for entry in self.entries() if entry.key == key), "")
 
-    def set_choices(self, entry: Entry, choices: Choices) -> None:
+    def set_choices(self, entry: ModelEntry, choices: MappingChoices) -> None:
         saved = {"pages": choices.pages, "classes": dict(choices.classes)}
         self._saved.set_mapping(entry.mapping_key, saved)
 
-    def remove(self, entry: Entry) -> None:
+    def remove(self, entry: ModelEntry) -> None:
         if entry.job:
             entry.job.remove()
         else:
@@ -100,11 +100,11 @@ class Roster:
         assert self.roles is not None
         baseline_job(self.dataset, self.roles, task).start()
 
-    def train(self, learner: Learner, seed: int) -> None:
+    def train(self, config: TrainingConfig, seed: int) -> None:
         if self.roles is None:
             raise InputError("Training needs two splits: one to train on and one to score.")
-        runs = extraction.training_runs(self.dataset, self.roles, learner.recipe.splits, seed)
-        extraction.extraction_job(self.dataset, self.split, learner, runs).start()
+        runs = extraction.training_runs(self.dataset, self.roles, config.recipe.splits, seed)
+        extraction.extraction_job(self.dataset, self.split, config, runs).start()
 
     def find_titles(self, preset: str | None) -> None:
         reference = self.roles.reference if self.roles else None
@@ -121,7 +121,7 @@ class Roster:
         return [job for job in jobs if not is_baseline(job)] + self.baselines()
 
 
-class Attachments:
+class SavedPredictions:
     """The prediction files that users have added to a split, and the mappings that they set.
 
     They are saved in the workspace by the data set's folder, so they outlive changes to its files.
