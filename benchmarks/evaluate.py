@@ -18,7 +18,7 @@ import pandas as pd
 
 from benchmarks.generate import random_boxes
 from benchmarks.processes import generated, parser
-from templateleak_core._runtime.progress import silent
+from templateleak_core._runtime.messages import silent
 from templateleak_core.datasets.loading.load import load
 from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.leakage.settings import Settings

@@ -4,7 +4,7 @@ from functools import partial
 
 import streamlit as st
 
-from templateleak_core._runtime.phrases import counted
+from templateleak_core._runtime.messages import counted
 from templateleak_core.leakage.catalogue import RANKINGS, cluster_table, find_clusters
 from templateleak_core.reports.pictures import galleries
 from templateleak_core.reports.sentences import audit_text

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from templateleak_core._runtime.phrases import counted
+from templateleak_core._runtime.messages import counted
 from templateleak_core.leakage.roles import choose_roles
 from templateleak_core.reports.sentences import audit_text
 from templateleak_core.ui.dashboard import session, shell, text

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from templateleak_core._runtime.phrases import counted
+from templateleak_core._runtime.messages import counted
 from templateleak_core.leakage.catalogue import affected_pages, find_clusters, most_similar_pair
 from templateleak_core.reports.pictures import galleries
 from templateleak_core.reports.pictures.pair import PairView

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from templateleak_core._runtime.phrases import counted
+from templateleak_core._runtime.messages import counted
 from templateleak_core.reports.charts import permutation_charts
 from templateleak_core.reports.sentences import audit_text, score_text
 from templateleak_core.reports.tables import audit_tables

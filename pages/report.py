@@ -2,10 +2,9 @@
 
 import streamlit as st
 
-from templateleak_core.reports.html.document import compose
+from templateleak_core.reports.html.render import compose
 from templateleak_core.reports.tables.paper_tables import paper_tables
 from templateleak_core.ui.dashboard import report_view, session, shell, state
-from templateleak_core.ui.dashboard.saved_audits import save_button, show_saved
 
 REPORT, TABLES, SAVED = "Report", "The paper's tables", "Saved audits"
 
@@ -29,7 +28,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
     actions = st.container(horizontal=True, width="content")
 
 if view == SAVED:
-    show_saved(private)
+    report_view.show_saved(private)
     st.stop()
 auditor, result = session.audited()
 subject = report_view.current_subject(auditor, result)
@@ -40,6 +39,6 @@ if view == TABLES:
 else:
     document = compose(subject, private)
     with actions:
-        save_button(subject)
+        report_view.save_button(subject)
         report_view.download_button(document)
     report_view.show_document(document)

@@ -10,7 +10,7 @@ from templateleak_core._runtime import __version__
 from templateleak_core._runtime.notebook import ShownInNotebook
 
 if TYPE_CHECKING:
-    from templateleak_core._runtime.errors import InputError
+    from templateleak_core._runtime.messages import InputError
     from templateleak_core.datasets.dataset import Dataset
     from templateleak_core.datasets.loading.load import load
     from templateleak_core.experiments.evaluate import evaluate

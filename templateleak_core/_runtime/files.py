@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
-from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.messages import InputError
 
 _JUNK = {"__MACOSX", "__pycache__", "node_modules", "$RECYCLE.BIN", "lost+found", "@eaDir"}
 _PAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".bmp", ".pdf")

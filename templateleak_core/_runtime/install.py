@@ -5,7 +5,7 @@ from importlib.metadata import distributions
 from importlib.util import find_spec
 from pathlib import Path
 
-from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.messages import InputError
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 APP_FOLDER = _PACKAGE / "_app" if (_PACKAGE / "_app").is_dir() else _PACKAGE.parent

@@ -25,9 +25,8 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from templateleak_core._runtime.cache import key
-from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.files import write_whole
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import InputError, Progress
 from templateleak_core._runtime.workspace import home
 
 T = TypeVar("T")
@@ -122,11 +121,15 @@ class Job:
         parent, work = parent or home() / "jobs", _work_name(spec)
         runs = _runs(parent, work)
         job = runs[-1] if runs else Job(parent / f"{work}-1")
-        if job.status().state == "done":
-            job = Job(parent / f"{work}-{job.number + 1}")
+        earlier = None
+        with contextlib.suppress(OSError, msgspec.MsgspecError):
+            earlier = Job(job.folder).spec  # `job` must not cache the old spec.
+        if job.status().state == "done" or (earlier and earlier.version > spec.version):
+            job, earlier = Job(parent / f"{work}-{job.number + 1}"), None
         if not job.status().active:
-            with contextlib.suppress(OSError, msgspec.MsgspecError):
-                if Job(job.folder).spec.stamp != spec.stamp:  # `job` must not cache the old spec.
+            if earlier:  # It keeps its version, since its other records still need migrating.
+                spec = msgspec.structs.replace(spec, version=earlier.version)
+                if earlier.stamp != spec.stamp:
                     job.drop_parts()
             try:
                 (job.folder / "parts").mkdir(parents=True, exist_ok=True)
@@ -264,8 +267,8 @@ class Job:
             ) from error
 
     def drop_parts(self) -> None:
-        shutil.rmtree(self.folder / "parts")
-        (self.folder / "parts").mkdir()
+        shutil.rmtree(self.folder / "parts", ignore_errors=True)
+        (self.folder / "parts").mkdir(exist_ok=True)
 
     def write_status(self, status: Status) -> None:
         self.save_record("status.json", msgspec.structs.replace(status, time=time.time()))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import platformdirs
 
-from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.messages import InputError
 
 _FILE = "workspace.sqlite"
 MIGRATIONS: tuple[tuple[str, ...], ...] = (

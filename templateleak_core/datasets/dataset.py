@@ -12,10 +12,9 @@ import pyarrow as pa
 from PIL import Image
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints
-from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.messages import InputError
 from templateleak_core._runtime.notebook import ShownInNotebook
 from templateleak_core.datasets.files.images import IMAGE_FILES
-from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.page_source import PageReader, PageSource
 
 UNASSIGNED = "unassigned"
@@ -23,6 +22,24 @@ UNASSIGNED = "unassigned"
 
 WORDS_TYPE = pa.list_(pa.struct([("text", pa.string()), ("place", pa.list_(pa.float32()))]))
 """The Arrow type of a box's words. `place` is left, top, right, bottom in fractions of the box."""
+
+
+@dataclass
+class Findings:
+    """What loading did with each page and box. Repaired items are loaded; rejected ones are not."""
+
+    repaired_pages: int = 0
+    rejected_pages: int = 0
+    repaired_boxes: int = 0
+    rejected_boxes: int = 0
+    rejected_files: int = 0
+    crashed: bool = False
+    """Whether a file crashed its reader. The next try may succeed, so the load is not cached."""
+    split_source: str = ""
+    document_source: str = ""
+    parts: dict[str, str] = field(default_factory=dict)
+    """Each split name found in the data, with the split it maps to. Empty if there are too many."""
+    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

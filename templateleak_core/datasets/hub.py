@@ -11,8 +11,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.files import write_whole
+from templateleak_core._runtime.messages import InputError
 from templateleak_core._runtime.workspace import home
 
 VERSION = 1

@@ -6,9 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.messages import InputError, Progress, silent
 from templateleak_core._runtime.pool.executor import scheduled_on
-from templateleak_core._runtime.progress import Progress, silent
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.loading.load import Location
 from templateleak_core.experiments.models.predictor import BASELINE_TITLE
@@ -21,7 +20,7 @@ from templateleak_core.experiments.predictors import (
     predictor_of,
 )
 from templateleak_core.leakage.auditor import Auditor
-from templateleak_core.leakage.options import documents_audit_options, make_settings
+from templateleak_core.leakage.options import documents_audit_options, settings_from
 from templateleak_core.leakage.roles import choose_roles
 from templateleak_core.leakage.settings import DEFAULT_PERMUTATIONS, Settings
 from templateleak_core.scoring.evaluator import Evaluator
@@ -110,22 +109,7 @@ def evaluate(
     """
     if not isinstance(dataset, Dataset):
         raise InputError("evaluate takes a Dataset: call evaluate(load(path), predictions).")
-    settings = make_settings(
-        dataset,
-        signal=signal,
-        tau=tau,
-        field=field,
-        linkage=linkage,
-        bins=bins,
-        method=method,
-        verify=verify,
-        sweep=sweep,
-        permutations=permutations,
-        seed=seed,
-        reference=reference,
-        target=target,
-        corrections=corrections,
-    )
+    settings = settings_from(dataset, locals())
     scoring = Scoring(max_dets, scorer, scale_gap, unseen_share)
     task = None if metric is None else task_named(metric)
     choices = MappingChoices(match_pages, tuple((str(k), v) for k, v in (class_map or {}).items()))

@@ -5,10 +5,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.install import ASSETS
 from templateleak_core._runtime.jobs import Job, jobs_about
-from templateleak_core._runtime.phrases import printable
+from templateleak_core._runtime.messages import InputError, printable
 from templateleak_core._runtime.workspace import transaction
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.demo.folder import is_demo

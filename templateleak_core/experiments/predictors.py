@@ -3,9 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.jobs import Job, jobs_about
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import InputError, Progress
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.experiments.models import detection, lookup, text_lookup, title_detection
 from templateleak_core.experiments.models.pages import pages_digest

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from templateleak_core._runtime.errors import whole_number
+from templateleak_core._runtime.messages import whole_number
 
 EXPERIMENTS = ("resampled", "withheld")
 MIN_RUNS, MAX_RUNS, MIN_DRAWS, MAX_DRAWS = 2, 4, 3, 50

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from filelock import Timeout
 
-from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.jobs import Job, Reporter
+from templateleak_core._runtime.messages import InputError
 
 KINDS = {
     "detect": "templateleak_core.experiments.models.detection",

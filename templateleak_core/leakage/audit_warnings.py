@@ -6,8 +6,7 @@ import numpy as np
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints
 from templateleak_core._runtime.memory import MemoryCache
-from templateleak_core._runtime.phrases import counted, listed
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import Progress, counted, listed
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.words.page import Source
 from templateleak_core.datasets.words.reading import pictures_unfetched, sampled_words

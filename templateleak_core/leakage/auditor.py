@@ -10,17 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from templateleak_core._runtime import cache as disk
-from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.memory import MemoryCache
-from templateleak_core._runtime.phrases import duration
+from templateleak_core._runtime.messages import InputError, Progress, duration, silent
 from templateleak_core._runtime.pool.executor import scheduled_on
-from templateleak_core._runtime.progress import Progress, silent
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.leakage import audit_warnings
 from templateleak_core.leakage.not_compared import NotCompared
 from templateleak_core.leakage.options import (
     documents_audit_options,
-    make_settings,
+    settings_from,
     with_signal,
     with_single_linkage,
 )
@@ -98,22 +96,7 @@ def audit(
     """
     if not isinstance(dataset, Dataset):
         raise InputError("audit takes a Dataset: call audit(load(path)).")
-    settings = make_settings(
-        dataset,
-        signal=signal,
-        tau=tau,
-        field=field,
-        linkage=linkage,
-        bins=bins,
-        method=method,
-        verify=verify,
-        sweep=sweep,
-        permutations=permutations,
-        seed=seed,
-        reference=reference,
-        target=target,
-        corrections=corrections,
-    )
+    settings = settings_from(dataset, locals())
     with scheduled_on(scheduler):
         return Auditor(dataset, cache=cache).audit(settings)
 

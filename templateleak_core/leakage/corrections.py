@@ -1,7 +1,7 @@
 """Save and read a user's corrections to clusters. They name pages, so hold under every signal."""
 
 from templateleak_core._runtime import workspace
-from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.messages import InputError
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.leakage.identity import find_pages, page_id
 from templateleak_core.similarity.settings import Correction, Corrections

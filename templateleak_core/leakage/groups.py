@@ -6,7 +6,7 @@ import numpy as np
 
 from templateleak_core._runtime.arrays import Flags, Ints
 from templateleak_core._runtime.memory import MemoryCache
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import Progress
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.loading.duplicates import copied_images, source_images
 from templateleak_core.leakage.roles import SplitRoles

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from templateleak_core._runtime.memory import MemoryCache
-from templateleak_core._runtime.phrases import printable
+from templateleak_core._runtime.messages import printable
 from templateleak_core.datasets.dataset import Dataset
 
 _FOUND: MemoryCache[dict[str, int | None]] = MemoryCache(4)

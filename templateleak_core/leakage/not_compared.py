@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from templateleak_core._runtime.arrays import Flags, Ints
-from templateleak_core._runtime.phrases import counted, joined, listed
+from templateleak_core._runtime.messages import counted, joined, listed
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.split_names import split_of_path
 from templateleak_core.leakage.roles import SplitRoles

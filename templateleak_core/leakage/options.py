@@ -1,12 +1,11 @@
 """Turn the options of the public functions into `Settings`, and document those options once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from inspect import cleandoc
 from typing import Any, TypeVar
 
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.phrases import listed
+from templateleak_core._runtime.messages import InputError, listed
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.leakage.corrections import saved_corrections
 from templateleak_core.leakage.settings import Settings
@@ -21,6 +20,13 @@ from templateleak_core.similarity.signals.base import Signal
 from templateleak_core.similarity.signals.registry import SIGNALS, signal_named, usable_signals
 
 Function = TypeVar("Function", bound=Callable[..., object])
+_GROUPING_OPTIONS = {"signal", "tau", "field", "bins", "method", "verify", "linkage", "corrections"}
+_OPTIONS = _GROUPING_OPTIONS | {"sweep", "permutations", "seed", "reference", "target"}
+
+
+def settings_from(dataset: Dataset | None, arguments: Mapping[str, Any]) -> Settings:
+    """Call `make_settings` with the audit's options, out of a function's or command's arguments."""
+    return make_settings(dataset, **{key: arguments[key] for key in _OPTIONS & arguments.keys()})
 
 
 def make_settings(
@@ -100,7 +106,7 @@ def _field(dataset: Dataset, signal: Signal, wanted: str | None) -> str | None:
         return wanted or fields[0]
     if alike := [field for field in fields if field.casefold() == str(wanted).casefold()]:
         return alike[0]
-    raise InputError(f"There is no field named {wanted}. There are {listed(fields, len(fields))}.")
+    raise InputError(f"There is no field named {wanted}. There are {listed(fields)}.")
 
 
 _PARAMETERS = """

@@ -12,7 +12,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from templateleak_core._runtime.arrays import Bits, Flags, Floats, Ints
 from templateleak_core._runtime.compiled import kernel, map_threads
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import Progress
 from templateleak_core.datasets.dataset import UNASSIGNED, Dataset
 from templateleak_core.leakage.roles import SplitRoles
 from templateleak_core.similarity.clusters import Clusters

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints
+from templateleak_core._runtime.messages import silent
 from templateleak_core._runtime.notebook import ShownInNotebook
-from templateleak_core._runtime.progress import silent
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.leakage.groups import Leak, find_leaks, same_source_labels
 from templateleak_core.leakage.not_compared import NotCompared

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from templateleak_core._runtime.arrays import Flags
-from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.messages import InputError
 from templateleak_core.datasets.dataset import UNASSIGNED, Dataset
 from templateleak_core.datasets.split_names import split_named
 

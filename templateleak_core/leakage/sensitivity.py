@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import Progress
 from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.leakage.result import Audit, Outcome
 from templateleak_core.leakage.settings import Settings

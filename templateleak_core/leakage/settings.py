@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
 
-from templateleak_core._runtime.errors import InputError, whole_number
+from templateleak_core._runtime.messages import InputError, whole_number
 from templateleak_core.datasets.split_names import STANDARD_SPLITS, split_named
 from templateleak_core.similarity.settings import DEFAULT_SWEEP, Corrections, Grouping
 

@@ -5,7 +5,7 @@ from html import escape
 
 import pandas as pd
 
-from templateleak_core._runtime.phrases import counted
+from templateleak_core._runtime.messages import counted
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.leakage.resplitting.result import Resplit
 from templateleak_core.leakage.result import Audit

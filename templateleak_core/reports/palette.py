@@ -19,7 +19,12 @@ _SPLITS = {"train": "#1F7FC4", "valid": "#009E73", "test": "#E8710A", UNASSIGNED
 
 
 def split_colour(split: str, splits: Sequence[str]) -> str:
-    return _SPLITS.get(split) or SERIES[splits.index(split) % len(SERIES)]
+    return _SPLITS.get(split) or series_colour(splits.index(split))
+
+
+def series_colour(index: int) -> str:
+    """Return a colour of `SERIES`. They repeat once they run out."""
+    return SERIES[index % len(SERIES)]
 
 
 def translucent(colour: str, opacity: float) -> str:

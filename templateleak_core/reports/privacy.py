@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from templateleak_core._runtime.phrases import counted
+from templateleak_core._runtime.messages import counted
 from templateleak_core.scoring.result import Evaluation, ModelScores
 
 

@@ -3,17 +3,15 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.files import check_output, existing_path, write_whole
-from templateleak_core._runtime.progress import Progress, silent
+from templateleak_core._runtime.messages import InputError, Progress, silent
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.loading.load import Location
 from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.leakage.result import Audit
 from templateleak_core.leakage.review.known_groups import read_groups
 from templateleak_core.reports.html import saved
-from templateleak_core.reports.html.document import compose
-from templateleak_core.reports.html.render import to_html
+from templateleak_core.reports.html.render import compose, to_html
 from templateleak_core.reports.html.subject import gather
 from templateleak_core.reports.tables.paper_tables import table_files
 from templateleak_core.scoring.result import Evaluation

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from templateleak_core._runtime.phrases import counted
+from templateleak_core._runtime.messages import counted
 from templateleak_core.datasets.dataset import Title
 from templateleak_core.experiments.study.result import Finding
 from templateleak_core.leakage.resplitting.result import Resplit

@@ -9,17 +9,15 @@ import numpy as np
 
 from templateleak_core._runtime.arrays import Floats
 from templateleak_core._runtime.memory import MemoryCache
-from templateleak_core._runtime.phrases import listed
-from templateleak_core._runtime.progress import Progress, silent
+from templateleak_core._runtime.messages import Progress, listed, silent
 from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.leakage.result import Audit
 from templateleak_core.leakage.roles import scored_split
 from templateleak_core.leakage.settings import Settings
 from templateleak_core.scoring.confounds import Confounds, compare_slices
 from templateleak_core.scoring.intervals import MIN_EFFECTIVE, Resampling, margins, plan_resampling
-from templateleak_core.scoring.result import Estimate, Evaluation, ModelScores, TauGap
+from templateleak_core.scoring.result import Estimate, Evaluation, ModelScores, Slicing, TauGap
 from templateleak_core.scoring.settings import Scoring
-from templateleak_core.scoring.slicing import Slicing
 from templateleak_core.scoring.sources import Source
 from templateleak_core.scoring.task import ScoredModel, Task, Truth
 from templateleak_core.similarity.matching.linkage import ComponentTooLarge

@@ -8,7 +8,7 @@ import numpy as np
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints
 from templateleak_core._runtime.compiled import map_threads
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import Progress
 from templateleak_core.similarity.matching.forest import components
 
 RESAMPLES = 500

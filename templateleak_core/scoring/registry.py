@@ -1,6 +1,6 @@
 """The table of tasks. A new task is one module in this package, and one line in `TASKS`."""
 
-from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.messages import InputError
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.scoring.detection.task import DETECTION
 from templateleak_core.scoring.extraction.task import EXTRACTION

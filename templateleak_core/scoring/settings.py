@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from numbers import Real
 
-from templateleak_core._runtime.errors import InputError, whole_number
+from templateleak_core._runtime.messages import InputError, whole_number
 
 SCORERS = ("fast", "pycocotools")
 PAGE_MATCHES = ("id", "name", "stem")

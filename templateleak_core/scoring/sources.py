@@ -6,10 +6,8 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.files import existing_path, stamp, walk
-from templateleak_core._runtime.phrases import printable
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import InputError, Progress, printable
 from templateleak_core.scoring.predictions.raw import MappingChoices, RawPredictions
 from templateleak_core.scoring.registry import DEFAULT_TASK, TASKS
 from templateleak_core.scoring.task import Task

@@ -1,16 +1,8 @@
 """The `Task` protocol: all that scoring, the reports and the screens need to know of a task.
 
-To add a task, subclass these and list an instance of the last in `registry.TASKS`:
-
-1. `RawPredictions` (in `predictions/raw.py`): one model's predictions, as its files give them.
-2. `Truth`: the labels of the pages that are scored.
-3. `SliceScore`: the figures that are reported for one slice.
-4. `ScoredModel`: predictions matched to the truth, once. It can then be scored under any weighting
-   of the pages, which gives slices, resamples and balanced slices for every metric.
-5. `Task`: the task's names, and the methods that read files and build the objects above.
-
-An *item* is one thing that a model has to find, such as a box or an entity. `extraction/task.py` is
-the simpler example to follow.
+An *item* is one thing that a model has to find, such as a box or an entity. A `ScoredModel` matches
+predictions to the `Truth` once. It can then be scored under any weighting of the pages, which gives
+slices, resamples and balanced slices for every metric.
 """
 
 from abc import ABC, abstractmethod
@@ -23,7 +15,7 @@ from typing import ClassVar, NamedTuple, Protocol
 import numpy as np
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import Progress
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.scoring.predictions.mapping import MappedPredictions
 from templateleak_core.scoring.predictions.raw import MappingChoices, RawPredictions

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from templateleak_core._runtime.errors import InputError, whole_number
+from templateleak_core._runtime.messages import InputError, whole_number
 
 DEFAULT_SIGNAL = "combined"
 LINKAGES = ("single", "average", "complete")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from templateleak_core._runtime.progress import Progress, silent
+from templateleak_core._runtime.messages import Progress, silent
 from templateleak_core.datasets.dataset import Title
 from templateleak_core.datasets.words.page import PageWords
 from templateleak_core.titles.blocks import MAX_TITLE_LINES, Page, in_capitals, unwrap

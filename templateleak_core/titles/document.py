@@ -15,8 +15,7 @@ from typing import IO
 
 import msgspec
 
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.progress import Progress, silent
+from templateleak_core._runtime.messages import InputError, Progress, silent
 from templateleak_core.datasets.words.page import PageWords
 from templateleak_core.titles.blocks import Page, group_into_blocks
 from templateleak_core.titles.layout import CONTENTS, RUNNING, Line, PageLines

@@ -1,21 +1,22 @@
-"""Train the classifier with scikit-learn, and score it on labelled documents."""
+"""Train the classifier with scikit-learn, score it, and cross-validate it."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from itertools import islice
 
 import numpy as np
 from scipy import sparse
 
 from templateleak_core._runtime.arrays import Flags, Floats
-from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.compiled import map_ahead
+from templateleak_core._runtime.messages import InputError, Progress
 from templateleak_core.titles.detector import Detection, titles_on, with_depths
 from templateleak_core.titles.examples import Example
 from templateleak_core.titles.groups import RELATIVE_GROUPS
 from templateleak_core.titles.model import VERSION, TitleModel
 from templateleak_core.titles.paper_features import MIN_COUNTS, SIZE_BINS, SIZE_PREFIX, size_bin
 from templateleak_core.titles.relative_features import RARELY_TITLES
-from templateleak_core.titles.scores import Counts, Tally, match_titles
+from templateleak_core.titles.scores import Counts, Tally, Validation, match_titles
 
 _RELATIVE_C = 0.3
 """scikit-learn's inverse regularisation strength, when any relative group is trained on."""
@@ -23,6 +24,7 @@ _SCALES = {"ChN1": 0.1, "ChN2": 0.1, "FTU": 0.1, "FS": 0.1, "FO": 0.3, "LO": 0.3
 """Beside relative groups, these are scaled down: they learn a publisher, not what a title is."""
 _THINNING = 10
 """Of the segments that are plainly not titles, one in this many is trained on, with this weight."""
+Folds = list[list[int]]
 
 
 def fit(examples: Sequence[Example], groups: Collection[str]) -> TitleModel:
@@ -118,3 +120,80 @@ def _size_edges(counts: Counter[str]) -> list[float]:
 
 def _group(name: str) -> str:
     return name.partition(":")[0]
+
+
+def folds_of(units: Mapping[int, Hashable], count: int, seed: int) -> Folds:
+    """Assign documents to folds in whole units: the largest first, each to the smallest fold."""
+    members: dict[Hashable, list[int]] = {}
+    for document, unit in units.items():
+        members.setdefault(unit, []).append(document)
+    groups, folds = list(members.values()), [list[int]() for _ in range(min(count, len(members)))]
+    shuffled = (groups[place] for place in np.random.default_rng(seed).permutation(len(groups)))
+    for group in sorted(shuffled, key=len, reverse=True):
+        min(folds, key=len).extend(group)
+    return folds
+
+
+def cross_validate(
+    examples: Mapping[int, Example],
+    folds: Folds,
+    groups: Collection[str],
+    extra: Sequence[Example],
+    progress: Progress,
+) -> dict[int, Tally]:
+    """Return each document's held-out tally. `extra` is trained on in every fold, never scored."""
+
+    def held_out(fold: list[int]) -> list[tuple[int, Tally]]:
+        model = fit([*(e for k, e in examples.items() if k not in fold), *extra], groups)
+        return [(k, score(model, examples[k])) for k in fold]
+
+    tallies: dict[int, Tally] = {}
+    progress("Cross-validating", 0.0)
+    for done, scored in enumerate(map_ahead(held_out, folds, 2), 1):
+        progress("Cross-validating", done / len(folds))
+        tallies.update(scored)
+    return dict(sorted(tallies.items()))
+
+
+def validate(
+    examples: Mapping[int, Example],
+    templates: Mapping[int, Hashable],
+    groups: Collection[str],
+    extra: Sequence[Example],
+    count: int,
+    seed: int,
+    progress: Progress,
+) -> list[Validation]:
+    """Cross-validate by document and by template. Either is left out if it has only one unit."""
+    found: list[Validation] = []
+    for unit, units in (
+        ("document", {k: k for k in examples}),
+        ("template", {k: templates[k] for k in examples}),
+    ):
+        if len(folds := folds_of(units, count, seed)) > 1:
+            distinct, step = len(set(units.values())), _with_step_name(progress, f"Folds by {unit}")
+            if found and distinct == len(examples):  # Each template is one document: same folds.
+                tallies = found[0].tallies
+            else:
+                tallies = cross_validate(examples, folds, groups, extra, step)
+            found.append(Validation(unit, distinct, len(folds), tallies))
+    return found
+
+
+def ablate(
+    examples: Mapping[int, Example],
+    folds: Folds,
+    groups: Sequence[str],
+    extra: Sequence[Example],
+    progress: Progress,
+) -> dict[str, Tally]:
+    """Return, for each feature group, the cross-validated tally without that group."""
+    found = {}
+    for group in groups if len(groups) > 1 else ():
+        rest, step = set(groups) - {group}, _with_step_name(progress, f"Without {group}")
+        found[group] = sum(cross_validate(examples, folds, rest, extra, step).values(), Tally())
+    return found
+
+
+def _with_step_name(progress: Progress, name: str) -> Progress:
+    return lambda step, fraction: progress(name, fraction)

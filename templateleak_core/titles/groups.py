@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import msgspec
 
-from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.messages import InputError
 
 PAPER_GROUPS = {
     "ChN1": "Character 1-grams",

@@ -8,11 +8,9 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.phrases import listed, printable
+from templateleak_core._runtime.messages import InputError, Progress, listed, printable
 from templateleak_core._runtime.pool.executor import executor
 from templateleak_core._runtime.pool.work import Failure, FileWork
-from templateleak_core._runtime.progress import Progress
 from templateleak_core.datasets.dataset import Dataset, Title
 from templateleak_core.titles.examples import Example, example, generated_example
 from templateleak_core.titles.outlines import time_limit
@@ -69,7 +67,7 @@ def read_examples(
         cause = warnings[0] if warnings else "Give FinTOC's JSON files, or PDFs with bookmarks."
         raise InputError(f"{root}: has no titles to learn from. {cause}")
     if no_bookmarks:
-        warnings.append(f"Left out, with no bookmarks: {listed(no_bookmarks, len(no_bookmarks))}.")
+        warnings.append(f"Left out, with no bookmarks: {listed(no_bookmarks)}.")
     return found, warnings
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import msgspec
 
-from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.install import ASSETS
+from templateleak_core._runtime.messages import InputError
 from templateleak_core.datasets.files.text import as_object, parse_json, read_bytes
 from templateleak_core.titles import paper_features, relative_features
 from templateleak_core.titles.blocks import Page

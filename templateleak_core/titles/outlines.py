@@ -9,12 +9,10 @@ from pathlib import Path
 import msgspec
 
 from templateleak_core._runtime.cache import FileCache, key
-from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.files import stamp
-from templateleak_core._runtime.phrases import printable
+from templateleak_core._runtime.messages import InputError, Progress, printable
 from templateleak_core._runtime.pool.executor import executor
 from templateleak_core._runtime.pool.work import Failure, FileWork, file_seconds
-from templateleak_core._runtime.progress import Progress
 from templateleak_core.datasets.dataset import Title
 from templateleak_core.datasets.words.from_files import scanned_pages
 from templateleak_core.datasets.words.page import PageWords

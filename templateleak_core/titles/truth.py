@@ -6,9 +6,8 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.memory import MemoryCache
-from templateleak_core._runtime.phrases import printable
+from templateleak_core._runtime.messages import InputError, printable
 from templateleak_core.datasets.dataset import Dataset, Title
 from templateleak_core.datasets.formats.fintoc import read_titles
 

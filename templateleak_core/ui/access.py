@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.messages import InputError
 
 DATA_FOLDER_VARIABLE = "TEMPLATELEAK_DATA_FOLDER"
 START_VARIABLE = "TEMPLATELEAK_START"

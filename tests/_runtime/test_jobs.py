@@ -69,10 +69,16 @@ def test_an_old_job_is_found_again_in_the_same_folder_with_its_parts(old):
     assert [part["boxes"].tolist() for part in again.parts()] == [[1, 2]]
 
 
+def test_a_record_that_a_resumed_job_does_not_write_again_is_still_migrated(old):
+    again = Job.create(Spec("sample", "A sample", "forms", {"seed": 0}, {}), {})
+    assert (again.folder, again.record("order", Order).pages) == (old.folder, 3)
+
+
 def test_a_job_of_a_newer_version_is_left_alone(old):
     new = create(Order(5, b""), seed=1)
     assert set(jobs_about("forms")) == {old, new}
     before = {path: path.read_bytes() for path in new.folder.glob("*.*")}
     jobs.MIGRATIONS.clear()
     assert jobs_about("forms") == [old]
+    assert create(OldOrder(5, b""), seed=1).folder != new.folder
     assert {path: path.read_bytes() for path in new.folder.glob("*.*")} == before

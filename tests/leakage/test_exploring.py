@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from templateleak_core import audit, load
-from templateleak_core._runtime.progress import silent
+from templateleak_core._runtime.messages import silent
 from templateleak_core.leakage import sensitivity
 from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.leakage.catalogue import cluster_table, find_clusters, most_similar_pair

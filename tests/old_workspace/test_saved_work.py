@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from templateleak_core import audit, load, report
-from templateleak_core._runtime.progress import silent
+from templateleak_core._runtime.messages import silent
 from templateleak_core.experiments.study.job import _subject
 from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.leakage.identity import digest

@@ -6,16 +6,15 @@ import pytest
 from scipy.stats import norm
 
 from templateleak_core._runtime.arrays import offsets_of
-from templateleak_core._runtime.progress import silent
-from templateleak_core.datasets.dataset import Boxes, Dataset
-from templateleak_core.datasets.findings import Findings
+from templateleak_core._runtime.messages import silent
+from templateleak_core.datasets.dataset import Boxes, Dataset, Findings
 from templateleak_core.scoring import intervals
 from templateleak_core.scoring.detection.mapping import MappedDetections
 from templateleak_core.scoring.detection.task import ScoredBoxes
 from templateleak_core.scoring.detection.truth import BoxTruth, Detections
 from templateleak_core.scoring.evaluator import estimate_differences
 from templateleak_core.scoring.intervals import plan_resampling
-from templateleak_core.scoring.slicing import Slicing
+from templateleak_core.scoring.result import Slicing
 
 
 def log_normal(count, spread):

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from templateleak_core import InputError, audit, evaluate, load, report, resplit
-from templateleak_core._runtime.progress import silent
+from templateleak_core._runtime.messages import silent
 from templateleak_core.datasets.dataset import Title
 from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.leakage.corrections import save_correction

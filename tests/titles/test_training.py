@@ -11,12 +11,11 @@ from sklearn.metrics import f1_score
 
 from templateleak_core.datasets.dataset import Title
 from templateleak_core.titles.examples import example, generated_example
-from templateleak_core.titles.fitting import fit, score, segment_scores
+from templateleak_core.titles.fitting import fit, folds_of, score, segment_scores
 from templateleak_core.titles.groups import GROUPS, PAPER_GROUPS
 from templateleak_core.titles.model import read_model
 from templateleak_core.titles.scores import pair_up
 from templateleak_core.titles.truth import bookmarks
-from templateleak_core.titles.validation import folds_of
 from tests.titles.cases import SUBHEADING, Paper, write_collection
 
 NAMES = ["1. General information", "2. Net asset value", "3. Risks of the fund", "4. Taxation"]

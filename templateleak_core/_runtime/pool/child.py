@@ -14,7 +14,7 @@ from queue import SimpleQueue
 from typing import IO
 
 from templateleak_core._runtime import __version__
-from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.messages import InputError
 
 
 def send(stream: IO[bytes], message: bytes) -> None:

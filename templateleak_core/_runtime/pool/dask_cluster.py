@@ -16,7 +16,7 @@ from functools import partial
 
 from distributed import Client, Future, KilledWorker
 
-from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.messages import InputError
 from templateleak_core._runtime.pool.processes import PickledTask, Processes
 from templateleak_core._runtime.pool.work import file_seconds
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from templateleak_core._runtime import __version__
-from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.messages import InputError
 from templateleak_core._runtime.pool.child import receive, send
 from templateleak_core._runtime.pool.work import SECONDS_VARIABLE, Failure, FileWork
 

@@ -4,7 +4,7 @@ import csv
 from pathlib import Path
 
 from templateleak_core._runtime.files import build_once
-from templateleak_core._runtime.progress import Progress, silent
+from templateleak_core._runtime.messages import Progress, silent
 from templateleak_core._runtime.workspace import home
 
 VERSION = 2

@@ -6,7 +6,7 @@ import re
 import numpy as np
 
 from templateleak_core._runtime.compiled import map_ahead
-from templateleak_core._runtime.phrases import counted
+from templateleak_core._runtime.messages import counted
 from templateleak_core.datasets.exporting.export import Export
 from templateleak_core.datasets.files.folders import suffix
 from templateleak_core.datasets.files.images import image_path

@@ -13,7 +13,7 @@ from pathlib import Path
 from unicodedata import normalize
 
 from templateleak_core._runtime.files import walk
-from templateleak_core._runtime.phrases import counted, listed, printable
+from templateleak_core._runtime.messages import counted, listed, printable
 from templateleak_core.datasets.exporting.export import EXPORT_MARK, Export
 from templateleak_core.datasets.files.folders import common_tail, stem, suffix
 from templateleak_core.datasets.files.images import image_path, is_image
@@ -97,12 +97,12 @@ def _add_warnings(export: Export, set_aside: list[str], lost: list[str]) -> None
     ):
         if files:
             count = counted(len(files), "file")
-            export.warnings.append(printable(f"{count} {outcome}: {listed(files, len(files))}."))
+            export.warnings.append(printable(f"{count} {outcome}: {listed(files)}."))
     blank = [export.names[page] for page in export.pages if export.images[page] is None]
     if blank and len(blank) < len(export.pages) and export.moves_pages:
         export.warnings.append(
             f"The data set has no image for {counted(len(blank), 'page')}, which may now be in any "
-            f"split: {listed(blank, len(blank))}."
+            f"split: {listed(blank)}."
         )
 
 

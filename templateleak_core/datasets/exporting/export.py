@@ -8,8 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import InputError, Progress
 from templateleak_core.datasets.dataset import UNASSIGNED, Dataset
 from templateleak_core.datasets.files.images import image_path, without_image_suffix
 from templateleak_core.datasets.split_names import (

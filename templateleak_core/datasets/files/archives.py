@@ -15,14 +15,13 @@ from pathlib import Path
 from typing import IO
 
 from templateleak_core._runtime.cache import key
-from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.files import (
     build_once,
     is_hidden_or_junk,
     safe_relative_path,
     stamp,
 )
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import InputError, Progress
 from templateleak_core._runtime.workspace import home
 
 # These limits lie far above real data sets, and stop a hostile archive early.

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from templateleak_core._runtime.phrases import printable
+from templateleak_core._runtime.messages import printable
 from templateleak_core.datasets.files.text import encoding_of
 from templateleak_core.datasets.split_names import split_in, split_of_folders
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.messages import InputError
 from templateleak_core.datasets.files.archives import check_expansion
 from templateleak_core.datasets.files.text import as_number, as_text, read_text
 

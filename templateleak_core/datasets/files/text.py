@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.phrases import printable
+from templateleak_core._runtime.messages import InputError, printable
 
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF8, "utf-8-sig"),

@@ -15,14 +15,14 @@ from unicodedata import normalize
 
 import numpy as np
 
-from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.messages import InputError
+from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.exporting.copying import copy_files
 from templateleak_core.datasets.exporting.export import Export
 from templateleak_core.datasets.files import tables
 from templateleak_core.datasets.files.folders import peek, suffix, with_suffix
 from templateleak_core.datasets.files.tables import WORKBOOKS, Rows, header_word
 from templateleak_core.datasets.files.text import as_number
-from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import Format, Reading, Sizing
 from templateleak_core.datasets.formats.builder import (
     Box,

@@ -22,8 +22,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from templateleak_core._runtime.arrays import Ints
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.phrases import printable
+from templateleak_core._runtime.messages import InputError, printable
+from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.exporting.convert import finish_conversion, write_pictures
 from templateleak_core.datasets.exporting.copying import copy_files
 from templateleak_core.datasets.exporting.export import Export, beside
@@ -37,7 +37,6 @@ from templateleak_core.datasets.files.text import (
     parse_json,
     read_bytes,
 )
-from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats import coco_json
 from templateleak_core.datasets.formats.base import DOCUMENT_KEYS, Format, Reading, encode_ids
 from templateleak_core.datasets.formats.builder import strings

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from templateleak_core._runtime.arrays import Flags, Floats, parallel_concatenate
-from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.messages import InputError
 from templateleak_core.datasets.files.arrow import box_matrix, flags, read_rows
 from templateleak_core.datasets.files.text import as_number, as_text, parse_json
 

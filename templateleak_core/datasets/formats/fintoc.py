@@ -11,13 +11,11 @@ from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.phrases import counted, listed
-from templateleak_core.datasets.dataset import Title
+from templateleak_core._runtime.messages import InputError, counted, listed
+from templateleak_core.datasets.dataset import Findings, Title
 from templateleak_core.datasets.exporting.export import Export
 from templateleak_core.datasets.files.folders import common_tail, peek, suffix, with_suffix
 from templateleak_core.datasets.files.text import as_number, as_object, as_text, read_json
-from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats import pdf
 from templateleak_core.datasets.formats.base import Format, Reader, Reading
 from templateleak_core.datasets.split_names import is_model_output
@@ -114,7 +112,7 @@ def _read(
             without.append(reading.file)
         yield reading
     if without:
-        count, names = counted(len(without), "PDF"), listed(without, len(without))
+        count, names = counted(len(without), "PDF"), listed(without)
         findings.warnings.append(f"No list of titles for {count}: {names}.")
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.files.folders import by_folder, short_names
 from templateleak_core.datasets.files.images import is_image
-from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import Format, Reading, Sizing
 from templateleak_core.datasets.formats.builder import Builder
 

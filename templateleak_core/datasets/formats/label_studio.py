@@ -8,14 +8,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.phrases import counted, listed
+from templateleak_core._runtime.messages import InputError, counted, listed
+from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.exporting.copying import copy_files
 from templateleak_core.datasets.exporting.export import Export
 from templateleak_core.datasets.files.folders import peek, with_suffix
 from templateleak_core.datasets.files.images import is_image
 from templateleak_core.datasets.files.text import as_list, as_number, as_object, as_text, read_json
-from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import DOCUMENT_KEYS, Format, Reading, Sizing
 from templateleak_core.datasets.formats.builder import Box, Builder, bounding_box
 from templateleak_core.datasets.split_names import with_missing_splits
@@ -57,7 +56,7 @@ def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Readi
         if ambiguous:
             findings.warnings.append(
                 f"{file}: {counted(len(ambiguous), 'task')} with several annotations, of which the "
-                f"ground truth or else the last is read: {listed(ambiguous, len(ambiguous))}."
+                f"ground truth or else the last is read: {listed(ambiguous)}."
             )
         yield builder.reading()
 

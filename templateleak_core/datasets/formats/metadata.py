@@ -9,14 +9,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.messages import InputError
+from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.exporting.copying import copy_files
 from templateleak_core.datasets.exporting.export import Export
 from templateleak_core.datasets.files.folders import suffix
 from templateleak_core.datasets.files.images import is_image
 from templateleak_core.datasets.files.tables import text_tables
 from templateleak_core.datasets.files.text import as_text, read_text
-from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import Format, Reading, Sizing
 from templateleak_core.datasets.formats.builder import Builder
 from templateleak_core.datasets.formats.records import WORD_KEYS, add_record, first_of, stale_cards

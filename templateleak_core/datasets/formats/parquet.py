@@ -18,13 +18,12 @@ from pyarrow import types
 
 from templateleak_core._runtime.arrays import offsets_of
 from templateleak_core._runtime.compiled import map_threads
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.phrases import printable
+from templateleak_core._runtime.messages import InputError, printable
+from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.exporting.copying import copy_files
 from templateleak_core.datasets.exporting.export import Export, beside
 from templateleak_core.datasets.files.arrow import box_matrix, flags, list_lengths, numbers
 from templateleak_core.datasets.files.images import image_size
-from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats import records
 from templateleak_core.datasets.formats.base import (
     COMMONFORMS_CLASSES,

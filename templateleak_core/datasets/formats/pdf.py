@@ -14,16 +14,15 @@ import pyarrow as pa
 from PIL import Image
 
 from templateleak_core._runtime.cache import FileCache, key
-from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.files import stamp
-from templateleak_core._runtime.phrases import counted, listed, printable
+from templateleak_core._runtime.messages import InputError, counted, listed, printable
 from templateleak_core._runtime.pool.executor import executor
 from templateleak_core._runtime.pool.work import Failure, FileWork
+from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.exporting.copying import copy_files
 from templateleak_core.datasets.exporting.export import Export
 from templateleak_core.datasets.files.folders import short_names, with_suffix
 from templateleak_core.datasets.files.images import is_image
-from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import COMMONFORMS_CLASSES, Format, Reading
 from templateleak_core.datasets.page_source import PageReader, PageSource, TextLayer
 from templateleak_core.datasets.split_names import split_of_folders, split_of_path
@@ -156,7 +155,7 @@ def write(
     if shortened:
         export.warnings.append(
             f"{counted(len(shortened), 'PDF')} lost some pages, so later pages have new numbers: "
-            f"{listed(shortened, len(shortened))}. Predict again on the export, or score your "
+            f"{listed(shortened)}. Predict again on the export, or score your "
             "present predictions on the source, where the novel slice is these pages."
         )
 

@@ -1,6 +1,6 @@
 """The table of formats. A new format is one module in this package, and one line here."""
 
-from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.messages import InputError
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.formats import (
     box_table,

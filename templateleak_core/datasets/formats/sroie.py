@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.phrases import counted, listed
+from templateleak_core._runtime.messages import InputError, counted, listed
+from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.files.folders import (
     select_by_folder,
     stem,
@@ -18,7 +18,6 @@ from templateleak_core.datasets.files.folders import (
     without_notes,
 )
 from templateleak_core.datasets.files.text import as_number, read_json, read_text
-from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import Format, Reading, Sizing
 from templateleak_core.datasets.formats.builder import NO_BOX, Builder, bounding_box, read_each
 from templateleak_core.datasets.split_names import split_of_folders
@@ -80,7 +79,7 @@ def _by_receipt(root: Path, files: list[str], findings: Findings) -> dict[Receip
     if repeats:
         findings.warnings.append(
             f"{counted(len(repeats), 'file')} left out as a second file for one receipt: "
-            f"{listed(repeats, len(repeats))}."
+            f"{listed(repeats)}."
         )
     return found
 

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.messages import InputError
+from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.exporting.copying import copy_files
 from templateleak_core.datasets.exporting.export import Export, SplitPaths, beside
 from templateleak_core.datasets.files.folders import (
@@ -18,9 +19,7 @@ from templateleak_core.datasets.files.folders import (
     suffix,
     with_suffix,
 )
-from templateleak_core.datasets.files.split_lists import listed_splits
 from templateleak_core.datasets.files.text import decode, read_bytes
-from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import Format, Reading
 from templateleak_core.datasets.formats.builder import (
     Builder,
@@ -28,6 +27,7 @@ from templateleak_core.datasets.formats.builder import (
     from_corners,
     read_each,
 )
+from templateleak_core.datasets.formats.split_lists import listed_splits
 from templateleak_core.datasets.split_names import split_named
 
 _DECLARATION = re.compile(r"""^\s*<\?xml(?:[^>]*encoding=["']([\w.-]+)["'])?[^>]*\?>""")

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.messages import InputError
+from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.exporting.convert import finish_conversion, write_pictures
 from templateleak_core.datasets.exporting.copying import copy_files
 from templateleak_core.datasets.exporting.export import Export, beside
@@ -24,12 +25,11 @@ from templateleak_core.datasets.files.folders import (
     without_notes,
 )
 from templateleak_core.datasets.files.images import is_image
-from templateleak_core.datasets.files.split_lists import listed_splits, page_key, path_parts
 from templateleak_core.datasets.files.text import as_number, read_text
-from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats import yolo_yaml
 from templateleak_core.datasets.formats.base import Format, Reading, Sizing
 from templateleak_core.datasets.formats.builder import Builder, bounding_box, from_centre, read_each
+from templateleak_core.datasets.formats.split_lists import listed_splits, page_key, path_parts
 from templateleak_core.datasets.formats.yolo_yaml import Description, description_files
 from templateleak_core.datasets.split_names import split_named, split_of_path
 

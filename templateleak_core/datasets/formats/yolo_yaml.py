@@ -8,8 +8,7 @@ from typing import Any
 
 import yaml
 
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.phrases import printable
+from templateleak_core._runtime.messages import InputError, printable
 from templateleak_core.datasets.exporting.export import Export, beside
 from templateleak_core.datasets.files.folders import by_folder, peek, stem, suffix, with_suffix
 from templateleak_core.datasets.files.text import read_text

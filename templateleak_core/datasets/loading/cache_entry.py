@@ -9,8 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from templateleak_core._runtime.cache import Entry
-from templateleak_core.datasets.dataset import Boxes, Dataset
-from templateleak_core.datasets.findings import Findings
+from templateleak_core.datasets.dataset import Boxes, Dataset, Findings
 
 _ARROW_COLUMNS = ("texts", "words")
 

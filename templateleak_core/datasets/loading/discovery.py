@@ -5,15 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.files import existing_path, walk
-from templateleak_core._runtime.phrases import counted, listed
-from templateleak_core._runtime.progress import Progress, silent
+from templateleak_core._runtime.messages import InputError, Progress, counted, listed, silent
+from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.files.archives import is_archive, unpack
 from templateleak_core.datasets.files.folders import suffix
 from templateleak_core.datasets.files.images import has_several_pages, is_image, is_tiff
 from templateleak_core.datasets.files.text import read_json
-from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import Format
 from templateleak_core.datasets.formats.registry import FORMATS
 from templateleak_core.datasets.hub import Repository, repository_name
@@ -148,7 +146,7 @@ def _split_warnings(files: Sequence[str], selected: Sequence[str]) -> tuple[str,
         return ()
     return (
         f"{counted(len(missed), 'file')} of another split not read, since each is an archive or "
-        f"in another format than the rest: {listed(missed, len(missed))}.",
+        f"in another format than the rest: {listed(missed)}.",
     )
 
 
@@ -159,7 +157,7 @@ def _file_warnings(files: Sequence[str]) -> tuple[str, ...]:
         return ()
     return (
         f"Only the images are loaded. {counted(len(others), 'other file')} fit no format that "
-        f"TemplateLeak reads: {listed(others, len(others))}.",
+        f"TemplateLeak reads: {listed(others)}.",
     )
 
 
@@ -192,6 +190,4 @@ def reject_unread_pages(source: DatasetSource, findings: Findings) -> None:
     ):
         if files:
             findings.rejected_files += len(files)
-            findings.warnings.append(
-                f"{counted(len(files), 'file')} {cause}: {listed(files, len(files))}."
-            )
+            findings.warnings.append(f"{counted(len(files), 'file')} {cause}: {listed(files)}.")

@@ -11,8 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from templateleak_core._runtime.arrays import Flags, Ints, in_mixed_group, take_rows
-from templateleak_core._runtime.phrases import counted, listed
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import Progress, counted, listed
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.files.images import image_path
 
@@ -102,7 +101,7 @@ def _names_across_splits(dataset: Dataset, name_codes: Ints, pages: Ints) -> str
     repeats = names.iloc[pages].unique()
     sentence = (
         f"{counted(len(repeats), 'page name')} found in more than one split: "
-        f"{listed(repeats, len(repeats))}. A name alone does not make two pages the same document."
+        f"{listed(repeats)}. A name alone does not make two pages the same document."
     )
     pages = pages[dataset.box_counts[pages] > 0]
     if len(pages):
@@ -112,7 +111,7 @@ def _names_across_splits(dataset: Dataset, name_codes: Ints, pages: Ints) -> str
         if len(copies := names.iloc[pages[copied]].unique()):
             sentence += (
                 f" For {len(copies):,} of them, though, the size and every box also agree, so the "
-                f"page itself is probably in both: {listed(copies, len(copies))}."
+                f"page itself is probably in both: {listed(copies)}."
             )
     return sentence
 
@@ -136,6 +135,6 @@ def _names_within_splits(dataset: Dataset, name_codes: Ints) -> Iterator[str]:
         yield (
             f"{counted(len(names), 'page name')} of {dataset.splits[split]} found in more than one "
             f"file ({listed((dataset.files[file] for file in sources), len(sources))}): "
-            f"{listed(names, len(names))}. Each listing counts as a page, so if one file is a copy "
+            f"{listed(names)}. Each listing counts as a page, so if one file is a copy "
             "or a subset of another, move it out of the folder."
         )

@@ -6,9 +6,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from templateleak_core._runtime.compiled import map_threads
-from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.files import build_once, safe_relative_path
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import InputError, Progress
 from templateleak_core._runtime.workspace import home
 from templateleak_core.datasets.files.archives import is_archive
 from templateleak_core.datasets.files.folders import suffix

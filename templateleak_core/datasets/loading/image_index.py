@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from templateleak_core._runtime.arrays import Ints
-from templateleak_core._runtime.phrases import counted, listed, printable
+from templateleak_core._runtime.messages import counted, listed, printable
+from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.files.folders import common_tail
 from templateleak_core.datasets.files.images import without_image_suffix
-from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import Reading
 from templateleak_core.datasets.split_names import outer_split, split_of_folders, split_of_path
 
@@ -59,7 +59,7 @@ class ImageIndex:
         if ambiguous := [str(names[page]) for page in np.flatnonzero(found == _AMBIGUOUS)]:
             findings.warnings.append(
                 f"{reading.file}: {counted(len(ambiguous), 'page')} left with no image, since "
-                f"several images have that name: {listed(ambiguous, len(ambiguous))}."
+                f"several images have that name: {listed(ambiguous)}."
             )
         if reading.named_by_image:
             reading.names = pa.array(names, pa.string())

@@ -12,16 +12,13 @@ import pyarrow as pa
 
 from templateleak_core._runtime import cache as disk
 from templateleak_core._runtime.arrays import in_mixed_group, offsets_of, parallel_concatenate
-from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.files import existing_path, stamp, walk
-from templateleak_core._runtime.phrases import counted, printable
+from templateleak_core._runtime.messages import InputError, Progress, counted, printable, silent
 from templateleak_core._runtime.pool.executor import scheduled_on
 from templateleak_core._runtime.pool.work import file_seconds
-from templateleak_core._runtime.progress import Progress, silent
-from templateleak_core.datasets.dataset import Boxes, Dataset, Origin
+from templateleak_core.datasets.dataset import Boxes, Dataset, Findings, Origin
 from templateleak_core.datasets.exporting.export import EXPORT_MARK
 from templateleak_core.datasets.files.images import is_image, is_tiff
-from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.loading import cache_entry
 from templateleak_core.datasets.loading.classes import ids_by_split, merge_classes
 from templateleak_core.datasets.loading.discovery import (

@@ -10,10 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from templateleak_core._runtime.arrays import Ints
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.phrases import counted, listed
-from templateleak_core.datasets.dataset import UNASSIGNED, Origin
-from templateleak_core.datasets.findings import Findings
+from templateleak_core._runtime.messages import InputError, counted, listed
+from templateleak_core.datasets.dataset import UNASSIGNED, Findings, Origin
 from templateleak_core.datasets.loading.documents import PageDocuments
 from templateleak_core.datasets.loading.repair import Pages, RepairedFile
 from templateleak_core.datasets.loading.splits_file import read_exported_splits, read_splits
@@ -124,7 +122,7 @@ def _number_splits(
         matches = matches or [name for name in split_of if name == split_named(wanted)]
         word = re.compile(rf"(?<![^\W_]){re.escape(wanted)}(?![^\W_])", re.IGNORECASE)
         if not (matches := matches or list(filter(word.search, split_of))):
-            known = listed(split_of, len(split_of))
+            known = listed(split_of)
             raise InputError(f"No group of pages is called {wanted}. The names are {known}.")
         split_of |= dict.fromkeys(matches, normalise_split(split))
     if len(split_of) <= _MAX_SUBSETS_OFFERED:
@@ -137,7 +135,7 @@ def _number_splits(
     if unmapped and len(names) > 1:
         count = counted(int((indices == names.index(UNASSIGNED)).sum()), "page")
         findings.warnings.append(
-            f"{count} in no split, marked {UNASSIGNED}, from {listed(unmapped, len(unmapped))}. "
+            f"{count} in no split, marked {UNASSIGNED}, from {listed(unmapped)}. "
             "Map that name to a split if they belong in one."
         )
     return names, indices.astype(np.int64)

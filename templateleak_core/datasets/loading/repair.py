@@ -8,9 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.phrases import counted, listed
-from templateleak_core.datasets.findings import Findings
+from templateleak_core._runtime.messages import InputError, counted, listed
+from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.formats.base import Reading
 
 MAX_BOXES_PER_PAGE = 1_000_000

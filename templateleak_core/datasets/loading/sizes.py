@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints
-from templateleak_core._runtime.phrases import counted, listed
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import Progress, counted, listed
+from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.files.images import image_path, image_size
-from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import Reading, Sizing
 from templateleak_core.datasets.loading.image_index import ImageIndex
 
@@ -70,7 +69,7 @@ def _measure_images(
 
 def _warn(reading: Reading, pages: Flags, outcome: str, findings: Findings) -> None:
     if pages.any() and (names := list(filter(None, reading.names.filter(pages).to_pylist()))):
-        count, examples = counted(len(names), "page"), listed(names, len(names))
+        count, examples = counted(len(names), "page"), listed(names)
         findings.warnings.append(f"{reading.file}: {count} with {outcome}: {examples}.")
         findings.repaired_pages += len(names)
 

@@ -9,16 +9,14 @@ from itertools import islice
 from pathlib import Path
 
 from templateleak_core._runtime.csv_files import unescape_cell
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.phrases import counted, listed
-from templateleak_core.datasets.dataset import UNASSIGNED
+from templateleak_core._runtime.messages import InputError, counted, listed
+from templateleak_core.datasets.dataset import UNASSIGNED, Findings
 from templateleak_core.datasets.files.tables import (
     HEADER_ROWS,
     SPLIT_HEADERS,
     file_tables,
     header_word,
 )
-from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.split_names import MAX_SPLITS, normalise_split, split_named
 
 _DOCUMENT_HEADERS = ("document", "documentid", "documentname", "doc", "docid", "filename", "file")
@@ -61,7 +59,7 @@ def read_splits(
         findings.warnings.append(f"{name}: {count} matched no document: {examples}.")
     if unlisted := [spellings[0] for i, spellings in enumerate(aliases) if i not in chosen]:
         count = counted(len(unlisted), "page" if by_page else "document")
-        outcome = f"marked {UNASSIGNED}: {listed(unlisted, len(unlisted))}"
+        outcome = f"marked {UNASSIGNED}: {listed(unlisted)}"
         findings.warnings.append(f"{name}: gives no split for {count}, {outcome}.")
     findings.split_source = f"the file {name}"
     return [chosen[i].split if i in chosen else UNASSIGNED for i in range(len(aliases))], by_page

@@ -20,9 +20,8 @@ from PIL import Image
 
 from templateleak_core._runtime.cache import FileCache, key
 from templateleak_core._runtime.files import stamp
-from templateleak_core._runtime.phrases import counted, time_left
+from templateleak_core._runtime.messages import Progress, counted, time_left
 from templateleak_core._runtime.pool.work import Failure
-from templateleak_core._runtime.progress import Progress
 from templateleak_core.datasets.formats import pdf
 from templateleak_core.datasets.page_source import Opener, PageReader, PageSource
 from templateleak_core.datasets.pictures import map_pages

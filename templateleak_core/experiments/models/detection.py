@@ -7,10 +7,9 @@ import msgspec
 import numpy as np
 
 from templateleak_core._runtime.arrays import Floats
-from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.install import DETECTOR
 from templateleak_core._runtime.jobs import Job, Reporter, Spec
-from templateleak_core._runtime.phrases import counted, listed
+from templateleak_core._runtime.messages import InputError, counted, listed
 from templateleak_core._runtime.pool.executor import Executor, executor, scheduled_on, scheduler
 from templateleak_core._runtime.pool.work import Failure, FileWork, file_seconds
 from templateleak_core.datasets.dataset import Dataset
@@ -101,7 +100,7 @@ def work(job: Job, reporter: Reporter) -> None:
     if missing:
         reporter.warn(pages.missing_warning(missing, "so nothing is predicted there"))
     if failed:
-        skipped = f"Skipped {counted(len(failed), 'page')}: {listed(failed, len(failed))}."
+        skipped = f"Skipped {counted(len(failed), 'page')}: {listed(failed)}."
         if len(failed) + len(missing) == len(pages):
             raise InputError(skipped)
         reporter.warn(skipped)

@@ -16,7 +16,7 @@ from PIL import Image
 
 from templateleak_core._runtime.arrays import Floats
 from templateleak_core._runtime.compiled import cores, map_ahead
-from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.messages import InputError
 from templateleak_core.datasets.page_source import Opener, PageReader, PageSource
 from templateleak_core.experiments.models.runtime import (
     choose_device,

@@ -4,8 +4,8 @@ import os
 import re
 from types import ModuleType
 
-from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.install import DETECTOR, EXTRACTOR
+from templateleak_core._runtime.messages import InputError
 from templateleak_core._runtime.workspace import home
 
 

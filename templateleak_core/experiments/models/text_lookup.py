@@ -9,8 +9,8 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.jobs import Job, Reporter
+from templateleak_core._runtime.messages import InputError
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.words.reading import annotated_text, can_have_words, page_texts
 from templateleak_core.experiments.models.predictor import Baseline, baseline_result, baseline_spec

@@ -8,9 +8,8 @@ from pathlib import Path, PurePosixPath
 
 import msgspec
 
-from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.install import ASSETS
-from templateleak_core._runtime.phrases import listed, printable
+from templateleak_core._runtime.messages import InputError, listed, printable
 
 SUFFIXES = (".pt", ".onnx")
 DEMO_MODEL = "demo-small"
@@ -125,6 +124,6 @@ def _only_checkpoint(repository: str, files: list[str]) -> str:
     if not found:
         raise InputError(f"{repository}: holds no .pt or .onnx file.")
     raise InputError(
-        f"{repository}: holds several checkpoints ({listed(found, len(found))}). "
+        f"{repository}: holds several checkpoints ({listed(found)}). "
         f"Name one, as in hf:{repository}/{found[0]}"
     )

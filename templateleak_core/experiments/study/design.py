@@ -10,9 +10,7 @@ import msgspec
 import numpy as np
 
 from templateleak_core._runtime.arrays import Flags, Ints
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.phrases import counted
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import InputError, Progress, counted
 from templateleak_core.datasets.split_names import STANDARD_SPLITS
 from templateleak_core.experiments.settings import EXPERIMENTS, StudySettings
 from templateleak_core.experiments.training.runs import Run, page_documents, validation_part

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import msgspec
 
 from templateleak_core._runtime.cache import key
-from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.jobs import Job, Reporter, Spec, jobs_about
+from templateleak_core._runtime.messages import InputError
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.loading.fingerprint import fingerprint
 from templateleak_core.experiments.models.pages import pages_digest
@@ -16,13 +16,12 @@ from templateleak_core.experiments.study.result import Finding
 from templateleak_core.experiments.study.scorer import StudyScorer
 from templateleak_core.experiments.training.config import TrainingConfig
 from templateleak_core.experiments.training.examples import count_alignments, example
-from templateleak_core.experiments.training.runs import Run
+from templateleak_core.experiments.training.runs import Run, save_run, saved_runs
 from templateleak_core.experiments.training.session import (
     TrainingSession,
     job_options,
     turn_to_train,
 )
-from templateleak_core.experiments.training.trainer import save_run, saved_runs
 from templateleak_core.leakage.roles import SplitRoles
 from templateleak_core.scoring.extraction.schema import FIELDS, schema_of
 from templateleak_core.scoring.sources import unique_name

@@ -10,8 +10,7 @@ from templateleak_core._runtime.arrays import Flags, Floats, Ints
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.experiments.study.design import ARMS, WITHHELD, Design
 from templateleak_core.experiments.study.result import DrawScore, RunScore
-from templateleak_core.experiments.training.runs import Run
-from templateleak_core.experiments.training.trainer import Fit
+from templateleak_core.experiments.training.runs import Fit, Run
 from templateleak_core.scoring.intervals import (
     MIN_EFFECTIVE,
     RESAMPLES,

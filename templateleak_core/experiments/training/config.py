@@ -6,10 +6,9 @@ from pathlib import Path
 
 import msgspec
 
-from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.files import stamp
 from templateleak_core._runtime.install import DETECTOR, EXTRACTOR
-from templateleak_core._runtime.phrases import printable
+from templateleak_core._runtime.messages import InputError, printable
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.words.reading import can_have_words
 from templateleak_core.experiments.models import runtime

@@ -10,8 +10,7 @@ import numpy as np
 import reportlab
 
 from templateleak_core._runtime.compiled import cores
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.phrases import counted
+from templateleak_core._runtime.messages import InputError, counted
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.experiments.models.detector import DetectorCall, raw_detections
 from templateleak_core.experiments.models.runtime import (
@@ -21,8 +20,7 @@ from templateleak_core.experiments.models.runtime import (
 )
 from templateleak_core.experiments.models.weights import fetch
 from templateleak_core.experiments.training.config import UNTRAINED_DETECTORS, TrainingConfig
-from templateleak_core.experiments.training.runs import Run
-from templateleak_core.experiments.training.trainer import Fit, Trainer, Watch
+from templateleak_core.experiments.training.runs import Fit, Run, Trainer, Watch
 from templateleak_core.scoring.predictions.raw import RawDetections
 
 _IMAGE_SIZE, _PAGES_AT_ONCE = 640, 64

@@ -7,22 +7,27 @@ import msgspec
 import numpy as np
 
 from templateleak_core._runtime.cache import key
-from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.jobs import Job, Reporter, Spec
+from templateleak_core._runtime.messages import InputError
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.loading.fingerprint import fingerprint
 from templateleak_core.experiments.models.pages import pages_digest
 from templateleak_core.experiments.models.predictor import Predictor
 from templateleak_core.experiments.training.config import TrainingConfig
 from templateleak_core.experiments.training.examples import AlignmentCounts, count_alignments
-from templateleak_core.experiments.training.runs import Run, validation_part
+from templateleak_core.experiments.training.runs import (
+    Fit,
+    Run,
+    save_run,
+    saved_runs,
+    validation_part,
+)
 from templateleak_core.experiments.training.session import (
     TrainingSession,
     config_of,
     job_options,
     turn_to_train,
 )
-from templateleak_core.experiments.training.trainer import Fit, save_run, saved_runs
 from templateleak_core.leakage.roles import SplitRoles
 from templateleak_core.scoring.extraction.schema import FIELDS
 from templateleak_core.scoring.extraction.task import EXTRACTION

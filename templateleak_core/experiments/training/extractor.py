@@ -8,18 +8,15 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.phrases import counted
+from templateleak_core._runtime.messages import InputError, counted
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.experiments.models.runtime import device_name
 from templateleak_core.experiments.training.config import TrainingConfig
 from templateleak_core.experiments.training.recipe import Schedule
-from templateleak_core.experiments.training.runs import Run
+from templateleak_core.experiments.training.runs import Fit, Run, Trainer, Watch
 from templateleak_core.experiments.training.tagger import Tagger, Window
-from templateleak_core.experiments.training.trainer import Fit, Trainer, Watch
-from templateleak_core.scoring.extraction.schema import schema_of
+from templateleak_core.scoring.extraction.schema import EntityTruth, schema_of
 from templateleak_core.scoring.extraction.task import EXTRACTION
-from templateleak_core.scoring.extraction.truth import EntityTruth
 from templateleak_core.scoring.predictions.raw import MappingChoices, RawExtractions
 
 _SORTED_BATCHES = 8

@@ -4,7 +4,7 @@ import math
 
 import msgspec
 
-from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.messages import InputError
 
 PRESET_NAMES = ("quick", "paper")
 MAX_EPOCHS = 1000

@@ -9,15 +9,14 @@ from typing import Any
 import msgspec
 from filelock import FileLock, Timeout
 
-from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.jobs import Job, Reporter
+from templateleak_core._runtime.messages import InputError
 from templateleak_core._runtime.workspace import home
 from templateleak_core.datasets.dataset import Dataset, Origin
 from templateleak_core.datasets.loading.fingerprint import fingerprint
 from templateleak_core.datasets.loading.load import plan
 from templateleak_core.experiments.training.config import TrainingConfig
-from templateleak_core.experiments.training.runs import Run
-from templateleak_core.experiments.training.trainer import Fit, Trainer
+from templateleak_core.experiments.training.runs import Fit, Run, Trainer
 
 
 def job_options(dataset: Dataset, config: TrainingConfig, cache: bool) -> dict[str, Any]:

@@ -11,8 +11,7 @@ import numpy as np
 
 from templateleak_core._runtime.arrays import Floats, Ints
 from templateleak_core._runtime.compiled import cores
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.phrases import listed
+from templateleak_core._runtime.messages import InputError, listed
 from templateleak_core.experiments.models.runtime import import_transformers, torch_device
 from templateleak_core.experiments.training.examples import (
     Example,
@@ -86,7 +85,7 @@ class Tagger:
         # transformers would put random numbers in their place, and carry on.
         missing = set(loading["missing_keys"]) & dict(model.named_parameters()).keys()
         if lost := sorted(n for n in missing if not (fresh and n.startswith("classifier."))):
-            raise InputError(f"{self._encoder}: its checkpoint lacks {listed(lost, len(lost))}.")
+            raise InputError(f"{self._encoder}: its checkpoint lacks {listed(lost)}.")
         self.model = model.to(self.device)
         self.names = [name for _, name in sorted(self.model.config.id2label.items())]
         self.inputs = inspect.signature(self.model.forward).parameters

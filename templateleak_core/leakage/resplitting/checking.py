@@ -9,8 +9,7 @@ import pandas as pd
 
 from templateleak_core._runtime.arrays import Flags, Ints
 from templateleak_core._runtime.cache import key
-from templateleak_core._runtime.phrases import counted
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import Progress, counted
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.exporting.export import Export, page_stem
 from templateleak_core.datasets.files.images import IMAGE_FILES

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from templateleak_core._runtime.compiled import map_ahead
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import Progress
 from templateleak_core.datasets.exporting.export import EXPORT_MARK
 
 VERSION = 2

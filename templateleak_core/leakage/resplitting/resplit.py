@@ -9,10 +9,8 @@ from pathlib import Path
 
 from templateleak_core._runtime.arrays import Ints
 from templateleak_core._runtime.csv_files import to_csv
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.phrases import counted
+from templateleak_core._runtime.messages import InputError, Progress, counted, silent
 from templateleak_core._runtime.pool.executor import scheduled_on
-from templateleak_core._runtime.progress import Progress, silent
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.exporting.export import Export
 from templateleak_core.datasets.formats.registry import needs_validation_split, writer
@@ -21,7 +19,7 @@ from templateleak_core.datasets.split_names import STANDARD_SPLITS
 from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.leakage.options import (
     documents_audit_options,
-    make_settings,
+    settings_from,
     with_signal,
     with_single_linkage,
 )
@@ -114,20 +112,7 @@ def resplit(
     if not isinstance(dataset, Dataset):
         raise InputError("resplit takes a Dataset: call resplit(load(path)).")
     splitting = Splitting.of(strategy, shares, folds, validation_splits, by, also)
-    settings = make_settings(
-        dataset,
-        signal=signal,
-        tau=tau,
-        field=field,
-        linkage=linkage,
-        bins=bins,
-        method=method,
-        verify=verify,
-        seed=seed,
-        reference=reference,
-        target=target,
-        corrections=corrections,
-    )
+    settings = settings_from(dataset, locals())
     if out is not None:
         check_folder(Path(out).expanduser(), dataset, overwrite)
     with scheduled_on(scheduler):

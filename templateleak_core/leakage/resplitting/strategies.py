@@ -6,14 +6,16 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from templateleak_core._runtime.arrays import Flags, Ints
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.phrases import counted
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import InputError, Progress, counted
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.split_names import STANDARD_SPLITS
 from templateleak_core.leakage.groups import same_source_labels
-from templateleak_core.leakage.resplitting.balance import assign_balanced, group_measures
-from templateleak_core.leakage.resplitting.ordering import assign_in_order, read_order
+from templateleak_core.leakage.resplitting.assigning import (
+    assign_balanced,
+    assign_in_order,
+    group_measures,
+    read_order,
+)
 from templateleak_core.leakage.result import Audit
 from templateleak_core.leakage.settings import Splitting
 from templateleak_core.similarity.matching.forest import merge_labels

@@ -5,9 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from templateleak_core._runtime.arrays import Flags, Ints
-from templateleak_core._runtime.phrases import counted
-from templateleak_core.leakage.resplitting.balance import assign_balanced, group_measures
-from templateleak_core.leakage.resplitting.ordering import assign_in_order, read_order
+from templateleak_core._runtime.messages import counted
+from templateleak_core.leakage.resplitting.assigning import (
+    assign_balanced,
+    assign_in_order,
+    group_measures,
+    read_order,
+)
 from templateleak_core.leakage.resplitting.result import Resplit
 
 _SHARE = 0.1

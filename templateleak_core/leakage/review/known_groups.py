@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from templateleak_core._runtime.arrays import Floats, Ints
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import InputError, Progress
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.leakage.options import with_signal

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.messages import InputError
 from templateleak_core._runtime.workspace import now, transaction
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.leakage.identity import find_pages, page_id

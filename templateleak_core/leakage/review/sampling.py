@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from templateleak_core._runtime.arrays import Floats, Ints
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import Progress
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.leakage.settings import Settings

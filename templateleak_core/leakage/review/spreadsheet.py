@@ -7,8 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from templateleak_core._runtime.csv_files import unescape_cell
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.phrases import counted, joined, listed
+from templateleak_core._runtime.messages import InputError, counted, joined, listed
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.files.tables import HEADER_ROWS, file_tables, header_word
 from templateleak_core.datasets.loading.splits_file import NAME_SIMPLIFIERS
@@ -59,7 +58,7 @@ def _named_cells(cells: Sequence[str], columns: Mapping[str, int]) -> dict[str, 
 
 
 def unmatched_warning(names: Sequence[str]) -> str:
-    return f"{counted(len(names), 'row')} matched no page: {listed(names, len(names))}."
+    return f"{counted(len(names), 'row')} matched no page: {listed(names)}."
 
 
 class PageNames:

@@ -80,7 +80,7 @@ def signals_by_tau(scores: pd.DataFrame, measure: str) -> go.Figure:
     """Plot each signal's score against the known groups, with a dot at its default τ."""
     figure = chart(TAU_AXIS, f"Pairwise {'F1' if measure == 'f1' else measure}", 400)
     for name, rows in scores.groupby("signal", sort=False):
-        signal, colour = SIGNALS[str(name)], palette.SERIES[list(SIGNALS).index(str(name))]
+        signal, colour = SIGNALS[str(name)], palette.series_colour(list(SIGNALS).index(str(name)))
         figure.add_scatter(
             x=rows["tau"].tolist(),
             y=rows[measure].tolist(),

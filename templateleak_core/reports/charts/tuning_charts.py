@@ -107,7 +107,7 @@ def overlap_heatmap(fractions: pd.DataFrame, tau: float, bins: int) -> go.Figure
 def nearest_similarity(result: Audit, roles: SplitRoles, slices: Slices) -> go.Figure:
     """Plot each target page's best similarity. Pages below the floor share the first bar."""
     reference, target = (escape(split_word(split)) for split in (roles.reference, roles.target))
-    figure = chart(f"Similarity to the nearest {reference} page", f"Annotated {target} pages")
+    figure = chart(f"Similarity to the nearest {reference} page", f"{target.capitalize()} pages")
     floor, tau, step = result.matches.floor, result.settings.tau, _SIMILARITY_STEP
     similarity = result.nearest_reference()[1]
     below = floor - 3 * step

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from templateleak_core._runtime import __version__
-from templateleak_core._runtime.phrases import counted
+from templateleak_core._runtime.messages import counted
 from templateleak_core.datasets.loading.fingerprint import fingerprint
 from templateleak_core.experiments.predictors import baseline_of
 from templateleak_core.experiments.study.result import Finding
@@ -16,7 +16,6 @@ from templateleak_core.reports.charts import (
     permutation_charts,
     review_charts,
     score_charts,
-    study_charts,
     tuning_charts,
 )
 from templateleak_core.reports.html import examples
@@ -154,7 +153,7 @@ def _studies(all_findings: list[Finding]) -> Iterator[Section]:
             study_text.ABOUT[experiment],
             [
                 *paragraph(study_text.headline(lead), study_text.certainty(lead)),
-                Charts.of(study_charts.figures(findings)),
+                Charts.of(score_charts.study_figures(findings)),
                 Table.of(study_text.model_table(findings)),
                 Table.of(study_text.run_table(findings)),
                 *paragraph(study_text.TABLE_NOTES[experiment], study_text.method(findings)),

@@ -5,7 +5,7 @@ It has to print on one sheet of paper, so keep its sentences short.
 
 from collections.abc import Iterator
 
-from templateleak_core._runtime.phrases import counted, printable
+from templateleak_core._runtime.messages import counted, printable
 from templateleak_core.experiments.study.design import ARMS, RESAMPLED, WITHHELD
 from templateleak_core.experiments.study.result import Finding
 from templateleak_core.leakage.result import Audit

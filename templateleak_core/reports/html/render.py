@@ -1,14 +1,19 @@
-"""Render a report as one HTML file that needs no other file and no network."""
+"""Put a report together, and render it as one HTML file that needs no other file or network."""
 
 import base64
 import hashlib
+from datetime import date
 from functools import cache
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from templateleak_core._runtime.install import ASSETS
+from templateleak_core._runtime.messages import printable
+from templateleak_core.reports.commands import data_set_name
+from templateleak_core.reports.html import evidence, first_page
 from templateleak_core.reports.html.blocks import Document, Table
+from templateleak_core.reports.html.subject import Subject
 
 _TEMPLATES = Environment(
     loader=FileSystemLoader(ASSETS),
@@ -17,6 +22,19 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+
+
+def compose(subject: Subject, private: bool) -> Document:
+    """Write the report. A private one has no page images, page text or file names."""
+    subject = subject.made_private() if private else subject
+    name = "" if private else f": {printable(data_set_name(subject.audit.dataset))}"
+    return Document(
+        f"Template audit{name}",
+        date.today().isoformat(),
+        first_page.conclusion(subject),
+        list(first_page.sections(subject)),
+        list(evidence.sections(subject)),
+    )
 
 
 def to_html(document: Document) -> bytes:

@@ -10,13 +10,12 @@ import msgspec
 import pandas as pd
 
 from templateleak_core._runtime import workspace
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.phrases import listed, printable
+from templateleak_core._runtime.messages import InputError, listed, printable
 from templateleak_core.datasets.dataset import Origin
 from templateleak_core.datasets.loading.fingerprint import fingerprint
 from templateleak_core.reports.commands import data_set_name
 from templateleak_core.reports.html.blocks import Document
-from templateleak_core.reports.html.document import compose
+from templateleak_core.reports.html.render import compose
 from templateleak_core.reports.html.subject import Subject
 from templateleak_core.reports.sentences import audit_text, score_text
 
@@ -76,7 +75,7 @@ def saved_named(names: Sequence[str]) -> list[SavedAudit]:
     known = {saved.name: saved for saved in saved_audits()}
     for name in names:
         if name not in known:
-            others = f" Saved audits: {listed(known, len(known))}." if known else ""
+            others = f" Saved audits: {listed(known)}." if known else ""
             raise InputError(f"No audit is saved as {name}.{others}")
     return [known[name] for name in dict.fromkeys(names)]
 

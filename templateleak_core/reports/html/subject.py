@@ -6,8 +6,7 @@ import msgspec
 import pandas as pd
 
 from templateleak_core._runtime import workspace
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import InputError, Progress
 from templateleak_core.experiments.study.design import describe_grouping
 from templateleak_core.experiments.study.job import findings_of, study_jobs
 from templateleak_core.experiments.study.result import Finding

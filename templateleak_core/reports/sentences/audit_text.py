@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from templateleak_core._runtime.phrases import counted
+from templateleak_core._runtime.messages import counted
 from templateleak_core.datasets.dataset import UNASSIGNED, Dataset
 from templateleak_core.leakage.result import Audit
 from templateleak_core.similarity.settings import Correction

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from templateleak_core._runtime.phrases import counted
+from templateleak_core._runtime.messages import counted
 from templateleak_core.leakage.resplitting.checking import is_default
 from templateleak_core.leakage.resplitting.result import Resplit
 from templateleak_core.leakage.result import Audit

@@ -4,7 +4,7 @@ import math
 
 import pandas as pd
 
-from templateleak_core._runtime.phrases import counted, joined
+from templateleak_core._runtime.messages import counted, joined
 from templateleak_core.leakage.result import Audit
 from templateleak_core.leakage.review.estimates import (
     FEWEST_ANSWERS,

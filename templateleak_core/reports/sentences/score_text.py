@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from templateleak_core._runtime.phrases import counted
+from templateleak_core._runtime.messages import counted
 from templateleak_core.reports.sentences import audit_text
 from templateleak_core.reports.sentences.audit_text import Answer, percent, verdict_meaning
 from templateleak_core.scoring.intervals import RESAMPLES

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from templateleak_core._runtime.phrases import counted
+from templateleak_core._runtime.messages import counted
 from templateleak_core.datasets.dataset import Title
 from templateleak_core.reports.sentences.score_text import points, signed_points
 from templateleak_core.titles.groups import GROUPS

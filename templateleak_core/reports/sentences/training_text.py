@@ -6,18 +6,17 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from templateleak_core._runtime.jobs import Job, Status
-from templateleak_core._runtime.phrases import counted, duration, joined
+from templateleak_core._runtime.messages import counted, duration, joined
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.experiments.study.timing import TrainingSpeed
 from templateleak_core.experiments.training.config import TrainingConfig
 from templateleak_core.experiments.training.examples import AlignmentCounts
 from templateleak_core.experiments.training.extraction_job import read_alignment_counts
 from templateleak_core.experiments.training.recipe import Recipe
-from templateleak_core.experiments.training.runs import Run
-from templateleak_core.experiments.training.trainer import saved_runs
+from templateleak_core.experiments.training.runs import Run, saved_runs
 from templateleak_core.reports.sentences.score_text import points
+from templateleak_core.scoring.extraction.schema import EntityTruth
 from templateleak_core.scoring.extraction.task import EXTRACTION
-from templateleak_core.scoring.extraction.truth import EntityTruth
 from templateleak_core.scoring.predictions.raw import MappingChoices
 
 
@@ -51,7 +50,8 @@ def time_estimate(
 
 
 def preset(recipe: Recipe) -> str:
-    length = counted(recipe.epochs, "epoch") if recipe.epochs else "until the rate falls below 1e-7"
+    until = f"until the rate falls below {recipe.lowest_rate:g}"
+    length = counted(recipe.epochs, "epoch") if recipe.epochs else until
     return f"{recipe.preset} preset: batch {recipe.batch}, learning rate {recipe.rate:g}, {length}"
 
 

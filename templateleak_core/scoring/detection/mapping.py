@@ -4,9 +4,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from templateleak_core._runtime.phrases import counted, listed
+from templateleak_core._runtime.messages import counted, listed
 from templateleak_core.scoring.detection import checks
-from templateleak_core.scoring.detection.corners import read_corners
+from templateleak_core.scoring.detection.checks import read_corners
 from templateleak_core.scoring.detection.truth import BoxTruth, Detections
 from templateleak_core.scoring.predictions.classes import match_classes
 from templateleak_core.scoring.predictions.mapping import (
@@ -71,8 +71,8 @@ def map_detections(
     if unused := [key for key, _ in choices.classes if key not in predicted]:
         known = [match.name or match.id for match in classes]
         warnings.append(
-            f"The class map's {listed(unused, len(unused))} had no effect: the predicted classes "
-            f"are {listed(known, len(known)) or 'none'}."
+            f"The class map's {listed(unused)} had no effect: the predicted classes "
+            f"are {listed(known) or 'none'}."
         )
     if inverted:
         warnings.append(f"Repaired {counted(inverted, 'box')} of negative width or height.")

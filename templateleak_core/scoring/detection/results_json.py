@@ -9,8 +9,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.phrases import counted, listed
+from templateleak_core._runtime.messages import InputError, counted, listed
 from templateleak_core.datasets.files.arrow import box_matrix, numbers, read_rows
 from templateleak_core.datasets.files.text import (
     as_number,

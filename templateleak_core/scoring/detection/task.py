@@ -9,14 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints
-from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.memory import MemoryCache
-from templateleak_core._runtime.phrases import counted, listed
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import InputError, Progress, counted, listed
 from templateleak_core.datasets.dataset import Dataset
-from templateleak_core.scoring.detection.hits import match_detections
 from templateleak_core.scoring.detection.mapping import MappedDetections, map_detections
-from templateleak_core.scoring.detection.precision import Ranking, page_scores
+from templateleak_core.scoring.detection.precision import Ranking, match_detections, page_scores
 from templateleak_core.scoring.detection.reference import reference_precision
 from templateleak_core.scoring.detection.results_json import read_results, write_results
 from templateleak_core.scoring.detection.truth import BoxTruth

@@ -7,9 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from templateleak_core._runtime.arrays import Floats
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.phrases import counted, listed, printable
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import InputError, Progress, counted, listed, printable
 from templateleak_core.datasets.files.text import as_number, read_text
 from templateleak_core.datasets.formats.base import encode_ids
 from templateleak_core.scoring.predictions.raw import YOLO, RawDetections
@@ -35,7 +33,7 @@ def read_folder(files: list[Path], name: str, progress: Progress) -> RawDetectio
     rows[:, 1:3] -= rows[:, 3:5] / 2
     box_classes, class_ids = encode_ids(pa.array(rows[:, 0].astype(np.int64)))
     labels = read_text(lists[0], lists[0].name).strip().splitlines() if lists else []
-    left_out = f"{counted(len(problems), 'line')} left out: {listed(problems, len(problems))}."
+    left_out = f"{counted(len(problems), 'line')} left out: {listed(problems)}."
     return RawDetections(
         source=name,
         kind=YOLO,

@@ -8,9 +8,14 @@ from typing import Any
 
 import msgspec
 
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.phrases import counted, joined, listed, printable
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import (
+    InputError,
+    Progress,
+    counted,
+    joined,
+    listed,
+    printable,
+)
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.files.folders import peek
 from templateleak_core.datasets.files.text import (
@@ -72,7 +77,7 @@ def read_extractions(files: Sequence[Path], source: str, progress: Progress) -> 
             problems.append(str(error))
     if not pages:
         raise InputError(problems[0] if problems else f"{source}: holds no prediction.")
-    warnings = [f"{counted(len(problems), 'file')} left out. {listed(problems, len(problems))}"]
+    warnings = [f"{counted(len(problems), 'file')} left out. {listed(problems)}"]
     is_lines = files[0].name.lower().endswith(JSON_LINES)
     return RawExtractions(
         source=source,

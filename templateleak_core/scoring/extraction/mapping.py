@@ -7,8 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from templateleak_core._runtime.arrays import Floats
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.phrases import counted, listed
+from templateleak_core._runtime.messages import InputError, counted, listed
 from templateleak_core.datasets.files.text import as_number, as_text, class_key
 from templateleak_core.datasets.formats.builder import Word
 from templateleak_core.scoring.extraction.schema import (
@@ -16,13 +15,13 @@ from templateleak_core.scoring.extraction.schema import (
     SPANS,
     TITLES,
     Entity,
+    EntityTruth,
     span,
     title,
     value,
 )
 from templateleak_core.scoring.extraction.tags import spans_of
 from templateleak_core.scoring.extraction.title_lists import titles_by_page
-from templateleak_core.scoring.extraction.truth import EntityTruth
 from templateleak_core.scoring.extraction.words import Words, page_words
 from templateleak_core.scoring.predictions.classes import LEFT_OUT, ClassMatch
 from templateleak_core.scoring.predictions.mapping import (
@@ -81,9 +80,9 @@ def map_extractions(
     warnings = [*raw.warnings, *page_warnings(raw, found, truth.split)]
     if unknown:
         warnings.append(
-            f"The data set has no label {listed(unknown, len(unknown))}, so those predictions are "
+            f"The data set has no label {listed(unknown)}, so those predictions are "
             f"{'counted as false' if count_unknown else 'left out'}. Its labels are "
-            f"{listed(truth.class_names, len(truth.class_names))}."
+            f"{listed(truth.class_names)}."
         )
     absent = np.setdiff1d(np.flatnonzero(truth.page_counts), found.pages)
     if len(absent) and raw.kind != JOB:
@@ -113,7 +112,7 @@ def _match_label(label: str, truth: EntityTruth, chosen: dict[str, str | None]) 
     indices = {class_key(name): index for index, name in enumerate(truth.class_names)}
     if label in chosen:
         if (name := chosen[label]) is not None and class_key(name) not in indices:
-            known = listed(truth.class_names, len(truth.class_names))
+            known = listed(truth.class_names)
             raise InputError(f"The class map names {name}, but the data set has {known}.")
         index = LEFT_OUT if name is None else indices[class_key(name)]
         return ClassMatch(label, label, index, "choice")

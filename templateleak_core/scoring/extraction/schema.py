@@ -1,15 +1,18 @@
-"""What is to be extracted from a data set's pages: spans of words, fields' values or titles."""
+"""What is to be extracted from a data set (spans, values or titles), and the true entities."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
-from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.arrays import Floats, Ints, offsets_of
+from templateleak_core._runtime.messages import InputError
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.words.reading import all_words, annotated_text
 from templateleak_core.scoring.extraction.words import Words, box_words, normalised, page_words
+from templateleak_core.scoring.task import FIELDS_PER_PAGE, Truth
 from templateleak_core.titles.numbering import normalise_title
 from templateleak_core.titles.truth import listed_titles
 
@@ -122,3 +125,35 @@ def is_for_extraction(dataset: Dataset) -> bool:
 
 def is_for_titles(dataset: Dataset) -> bool:
     return (schema := find_schema(dataset)) is not None and schema.kind == TITLES
+
+
+@dataclass(frozen=True, eq=False)
+class EntityTruth(Truth):
+    schema: EntitySchema
+    entities: list[list[Entity]]
+    """The true entities on each page."""
+
+    @staticmethod
+    def of(dataset: Dataset, split: str, pages: Ints | None = None) -> "EntityTruth":
+        pages, schema = dataset.split_pages(split) if pages is None else pages, schema_of(dataset)
+        entities = list(map(schema.entities, pages.tolist()))
+        offsets = offsets_of(np.array([len(on_page) for on_page in entities], np.int64))
+        labels = schema.labels
+        classes = np.array([labels.index(e.label) for e in chain(*entities)], np.int64)
+        crowd = np.zeros(len(classes), bool)
+        return EntityTruth(dataset, split, pages, offsets, labels, classes, crowd, schema, entities)
+
+    def difficulty(self) -> dict[str, Floats]:
+        counts = self.page_counts.astype(np.float64)
+        if self.schema.kind == TITLES:
+            letters = np.array([sum(len(e.text) for e in on_page) for on_page in self.entities])
+            return {"Titles per page": counts, "Letters per title": letters / np.maximum(counts, 1)}
+        return {FIELDS_PER_PAGE: counts, "Words per page": self._word_counts}
+
+    @cached_property
+    def _word_counts(self) -> Floats:
+        if self.dataset.boxes.texts is None:  # Scoring alone is no reason to run OCR.
+            return np.zeros(len(self.pages))
+        fine = self.schema.kind == FIELDS
+        counts = [len(box_words(self.dataset, page, fine=fine)) for page in self.pages.tolist()]
+        return np.array(counts, np.float64)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import Progress
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.files.folders import peek
 from templateleak_core.scoring.extraction.files import (
@@ -21,12 +21,12 @@ from templateleak_core.scoring.extraction.mapping import MappedExtractions, map_
 from templateleak_core.scoring.extraction.schema import (
     TITLES,
     Entity,
+    EntityTruth,
     find_schema,
     is_for_extraction,
     is_for_titles,
 )
 from templateleak_core.scoring.extraction.title_lists import read_lists, title_lists
-from templateleak_core.scoring.extraction.truth import EntityTruth
 from templateleak_core.scoring.extraction.words import Words, align
 from templateleak_core.scoring.predictions.raw import (
     MappingChoices,

@@ -8,12 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.phrases import counted, listed, printable
+from templateleak_core._runtime.messages import InputError, counted, listed, printable
 from templateleak_core.datasets.files.folders import peek
 from templateleak_core.datasets.formats import fintoc
-from templateleak_core.scoring.extraction.schema import TITLE, TITLES
-from templateleak_core.scoring.extraction.truth import EntityTruth
+from templateleak_core.scoring.extraction.schema import TITLE, TITLES, EntityTruth
 from templateleak_core.scoring.predictions.raw import PageExtraction, RawExtractions, RawTitles
 
 KIND = "FinTOC lists"
@@ -40,7 +38,7 @@ def read_lists(files: Sequence[Path], source: str) -> RawTitles:
             problems.append(str(error))
     if not lists:
         raise InputError(problems[0])
-    warnings = [f"{counted(len(problems), 'file')} left out. {listed(problems, len(problems))}"]
+    warnings = [f"{counted(len(problems), 'file')} left out. {listed(problems)}"]
     return RawTitles(source, KIND, [], [], lists, warnings=warnings * bool(problems))
 
 
@@ -65,7 +63,7 @@ def titles_by_page(raw: RawTitles, truth: EntityTruth) -> RawExtractions:
         found |= {page: found[page] for page in range(start, end)}
         for title in titles:
             found[min(max(start + title.page - 1, start), end - 1)].append(title.text)
-    names = listed(others, len(others))
+    names = listed(others)
     if not found:
         raise InputError(f"{raw.source}: has no list for a {truth.split} PDF, only for {names}.")
     pages = np.intersect1d(list(found), truth.pages).tolist()

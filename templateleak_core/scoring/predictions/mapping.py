@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from templateleak_core._runtime.arrays import Ints
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.phrases import counted, listed
+from templateleak_core._runtime.messages import InputError, counted, listed
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.files.images import without_image_suffix
 from templateleak_core.scoring.predictions.classes import LEFT_OUT, ClassMatch

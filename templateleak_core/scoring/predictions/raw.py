@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from templateleak_core._runtime.arrays import Floats, Ints
-from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.messages import InputError
 from templateleak_core.datasets.dataset import Title
 from templateleak_core.datasets.formats.builder import Word
 from templateleak_core.scoring.settings import PAGE_MATCHES

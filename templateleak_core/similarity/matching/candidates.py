@@ -16,7 +16,7 @@ import numpy as np
 
 from templateleak_core._runtime.arrays import Flags, Ints, offsets_of
 from templateleak_core._runtime.compiled import kernel, map_threads
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import Progress
 from templateleak_core.similarity.matching.matches import Collector
 from templateleak_core.similarity.matching.pairs import Pairs, Score, reaches
 

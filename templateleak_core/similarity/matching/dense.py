@@ -14,7 +14,7 @@ import numpy as np
 
 from templateleak_core._runtime.arrays import Bits, Flags, Ints, Reals, offsets_of, take_rows
 from templateleak_core._runtime.compiled import map_threads, vector_kernel
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import Progress
 from templateleak_core.similarity.matching.exact import count_bits
 from templateleak_core.similarity.matching.pairs import Pairs, partner_pairs, reaches
 from templateleak_core.similarity.matching.sets import TokenSets

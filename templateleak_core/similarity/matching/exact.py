@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from templateleak_core._runtime.arrays import Bits, Floats, Ints
 from templateleak_core._runtime.compiled import kernel, map_threads, vector_kernel
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import Progress
 from templateleak_core.similarity.matching.pairs import TIE, Pairs, Sink
 from templateleak_core.similarity.matching.sets import TokenSets
 

@@ -4,8 +4,7 @@ import numpy as np
 
 from templateleak_core._runtime.arrays import Floats, Ints, offsets_of
 from templateleak_core._runtime.compiled import kernel
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import InputError, Progress
 from templateleak_core.similarity.matching.forest import components
 from templateleak_core.similarity.matching.pairs import TIE, Pairs, Score, reaches
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from templateleak_core._runtime.arrays import Flags, Ints, offsets_of
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import Progress
 from templateleak_core.similarity.matching.candidates import Keys
 from templateleak_core.similarity.matching.pairs import Pairs, Sink, reaches
 from templateleak_core.similarity.matching.sets import TokenSets

@@ -11,7 +11,7 @@ import numpy as np
 
 from templateleak_core._runtime.arrays import Ints, offsets_of, take_rows
 from templateleak_core._runtime.compiled import kernel
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import Progress
 from templateleak_core.similarity.matching.dense import dense_join, dense_seconds
 from templateleak_core.similarity.matching.exact import Prefixes, join_across_groups, list_prefixes
 from templateleak_core.similarity.matching.matches import Collector

@@ -8,8 +8,7 @@ import numpy as np
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints, offsets_of
 from templateleak_core._runtime.compiled import kernel, map_threads
-from templateleak_core._runtime.phrases import counted
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import Progress, counted
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.similarity.matching.alignment import Map, align_boxes, flush_sides
 from templateleak_core.similarity.matching.candidates import Index

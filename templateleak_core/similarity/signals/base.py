@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints, Reals
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import Progress
 from templateleak_core.datasets.dataset import Dataset, Title
 from templateleak_core.similarity.matching.matches import Collect, Matches
 from templateleak_core.similarity.settings import DEFAULT_SWEEP, Grouping

@@ -13,7 +13,7 @@ import numpy as np
 from templateleak_core._runtime import cache as disk
 from templateleak_core._runtime.arrays import Flags, Floats, Ints
 from templateleak_core._runtime.compiled import kernel
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import Progress
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.words.page import Source
 from templateleak_core.datasets.words.reading import word_table
@@ -38,7 +38,8 @@ class BlankForms:
 
     @staticmethod
     def find(dataset: Dataset, cache: bool, progress: Progress) -> "BlankForms":
-        key = disk.key(dataset.fingerprint, VERSION, FixedWording.VERSION, Geometry.VERSION)
+        versions = VERSION, FixedWording.VERSION, Geometry.VERSION, LetterRuns.VERSION
+        key = disk.key(dataset.fingerprint, *versions)
         if cache and (entry := disk.read("blank-forms", key)):
             return BlankForms(**entry.arrays)
         pages, best = _blank_pages(dataset, cache, progress), np.zeros(len(dataset))

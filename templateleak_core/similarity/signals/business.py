@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints
 from templateleak_core._runtime.memory import MemoryCache
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import Progress
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.similarity.matching.matches import Collect, Matches
 from templateleak_core.similarity.matching.pairs import TIE, Pairs, reaches

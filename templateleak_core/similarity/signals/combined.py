@@ -11,8 +11,7 @@ from functools import partial
 import numpy as np
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints
-from templateleak_core._runtime.phrases import counted, joined, listed
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import Progress, counted, joined, listed
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.words.page import Source
 from templateleak_core.datasets.words.reading import pictures_left_out, pictures_unfetched
@@ -22,6 +21,7 @@ from templateleak_core.similarity.settings import Grouping
 from templateleak_core.similarity.signals import (
     aligned,
     blank_forms,
+    business,
     headings,
     image,
     layout,
@@ -294,12 +294,11 @@ def align(dataset: Dataset, first: int, second: int) -> Floats | None:
     return next((found for found in maps if found is not None), None)
 
 
+_PARTS = (wording, aligned, text, image, layout, questions, business, headings)
 SIGNAL = Signal(
     name="combined",
     # Raise the number if this module or `evidence.py` would match the same pages differently.
-    version=105
-    + blank_forms.VERSION
-    + sum(signal.version for signal in (wording.SIGNAL, aligned.SIGNAL, text.SIGNAL, image.SIGNAL)),
+    version=105 + blank_forms.VERSION + sum(part.SIGNAL.version for part in _PARTS),
     default_tau=TAU,
     floor=FLOOR,
     compared_noun="pages",

@@ -8,7 +8,7 @@ import numpy as np
 
 from templateleak_core._runtime.arrays import Flags, Ints
 from templateleak_core._runtime.memory import MemoryCache
-from templateleak_core._runtime.progress import Progress, silent
+from templateleak_core._runtime.messages import Progress, silent
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.words.page import Source
 from templateleak_core.datasets.words.reading import can_have_words, pictures_left_out

@@ -13,7 +13,7 @@ from templateleak_core._runtime import cache as disk
 from templateleak_core._runtime.arrays import Flags, Floats, Ints
 from templateleak_core._runtime.compiled import map_threads
 from templateleak_core._runtime.memory import MemoryCache
-from templateleak_core._runtime.progress import Progress, silent
+from templateleak_core._runtime.messages import Progress, silent
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.similarity.matching.candidates import Index, Keys, candidate_join
 from templateleak_core.similarity.matching.matches import Collect, Matches

@@ -14,7 +14,7 @@ import numpy as np
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints, Reals, offsets_of
 from templateleak_core._runtime.compiled import kernel, map_threads
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import Progress
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.words import from_files
 from templateleak_core.datasets.words.page import Source

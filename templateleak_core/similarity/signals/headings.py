@@ -8,8 +8,14 @@ import pandas as pd
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints, offsets_of
 from templateleak_core._runtime.memory import MemoryCache
-from templateleak_core._runtime.phrases import MAX_LISTED, counted, listed, printable
-from templateleak_core._runtime.progress import Progress, silent
+from templateleak_core._runtime.messages import (
+    MAX_LISTED,
+    Progress,
+    counted,
+    listed,
+    printable,
+    silent,
+)
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.similarity.matching.exact import exact_join
 from templateleak_core.similarity.matching.matches import Collect, Matches
@@ -64,7 +70,7 @@ def coverage_warnings(dataset: Dataset) -> list[str]:
     warnings += [f"Not compared. {problem}" for problem in problems[:MAX_LISTED]]
     if more := len(problems[MAX_LISTED:]):
         warnings.append(f"{counted(more, 'more PDF')} could not be read for headings.")
-    if names := listed(few, len(few)):
+    if names := listed(few):
         warnings.append(
             f"Not compared, with under {_MIN_HEADINGS} headings beside names and dates: {names}."
         )

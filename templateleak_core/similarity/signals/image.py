@@ -14,8 +14,8 @@ from PIL import Image
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints, offsets_of
 from templateleak_core._runtime.compiled import kernel
+from templateleak_core._runtime.messages import Progress
 from templateleak_core._runtime.pool.work import Failure
-from templateleak_core._runtime.progress import Progress
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.pictures import map_pictures
 from templateleak_core.similarity.settings import Grouping

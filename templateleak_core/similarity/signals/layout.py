@@ -5,8 +5,7 @@ import pandas as pd
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints, take_rows
 from templateleak_core._runtime.compiled import kernel
-from templateleak_core._runtime.phrases import counted
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import Progress, counted
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.similarity.matching.exact import list_prefixes
 from templateleak_core.similarity.matching.matches import Collect, Matches

@@ -7,8 +7,7 @@ import pyarrow as pa
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints, offsets_of
 from templateleak_core._runtime.memory import MemoryCache
-from templateleak_core._runtime.phrases import counted
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import Progress, counted
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.similarity.matching.exact import exact_join
 from templateleak_core.similarity.matching.matches import Collect, Matches

@@ -1,6 +1,6 @@
 """The table of signals. A new signal's module is added to `SIGNALS`, and nowhere else."""
 
-from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.messages import InputError
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.similarity.signals import (
     aligned,

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from templateleak_core._runtime.arrays import Flags, Floats, Ints, offsets_of
 from templateleak_core._runtime.compiled import kernel
 from templateleak_core._runtime.memory import MemoryCache
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import Progress
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.words import from_files
 from templateleak_core.datasets.words.page import Source

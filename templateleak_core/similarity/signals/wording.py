@@ -3,7 +3,7 @@
 import numpy as np
 
 from templateleak_core._runtime.arrays import Floats, Ints
-from templateleak_core._runtime.phrases import counted
+from templateleak_core._runtime.messages import counted
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.words.page import upright_map
 from templateleak_core.datasets.words.reading import word_table

@@ -5,8 +5,8 @@ import gc
 import os
 from pathlib import Path
 
-from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.install import APP_FOLDER
+from templateleak_core._runtime.messages import InputError
 from templateleak_core._runtime.pool.executor import SCHEDULER_VARIABLE
 from templateleak_core.ui.access import DATA_FOLDER_VARIABLE, START_VARIABLE, Access, is_loopback
 from templateleak_core.ui.cli.console import ConsoleProgress

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from templateleak_core._runtime.compiled import warming_up
-from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.messages import InputError
 from templateleak_core.ui.cli import options
 from templateleak_core.ui.cli.console import ConsoleProgress, print_json, print_text, say, warn
 

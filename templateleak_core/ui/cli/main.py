@@ -12,7 +12,7 @@ from functools import cache
 
 from templateleak_core._runtime import __version__
 from templateleak_core._runtime.compiled import COMPILING, when_compiling
-from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.messages import InputError
 from templateleak_core._runtime.pool.executor import scheduled_on
 from templateleak_core.ui.cli import (
     app,

@@ -8,8 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import InputError, Progress
 from templateleak_core.experiments.training.recipe import PRESET_NAMES
 from templateleak_core.leakage.settings import DEFAULT_PERMUTATIONS, Settings
 from templateleak_core.similarity.settings import DEFAULT_SIGNAL, LINKAGES, METHODS
@@ -25,8 +24,6 @@ AddArgument = Callable[..., argparse.Action]
 DEVICE_HELP = "auto, cpu, cuda, cuda:N or mps (default: auto)"
 SCHEDULER_HELP = "a Dask scheduler, whose workers read PDFs and images and run detectors"
 RESUMES = "If it is interrupted, the same command resumes it."
-_GROUPING_OPTIONS = {"signal", "tau", "field", "bins", "method", "verify", "linkage", "corrections"}
-_AUDIT_OPTIONS = _GROUPING_OPTIONS | {"sweep", "permutations", "seed", "reference", "target"}
 
 
 def add_data_set(parser: argparse.ArgumentParser) -> None:
@@ -178,10 +175,9 @@ def load_dataset(arguments: argparse.Namespace, progress: Progress) -> "Dataset"
 
 def audit_settings(arguments: argparse.Namespace, dataset: "Dataset | None") -> Settings:
     """Return the audit's settings. With no data set, this checks the options before a long load."""
-    from templateleak_core.leakage.options import make_settings
+    from templateleak_core.leakage.options import settings_from
 
-    given = {name: value for name, value in vars(arguments).items() if name in _AUDIT_OPTIONS}
-    return make_settings(dataset, **given)
+    return settings_from(dataset, vars(arguments))
 
 
 def prepare_audit(arguments: argparse.Namespace, dataset: "Dataset") -> tuple["Auditor", Settings]:

@@ -7,9 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.files import existing_path
-from templateleak_core._runtime.phrases import counted
+from templateleak_core._runtime.messages import InputError, counted
 from templateleak_core.ui.cli import options
 from templateleak_core.ui.cli.console import ConsoleProgress, say, warn
 

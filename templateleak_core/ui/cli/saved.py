@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.messages import InputError
 from templateleak_core.ui.cli.console import print_json, print_text, say
 
 SCHEMA = 1

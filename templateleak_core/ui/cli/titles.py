@@ -13,8 +13,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from templateleak_core._runtime.errors import InputError
     from templateleak_core._runtime.files import existing_path
+    from templateleak_core._runtime.messages import InputError
     from templateleak_core.datasets.formats.fintoc import to_fintoc
     from templateleak_core.datasets.words.from_files import scanned_pages
     from templateleak_core.titles.detector import find_titles

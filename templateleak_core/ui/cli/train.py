@@ -4,7 +4,7 @@ import argparse
 import shutil
 from pathlib import Path
 
-from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.messages import InputError
 from templateleak_core.ui.cli import options
 from templateleak_core.ui.cli.console import ConsoleProgress, print_text, say, warn
 

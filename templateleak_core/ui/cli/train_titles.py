@@ -4,9 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.phrases import counted
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import InputError, Progress, counted
 from templateleak_core.titles.groups import DEFAULT_FOLDS, GROUPS, PRESETS, title_recipe
 from templateleak_core.ui.cli import options
 from templateleak_core.ui.cli.console import ConsoleProgress, print_json, print_text, say, warn
@@ -44,8 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
     from templateleak_core._runtime.files import check_output, write_whole
     from templateleak_core.reports.sentences import title_text
     from templateleak_core.reports.terminal import titles_summary
-    from templateleak_core.titles import validation
-    from templateleak_core.titles.fitting import fit
+    from templateleak_core.titles.fitting import ablate, fit, folds_of, validate
     from templateleak_core.titles.labelled import generated_examples, labelled_pdfs, read_examples
     from templateleak_core.titles.scores import Validation
 
@@ -77,13 +74,13 @@ def run(arguments: argparse.Namespace) -> int:
             more = f" and {len(generated):,} generated" * bool(generated)
             say(f"Trained on {counted(len(chosen), 'document')}{more}, and wrote {out}.")
         if validating:
-            validations = validation.validate(
+            validations = validate(
                 examples, templates, groups, generated, fold_count, arguments.seed, progress
             )
         if arguments.ablation:
             one_each = {file: file for file in examples}
-            folds = validation.folds_of(one_each, fold_count, arguments.seed)
-            ablation = validation.ablate(examples, folds, groups, generated, progress)
+            folds = folds_of(one_each, fold_count, arguments.seed)
+            ablation = ablate(examples, folds, groups, generated, progress)
     names = {document.index: document.name for document in documents}
     unmapped = [(names[file], title) for file in examples for title in examples[file].unmapped]
     if not arguments.json:

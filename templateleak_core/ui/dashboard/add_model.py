@@ -6,8 +6,8 @@ from pathlib import Path
 
 import streamlit as st
 
-from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.install import DETECTOR, EXTRACTOR, Extra
+from templateleak_core._runtime.messages import InputError
 from templateleak_core.datasets.demo.folder import is_demo
 from templateleak_core.experiments.model_list import ModelList
 from templateleak_core.experiments.models.detection import detection_job

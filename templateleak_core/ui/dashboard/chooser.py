@@ -5,8 +5,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.phrases import counted
+from templateleak_core._runtime.messages import InputError, counted
 from templateleak_core.datasets.hub import repository_name
 from templateleak_core.ui.access import Access
 from templateleak_core.ui.dashboard import display, state, text

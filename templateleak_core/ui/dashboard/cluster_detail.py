@@ -6,7 +6,7 @@ import numpy as np
 import streamlit as st
 
 from templateleak_core._runtime.arrays import Ints
-from templateleak_core._runtime.phrases import counted
+from templateleak_core._runtime.messages import counted
 from templateleak_core.leakage.catalogue import most_similar_pair
 from templateleak_core.leakage.result import Audit
 from templateleak_core.reports.pictures import drawing, galleries

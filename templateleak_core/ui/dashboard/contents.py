@@ -5,7 +5,7 @@ import pandas as pd
 import streamlit as st
 
 from templateleak_core._runtime.arrays import Ints
-from templateleak_core._runtime.phrases import counted
+from templateleak_core._runtime.messages import counted
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.words.reading import annotated_text
 from templateleak_core.reports.pictures import galleries

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.messages import InputError
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.formats.registry import CONVERSIONS, FORMATS
 from templateleak_core.datasets.split_names import STANDARD_SPLITS

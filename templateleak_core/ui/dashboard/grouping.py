@@ -7,7 +7,7 @@ from dataclasses import astuple
 import streamlit as st
 
 from templateleak_core._runtime import workspace
-from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.messages import InputError
 from templateleak_core.leakage.settings import Settings
 from templateleak_core.similarity.settings import DEFAULT_SIGNAL, METHOD_CHOICES, Grouping
 from templateleak_core.similarity.signals.registry import SIGNALS

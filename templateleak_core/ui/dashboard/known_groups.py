@@ -6,10 +6,9 @@ from pathlib import Path
 import pandas as pd
 import streamlit as st
 
-from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.files import existing_path, stamp
 from templateleak_core._runtime.memory import MemoryCache
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import InputError, Progress
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.leakage.review.known_groups import (

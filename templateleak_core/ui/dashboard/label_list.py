@@ -4,7 +4,7 @@ from functools import partial
 
 import streamlit as st
 
-from templateleak_core._runtime.phrases import counted
+from templateleak_core._runtime.messages import counted
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.leakage.review.labels import (
     import_labels,

@@ -12,7 +12,7 @@ from typing import Any
 import streamlit as st
 
 from templateleak_core._runtime.memory import MemoryCache
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import Progress
 from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.leakage.result import Audit
 from templateleak_core.leakage.review.labels import ANSWERS, remove_labels, save_labels

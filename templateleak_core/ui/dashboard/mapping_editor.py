@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import streamlit as st
 
-from templateleak_core._runtime.progress import silent
+from templateleak_core._runtime.messages import silent
 from templateleak_core.experiments.model_list import ModelEntry
 from templateleak_core.experiments.predictors import baseline_of
 from templateleak_core.experiments.training.extraction_job import read_alignment_counts

@@ -4,7 +4,7 @@ from functools import partial
 
 import streamlit as st
 
-from templateleak_core._runtime.phrases import counted
+from templateleak_core._runtime.messages import counted
 from templateleak_core.leakage.result import Audit
 from templateleak_core.reports.charts import tuning_charts
 from templateleak_core.reports.pictures import galleries

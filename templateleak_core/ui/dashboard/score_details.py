@@ -4,9 +4,9 @@ from functools import partial
 
 import streamlit as st
 
-from templateleak_core._runtime.phrases import counted
+from templateleak_core._runtime.messages import counted
 from templateleak_core.reports.charts import score_charts
-from templateleak_core.reports.pictures.scored_pages import scored_gallery
+from templateleak_core.reports.pictures.galleries import scored_gallery
 from templateleak_core.reports.sentences import score_text
 from templateleak_core.reports.tables import score_tables
 from templateleak_core.scoring.registry import TASKS

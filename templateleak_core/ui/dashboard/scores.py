@@ -7,8 +7,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.progress import Progress, silent
+from templateleak_core._runtime.messages import InputError, Progress, silent
 from templateleak_core.experiments.model_list import ModelEntry, ModelList
 from templateleak_core.experiments.predictors import job_source, predictor_of
 from templateleak_core.scoring.evaluator import Evaluator

@@ -8,9 +8,8 @@ from pathlib import Path
 
 import streamlit as st
 
-from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.memory import MemoryCache
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import InputError, Progress
 from templateleak_core.datasets.demo.folder import ensure_demo, is_demo
 from templateleak_core.datasets.hub import repository_name
 from templateleak_core.datasets.loading.load import plan

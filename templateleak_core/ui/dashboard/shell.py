@@ -6,8 +6,8 @@ from pathlib import Path
 import streamlit as st
 from streamlit.navigation.page import StreamlitPage
 
-from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.install import ASSETS
+from templateleak_core._runtime.messages import InputError
 from templateleak_core._runtime.pool.executor import scheduled_on
 from templateleak_core.leakage.corrections import saved_corrections
 from templateleak_core.similarity.settings import Corrections

@@ -4,8 +4,7 @@ from contextlib import AbstractContextManager
 
 import streamlit as st
 
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.phrases import counted
+from templateleak_core._runtime.messages import InputError, counted
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.leakage.roles import choose_roles
 from templateleak_core.reports.sentences import audit_text

@@ -9,8 +9,7 @@ from typing import Any
 import msgspec
 import streamlit as st
 
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.phrases import printable
+from templateleak_core._runtime.messages import InputError, printable
 from templateleak_core._runtime.pool.executor import SCHEDULER_VARIABLE
 from templateleak_core.datasets.hub import repository_name
 from templateleak_core.leakage.options import make_settings

@@ -5,9 +5,8 @@ from functools import partial
 
 import streamlit as st
 
-from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.jobs import Job
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import InputError, Progress
 from templateleak_core.experiments.settings import (
     MAX_DRAWS,
     MAX_RUNS,
@@ -22,7 +21,7 @@ from templateleak_core.experiments.study.timing import measure_speeds
 from templateleak_core.experiments.training.config import UNTRAINED_DETECTORS, TrainingConfig
 from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.leakage.settings import Settings
-from templateleak_core.reports.charts import study_charts
+from templateleak_core.reports.charts import score_charts
 from templateleak_core.reports.sentences import study_text, training_text
 from templateleak_core.scoring.extraction.schema import (
     find_schema,
@@ -63,7 +62,7 @@ def show_findings(by_job: Mapping[Job, Finding]) -> None:
     findings = list(by_job.values())
     for experiment, results in reversed(study_text.by_experiment(findings).items()):
         text.section(study_text.TITLES[experiment], study_text.ABOUT[experiment])
-        figures = study_charts.figures(results).items()
+        figures = score_charts.study_figures(results).items()
         for column, (about, figure) in zip(st.columns(2, gap="medium"), figures, strict=True):
             with column:
                 display.chart(figure, f"{experiment}_{about}", about)

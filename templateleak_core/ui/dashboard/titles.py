@@ -6,11 +6,9 @@ from pathlib import Path
 
 import streamlit as st
 
-from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.files import existing_path, stamp
 from templateleak_core._runtime.memory import MemoryCache
-from templateleak_core._runtime.phrases import printable
-from templateleak_core._runtime.progress import Progress
+from templateleak_core._runtime.messages import InputError, Progress, printable
 from templateleak_core.datasets.dataset import Dataset, Title
 from templateleak_core.datasets.formats.fintoc import to_fintoc
 from templateleak_core.experiments.models.title_folds import folds_job, latest_folds_job

@@ -5,7 +5,7 @@ from typing import Any
 
 import streamlit as st
 
-from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.messages import InputError
 from templateleak_core.experiments.models.detection import MAX_IMAGE_SIZE, MIN_IMAGE_SIZE
 from templateleak_core.experiments.training.config import (
     SMALL_ENCODER,

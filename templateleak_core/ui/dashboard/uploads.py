@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from templateleak_core._runtime.errors import InputError
 from templateleak_core._runtime.files import build_once, safe_relative_path
+from templateleak_core._runtime.messages import InputError
 from templateleak_core._runtime.workspace import home
 
 

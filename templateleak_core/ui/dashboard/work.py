@@ -7,9 +7,8 @@ from typing import TypeVar
 import streamlit as st
 
 from templateleak_core._runtime.compiled import COMPILING, when_compiling
-from templateleak_core._runtime.errors import InputError
+from templateleak_core._runtime.messages import InputError, Progress
 from templateleak_core._runtime.pool.executor import scheduled_on
-from templateleak_core._runtime.progress import Progress
 from templateleak_core.ui.dashboard import state, text
 
 T = TypeVar("T")

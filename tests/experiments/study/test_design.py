@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from templateleak_core import InputError, audit, load
-from templateleak_core._runtime.progress import silent
+from templateleak_core._runtime.messages import silent
 from templateleak_core.experiments.settings import EXPERIMENTS, StudySettings
 from templateleak_core.experiments.study import scorer
 from templateleak_core.experiments.study.design import design_experiments, draw_templates

@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 from templateleak_core import audit, load
-from templateleak_core._runtime.progress import silent
+from templateleak_core._runtime.messages import silent
 from templateleak_core.experiments.settings import StudySettings
 from templateleak_core.experiments.study.design import design_experiments
 from templateleak_core.experiments.study.job import runs_left, study_job

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from templateleak_core import audit, load, resplit
-from templateleak_core._runtime.progress import silent
+from templateleak_core._runtime.messages import silent
 from templateleak_core.datasets.exporting.export import Export
 from templateleak_core.datasets.formats.registry import writer
 from templateleak_core.datasets.words import from_files, reading

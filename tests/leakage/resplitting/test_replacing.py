@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from templateleak_core import load, resplit
-from templateleak_core.leakage.resplitting import replacing
+from templateleak_core.leakage.resplitting import export_folder
 from templateleak_core.leakage.resplitting.resplit import write_resplit
 from tests.builders import coco, form
 from tests.datasets.exporting.test_round_trip import SHARES, contents
@@ -209,12 +209,12 @@ def test_without_hard_links_the_users_files_are_copied(export, out, aside, monke
 
 
 def test_a_file_that_is_written_meanwhile_is_not_lost(export, out, aside, monkeypatch):
-    def swap(place, draft, original=replacing._swap):
+    def swap(place, draft, original=export_folder._swap):
         add(place, {"runs/last.pt": "just saved", "data.yaml": "just edited"})
         return original(place, draft)
 
     export()
-    monkeypatch.setattr(replacing, "_swap", swap)
+    monkeypatch.setattr(export_folder, "_swap", swap)
     export(seed=5)
     assert files(aside) == {"runs/last.pt": b"just saved", "data.yaml": b"just edited"}
 

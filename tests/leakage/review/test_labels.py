@@ -10,7 +10,7 @@ import pytest
 
 from templateleak_core import InputError, audit, load
 from templateleak_core._runtime.csv_files import write_csv
-from templateleak_core._runtime.progress import silent
+from templateleak_core._runtime.messages import silent
 from templateleak_core._runtime.workspace import MIGRATIONS
 from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.leakage.identity import digest

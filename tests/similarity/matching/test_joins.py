@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from templateleak_core._runtime.arrays import offsets_of
-from templateleak_core._runtime.progress import silent
+from templateleak_core._runtime.messages import silent
 from templateleak_core.similarity.matching import exact
 from templateleak_core.similarity.matching.minhash import minhash_join
 from templateleak_core.similarity.matching.sets import build_sets

@@ -6,7 +6,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import pdist, squareform
 
 from templateleak_core import InputError, audit, load
-from templateleak_core._runtime.progress import silent
+from templateleak_core._runtime.messages import silent
 from templateleak_core.similarity.clusters import build_clusters
 from templateleak_core.similarity.matching import linkage as ours
 from templateleak_core.similarity.matching.forest import Forest

@@ -5,7 +5,7 @@ from random import Random
 import numpy as np
 import pytest
 
-from templateleak_core._runtime.progress import silent
+from templateleak_core._runtime.messages import silent
 from templateleak_core.similarity.matching import near_duplicates
 from templateleak_core.similarity.matching.exact import list_prefixes
 from templateleak_core.similarity.matching.matches import Collector

@@ -6,7 +6,7 @@ import pandas as pd
 from playwright.sync_api import expect
 
 from templateleak_core import audit, evaluate, load
-from templateleak_core._runtime.progress import silent
+from templateleak_core._runtime.messages import silent
 from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.leakage.review.labels import saved_labels
 from templateleak_core.leakage.review.queue import Review

@@ -1,10 +1,31 @@
-"""Small pieces of English that messages share."""
+"""What code tells the user: the error that they see, progress, and the phrases used in both."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
+from numbers import Integral
 
+Progress = Callable[[str, float], None]
+"""Called with the name of the current step, and the fraction of that step that is done.
+
+It is always called on the thread that started the work, and may raise to cancel that work.
+"""
 MAX_LISTED = 5
 """How many names a message lists before it says "and 12 more"."""
+
+
+class InputError(ValueError):
+    """A file or a setting cannot be used. The message names it and gives the cause."""
+
+
+def whole_number(name: str, value: object, low: int, high: int) -> int:
+    """Check that the setting called `name` is an integer from `low` to `high`, and return it."""
+    if isinstance(value, Integral) and low <= int(value) <= high:
+        return int(value)
+    raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}.")
+
+
+def silent(step: str, fraction: float) -> None:
+    """Report nothing."""
 
 
 def counted(count: int, noun: str) -> str:
@@ -32,8 +53,10 @@ def joined(parts: Sequence[str]) -> str:
     return " and ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:])))
 
 
-def listed(names: Iterable[str], total: int) -> str:
-    """List the first few of `total` names, and count the rest. `names` is read lazily."""
+def listed(names: Iterable[str], total: int | None = None) -> str:
+    """List the first few names, and count the rest. Given their `total`, it reads only the few."""
+    if total is None:
+        total = len(names := list(names))
     shown = list(islice(names, MAX_LISTED))
     rest = f" and {total - len(shown):,} more" if total > len(shown) else ""
     return ", ".join(shown) + rest

@@ -1,4 +1,4 @@
-"""Split by a column: the groups with its latest or highest values go to test."""
+"""Assign groups to splits: so that each split gets its share, or in the order of a column."""
 
 from dataclasses import dataclass
 
@@ -6,16 +6,81 @@ import numpy as np
 import pandas as pd
 
 from templateleak_core._runtime.arrays import Floats, Ints
-from templateleak_core._runtime.errors import InputError
-from templateleak_core._runtime.phrases import counted, listed
+from templateleak_core._runtime.compiled import kernel
+from templateleak_core._runtime.messages import InputError, counted, listed
 from templateleak_core.datasets.dataset import Dataset
 
+_CLASSES = 30
+"""This many of the commonest classes are balanced one by one, and the rest together."""
+_PAGES_WEIGHT, _ANNOTATED_WEIGHT = 100.0, 4.0
+"""How much pages and annotated pages matter, against 1 for all the classes together."""
+_FEW_GROUPS, _STARTS, _TRIES_PER_GROUP, _FEWEST_TRIES = 5000, 8, 10, 30_000
 _MOST = 0.8
 """A column is read in a form, such as dates, if this share of its values have that form."""
 _MONTH_AND_YEAR = r"^(0?[1-9]|1[0-2])[./-]((?:19|20)\d\d)$"
 _YEAR = r"(?:19|20)\d\d(?:[01]\d(?:[0-3]\d)?)?"
 _CURRENCY = r"^(?:[$€£¥₹]|[A-Z]{2,3} ?(\d+\.\d\d)$)"
 _DAY_OR_MONTH = r"^\D*(\d{1,2})[-/. ](\d{1,2})[-/. ]\d{2,4}"
+
+
+def group_measures(dataset: Dataset, groups: Ints) -> Floats:
+    """Return a row per group: its weighted share of the pages, annotated pages and each class."""
+    count, totals = int(groups.max()) + 1, np.bincount(dataset.boxes.classes)
+    ranks = np.minimum(np.argsort(np.argsort(-totals, kind="stable")), _CLASSES)
+    width = int(ranks.max(initial=-1)) + 1
+    cells = np.repeat(groups, dataset.box_counts) * width + ranks[dataset.boxes.classes]
+    classes = np.bincount(cells, minlength=count * width).reshape(count, width)
+    measures = np.column_stack(
+        [np.bincount(groups), np.bincount(groups, dataset.box_counts > 0), classes]
+    )
+    weights = np.array([_PAGES_WEIGHT, _ANNOTATED_WEIGHT, *[1 / max(width, 1)] * width])
+    return np.asarray(measures / measures.sum(axis=0).clip(1) * np.sqrt(weights))
+
+
+def assign_balanced(measures: Floats, shares: Floats, rng: np.random.Generator) -> Ints:
+    """Return each group's split. There must be at least as many groups as splits.
+
+    It starts from a random assignment and then improves it. Placing the largest groups first would
+    always leave the test split with the rare templates.
+    """
+    count, wanted = len(measures), np.outer(shares, measures.sum(axis=0))
+    attempts: list[tuple[float, Ints]] = []
+    for _ in range(_STARTS if count <= _FEW_GROUPS else 1):
+        splits = rng.choice(len(shares), count, p=shares)
+        splits[rng.choice(count, len(shares), replace=False)] = np.arange(len(shares))
+        tries = rng.integers(
+            0, [count, count, len(shares)], (max(_TRIES_PER_GROUP * count, _FEWEST_TRIES), 3)
+        )
+        errors = np.stack([measures[splits == s].sum(axis=0) for s in range(len(shares))]) - wanted
+        _improve(measures, splits, errors, 1 / shares, tries)
+        attempts.append((float((errors**2).sum(axis=1) @ (1 / shares)), splits))
+    return min(attempts, key=lambda attempt: attempt[0])[1]
+
+
+@kernel
+def _improve(measures: Floats, splits: Ints, errors: Floats, weights: Floats, tries: Ints) -> None:
+    """Alternately move a group or swap two, if that lowers the squared errors. Empty no split."""
+    sizes = np.bincount(splits)
+    for turn in range(len(tries)):
+        group, other, swap = tries[turn, 0], tries[turn, 1], turn % 2
+        old, new = splits[group], splits[other] if swap else tries[turn, 2]
+        if old == new or (not swap and sizes[old] == 1):
+            continue
+        change = 0.0
+        for k in range(measures.shape[1]):
+            moved = measures[group, k] - swap * measures[other, k]
+            change += weights[old] * moved * (moved - 2 * errors[old, k])
+            change += weights[new] * moved * (moved + 2 * errors[new, k])
+        if change < 0:
+            for k in range(measures.shape[1]):
+                moved = measures[group, k] - swap * measures[other, k]
+                errors[old, k] -= moved
+                errors[new, k] += moved
+            splits[group] = new
+            if swap:
+                splits[other] = old
+            else:
+                sizes[old], sizes[new] = sizes[old] - 1, sizes[new] + 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +97,7 @@ def read_order(dataset: Dataset, column: str) -> Order:
     columns = list(dataset.fields.columns)
     names = [name for name in columns if name.casefold() == str(column).casefold()]
     if not names:
-        hint = f"There are {listed(columns, len(columns))}" if columns else "The data set has none"
+        hint = f"There are {listed(columns)}" if columns else "The data set has none"
         raise InputError(f"There is no field named {column} to split by. {hint}.")
     texts = dataset.fields[column if column in names else names[0]]
     if _mostly(texts.str.match(_MONTH_AND_YEAR), texts):

@@ -4,11 +4,11 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from templateleak_core._runtime.phrases import counted, listed
+from templateleak_core._runtime.messages import counted, listed
+from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.files.folders import common_tail
 from templateleak_core.datasets.files.images import without_image_suffix
 from templateleak_core.datasets.files.text import read_text
-from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.split_names import prefer_outer
 
 
@@ -52,6 +52,6 @@ def listed_splits(
                 found[best[0]].append(split)
         for lines, cause in ((unknown, "no page"), (ambiguous, "more than one page")):
             if lines:
-                count, examples = counted(len(lines), "line"), listed(lines, len(lines))
+                count, examples = counted(len(lines), "line"), listed(lines)
                 findings.warnings.append(f"{file}: {count} matched {cause}: {examples}.")
     return found
