@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from templateleak_core import __version__
 from templateleak_core._runtime.install import ASSETS
 from templateleak_core.experiments.training.config import SMALL_ENCODER
 from templateleak_core.ui.cli.main import COMMANDS, main
@@ -17,7 +18,8 @@ from tests.conftest import REPOSITORY
 from tests.scoring.extraction.cases import write_shops
 from tests.titles.cases import write_collection
 
-DOCS = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+SOURCE = ("templateleak_core", "tests")
+DOCS = sorted([*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/**/*.md")])
 
 
 @pytest.mark.parametrize("name", ["README.md", "docs/python-api.md"])
@@ -39,17 +41,18 @@ def stand_ins(doc, request):
     """Writes what a page's commands name into the present folder, and gives what to substitute."""
     data = Path("forms")
     names = dict.fromkeys(("DATA", "data", "path/to/data", "irs-forms", "/shared/pdfs"), data)
-    if doc.stem in ("extraction", "study"):
-        write_shops(data)
-        return names | {SMALL_ENCODER: request.getfixturevalue("tiny_models") / "bert"}
-    if doc.stem == "titles":
-        write_collection(data, templates=2)
-        return names | {"FILE.pdf": next(data.rglob("*.pdf"))}
+    text = doc.read_text("utf-8")
+    if "RECEIPTS" in text:
+        write_shops(shops := Path("shops"))
+        names |= {"RECEIPTS": shops, SMALL_ENCODER: request.getfixturevalue("tiny_models") / "bert"}
+    if "LONG-PDFS" in text:
+        write_collection(pdfs := Path("funds"), templates=2)
+        names |= {"LONG-PDFS": pdfs, "FILE.pdf": next(pdfs.rglob("*.pdf"))}
     demo = request.getfixturevalue("demo_folder")
     for file in (*demo.glob("*/expense-*"), *demo.glob("*/patient-*")):
         (data / file.parent.name).mkdir(parents=True, exist_ok=True)
         shutil.copy(file, data / file.parent.name)
-    if doc.stem == "cluster":
+    if "tcp://" in text:
         stack = ExitStack()
         request.addfinalizer(stack.close)
         names["tcp://10.0.0.1:8786"] = stack.enter_context(dask_cluster(Path.cwd(), 1))[0]
@@ -84,7 +87,20 @@ def test_links_lead_to_files_and_their_headings(doc):
         assert target.exists(), file
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8").lower())
-            assert anchor in [re.sub(r"[^\w -]", "", own).replace(" ", "-") for own in headings]
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+
+
+@pytest.mark.parametrize("name", ["CONTRIBUTING.md", "docs/architecture.md"])
+def test_the_source_files_that_are_named_exist(name):
+    files = [f"/{path}" for folder in SOURCE for path in (REPOSITORY / folder).rglob("*.py")]
+    named = re.findall(r"`([\w/]+/[\w]+\.py)`", (REPOSITORY / name).read_text("utf-8"))
+    missing = [path for path in named if not any(file.endswith(f"/{path}") for file in files)]
+    assert named and [path for path in missing if not path.endswith("yours.py")] == []
+
+
+def test_the_changelog_opens_with_this_version():
+    versions = re.findall(r"(?m)^## (.*)", (REPOSITORY / "CHANGELOG.md").read_text("utf-8"))
+    assert versions[0] == __version__
 
 
 @pytest.mark.parametrize("command", COMMANDS)
