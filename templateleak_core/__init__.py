@@ -40,7 +40,7 @@ _MODULES = {
     "Audit": "leakage.result",
     "Dataset": "datasets.dataset",
     "Evaluation": "scoring.result",
-    "InputError": "_runtime.errors",
+    "InputError": "_runtime.messages",
     "Resplit": "leakage.resplitting.result",
     "audit": "leakage.auditor",
     "evaluate": "experiments.evaluate",

@@ -27,7 +27,7 @@ _UNKNOWN = "We cannot tell"
 
 
 def conclusion(subject: Subject) -> str:
-    """Return the one sentence that heads the report. docs/report.md lists the cases in order."""
+    """Return the one sentence that heads the report. docs/method.md lists the cases in order."""
     audit, model = subject.audit, _lead_model(subject)
     overlap, (reference, target) = audit.overlap, role_words(audit)
     if overlap is None or audit.roles is None:

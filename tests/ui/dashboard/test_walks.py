@@ -1,4 +1,4 @@
-"""The three jobs, from start to finish, as docs/three-jobs.md tells them."""
+"""Exploring, validating and presenting, from start to finish, as docs/guides/ tells them."""
 
 import re
 
