@@ -4,20 +4,14 @@ import streamlit as st
 
 from templateleak_core.reports.html.render import compose
 from templateleak_core.reports.tables.paper_tables import paper_tables
-from templateleak_core.ui.dashboard import report_view, session, shell, state
+from templateleak_core.ui.dashboard import display, report_view, session, shell, state
 
 REPORT, TABLES, SAVED = "Report", "The paper's tables", "Saved audits"
 
 shell.enter(__file__)
 with st.container(horizontal=True, vertical_alignment="center"):
-    view = st.segmented_control(
-        "View",
-        [REPORT, TABLES, SAVED],
-        default=REPORT,
-        required=True,
-        key="show",
-        bind="query-params",
-        label_visibility="collapsed",
+    view = display.switch(
+        "View", [REPORT, TABLES, SAVED], labelled=False, key="show", bind="query-params"
     )
     st.space("stretch")
     private = st.toggle(

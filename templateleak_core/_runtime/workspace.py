@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
@@ -133,3 +134,9 @@ def transaction() -> Iterator[sqlite3.Connection]:
             connection.execute("COMMIT")
     except (OSError, sqlite3.Error) as error:
         raise InputError(f"{path}: saved work cannot be used ({error}).") from error
+
+
+def execute(statement: str, *values: object) -> list[Any]:
+    """Run one SQL statement in a transaction of its own, and return its rows."""
+    with transaction() as connection:
+        return connection.execute(statement, values).fetchall()

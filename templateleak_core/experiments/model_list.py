@@ -8,7 +8,7 @@ from typing import Any
 from templateleak_core._runtime.install import ASSETS
 from templateleak_core._runtime.jobs import Job, jobs_about
 from templateleak_core._runtime.messages import InputError, printable
-from templateleak_core._runtime.workspace import transaction
+from templateleak_core._runtime.workspace import execute, transaction
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.demo.folder import is_demo
 from templateleak_core.experiments.models import title_detection
@@ -132,17 +132,13 @@ class SavedPredictions:
     def files(self) -> dict[str, str]:
         """Return each path with its model's name, oldest first."""
         query = "SELECT path, name FROM predictions WHERE root = ? AND split = ? ORDER BY rowid"
-        with transaction() as database:
-            return dict(database.execute(query, self._scope))
+        return dict(execute(query, *self._scope))
 
     def add(self, path: str, name: str) -> None:
         """Add a file. A path that is there already keeps its place, and takes the new name."""
-        with transaction() as database:
-            database.execute(
-                "INSERT INTO predictions VALUES (?, ?, ?, ?) "
-                "ON CONFLICT (root, split, path) DO UPDATE SET name = excluded.name",
-                (*self._scope, path, name),
-            )
+        insert = "INSERT INTO predictions VALUES (?, ?, ?, ?)"
+        rename = "ON CONFLICT (root, split, path) DO UPDATE SET name = excluded.name"
+        execute(f"{insert} {rename}", *self._scope, path, name)
 
     def remove(self, model: str) -> None:
         """Forget a model's file and its mapping. The file itself is left alone."""
@@ -155,12 +151,8 @@ class SavedPredictions:
 
     def mappings(self) -> dict[str, Any]:
         query = "SELECT model, choices FROM mappings WHERE root = ? AND split = ?"
-        with transaction() as database:
-            return {model: json.loads(text) for model, text in database.execute(query, self._scope)}
+        return {model: json.loads(text) for model, text in execute(query, *self._scope)}
 
     def set_mapping(self, model: str, choices: dict[str, Any]) -> None:
-        with transaction() as database:
-            database.execute(
-                "INSERT OR REPLACE INTO mappings VALUES (?, ?, ?, ?)",
-                (*self._scope, model, json.dumps(choices)),
-            )
+        insert = "INSERT OR REPLACE INTO mappings VALUES (?, ?, ?, ?)"
+        execute(insert, *self._scope, model, json.dumps(choices))

@@ -12,9 +12,8 @@ def saved_corrections(dataset: Dataset) -> Corrections:
     if not workspace.exists():
         return Corrections()
     try:
-        with workspace.transaction() as connection:
-            query = "SELECT id, first, second, reviewer, made FROM corrections ORDER BY id"
-            rows = connection.execute(query).fetchall()
+        query = "SELECT id, first, second, reviewer, made FROM corrections ORDER BY id"
+        rows = workspace.execute(query)
     except InputError as error:
         return Corrections(problem=f"No saved correction is applied. {error}")
     found = find_pages(dataset, (text for row in rows for text in row[1:3] if text))
@@ -30,13 +29,9 @@ def saved_corrections(dataset: Dataset) -> Corrections:
 def save_correction(dataset: Dataset, page: int, other: int | None, reviewer: str) -> None:
     """Save a merge of two pages' clusters or, if `other` is None, split `page` off its cluster."""
     ids = page_id(dataset, page), None if other is None else page_id(dataset, other)
-    with workspace.transaction() as connection:
-        connection.execute(
-            "INSERT INTO corrections (first, second, reviewer, made) VALUES (?, ?, ?, ?)",
-            (*ids, reviewer, workspace.now()),
-        )
+    insert = "INSERT INTO corrections (first, second, reviewer, made) VALUES (?, ?, ?, ?)"
+    workspace.execute(insert, *ids, reviewer, workspace.now())
 
 
 def withdraw_correction(correction: Correction) -> None:
-    with workspace.transaction() as connection:
-        connection.execute("DELETE FROM corrections WHERE id = ?", (correction.id,))
+    workspace.execute("DELETE FROM corrections WHERE id = ?", correction.id)

@@ -11,6 +11,7 @@ from templateleak_core._runtime.arrays import Floats
 from templateleak_core._runtime.memory import MemoryCache
 from templateleak_core._runtime.messages import Progress, listed, silent
 from templateleak_core.leakage.auditor import Auditor
+from templateleak_core.leakage.groups import whole_documents
 from templateleak_core.leakage.result import Audit
 from templateleak_core.leakage.roles import scored_split
 from templateleak_core.leakage.settings import Settings
@@ -64,9 +65,7 @@ class Evaluator:
         slicing = self._slicing(settings, sources[0].task, progress)
         truth, plan = slicing.truth, None
         if all(truth.page_counts[pages].any() for pages in (slicing.overlap, slicing.novel)):
-            dataset = truth.dataset
-            identities = dataset.document_table["identity"].to_numpy(np.int64)
-            documents = identities[dataset.page_documents[truth.pages]]
+            documents = whole_documents(truth.dataset)[truth.pages]
             plan = plan_resampling(
                 documents, slicing.clusters, truth.page_counts, slicing.overlap, slicing.novel
             )

@@ -1,5 +1,6 @@
 """Work with a data set's relative paths, and pick out its files by how their text begins."""
 
+import json
 import posixpath
 import re
 from collections import Counter
@@ -7,7 +8,6 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from templateleak_core._runtime.messages import printable
-from templateleak_core.datasets.files.text import encoding_of
 from templateleak_core.datasets.split_names import split_in, split_of_folders
 
 _NOTES = re.compile(r"readme|licen[cs]e|notes|requirements|terms", re.IGNORECASE)
@@ -48,7 +48,7 @@ def peek(path: Path, size: int = _PEEKED_BYTES) -> str:
             head = file.read(size)
     except OSError:
         return ""
-    return head.decode(encoding_of(head[:4]), errors="ignore")
+    return head.decode(json.detect_encoding(head[:4]), errors="ignore")
 
 
 def without_notes(root: Path, files: Iterable[str], fits: Callable[[str], object]) -> list[str]:

@@ -2,8 +2,6 @@
 
 import re
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -94,11 +92,9 @@ IMAGE_FILES = PageReader(open_image_file)
 """Opens pages whose pictures are ordinary image files, as most formats have."""
 
 
-@contextmanager
-def _opened(source: Path | BinaryIO) -> Iterator[Image.Image]:
+def _opened(source: Path | BinaryIO) -> Image.Image:
     warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
-    with Image.open(source, formats=_RASTER_FORMATS) as image:
-        yield image
+    return Image.open(source, formats=_RASTER_FORMATS)
 
 
 def _is_exif_rotated(image: Image.Image) -> bool:

@@ -1,6 +1,5 @@
 """Read text and JSON in the encodings that people use, and values as people type them."""
 
-import codecs
 import gzip
 import json
 import math
@@ -12,14 +11,6 @@ from unicodedata import normalize
 
 from templateleak_core._runtime.messages import InputError, printable
 
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-
 
 def read_bytes(path: Path, name: str) -> bytes:
     """Read a file. Here and below, `name` is what an error message calls it."""
@@ -29,19 +20,9 @@ def read_bytes(path: Path, name: str) -> bytes:
         raise InputError(f"{name}: cannot be read ({error.strerror}).") from error
 
 
-def encoding_of(head: bytes) -> str:
-    """Return the encoding that a file's first bytes show, or UTF-8 if they show none."""
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if head.startswith(mark):
-            return encoding
-    if head[:1] == b"\0":
-        return "utf-16-be"
-    return "utf-16-le" if head[1:2] == b"\0" else "utf-8"
-
-
 def decode(data: bytes, name: str) -> str:
     """Decode UTF-8, UTF-16 or UTF-32, and failing those Windows-1252."""
-    encoding = encoding_of(data[:4])
+    encoding = json.detect_encoding(data[:4])
     try:
         return data.decode(encoding)
     except UnicodeDecodeError as error:

@@ -33,7 +33,6 @@ from templateleak_core.datasets.files.text import (
     as_object,
     as_text,
     class_key,
-    encoding_of,
     parse_json,
     read_bytes,
 )
@@ -63,7 +62,7 @@ def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Readi
 def _has_coco_keys(path: Path) -> bool:
     try:
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            encoding = encoding_of(data[:4])
+            encoding = json.detect_encoding(data[:4])
             if not data[:1024].decode(encoding, errors="ignore").lstrip().startswith("{"):
                 return False
             # Big-endian text holds the little-endian bytes too, shifted by one character.

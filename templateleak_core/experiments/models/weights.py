@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 
 import msgspec
 
+from templateleak_core._runtime.files import atomic_write
 from templateleak_core._runtime.install import ASSETS
 from templateleak_core._runtime.messages import InputError, listed, printable
 
@@ -84,7 +85,8 @@ def fetch(weights: Weights, folder: Path) -> str:
     source = weights.path or _download(weights)
     name = f"weights{_suffix(source)}"
     try:
-        shutil.copyfile(source, folder / "weights.part").replace(folder / name)
+        with atomic_write(folder / name) as draft:
+            shutil.copyfile(source, draft)
     except OSError as error:
         raise InputError(f"{source}: cannot be copied ({error.strerror}).") from error
     return name

@@ -13,9 +13,9 @@ from templateleak_core._runtime.arrays import Flags, Ints
 from templateleak_core._runtime.messages import InputError, Progress, counted
 from templateleak_core.datasets.split_names import STANDARD_SPLITS
 from templateleak_core.experiments.settings import EXPERIMENTS, StudySettings
-from templateleak_core.experiments.training.runs import Run, page_documents, validation_part
+from templateleak_core.experiments.training.runs import Run, validation_part
 from templateleak_core.leakage.auditor import Auditor
-from templateleak_core.leakage.groups import same_source_labels
+from templateleak_core.leakage.groups import same_source_labels, whole_documents
 from templateleak_core.leakage.options import with_single_linkage
 from templateleak_core.leakage.resplitting.resplit import plan_resplit
 from templateleak_core.leakage.resplitting.strategies import RETRAIN_WARNING
@@ -119,7 +119,7 @@ def _design_withheld(audit: Audit, count: int, progress: Progress) -> Design:
         [audit.clusters.labels, *same_source_labels(dataset, audit.cached, progress)]
     )
     trained, tested = audit.roles.pages(dataset)
-    _, first = np.unique(page_documents(dataset)[trained], return_index=True)
+    _, first = np.unique(whole_documents(dataset)[trained], return_index=True)
     sizes = np.bincount(groups[trained][first], minlength=groups.max() + 1)
     shared = np.unique(groups[slices.overlap])
     unrelated = np.setdiff1d(np.flatnonzero(sizes), groups[tested])

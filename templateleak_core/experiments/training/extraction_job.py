@@ -68,11 +68,8 @@ def model_folder(job: Job) -> Path:
 
 def read_alignment_counts(job: Job) -> AlignmentCounts | None:
     """Return how many field values were found in the words; None unless it trained on fields."""
-    return (
-        job.record("aligned.json", AlignmentCounts)
-        if (job.folder / "aligned.json").exists()
-        else None
-    )
+    counted = (job.folder / "aligned.json").exists()
+    return job.record("aligned.json", AlignmentCounts) if counted else None
 
 
 def read_result(job: Job) -> RawPredictions:

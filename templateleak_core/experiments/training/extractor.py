@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from templateleak_core._runtime.files import atomic_write
 from templateleak_core._runtime.messages import InputError, counted
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.experiments.models.runtime import device_name
@@ -54,8 +55,8 @@ class ExtractorTrainer(Trainer):
                 best = {name: tensor.to("cpu", copy=True) for name, tensor in weights.items()}
             print(f"Epoch {schedule.epoch}: loss {loss:.4f}, validation F1 {score:.4f}")
             state = {"optimiser": optimiser.state_dict(), "schedule": msgspec.to_builtins(schedule)}
-            torch.save({"model": weights, "best": best, **state}, file.with_suffix(".part"))
-            file.with_suffix(".part").replace(file)
+            with atomic_write(file) as draft, draft.open("wb") as stream:
+                torch.save({"model": weights, "best": best, **state}, stream)
         tagger.model.load_state_dict(best)
         return Fit(schedule.epoch, schedule.best)
 

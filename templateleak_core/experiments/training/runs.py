@@ -9,10 +9,11 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from templateleak_core._runtime.arrays import Flags, Ints
+from templateleak_core._runtime.arrays import Flags
 from templateleak_core._runtime.jobs import Job
 from templateleak_core._runtime.messages import InputError
 from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.leakage.groups import whole_documents
 from templateleak_core.scoring.predictions.raw import (
     PageExtraction,
     RawDetections,
@@ -47,14 +48,9 @@ class Run(msgspec.Struct, frozen=True):
         return f"{self.arm}-{self.number}"
 
 
-def page_documents(dataset: Dataset) -> Ints:
-    """Return each page's document. One that lies in two splits has a single number."""
-    return dataset.document_table["identity"].to_numpy(np.int64)[dataset.page_documents]
-
-
 def validation_part(dataset: Dataset, pool: Flags, number: int, seed: int) -> Flags:
     """Flag a random fifth of the pool's documents. Numbers 1 to 5 give five different fifths."""
-    documents = page_documents(dataset)
+    documents = whole_documents(dataset)
     rng = np.random.default_rng([seed, (number - 1) // _FOLDS])
     shuffled = rng.permutation(np.unique(documents[pool]))
     if len(shuffled) < _FOLDS:

@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 from templateleak_core._runtime.messages import InputError
-from templateleak_core._runtime.workspace import now, transaction
+from templateleak_core._runtime.workspace import execute, now, transaction
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.leakage.identity import find_pages, page_id
 from templateleak_core.leakage.review.spreadsheet import PageNames, read_columns, unmatched_warning
@@ -71,9 +71,8 @@ def remove_labels(ids: Iterable[str]) -> None:
 
 def saved_labels(dataset: Dataset) -> pd.DataFrame:
     """Return the labels of a data set's pages, oldest first. `first` and `second` are page rows."""
-    with transaction() as database:
-        rows = database.execute(f"SELECT {', '.join(_COLUMNS)} FROM labels ORDER BY made, rowid")
-        labels = pd.DataFrame(rows.fetchall(), columns=_COLUMNS)
+    rows = execute(f"SELECT {', '.join(_COLUMNS)} FROM labels ORDER BY made, rowid")
+    labels = pd.DataFrame(rows, columns=_COLUMNS)
     found = find_pages(dataset, [*labels["first"], *labels["second"]])
     labels = labels[labels["first"].isin(found) & labels["second"].isin(found)]
     return labels.assign(

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from templateleak_core._runtime.arrays import Floats
-from templateleak_core._runtime.workspace import now, transaction
+from templateleak_core._runtime.workspace import execute, now, transaction
 from templateleak_core.leakage.identity import page_id
 from templateleak_core.leakage.review.estimates import Estimates, estimate
 from templateleak_core.leakage.review.labels import Label, consensus, saved_labels
@@ -34,9 +34,8 @@ class Review:
 
     @staticmethod
     def read(frame: SamplingFrame) -> "Review":
-        with transaction() as database:
-            query = f"SELECT {', '.join(_COLUMNS)} FROM draws WHERE frame = ? ORDER BY rowid"
-            draws = pd.DataFrame(database.execute(query, (frame.key,)).fetchall(), columns=_COLUMNS)
+        query = f"SELECT {', '.join(_COLUMNS)} FROM draws WHERE frame = ? ORDER BY rowid"
+        draws = pd.DataFrame(execute(query, frame.key), columns=_COLUMNS)
         return Review(frame, draws, saved_labels(frame.dataset))
 
     @cached_property

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from html import escape
+from typing import Any
 
 import plotly.graph_objects as go
 
@@ -25,18 +26,25 @@ def chart(x_title: str, y_title: str, height: int = 340) -> go.Figure:
     )
 
 
+def add_line(figure: go.Figure, name: str, colour: str, dash: str = "solid", **trace: Any) -> None:
+    """Add a line through `x` and `y`. It has a dot at each point if `marker` is given."""
+    mode = "lines+markers" if "marker" in trace else "lines"
+    line = {"color": colour, "dash": dash, "width": 2.5}
+    figure.add_scatter(name=name, mode=mode, line=line, **trace)
+
+
+def add_band(
+    figure: go.Figure, x: list[float], low: list[float], high: list[float], fill: str, **trace: Any
+) -> None:
+    outline = {"x": x + x[::-1], "y": high + low[::-1], "mode": "none"}
+    figure.add_scatter(**outline, fill="toself", fillcolor=fill, hoverinfo="skip", **trace)
+
+
 def vertical_line(
     figure: go.Figure, x: float, top: float, name: str, colour: str, dash: str = "solid"
 ) -> None:
     """Add a line as a trace, not a shape, so that its name is in the legend and overlaps none."""
-    figure.add_scatter(
-        x=[x, x],
-        y=[0, top],
-        mode="lines",
-        name=name,
-        line={"color": colour, "dash": dash, "width": 2.5},
-        hoverinfo="name",
-    )
+    add_line(figure, name, colour, dash, x=[x, x], y=[0, top], hoverinfo="name")
 
 
 def model_height(count: int) -> int:

@@ -41,14 +41,8 @@ def null_histogram(test: Permutation) -> go.Figure:
     top = counts.max() * 1.08
     vertical_line(figure, test.observed, top, f"Observed {test.observed:.1%}", palette.OVERLAP)
     vertical_line(figure, test.null_mean, top, f"Mean {test.null_mean:.1%}", palette.GREY, "dash")
-    vertical_line(
-        figure,
-        test.chance_limit,
-        top,
-        f"Mean + {SIGMAS}σ {test.chance_limit:.1%}",
-        palette.ACCENT,
-        "dot",
-    )
+    limit = f"Mean + {SIGMAS}σ {test.chance_limit:.1%}"
+    vertical_line(figure, test.chance_limit, top, limit, palette.ACCENT, "dot")
     margin = max(width, span / 30)
     limits = [max(low - margin, -width / 2), high + margin] if span else [-0.05, 1.05]
     return figure.update_xaxes(tickformat=".1~%", range=limits)

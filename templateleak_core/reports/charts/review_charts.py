@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 from templateleak_core.leakage.review.estimates import Estimates
 from templateleak_core.leakage.review.queue import Review
 from templateleak_core.reports import palette
-from templateleak_core.reports.charts.axes import TAU_AXIS, chart, vertical_line
+from templateleak_core.reports.charts.axes import TAU_AXIS, add_band, add_line, chart, vertical_line
 from templateleak_core.similarity.signals.registry import SIGNALS
 
 TITLES = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
@@ -23,16 +23,9 @@ def estimates_by_tau(estimates: Estimates | None, tau: float) -> go.Figure:
     for measure, colour in _COLOURS.items():
         table = estimates.table(measure).dropna()
         taus = table.index.tolist()
-        figure.add_scatter(
-            x=taus + taus[::-1],
-            y=table["high"].tolist() + table["low"].tolist()[::-1],
-            mode="none",
-            fill="toself",
-            fillcolor=palette.translucent(colour, 0.14),
-            hoverinfo="skip",
-            showlegend=False,
-            legendgroup=measure,
-        )
+        low, high = table["low"].tolist(), table["high"].tolist()
+        fill = palette.translucent(colour, 0.14)
+        add_band(figure, taus, low, high, fill, showlegend=False, legendgroup=measure)
         figure.add_scatter(
             x=taus,
             y=table["value"].tolist(),
@@ -81,13 +74,8 @@ def signals_by_tau(scores: pd.DataFrame, measure: str) -> go.Figure:
     figure = chart(TAU_AXIS, f"Pairwise {'F1' if measure == 'f1' else measure}", 400)
     for name, rows in scores.groupby("signal", sort=False):
         signal, colour = SIGNALS[str(name)], palette.series_colour(list(SIGNALS).index(str(name)))
-        figure.add_scatter(
-            x=rows["tau"].tolist(),
-            y=rows[measure].tolist(),
-            name=name,
-            mode="lines+markers",
-            line={"color": colour, "width": 2.5},
-            marker={"size": (11 * rows["tau"].eq(signal.default_tau)).tolist(), "opacity": 1},
-        )
+        taus, values = rows["tau"].tolist(), rows[measure].tolist()
+        dots = {"size": [11 * (tau == signal.default_tau) for tau in taus], "opacity": 1}
+        add_line(figure, signal.name, colour, x=taus, y=values, marker=dots)
     figure.update_yaxes(range=[0, 1.03], hoverformat=".2f")
     return figure.update_layout(hovermode="x unified")

@@ -7,7 +7,13 @@ import plotly.graph_objects as go
 from templateleak_core.experiments.study.design import ARMS, RESAMPLED
 from templateleak_core.experiments.study.result import Finding
 from templateleak_core.reports import palette
-from templateleak_core.reports.charts.axes import TAU_AXIS, chart, model_axis, model_height
+from templateleak_core.reports.charts.axes import (
+    TAU_AXIS,
+    add_line,
+    chart,
+    model_axis,
+    model_height,
+)
 from templateleak_core.reports.sentences.score_text import points, with_interval
 from templateleak_core.scoring.result import Estimate, Evaluation, ModelScores, TauGap
 from templateleak_core.scoring.task import Task
@@ -84,20 +90,15 @@ def exposure_bars(model: ModelScores) -> go.Figure:
 
 def gap_by_tau(rows: Sequence[TauGap], tau: float, task: Task) -> go.Figure:
     figure = chart(TAU_AXIS, f"{task.metric} (points)", 300)
+    taus = [row.tau for row in rows]
+    dots = {"size": [12 if value == tau else 5 for value in taus], "opacity": 1}
     for name, values, colour, dash in (
         ("Overlap", [row.overlap for row in rows], palette.OVERLAP, "solid"),
         ("Novel", [row.novel for row in rows], palette.NOVEL, "solid"),
         ("Gap", [row.gap for row in rows], palette.ACCENT, "dot"),
     ):
-        figure.add_scatter(
-            x=[row.tau for row in rows],
-            y=list(map(_in_points, values)),
-            name=name,
-            mode="lines+markers",
-            line={"color": colour, "dash": dash, "width": 2.5},
-            marker={"size": [12 if row.tau == tau else 5 for row in rows], "opacity": 1},
-            hovertemplate="%{y:.1f}",
-        )
+        y = list(map(_in_points, values))
+        add_line(figure, name, colour, dash, x=taus, y=y, marker=dots, hovertemplate="%{y:.1f}")
     return figure.update_layout(hovermode="x unified").update_yaxes(rangemode="tozero")
 
 

@@ -12,7 +12,14 @@ from templateleak_core.leakage.result import Audit, Outcome
 from templateleak_core.leakage.roles import SplitRoles
 from templateleak_core.leakage.slices import Slices
 from templateleak_core.reports import palette
-from templateleak_core.reports.charts.axes import OVERLAP_AXIS, TAU_AXIS, chart, vertical_line
+from templateleak_core.reports.charts.axes import (
+    OVERLAP_AXIS,
+    TAU_AXIS,
+    add_band,
+    add_line,
+    chart,
+    vertical_line,
+)
 from templateleak_core.reports.sentences.audit_text import split_word
 
 _SIMILARITY_STEP = 0.02
@@ -24,18 +31,10 @@ def overlap_by_tau(outcomes: Sequence[Outcome], current: Outcome) -> go.Figure:
     """Plot the overlap against τ, over the band that random splits give. A dot marks `current`."""
     figure = chart(TAU_AXIS, OVERLAP_AXIS)
     tests = {outcome.tau: outcome.permutation for outcome in outcomes if outcome.permutation}
-    taus = list(tests)
     low = [max(0, test.null_mean - SIGMAS * test.null_std) for test in tests.values()]
     high = [min(1, test.chance_limit) for test in tests.values()]
-    figure.add_scatter(
-        x=taus + taus[::-1],
-        y=high + low[::-1],
-        name=f"Random split ± {SIGMAS}σ",
-        mode="none",
-        fill="toself",
-        fillcolor=palette.translucent(palette.GREY, 0.22),
-        hoverinfo="skip",
-    )
+    fill = palette.translucent(palette.GREY, 0.22)
+    add_band(figure, list(tests), low, high, fill, name=f"Random split ± {SIGMAS}σ")
     overlaps = {outcome.tau: outcome.overlap for outcome in outcomes if outcome.overlap}
     direct = {tau: o.direct_pages / o.test_pages for tau, o in overlaps.items()}
     for name, values, colour, dash in (
@@ -43,14 +42,8 @@ def overlap_by_tau(outcomes: Sequence[Outcome], current: Outcome) -> go.Figure:
         ("Direct", direct, palette.ACCENT, "dot"),
         ("Overlap", {tau: o.fraction for tau, o in overlaps.items()}, palette.OVERLAP, "solid"),
     ):
-        figure.add_scatter(
-            x=list(values),
-            y=list(values.values()),
-            name=name,
-            mode="lines",
-            line={"color": colour, "dash": dash, "width": 2.5},
-            showlegend=name != "Mean",
-        )
+        x, y = list(values), list(values.values())
+        add_line(figure, name, colour, dash, x=x, y=y, showlegend=name != "Mean")
     if current.overlap:
         figure.add_scatter(
             x=[current.tau],

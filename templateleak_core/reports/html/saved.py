@@ -66,8 +66,7 @@ def saved_audits() -> list[SavedAudit]:
     """Return every saved audit, newest first."""
     if not workspace.exists():
         return []
-    with workspace.transaction() as connection:
-        rows = connection.execute("SELECT record FROM audits ORDER BY rowid DESC").fetchall()
+    rows = workspace.execute("SELECT record FROM audits ORDER BY rowid DESC")
     return [msgspec.convert(json.loads(record), SavedAudit) for (record,) in rows]
 
 
@@ -81,16 +80,14 @@ def saved_named(names: Sequence[str]) -> list[SavedAudit]:
 
 
 def saved_report(name: str, private: bool) -> Document:
-    with workspace.transaction() as connection:
-        query = "SELECT report, private_report FROM audits WHERE name = ?"
-        if (row := connection.execute(query, (name,)).fetchone()) is None:
-            raise InputError(f"No audit is saved as {name}.")
-    return msgspec.convert(json.loads(zlib.decompress(row[private])), Document)
+    query = "SELECT report, private_report FROM audits WHERE name = ?"
+    if not (rows := workspace.execute(query, name)):
+        raise InputError(f"No audit is saved as {name}.")
+    return msgspec.convert(json.loads(zlib.decompress(rows[0][private])), Document)
 
 
 def remove_saved(name: str) -> None:
-    with workspace.transaction() as connection:
-        connection.execute("DELETE FROM audits WHERE name = ?", (name,))
+    workspace.execute("DELETE FROM audits WHERE name = ?", name)
 
 
 def side_by_side(audits: Sequence[SavedAudit]) -> pd.DataFrame:

@@ -12,6 +12,7 @@ import pyarrow as pa
 from templateleak_core._runtime.messages import InputError, counted, listed
 from templateleak_core.datasets.files.arrow import box_matrix, numbers, read_rows
 from templateleak_core.datasets.files.text import (
+    as_list,
     as_number,
     as_text,
     decompress_gzip,
@@ -129,8 +130,7 @@ def _parse_entries(data: bytes, name: str) -> tuple[pa.Table, dict[str, Any]]:
 
 
 def _objects(content: dict[str, Any], key: str) -> list[dict[str, Any]]:
-    entries = content.get(key)
-    return [e for e in entries if isinstance(e, dict)] if isinstance(entries, list) else []
+    return [entry for entry in as_list(content.get(key)) if isinstance(entry, dict)]
 
 
 def _first_values(column: pa.Array, codes: np.ndarray) -> list[str | None]:

@@ -109,9 +109,7 @@ def _compare(result: Audit, cluster: int, members: Ints, pair: tuple[int, int]) 
             st.selectbox(label, options, format_func=labels.__getitem__, key=key, on_change=link_to)
             for label, key in zip((f"First {unit}", f"Second {unit}"), keys, strict=True)
         )
-        mode = st.segmented_control(
-            "View", ["Side by side", "Blended"], default="Side by side", required=True, key="view"
-        )
+        mode = display.switch("View", ["Side by side", "Blended"], key="view")
         st.button("Weakest link", disabled=not len(link), on_click=link_to, args=weakest)
     view = PairView(result, first, second)
     apart = result.clusters.labels[first] != result.clusters.labels[second]

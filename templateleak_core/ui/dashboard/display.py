@@ -1,6 +1,6 @@
 """Put pictures, charts, tables and download buttons on screen."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -44,6 +44,15 @@ def download_button(label: str, content: Any, file_name: str, **options: Any) ->
 
 def csv_button(label: str, file_name: str, make_table: Callable[[], pd.DataFrame]) -> None:
     download_button(label, lambda: to_csv(make_table()), file_name, mime="text/csv")
+
+
+def switch(label: str, options: Collection[str], *, labelled: bool = True, **widget: Any) -> str:
+    """Draw a row of options, of which one is always chosen. A dict gives each option's title."""
+    if isinstance(options, Mapping):
+        widget["format_func"] = options.__getitem__
+    widget.setdefault("default", next(iter(options)))
+    widget["label_visibility"] = "visible" if labelled else "collapsed"
+    return str(st.segmented_control(label, list(options), required=True, **widget))
 
 
 @contextmanager

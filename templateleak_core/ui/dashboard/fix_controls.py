@@ -26,14 +26,7 @@ _ONE_SPLIT, _FOLDS, _FOUR_SPLITS = "One split", "Grouped folds", "Four 80/20 spl
 
 def choose_splitting(dataset: Dataset, signal: str) -> Splitting:
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        strategy = st.segmented_control(
-            "Strategy",
-            STRATEGIES,
-            default=STRATEGIES[0],
-            required=True,
-            key="strategy",
-            bind="query-params",
-        )
+        strategy = display.switch("Strategy", STRATEGIES, key="strategy", bind="query-params")
         others = [other.name for other in usable_signals(dataset) if other.name != signal]
         chosen = st.session_state.get("also", ())
         st.session_state.also = [name for name in chosen if name in others]

@@ -21,28 +21,21 @@ _COLUMNS = "tau, signal, bins, method, verify, field, linkage"
 
 def saved_grouping(data: str) -> tuple[Grouping, float] | None:
     """Return the grouping and τ of the data set with this full path or id, if it has any."""
-    if not workspace.exists():
+    query = f"SELECT {_COLUMNS} FROM groupings WHERE data = ?"
+    if not (workspace.exists() and (rows := workspace.execute(query, data))):
         return None
-    with workspace.transaction() as saved:
-        row = saved.execute(f"SELECT {_COLUMNS} FROM groupings WHERE data = ?", (data,)).fetchone()
-    if row is None:
-        return None
-    tau, signal, bins, method, verify, field, linkage = row
+    tau, signal, bins, method, verify, field, linkage = rows[0]
     return Grouping(signal, bins, method, bool(verify), field, linkage), tau
 
 
 def save_grouping(data: str, grouping: Grouping, tau: float) -> None:
-    with workspace.transaction() as saved:
-        saved.execute(
-            f"INSERT OR REPLACE INTO groupings (data, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            (data, tau, *astuple(grouping)),
-        )
+    insert = f"INSERT OR REPLACE INTO groupings (data, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+    workspace.execute(insert, data, tau, *astuple(grouping))
 
 
 def forget_grouping(data: str) -> None:
     if workspace.exists():
-        with workspace.transaction() as saved:
-            saved.execute("DELETE FROM groupings WHERE data = ?", (data,))
+        workspace.execute("DELETE FROM groupings WHERE data = ?", data)
 
 
 def saved_choices(data: str) -> dict[str, object] | None:

@@ -98,15 +98,7 @@ def _show_scores(groups: KnownGroups, scores: pd.DataFrame) -> None:
     text.section(review_text.best_signal(scores, len(groups.pages)), review_text.PAIRWISE_MEASURES)
     left, right = st.columns([3, 2], gap="medium")
     with left:
-        titles = review_charts.TITLES
-        measure = st.segmented_control(
-            "Measure",
-            list(titles),
-            default="f1",
-            format_func=titles.__getitem__,
-            required=True,
-            label_visibility="collapsed",
-        )
+        measure = display.switch("Measure", review_charts.TITLES, labelled=False, default="f1")
         figure = review_charts.signals_by_tau(scores, measure)
         display.chart(figure, "signals", "Each signal against the known groups, by τ")
         st.caption("A dot marks each signal's default τ. Manual corrections are left out.")

@@ -3,7 +3,7 @@
 import time
 from dataclasses import astuple, dataclass
 
-from templateleak_core._runtime.workspace import transaction
+from templateleak_core._runtime import workspace
 
 _COLUMNS = "path, splits, document_pattern, format, pages, split_names, images"
 
@@ -20,15 +20,11 @@ class Recent:
 
 
 def save_recent(recent: Recent) -> None:
-    with transaction() as database:
-        database.execute(
-            f"INSERT OR REPLACE INTO recent ({_COLUMNS}, opened) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            (*astuple(recent), time.time()),
-        )
+    insert = f"INSERT OR REPLACE INTO recent ({_COLUMNS}, opened) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+    workspace.execute(insert, *astuple(recent), time.time())
 
 
-def recents(limit: int = 8) -> list[Recent]:
-    """Return the data sets that were opened last, newest first."""
-    query = f"SELECT {_COLUMNS} FROM recent ORDER BY opened DESC LIMIT ?"
-    with transaction() as database:
-        return [Recent(*row) for row in database.execute(query, (limit,))]
+def recents() -> list[Recent]:
+    """Return the eight data sets that were opened last, newest first."""
+    rows = workspace.execute(f"SELECT {_COLUMNS} FROM recent ORDER BY opened DESC LIMIT 8")
+    return [Recent(*row) for row in rows]

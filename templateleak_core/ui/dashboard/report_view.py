@@ -69,7 +69,7 @@ def download_button(document: Document) -> None:
 
 def show_tables(tables: Sequence[PaperTable]) -> None:
     text.lead("The paper's tables, for your data.", "Table 1 needs a model." * (len(tables) < 3))
-    chosen = st.segmented_control("Format", list(FORMATS), default="Markdown", required=True)
+    chosen = display.switch("Format", list(FORMATS), default="Markdown")
     suffix = FORMATS[chosen]
     for table in tables:
         name, content = f"{table.name}.{suffix}", table.text(suffix)

@@ -29,13 +29,8 @@ def choose_task(scores: Scores) -> None:
         task.key: f"{task.title} ({task.metric})" for task in TASKS if task.applies_to(dataset)
     }
     if len(titles) > 1:
-        st.segmented_control(
-            "Task",
-            list(titles),
-            format_func=titles.__getitem__,
-            required=True,
-            label_visibility="collapsed",
-            **state.mirror("metric", scores.task.key),
+        display.switch(
+            "Task", titles, labelled=False, default=None, **state.mirror("metric", scores.task.key)
         )
 
 
@@ -77,9 +72,7 @@ def _pages(result: Evaluation, model: ModelScores) -> None:
     slices = {name: pages for name, pages in slices.items() if pages.any()}
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = st.selectbox("Slice", list(slices), key="slice", width=150)
-        order = st.segmented_control(
-            "Order", ["Worst", "Best"], default="Worst", required=True, key="order"
-        )
+        order = display.switch("Order", ["Worst", "Best"], key="order")
         confidence = 0.0
         if result.task.has_confidence:
             confidence = st.slider("Minimum confidence", 0.0, 1.0, CONFIDENT, 0.05, width=200)

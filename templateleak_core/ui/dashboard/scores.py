@@ -83,11 +83,9 @@ def _score_models(progress: Progress) -> Scores:
     evaluator, settings = session.current().evaluator, state.settings()
     assert evaluator is not None
     model_list, access = ModelList(evaluator.auditor.dataset, settings), state.access()
-    sources, unfinished, problems = (
-        dict[ModelEntry, Source](),
-        dict[ModelEntry, Task](),
-        dict[ModelEntry, str](),
-    )
+    sources: dict[ModelEntry, Source] = {}
+    unfinished: dict[ModelEntry, Task] = {}
+    problems: dict[ModelEntry, str] = {}
     for entry in model_list.entries():
         if entry.path and not entry.shipped and not access.allows(entry.path):
             continue

@@ -116,15 +116,7 @@ def _read_outline(root: Path, file: str, progress: Progress) -> tuple[list[Title
 
 def show_validation(audit: Audit) -> None:
     lead = st.container()
-    preset = st.segmented_control(
-        "Features",
-        list(_PRESETS),
-        default="default",
-        format_func=_PRESETS.__getitem__,
-        required=True,
-        label_visibility="collapsed",
-        key="title_preset",
-    )
+    preset = display.switch("Features", _PRESETS, labelled=False, key="title_preset")
     job = latest_folds_job(audit, preset)
     done = job if job and job.status().state == "done" else None
     validations = done.result(list[Validation]) if done else []
