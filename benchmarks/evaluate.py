@@ -22,7 +22,7 @@ from templateleak_core._runtime.messages import silent
 from templateleak_core.datasets.loading.load import load
 from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.leakage.settings import Settings
-from templateleak_core.scoring.detection.reference import reference_precision
+from templateleak_core.scoring.detection.precision import reference_precision
 from templateleak_core.scoring.detection.task import DETECTION, ScoredBoxes
 from templateleak_core.scoring.detection.truth import BoxTruth
 from templateleak_core.scoring.evaluator import Evaluator

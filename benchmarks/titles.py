@@ -24,9 +24,9 @@ from templateleak_core import load
 from templateleak_core._runtime.messages import silent
 from templateleak_core.datasets.dataset import Title
 from templateleak_core.titles.detector import find_titles
+from templateleak_core.titles.examples import generated_examples, labelled_pdfs, read_examples
 from templateleak_core.titles.fitting import cross_validate, folds_of
 from templateleak_core.titles.groups import PRESETS
-from templateleak_core.titles.labelled import generated_examples, labelled_pdfs, read_examples
 from templateleak_core.titles.model import default_model
 from templateleak_core.titles.scores import Counts, Tally, match_titles
 

@@ -8,7 +8,7 @@ from templateleak_core._runtime.messages import counted
 from templateleak_core.leakage.catalogue import RANKINGS, cluster_table, find_clusters
 from templateleak_core.reports.pictures import galleries
 from templateleak_core.reports.sentences import audit_text
-from templateleak_core.ui.dashboard import display, session, shell, text
+from templateleak_core.ui.dashboard import display, session, shell
 from templateleak_core.ui.dashboard.cluster_detail import linked_page, show_cluster
 from templateleak_core.ui.dashboard.corrections import show_corrections
 
@@ -28,13 +28,13 @@ repeated, leaking = int((result.unit_counts > 1).sum()), int(result.shared_clust
 sentence = f"{counted(repeated, 'template')} found {on} more than one {unit}"
 if result.roles:
     sentence += f", {leaking:,} of them in both {result.roles.reference} and {result.roles.target}"
-text.lead(
+display.lead(
     sentence + ".",
     f"{audit_text.clustering(result)} {audit_text.gallery_caption(result)} Click one to open it.",
 )
 show_corrections(result)
 if "page" in st.query_params:
-    text.callout("The link names no page that is in a cluster, so all clusters are shown.")
+    display.callout("The link names no page that is in a cluster, so all clusters are shown.")
 
 # Filters are kept while a cluster is open, and belong to one data set.
 scope = dataset.fingerprint
@@ -72,7 +72,7 @@ clusters = find_clusters(
     result, ranking, splits=splits, classes=classes, search=search, singles=singles or bool(search)
 )
 if not len(clusters):
-    text.callout(
+    display.callout(
         f"No cluster matches. Clear a filter, show single {unit}s, or lower τ in the sidebar."
     )
     st.stop()

@@ -8,7 +8,7 @@ from templateleak_core.reports.charts import score_charts
 from templateleak_core.reports.sentences import audit_text, score_text
 from templateleak_core.reports.tables import score_tables
 from templateleak_core.scoring.settings import SCORERS
-from templateleak_core.ui.dashboard import display, session, shell, state, text
+from templateleak_core.ui.dashboard import display, session, shell, state
 from templateleak_core.ui.dashboard.add_model import add_model, start_demo_baseline
 from templateleak_core.ui.dashboard.corrections import show_corrections
 from templateleak_core.ui.dashboard.job_panel import show_unscored
@@ -27,14 +27,14 @@ if scores is None:
 result, task = scores.evaluation, scores.task
 if result is None:
     if audit.roles:
-        text.lead(
+        display.lead(
             "Add a model to see what the overlap does to its score.",
             f"It is scored on the {audit_text.split_word(audit.roles.target)} pages that share a "
             "template with training, and on those that do not. No model at hand? Run the lookup "
             "baseline.",
         )
     else:
-        text.lead(
+        display.lead(
             "Add a model to score it.",
             "Without a second split there is no overlap, so it gets one score and no gap.",
         )
@@ -48,7 +48,7 @@ if result is None:
 models = {model.name: model for model in result.models}
 model = models.get(st.session_state.model, result.lead)
 prediction_warnings = model.scored.predictions.warnings
-text.lead(
+display.lead(
     score_text.headline(result, model),
     baseline_of(task).about if model.baseline else task.explanation,
 )
@@ -66,9 +66,9 @@ with st.container():  # Always there, so that what follows keeps its place.
         with st.container(border=True):
             add_model(scores.model_list, task)
     show_unscored(scores)
-    text.warnings(*prediction_warnings)
+    display.warnings(*prediction_warnings)
 
-text.answer_cards(score_text.answers(result, model))
+display.answer_cards(score_text.answers(result, model))
 left, right = st.columns(2, gap="medium")
 with left:
     display.chart(score_charts.slice_bars(result), "slices", f"{task.metric} on each slice")
@@ -76,19 +76,19 @@ if model.gap.value is not None:
     with right:
         display.chart(score_charts.gap_intervals(result, model), "intervals", "Gap and inflation")
 
-text.section(
+display.section(
     f"{model.name}, slice by slice",
     f"The paper's Table 1. Full includes the empty pages. {task.table_note}".strip(),
 )
 display.table(score_tables.slice_table(model))
 with st.container():
     notes = (score_text.empty_pages(model), score_text.resampling(result))
-    text.paragraph(" ".join(notes), "small")
+    display.paragraph(" ".join(notes), "small")
     warnings = (*result.warnings, *model.warnings)
-    text.warnings(*(warning for warning in warnings if warning not in prediction_warnings))
+    display.warnings(*(warning for warning in warnings if warning not in prediction_warnings))
     if shared := score_text.shared_classes(model):
-        text.callout(shared)
-    text.warnings(audit_text.blind_spot(audit))
+        display.callout(shared)
+    display.warnings(audit_text.blind_spot(audit))
 display.csv_button("Every model's scores (CSV)", "scores.csv", result.table)
 
 show_details(scores, result, model)

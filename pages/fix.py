@@ -6,7 +6,7 @@ import streamlit as st
 
 from templateleak_core.leakage.resplitting.resplit import plan_each
 from templateleak_core.reports.sentences import audit_text, fix_text
-from templateleak_core.ui.dashboard import display, session, shell, text
+from templateleak_core.ui.dashboard import display, session, shell
 from templateleak_core.ui.dashboard.corrections import show_corrections
 from templateleak_core.ui.dashboard.fix_controls import choose_splitting, show_export, show_warnings
 from templateleak_core.ui.dashboard.work import cancellable
@@ -16,7 +16,7 @@ if st.session_state.pop("just_chosen", False):
     st.switch_page("pages/overview.py")
 auditor, result = session.audited()
 
-text.lead(
+display.lead(
     audit_text.headline(result),
     "Three ways to remove the leak, and what each costs. Your data set is never changed.",
 )
@@ -28,25 +28,27 @@ plans = cancellable("plans", (result.settings, splitting), work)
 if plans is None:
     st.stop()
 with cards:
-    text.answer_cards(fix_text.costs(plans))
+    display.answer_cards(fix_text.costs(plans))
 plan = plans[splitting.strategy]
 if isinstance(plan, str):
-    text.callout(plan, "error")
+    display.callout(plan, "error")
     st.stop()
 
 with st.container():
     if result.settings.grouping.linkage != "single":
-        text.callout("A fix uses single linkage, since other linkages can separate matching pages.")
+        display.callout(
+            "A fix uses single linkage, since other linkages can separate matching pages."
+        )
     show_warnings(plan)
 left, right = st.columns([3, 2], gap="medium")
 with left:
-    text.section("Sizes", "Before → after.")
+    display.section("Sizes", "Before → after.")
     display.table(fix_text.size_table(plan))
     display.csv_button("splits.csv", "splits.csv", plan.splits)
 if result.dataset.has_boxes:
     with right:
-        text.section("Class balance", "Each class's share of a new split's boxes.")
+        display.section("Class balance", "Each class's share of a new split's boxes.")
         display.table(fix_text.class_table(plan))
 
-text.section("Export", "Write a full copy with the new splits. It is then audited again.")
+display.section("Export", "Write a full copy with the new splits. It is then audited again.")
 show_export(plan)

@@ -5,10 +5,13 @@ import streamlit as st
 from templateleak_core._runtime.messages import counted
 from templateleak_core.leakage.roles import choose_roles
 from templateleak_core.reports.sentences import audit_text
-from templateleak_core.ui.dashboard import session, shell, text
+from templateleak_core.ui.dashboard import display, session, shell
 from templateleak_core.ui.dashboard.chooser import choose_data
-from templateleak_core.ui.dashboard.contents import show_contents
-from templateleak_core.ui.dashboard.reading_controls import reading_options, scheduler_setting
+from templateleak_core.ui.dashboard.contents import (
+    reading_options,
+    scheduler_setting,
+    show_contents,
+)
 
 shell.enter(__file__)
 opened = session.current()
@@ -17,11 +20,11 @@ if st.session_state.pop("just_chosen", False) and opened.has_standard_splits:
     st.switch_page("pages/overview.py")
 
 if opened.auditor is None:
-    text.lead(
+    display.lead(
         "Choose a data set to audit.", "Its format is recognised, and its files are only read."
     )
     if opened.error:
-        text.callout(opened.error, "error")
+        display.callout(opened.error, "error")
     choose_data()
     reading_options()
     scheduler_setting()
@@ -32,11 +35,11 @@ origin = "These forms are synthetic, with a planted leak." if opened.is_demo els
 if dataset.warnings:
     origin += f" · {counted(len(dataset.warnings), 'warning')} below"
 name = "The demo" if opened.is_demo else dataset.root.name
-text.lead(f"{name} has {audit_text.contents(dataset)}.", origin)
+display.lead(f"{name} has {audit_text.contents(dataset)}.", origin)
 choose_data()
 roles, reasons = choose_roles(dataset, None, None)
 if roles is None:
-    text.warnings(" ".join(reasons))
+    display.warnings(" ".join(reasons))
     reading_options(needed=True)
     st.page_link("pages/fix.py", label="Or make a split by template", icon=":material/call_split:")
 if st.button("See the audit", type="primary", icon=":material/arrow_forward:"):

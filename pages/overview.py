@@ -8,7 +8,7 @@ from templateleak_core.reports.pictures import galleries
 from templateleak_core.reports.pictures.pair import PairView
 from templateleak_core.reports.sentences import audit_text, score_text
 from templateleak_core.reports.tables import audit_tables
-from templateleak_core.ui.dashboard import display, session, shell, text
+from templateleak_core.ui.dashboard import display, session, shell
 from templateleak_core.ui.dashboard.corrections import show_corrections
 from templateleak_core.ui.dashboard.overview import (
     show_breakdown,
@@ -23,7 +23,7 @@ shell.enter(__file__)
 _, result = session.audited()
 dataset = result.dataset
 
-text.lead(
+display.lead(
     audit_text.headline(result),
     "A model can score on such pages by remembering them."
     if result.overlap and result.overlap.overlap_pages
@@ -33,13 +33,13 @@ show_omissions(result)
 show_corrections(result)
 scores = score_models_quietly()
 evaluation = scores.evaluation if scores else None
-text.answer_cards(
+display.answer_cards(
     score_text.three_answers(evaluation) if evaluation else audit_text.answers(result)
 )
 if evaluation:
-    text.warnings(score_text.prediction_warnings(evaluation))
-text.warnings(*(warning for warning in result.warnings if warning not in result.omissions))
-text.warnings(audit_text.other_leaks(result), audit_text.blind_spot(result))
+    display.warnings(score_text.prediction_warnings(evaluation))
+display.warnings(*(warning for warning in result.warnings if warning not in result.omissions))
+display.warnings(audit_text.other_leaks(result), audit_text.blind_spot(result))
 if dataset.warnings or result.overlap is None:
     count = len(dataset.warnings)
     session.link_to_load(
@@ -51,7 +51,7 @@ leaks = ranked[result.shared_clusters[ranked]]
 if len(leaks):
     members = result.clusters.members(int(leaks[0]))
     view = PairView(result, *most_similar_pair(result, members))
-    text.section(
+    display.section(
         f"The worst leak: one template on {counted(len(members), 'page')}, "
         f"{affected[leaks[0]]:,} of them in the overlap",
         view.sentence(),
@@ -61,7 +61,7 @@ if len(leaks):
 else:
     title, further = "The largest clusters", ranked
 if len(further):
-    text.section(title, f"{audit_text.gallery_caption(result)} Click one to open it.")
+    display.section(title, f"{audit_text.gallery_caption(result)} Click one to open it.")
     gallery = galleries.cluster_gallery(result, further[:FURTHER_CLUSTERS])
     display.open_pages(display.pictures(gallery, "leaks"))
 with st.container(horizontal=True):
@@ -70,7 +70,7 @@ with st.container(horizontal=True):
 
 show_breakdown(result)
 show_paper_method(result)
-text.section(
+display.section(
     "At other thresholds",
     f"{audit_text.tau_help(result.signal)} {audit_text.Z_AND_P_HELP if result.permutation else ''}",
 )

@@ -6,7 +6,7 @@ from templateleak_core._runtime.messages import counted
 from templateleak_core.reports.charts import permutation_charts
 from templateleak_core.reports.sentences import audit_text, score_text
 from templateleak_core.reports.tables import audit_tables
-from templateleak_core.ui.dashboard import display, session, shell, state, text
+from templateleak_core.ui.dashboard import display, session, shell, state
 from templateleak_core.ui.dashboard.corrections import show_corrections
 from templateleak_core.ui.dashboard.scores import finish_intervals, score_models_quietly
 
@@ -14,7 +14,7 @@ shell.enter(__file__)
 _, result = session.audited()
 test, tau = result.permutation, result.settings.tau
 
-text.lead(
+display.lead(
     audit_text.against_chance(result),
     "Whole documents are assigned to the splits at random, many times over, and the overlap "
     "is measured each time. The grey bars are those random splits."
@@ -22,7 +22,7 @@ text.lead(
     else "",
 )
 show_corrections(result)
-text.warnings(*result.omissions, *result.notices)
+display.warnings(*result.omissions, *result.notices)
 if result.overlap is None:
     session.link_to_load("Set the splits, or choose another data set")
     st.stop()
@@ -40,20 +40,22 @@ with left:
     display.chart(figure, "null", "Overlap in random splits, with the observed overlap marked")
 scores = score_models_quietly()
 evaluation = scores.evaluation if scores else None
-text.callout(score_text.verdict(evaluation) if evaluation else audit_text.verdict_meaning(result))
+display.callout(
+    score_text.verdict(evaluation) if evaluation else audit_text.verdict_meaning(result)
+)
 if evaluation:
-    text.warnings(score_text.prediction_warnings(evaluation))
+    display.warnings(score_text.prediction_warnings(evaluation))
 elif result.verdict == "pending":
     st.page_link("pages/evaluate.py", label="Score a model", icon=":material/speed:")
-text.warnings(audit_text.far_below_chance(result))
+display.warnings(audit_text.far_below_chance(result))
 if test.skipped:
-    text.paragraph(f"Left out: {counted(test.skipped, 'shuffle')} with no test page to compare.")
+    display.paragraph(f"Left out: {counted(test.skipped, 'shuffle')} with no test page to compare.")
 
-text.section(f"The test at τ = {tau:g}", f"The paper's Table 2. {audit_text.Z_AND_P_HELP}")
+display.section(f"The test at τ = {tau:g}", f"The paper's Table 2. {audit_text.Z_AND_P_HELP}")
 display.table(audit_tables.outcome_table([result.outcome], evaluation))
 
 outcomes = result.sweep_with_tau
-text.section(
+display.section(
     "Does it depend on τ?",
     "The paper's Figure 3 and Table 3. There is no z where all shuffles give the same overlap.",
 )

@@ -5,10 +5,9 @@ from functools import partial
 import streamlit as st
 
 from templateleak_core.reports.sentences import review_text
-from templateleak_core.ui.dashboard import session, shell, text
+from templateleak_core.ui.dashboard import display, session, shell
 from templateleak_core.ui.dashboard.known_groups import show_known_groups
-from templateleak_core.ui.dashboard.label_list import show_labels
-from templateleak_core.ui.dashboard.labelling import open_review, show_labelling
+from templateleak_core.ui.dashboard.labelling import open_review, show_labelling, show_labels
 from templateleak_core.ui.dashboard.work import cancellable
 
 shell.enter(__file__)
@@ -16,7 +15,7 @@ auditor, result = session.audited()
 settings = result.settings
 review = cancellable("review", settings.grouping, partial(open_review, auditor, result))
 
-text.lead(
+display.lead(
     review_text.headline(review.estimates, settings.tau, result.signal.unit)
     if review
     else "There is no pair to label."

@@ -3,14 +3,14 @@
 import streamlit as st
 
 from templateleak_core.similarity.signals import headings
-from templateleak_core.ui.dashboard import session, shell, text
+from templateleak_core.ui.dashboard import display, session, shell
 from templateleak_core.ui.dashboard.titles import show_reader, show_validation
 
 shell.enter(__file__)
 opened = session.current()
 dataset = opened.auditor.dataset if opened.auditor else None
 if opened.error:
-    text.callout(opened.error, "error")
+    display.callout(opened.error, "error")
 if dataset is None or headings.missing_input(dataset):
     show_reader(dataset)
     st.stop()

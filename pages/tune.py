@@ -13,7 +13,7 @@ from templateleak_core.reports.pictures.pair import pair_gallery
 from templateleak_core.reports.sentences import audit_text
 from templateleak_core.similarity.settings import Grouping
 from templateleak_core.similarity.signals.registry import SIGNALS
-from templateleak_core.ui.dashboard import display, grouping, session, shell, state, text
+from templateleak_core.ui.dashboard import display, grouping, session, shell, state
 from templateleak_core.ui.dashboard.corrections import show_corrections
 from templateleak_core.ui.dashboard.work import cancellable
 
@@ -33,7 +33,7 @@ dataset, settings = result.dataset, result.settings
 tau, bins, signal = settings.tau, settings.grouping.bins, result.signal
 and_bins, about_bins = (f" and B = {bins}", audit_text.BINS_HELP) if signal.has_bins else ("", "")
 
-text.lead(
+display.lead(
     f"At τ = {tau:g}{and_bins}: {audit_text.headline(result)}",
     f"Tune it in the sidebar. {audit_text.tau_help(signal)} {about_bins}",
 )
@@ -47,7 +47,7 @@ elif dataset.has_boxes:
         "Tune τ and B with layout, the paper's method", on_click=partial(state.choose, **layout)
     )
 show_corrections(result)
-text.warnings(*result.warnings)
+display.warnings(*result.warnings)
 if not len(result.clusters):
     session.link_to_load("Choose another data set")
     st.stop()
@@ -57,29 +57,29 @@ curve_slot, map_slot = st.columns(2, gap="medium") if signal.has_bins else [st.c
 left, right = st.columns(2, gap="medium")
 if result.roles and result.slices:
     with left:
-        text.section("Each page's closest match", "A good τ lies in a gap between two peaks.")
+        display.section("Each page's closest match", "A good τ lies in a gap between two peaks.")
         figure = tuning_charts.nearest_similarity(result, result.roles, result.slices)
         display.chart(figure, "nearest", "Test pages by similarity to their nearest training page")
 with right if result.slices else left:
-    text.section("Cluster sizes", audit_text.clustering(result))
+    display.section("Cluster sizes", audit_text.clustering(result))
     display.chart(tuning_charts.cluster_sizes(result), "sizes", "Clusters by size")
 
 above, below = sensitivity.borderline_pairs(result, 2)
 left, right = st.columns(2, gap="medium")
 with left:
     advice = "The weakest matches within a cluster. If these are different forms, raise τ."
-    text.section("Just above τ", advice if len(above) else "No two pages match at this τ.")
+    display.section("Just above τ", advice if len(above) else "No two pages match at this τ.")
     display.open_pages(display.pictures(pair_gallery(result, above), "Just joined"))
 with right:
     advice = "The closest pairs in different clusters. If these are one form, lower τ."
     no_pair = "No pair lies just below this τ. Lower it to look further."
-    text.section("Just below τ", advice if len(below) else no_pair)
+    display.section("Just below τ", advice if len(below) else no_pair)
     display.open_pages(display.pictures(pair_gallery(result, below), "Just parted"))
 
 left, right = st.columns(2, gap="medium")
 if signal.has_bins:
     with left:
-        text.section(
+        display.section(
             f"The {bins} × {bins} bins",
             "Two boxes match when they have the same class, their centres (dots) fall in the same "
             "bin, and their widths and heights span the same number of whole bins.",
@@ -88,7 +88,7 @@ if signal.has_bins:
         display.pictures(galleries.binned_page(dataset, page, bins), "grid")
 if signal.has_minhash:
     with right if signal.has_bins else left:
-        text.section(
+        display.section(
             "Exact matching compared with MinHash",
             "The paper estimates similarity with MinHash. “Missed” and “False” count the overlap "
             "pages that differ from the exact answer. “Pairs kept” is the share of matching pairs "
@@ -101,13 +101,13 @@ if signal.has_minhash:
 
 if result.slices:
     with curve_slot:
-        text.section("Overlap against τ", "“Direct” omits pages linked only through others.")
+        display.section("Overlap against τ", "“Direct” omits pages linked only through others.")
         if curve := cancellable("curve", settings, partial(sensitivity.tau_curve, auditor, result)):
             figure = tuning_charts.overlap_by_tau(curve, result.outcome)
             display.chart(figure, "curve", "Overlap against τ, with the range of random splits")
 if result.slices and signal.has_bins:
     with map_slot:
-        text.section("Overlap by τ and B", "By the exact method. Click a cell to use it.")
+        display.section("Overlap by τ and B", "By the exact method. Click a cell to use it.")
         small = len(dataset.boxes.classes) <= MAX_BOXES_FOR_MAP
         if small or st.toggle("Compute the map (this matches the pages again for each B)"):
             work = partial(sensitivity.overlap_map, auditor, settings)

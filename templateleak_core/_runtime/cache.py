@@ -1,7 +1,7 @@
-"""The cache on disk. Any entry may be deleted or damaged at any time, and is then computed again.
+"""Caches. An entry on disk may be deleted or damaged at any time, and is then computed again.
 
-`read` and `write` keep one result as an .npz file. `FileCache` keeps a result for each file of a
-data set in SQLite. Both kinds share one folder and one size limit.
+On disk, `read` and `write` keep one result as an .npz file, and `FileCache` keeps one for each file
+of a data set in SQLite. Both kinds share one folder and one size limit.
 
 diskcache and joblib.Memory are not used: both unpickle what they find, so a cache that someone else
 can write to could run code, and neither keeps checksums, so damage could change a figure unnoticed.
@@ -11,18 +11,24 @@ import contextlib
 import hashlib
 import json
 import sqlite3
+import threading
 import time
 import zipfile
 import zlib
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar, cast
+from weakref import WeakKeyDictionary
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from templateleak_core._runtime.files import atomic_write, is_draft
 from templateleak_core._runtime.workspace import home
 
+T = TypeVar("T")
+_KEPT: WeakKeyDictionary[object, "MemoryCache[Any]"] = WeakKeyDictionary()
 VERSION = 1
 MAX_BYTES = 4 << 30
 _FACTS = "facts.json"
@@ -31,6 +37,24 @@ _ABANDONED_SECONDS = 3600
 _SAVE_EVERY_ROWS, _SAVE_EVERY_SECONDS = 200, 2.0
 _TEMPORARY_ERRORS = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_FULL)
 """Any other SQLite error means that the database is damaged."""
+
+
+class MemoryCache(Generic[T]):
+    """Keeps the most recently used results. Threads that want the same one compute it once."""
+
+    def __init__(self, size: int) -> None:
+        self._results: LRUCache[Hashable, T] = LRUCache(size)
+        once = cached(self._results, lambda key, compute: key, condition=threading.Condition())
+        self.get: Callable[[Hashable, Callable[[], T]], T] = once(lambda key, compute: compute())
+        """`get(key, compute)` returns the key's result, and calls `compute` only if it has none."""
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._results
+
+
+def kept_with(owner: object, key: Hashable, compute: Callable[[], T]) -> T:
+    """Compute a result once, and keep it in memory for as long as its owner lives."""
+    return cast("T", _KEPT.setdefault(owner, MemoryCache(64)).get(key, compute))
 
 
 @dataclass(frozen=True)

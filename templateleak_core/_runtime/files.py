@@ -1,4 +1,4 @@
-"""Check paths, list folders, and write files and folders atomically.
+"""Check paths, list folders, and write files, folders and CSV tables atomically.
 
 An atomic write fills a hidden draft beside its target and then renames it, so the target is either
 complete or as it was before.
@@ -6,17 +6,23 @@ complete or as it was before.
 
 import hashlib
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
 
 from templateleak_core._runtime.messages import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _JUNK = {"__MACOSX", "__pycache__", "node_modules", "$RECYCLE.BIN", "lost+found", "@eaDir"}
 _PAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".bmp", ".pdf")
 _DRAFT = ".draft-"
+_FORMULA = r"[=+\-@\t\r]"
 
 
 def existing_path(path: str | os.PathLike[str]) -> Path:
@@ -150,3 +156,21 @@ def build_once(folder: Path, fill: Callable[[Path], None]) -> Path:
         if not folder.is_dir():
             raise InputError(f"{folder}: cannot be written ({error.strerror}).") from error
     return folder
+
+
+def to_csv(table: "pd.DataFrame") -> bytes:
+    """Encode a table as UTF-8. Text that a spreadsheet would run gets a leading apostrophe."""
+    safe = table.copy()
+    for name in map(str, table.select_dtypes("str").columns):
+        column = table[name]
+        safe[name] = column.mask(column.str.contains(f"^{_FORMULA}", na=False), "'" + column)
+    return safe.to_csv(index=False, lineterminator="\n").encode()
+
+
+def unescape_cell(cell: str) -> str:
+    """Remove the apostrophe that `to_csv` puts before a cell that starts like a formula."""
+    return re.sub(f"^'(?={_FORMULA})", "", cell) if cell[:1] == "'" else cell
+
+
+def write_csv(table: "pd.DataFrame", path: Path) -> None:
+    write_whole(path, [to_csv(table)])

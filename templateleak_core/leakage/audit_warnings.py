@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints
-from templateleak_core._runtime.memory import MemoryCache
+from templateleak_core._runtime.cache import MemoryCache
 from templateleak_core._runtime.messages import Progress, counted, listed
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.words.page import Source

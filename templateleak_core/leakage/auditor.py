@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from templateleak_core._runtime import cache as disk
-from templateleak_core._runtime.memory import MemoryCache
+from templateleak_core._runtime.cache import MemoryCache
 from templateleak_core._runtime.messages import InputError, Progress, duration, silent
 from templateleak_core._runtime.pool.executor import scheduled_on
 from templateleak_core.datasets.dataset import Dataset

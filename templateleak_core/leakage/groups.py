@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from templateleak_core._runtime.arrays import Flags, Ints
-from templateleak_core._runtime.memory import MemoryCache
+from templateleak_core._runtime.cache import MemoryCache
 from templateleak_core._runtime.messages import Progress
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.loading.duplicates import copied_images, source_images

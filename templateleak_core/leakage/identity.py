@@ -10,7 +10,7 @@ from contextlib import suppress
 import msgspec
 import numpy as np
 
-from templateleak_core._runtime.memory import MemoryCache
+from templateleak_core._runtime.cache import MemoryCache
 from templateleak_core._runtime.messages import printable
 from templateleak_core.datasets.dataset import Dataset
 

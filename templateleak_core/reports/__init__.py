@@ -2,6 +2,4 @@
 
 `sentences`, `tables`, `charts` and `pictures` each turn a result into one kind of content, which
 the dashboard, `terminal`, `notebook` and the report in `html` arrange. Start at `report.report`.
-
-A new sentence goes in `html` if only the report shows it, and otherwise in `sentences`.
 """

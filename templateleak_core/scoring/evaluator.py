@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from templateleak_core._runtime.arrays import Floats
-from templateleak_core._runtime.memory import MemoryCache
+from templateleak_core._runtime.cache import MemoryCache
 from templateleak_core._runtime.messages import Progress, listed, silent
 from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.leakage.groups import whole_documents

@@ -14,10 +14,10 @@ from templateleak_core.datasets.dataset import Title
 from templateleak_core.datasets.words.page import PageWords
 from templateleak_core.titles.blocks import MAX_TITLE_LINES, Page, in_capitals, unwrap
 from templateleak_core.titles.document import read_document
+from templateleak_core.titles.features import run_in_length
 from templateleak_core.titles.layout import Line, Segment, line_of
 from templateleak_core.titles.model import TitleModel
 from templateleak_core.titles.numbering import is_numbering, numbering, unnumbered
-from templateleak_core.titles.relative_features import run_in_length
 
 _CHAPTER_NUMBERINGS = ("named", "roman", "capital", "number")
 _NESTING = (*_CHAPTER_NUMBERINGS, "decimal2", "decimal3", "decimal4", "decimal5", "letter")

@@ -1,28 +1,34 @@
-"""Turn a PDF and its true titles into rows of features and labels, to train on or to score.
+"""Turn the PDFs whose titles are known into rows of features and labels, to train on or to score.
 
 Lists of true titles have mistakes in their pages, spaces and numbering, so each title is searched
 for among the PDF's segments.
 """
 
+import os
 import tempfile
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import accumulate, chain
 from pathlib import Path
 
+import msgspec
 import numpy as np
 from rapidfuzz import fuzz, process
 
 from templateleak_core._runtime.arrays import Flags, Ints
-from templateleak_core.datasets.dataset import Title
+from templateleak_core._runtime.messages import InputError, Progress, listed, printable
+from templateleak_core._runtime.pool.executor import executor
+from templateleak_core._runtime.pool.work import Failure, FileWork
+from templateleak_core.datasets.dataset import Dataset, Title
 from templateleak_core.titles.blocks import MAX_TITLE_LINES, Page, unwrap
 from templateleak_core.titles.document import read_document
+from templateleak_core.titles.features import run_in_length, segment_features
 from templateleak_core.titles.layout import CONTENTS
-from templateleak_core.titles.model import features
 from templateleak_core.titles.numbering import normalise_text, normalise_title
-from templateleak_core.titles.relative_features import run_in_length
+from templateleak_core.titles.outlines import time_limit
+from templateleak_core.titles.truth import bookmarks, listed_titles
 
 _SEARCHES = ((0, 100), (0, 85), (2, 95), (2**31, 100))
 """In order: how many pages from its stated page to look for a title, and the least fuzz.ratio."""
@@ -58,7 +64,7 @@ def example(path: Path, gold: Sequence[Title]) -> Example:
     with read_document(path) as (profile, spooled):
         pages = list(spooled)
     offsets, columns, index = [0], array("i"), dict[str, int]()
-    for names in chain.from_iterable(features(page, profile) for page in pages):
+    for names in chain.from_iterable(segment_features(page, profile) for page in pages):
         columns.extend([index.setdefault(name, len(index)) for name in names])
         offsets.append(len(columns))
     labels, found = _locate(pages, gold)
@@ -146,3 +152,79 @@ def _candidates(page: Page) -> Iterator[_Candidate]:
 def _texts(text: str) -> tuple[str, str]:
     """Normalise a text and drop its spaces. Return it with its numbering, and without."""
     return normalise_text(text).replace(" ", ""), normalise_title(text).replace(" ", "")
+
+
+class LabelledPdf(msgspec.Struct, frozen=True):
+    """A PDF to learn from. Jobs store it, so a renamed field needs a step in `jobs.MIGRATIONS`."""
+
+    index: int
+    """The PDF's position in `Dataset.files`."""
+    file: bytes
+    """Bytes, since a file's name need not be valid Unicode."""
+    pages: int
+    titles: list[Title] | None
+    """The true titles, or None if they are to be read from the PDF's bookmarks."""
+
+    @property
+    def name(self) -> str:
+        return self.file.decode(errors="replace")
+
+
+def labelled_pdfs(dataset: Dataset, files: Iterable[int] | None = None) -> list[LabelledPdf]:
+    """Return the files that have a list of titles, or all files if the format has no such lists."""
+    if not dataset.is_pdf:
+        raise InputError(f"{dataset.root}: holds no PDFs, and titles can be found only in PDFs.")
+    known, counts = listed_titles(dataset), np.diff(dataset.file_starts).tolist()
+    return [
+        LabelledPdf(k, os.fsencode(dataset.files[k]), counts[k], known.get(k))
+        for k in (range(len(counts)) if files is None else files)
+        if k in known or not dataset.page_reader.title_files
+    ]
+
+
+def read_examples(
+    root: Path, documents: Sequence[LabelledPdf], progress: Progress
+) -> tuple[dict[int, Example], list[str]]:
+    """Return the examples by file index, and warnings about the documents that are left out."""
+    limit = 3 * time_limit(max((document.pages for document in documents), default=0))
+    found, warnings, no_bookmarks = dict[int, Example](), [], []
+    with executor(FileWork(partial(_read, root), (root,), 1, seconds=limit)) as work:
+        results = work.map(documents)
+        for done, document in enumerate(documents):
+            progress("Reading documents", done / len(documents))
+            if isinstance(result := next(results), Failure):
+                warnings.append(f"{document.name}: left out, because {result.cause}.")
+            elif isinstance(result, str):
+                warnings.append(f"{printable(result)} It is left out.")
+            elif result is None:
+                no_bookmarks.append(document.name)
+            else:
+                found[document.index] = result
+    if not found:
+        cause = warnings[0] if warnings else "Give FinTOC's JSON files, or PDFs with bookmarks."
+        raise InputError(f"{root}: has no titles to learn from. {cause}")
+    if no_bookmarks:
+        warnings.append(f"Left out, with no bookmarks: {listed(no_bookmarks)}.")
+    return found, warnings
+
+
+def generated_examples(count: int, progress: Progress) -> list[Example]:
+    found: list[Example] = []
+    with executor(FileWork(generated_example, (), 4)) as work:
+        for result in work.map(range(count)):
+            progress("Generating prospectuses", len(found) / count)
+            if isinstance(result, Failure):
+                raise InputError(f"A prospectus could not be generated, because {result.cause}.")
+            found.append(result)
+    return found
+
+
+def _read(root: Path, document: LabelledPdf) -> Example | str | None:
+    """Return the example, an error's message, or None if the PDF has no bookmarks."""
+    path = root / os.fsdecode(document.file)
+    try:
+        if document.titles is not None:
+            return example(path, document.titles)
+        return example(path, marks) if (marks := bookmarks(path)) else None
+    except InputError as error:
+        return str(error)

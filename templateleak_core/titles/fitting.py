@@ -12,10 +12,15 @@ from templateleak_core._runtime.compiled import map_ahead
 from templateleak_core._runtime.messages import InputError, Progress
 from templateleak_core.titles.detector import Detection, titles_on, with_depths
 from templateleak_core.titles.examples import Example
+from templateleak_core.titles.features import (
+    MIN_COUNTS,
+    RARELY_TITLES,
+    SIZE_BINS,
+    SIZE_PREFIX,
+    size_bin,
+)
 from templateleak_core.titles.groups import RELATIVE_GROUPS
 from templateleak_core.titles.model import VERSION, TitleModel
-from templateleak_core.titles.paper_features import MIN_COUNTS, SIZE_BINS, SIZE_PREFIX, size_bin
-from templateleak_core.titles.relative_features import RARELY_TITLES
 from templateleak_core.titles.scores import Counts, Tally, Validation, match_titles
 
 _RELATIVE_C = 0.3

@@ -1,7 +1,6 @@
 """A maximum-entropy classifier of segments, as plain data: a weight for each feature."""
 
 import hashlib
-from collections.abc import Iterator
 from functools import cache
 from itertools import repeat
 from pathlib import Path
@@ -11,8 +10,8 @@ import msgspec
 from templateleak_core._runtime.install import ASSETS
 from templateleak_core._runtime.messages import InputError
 from templateleak_core.datasets.files.text import as_object, parse_json, read_bytes
-from templateleak_core.titles import paper_features, relative_features
 from templateleak_core.titles.blocks import Page
+from templateleak_core.titles.features import segment_features, size_bin
 from templateleak_core.titles.profile import Profile
 
 VERSION = 1
@@ -33,9 +32,9 @@ class TitleModel(msgspec.Struct, frozen=True):
         weight = self.weights.get
         return [
             self.bias
-            + weight(paper_features.size_bin(names[0], self.size_edges), 0.0)
+            + weight(size_bin(names[0], self.size_edges), 0.0)
             + sum(map(weight, names, repeat(0.0)))
-            for names in features(page, profile)
+            for names in segment_features(page, profile)
         ]
 
     def to_json(self) -> bytes:
@@ -43,12 +42,6 @@ class TitleModel(msgspec.Struct, frozen=True):
 
     def digest(self) -> str:
         return hashlib.sha256(msgspec.json.encode(self)).hexdigest()
-
-
-def features(page: Page, profile: Profile) -> Iterator[list[str]]:
-    """Yield each segment's features of every group. The first is its exact font size."""
-    relative = relative_features.relative_features(page, profile)
-    return (a + b for a, b in zip(paper_features.paper_features(page), relative, strict=True))
 
 
 def read_model(path: Path) -> TitleModel:

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from templateleak_core._runtime.memory import MemoryCache
+from templateleak_core._runtime.cache import MemoryCache
 from templateleak_core._runtime.messages import InputError, printable
 from templateleak_core.datasets.dataset import Dataset, Title
 from templateleak_core.datasets.formats.fintoc import read_titles

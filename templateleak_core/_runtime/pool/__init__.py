@@ -1,7 +1,7 @@
 """Run a function on many files in child processes, so that a crash or a hang costs only that file.
 
 Describe the work as a `work.FileWork` and pass it to `executor.executor`. It runs on this machine
-or on a Dask cluster, and on both `processes` starts the children and `child` is their program.
+or on a Dask cluster, and on both `work.Processes` starts the children and `child` is their program.
 
 No library pool fits. In concurrent.futures and loky one crash fails every pending item, and
 multiprocessing.Pool waits for ever for the item that crashed; none of them can stop one that hangs.

@@ -17,8 +17,7 @@ from functools import partial
 from distributed import Client, Future, KilledWorker
 
 from templateleak_core._runtime.messages import InputError
-from templateleak_core._runtime.pool.processes import PickledTask, Processes
-from templateleak_core._runtime.pool.work import file_seconds
+from templateleak_core._runtime.pool.work import PickledTask, Processes, file_seconds
 
 _CONNECT_SECONDS, _POLL_SECONDS, _IDLE_SECONDS = 10, 2, 300
 

@@ -11,8 +11,7 @@ from typing import Generic, Protocol
 
 from templateleak_core._runtime.compiled import cores
 from templateleak_core._runtime.install import CLUSTER
-from templateleak_core._runtime.pool.processes import PickledTask, Processes
-from templateleak_core._runtime.pool.work import Failure, FileWork, R, T
+from templateleak_core._runtime.pool.work import Failure, FileWork, PickledTask, Processes, R, T
 
 SCHEDULER_VARIABLE = "TEMPLATELEAK_SCHEDULER"
 """The environment variable that gives the dashboard its initial scheduler address."""

@@ -1,18 +1,27 @@
-"""The description of per-file work, and the result of an item that crashed or hung."""
+"""Per-file work, and the child processes that run it on one machine. Any that dies is replaced."""
 
+import contextlib
 import math
 import os
-from collections.abc import Callable
+import pickle
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
+from templateleak_core._runtime import __version__
 from templateleak_core._runtime.messages import InputError
+from templateleak_core._runtime.pool.child import receive, send
 
 T = TypeVar("T")
 R = TypeVar("R")
 SECONDS_VARIABLE = "TEMPLATELEAK_FILE_SECONDS"
 _DEFAULT_SECONDS, _MAX_SECONDS = 120.0, 1e6
+Child = subprocess.Popen[bytes]
 
 
 def file_seconds() -> float:
@@ -51,3 +60,101 @@ class Failure:
     """A clause to follow "because", such as "it crashed the process that read it"."""
     crashed: bool
     """False if the item ran out of time."""
+
+
+@dataclass(frozen=True)
+class PickledTask:
+    """A pickled `FileWork`, which a Dask worker can pass on without importing its function."""
+
+    content: bytes
+    seconds: float
+    heavy: bool
+
+    @staticmethod
+    def of(task: FileWork[Any, Any]) -> "PickledTask":
+        content = pickle.dumps((__version__, pickle.dumps(task)))
+        return PickledTask(content, task.seconds, task.heavy)
+
+
+class Processes:
+    """A task's children: one for each thread that calls at once, or one in all if it is heavy."""
+
+    def __init__(self, task: PickledTask) -> None:
+        self._task, self._closed = task, False
+        self._idle: list[Child] = []
+        self._all: set[Child] = set()
+        self._lock = threading.Lock()
+        self._one_at_a_time = threading.Lock() if task.heavy else contextlib.nullcontext()
+
+    def run(self, items: Sequence[bytes]) -> list[bytes]:
+        """Return a pickled (result, error) for each pickled item."""
+        with self._one_at_a_time:
+            return [self._reply(item) for item in items]
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed, idle, self._idle = True, self._idle, []
+            for child in self._all:
+                child.kill()
+        for child in idle:
+            self._end(child)
+
+    def _reply(self, item: bytes) -> bytes:
+        # Try twice: the first crash may be the system killing a process to free memory.
+        for _ in range(2):
+            child = self._take()
+            started = time.monotonic()
+            if (reply := self._ask(child, item)) is not None:
+                self._put_back(child)
+                return reply
+            if time.monotonic() - started >= self._task.seconds:
+                cause = f"it was not done after {self._task.seconds:g} s (see {SECONDS_VARIABLE})"
+                return pickle.dumps((Failure(cause, crashed=False), None))
+        return pickle.dumps((Failure("it crashed the process that read it", crashed=True), None))
+
+    def _take(self) -> Child:
+        """Return an idle child, or start one and send it the task."""
+        with self._lock:
+            if self._closed:
+                raise InputError("The work was stopped.")
+            if self._idle:
+                return self._idle.pop()
+            child = subprocess.Popen(
+                [sys.executable, "-P", "-m", "templateleak_core._runtime.pool.child"],
+                env={**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+            )
+            self._all.add(child)
+        if (ready := self._ask(child, self._task.content)) is None:
+            raise InputError(
+                f"A worker process ended as it started, with status {child.returncode}."
+            )
+        if error := pickle.loads(ready)[1]:
+            self._end(child)
+            raise error
+        return child
+
+    def _put_back(self, child: Child) -> None:
+        with self._lock:
+            if not self._closed:
+                self._idle.append(child)
+                return
+        self._end(child)
+
+    def _ask(self, child: Child, message: bytes) -> bytes | None:
+        """Send a message and return the reply, or None if the child died."""
+        assert child.stdin is not None and child.stdout is not None
+        try:
+            send(child.stdin, message)
+            return receive(child.stdout)
+        except (OSError, EOFError):
+            self._end(child)
+            return None
+
+    def _end(self, child: Child) -> None:
+        child.kill()
+        with contextlib.suppress(OSError), child:  # Closes its pipes.
+            child.wait()
+        with self._lock:
+            self._all.discard(child)

@@ -30,9 +30,8 @@ def ensure_demo(progress: Progress = silent) -> Path:
 
 def write_demo(folder: Path, progress: Progress = silent) -> None:
     """Write a folder of PDFs per split, and `templates.csv` with each page's true template."""
-    from templateleak_core.datasets.demo.draw import draw_document
+    from templateleak_core.datasets.demo.draw import draw_document, scan_first_page
     from templateleak_core.datasets.demo.plan import plan_documents
-    from templateleak_core.datasets.demo.scan import scan_first_page
 
     documents = plan_documents()
     for done, document in enumerate(documents):

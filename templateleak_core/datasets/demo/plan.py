@@ -10,12 +10,13 @@ from random import Random
 
 from templateleak_core.datasets.demo.layout import (
     Items,
+    Style,
     form_pages,
     instructions_page,
     much_revised,
+    new_style,
     slightly_revised,
 )
-from templateleak_core.datasets.demo.style import Style, new_style
 from templateleak_core.datasets.demo.wording import Wording, all_wordings
 
 SEED = 40

@@ -1,21 +1,26 @@
-"""Find a data set's files and recognise their format, without reading them through."""
+"""Find a data set's files, here or on Hugging Face, and recognise their format."""
 
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from templateleak_core._runtime.files import existing_path, walk
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from templateleak_core._runtime.compiled import map_threads
+from templateleak_core._runtime.files import build_once, existing_path, safe_relative_path, walk
 from templateleak_core._runtime.messages import InputError, Progress, counted, listed, silent
+from templateleak_core._runtime.workspace import home
 from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.files.archives import is_archive, unpack
 from templateleak_core.datasets.files.folders import suffix
 from templateleak_core.datasets.files.images import has_several_pages, is_image, is_tiff
 from templateleak_core.datasets.files.text import read_json
 from templateleak_core.datasets.formats.base import Format
+from templateleak_core.datasets.formats.parquet_images import image_column
 from templateleak_core.datasets.formats.registry import FORMATS
 from templateleak_core.datasets.hub import Repository, repository_name
-from templateleak_core.datasets.loading.hub_mirror import mirror
 from templateleak_core.datasets.split_names import (
     STANDARD_SPLITS,
     is_model_output,
@@ -28,6 +33,7 @@ _YAML_SUFFIXES = (".yaml", ".yml")
 _HEIC_SUFFIXES = (".heic", ".heif")
 _IMAGE_SEARCH_DEPTH = 3
 """How many folders down images are looked for, when only one file is given."""
+_MIRRORED = ".json .jsonl .txt .xml .yaml .yml .names .labels .csv .tsv .xlsx .pdf .parquet"
 
 
 @dataclass(frozen=True)
@@ -191,3 +197,48 @@ def reject_unread_pages(source: DatasetSource, findings: Findings) -> None:
         if files:
             findings.rejected_files += len(files)
             findings.warnings.append(f"{counted(len(files), 'file')} {cause}: {listed(files)}.")
+
+
+def mirror(name: str, progress: Progress) -> Path:
+    """Return the folder of the data set's newest version, or offline of the last one fetched."""
+    parent, title = home() / "hub" / name.replace("/", "--"), name.partition("/")[2]
+    progress("Asking Hugging Face", 0.0)
+    try:
+        repository = Repository.newest(name)
+    except InputError as error:
+        if earlier := sorted(parent.glob("[!.]*"), key=lambda folder: folder.stat().st_mtime):
+            return earlier[-1] / title
+        raise InputError(f"{name}: no such file or folder. As a data set id, {error}") from error
+    files = [file for file in repository.files if suffix(file) in _MIRRORED.split()]
+    if not any(suffix(file) == ".parquet" for file in files):
+        files += filter(is_archive, repository.files)
+
+    def fill(draft: Path) -> None:
+        (folder := draft / title).mkdir()
+        fetched = map_threads(
+            lambda file: _fetch(repository, file, folder / safe_relative_path(file, name)), files
+        )
+        for done, _ in enumerate(fetched, 1):
+            progress("Downloading annotations", done / len(files))
+        repository.write_manifest(folder)
+
+    return build_once(parent / repository.version_name, fill) / title
+
+
+def _fetch(repository: Repository, file: str, target: Path) -> None:
+    if suffix(file) != ".parquet":
+        repository.download(file, target)
+        return
+    try:
+        with pq.ParquetFile(repository.open(file), pre_buffer=True) as shard:
+            schema = shard.schema_arrow
+            images = image_column(schema)
+            # Only the images' names are read. Their bytes are fetched when a page is shown.
+            columns = [f"{name}.path" if name == images else name for name in schema.names]
+            table = shard.read(columns, use_threads=False)
+    except InputError:
+        raise
+    except (OSError, ValueError, pa.ArrowException) as error:
+        raise InputError(f"{repository.name}/{file}: cannot be read as parquet.") from error
+    target.parent.mkdir(parents=True, exist_ok=True)
+    pq.write_table(table.replace_schema_metadata(schema.metadata), target)

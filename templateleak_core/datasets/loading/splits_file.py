@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from templateleak_core._runtime.csv_files import unescape_cell
+from templateleak_core._runtime.files import unescape_cell
 from templateleak_core._runtime.messages import InputError, counted, listed
 from templateleak_core.datasets.dataset import UNASSIGNED, Findings
 from templateleak_core.datasets.files.tables import (

@@ -1,7 +1,6 @@
 """Give each page its words from the best source that it has, and decide what OCR to leave out."""
 
 from collections.abc import Iterable, Sequence
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -9,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints, offsets_of
-from templateleak_core._runtime.memory import MemoryCache
+from templateleak_core._runtime.cache import kept_with
 from templateleak_core._runtime.messages import Progress, silent
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.hub import Repository
@@ -24,8 +23,6 @@ MAX_PICTURES = 50_000
 """A data set with boxes and more pictures than this has none opened without `read_all`."""
 _MIN_TRANSCRIPT_WORDS = 40
 """Annotations with fewer words are taken to hold a few values, and not the page's whole text."""
-_TABLES: WeakKeyDictionary[Dataset, MemoryCache[WordTable]] = WeakKeyDictionary()
-_UNSKIMMED: WeakKeyDictionary[Dataset, dict[int, PageWords]] = WeakKeyDictionary()
 _LETTER_ASPECT = 0.4
 """A letter's width over the height of its line."""
 
@@ -38,8 +35,7 @@ def word_table(
     The table stays in memory for as long as the data set does.
     """
     cache = dataset.cached if cache is None else cache
-    tables = _TABLES.setdefault(dataset, MemoryCache(2))
-    return tables.get("skimmed", lambda: _skimmed_table(dataset, cache, progress))
+    return kept_with(dataset, "skimmed words", lambda: _skimmed_table(dataset, cache, progress))
 
 
 def all_words(
@@ -49,7 +45,7 @@ def all_words(
 
     Pages are read on all cores at once, so it pays to ask for many together.
     """
-    wanted, known = list(pages), _UNSKIMMED.setdefault(dataset, {})
+    wanted, known = list(pages), kept_with(dataset, "all words", dict[int, PageWords])
     new = np.array(sorted({page for page in wanted if page not in known}), np.int64)
     if len(new := new[_needs_reading(dataset)[new]]):
         known |= _read_pages(dataset, new, dataset.cached, progress, skim=False)
@@ -152,7 +148,7 @@ def _annotated_table(dataset: Dataset) -> WordTable:
         sources = np.where(np.diff(offsets), Source.ANNOTATIONS, Source.NONE).astype(np.int8)
         return WordTable(offsets, texts, corners, boxes, sources, np.zeros_like(sources))
 
-    return _TABLES.setdefault(dataset, MemoryCache(2)).get("annotated", build)
+    return kept_with(dataset, "annotated words", build)
 
 
 def annotated_words(dataset: Dataset) -> tuple[Ints, pa.Array, Floats]:

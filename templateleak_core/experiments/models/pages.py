@@ -9,9 +9,9 @@ from typing import TypeVar
 import msgspec
 from PIL import Image
 
+from templateleak_core._runtime.cache import MemoryCache
 from templateleak_core._runtime.compiled import map_ahead
 from templateleak_core._runtime.files import stamp
-from templateleak_core._runtime.memory import MemoryCache
 from templateleak_core._runtime.messages import InputError, counted, listed
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.formats.registry import FORMATS

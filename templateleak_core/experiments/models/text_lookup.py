@@ -15,9 +15,8 @@ from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.words.reading import annotated_text, can_have_words, page_texts
 from templateleak_core.experiments.models.predictor import Baseline, baseline_result, baseline_spec
 from templateleak_core.scoring.extraction.schema import SPANS, EntitySchema, schema_of
-from templateleak_core.scoring.extraction.tags import Span, tags_of
 from templateleak_core.scoring.extraction.task import EXTRACTION
-from templateleak_core.scoring.extraction.words import align
+from templateleak_core.scoring.extraction.words import Span, align, tags_of
 from templateleak_core.scoring.predictions.raw import PageExtraction, RawExtractions
 
 KIND = "text-lookup"

@@ -14,8 +14,8 @@ from templateleak_core.experiments.models.predictor import Predictor
 from templateleak_core.scoring.extraction.schema import TITLE
 from templateleak_core.scoring.extraction.task import EXTRACTION
 from templateleak_core.scoring.predictions.raw import PageExtraction, RawExtractions
+from templateleak_core.titles.examples import LabelledPdf, labelled_pdfs
 from templateleak_core.titles.groups import TitleRecipe, title_recipe
-from templateleak_core.titles.labelled import LabelledPdf, labelled_pdfs
 from templateleak_core.titles.model import TitleModel, default_model
 from templateleak_core.titles.outlines import OutlineRequest, read_outlines
 
@@ -81,8 +81,8 @@ def read_result(job: Job) -> RawExtractions:
 
 
 def work(job: Job, reporter: Reporter) -> None:
+    from templateleak_core.titles.examples import read_examples
     from templateleak_core.titles.fitting import fit
-    from templateleak_core.titles.labelled import read_examples
 
     request = job.record("order", _Request)
     root, model = Path(os.fsdecode(request.root)), request.model or default_model()

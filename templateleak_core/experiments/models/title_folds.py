@@ -8,9 +8,9 @@ import msgspec
 from templateleak_core._runtime.cache import key
 from templateleak_core._runtime.jobs import Job, Reporter, Spec, jobs_about
 from templateleak_core.leakage.result import Audit
+from templateleak_core.titles.examples import LabelledPdf, labelled_pdfs, read_examples
 from templateleak_core.titles.fitting import validate
 from templateleak_core.titles.groups import DEFAULT_FOLDS, TitleRecipe, title_recipe
-from templateleak_core.titles.labelled import LabelledPdf, labelled_pdfs, read_examples
 
 KIND = "title-folds"
 

@@ -9,8 +9,14 @@ import numpy as np
 
 from templateleak_core._runtime.arrays import Floats
 from templateleak_core.scoring.extraction.schema import SPANS, EntitySchema
-from templateleak_core.scoring.extraction.tags import Span, likeliest_tags, spans_of, tags_of
-from templateleak_core.scoring.extraction.words import Words, align
+from templateleak_core.scoring.extraction.words import (
+    Span,
+    Words,
+    align,
+    likeliest_tags,
+    spans_of,
+    tags_of,
+)
 from templateleak_core.scoring.predictions.raw import PageExtraction
 
 _OVERLAP = 0.25

@@ -20,7 +20,7 @@ from templateleak_core.experiments.training.examples import (
     windows,
 )
 from templateleak_core.scoring.extraction.schema import EntitySchema
-from templateleak_core.scoring.extraction.tags import is_tag, tag_names
+from templateleak_core.scoring.extraction.words import is_tag, tag_names
 from templateleak_core.scoring.predictions.raw import PageExtraction
 
 _MAX_TOKENS, _GRID, _IGNORED = 512, 1000, -100

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from templateleak_core._runtime.arrays import Ints
-from templateleak_core._runtime.csv_files import to_csv
+from templateleak_core._runtime.files import to_csv
 from templateleak_core._runtime.messages import InputError, Progress, counted, silent
 from templateleak_core._runtime.pool.executor import scheduled_on
 from templateleak_core.datasets.dataset import Dataset

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from templateleak_core._runtime.csv_files import unescape_cell
+from templateleak_core._runtime.files import unescape_cell
 from templateleak_core._runtime.messages import InputError, counted, joined, listed
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.files.tables import HEADER_ROWS, file_tables, header_word

@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image
 
 from templateleak_core._runtime.arrays import Floats, Ints, Reals, take_rows
-from templateleak_core._runtime.memory import MemoryCache
+from templateleak_core._runtime.cache import MemoryCache
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.reports.palette import split_colour, translucent
 

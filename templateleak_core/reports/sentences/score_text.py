@@ -6,7 +6,7 @@ from templateleak_core._runtime.messages import counted
 from templateleak_core.reports.sentences import audit_text
 from templateleak_core.reports.sentences.audit_text import Answer, percent, verdict_meaning
 from templateleak_core.scoring.intervals import RESAMPLES
-from templateleak_core.scoring.predictions.classes import LEFT_OUT
+from templateleak_core.scoring.predictions.mapping import LEFT_OUT
 from templateleak_core.scoring.result import Estimate, Evaluation, ModelScores
 from templateleak_core.scoring.task import CONFIDENT
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from templateleak_core._runtime.csv_files import to_csv
+from templateleak_core._runtime.files import to_csv
 from templateleak_core.leakage.result import Audit, Outcome
 from templateleak_core.reports.privacy import anonymous
 from templateleak_core.reports.sentences import audit_text

@@ -9,7 +9,7 @@ from templateleak_core.reports.sentences.score_text import (
     signed_points,
     with_interval,
 )
-from templateleak_core.scoring.predictions.classes import LEFT_OUT
+from templateleak_core.scoring.predictions.mapping import LEFT_OUT
 from templateleak_core.scoring.result import Evaluation, ModelScores
 from templateleak_core.scoring.task import SliceScore
 

@@ -19,8 +19,7 @@ from templateleak_core.scoring.detection.truth import (
     best_overlaps,
     closest_classes,
 )
-from templateleak_core.scoring.predictions.classes import LEFT_OUT, ClassMatch
-from templateleak_core.scoring.predictions.mapping import unpredicted_warning
+from templateleak_core.scoring.predictions.mapping import LEFT_OUT, ClassMatch, unpredicted_warning
 
 _HIGH_THRESHOLD = 0.1
 _MAX_SAMPLE, _MIN_SAMPLE = 20_000, 10

@@ -8,11 +8,11 @@ from templateleak_core._runtime.messages import counted, listed
 from templateleak_core.scoring.detection import checks
 from templateleak_core.scoring.detection.checks import read_corners
 from templateleak_core.scoring.detection.truth import BoxTruth, Detections
-from templateleak_core.scoring.predictions.classes import match_classes
 from templateleak_core.scoring.predictions.mapping import (
     MappedPredictions,
     PageMatch,
     find_pages,
+    match_classes,
     match_pages,
     page_warnings,
 )

@@ -9,12 +9,16 @@ from pathlib import Path
 import numpy as np
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints
-from templateleak_core._runtime.memory import MemoryCache
+from templateleak_core._runtime.cache import MemoryCache
 from templateleak_core._runtime.messages import InputError, Progress, counted, listed
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.scoring.detection.mapping import MappedDetections, map_detections
-from templateleak_core.scoring.detection.precision import Ranking, match_detections, page_scores
-from templateleak_core.scoring.detection.reference import reference_precision
+from templateleak_core.scoring.detection.precision import (
+    Ranking,
+    match_detections,
+    page_scores,
+    reference_precision,
+)
 from templateleak_core.scoring.detection.results_json import read_results, write_results
 from templateleak_core.scoring.detection.truth import BoxTruth
 from templateleak_core.scoring.detection.yolo_text import CLASS_LIST, read_folder

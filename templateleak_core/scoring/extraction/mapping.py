@@ -20,11 +20,11 @@ from templateleak_core.scoring.extraction.schema import (
     title,
     value,
 )
-from templateleak_core.scoring.extraction.tags import spans_of
 from templateleak_core.scoring.extraction.title_lists import titles_by_page
-from templateleak_core.scoring.extraction.words import Words, page_words
-from templateleak_core.scoring.predictions.classes import LEFT_OUT, ClassMatch
+from templateleak_core.scoring.extraction.words import Words, page_words, spans_of
 from templateleak_core.scoring.predictions.mapping import (
+    LEFT_OUT,
+    ClassMatch,
     MappedPredictions,
     find_pages,
     page_warnings,

@@ -32,7 +32,7 @@ from templateleak_core.similarity.signals import (
 from templateleak_core.similarity.signals.base import Comparison, Highlights, Signal
 from templateleak_core.similarity.signals.evidence import DatasetEvidence, evidence_of
 from templateleak_core.similarity.signals.features import FLOOR, hash_rows, search
-from templateleak_core.similarity.signals.unread import pages_by_cause
+from templateleak_core.similarity.signals.page_text import pages_by_cause
 
 TAU = 0.8
 _SUPPORTED_WORDING = 0.35

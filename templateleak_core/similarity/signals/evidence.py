@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from templateleak_core._runtime.arrays import Flags, Ints
-from templateleak_core._runtime.memory import MemoryCache
+from templateleak_core._runtime.cache import kept_with
 from templateleak_core._runtime.messages import Progress, silent
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.words.page import Source
@@ -25,18 +24,16 @@ from templateleak_core.similarity.signals import (
 )
 from templateleak_core.similarity.signals.aligned import Geometry, MirroredGeometry
 from templateleak_core.similarity.signals.blank_forms import BlankForms
-from templateleak_core.similarity.signals.box_roles import boxes_with_text
 from templateleak_core.similarity.signals.copies import same_file
 from templateleak_core.similarity.signals.features import Features, sum_rows
 from templateleak_core.similarity.signals.fixed_wording import FixedWording
 from templateleak_core.similarity.signals.image import Thumbnails
+from templateleak_core.similarity.signals.page_text import boxes_with_text, unread_causes
 from templateleak_core.similarity.signals.text import LetterRuns
-from templateleak_core.similarity.signals.unread import unread_causes
 
 _FULL_PAGE_TOKENS = 25
 """Annotations with fewer tokens may hold only a few values, and then cannot overrule the boxes."""
 _LONG_DOCUMENT, _MOST_FLIPPED = 4, 20_000
-_GATHERED: WeakKeyDictionary[Dataset, MemoryCache["DatasetEvidence"]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,8 +116,7 @@ def evidence_of(
     dataset: Dataset, cache: bool = False, progress: Progress = silent
 ) -> DatasetEvidence:
     """Return the evidence, which is gathered once and kept for as long as the data set."""
-    memory = _GATHERED.setdefault(dataset, MemoryCache(1))
-    return memory.get("", lambda: _gather(dataset, cache, progress))
+    return kept_with(dataset, DatasetEvidence, lambda: _gather(dataset, cache, progress))
 
 
 def _gather(dataset: Dataset, cache: bool, progress: Progress) -> DatasetEvidence:

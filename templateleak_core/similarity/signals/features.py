@@ -3,16 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self, cast
-from weakref import WeakKeyDictionary
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from templateleak_core._runtime import cache as disk
 from templateleak_core._runtime.arrays import Flags, Floats, Ints
+from templateleak_core._runtime.cache import kept_with
 from templateleak_core._runtime.compiled import map_threads
-from templateleak_core._runtime.memory import MemoryCache
 from templateleak_core._runtime.messages import Progress, silent
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.similarity.matching.candidates import Index, Keys, candidate_join
@@ -25,7 +24,6 @@ from templateleak_core.similarity.signals.base import Signal
 FLOOR = 0.1
 """Every candidate is scored anyway, so keeping the weak ones costs nothing."""
 _SWEEP = (0.6, 0.7, 0.8, 0.9)
-_EXTRACTED: WeakKeyDictionary[Dataset, MemoryCache["Features"]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +85,7 @@ class Features(ABC):
     def of(cls, dataset: Dataset, cache: bool = False, progress: Progress = silent) -> Self:
         """Return the features, which are extracted once and kept for as long as the data set."""
 
-        def work() -> Features:
+        def work() -> Self:
             key = disk.key(dataset.fingerprint, cls.__name__, cls.VERSION, SCHEME)
             if cache and (entry := disk.read("features", key)):
                 return cls(**entry.arrays)
@@ -96,7 +94,7 @@ class Features(ABC):
                 disk.write("features", key, disk.Entry({}, vars(features)))
             return features
 
-        return cast("Self", _EXTRACTED.setdefault(dataset, MemoryCache(8)).get(cls, work))
+        return kept_with(dataset, cls, work)
 
 
 def search(

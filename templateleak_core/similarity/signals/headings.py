@@ -1,13 +1,12 @@
 """The `headings` signal: the Jaccard similarity of whole documents' sets of headings."""
 
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints, offsets_of
-from templateleak_core._runtime.memory import MemoryCache
+from templateleak_core._runtime.cache import kept_with
 from templateleak_core._runtime.messages import (
     MAX_LISTED,
     Progress,
@@ -39,9 +38,6 @@ class _Headings:
     sets: TokenSets
     groups: Ints
     """Each page's index into `sets`, which is the same throughout a file, or -1."""
-
-
-_HEADINGS: WeakKeyDictionary[Dataset, MemoryCache[_Headings]] = WeakKeyDictionary()
 
 
 def missing_input(dataset: Dataset) -> str | None:
@@ -133,7 +129,7 @@ def _headings(dataset: Dataset, cache: bool = False, progress: Progress = silent
         sets = build_sets(offsets_of(np.array(list(map(len, kept)))), codes)
         return _Headings(outlines, sets, sets.page_sets[dataset.page_files])
 
-    return _HEADINGS.setdefault(dataset, MemoryCache(1)).get("headings", work)
+    return kept_with(dataset, _Headings, work)
 
 
 SIGNAL = Signal(

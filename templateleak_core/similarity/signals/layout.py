@@ -7,10 +7,10 @@ from templateleak_core._runtime.arrays import Flags, Floats, Ints, take_rows
 from templateleak_core._runtime.compiled import kernel
 from templateleak_core._runtime.messages import Progress, counted
 from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.similarity.matching.dense import clustering_join, find_dense_groups
 from templateleak_core.similarity.matching.exact import list_prefixes
 from templateleak_core.similarity.matching.matches import Collect, Matches
 from templateleak_core.similarity.matching.minhash import minhash_join, minhash_seconds
-from templateleak_core.similarity.matching.near_duplicates import clustering_join, find_dense_groups
 from templateleak_core.similarity.matching.sets import TokenSets, build_sets
 from templateleak_core.similarity.settings import Grouping
 from templateleak_core.similarity.signals.base import Comparison, Highlights, Signal

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints, offsets_of
-from templateleak_core._runtime.memory import MemoryCache
+from templateleak_core._runtime.cache import MemoryCache
 from templateleak_core._runtime.messages import Progress, counted
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.similarity.matching.exact import exact_join
@@ -16,7 +16,7 @@ from templateleak_core.similarity.matching.pairs import Pairs, reaches
 from templateleak_core.similarity.matching.sets import TokenSets, build_sets
 from templateleak_core.similarity.settings import Grouping
 from templateleak_core.similarity.signals.base import Comparison, Highlights, Signal
-from templateleak_core.similarity.signals.box_roles import (
+from templateleak_core.similarity.signals.page_text import (
     QUESTION_CLASSES,
     boxes_with_text,
     classes_named,

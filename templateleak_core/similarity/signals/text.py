@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints, offsets_of
+from templateleak_core._runtime.cache import MemoryCache
 from templateleak_core._runtime.compiled import kernel
-from templateleak_core._runtime.memory import MemoryCache
 from templateleak_core._runtime.messages import Progress
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.words import from_files
@@ -24,15 +24,14 @@ from templateleak_core.similarity.matching.candidates import Index, Keys
 from templateleak_core.similarity.matching.minhash import band_keys
 from templateleak_core.similarity.settings import Grouping
 from templateleak_core.similarity.signals.base import Comparison, Highlights
-from templateleak_core.similarity.signals.box_roles import printed_words, value_boxes
 from templateleak_core.similarity.signals.features import (
     Features,
     features_signal,
     hash_rows,
     sum_rows,
 )
+from templateleak_core.similarity.signals.page_text import missing_words, printed_words, value_boxes
 from templateleak_core.similarity.signals.spelling import code_points, correct_lines, plain_words
-from templateleak_core.similarity.signals.unread import missing_words
 
 _ENOUGH_RUNS = 30
 """Fewer shared runs, as in "Page of" or "Total", count only in part."""

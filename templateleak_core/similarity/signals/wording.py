@@ -11,7 +11,7 @@ from templateleak_core.similarity.settings import Grouping
 from templateleak_core.similarity.signals.base import Comparison, Highlights
 from templateleak_core.similarity.signals.features import features_signal
 from templateleak_core.similarity.signals.fixed_wording import ENOUGH_ANCHORS, FixedWording
-from templateleak_core.similarity.signals.unread import missing_words, pages_by_cause
+from templateleak_core.similarity.signals.page_text import missing_words, pages_by_cause
 
 TAU = 0.55
 

@@ -31,8 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from templateleak_core._runtime.csv_files import write_csv
-    from templateleak_core._runtime.files import check_output
+    from templateleak_core._runtime.files import check_output, write_csv
 
     limit = arguments.fail_above
     if limit is not None and not 0 <= limit <= 1:

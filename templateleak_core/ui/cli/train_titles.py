@@ -42,8 +42,8 @@ def run(arguments: argparse.Namespace) -> int:
     from templateleak_core._runtime.files import check_output, write_whole
     from templateleak_core.reports.sentences import title_text
     from templateleak_core.reports.terminal import titles_summary
+    from templateleak_core.titles.examples import generated_examples, labelled_pdfs, read_examples
     from templateleak_core.titles.fitting import ablate, fit, folds_of, validate
-    from templateleak_core.titles.labelled import generated_examples, labelled_pdfs, read_examples
     from templateleak_core.titles.scores import Validation
 
     out, without = arguments.out, arguments.without.replace(",", " ").split()

@@ -25,8 +25,8 @@ from templateleak_core.scoring.extraction.task import EXTRACTION
 from templateleak_core.scoring.registry import TASKS
 from templateleak_core.scoring.sources import model_names, prediction_files, task_of
 from templateleak_core.scoring.task import Task
-from templateleak_core.ui.dashboard import scores, state, text
-from templateleak_core.ui.dashboard.chooser import typed_path
+from templateleak_core.ui.dashboard import display, scores, state
+from templateleak_core.ui.dashboard.chooser import store_upload, typed_path
 from templateleak_core.ui.dashboard.training_controls import (
     DEVICES,
     MODEL_HELP,
@@ -36,7 +36,6 @@ from templateleak_core.ui.dashboard.training_controls import (
     recipe_controls,
     suggested_encoders,
 )
-from templateleak_core.ui.dashboard.uploads import store_upload
 from templateleak_core.ui.dashboard.work import catch_errors, show_error
 
 _BRING = "Bring predictions"
@@ -56,7 +55,7 @@ _ABOUT_FFDNET = "Trained on CommonForms. It is downloaded from Hugging Face when
 
 def add_model(model_list: ModelList, task: Task) -> None:
     if not any(other.applies_to(model_list.dataset) for other in TASKS):
-        text.callout(
+        display.callout(
             "This data set has no labels to score a model against: no boxes, no key fields, and "
             "no FinTOC lists of titles.",
             "warning",
@@ -100,7 +99,7 @@ def _runner(
 
 
 def _offer_extra(extra: Extra) -> None:
-    text.paragraph(
+    display.paragraph(
         f"{extra.missing_message} Install it, then reload. The other tabs work without it."
     )
     st.code(extra.command, "sh")
@@ -226,8 +225,12 @@ def _bring_predictions(model_list: ModelList, task: Task) -> None:
 
 def _run_lookup(model_list: ModelList, task: Task) -> None:
     if model_list.roles is None:
-        text.paragraph("The lookup baseline needs two splits: one to copy from and one to score.")
+        display.paragraph(
+            "The lookup baseline needs two splits: one to copy from and one to score."
+        )
         return
     baseline = BASELINES[task]
-    text.paragraph(f"{baseline.about} It reads the pages' {baseline.inputs}, and needs no torch.")
+    display.paragraph(
+        f"{baseline.about} It reads the pages' {baseline.inputs}, and needs no torch."
+    )
     _start_button("Run the baseline", partial(model_list.run_baseline, task))

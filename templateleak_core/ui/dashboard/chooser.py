@@ -1,17 +1,23 @@
-"""The Load screen's ways to choose a data set: a path, the demo, a recent one, or an upload."""
+"""Choose a data set on the Load screen, and take a typed path or an upload on any screen."""
 
+import hashlib
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 import streamlit as st
 
+from templateleak_core._runtime.files import build_once, safe_relative_path
 from templateleak_core._runtime.messages import InputError, counted
+from templateleak_core._runtime.workspace import home
 from templateleak_core.datasets.hub import repository_name
 from templateleak_core.ui.access import Access
-from templateleak_core.ui.dashboard import display, state, text
+from templateleak_core.ui.dashboard import display, state
 from templateleak_core.ui.dashboard.recent import recents
 from templateleak_core.ui.dashboard.state import DEMO, Request
-from templateleak_core.ui.dashboard.uploads import store_upload
 from templateleak_core.ui.dashboard.work import catch_errors, show_error
 
 
@@ -60,7 +66,7 @@ def _recent(access: Access) -> None:
     try:
         entries = [entry for entry in recents() if access.allows(Path(entry.path))]
     except InputError as error:
-        text.warnings(str(error))
+        display.warnings(str(error))
         return
     if not entries:
         st.caption("Data sets that you load will be listed here.")
@@ -71,7 +77,7 @@ def _recent(access: Access) -> None:
         contents = f"{entry.format}, {counted(entry.pages, 'page')}"
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             st.button("Open", f"recent_{place}", disabled=not exists, on_click=reopen)
-            text.paragraph(f"{entry.path} ({contents if exists else 'moved or deleted'})")
+            display.paragraph(f"{entry.path} ({contents if exists else 'moved or deleted'})")
 
 
 def _upload() -> None:
@@ -92,3 +98,37 @@ def _upload() -> None:
         on_click = catch_errors("upload", submit)
         st.form_submit_button("Load the upload", type="primary", on_click=on_click)
     show_error("upload")
+
+
+def store_upload(files: Sequence[tuple[str, bytes]]) -> Path:
+    """Write (relative path, content) pairs and return their folder. Equal uploads share one."""
+    paths = [safe_relative_path(name, "The upload") for name, _ in files]
+    repeated, count = Counter(paths).most_common(1)[0]
+    if count > 1:
+        raise InputError(
+            f"{repeated}: {count} uploaded files have this name. Upload their folder instead."
+        )
+    digest = hashlib.sha256()
+    for name, content in sorted(files):
+        digest.update(f"{name}\0{len(content)}\0".encode())
+        digest.update(content)
+    # An uploaded folder keeps its name. Loose files go in a folder named `upload`.
+    tops = {path.parts[0] if len(path.parts) > 1 else "" for path in paths}
+    top = tops.pop() if len(tops) == 1 else ""
+
+    def fill(folder: Path) -> None:
+        for path, (_, content) in zip(paths, files, strict=True):
+            target = folder / path if top else folder / "upload" / path
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(content)
+
+    return build_once(home() / "uploads" / digest.hexdigest()[:16], fill) / (top or "upload")
+
+
+@contextmanager
+def temporary_upload(name: str, content: bytes) -> Iterator[Path]:
+    """Yield the path of an upload that is read only once. It keeps its name, for messages."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, safe_relative_path(name, "The upload").name)
+        path.write_bytes(content)
+        yield path

@@ -11,7 +11,7 @@ from templateleak_core.leakage.catalogue import most_similar_pair
 from templateleak_core.leakage.result import Audit
 from templateleak_core.reports.pictures import drawing, galleries
 from templateleak_core.reports.pictures.pair import PairView
-from templateleak_core.ui.dashboard import display, text
+from templateleak_core.ui.dashboard import display
 from templateleak_core.ui.dashboard.corrections import merge_picker, pair_actions, show_corrections
 
 _MAX_LISTED = 2000
@@ -30,7 +30,7 @@ def show_cluster(result: Audit, page: int) -> None:
     members = result.clusters.members(cluster)
     if st.button("All clusters", icon=":material/arrow_back:", type="tertiary"):
         st.switch_page("pages/clusters.py")
-    text.lead(_contents(result, cluster, members), _why_together(result, cluster, members))
+    display.lead(_contents(result, cluster, members), _why_together(result, cluster, members))
     show_corrections(result)
     beside = linked_page(result, "beside")
     if result.unit_counts[cluster] > 1 or beside is not None:
@@ -41,13 +41,13 @@ def show_cluster(result: Audit, page: int) -> None:
     with left:
         if result.dataset.box_counts[members].any():
             most = galleries.max_overlaid_pages(result)
-            text.section("Pages overlaid", f"The boxes of up to {most} pages of each split.")
+            display.section("Pages overlaid", f"The boxes of up to {most} pages of each split.")
         else:
-            text.section("The template", "One page of this cluster.")
+            display.section("The template", "One page of this cluster.")
         display.pictures(galleries.cluster_card(result, cluster, drawing.MEDIUM, False), "overlaid")
     with right:
         shown = "Every page" if len(members) <= _MAX_LISTED else f"The first {_MAX_LISTED:,} pages"
-        text.section("Members", f"{shown} of this cluster.")
+        display.section("Members", f"{shown} of this cluster.")
         rows = result.page_rows(members[:_MAX_LISTED]).drop(columns=["cluster", "document"])
         display.table(rows.round(2).rename(columns=lambda c: c.replace("_", " ").capitalize()))
         all_rows = partial(result.page_rows, members)
@@ -113,6 +113,6 @@ def _compare(result: Audit, cluster: int, members: Ints, pair: tuple[int, int]) 
         st.button("Weakest link", disabled=not len(link), on_click=link_to, args=weakest)
     view = PairView(result, first, second)
     apart = result.clusters.labels[first] != result.clusters.labels[second]
-    text.paragraph(view.sentence() + (" They are in different clusters." if apart else ""))
+    display.paragraph(view.sentence() + (" They are in different clusters." if apart else ""))
     pair_actions(result, first, second)
     display.pictures(view.blended() if mode == "Blended" else view.side_by_side(), "pair")

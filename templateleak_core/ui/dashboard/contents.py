@@ -1,4 +1,7 @@
-"""The Load screen's account of a data set: sample pages, splits, classes and documents."""
+"""The Load screen's account of what was read, and the options that have it read differently."""
+
+import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -6,20 +9,25 @@ import streamlit as st
 
 from templateleak_core._runtime.arrays import Ints
 from templateleak_core._runtime.messages import counted
-from templateleak_core.datasets.dataset import Dataset
+from templateleak_core._runtime.pool.executor import executor, scheduled_on
+from templateleak_core._runtime.pool.work import FileWork
+from templateleak_core.datasets.dataset import UNASSIGNED, Dataset
+from templateleak_core.datasets.split_names import STANDARD_SPLITS
 from templateleak_core.datasets.words.reading import annotated_text
 from templateleak_core.reports.pictures import galleries
 from templateleak_core.reports.sentences import audit_text
 from templateleak_core.reports.tables import audit_tables
-from templateleak_core.ui.dashboard import display, text
-from templateleak_core.ui.dashboard.reading_controls import map_splits
+from templateleak_core.ui.dashboard import display, session, state
+from templateleak_core.ui.dashboard.chooser import typed_path
+from templateleak_core.ui.dashboard.state import Request
+from templateleak_core.ui.dashboard.work import catch_errors, show_error
 
 _SAMPLES, _WARNINGS_IN_VIEW, _NAMES_SHOWN = 4, 3, 200
 
 
 def show_contents(dataset: Dataset) -> None:
     check = "Check that the boxes lie where you expect them."
-    text.section("Sample pages", check if dataset.has_boxes else "")
+    display.section("Sample pages", check if dataset.has_boxes else "")
     samples = _sample_pages(dataset)
     display.pictures(galleries.sample_gallery(dataset, samples), "samples")
     if words := annotated_text(dataset, int(samples[0])).strip():
@@ -29,28 +37,28 @@ def show_contents(dataset: Dataset) -> None:
 
     left, right = st.columns(2, gap="medium")
     with left:
-        text.section("Splits", audit_text.split_origin(dataset))
+        display.section("Splits", audit_text.split_origin(dataset))
         display.table(audit_tables.split_table(dataset))
         map_splits(dataset)
     with right:
-        text.section("Classes", "Boxes in each split. Classes are matched by name.")
+        display.section("Classes", "Boxes in each split. Classes are matched by name.")
         display.table(audit_tables.class_table(dataset))
 
     if len(dataset.fields.columns):
-        text.section(
+        display.section(
             "Key fields and metadata", "The business signal can group pages by any of them."
         )
         index = dataset.page_table["name"].head(_NAMES_SHOWN)
         fields = dataset.fields.head(_NAMES_SHOWN).set_index(index)
         st.dataframe(fields.rename_axis(None), height=_height(fields), placeholder="")
 
-    text.section("What was loaded", audit_text.load_counts(dataset))
-    text.warnings(*dataset.warnings[:_WARNINGS_IN_VIEW])
+    display.section("What was loaded", audit_text.load_counts(dataset))
+    display.warnings(*dataset.warnings[:_WARNINGS_IN_VIEW])
     if len(dataset.warnings) > _WARNINGS_IN_VIEW:
         with st.expander(f"All {counted(len(dataset.warnings), 'warning')}"):
             st.code("\n".join(dataset.warnings), None, wrap_lines=True, height=300)
 
-    text.section(
+    display.section(
         "Documents",
         f"They come from {dataset.findings.document_source}. A document's pages stay together "
         "when splits are shuffled.",
@@ -60,7 +68,7 @@ def show_contents(dataset: Dataset) -> None:
     names = pd.DataFrame({"Page": pages["name"], "Document": documents})
     st.dataframe(names, hide_index=True, height=_height(names))
     if len(dataset.shared_documents):
-        text.section("Documents in more than one split")
+        display.section("Documents in more than one split")
         display.table(dataset.shared_documents[["name", "split", "pages"]])
 
 
@@ -74,7 +82,7 @@ def _warn_of_missing_images(dataset: Dataset) -> None:
     pictured = np.unique(dataset.page_splits[dataset.page_table["image"].to_numpy() >= 0])
     blank = [split for index, split in enumerate(dataset.splits) if index not in pictured]
     for split in blank if len(pictured) else []:
-        text.warnings(
+        display.warnings(
             f"No image was found for the pages of {split}, such as "
             f"{dataset.page_name(dataset.split_pages(split)[0])}, though other splits have "
             "theirs. They are shown on blank paper."
@@ -88,3 +96,83 @@ def _sample_pages(dataset: Dataset) -> Ints:
     pages = pages[np.argsort(dataset.page_table["image"].to_numpy()[pages] < 0, kind="stable")]
     turns = pd.Series(pages).groupby(dataset.page_splits[pages]).cumcount().to_numpy()
     return np.sort(pages[np.argsort(turns, kind="stable")[:_SAMPLES]])
+
+
+def reading_options(*, needed: bool = False) -> None:
+    """Draw the form of loading options, unfolded if one is in use or they are `needed`."""
+    request = state.request()
+
+    def submit() -> None:
+        pattern = st.session_state.typed_pattern.strip()
+        splits, images = typed_path("typed_splits"), typed_path("typed_images")
+        read_all = st.session_state.typed_read_all
+        names = request.names if splits == request.splits and session.current().auditor else ""
+        state.open_data(Request(request.data, splits, pattern, names, images, read_all))
+
+    # Filled in once per request, so that a rerun does not undo what is being typed.
+    if st.session_state.get("typed_for") != request or "typed_pattern" not in st.session_state:
+        state.choose(typed_for=request, typed_pattern=request.pattern, typed_splits=request.splits)
+        state.choose(typed_images=request.images, typed_read_all=request.read_all)
+    in_use = bool(request.pattern or request.splits or request.images or request.read_all)
+    with (
+        st.expander("Set documents, splits or images yourself", in_use or needed),
+        st.form("reading", border=False),
+    ):
+        left, right, last = st.columns(3)
+        left.text_input("Document pattern", key="typed_pattern", placeholder=r"^(.+)-\d+\.png$")
+        left.caption(
+            "A regular expression whose first group is the document in a page's name. "
+            "`(.*)` makes each page a document."
+        )
+        right.text_input("Splits file", key="typed_splits", placeholder="splits.csv")
+        right.caption("The path of a CSV with the columns `document` and `split`.")
+        last.text_input("Image folder", key="typed_images")
+        last.caption("For page images that lie outside the data set's folder.")
+        st.checkbox(
+            "Read every picture, even if that takes hours or a download", key="typed_read_all"
+        )
+        st.form_submit_button("Apply", on_click=submit)
+
+
+def map_splits(dataset: Dataset) -> None:
+    """Draw a menu of splits for each folder or file name that was taken for a split."""
+    parts, request = dataset.findings.parts, state.request()
+    if len(parts) < 2:
+        return
+
+    def pick(name: str, key: str) -> None:
+        names = request.split_names | {name: st.session_state[key]}
+        state.open_data(replace(request, names=json.dumps(names)))
+
+    unusual = bool(request.names) or not set(parts.values()) <= set(STANDARD_SPLITS)
+    with st.expander("Map names to splits", unusual), st.container(horizontal=True):
+        for place, (name, split) in enumerate(parts.items()):
+            st.session_state[key := f"split_of_{place}"] = split
+            options = list(dict.fromkeys([*STANDARD_SPLITS, split, name, UNASSIGNED]))
+            st.selectbox(
+                display.literal(name), options, key=key, width=150, on_change=pick, args=(name, key)
+            )
+
+
+def scheduler_setting() -> None:
+    address = state.scheduler()
+    with st.expander("Use a Dask cluster", bool(address) or "error_cluster" in st.session_state):
+        where = f"through {address}" if address else "on this machine"
+        display.paragraph(f"PDFs are read, images hashed and detectors run {where}.")
+        if state.access().restricted:
+            st.caption("Whoever starts this dashboard sets the cluster, with `--scheduler`.")
+            return
+        with display.form_row("cluster"):
+            st.text_input(
+                "Scheduler", address or "", key="typed_scheduler", placeholder="tcp://host:8786"
+            )
+            st.form_submit_button("Use this scheduler", on_click=catch_errors("cluster", _connect))
+        st.caption("Its workers need TemplateLeak, and your data under the same path.")
+        show_error("cluster")
+
+
+def _connect() -> None:
+    if address := st.session_state.typed_scheduler.strip():
+        with scheduled_on(address), executor(FileWork(str, ())):
+            pass  # Entering raises unless the scheduler answers.
+    state.choose(scheduler=address)

@@ -9,7 +9,7 @@ from templateleak_core.leakage.result import Audit
 from templateleak_core.reports.pictures import galleries
 from templateleak_core.reports.pictures.pair import PairView
 from templateleak_core.reports.sentences import audit_text
-from templateleak_core.ui.dashboard import display, state, text
+from templateleak_core.ui.dashboard import display, state
 from templateleak_core.ui.dashboard.work import catch_errors, show_error
 
 _OPEN_UP_TO = 2
@@ -25,7 +25,7 @@ def show_corrections(result: Audit) -> None:
         with st.container(), st.expander(title, expanded, icon=":material/edit:"):
             for entry in entries:
                 with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-                    text.paragraph(audit_text.describe_correction(result, entry))
+                    display.paragraph(audit_text.describe_correction(result, entry))
                     undo = catch_errors("corrections", withdraw_correction, entry)
                     st.button("Withdraw", f"withdraw_{entry.id}", on_click=undo, type="tertiary")
     show_error("corrections")
@@ -49,7 +49,7 @@ def merge_picker(result: Audit, page: int) -> None:
     clusters, cluster = result.clusters, int(result.clusters.labels[page])
     if len(clusters) < 2:
         return
-    text.section(
+    display.section(
         "Merge with another cluster",
         "The most similar is suggested. Type any cluster's number, or click the pair to open it.",
     )

@@ -16,7 +16,7 @@ from templateleak_core.leakage.settings import MAX_FOLDS, STRATEGIES, Splitting
 from templateleak_core.reports import commands
 from templateleak_core.reports.sentences import fix_text
 from templateleak_core.similarity.signals.registry import usable_signals
-from templateleak_core.ui.dashboard import display, state, text
+from templateleak_core.ui.dashboard import display, state
 from templateleak_core.ui.dashboard.chooser import typed_path
 from templateleak_core.ui.dashboard.state import Request
 from templateleak_core.ui.dashboard.work import cancellable
@@ -75,15 +75,15 @@ def choose_splitting(dataset: Dataset, signal: str) -> Splitting:
 
 
 def show_warnings(plan: Resplit) -> None:
-    text.warnings(*plan.before.omissions, *plan.warnings)
+    display.warnings(*plan.before.omissions, *plan.warnings)
     if note := fix_text.pending_check(plan):
-        text.callout(note)
+        display.callout(note)
 
 
 def show_export(plan: Resplit) -> None:
     dataset = plan.before.dataset
     if state.access().restricted:
-        text.callout("This dashboard is shared, so it writes no folder. Use splits.csv, or run:")
+        display.callout("This dashboard is shared, so it writes no folder. Use splits.csv, or run:")
         st.code(commands.split_command(plan, "DIR", None), None, wrap_lines=True)
         return
     formats = dict.fromkeys([dataset.format, *(CONVERSIONS if dataset.has_boxes else ())])
@@ -112,10 +112,10 @@ def show_export(plan: Resplit) -> None:
 
 
 def _show_outcome(written: Resplit, plan: Resplit) -> None:
-    text.section(fix_text.outcome(written), f"It is in {written.out}.")
-    text.answer_cards(fix_text.before_and_after(written))
+    display.section(fix_text.outcome(written), f"It is in {written.out}.")
+    display.answer_cards(fix_text.before_and_after(written))
     display.table(fix_text.overlap_table(written))
-    text.warnings(*(warning for warning in written.warnings if warning not in plan.warnings))
+    display.warnings(*(warning for warning in written.warnings if warning not in plan.warnings))
     assert written.after is not None
     after = written.after
     origin = after.dataset.origin

@@ -10,7 +10,7 @@ from templateleak_core.experiments.model_list import ModelEntry, ModelList
 from templateleak_core.experiments.predictors import is_baseline
 from templateleak_core.reports.sentences.training_text import job_progress
 from templateleak_core.scoring.predictions.raw import MappingChoices
-from templateleak_core.ui.dashboard import state, text
+from templateleak_core.ui.dashboard import display, state
 from templateleak_core.ui.dashboard.scores import Scores
 from templateleak_core.ui.dashboard.work import catch_errors, show_error
 
@@ -27,7 +27,7 @@ def show_unscored(scores: Scores) -> None:
             )
     for entry, problem in scores.problems.items():
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-            text.callout(f"{entry.name} cannot be scored. {problem}", "error")
+            display.callout(f"{entry.name} cannot be scored. {problem}", "error")
             if entry.choices != MappingChoices():
                 reset = catch_errors("jobs", scores.model_list.set_choices, entry, MappingChoices())
                 st.button("Reset its mapping", f"reset_{entry.key}", on_click=reset)
@@ -78,8 +78,8 @@ def _job_panel(
         st.rerun()
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         with st.container(gap="xxsmall"):
-            text.paragraph(name, "name")
-            text.paragraph(job_progress(status), "small")
+            display.paragraph(name, "name")
+            display.paragraph(job_progress(status), "small")
             if status.active or status.done:
                 st.progress(status.fraction)
         if status.active:
@@ -89,5 +89,5 @@ def _job_panel(
             st.button(label, f"resume_{key}", on_click=catch_errors("jobs", job.start))
             remove()
     if status.error:
-        text.callout(status.error, "error")
+        display.callout(status.error, "error")
     show_log(job)

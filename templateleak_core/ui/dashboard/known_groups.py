@@ -6,8 +6,8 @@ from pathlib import Path
 import pandas as pd
 import streamlit as st
 
+from templateleak_core._runtime.cache import MemoryCache
 from templateleak_core._runtime.files import existing_path, stamp
-from templateleak_core._runtime.memory import MemoryCache
 from templateleak_core._runtime.messages import InputError, Progress
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.leakage.auditor import Auditor
@@ -22,9 +22,8 @@ from templateleak_core.reports.charts import review_charts
 from templateleak_core.reports.sentences import review_text
 from templateleak_core.reports.tables import review_tables
 from templateleak_core.similarity.signals.registry import usable_signals
-from templateleak_core.ui.dashboard import display, state, text
-from templateleak_core.ui.dashboard.chooser import typed_path
-from templateleak_core.ui.dashboard.uploads import store_upload
+from templateleak_core.ui.dashboard import display, state
+from templateleak_core.ui.dashboard.chooser import store_upload, typed_path
 from templateleak_core.ui.dashboard.work import cancellable, catch_errors, show_error
 
 _DEFAULT_FILE = "templates.csv"
@@ -49,7 +48,7 @@ def show_known_groups(auditor: Auditor, settings: Settings) -> None:
             st.file_uploader("Groups file", key="groups_file", on_change=upload)
     show_error("groups")
     if not typed and not has_default:
-        text.callout(
+        display.callout(
             "If you know the templates of some pages, give them here to see how well each signal "
             "and each τ recovers them. They are never an input to a signal."
         )
@@ -64,7 +63,7 @@ def show_known_groups(auditor: Auditor, settings: Settings) -> None:
             "groups", key, lambda progress: _SCORED.get(key, partial(work, progress))
         )
     except InputError as error:
-        text.callout(str(error), "error")
+        display.callout(str(error), "error")
         return
     if scored:
         _show_scores(*scored)
@@ -94,8 +93,10 @@ def _score(
 
 
 def _show_scores(groups: KnownGroups, scores: pd.DataFrame) -> None:
-    text.warnings(*groups.warnings)
-    text.section(review_text.best_signal(scores, len(groups.pages)), review_text.PAIRWISE_MEASURES)
+    display.warnings(*groups.warnings)
+    display.section(
+        review_text.best_signal(scores, len(groups.pages)), review_text.PAIRWISE_MEASURES
+    )
     left, right = st.columns([3, 2], gap="medium")
     with left:
         measure = display.switch("Measure", review_charts.TITLES, labelled=False, default="f1")

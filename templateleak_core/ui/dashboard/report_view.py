@@ -21,7 +21,7 @@ from templateleak_core.reports.html.render import to_html
 from templateleak_core.reports.html.saved import SavedAudit
 from templateleak_core.reports.html.subject import Subject, gather
 from templateleak_core.reports.tables.paper_tables import FORMATS, PaperTable
-from templateleak_core.ui.dashboard import display, grouping, state, text
+from templateleak_core.ui.dashboard import display, grouping, state
 from templateleak_core.ui.dashboard.known_groups import groups_file
 from templateleak_core.ui.dashboard.scores import score_models_quietly
 from templateleak_core.ui.dashboard.work import cancellable, catch_errors, show_error
@@ -34,12 +34,12 @@ def current_subject(auditor: Auditor, result: Audit) -> Subject | None:
     scores, groups = score_models_quietly(), None
     with st.container():
         if scores and (count := len(scores.unfinished) + len(scores.problems)):
-            text.warnings(f"This leaves out {counted(count, 'model')} with no scores yet.")
+            display.warnings(f"This leaves out {counted(count, 'model')} with no scores yet.")
         try:
             if (path := groups_file(result.dataset)).is_file():
                 groups = read_groups(path, result.dataset)
         except InputError as error:
-            text.warnings(f"This leaves out the known groups. {error}")
+            display.warnings(f"This leaves out the known groups. {error}")
 
     def work(progress: Progress) -> Subject:
         scored = scores.evaluate(progress, intervals=True) if scores and scores.sources else None
@@ -50,7 +50,7 @@ def current_subject(auditor: Auditor, result: Audit) -> Subject | None:
 
 def show_document(document: Document) -> None:
     with st.container(key="report"):
-        text.lead(document.conclusion)
+        display.lead(document.conclusion)
         _show_sections(document.first_page, "first")
         st.divider()
         _show_sections(document.evidence, "evidence")
@@ -68,12 +68,12 @@ def download_button(document: Document) -> None:
 
 
 def show_tables(tables: Sequence[PaperTable]) -> None:
-    text.lead("The paper's tables, for your data.", "Table 1 needs a model." * (len(tables) < 3))
+    display.lead("The paper's tables, for your data.", "Table 1 needs a model." * (len(tables) < 3))
     chosen = display.switch("Format", list(FORMATS), default="Markdown")
     suffix = FORMATS[chosen]
     for table in tables:
         name, content = f"{table.name}.{suffix}", table.text(suffix)
-        text.section(table.caption)
+        display.section(table.caption)
         st.code(content, _LANGUAGES[suffix])
         display.download_button(name, content, name)
 
@@ -81,9 +81,9 @@ def show_tables(tables: Sequence[PaperTable]) -> None:
 def _show_sections(sections: Sequence[Section], key: str) -> None:
     for number, section in enumerate(sections):
         if section.title:
-            text.section(section.title, section.explanation)
+            display.section(section.title, section.explanation)
         else:
-            text.paragraph(section.explanation, "small")
+            display.paragraph(section.explanation, "small")
         for place, block in enumerate(section.blocks):
             _show_block(block, f"{key}_{number}_{place}")
 
@@ -91,15 +91,15 @@ def _show_sections(sections: Sequence[Section], key: str) -> None:
 def _show_block(block: Block, key: str) -> None:
     match block:
         case blocks.Text():
-            text.paragraph(block.text)
+            display.paragraph(block.text)
         case blocks.Note():
-            text.warnings(block.text)
+            display.warnings(block.text)
         case blocks.Cards():
-            text.answer_cards(block.answers)
+            display.answer_cards(block.answers)
         case blocks.Pictures():
             display.pictures(block.html, key)
         case blocks.Items():
-            text.items(block.items, numbered=block.numbered)
+            display.items(block.items, numbered=block.numbered)
         case blocks.Code():
             st.code(block.text, None, wrap_lines=True)
         case blocks.Charts():
@@ -113,7 +113,7 @@ def _show_block(block: Block, key: str) -> None:
             rows = pd.DataFrame(block.rows, columns=list(titles))
             st.dataframe(rows, hide_index=True, column_config=titles)
             if block.left_out:
-                text.paragraph(block.left_out, "small")
+                display.paragraph(block.left_out, "small")
 
 
 def save_button(subject: Subject) -> None:
@@ -127,7 +127,7 @@ def save_button(subject: Subject) -> None:
             st.form_submit_button("Save this audit", on_click=catch_errors("save", submit))
         show_error("save")
         if st.session_state.pop("just_saved", False):
-            text.callout("It is saved. Reopen and compare it under Saved audits.")
+            display.callout("It is saved. Reopen and compare it under Saved audits.")
 
 
 def show_saved(private: bool) -> None:
@@ -138,12 +138,12 @@ def show_saved(private: bool) -> None:
         if _is_demo(audit) or access.allows(Path(audit.origin.path))
     }
     if not audits:
-        text.lead(
+        display.lead(
             "No audit is saved yet.", "Save one from the Report tab, to reopen or compare it."
         )
         return
     count = counted(len(audits), "saved audit")
-    text.lead(f"{count}, to compare or reopen.", "Each stays as it was when it was saved.")
+    display.lead(f"{count}, to compare or reopen.", "Each stays as it was when it was saved.")
     chosen = st.multiselect("Compare", list(audits), list(audits)[:3][::-1])
     if chosen:
         table = saved.side_by_side([audits[name] for name in chosen])
@@ -165,7 +165,7 @@ def show_saved(private: bool) -> None:
         )
         with st.popover("Remove", icon=":material/delete:"):
             st.button("Remove it permanently", on_click=saved.remove_saved, args=(name,))
-    text.callout(f"This is {name}, as it was saved on {audits[name].made[:10]}.")
+    display.callout(f"This is {name}, as it was saved on {audits[name].made[:10]}.")
     show_document(document)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from templateleak_core._runtime.memory import MemoryCache
+from templateleak_core._runtime.cache import MemoryCache
 from templateleak_core._runtime.messages import InputError, Progress
 from templateleak_core.datasets.demo.folder import ensure_demo, is_demo
 from templateleak_core.datasets.hub import repository_name
@@ -20,7 +20,7 @@ from templateleak_core.leakage.roles import choose_roles
 from templateleak_core.leakage.settings import Settings
 from templateleak_core.scoring.evaluator import Evaluator
 from templateleak_core.similarity.settings import DEFAULT_SIGNAL
-from templateleak_core.ui.dashboard import state, text
+from templateleak_core.ui.dashboard import display, state
 from templateleak_core.ui.dashboard.recent import Recent, save_recent
 from templateleak_core.ui.dashboard.state import DEMO, Request
 from templateleak_core.ui.dashboard.work import cancellable
@@ -82,7 +82,7 @@ def audited() -> tuple[Auditor, Audit]:
     opened, settings = current(), state.settings()
     if opened.auditor is None:
         if opened.error:
-            text.callout(opened.error, "error")
+            display.callout(opened.error, "error")
         link_to_load("Choose a data set")
         st.stop()
     try:
@@ -91,7 +91,7 @@ def audited() -> tuple[Auditor, Audit]:
         work = partial(opened.auditor.audit, settings)
         result = cancellable("audit", settings, work, _RESUMES * reads_pages)
     except InputError as error:
-        text.callout(str(error), "error")
+        display.callout(str(error), "error")
         defaults = partial(state.choose, reference="", target="", linkage="single")
         st.button("Use the default splits and linkage", on_click=defaults)
         st.stop()
@@ -123,7 +123,7 @@ def _confirm_cost(auditor: Auditor, settings: Settings) -> None:
     if cheaper.grouping.method == "exact":
         choices["method"] = "Exact"
     with (box := slot.container()):
-        text.lead(cost.sentence, "It can be cancelled, and its result is kept for next time.")
+        display.lead(cost.sentence, "It can be cancelled, and its result is kept for next time.")
     with box.container(horizontal=True):
         st.button(f"Use {cost.change}", type="primary", on_click=partial(state.choose, **choices))
         st.button("Run it anyway", on_click=lambda: agreed.update({key: settings.tau}))

@@ -28,7 +28,7 @@ from templateleak_core.scoring.extraction.schema import (
     is_for_extraction,
     is_for_titles,
 )
-from templateleak_core.ui.dashboard import display, state, text
+from templateleak_core.ui.dashboard import display, state
 from templateleak_core.ui.dashboard.job_panel import show_job
 from templateleak_core.ui.dashboard.training_controls import (
     MODEL_HELP,
@@ -49,7 +49,7 @@ def show_unfinished(jobs: Sequence[Job]) -> None:
     for job in jobs:
         name = _name(job, job.spec.title)
         if job.status().state == "done":
-            text.callout(
+            display.callout(
                 f"{name}: its saved result is damaged. Remove it, and run it again.", "error"
             )
             _remove_button(job)
@@ -61,23 +61,25 @@ def show_unfinished(jobs: Sequence[Job]) -> None:
 def show_findings(by_job: Mapping[Job, Finding]) -> None:
     findings = list(by_job.values())
     for experiment, results in reversed(study_text.by_experiment(findings).items()):
-        text.section(study_text.TITLES[experiment], study_text.ABOUT[experiment])
+        display.section(study_text.TITLES[experiment], study_text.ABOUT[experiment])
         figures = score_charts.study_figures(results).items()
         for column, (about, figure) in zip(st.columns(2, gap="medium"), figures, strict=True):
             with column:
                 display.chart(figure, f"{experiment}_{about}", about)
         display.table(study_text.model_table(results))
-        text.paragraph(study_text.TABLE_NOTES[experiment], "small")
-        text.warnings(*dict.fromkeys(warning for result in results for warning in result.warnings))
+        display.paragraph(study_text.TABLE_NOTES[experiment], "small")
+        display.warnings(
+            *dict.fromkeys(warning for result in results for warning in result.warnings)
+        )
         with st.expander("Every run", key=f"runs_{experiment}"):
             display.table(study_text.run_table(results))
-    text.paragraph(study_text.method(findings), "small")
+    display.paragraph(study_text.method(findings), "small")
     with st.container(horizontal=True):
         display.csv_button("All runs (CSV)", "study.csv", partial(study_text.exact_table, findings))
         with st.popover("Remove a result", icon=":material/delete:"):
             for job, finding in by_job.items():
                 with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-                    text.paragraph(_name(job, finding.model))
+                    display.paragraph(_name(job, finding.model))
                     _remove_button(job)
 
 
@@ -93,13 +95,15 @@ def _remove_button(job: Job) -> None:
 def set_up(auditor: Auditor) -> None:
     dataset = auditor.dataset
     if is_for_titles(dataset):
-        text.paragraph("For titles, compare cross-validation by document and by template.")
+        display.paragraph("For titles, compare cross-validation by document and by template.")
         st.page_link("pages/titles.py", label="Open Titles", icon=":material/toc:")
         return
     extractors = suggested_encoders() if find_schema(dataset) else []
     detectors = list(UNTRAINED_DETECTORS) if dataset.has_boxes and dataset.has_pictures else []
     if not find_schema(dataset) and not detectors:
-        text.paragraph("Training needs labelled words or fields, or else boxes with page images.")
+        display.paragraph(
+            "Training needs labelled words or fields, or else boxes with page images."
+        )
         return
     offered = [*extractors, *detectors] if is_for_extraction(dataset) else [*detectors, *extractors]
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -126,7 +130,7 @@ def set_up(auditor: Auditor) -> None:
         _estimate_then_start(auditor, request)
     except InputError as error:
         st.session_state.pop("timing", None)
-        text.callout(str(error), "error" if models and experiments else "note")
+        display.callout(str(error), "error" if models and experiments else "note")
     show_error("study")
 
 
@@ -151,11 +155,11 @@ def _estimate_then_start(auditor: Auditor, request: _Request) -> None:
         plans.clear()
         state.choose(timing=None, planning=False)
 
-    text.warnings(*skipped)
+    display.warnings(*skipped)
     with st.container(horizontal=True, vertical_alignment="center"):
         on_click = catch_errors("study", start)
         st.button("Start", type="primary", icon=":material/play_arrow:", on_click=on_click)
-        text.paragraph(estimate or "These runs have all been done.", "name")
+        display.paragraph(estimate or "These runs have all been done.", "name")
     st.caption("It runs in the background, so you can leave. If it is stopped, it can resume.")
 
 

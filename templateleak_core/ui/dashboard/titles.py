@@ -6,8 +6,8 @@ from pathlib import Path
 
 import streamlit as st
 
+from templateleak_core._runtime.cache import MemoryCache
 from templateleak_core._runtime.files import existing_path, stamp
-from templateleak_core._runtime.memory import MemoryCache
 from templateleak_core._runtime.messages import InputError, Progress, printable
 from templateleak_core.datasets.dataset import Dataset, Title
 from templateleak_core.datasets.formats.fintoc import to_fintoc
@@ -20,10 +20,9 @@ from templateleak_core.titles.outlines import OutlineRequest, read_outlines
 from templateleak_core.titles.prospectuses.writing import ensure_prospectus
 from templateleak_core.titles.reading import page_count
 from templateleak_core.titles.scores import Validation
-from templateleak_core.ui.dashboard import display, state, text
-from templateleak_core.ui.dashboard.chooser import typed_path
+from templateleak_core.ui.dashboard import display, state
+from templateleak_core.ui.dashboard.chooser import store_upload, typed_path
 from templateleak_core.ui.dashboard.job_panel import show_job
-from templateleak_core.ui.dashboard.uploads import store_upload
 from templateleak_core.ui.dashboard.work import cancellable, catch_errors, show_error
 
 _PRESETS = {"default": "All features", "paper": "The paper's features"}
@@ -55,14 +54,14 @@ def show_reader(dataset: Dataset | None) -> None:
         outline = cancellable("titles", chosen, partial(_read_outline, root, file))
     except InputError as error:
         with lead:
-            text.lead("No outline could be read from this PDF.")
-        text.callout(str(error), "error")
+            display.lead("No outline could be read from this PDF.")
+        display.callout(str(error), "error")
         return
     if outline is None:
         return
     (titles, pages), path = outline, root / file
     with lead:
-        text.lead(
+        display.lead(
             title_text.titles_found(printable(path.name), titles, pages),
             "The data set has no PDF, so this is a sample. " * (chosen == _SAMPLE and not files)
             + "Click a title to see it marked on its page.",
@@ -121,7 +120,7 @@ def show_validation(audit: Audit) -> None:
     done = job if job and job.status().state == "done" else None
     validations = done.result(list[Validation]) if done else []
     with lead:
-        text.lead(
+        display.lead(
             title_text.validation_headline(validations)
             if done
             else "Does the title detector's score hold on templates that it has not seen?",
@@ -130,8 +129,8 @@ def show_validation(audit: Audit) -> None:
         )
     if done:
         display.table(title_text.validation_table(validations))
-        text.paragraph(title_text.MEASURES, "small")
-        text.warnings(*done.status().warnings)
+        display.paragraph(title_text.MEASURES, "small")
+        display.warnings(*done.status().warnings)
     elif job:
         show_job(job, job.spec.title, partial(st.button, "Remove", on_click=job.remove))
     else:

@@ -9,7 +9,7 @@ import streamlit as st
 from templateleak_core._runtime.compiled import COMPILING, when_compiling
 from templateleak_core._runtime.messages import InputError, Progress
 from templateleak_core._runtime.pool.executor import scheduled_on
-from templateleak_core.ui.dashboard import state, text
+from templateleak_core.ui.dashboard import display, state
 
 T = TypeVar("T")
 _REDRAW_SECONDS = 0.15
@@ -69,4 +69,4 @@ def catch_errors(place: str, callback: Callable[..., object], *args: object) -> 
 
 def show_error(place: str) -> None:
     if message := st.session_state.pop(f"error_{place}", None):
-        text.callout(message, "error")
+        display.callout(message, "error")

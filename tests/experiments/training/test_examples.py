@@ -14,7 +14,7 @@ from templateleak_core.experiments.training.examples import (
 )
 from templateleak_core.experiments.training.recipe import EXTRACTOR_PRESETS, Schedule
 from templateleak_core.scoring.extraction.schema import schema_of
-from templateleak_core.scoring.extraction.tags import likeliest_tags, spans_of, tag_names, tags_of
+from templateleak_core.scoring.extraction.words import likeliest_tags, spans_of, tag_names, tags_of
 from tests.builders import write_json
 from tests.scoring.extraction.cases import write_receipts
 

@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from templateleak_core import InputError, audit, load
-from templateleak_core._runtime.csv_files import write_csv
+from templateleak_core._runtime.files import write_csv
 from templateleak_core._runtime.messages import silent
 from templateleak_core._runtime.workspace import MIGRATIONS
 from templateleak_core.leakage.auditor import Auditor

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 
 from templateleak_core._runtime.messages import silent
-from templateleak_core.similarity.matching import near_duplicates
-from templateleak_core.similarity.matching.exact import list_prefixes
-from templateleak_core.similarity.matching.matches import Collector
-from templateleak_core.similarity.matching.near_duplicates import (
+from templateleak_core.similarity.matching import dense
+from templateleak_core.similarity.matching.dense import (
     DenseGroups,
     clustering_join,
     find_dense_groups,
 )
+from templateleak_core.similarity.matching.exact import list_prefixes
+from templateleak_core.similarity.matching.matches import Collector
 from templateleak_core.similarity.matching.pairs import Pairs, reaches
 from tests.similarity.matching.test_joins import sets_of
 
@@ -50,7 +50,7 @@ def assert_as_all_pairs(sets, floor, seed):
 def test_any_choice_of_groups_gives_what_all_pairs_give(seed, monkeypatch):
     sets = sets_of(near_copies(seed, 200, (1, 3, 12, 90, 2000)[: 4 + seed % 2]))
     labels = np.random.default_rng(seed).integers(seed % 3 > 0, 2 + seed % 4, len(sets), np.int32)
-    monkeypatch.setattr(near_duplicates, "find_dense_groups", lambda *_: DenseGroups(labels, 0))
+    monkeypatch.setattr(dense, "find_dense_groups", lambda *_: DenseGroups(labels, 0))
     assert_as_all_pairs(sets, [0.01, 0.3, 0.5][seed // 4], seed)
 
 
