@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -85,7 +85,7 @@ class Features(ABC):
     def of(cls, dataset: Dataset, cache: bool = False, progress: Progress = silent) -> Self:
         """Return the features, which are extracted once and kept for as long as the data set."""
 
-        def work() -> Self:
+        def work() -> Features:
             key = disk.key(dataset.fingerprint, cls.__name__, cls.VERSION, SCHEME)
             if cache and (entry := disk.read("features", key)):
                 return cls(**entry.arrays)
@@ -94,7 +94,7 @@ class Features(ABC):
                 disk.write("features", key, disk.Entry({}, vars(features)))
             return features
 
-        return kept_with(dataset, cls, work)
+        return cast("Self", kept_with(dataset, cls, work))
 
 
 def search(
