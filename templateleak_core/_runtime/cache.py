@@ -1,7 +1,7 @@
-"""Caches. An entry on disk may be deleted or damaged at any time, and is then computed again.
+"""Caches: `MemoryCache` and `kept_with` in memory, and two kinds on disk under one size limit.
 
-On disk, `read` and `write` keep one result as an .npz file, and `FileCache` keeps one for each file
-of a data set in SQLite. Both kinds share one folder and one size limit.
+`read` and `write` keep one result as an .npz file, and `FileCache` keeps one for each file of a
+data set in SQLite. Either may be deleted or damaged at any time, and is then computed again.
 
 diskcache and joblib.Memory are not used: both unpickle what they find, so a cache that someone else
 can write to could run code, and neither keeps checksums, so damage could change a figure unnoticed.

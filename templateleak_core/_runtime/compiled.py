@@ -17,7 +17,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 P = ParamSpec("P")
 T = TypeVar("T")
 R = TypeVar("R")
-COMPILING = "Compiling, which is done once per install"
+COMPILING = "Compiling this step, which is kept for next time"
 _NOTICE: ContextVar[Callable[[], object] | None] = ContextVar("notice", default=None)
 
 

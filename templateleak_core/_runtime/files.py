@@ -1,4 +1,4 @@
-"""Check paths, list folders, and write files, folders and CSV tables atomically.
+"""Check paths, list folders, write files and folders atomically, and escape CSV cells.
 
 An atomic write fills a hidden draft beside its target and then renames it, so the target is either
 complete or as it was before.
@@ -9,6 +9,7 @@ import os
 import re
 import secrets
 import shutil
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
@@ -174,3 +175,12 @@ def unescape_cell(cell: str) -> str:
 
 def write_csv(table: "pd.DataFrame", path: Path) -> None:
     write_whole(path, [to_csv(table)])
+
+
+@contextmanager
+def temporary_upload(name: str, content: bytes) -> Iterator[Path]:
+    """Yield the path of an upload that is read only once. It keeps its name, for messages."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, safe_relative_path(name, "The upload").name)
+        path.write_bytes(content)
+        yield path

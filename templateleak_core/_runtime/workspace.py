@@ -1,8 +1,10 @@
-"""The workspace: the folder for caches, jobs and saved work, and that work's SQLite database."""
+"""The workspace: the folder for caches, jobs, uploads and saved work, and its SQLite database."""
 
+import hashlib
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,6 +12,7 @@ from typing import Any
 
 import platformdirs
 
+from templateleak_core._runtime.files import build_once, safe_relative_path
 from templateleak_core._runtime.messages import InputError
 
 _FILE = "workspace.sqlite"
@@ -140,3 +143,28 @@ def execute(statement: str, *values: object) -> list[Any]:
     """Run one SQL statement in a transaction of its own, and return its rows."""
     with transaction() as connection:
         return connection.execute(statement, values).fetchall()
+
+
+def store_upload(files: Sequence[tuple[str, bytes]]) -> Path:
+    """Write (relative path, content) pairs and return their folder. Equal uploads share one."""
+    paths = [safe_relative_path(name, "The upload") for name, _ in files]
+    repeated, count = Counter(paths).most_common(1)[0]
+    if count > 1:
+        raise InputError(
+            f"{repeated}: {count} uploaded files have this name. Upload their folder instead."
+        )
+    digest = hashlib.sha256()
+    for name, content in sorted(files):
+        digest.update(f"{name}\0{len(content)}\0".encode())
+        digest.update(content)
+    # An uploaded folder keeps its name. Loose files go in a folder named `upload`.
+    tops = {path.parts[0] if len(path.parts) > 1 else "" for path in paths}
+    top = tops.pop() if len(tops) == 1 else ""
+
+    def fill(folder: Path) -> None:
+        for path, (_, content) in zip(paths, files, strict=True):
+            target = folder / path if top else folder / "upload" / path
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(content)
+
+    return build_once(home() / "uploads" / digest.hexdigest()[:16], fill) / (top or "upload")

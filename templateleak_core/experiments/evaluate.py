@@ -77,7 +77,7 @@ def evaluate(
     max_dets : int, default 100
         For mAP: the number of detections that count, per page and class.
     scale_gap : float, optional
-        The paper's G, from 0 to 1. The default is the difference between the first two models.
+        What a larger model gains, from 0 to 1, for the verdict. By default, that of the first two.
     scorer : {"fast", "pycocotools"}, default "fast"
         For mAP: which implementation scores the slices. Both give the same figures.
     unseen_share : float, optional
@@ -92,7 +92,7 @@ def evaluate(
     Returns
     -------
     Evaluation
-        `table()` has each model's score on each slice, and `models` has the gaps.
+        `table()` has each model's score, from 0 to 1, on each slice, and `models` has the gaps.
 
     Raises
     ------

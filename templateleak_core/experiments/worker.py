@@ -10,6 +10,7 @@ from pathlib import Path
 
 from filelock import Timeout
 
+from templateleak_core._runtime.files import is_draft
 from templateleak_core._runtime.jobs import Job, Reporter
 from templateleak_core._runtime.messages import InputError
 
@@ -40,6 +41,9 @@ def main() -> None:
 def _run(job: Job, reporter: Reporter) -> None:
     reporter.step("Starting")
     reporter.log(f"Process {os.getpid()}")
+    for path in [*job.folder.glob(".weights.*"), *job.folder.glob("parts/**/.*")]:
+        if is_draft(path) and path.is_file():  # An earlier process was ended while it wrote this.
+            path.unlink()
     threading.Thread(target=_stop_when_asked, args=(job, reporter), daemon=True).start()
     try:
         import_module(KINDS[job.spec.kind]).work(job, reporter)

@@ -78,7 +78,8 @@ def audit(
     Returns
     -------
     Audit
-        `overlap` has the headline figures, and `pages()` has a row for every page.
+        `overlap` has the headline figures, `permutation` the test against chance, `warnings` what
+        may be wrong with them, and `pages()` a row for every page.
 
     Raises
     ------

@@ -112,10 +112,10 @@ def _field(dataset: Dataset, signal: Signal, wanted: str | None) -> str | None:
 _PARAMETERS = """
     signal : str, optional
         What pages are compared by: "combined", "wording", "aligned", "text", "image", "layout",
-        "questions", "business" or "headings". The default is "combined", unless `field`, `bins`,
-        `method` or `verify` is given, each of which implies the signal that it belongs to.
+        "questions", "business" or "headings". The default is "combined", which uses all of them,
+        unless `field`, `bins`, `method` or `verify` implies the signal that it belongs to.
     tau : float, optional
-        The similarity from which two pages match: above 0, up to 1. Each signal has a default.
+        The similarity from which two pages match: above 0, up to 1. For "combined" it is 0.8.
     bins : int, optional
         For "layout": the number of bins along each side of a page, 4 to 128. The default is 32.
     method : {"exact", "minhash"}, optional

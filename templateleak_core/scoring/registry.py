@@ -1,4 +1,4 @@
-"""The table of tasks. A new task is one module in this package, and one line in `TASKS`."""
+"""The table of tasks. CONTRIBUTING.md has the steps for adding one."""
 
 from templateleak_core._runtime.messages import InputError
 from templateleak_core.datasets.dataset import Dataset

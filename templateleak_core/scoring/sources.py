@@ -35,23 +35,24 @@ def file_source(
     name: str, path: str | os.PathLike[str], choices: MappingChoices, task: Task | None = None
 ) -> Source:
     """Present a file or folder as a model. With no task, it is recognised from the files."""
-    files, absolute = prediction_files(path), os.path.abspath(os.path.expanduser(path))
+    files, absolute = prediction_files(path, task), os.path.abspath(os.path.expanduser(path))
     task = task or task_of(files)
 
     def read(progress: Progress) -> RawPredictions:
-        return task.read(prediction_files(path), printable(os.fspath(path)), progress)
+        return task.read(prediction_files(path, task), printable(os.fspath(path)), progress)
 
     return Source(name, (stamp(files), task.key), read, choices, path=absolute, task=task)
 
 
-def prediction_files(path: str | os.PathLike[str]) -> list[Path]:
-    """Return the file at this path, or the files of predictions in the folder there."""
+def prediction_files(path: str | os.PathLike[str], wanted: Task | None = None) -> list[Path]:
+    """Return the file at this path, or a folder's files of predictions, preferring `wanted`'s."""
     given = existing_path(path)
     if not given.is_dir():
         return [given]
     files = [given / file for file in sorted(walk(given))]
+    tasks = sorted(TASKS, key=lambda task: task is not wanted)
     try:
-        selected = next(filter(None, (task.select_files(files) for task in TASKS)), None)
+        selected = next(filter(None, (task.select_files(files) for task in tasks)), None)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     if not selected:

@@ -82,7 +82,7 @@ class Truth(ABC):
 class SliceScore(ABC):
     """A model's figures on one slice. Every dataclass field is a key of `evaluate --json`.
 
-    Scores run from 0 to 1, and are None where there is nothing to find.
+    Scores run from 0 to 1, higher is better, and they are None where there is nothing to find.
     """
 
     class_heading: ClassVar[str]
@@ -95,6 +95,10 @@ class SliceScore(ABC):
     score: float | None
     per_class: dict[str, float | None]
 
+    def __post_init__(self) -> None:
+        if self.score is not None and not 0 <= round(self.score, 9) <= 1:
+            raise ValueError(f"A task must score from 0 (worst) to 1 (best), not {self.score}.")
+
     @property
     @abstractmethod
     def items(self) -> int:
@@ -106,7 +110,7 @@ class SliceScore(ABC):
 
     @abstractmethod
     def columns(self) -> dict[str, float | None]:
-        """Return the figures that screens and reports show for the slice, by heading."""
+        """Return the figures for the terminal, the Evaluate screen and the paper's Table 1."""
 
     def class_figures(self) -> list[dict[str, float | None]]:
         """Return the figures that are given for each class, each as a dict by class name."""
@@ -253,7 +257,7 @@ class Task(Protocol):
         """Read the files that `select_files` picked. `name` is what messages call them."""
 
     def write(self, raw: RawPredictions, dataset: Dataset, split: str) -> PredictionFile:
-        """Turn the predictions that a job made for a split into a file that `read` takes."""
+        """Turn a job's predictions into a file that `read` takes. Optional if no job predicts."""
 
     def truth(self, dataset: Dataset, split: str, pages: Ints | None = None) -> Truth:
         """Gather the labels of a split, or else of these rows of the data set, in rising order."""

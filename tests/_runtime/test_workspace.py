@@ -16,11 +16,10 @@ from templateleak_core import InputError, audit, load
 from templateleak_core._runtime import cache
 from templateleak_core._runtime.cache import MemoryCache
 from templateleak_core._runtime.files import atomic_write, draft_prefix
-from templateleak_core._runtime.workspace import MIGRATIONS
+from templateleak_core._runtime.workspace import MIGRATIONS, store_upload
 from templateleak_core.datasets.formats import coco_json
 from templateleak_core.experiments.model_list import SavedPredictions
 from templateleak_core.similarity.settings import Grouping
-from templateleak_core.ui.dashboard.chooser import store_upload
 from templateleak_core.ui.dashboard.grouping import forget_grouping, save_grouping, saved_grouping
 from templateleak_core.ui.dashboard.recent import Recent, recents, save_recent
 from tests.builders import form, random_splits, write_coco

@@ -1,6 +1,6 @@
-"""The program of a child process, which calls a task's function on one item at a time.
+"""The program of a child process, which calls the work's function on one item at a time.
 
-It reads pickles from stdin, each after its length: first the task, and then the items. It answers
+It reads pickles from stdin, each after its length: first the work, and then the items. It answers
 each on stdout with a pickled (result, error).
 """
 
@@ -38,8 +38,8 @@ def main() -> None:
         version, content = pickle.loads(inbox.get())
         if version != __version__:
             raise InputError(f"A worker has TemplateLeak {__version__}, but needs {version}.")
-        task = pickle.loads(content)
-        for folder in task.folders:
+        work = pickle.loads(content)
+        for folder in work.folders:
             if not folder.exists():
                 raise InputError(f"{folder}: a worker cannot see it. It needs the same path.")
     except Exception as error:
@@ -50,9 +50,9 @@ def main() -> None:
         while True:
             item = inbox.get()
             # faulthandler's watchdog is a C thread, so it also ends a loop that holds the GIL.
-            faulthandler.dump_traceback_later(task.seconds, file=nowhere, exit=True)
+            faulthandler.dump_traceback_later(work.seconds, file=nowhere, exit=True)
             try:
-                reply = pickle.dumps((task.function(pickle.loads(item)), None))
+                reply = pickle.dumps((work.function(pickle.loads(item)), None))
             except Exception as error:
                 reply = _error_reply(error)
             faulthandler.cancel_dump_traceback_later()

@@ -16,8 +16,9 @@ from functools import partial
 
 from distributed import Client, Future, KilledWorker
 
+from templateleak_core._runtime import __version__
 from templateleak_core._runtime.messages import InputError
-from templateleak_core._runtime.pool.work import PickledTask, Processes, file_seconds
+from templateleak_core._runtime.pool.work import PickledWork, Processes, file_seconds
 
 _CONNECT_SECONDS, _POLL_SECONDS, _IDLE_SECONDS = 10, 2, 300
 
@@ -31,7 +32,7 @@ _LOCK = threading.Lock()
 class Cluster:
     """The executor's backend for a Dask scheduler. Each one is a run, with a random id."""
 
-    def __init__(self, address: str, task: PickledTask) -> None:
+    def __init__(self, address: str, work: PickledWork) -> None:
         self._address, self._run = address, uuid.uuid4().hex
         try:
             self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
@@ -39,11 +40,11 @@ class Cluster:
             raise InputError(f"{address}: no Dask scheduler answers there ({error}).") from error
         with warnings.catch_warnings(action="ignore"):  # Dask warns that model weights are large.
             # Submitted, not scattered, so that Dask can rebuild it if its worker is lost.
-            self._task = self._client.submit(PickledTask, *vars(task).values(), pure=False)
+            self._work = self._client.submit(PickledWork, *vars(work).values(), pure=False)
         self._threads, self._counted_at = 0, -float(_POLL_SECONDS)
 
     def submit(self, items: list[bytes]) -> Callable[[], list[bytes]]:
-        future = self._client.submit(_run_batch, self._run, self._task, items, pure=False)
+        future = self._client.submit(_run_batch, self._run, self._work, items, pure=False)
         return partial(self._wait, future)
 
     def width(self) -> int:
@@ -87,11 +88,11 @@ class Cluster:
             except KilledWorker as error:
                 raise InputError(
                     f"{self._address}: several workers died on the same work. See their logs, and "
-                    "check that they have TemplateLeak installed."
+                    f"check that they have TemplateLeak {__version__} installed."
                 ) from error
             except ImportError as error:
                 raise InputError(
-                    f"{self._address}: needs TemplateLeak installed ({error})."
+                    f"{self._address}: needs TemplateLeak {__version__} installed ({error})."
                 ) from error
             except (CancelledError, OSError) as error:
                 raise self._lost_error() from error
@@ -99,14 +100,14 @@ class Cluster:
     def _lost_error(self) -> InputError:
         return InputError(
             f"{self._address}: the scheduler dropped the work. Is it running, with TemplateLeak "
-            "installed?"
+            f"{__version__} installed?"
         )
 
 
-def _run_batch(run: str, task: PickledTask, items: list[bytes]) -> list[bytes]:
+def _run_batch(run: str, work: PickledWork, items: list[bytes]) -> list[bytes]:
     """On a worker, pass a batch to the run's child processes, which are kept for the next one."""
     with _LOCK:
-        processes = _RUNS.setdefault(run, Processes(task))
+        processes = _RUNS.setdefault(run, Processes(work))
         _BUSY[run] += 1
         if timer := _TIMERS.pop(run, None):
             timer.cancel()

@@ -11,7 +11,7 @@ from typing import Generic, Protocol
 
 from templateleak_core._runtime.compiled import cores
 from templateleak_core._runtime.install import CLUSTER
-from templateleak_core._runtime.pool.work import Failure, FileWork, PickledTask, Processes, R, T
+from templateleak_core._runtime.pool.work import Failure, FileWork, PickledWork, Processes, R, T
 
 SCHEDULER_VARIABLE = "TEMPLATELEAK_SCHEDULER"
 """The environment variable that gives the dashboard its initial scheduler address."""
@@ -55,17 +55,17 @@ class Executor(Generic[T, R]):
 
 
 @contextmanager
-def executor(task: FileWork[T, R]) -> Iterator[Executor[T, R]]:
-    """Run a task on the cluster that `scheduled_on` named, or else locally, within the block."""
+def executor(work: FileWork[T, R]) -> Iterator[Executor[T, R]]:
+    """Run the work on the cluster that `scheduled_on` named, or else locally, within the block."""
     backend: Backend
     if address := scheduler():
         from templateleak_core._runtime.pool.dask_cluster import Cluster
 
-        backend = Cluster(address, PickledTask.of(task))
+        backend = Cluster(address, PickledWork.of(work))
     else:
-        backend = _Local(PickledTask.of(task))
+        backend = _Local(PickledWork.of(work))
     with closing(backend):
-        yield Executor(backend, task.batch)
+        yield Executor(backend, work.batch)
 
 
 @contextmanager
@@ -88,9 +88,9 @@ def scheduler() -> str | None:
 class _Local:
     """The backend for this machine: a thread per core, each of which feeds a child process."""
 
-    def __init__(self, task: PickledTask) -> None:
-        self._width = 1 if task.heavy else cores()
-        self._processes, self._threads = Processes(task), ThreadPoolExecutor(self._width)
+    def __init__(self, work: PickledWork) -> None:
+        self._width = 1 if work.heavy else cores()
+        self._processes, self._threads = Processes(work), ThreadPoolExecutor(self._width)
 
     def submit(self, items: list[bytes]) -> Callable[[], list[bytes]]:
         return self._threads.submit(self._processes.run, items).result

@@ -63,7 +63,7 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class PickledTask:
+class PickledWork:
     """A pickled `FileWork`, which a Dask worker can pass on without importing its function."""
 
     content: bytes
@@ -71,20 +71,20 @@ class PickledTask:
     heavy: bool
 
     @staticmethod
-    def of(task: FileWork[Any, Any]) -> "PickledTask":
-        content = pickle.dumps((__version__, pickle.dumps(task)))
-        return PickledTask(content, task.seconds, task.heavy)
+    def of(work: FileWork[Any, Any]) -> "PickledWork":
+        content = pickle.dumps((__version__, pickle.dumps(work)))
+        return PickledWork(content, work.seconds, work.heavy)
 
 
 class Processes:
-    """A task's children: one for each thread that calls at once, or one in all if it is heavy."""
+    """The children of one `FileWork`: one for each calling thread, or one in all if it is heavy."""
 
-    def __init__(self, task: PickledTask) -> None:
-        self._task, self._closed = task, False
+    def __init__(self, work: PickledWork) -> None:
+        self._work, self._closed = work, False
         self._idle: list[Child] = []
         self._all: set[Child] = set()
         self._lock = threading.Lock()
-        self._one_at_a_time = threading.Lock() if task.heavy else contextlib.nullcontext()
+        self._one_at_a_time = threading.Lock() if work.heavy else contextlib.nullcontext()
 
     def run(self, items: Sequence[bytes]) -> list[bytes]:
         """Return a pickled (result, error) for each pickled item."""
@@ -107,13 +107,13 @@ class Processes:
             if (reply := self._ask(child, item)) is not None:
                 self._put_back(child)
                 return reply
-            if time.monotonic() - started >= self._task.seconds:
-                cause = f"it was not done after {self._task.seconds:g} s (see {SECONDS_VARIABLE})"
+            if time.monotonic() - started >= self._work.seconds:
+                cause = f"it was not done after {self._work.seconds:g} s (see {SECONDS_VARIABLE})"
                 return pickle.dumps((Failure(cause, crashed=False), None))
         return pickle.dumps((Failure("it crashed the process that read it", crashed=True), None))
 
     def _take(self) -> Child:
-        """Return an idle child, or start one and send it the task."""
+        """Return an idle child, or start one and send it the work."""
         with self._lock:
             if self._closed:
                 raise InputError("The work was stopped.")
@@ -126,7 +126,7 @@ class Processes:
                 stdout=subprocess.PIPE,
             )
             self._all.add(child)
-        if (ready := self._ask(child, self._task.content)) is None:
+        if (ready := self._ask(child, self._work.content)) is None:
             raise InputError(
                 f"A worker process ended as it started, with status {child.returncode}."
             )

@@ -5,6 +5,7 @@ import json
 import math
 import re
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
@@ -52,6 +53,16 @@ def parse_json(data: bytes, file: str) -> Any:
         raise InputError(f"{file}: not valid JSON at {where}: {cause}.") from error
     except (RecursionError, ValueError) as error:
         raise InputError(f"{file}: the JSON is nested too deeply or has a huge number.") from error
+
+
+def parse_json_lines(text: str, file: str) -> Iterator[tuple[str, Any]]:
+    """Yield the place, such as `a.jsonl, line 7`, and the value of each line that is not blank."""
+    for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
+        try:
+            if line.strip():
+                yield f"{file}, line {number}", json.loads(line)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{file}, line {number}: is not valid JSON.") from error
 
 
 def as_object(value: object) -> dict[str, Any]:

@@ -72,16 +72,12 @@ class Builder:
     ) -> int:
         """Add a page, and return its number for `box`. A page with no name is rejected later.
 
-        `size` is width and height. `image` is another name or path that its image may have.
+        `name` is its image's file name, or the annotation file's if it never has an image. `size`
+        is width and height. `image` is another name or path that its image may have.
         """
         label = as_text(split)
-        facts = (
-            as_text(name),
-            as_text(page_id),
-            as_text(document),
-            label and normalise_split(label),
-        )
-        self._pages.append(facts)
+        stated = label and normalise_split(label)
+        self._pages.append((as_text(name), as_text(page_id), as_text(document), stated))
         self._images.append(image)
         self._sizes.append((as_number(size[0]), as_number(size[1])))
         self._fields.append(fields or {})

@@ -14,7 +14,8 @@ import pyarrow as pa
 from templateleak_core._runtime.arrays import Flags, Floats, parallel_concatenate
 from templateleak_core._runtime.messages import InputError
 from templateleak_core.datasets.files.arrow import box_matrix, flags, read_rows
-from templateleak_core.datasets.files.text import as_number, as_text, parse_json
+from templateleak_core.datasets.files.text import as_text, parse_json
+from templateleak_core.datasets.formats.builder import four_numbers
 
 _MIN_BYTES_TO_SCAN = 8 << 20
 """Below this size, parsing takes less time than loading the compiled `coco_scan`."""
@@ -58,12 +59,7 @@ def parse(data: bytes, file: str) -> tuple[dict[str, Any], Annotations]:
 
 def parse_bboxes(rows: list[dict[str, Any]]) -> Floats:
     """Return each object's `bbox`, even from quoted numbers. NaN if it is not four numbers."""
-    xywh = np.full((len(rows), 4), np.nan)
-    for index, row in enumerate(rows):
-        box = row.get("bbox")
-        if isinstance(box, list) and len(box) == 4:
-            xywh[index] = [as_number(value) for value in box]
-    return xywh
+    return np.fromiter((four_numbers(row.get("bbox")) for row in rows), "4f8", len(rows))
 
 
 def _regular_annotations(text: memoryview) -> Annotations:

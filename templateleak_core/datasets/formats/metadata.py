@@ -4,7 +4,6 @@ import csv
 import io
 import json
 import posixpath
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from templateleak_core.datasets.exporting.export import Export
 from templateleak_core.datasets.files.folders import suffix
 from templateleak_core.datasets.files.images import is_image
 from templateleak_core.datasets.files.tables import text_tables
-from templateleak_core.datasets.files.text import as_text, read_text
+from templateleak_core.datasets.files.text import as_text, parse_json_lines, read_text
 from templateleak_core.datasets.formats.base import Format, Reading, Sizing
 from templateleak_core.datasets.formats.builder import Builder
 from templateleak_core.datasets.formats.records import WORD_KEYS, add_record, first_of, stale_cards
@@ -49,15 +48,10 @@ def _read_records(root: Path, file: str) -> Iterator[dict[str, Any]]:
 
 
 def _json_lines(text: str, file: str) -> Iterator[dict[str, Any]]:
-    for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
-        if line.strip():
-            try:
-                record = json.loads(line)
-            except (ValueError, RecursionError) as error:
-                raise InputError(f"{file}, line {number}: is not valid JSON.") from error
-            if not isinstance(record, dict):
-                raise InputError(f"{file}, line {number}: expected an object with a file_name.")
-            yield record
+    for where, record in parse_json_lines(text, file):
+        if not isinstance(record, dict):
+            raise InputError(f"{where}: expected an object with a file_name.")
+        yield record
 
 
 def _csv_rows(text: str, file: str) -> Iterator[dict[str, Any]]:

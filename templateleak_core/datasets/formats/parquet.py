@@ -40,6 +40,7 @@ from templateleak_core.datasets.formats.parquet_images import (
     image_bytes,
     image_column,
     open_shard,
+    without_images,
 )
 from templateleak_core.datasets.split_names import normalise_split
 
@@ -63,7 +64,7 @@ def read_tagged_rows(path: Path, name: str) -> list[dict[str, Any]]:
     """Return a shard's rows without pictures, with a `file_name`, and with tag ids as names."""
     try:
         with pq.ParquetFile(path) as shard:
-            schema, table = shard.schema_arrow, _without_images(shard)
+            schema, table = shard.schema_arrow, without_images(shard)
         rows: list[dict[str, Any]] = _with_names(table, schema, name).to_pylist()
     except READ_ERRORS as error:
         raise InputError(f"{name}: cannot be read as parquet.") from error
@@ -85,18 +86,12 @@ def _has_page_columns(schema: pa.Schema) -> bool:
     return bool({"objects", *records.BOX_KEYS} & set(schema.names) or image_column(schema))
 
 
-def _without_images(shard: pq.ParquetFile, *, use_threads: bool = True) -> pa.Table:
-    """Read every column, but only the paths of the image column."""
-    names, images = shard.schema_arrow.names, image_column(shard.schema_arrow)
-    return shard.read([f"{n}.path" if n == images else n for n in names], use_threads=use_threads)
-
-
 def _read_shard(root: Path, file: str) -> Reading:
     try:
         with pq.ParquetFile(root / file) as shard:
             if not _has_page_columns(schema := shard.schema_arrow):
                 raise InputError(f"{file}: has no column named objects, bboxes or image.")
-            table = _without_images(shard, use_threads=False)
+            table = without_images(shard, use_threads=False)
         table.validate(full=True)
         table = _with_names(table, schema, file)
         parse = _read_objects if "objects" in schema.names else _read_records

@@ -79,3 +79,9 @@ def _holds_images(root: Path, file: str) -> bool:
 
 
 PAGE_READER = PageReader(_image, _images, holds_images=_holds_images)
+
+
+def without_images(shard: pq.ParquetFile, *, use_threads: bool = True) -> pa.Table:
+    """Read every column, but only the paths of the image column."""
+    names, images = shard.schema_arrow.names, image_column(shard.schema_arrow)
+    return shard.read([f"{n}.path" if n == images else n for n in names], use_threads=use_threads)

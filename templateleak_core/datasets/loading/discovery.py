@@ -18,7 +18,7 @@ from templateleak_core.datasets.files.folders import suffix
 from templateleak_core.datasets.files.images import has_several_pages, is_image, is_tiff
 from templateleak_core.datasets.files.text import read_json
 from templateleak_core.datasets.formats.base import Format
-from templateleak_core.datasets.formats.parquet_images import image_column
+from templateleak_core.datasets.formats.parquet_images import without_images
 from templateleak_core.datasets.formats.registry import FORMATS
 from templateleak_core.datasets.hub import Repository, repository_name
 from templateleak_core.datasets.split_names import (
@@ -231,11 +231,8 @@ def _fetch(repository: Repository, file: str, target: Path) -> None:
         return
     try:
         with pq.ParquetFile(repository.open(file), pre_buffer=True) as shard:
-            schema = shard.schema_arrow
-            images = image_column(schema)
-            # Only the images' names are read. Their bytes are fetched when a page is shown.
-            columns = [f"{name}.path" if name == images else name for name in schema.names]
-            table = shard.read(columns, use_threads=False)
+            # A picture's bytes are fetched only when its page is shown.
+            schema, table = shard.schema_arrow, without_images(shard, use_threads=False)
     except InputError:
         raise
     except (OSError, ValueError, pa.ArrowException) as error:

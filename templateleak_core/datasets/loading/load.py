@@ -54,6 +54,9 @@ def load(
 ) -> Dataset:
     """Load a data set, recognising its format. Its files are only ever read.
 
+    It reads PDFs, images, COCO, YOLO, Pascal VOC, FUNSD, XFUND, SROIE, FinTOC, Label Studio,
+    Hugging Face data sets and tables of boxes. Splits come from names such as ``train/``.
+
     Parameters
     ----------
     path : path or str
@@ -67,7 +70,7 @@ def load(
     images : path, optional
         The folder of page images, if that lies outside the data set.
     read_all : bool, default False
-        Have audits read every picture, even where that takes hours of OCR or a download.
+        Read every picture. By default, audits skip those that need hours of OCR or a download.
     cache : bool, default True
         Whether to read and write the workspace's cache.
     scheduler : str, optional
@@ -86,7 +89,7 @@ def load(
     Examples
     --------
     >>> from templateleak_core import load
-    >>> dataset = load("invoices")
+    >>> dataset = load("invoices")  # Your own folder.
     >>> dataset.format, dataset.splits, len(dataset)
     ('coco', ('train', 'test'), 16)
     """

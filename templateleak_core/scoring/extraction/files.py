@@ -1,6 +1,5 @@
 """Read an extractor's predictions: JSON Lines, or files in the data set's own format."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -26,6 +25,7 @@ from templateleak_core.datasets.files.text import (
     decode,
     decompress_gzip,
     parse_json,
+    parse_json_lines,
     read_bytes,
 )
 from templateleak_core.datasets.formats import records
@@ -94,9 +94,8 @@ def _read_pages(file: Path, name: str) -> Iterator[_Page]:
         return
     data = decompress_gzip(read_bytes(file, name), name)
     if file.name.lower().endswith(JSON_LINES) or re.search(r"\}\s*[\r\n]\s*\{", decode(data, name)):
-        for number, line in enumerate(re.split(r"\r\n?|\n", decode(data, name)), 1):
-            if line.strip():
-                yield _named_page(_parse_line(line, where := f"{name}, line {number}"), where)
+        for where, entry in parse_json_lines(decode(data, name), name):
+            yield _named_page(entry, where)
         return
     content = parse_json(data, name)
     if isinstance(content, list) or isinstance(as_object(content).get("documents"), list):
@@ -106,13 +105,6 @@ def _read_pages(file: Path, name: str) -> Iterator[_Page]:
         yield printable(file.stem), None, _extraction(content, name)
     else:
         raise InputError(f"{name}: expected an object with a page's tags or fields.")
-
-
-def _parse_line(line: str, where: str) -> Any:
-    try:
-        return json.loads(line)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{where}: is not valid JSON.") from error
 
 
 def _named_pages(entries: list[Any], unit: str) -> Iterator[_Page]:

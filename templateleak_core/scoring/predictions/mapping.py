@@ -55,7 +55,7 @@ class PageMatch:
 class MappedPredictions:
     """How a model's predictions were mapped to a split's pages and classes.
 
-    Each task subclasses it to add the predictions themselves.
+    A task may subclass it to add the predictions themselves.
     """
 
     kind: str

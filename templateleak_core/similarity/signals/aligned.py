@@ -15,13 +15,13 @@ from templateleak_core.similarity.matching.candidates import Index
 from templateleak_core.similarity.matching.landmarks import landmarks, shared_landmarks
 from templateleak_core.similarity.settings import Grouping
 from templateleak_core.similarity.signals.base import Comparison, Highlights
+from templateleak_core.similarity.signals.box_roles import value_boxes
 from templateleak_core.similarity.signals.features import (
     Features,
     features_signal,
     hash_rows,
     sum_rows,
 )
-from templateleak_core.similarity.signals.page_text import value_boxes
 
 _TOO_FEW, ENOUGH_BOXES = 2, 5
 """Any two boxes can be aligned with another two, and under five pairs count only in part."""

@@ -18,9 +18,9 @@ from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.words.page import Source
 from templateleak_core.datasets.words.reading import word_table
 from templateleak_core.similarity.signals.aligned import Geometry
+from templateleak_core.similarity.signals.box_roles import boxes_with_text, value_boxes
 from templateleak_core.similarity.signals.features import score_in_batches
 from templateleak_core.similarity.signals.fixed_wording import FixedWording
-from templateleak_core.similarity.signals.page_text import boxes_with_text, value_boxes
 from templateleak_core.similarity.signals.text import LetterRuns
 
 VERSION = 1

@@ -17,7 +17,7 @@ from templateleak_core.similarity.matching.matches import Collect, Matches
 from templateleak_core.similarity.matching.pairs import TIE, Pairs, reaches
 from templateleak_core.similarity.settings import Grouping
 from templateleak_core.similarity.signals.base import Comparison, Highlights, Signal
-from templateleak_core.similarity.signals.page_text import boxes_with_text, pages_of
+from templateleak_core.similarity.signals.box_roles import boxes_with_text, pages_of
 from templateleak_core.similarity.signals.spelling import plain_words
 
 _LIKELY_FIELD = re.compile(

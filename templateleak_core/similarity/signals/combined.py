@@ -14,7 +14,11 @@ from templateleak_core._runtime.arrays import Flags, Floats, Ints
 from templateleak_core._runtime.messages import Progress, counted, joined, listed
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.words.page import Source
-from templateleak_core.datasets.words.reading import pictures_left_out, pictures_unfetched
+from templateleak_core.datasets.words.reading import (
+    pages_by_cause,
+    pictures_left_out,
+    pictures_unfetched,
+)
 from templateleak_core.similarity.matching.matches import Collect, Collector, Matches
 from templateleak_core.similarity.matching.pairs import Score, partner_pairs
 from templateleak_core.similarity.settings import Grouping
@@ -32,7 +36,6 @@ from templateleak_core.similarity.signals import (
 from templateleak_core.similarity.signals.base import Comparison, Highlights, Signal
 from templateleak_core.similarity.signals.evidence import DatasetEvidence, evidence_of
 from templateleak_core.similarity.signals.features import FLOOR, hash_rows, search
-from templateleak_core.similarity.signals.page_text import pages_by_cause
 
 TAU = 0.8
 _SUPPORTED_WORDING = 0.35

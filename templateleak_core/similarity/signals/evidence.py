@@ -10,7 +10,11 @@ from templateleak_core._runtime.cache import kept_with
 from templateleak_core._runtime.messages import Progress, silent
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.words.page import Source
-from templateleak_core.datasets.words.reading import can_have_words, pictures_left_out
+from templateleak_core.datasets.words.reading import (
+    can_have_words,
+    pictures_left_out,
+    unread_causes,
+)
 from templateleak_core.similarity.matching.sets import TokenSets
 from templateleak_core.similarity.settings import DEFAULT_BINS, Grouping
 from templateleak_core.similarity.signals import (
@@ -24,11 +28,11 @@ from templateleak_core.similarity.signals import (
 )
 from templateleak_core.similarity.signals.aligned import Geometry, MirroredGeometry
 from templateleak_core.similarity.signals.blank_forms import BlankForms
+from templateleak_core.similarity.signals.box_roles import boxes_with_text
 from templateleak_core.similarity.signals.copies import same_file
 from templateleak_core.similarity.signals.features import Features, sum_rows
 from templateleak_core.similarity.signals.fixed_wording import FixedWording
 from templateleak_core.similarity.signals.image import Thumbnails
-from templateleak_core.similarity.signals.page_text import boxes_with_text, unread_causes
 from templateleak_core.similarity.signals.text import LetterRuns
 
 _FULL_PAGE_TOKENS = 25

@@ -44,7 +44,7 @@ class Features(ABC):
     """A hash of each page's features, equal for identical pages."""
     key_offsets: Ints
     keys: Ints
-    """With `key_offsets`, a ragged array of hashes. Pages that share some become candidates."""
+    """With `key_offsets`, each page's hashes, from 0 to 2**31. Pages that share some are scored."""
     unread: Ints = field(default_factory=lambda: np.zeros(0, np.int64), kw_only=True)
     """Pages whose files crashed or hung their reader."""
 
@@ -151,7 +151,7 @@ def sum_rows(offsets: Ints, values: np.ndarray) -> np.ndarray:
 def features_signal(
     kind: type[Features], sweep: tuple[float, ...] = _SWEEP, **fields: Any
 ) -> Signal:
-    """Make a robust signal from a `Features` class. `fields` are the other `Signal` fields."""
+    """Make a robust signal from a `Features` class. `fields` fill in the rest of `Signal`."""
 
     def match(
         dataset: Dataset, grouping: Grouping, floor: float, collect: Collect, progress: Progress

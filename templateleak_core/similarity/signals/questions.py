@@ -16,7 +16,7 @@ from templateleak_core.similarity.matching.pairs import Pairs, reaches
 from templateleak_core.similarity.matching.sets import TokenSets, build_sets
 from templateleak_core.similarity.settings import Grouping
 from templateleak_core.similarity.signals.base import Comparison, Highlights, Signal
-from templateleak_core.similarity.signals.page_text import (
+from templateleak_core.similarity.signals.box_roles import (
     QUESTION_CLASSES,
     boxes_with_text,
     classes_named,

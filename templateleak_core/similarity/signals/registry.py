@@ -1,4 +1,4 @@
-"""The table of signals. A new signal's module is added to `SIGNALS`, and nowhere else."""
+"""The table of signals. CONTRIBUTING.md has the steps for adding one."""
 
 from templateleak_core._runtime.messages import InputError
 from templateleak_core.datasets.dataset import Dataset

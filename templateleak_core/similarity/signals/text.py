@@ -19,18 +19,18 @@ from templateleak_core._runtime.messages import Progress
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.words import from_files
 from templateleak_core.datasets.words.page import Source
-from templateleak_core.datasets.words.reading import word_table
+from templateleak_core.datasets.words.reading import missing_words, word_table
 from templateleak_core.similarity.matching.candidates import Index, Keys
 from templateleak_core.similarity.matching.minhash import band_keys
 from templateleak_core.similarity.settings import Grouping
 from templateleak_core.similarity.signals.base import Comparison, Highlights
+from templateleak_core.similarity.signals.box_roles import printed_words, value_boxes
 from templateleak_core.similarity.signals.features import (
     Features,
     features_signal,
     hash_rows,
     sum_rows,
 )
-from templateleak_core.similarity.signals.page_text import missing_words, printed_words, value_boxes
 from templateleak_core.similarity.signals.spelling import code_points, correct_lines, plain_words
 
 _ENOUGH_RUNS = 30

@@ -12,7 +12,7 @@ from templateleak_core._runtime.compiled import kernel
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.words.table import WordTable
 from templateleak_core.similarity.matching.anchors import MOST_REPEATS
-from templateleak_core.similarity.signals.page_text import printed_words
+from templateleak_core.similarity.signals.box_roles import printed_words
 from templateleak_core.similarity.signals.spelling import correct_words
 
 LABEL, PROSE, TABLE = 0, 1, 2

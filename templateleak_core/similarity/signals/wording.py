@@ -6,12 +6,11 @@ from templateleak_core._runtime.arrays import Floats, Ints
 from templateleak_core._runtime.messages import counted
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.words.page import upright_map
-from templateleak_core.datasets.words.reading import word_table
+from templateleak_core.datasets.words.reading import missing_words, pages_by_cause, word_table
 from templateleak_core.similarity.settings import Grouping
 from templateleak_core.similarity.signals.base import Comparison, Highlights
 from templateleak_core.similarity.signals.features import features_signal
 from templateleak_core.similarity.signals.fixed_wording import ENOUGH_ANCHORS, FixedWording
-from templateleak_core.similarity.signals.page_text import missing_words, pages_by_cause
 
 TAU = 0.55
 

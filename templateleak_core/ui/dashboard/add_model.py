@@ -8,6 +8,7 @@ import streamlit as st
 
 from templateleak_core._runtime.install import DETECTOR, EXTRACTOR, Extra
 from templateleak_core._runtime.messages import InputError
+from templateleak_core._runtime.workspace import store_upload
 from templateleak_core.datasets.demo.folder import is_demo
 from templateleak_core.experiments.model_list import ModelList
 from templateleak_core.experiments.models.detection import detection_job
@@ -26,7 +27,7 @@ from templateleak_core.scoring.registry import TASKS
 from templateleak_core.scoring.sources import model_names, prediction_files, task_of
 from templateleak_core.scoring.task import Task
 from templateleak_core.ui.dashboard import display, scores, state
-from templateleak_core.ui.dashboard.chooser import store_upload, typed_path
+from templateleak_core.ui.dashboard.chooser import typed_path
 from templateleak_core.ui.dashboard.training_controls import (
     DEVICES,
     MODEL_HELP,

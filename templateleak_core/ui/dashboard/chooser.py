@@ -1,18 +1,12 @@
-"""Choose a data set on the Load screen, and take a typed path or an upload on any screen."""
+"""The Load screen's ways to choose a data set: a path, the demo, a recent one, or an upload."""
 
-import hashlib
-import tempfile
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 import streamlit as st
 
-from templateleak_core._runtime.files import build_once, safe_relative_path
 from templateleak_core._runtime.messages import InputError, counted
-from templateleak_core._runtime.workspace import home
+from templateleak_core._runtime.workspace import store_upload
 from templateleak_core.datasets.hub import repository_name
 from templateleak_core.ui.access import Access
 from templateleak_core.ui.dashboard import display, state
@@ -98,37 +92,3 @@ def _upload() -> None:
         on_click = catch_errors("upload", submit)
         st.form_submit_button("Load the upload", type="primary", on_click=on_click)
     show_error("upload")
-
-
-def store_upload(files: Sequence[tuple[str, bytes]]) -> Path:
-    """Write (relative path, content) pairs and return their folder. Equal uploads share one."""
-    paths = [safe_relative_path(name, "The upload") for name, _ in files]
-    repeated, count = Counter(paths).most_common(1)[0]
-    if count > 1:
-        raise InputError(
-            f"{repeated}: {count} uploaded files have this name. Upload their folder instead."
-        )
-    digest = hashlib.sha256()
-    for name, content in sorted(files):
-        digest.update(f"{name}\0{len(content)}\0".encode())
-        digest.update(content)
-    # An uploaded folder keeps its name. Loose files go in a folder named `upload`.
-    tops = {path.parts[0] if len(path.parts) > 1 else "" for path in paths}
-    top = tops.pop() if len(tops) == 1 else ""
-
-    def fill(folder: Path) -> None:
-        for path, (_, content) in zip(paths, files, strict=True):
-            target = folder / path if top else folder / "upload" / path
-            target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_bytes(content)
-
-    return build_once(home() / "uploads" / digest.hexdigest()[:16], fill) / (top or "upload")
-
-
-@contextmanager
-def temporary_upload(name: str, content: bytes) -> Iterator[Path]:
-    """Yield the path of an upload that is read only once. It keeps its name, for messages."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, safe_relative_path(name, "The upload").name)
-        path.write_bytes(content)
-        yield path

@@ -9,6 +9,7 @@ import streamlit as st
 from templateleak_core._runtime.cache import MemoryCache
 from templateleak_core._runtime.files import existing_path, stamp
 from templateleak_core._runtime.messages import InputError, Progress
+from templateleak_core._runtime.workspace import store_upload
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.leakage.review.known_groups import (
@@ -23,7 +24,7 @@ from templateleak_core.reports.sentences import review_text
 from templateleak_core.reports.tables import review_tables
 from templateleak_core.similarity.signals.registry import usable_signals
 from templateleak_core.ui.dashboard import display, state
-from templateleak_core.ui.dashboard.chooser import store_upload, typed_path
+from templateleak_core.ui.dashboard.chooser import typed_path
 from templateleak_core.ui.dashboard.work import cancellable, catch_errors, show_error
 
 _DEFAULT_FILE = "templates.csv"

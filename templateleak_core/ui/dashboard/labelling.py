@@ -12,6 +12,7 @@ from typing import Any
 import streamlit as st
 
 from templateleak_core._runtime.cache import MemoryCache
+from templateleak_core._runtime.files import temporary_upload
 from templateleak_core._runtime.messages import Progress, counted
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.leakage.auditor import Auditor
@@ -31,7 +32,6 @@ from templateleak_core.reports.pictures.pair import blind_pair
 from templateleak_core.reports.sentences import review_text
 from templateleak_core.reports.tables import review_tables
 from templateleak_core.ui.dashboard import display, state
-from templateleak_core.ui.dashboard.chooser import temporary_upload
 from templateleak_core.ui.dashboard.work import catch_errors, show_error
 
 _PAIRS_AHEAD = 5

@@ -9,6 +9,7 @@ import streamlit as st
 from templateleak_core._runtime.cache import MemoryCache
 from templateleak_core._runtime.files import existing_path, stamp
 from templateleak_core._runtime.messages import InputError, Progress, printable
+from templateleak_core._runtime.workspace import store_upload
 from templateleak_core.datasets.dataset import Dataset, Title
 from templateleak_core.datasets.formats.fintoc import to_fintoc
 from templateleak_core.experiments.models.title_folds import folds_job, latest_folds_job
@@ -21,7 +22,7 @@ from templateleak_core.titles.prospectuses.writing import ensure_prospectus
 from templateleak_core.titles.reading import page_count
 from templateleak_core.titles.scores import Validation
 from templateleak_core.ui.dashboard import display, state
-from templateleak_core.ui.dashboard.chooser import store_upload, typed_path
+from templateleak_core.ui.dashboard.chooser import typed_path
 from templateleak_core.ui.dashboard.job_panel import show_job
 from templateleak_core.ui.dashboard.work import cancellable, catch_errors, show_error
 

@@ -9,7 +9,7 @@ from random import Random
 import pytest
 
 from templateleak_core import InputError, load
-from templateleak_core.ui.dashboard.chooser import store_upload
+from templateleak_core._runtime.workspace import store_upload
 from tests.datasets.formats.same_audit import assert_same
 from tests.datasets.formats.writers import SPLITS, write_funsd, write_pdfs
 

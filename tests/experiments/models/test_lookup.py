@@ -6,6 +6,8 @@ import pytest
 from PIL import Image, ImageDraw
 
 from templateleak_core import InputError, evaluate, load
+from templateleak_core._runtime.files import draft_prefix
+from templateleak_core.experiments.models.lookup import lookup_job
 from tests.builders import SIDE, parquet_rows, write_coco, write_shard
 
 LEFT, RIGHT, LOW = [(0, 40, 40, 200, 80)], [(0, 400, 40, 200, 80)], [(0, 40, 500, 500, 80)]
@@ -67,3 +69,16 @@ def test_a_result_is_reused_until_a_picture_changes(tmp_path, home):
     assert run() == run() == (1, ["1"])
     (tmp_path / "test/a.png").write_bytes(picture(RIGHT))
     assert run() == (0, ["2"])
+
+
+def test_a_resumed_job_deletes_the_files_that_were_left_half_written(tmp_path):
+    job = lookup_job(
+        write(tmp_path, {}, train={"l.png": LEFT}, test={"a.png": LEFT}), "train", "test"
+    )
+    targets = job.folder / "weights.pt", job.folder / "parts" / "run-1" / "checkpoint.pt"
+    drafts = [target.with_name(f"{draft_prefix(target)}0000") for target in targets]
+    for draft in drafts:
+        draft.parent.mkdir(exist_ok=True)
+        draft.write_bytes(b"cut short")
+    job.finish(lambda status: None)
+    assert not any(draft.exists() for draft in drafts)

@@ -120,3 +120,14 @@ def test_a_log_beside_predictions_is_ignored(forms, tmp_path):
     for folder, metric in (("boxes", "map"), ("words", "f1")):
         write_lines(tmp_path / folder / "log.jsonl", [{"epoch": 1}])
         assert evaluate(forms, tmp_path / folder, signal="layout").to_dict()["metric"] == metric
+
+
+@pytest.mark.parametrize("metric", ["map", "f1"])
+def test_the_metric_picks_its_files_from_a_folder_of_both_kinds(forms, tmp_path, metric):
+    box = {"image_id": "new", "category_id": "question", "bbox": [10, 10, 110, 10], "score": 1}
+    write_json(tmp_path / "both" / "boxes.json", [box])
+    write_lines(tmp_path / "both" / "words.jsonl", [{"page": "new", "tags": gold_tags(LINES)}])
+    alone = tmp_path / "both" / {"map": "boxes.json", "f1": "words.jsonl"}[metric]
+    [model] = evaluate(forms, tmp_path / "both", metric=metric, signal="layout").models
+    assert model.slices["full"] == full(forms, alone)
+    assert model.slices["full"].score > 0
