@@ -71,7 +71,7 @@ def test_an_unwritable_workspace_does_not_stop_an_audit(tmp_path, monkeypatch):
 def test_the_cache_stays_within_its_limit(home, monkeypatch):
     monkeypatch.setattr(cache, "MAX_BYTES", 30_000)
     for number in range(8):
-        cache.write("test", str(number), cache.ModelEntry({}, {"zeros": np.zeros(1000)}))
+        cache.write("test", str(number), cache.Entry({}, {"zeros": np.zeros(1000)}))
     assert len(list((home / "cache").iterdir())) == 3
     assert cache.read("test", "7") is not None
 
@@ -82,18 +82,18 @@ def test_pruning_spares_a_draft_that_is_being_written(home, monkeypatch):
     with atomic_write(slow := cache.entry_path("test", "slow")) as draft:
         draft.write_bytes(b"half")
         os.utime(draft, (time.time() - 60,) * 2)
-        cache.write("test", "quick", cache.ModelEntry({}, {}))
+        cache.write("test", "quick", cache.Entry({}, {}))
     assert slow.read_bytes() == b"half"
     assert cache.read("test", "quick") is not None
 
 
 def test_an_abandoned_draft_is_deleted_even_if_the_cache_has_room(home):
-    cache.write("test", "old", cache.ModelEntry({}, {}))
+    cache.write("test", "old", cache.Entry({}, {}))
     old = cache.entry_path("test", "old")
     (draft := old.with_name(draft_prefix(old) + "0123abcd")).write_bytes(b"half")
     for path in (old, draft):
         os.utime(path, (time.time() - 86_400,) * 2)
-    cache.write("test", "new", cache.ModelEntry({}, {}))
+    cache.write("test", "new", cache.Entry({}, {}))
     assert set((home / "cache").iterdir()) == {old, cache.entry_path("test", "new")}
 
 
