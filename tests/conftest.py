@@ -16,10 +16,19 @@ from templateleak_core.ui.cli.main import main
 from tests.builders import form, write_coco
 
 REPOSITORY = Path(__file__).resolve().parent.parent
+SLOW_FIXTURES = {"browser", "demo_folder", "real_data", "tiny_models"}
+"""A test that needs one of these is marked slow."""
 
 
 def pytest_configure():
     gc.set_threshold(700, 10, 1000)  # Full collections walk all that the tests have imported.
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if SLOW_FIXTURES & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(autouse=True)

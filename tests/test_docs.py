@@ -61,6 +61,7 @@ def stand_ins(doc, request):
     return names | {"templates.csv": demo / "templates.csv", "/srv/datasets": data}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("doc", list(filter(commands, DOCS)), ids=lambda doc: doc.name)
 def test_commands_run(doc, request, tmp_path, monkeypatch, run):
     """The dashboard is taken as far as its server, which the browser tests start."""

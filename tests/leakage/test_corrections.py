@@ -74,6 +74,7 @@ def test_corrections_hold_in_order_under_every_signal_and_can_be_withdrawn(datas
     assert "correction" not in audit(dataset).pages()
 
 
+@pytest.mark.slow
 def test_corrections_reach_scores_and_exports_and_are_listed_there(dataset, tmp_path, capsys):
     found = [
         {"image_id": 1, "category_id": 0, "bbox": list(box[1:]), "score": 1} for box in form(70, 71)

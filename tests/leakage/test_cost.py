@@ -35,6 +35,7 @@ def test_a_signal_that_sees_less_is_never_offered(signal, graded, monkeypatch):
     assert (cost.seconds, cost.cheaper) == (600, None)
 
 
+@pytest.mark.slow
 def test_compiling_is_announced_and_done_once(tmp_path):
     code = (
         "import numpy as np; from templateleak_core._runtime import compiled as c; "

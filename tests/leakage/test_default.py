@@ -121,11 +121,13 @@ def test_shuffles_count_a_divided_document_as_the_audit_does(divided):
     assert test.null_mean == pytest.approx(np.mean(exact), abs=0.015)
 
 
+@pytest.mark.slow
 def test_copied_files_trip_the_gate(run):
     status, out, _ = run("audit", CASES / "byte-copies", "--fail-above=0.05")
     assert (status, out.startswith("2 of 2 test pages")) == (1, True)
 
 
+@pytest.mark.slow
 def test_scanned_pdfs_need_no_option(run):
     assert run("audit", CASES / "scanned-pdfs")[1].startswith("2 of 4 test pages")
 

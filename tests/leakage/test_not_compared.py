@@ -12,6 +12,8 @@ from tests.reports.reading import body, text
 from tests.scoring.cases import perfect
 from tests.similarity.signals.scans import fields
 
+pytestmark = pytest.mark.slow
+
 FORMS = [fields(np.random.default_rng(seed)) for seed in range(8)]
 TEST = {f"new{n}.png": FORMS[n] for n in range(4, 8)}
 

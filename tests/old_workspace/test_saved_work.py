@@ -35,6 +35,7 @@ def review(dataset, **options):
     return Review.read(build_frame(Auditor(dataset), audit(dataset, **options).settings, silent))
 
 
+@pytest.mark.slow
 def test_page_ids_do_not_change_when_a_page_gains_words(forms):
     assert "tenant" in forms.words("letter.png")["text"].tolist()
     assert [digest(forms, page) for page in range(len(forms))] == EXPECTED["digests"]
@@ -45,6 +46,7 @@ def test_layout_gives_the_same_audit_with_the_same_corrections(forms):
     assert {key: found[key] for key in EXPECTED["audit"]} == EXPECTED["audit"]
 
 
+@pytest.mark.slow
 def test_corrections_apply_under_the_default(forms):
     result = audit(forms)
     slices = result.pages().set_index("page")["slice"]

@@ -162,6 +162,7 @@ def test_it_never_overwrites_the_data_set(tmp_path):
         report(result, tmp_path / "test" / "_annotations.coco.json")
 
 
+@pytest.mark.slow
 def test_dense_pages_and_many_classes_stay_under_10_mb(tmp_path, file):
     def page(n):
         return [
@@ -198,6 +199,7 @@ def test_the_papers_tables(tmp_path):
     assert all(content.isascii() for name, content in files.items() if name.endswith(".tex"))
 
 
+@pytest.mark.slow
 def test_notebooks_show_names_as_text(tmp_path):
     halves(tmp_path / "set")
     dataset = load(tmp_path / "set", split_names={"train": NAME})

@@ -113,6 +113,7 @@ def test_a_slice_with_no_truth_has_no_score(splits, scores, tmp_path, capsys):
     assert model["gap"] == {"value": None, "low": None, "high": None}
 
 
+@pytest.mark.slow
 def test_the_command_prints_what_the_function_returns(folder, model, capsys):
     paths = [model("large", 30, 5), model("small", 20, 5)]
     assert (

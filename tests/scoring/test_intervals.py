@@ -68,6 +68,7 @@ def coverage(runs, seed):
     return *np.mean(covered, axis=0), np.mean(effective)
 
 
+@pytest.mark.slow
 def test_intervals_cover_a_known_gap_about_95_percent_of_the_time(monkeypatch):
     monkeypatch.setattr(intervals, "RESAMPLES", 100)
     gap, inflation, groups = coverage(400, seed=0)

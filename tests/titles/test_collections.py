@@ -42,6 +42,7 @@ def clusters(result):
     return by_document.first().dropna().to_dict()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gold", [True, False])
 def test_headings_recover_the_templates(tmp_path, gold):
     known = write_collection(tmp_path, gold=gold, templates=10, shared=6)
@@ -53,6 +54,7 @@ def test_headings_recover_the_templates(tmp_path, gold):
     assert result.permutation.null_mean > 0.5
 
 
+@pytest.mark.slow
 def test_similarity_is_the_jaccard_of_the_outlines_shown(funds):
     result = audit(dataset := load(funds), signal="headings")
     for a, b in combinations(dataset.file_starts[:-1].tolist(), 2):
@@ -107,6 +109,7 @@ def test_long_dates_and_a_firm_that_only_starts_sentences_are_ignored():
     assert wordings([Title(text, 2) for text in texts], pages) == ["term from"] * 2 + ["duties of"]
 
 
+@pytest.mark.slow
 def test_predictions_go_by_their_folders_and_no_stray_title_is_free(funds, tmp_path):
     for file in [*funds.glob("test/*/fund-[01]c*"), *funds.glob("train/*/fund-2a*")]:
         language = "fr" if "1c" in file.name else "en"
@@ -122,6 +125,7 @@ def test_predictions_go_by_their_folders_and_no_stray_title_is_free(funds, tmp_p
     assert full.precision == pytest.approx(full.entities / (full.entities + 1))
 
 
+@pytest.mark.slow
 def test_documents_that_cannot_be_compared_are_named(funds):
     shutil.rmtree(funds / "train" / "annots")
     Image.new("RGB", (600, 800), "white").save(funds / "test" / "pdf" / "scan.pdf")
@@ -135,6 +139,7 @@ def test_documents_that_cannot_be_compared_are_named(funds):
     assert result.pages().set_index("page")["slice"]["scan.pdf#1"] == "empty"
 
 
+@pytest.mark.slow
 def test_a_pair_shows_both_outlines_as_text(funds):
     for name in ("train/annots/fund-0a", "test/annots/fund-0c"):
         file = funds / f"{name}.pdf.fintoc4.json"
@@ -148,6 +153,7 @@ def test_a_pair_shows_both_outlines_as_text(funds):
     assert html.count("&lt;b&gt;Fees&lt;/b&gt; due") == 2 and "<b>Fees" not in html
 
 
+@pytest.mark.slow
 def test_review_and_corrections_take_whole_documents(funds, written):
     result = audit(dataset := load(funds), signal="headings")
     frame = build_frame(Auditor(dataset), result.settings, silent)
@@ -161,6 +167,7 @@ def test_review_and_corrections_take_whole_documents(funds, written):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strategy", ["resplit", "filter-test", "prune-train"])
 def test_a_fix_keeps_each_list_with_its_pdf(funds, tmp_path, strategy):
     def titles(dataset):
@@ -178,6 +185,7 @@ def test_a_fix_keeps_each_list_with_its_pdf(funds, tmp_path, strategy):
     assert titles(after).items() <= titles(before).items()
 
 
+@pytest.mark.slow
 def test_a_private_report_quotes_no_heading(funds, tmp_path):
     report(result := audit(load(funds), signal="headings"), tmp_path / "open.html")
     report(result, tmp_path / "private.html", private=True)
@@ -199,6 +207,7 @@ def test_bad_lists_are_warned_of_and_the_rest_loads(funds):
         assert part in warning
 
 
+@pytest.mark.slow
 def test_title_f1_by_slice_counts_close_titles_as_right(funds, tmp_path):
     """Every title of the shared templates has a slip, and every other one of the rest is missed."""
     for file in (funds / "test" / "annots").iterdir():
@@ -216,6 +225,7 @@ def test_title_f1_by_slice_counts_close_titles_as_right(funds, tmp_path):
     assert lookup.slices["overlap"].score > lookup.slices["novel"].score
 
 
+@pytest.mark.slow
 def test_the_detector_s_predictions_are_written_and_scored(funds, tmp_path, run):
     out = tmp_path / "titles.jsonl"
     assert run("predict", funds, "--model", "titles", "--out", out)[0] == 0

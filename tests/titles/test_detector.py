@@ -51,6 +51,7 @@ def test_titles_come_whole_with_their_depth_and_nothing_else_does(report):
     assert outline(report) == OUTLINE
 
 
+@pytest.mark.slow
 def test_the_titles_of_a_scanned_pdf_are_read_with_ocr(report, tmp_path, run):
     with pdfium.PdfDocument(report) as document:
         first, *others = (document[page].render(2).to_pil().convert("L") for page in (1, 3))
@@ -63,6 +64,7 @@ def test_the_titles_of_a_scanned_pdf_are_read_with_ocr(report, tmp_path, run):
     assert len(found) <= 5
 
 
+@pytest.mark.slow
 def test_the_command_prints_fintoc_s_form_or_an_outline(report, run):
     status, out, _ = run("titles", report, "--json")
     assert status == 0
@@ -127,6 +129,7 @@ def test_a_line_is_split_where_its_font_or_size_changes(tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_it_finds_the_titles_of_designs_that_it_was_not_trained_on(tmp_path):
     total = Counts()
     for seed in range(UNSEEN, UNSEEN + 12):
@@ -137,6 +140,7 @@ def test_it_finds_the_titles_of_designs_that_it_was_not_trained_on(tmp_path):
     assert total.f1 > 0.85
 
 
+@pytest.mark.slow
 def test_bad_files_are_named_with_their_cause(report, tmp_path, run):
     Image.new("RGB", (600, 800), "white").save(tmp_path / "scan.pdf")
     (tmp_path / "text.pdf").write_text("Not a PDF")

@@ -53,6 +53,7 @@ def test_gold_is_mapped_through_its_mistakes(tmp_path):
     assert manual.unmapped == [lost]
 
 
+@pytest.mark.slow
 def test_bookmarks_are_gold(tmp_path, run):
     for name in "ab":
         path = write_manual(tmp_path / "manuals" / f"{name}.pdf")
@@ -119,6 +120,7 @@ def test_folds_keep_units_whole_and_hold_every_document_once():
         assert all(folds)
 
 
+@pytest.mark.slow
 def test_the_command_trains_validates_and_ablates(tmp_path, run):
     write_collection(folder := tmp_path / "funds", templates=2, shared=2)
     gold = folder / "test" / "annots" / "fund-0c.pdf.fintoc4.json"

@@ -106,6 +106,7 @@ def test_a_folder_with_no_data_set_says_what_is_read(tmp_path, run):
     assert "reads COCO JSON, FUNSD, XFUND" in run("audit", tmp_path)[2]
 
 
+@pytest.mark.slow
 def test_an_audit_imports_no_heavy_library(folder):
     code = (
         "import sys; from templateleak_core.ui.cli.main import main; main(sys.argv[1:]);"

@@ -12,6 +12,8 @@ from tests._runtime.pool import troubles
 from tests._runtime.pool.dask_cluster import dask_cluster
 from tests.datasets.formats.writers import write_pdfs
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def address(tmp_path_factory):

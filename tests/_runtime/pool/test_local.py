@@ -16,6 +16,8 @@ from tests.builders import text_field, write_pdf
 from tests.datasets.formats.same_audit import assert_same
 from tests.datasets.formats.writers import write_pdfs
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def reads(tmp_path, monkeypatch):

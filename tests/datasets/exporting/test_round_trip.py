@@ -14,7 +14,7 @@ from tests.builders import coco, form, write_coco, write_json
 from tests.datasets.formats import writers
 from tests.datasets.formats.writers import WRITERS, picture, put
 
-pytestmark = pytest.mark.usefixtures("no_picture_is_read")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_picture_is_read")]
 
 LAYOUTS = WRITERS | {
     "yolo by kind": lambda f: writers.write_yolo(f, "labels/{split}", "images/{split}"),

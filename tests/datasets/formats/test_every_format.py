@@ -100,6 +100,7 @@ def damage(data, rng):
     return data[: token.start()] + rng.choice(junk) + data[token.end() :]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", WRITERS)
 def test_a_damaged_file_gives_a_result_or_a_clear_error(name, tmp_path, rounds=25):
     WRITERS[name](tmp_path)

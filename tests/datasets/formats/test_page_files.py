@@ -132,6 +132,7 @@ def test_twins_with_no_size_at_all_still_match(tmp_path):
     assert "the size is a guess" in dataset.warnings[0]
 
 
+@pytest.mark.slow
 def test_a_plain_folder_of_images_has_its_copies_found(tmp_path):
     for file, look in [
         ("train/a.png", "a"),

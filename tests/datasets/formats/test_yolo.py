@@ -117,6 +117,7 @@ def test_bad_lines_are_named_and_undeclared_classes_are_kept(tmp_path):
     assert len(dataset) == len(PAGES)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "text", "cause"),
     [

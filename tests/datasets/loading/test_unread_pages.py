@@ -7,6 +7,7 @@ from templateleak_core import load
 from tests.datasets.words.pages import DELIVERY, LIBRARY, write_pdf
 
 
+@pytest.mark.slow
 def test_pictures_among_pdfs_keep_the_gate_from_passing(tmp_path, run):
     for split, lines in (("train", DELIVERY), ("test", LIBRARY)):
         (tmp_path / split).mkdir()

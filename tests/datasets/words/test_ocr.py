@@ -19,6 +19,7 @@ def true_centres():
     return [((w["x0"] + w["x1"]) / 2 / WIDTH, (w["top"] + w["bottom"]) / 2 / HEIGHT) for w in words]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("turn", range(8))
 def test_a_page_is_read_whichever_way_it_lies(turn):
     picture = scan(DELIVERY)
@@ -31,6 +32,7 @@ def test_a_page_is_read_whichever_way_it_lies(turn):
     )
 
 
+@pytest.mark.slow
 def test_a_tilted_page_is_read_in_order():
     assert ocr.read_picture(scan(DELIVERY, 7), skim=False).texts == words_of(DELIVERY)
 
@@ -45,6 +47,7 @@ def test_bare_paper_is_blank_despite_noise_shading_and_a_dark_edge():
     assert ocr.read_picture(picture, skim=True).texts == ["Received"]
 
 
+@pytest.mark.slow
 def test_a_skim_keeps_the_labels_and_gives_up_later_rows(monkeypatch):
     rows = [(f"{1000 + 37 * row}.50", 340, 185 + 15 * row) for row in range(7)]
     picture = scan([*DELIVERY, *rows, ("Balance due", 30, 288)])
@@ -61,6 +64,7 @@ def test_confident_spaces_are_not_understood_writing(monkeypatch):
     assert ocr.read_picture(scan(DELIVERY), skim=True).source == Source.ILLEGIBLE
 
 
+@pytest.mark.slow
 def test_writing_that_cannot_be_read_is_illegible_and_black_bars_are_not_writing():
     """The first page's signs are made of strokes at random, as an unknown script is to OCR."""
     rng = np.random.default_rng(0)

@@ -20,6 +20,8 @@ from tests.builders import coco, write_json
 from tests.datasets.words.pages import DELIVERY, LIBRARY, NOTICE, filled, scan, words_of, write_pdf
 from tests.similarity.signals.scans import fields, twins
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def nothing_read_yet():

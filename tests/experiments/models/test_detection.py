@@ -20,6 +20,8 @@ from templateleak_core.ui.cli.main import main
 from tests._runtime.pool.dask_cluster import dask_cluster
 from tests.datasets.hub import hub
 
+pytestmark = pytest.mark.slow
+
 SMALL = ASSETS / "demo" / "small.pt"
 
 

@@ -10,6 +10,8 @@ from templateleak_core._runtime.files import draft_prefix
 from templateleak_core.experiments.models.lookup import lookup_job
 from tests.builders import SIDE, parquet_rows, write_coco, write_shard
 
+pytestmark = pytest.mark.slow
+
 LEFT, RIGHT, LOW = [(0, 40, 40, 200, 80)], [(0, 400, 40, 200, 80)], [(0, 40, 500, 500, 80)]
 
 

@@ -101,6 +101,7 @@ def test_an_experiment_that_the_data_forbids_is_left_out_with_its_reason(tmp_pat
         designs_of(tmp_path / "one")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("between_runs", "between_groups"), [(1, 0.3), (0.05, 1), (0.4, 1)])
 def test_the_interval_covers_whichever_noise_dominates(between_runs, between_groups, monkeypatch):
     monkeypatch.setattr(scorer, "RESAMPLES", 60)

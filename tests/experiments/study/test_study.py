@@ -17,6 +17,8 @@ from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.reports.sentences.study_text import headline, model_table
 from tests.scoring.extraction.cases import write_shops
 
+pytestmark = pytest.mark.slow
+
 VERSION_1 = """{"experiment": "withheld", "model": "tiny", "metric": "f1", "grouping": "By name",
 "recipe": {"preset": "quick", "batch": 4, "rate": 0.0003, "epochs": 3, "splits": 1, "thrifty": true,
 "patience": 10, "lowest_rate": 1e-7}, "seed": 0, "device": "CPU", "warnings": [], "schema": 1,

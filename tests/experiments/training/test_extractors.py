@@ -14,6 +14,8 @@ from tests.conftest import REPOSITORY
 from tests.experiments.training.tiny_models import FAMILIES
 from tests.scoring.extraction.cases import gold_tags, write_forms, write_shops
 
+pytestmark = pytest.mark.slow
+
 KINDS = [("question", "x"), ("answer", "7"), ("other", "."), ("header", "q")]
 
 

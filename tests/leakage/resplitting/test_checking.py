@@ -40,6 +40,7 @@ def augmented(tmp_path_factory):
     return load(folder, cache=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_copies_stay_together_under_a_signal_that_cannot_see_them(strategy, augmented):
     for seed in range(4):
@@ -61,6 +62,7 @@ def test_shifted_forms_are_kept_together_with_no_options(tmp_path):
     assert result.check.overlap.overlap_pages == 0
 
 
+@pytest.mark.slow
 def test_another_signals_plan_is_checked_with_the_default(tmp_path, run):
     command = ["split", CASES / "unsplit-shifted-forms", "--signal=layout"]
     assert "Once written, it is checked with the default" in " ".join(run(*command)[1].split())
@@ -74,6 +76,7 @@ def test_another_signals_plan_is_checked_with_the_default(tmp_path, run):
     assert "still leaks" not in out + err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strategy", ["filter-test", "prune-train"])
 def test_a_match_that_only_the_export_shows_is_removed_too(strategy, tmp_path):
     """The first plan is made blind to one twin, as if the source had not shown it."""
@@ -115,6 +118,7 @@ def test_written_pages_are_traced_to_their_source(format, tmp_path):
     assert dataset.box_counts[source_pages(export, written)].tolist() == written.box_counts.tolist()
 
 
+@pytest.mark.slow
 def test_the_export_is_not_read_with_ocr_again(tmp_path):
     rng, steps = np.random.default_rng(1), []
     for split, count in (("train", 2), ("test", 1)):
@@ -133,6 +137,7 @@ def test_the_export_is_not_read_with_ocr_again(tmp_path):
     assert [step for step in steps if "OCR" in step] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("limit", ["MAX_OCR_PAGES", "MAX_PICTURES"])
 def test_the_export_reads_no_picture_that_its_source_left_out(limit, tmp_path, monkeypatch):
     """The source has eight pictures, and the export is small enough to have its own read."""

@@ -55,6 +55,7 @@ def pages(folder):
     return {(dataset.split_name(p), dataset.page_name(p)) for p in range(len(dataset))}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", WRITERS)
 def test_the_users_files_stay_in_place_and_ours_go(source, export, out, tmp_path):
     export(source)
@@ -91,6 +92,7 @@ def test_what_training_leaves_in_a_yolo_export_stays(export, out, aside):
     assert (len(load(out)), aside.exists()) == (9, False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "added"),
     [
@@ -114,6 +116,7 @@ def test_files_that_would_be_read_as_data_are_set_aside(
     assert all(name in result.warnings[-1] for name in added)
 
 
+@pytest.mark.slow
 def test_a_folder_of_pictures_gains_no_page_and_still_opens(out, aside, tmp_path):
     for number in range(10):
         put(tmp_path / "set" / f"{number}.png", picture(str(number)))
@@ -137,6 +140,7 @@ def test_an_edited_file_is_set_aside_even_with_its_old_size_and_time(export, out
     assert files(out) == original
 
 
+@pytest.mark.slow
 def test_files_at_paths_that_the_new_export_needs_are_set_aside(export, out, aside, tmp_path):
     export(format="coco")
     mine = add(out, {"data.yaml": "mine", "train/labels": "a file", "test/images/x/y.md": "free"})
@@ -161,6 +165,7 @@ def test_links_are_kept_or_set_aside_and_never_followed(export, out, aside, tmp_
         assert (os.readlink(aside / name), (out / name).is_symlink()) == (links[name], False)
 
 
+@pytest.mark.slow
 def test_folds_keep_the_users_files_too(export, out, aside, tmp_path):
     export(folds=3)
     mine = add(out, {"fold-1/runs/best.pt": "1", "fold-3/runs/best.pt": "3", "plot.png": "all"})
@@ -170,6 +175,7 @@ def test_folds_keep_the_users_files_too(export, out, aside, tmp_path):
     assert files(aside) == page
 
 
+@pytest.mark.slow
 def test_one_fold_can_be_replaced_by_itself(export, out, tmp_path):
     export(folds=2)
     mine = add(out / "fold-1", {"runs/best.pt": "1"})
@@ -178,6 +184,7 @@ def test_one_fold_can_be_replaced_by_itself(export, out, tmp_path):
     assert sorted(path.name for path in out.iterdir()) == [MARKER, "fold-1", "fold-2", "splits.csv"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("marker", ['{"version": 1}\n', '{"version": 3, "files": {}}', "{"])
 def test_an_export_with_no_list_is_set_aside_whole(marker, export, out, aside, tmp_path):
     export()
@@ -219,6 +226,7 @@ def test_a_file_that_is_written_meanwhile_is_not_lost(export, out, aside, monkey
     assert files(aside) == {"runs/last.pt": b"just saved", "data.yaml": b"just edited"}
 
 
+@pytest.mark.slow
 def test_an_interruption_at_any_step_leaves_everything_as_it_was(export, out, tmp_path):
     export()
     add(out, {"runs/best.pt": "weights", "test/labels/mine.txt": LABELS, "data.yaml": "edited"})

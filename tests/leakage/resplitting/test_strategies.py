@@ -122,6 +122,7 @@ def test_a_giant_group_is_reported_with_the_nearest_split(tmp_path):
     assert "the largest has 18 pages (90%)" in result.warnings[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "cause"),
     [

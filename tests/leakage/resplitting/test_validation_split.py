@@ -12,7 +12,7 @@ from tests.builders import coco, form, write_json
 from tests.datasets.exporting.test_round_trip import OPEN_IN_ULTRALYTICS
 from tests.datasets.formats.writers import picture, put, yolo_lines
 
-pytestmark = pytest.mark.usefixtures("no_picture_is_read")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_picture_is_read")]
 
 SPLITS = {
     "train": {f"a{n}.png": form(n // 2) for n in range(40)},

@@ -7,6 +7,7 @@ from templateleak_core.leakage.review.sampling import sampling_weights, strata_o
 from tests.leakage.review import simulation
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["right τ", "τ too high", "τ too low", "misses below the floor"])
 @pytest.mark.parametrize(("labels", "tau"), [(40, 0.8), (100, 0.73)])
 def test_bias_is_under_two_points_and_intervals_cover(kind, labels, tau):

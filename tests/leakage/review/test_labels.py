@@ -51,6 +51,7 @@ def test_pairs_come_from_both_sides_of_tau_and_from_below_the_floor(graded):
     assert similarity == pytest.approx({f"new{n}.png": (20 - n) / (20 + n) for n in range(21)})
 
 
+@pytest.mark.slow
 def test_labels_survive_a_move_and_keep_their_weight_under_another_tau(graded):
     before = answer(opened(graded), 12)
     after = opened(graded.rename(graded.with_name("moved")), tau=0.35, linkage="average")

@@ -85,6 +85,7 @@ def test_a_number_matches_its_value_and_a_missing_page_is_missed(shops, tmp_path
     assert "No prediction for 1 annotated page" in " ".join(model.warnings)
 
 
+@pytest.mark.slow
 def test_slices_ranking_baseline_and_report_work_for_f1(shops, tmp_path, run):
     dataset, fields = shops
     seen = [{"page": name, "fields": values} for name, values in list(fields.items())[:6]]

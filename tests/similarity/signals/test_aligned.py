@@ -92,6 +92,7 @@ def test_the_search_finds_what_scoring_every_pair_does(tmp_path):
     assert len(result.clusters) >= 50
 
 
+@pytest.mark.slow
 def test_tight_groups_of_one_template_are_joined_and_every_test_page_is_direct(tmp_path):
     """Each group has more pages than any page has candidates."""
     rng = np.random.default_rng(3)

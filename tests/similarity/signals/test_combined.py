@@ -22,6 +22,7 @@ from tests.similarity.signals.scans import (
 )
 
 
+@pytest.mark.slow
 def test_each_pair_is_judged_by_what_it_has(tmp_path):
     rng = np.random.default_rng(0)
     texts, boxes = {}, {}
@@ -97,6 +98,7 @@ def test_one_source_picture_is_one_template_whatever_its_boxes(tmp_path):
     assert twins(result) == {"scan_jpg.rf.2b.jpg": "scan_jpg.rf.1a.jpg"}
 
 
+@pytest.mark.slow
 def test_a_damaged_picture_is_named_and_a_blank_one_is_empty(tmp_path):
     rng = np.random.default_rng(0)
     for split in ("train", "test"):
@@ -145,6 +147,7 @@ def test_features_are_cached_unless_that_is_off(scans, home, monkeypatch):
     assert audit(load(scans), signal="combined").to_dict() == wanted
 
 
+@pytest.mark.slow
 def test_unread_pages_are_not_made_novel_by_each_other_or_by_a_box(tmp_path):
     rng = np.random.default_rng(0)
     train = {"a.png": fields(rng), "b.png": (one := fields(rng, 1))}
@@ -160,6 +163,7 @@ def test_unread_pages_are_not_made_novel_by_each_other_or_by_a_box(tmp_path):
     assert slices == [*["not_compared"] * 3, "overlap", "novel"]
 
 
+@pytest.mark.slow
 def test_a_page_full_of_shared_small_print_is_not_a_copy(tmp_path):
     rng = np.random.default_rng(0)
     terms = [(" ".join(words(rng, 22)), 10, 100 + 7 * row) for row in range(28)]

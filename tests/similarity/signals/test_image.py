@@ -10,6 +10,8 @@ from templateleak_core import audit, load
 from tests.builders import write_shard
 from tests.similarity.signals.scans import CHANGES, picture, twins
 
+pytestmark = pytest.mark.slow
+
 
 def folder_of(tmp_path, **splits):
     for split, images in splits.items():

@@ -57,6 +57,7 @@ def test_a_script_with_no_spaces(tmp_path):
     assert twins(audit(load_lines(tmp_path, splits), signal="text")) == {"copy": "a"}
 
 
+@pytest.mark.slow
 def test_pdfs_with_no_fields_match_by_their_text_layer_and_show_the_wording(tmp_path):
     rng = np.random.default_rng(0)
     shared = lines(rng, 12)

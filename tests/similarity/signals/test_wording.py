@@ -39,6 +39,7 @@ def similarity(dataset):
     return FixedWording.of(dataset).score(np.array([0]), np.array([1]))[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_it_recovers_templates_that_share_labels_and_small_print(seed, tmp_path):
     truth = paperwork.write_paperwork(tmp_path, 120, 30, seed, small_print_lines=12)
@@ -49,6 +50,7 @@ def test_it_recovers_templates_that_share_labels_and_small_print(seed, tmp_path)
         assert (precision, recall) == (1, 1)
 
 
+@pytest.mark.slow
 def test_the_index_gives_the_clusters_of_all_pairs_and_scores_are_symmetric(tmp_path):
     paperwork.write_paperwork(tmp_path, 150, 50, seed=5)
     dataset = load(tmp_path, cache=False)
