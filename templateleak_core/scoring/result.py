@@ -1,12 +1,13 @@
 """The result of an evaluation. The dashboard, the JSON and the summary are views of this object."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints
+from templateleak_core._runtime.messages import counted
 from templateleak_core._runtime.notebook import ShownInNotebook
 from templateleak_core.leakage.auditor import Partition
 from templateleak_core.leakage.permutation import Verdict, verdict
@@ -232,3 +233,23 @@ class Evaluation(ShownInNotebook):
             "mapping": model.scored.predictions.to_dict(model.scored.truth.class_names),
             "warnings": list(model.warnings),
         }
+
+
+def anonymous(result: Evaluation) -> Evaluation:
+    """For a private report: rename the models, and drop the warnings that name pages."""
+    names = {
+        model.name: "Lookup baseline" if model.baseline else f"Model {number}"
+        for number, model in enumerate(result.models, 1)
+    }
+    return replace(
+        result,
+        models=tuple(_renamed(model, names[model.name]) for model in result.models),
+        scale_pair=tuple(names[name] for name in result.scale_pair),
+    )
+
+
+def _renamed(model: ModelScores, name: str) -> ModelScores:
+    hidden = model.scored.predictions.warnings
+    warnings = tuple(warning for warning in model.warnings if warning not in hidden)
+    note = f"{counted(len(hidden), 'warning')} about its predictions, left out for privacy."
+    return replace(model, name=name, warnings=(note, *warnings) if hidden else warnings)

@@ -16,6 +16,7 @@ import pypdfium2 as pdfium
 from templateleak_core._runtime.arrays import Floats
 from templateleak_core._runtime.messages import InputError
 from templateleak_core.datasets.formats.pdf_fields import PDFIUM_LOCK
+from templateleak_core.datasets.formats.pdf_words import reset_fallback_fonts
 from templateleak_core.datasets.words.page import PageWords, upright_corners
 from templateleak_core.titles.glyphs import Glyphs, Rule
 from templateleak_core.titles.layout import Line, PageLines, Segment, Style, line_of
@@ -40,6 +41,7 @@ def open_pdf(path: Path) -> Iterator[pdfium.PdfDocument]:
     """Open a PDF, and hold pdfium's lock until it is closed."""
     try:
         with PDFIUM_LOCK, path.open("rb") as file, pdfium.PdfDocument(file) as document:
+            reset_fallback_fonts()
             yield document
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}).") from error

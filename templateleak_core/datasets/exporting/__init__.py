@@ -1,5 +1,5 @@
 """What the formats' writers share when they write a data set with new splits.
 
 Start with `export.Export`, which every writer is given. `copying` moves the files that a writer
-does not write itself, and `convert` holds the common steps of converting to another format.
+does not write itself.
 """

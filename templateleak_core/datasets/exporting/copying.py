@@ -2,7 +2,8 @@
 
 A file belongs to the page whose name it has, and goes where that page goes: its image, its labels,
 a mask, a transcript. A file of no page and no split is copied as it is. A file of an old split that
-belongs to no page, such as a stale list, is set aside in `LEFT_OVER`.
+belongs to no page, such as a stale list, is set aside in `LEFT_OVER`. A conversion to another
+format takes only the pictures and the notes.
 """
 
 import posixpath
@@ -12,11 +13,15 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from unicodedata import normalize
 
+import numpy as np
+
+from templateleak_core._runtime.compiled import map_ahead
 from templateleak_core._runtime.files import walk
 from templateleak_core._runtime.messages import counted, listed, printable
 from templateleak_core.datasets.exporting.export import EXPORT_MARK, Export
 from templateleak_core.datasets.files.folders import common_tail, stem, suffix
 from templateleak_core.datasets.files.images import image_path, is_image
+from templateleak_core.datasets.page_source import Opener
 from templateleak_core.datasets.split_names import (
     SPLIT_WORD,
     split_in,
@@ -31,6 +36,9 @@ _LABELS_FOLDER = re.compile(r"(?i)(^|/)(labels|annotations)(?=/|$)")
 
 Rewrite = Callable[[str, list[int], Path], bool]
 """Takes a file, its pages and a destination. Returns True if it wrote it, or False for a copy."""
+_PDF_PIXELS, _MAX_PIXELS = 1600, 1 << 16
+"""The long side at which a PDF's page is rendered, and the limit for any other picture."""
+_NOTES = re.compile(r"(?i)(readme|licen[cs]e|terms|citation)[^/]*")
 
 
 def copy_files(
@@ -175,3 +183,45 @@ def _key(name: str) -> str:
 def write_page_files(export: Export) -> None:
     """Write a format that has a file for each page, by moving the files into split folders."""
     copy_files(export, by_folder=True)
+
+
+def write_pictures(
+    export: Export, subfolder: str = ""
+) -> tuple[dict[int, str], dict[int, tuple[int, int]]]:
+    """Copy or render each picture into `<split>/<subfolder>`. Return file names and page sizes."""
+    dataset, pages, names, taken = export.dataset, export.pages, {}, set()
+    for page in pages:
+        number = re.search(r"#(\d+)$", export.names[page])
+        stem = re.sub(r'[\\/:*?"<>|\x00-\x1f]', "_", export.stem(page)).lstrip(".")[:150]
+        stem += f"_page_{number[1]}" if number else ""
+        while (export.splits[page], stem.casefold()) in taken:
+            stem = f"{page}_{stem}"
+        taken.add((export.splits[page], stem.casefold()))
+        names[page] = stem + suffix(export.images[page] or "page.png")
+    paths = {page: posixpath.join(export.split(page), subfolder, names[page]) for page in pages}
+    sizes = {p: tuple(np.ceil(dataset.page_sizes[p] - 1e-6).astype(int).tolist()) for p in pages}
+
+    def save(job: tuple[int, Opener]) -> None:
+        page, open_picture = job
+        if source := export.image_file(page):
+            export.copy(source, paths[page])
+        elif image := open_picture():
+            image.save(export.target(paths[page]), "PNG", compress_level=3)
+            sizes[page] = image.size
+
+    pixels = _PDF_PIXELS if dataset.is_pdf else _MAX_PIXELS
+    openers = dataset.page_reader.openers(dataset.page_sources(np.array(pages)), pixels)
+    for done, _ in enumerate(map_ahead(save, zip(pages, openers, strict=True), 8)):
+        export.progress("Writing images", done / len(pages))
+    if missing := sum(not export.has_written(path) for path in paths.values()):
+        export.warnings.append(f"The data set has no image for {counted(missing, 'page')}.")
+    return names, sizes
+
+
+def finish_conversion(export: Export, kept: str) -> None:
+    """Copy the README and licence, and warn that only `kept` and the images were converted."""
+    root = export.dataset.root
+    for note in root.iterdir() if export.dataset.origin.whole else []:
+        if _NOTES.fullmatch(note.name) and (source := image_path(root, note.name, fetch=False)):
+            export.copy(source, note.name)
+    export.warnings.append(f"A conversion keeps {kept} and images, but no other data about a page.")

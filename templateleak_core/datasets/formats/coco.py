@@ -24,8 +24,11 @@ import pyarrow.compute as pc
 from templateleak_core._runtime.arrays import Ints
 from templateleak_core._runtime.messages import InputError, printable
 from templateleak_core.datasets.dataset import Findings
-from templateleak_core.datasets.exporting.convert import finish_conversion, write_pictures
-from templateleak_core.datasets.exporting.copying import copy_files
+from templateleak_core.datasets.exporting.copying import (
+    copy_files,
+    finish_conversion,
+    write_pictures,
+)
 from templateleak_core.datasets.exporting.export import Export, beside
 from templateleak_core.datasets.files.text import (
     as_list,

@@ -5,13 +5,13 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from contextlib import closing
 
 import numpy as np
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from templateleak_core._runtime.arrays import Floats
+from templateleak_core._runtime.install import ASSETS
 from templateleak_core.datasets.formats.pdf_fields import PDFIUM_LOCK
 from templateleak_core.datasets.page_source import PageSource, TextLayer
 
@@ -24,15 +24,21 @@ _DRAWN_TEXT_SEGMENTS = 5000
 def text_layer(page: PageSource) -> TextLayer | None:
     """Return a page's text layer, or None if the page cannot be opened."""
     try:
-        with (
-            PDFIUM_LOCK,
-            pdfium.PdfDocument(page.root / page.file) as document,
-            closing(document[page.position]) as pdf_page,
-            closing(pdf_page.get_textpage()) as text,
-        ):
-            return _read(pdf_page, text)
+        with PDFIUM_LOCK, pdfium.PdfDocument(page.root / page.file) as document:
+            reset_fallback_fonts()
+            pdf_page = document[page.position]  # Closing the document closes its pages too.
+            return _read(pdf_page, pdf_page.get_textpage())
     except (OSError, ValueError, pdfium.PdfiumError):
         return None
+
+
+def reset_fallback_fonts() -> None:
+    """Call this under the lock before reading letters' boxes, or they depend on earlier files.
+
+    pdfium stands in for a missing font with a variable one, which stays as it was last drawn.
+    """
+    with pdfium.PdfDocument(ASSETS / "fallback-fonts.pdf") as document:
+        document[0].render().close()
 
 
 def _read(page: pdfium.PdfPage, text: pdfium.PdfTextPage) -> TextLayer:

@@ -12,8 +12,11 @@ import numpy as np
 
 from templateleak_core._runtime.messages import InputError
 from templateleak_core.datasets.dataset import Findings
-from templateleak_core.datasets.exporting.convert import finish_conversion, write_pictures
-from templateleak_core.datasets.exporting.copying import copy_files
+from templateleak_core.datasets.exporting.copying import (
+    copy_files,
+    finish_conversion,
+    write_pictures,
+)
 from templateleak_core.datasets.exporting.export import Export, beside
 from templateleak_core.datasets.files.folders import (
     by_folder,

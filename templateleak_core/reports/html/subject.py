@@ -18,9 +18,8 @@ from templateleak_core.leakage.review.queue import Review
 from templateleak_core.leakage.review.sampling import build_frame
 from templateleak_core.leakage.sensitivity import tau_curve
 from templateleak_core.leakage.settings import Settings
-from templateleak_core.reports.privacy import anonymous
 from templateleak_core.reports.sentences import study_text
-from templateleak_core.scoring.result import Evaluation
+from templateleak_core.scoring.result import Evaluation, anonymous
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,10 +8,9 @@ import pandas as pd
 
 from templateleak_core._runtime.files import to_csv
 from templateleak_core.leakage.result import Audit, Outcome
-from templateleak_core.reports.privacy import anonymous
 from templateleak_core.reports.sentences import audit_text
 from templateleak_core.reports.tables import audit_tables, score_tables
-from templateleak_core.scoring.result import Evaluation
+from templateleak_core.scoring.result import Evaluation, anonymous
 
 FORMATS = {"CSV": "csv", "Markdown": "md", "LaTeX": "tex"}
 _LATEX = str.maketrans(

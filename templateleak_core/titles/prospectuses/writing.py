@@ -9,8 +9,7 @@ from templateleak_core._runtime.files import build_once
 from templateleak_core._runtime.workspace import home
 from templateleak_core.datasets.dataset import Title
 from templateleak_core.titles.prospectuses.design import Design, Level, design
-from templateleak_core.titles.prospectuses.flow import HEIGHT, MARGIN, WIDTH, Flow
-from templateleak_core.titles.prospectuses.passages import Passages
+from templateleak_core.titles.prospectuses.passages import HEIGHT, MARGIN, WIDTH, Flow, Passages
 from templateleak_core.titles.prospectuses.wording import date, fund_name, heading
 
 _ROMAN = ["I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX", "X"]
