@@ -50,9 +50,10 @@ def prediction_files(path: str | os.PathLike[str], wanted: Task | None = None) -
     if not given.is_dir():
         return [given]
     files = [given / file for file in sorted(walk(given))]
-    tasks = sorted(TASKS, key=lambda task: task is not wanted)
     try:
-        selected = next(filter(None, (task.select_files(files) for task in tasks)), None)
+        selected = next(filter(None, (task.select_files(files) for task in TASKS)), None)
+        if wanted and selected and not wanted.select_files(selected[:_SAMPLED]):
+            selected = wanted.select_files(sorted(set(files) - set(selected))) or selected
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     if not selected:

@@ -58,6 +58,7 @@ def test_corrections_apply_under_the_default(forms):
     ]
 
 
+@pytest.mark.slow
 def test_labels_keep_their_weight_under_layout_and_still_count_under_the_default(forms):
     old, new = review(forms, signal="layout"), review(forms)
     assert old.weights.tolist() == EXPECTED["weights"]

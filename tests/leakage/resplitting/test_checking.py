@@ -50,6 +50,7 @@ def test_copies_stay_together_under_a_signal_that_cannot_see_them(strategy, augm
         assert kept.groupby(kept["page"].str[1])["split"].nunique().tolist() == [1] * 8
 
 
+@pytest.mark.slow
 def test_copies_share_a_group(augmented):
     result = audit(augmented, signal="layout")
     sources = result.pages()["page"].str[1]
