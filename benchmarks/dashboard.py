@@ -22,7 +22,8 @@ _WATCH = """() => {
   const before = SHOWN;
   let started;
   addEventListener("pointerup", (event) => { started ??= event.timeStamp; }, true);
-  window.drawn = new Promise((done) => {
+  window.drawn = new Promise((done, fail) => {
+    setTimeout(() => fail(new Error("The screen did not change within two minutes.")), 120000);
     const look = () => SHOWN && SHOWN !== before
       ? setTimeout(() => done(performance.now() - started)) : requestAnimationFrame(look);
     look();
@@ -81,11 +82,8 @@ def main() -> None:
                 tab.get_by_role("textbox", name="Folder or file").fill(str(data))
                 load = tab.get_by_role("button", name="Load", exact=True).click
                 opened.append(until_changed(tab, _LEAD, load))
-                overview = tab.get_by_test_id("stSidebarNav").get_by_role("link", name="Overview")
-                opened.append(until_changed(tab, _LEAD, overview.click))
                 tab.close()
-        show("open it again in a new server", opened[::2])
-        show("and then its Overview", opened[1::2])
+        show("open it again, to its Overview", opened)
 
 
 if __name__ == "__main__":
