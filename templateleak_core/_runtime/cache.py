@@ -44,12 +44,17 @@ class MemoryCache(Generic[T]):
 
     def __init__(self, size: int) -> None:
         self._results: LRUCache[Hashable, T] = LRUCache(size)
-        once = cached(self._results, lambda key, compute: key, condition=threading.Condition())
+        self._condition = threading.Condition()
+        once = cached(self._results, lambda key, compute: key, condition=self._condition)
         self.get: Callable[[Hashable, Callable[[], T]], T] = once(lambda key, compute: compute())
         """`get(key, compute)` returns the key's result, and calls `compute` only if it has none."""
 
     def __contains__(self, key: Hashable) -> bool:
         return key in self._results
+
+    def forget(self, key: Hashable) -> None:
+        with self._condition:
+            self._results.pop(key, None)
 
 
 def kept_with(owner: object, key: Hashable, compute: Callable[[], T]) -> T:

@@ -12,13 +12,18 @@ import pyarrow as pa
 from PIL import Image
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints
-from templateleak_core._runtime.messages import InputError
+from templateleak_core._runtime.messages import InputError, printable
 from templateleak_core._runtime.notebook import ShownInNotebook
-from templateleak_core.datasets.files.images import IMAGE_FILES
-from templateleak_core.datasets.page_source import PageReader, PageSource
+from templateleak_core.datasets.opening import open_page
+from templateleak_core.datasets.page_source import PageSource
 
 UNASSIGNED = "unassigned"
 """The split of a page that neither its path nor a splits file assigns to one."""
+
+UNLISTED = "no annotation names it"
+"""Why a picture or a PDF is left out if it lies among annotated ones."""
+REPEATED = "its pages are already read from another format"
+"""Why a file is left out if it is a second form of the annotations."""
 
 WORDS_TYPE = pa.list_(pa.struct([("text", pa.string()), ("place", pa.list_(pa.float32()))]))
 """The Arrow type of a box's words. `place` is left, top, right, bottom in fractions of the box."""
@@ -26,20 +31,54 @@ WORDS_TYPE = pa.list_(pa.struct([("text", pa.string()), ("place", pa.list_(pa.fl
 
 @dataclass
 class Findings:
-    """What loading did with each page and box. Repaired items are loaded; rejected ones are not."""
+    """What loading did with each file, page and box. What is repaired is loaded."""
 
     repaired_pages: int = 0
     rejected_pages: int = 0
     repaired_boxes: int = 0
     rejected_boxes: int = 0
-    rejected_files: int = 0
-    crashed: bool = False
-    """Whether a file crashed its reader. The next try may succeed, so the load is not cached."""
+    file_count: int = 0
+    """The number of files in the data set. Each one was read, or else is in `left_out`."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """Each file that was not read, or not wholly, with a clause that says why."""
+    unread: dict[str, str | None] = field(default_factory=dict)
+    """Each file whose pages are lacking, with their split, or None if that cannot be told.
+
+    These are in `left_out` too, unless a list names a file that is not there.
+    """
+    encodings: dict[str, str] = field(default_factory=dict)
+    """The encoding of each text file that is not UTF-8."""
+    retry: bool = False
+    """Whether something failed that may succeed next time, so that the load is not cached."""
     split_source: str = ""
     document_source: str = ""
     parts: dict[str, str] = field(default_factory=dict)
     """Each split name found in the data, with the split it maps to. Empty if there are too many."""
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def rejected_files(self) -> int:
+        return len(self.unread)
+
+    def reject(self, file: str, reason: str, split: str | None = None) -> None:
+        """Record a file whose pages are not loaded. They count as not compared."""
+        self.left_out[file], self.unread[file] = reason, split
+
+
+@dataclass(frozen=True)
+class Part:
+    """The share of a data set that is in one format."""
+
+    format: str
+    sources: tuple[str, ...]
+    """The files that the format was given to read."""
+    start: int
+    end: int
+    """Its pages are those of `Dataset.files[start:end]`."""
+    class_ids: dict[str, dict[str, int]]
+    """As `Dataset.class_ids`, for this format's files alone."""
+    unlabelled: bool
+    """Whether these are bare pages, in a data set that has annotations for others."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +90,7 @@ class Origin:
     whole: bool = True
     """Whether every file in the root folder belongs to the data set."""
     files: tuple[str, ...] = ()
-    """The files that the format's `select` picked, relative to the root folder."""
+    """Its annotations, PDFs and OCR files, relative to the root folder."""
     splits: str | None = None
     split_names: dict[str, str] = field(default_factory=dict)
     document_pattern: str | None = None
@@ -103,8 +142,10 @@ class Dataset(ShownInNotebook):
 
     `page_table` has the columns `name`, `id` (as text; may be missing), `width`, `height`,
     `document` (a row of `document_table`), `file` (an index into `files`), `position` (the
-    page's place in that file, from 0), `image` (an index into `images`, or -1) and `copy` (a number
-    that pages share if their files are equal and in several splits, or -1).
+    page's place in that file, from 0), `image` (an index into `images`, or -1), `frame` (its
+    place in that image, from 0), `pictured` and `labelled` (see `pictured_pages` and
+    `labelled_pages`), and `copy` (a number that pages share if their files are equal and in
+    several splits, or -1).
 
     `document_table` has `name`, `split` (an index into `splits`) and `identity`. A document that
     lies in two splits has a row for each part, and the parts have the same identity.
@@ -112,7 +153,9 @@ class Dataset(ShownInNotebook):
 
     root: Path
     format: str
+    """The name of the format. Of several, it is the first in `parts`."""
     fingerprint: str
+    """The key of everything that is cached about the data set."""
     files: tuple[str, ...]
     splits: tuple[str, ...]
     classes: tuple[str, ...]
@@ -126,6 +169,13 @@ class Dataset(ShownInNotebook):
     images: tuple[str, ...] = ()
     fields: pd.DataFrame = field(default_factory=pd.DataFrame)
     """Key fields and metadata, with a row for each page."""
+    parts: tuple[Part, ...] = ()
+    page_words: pa.Array | None = None
+    """Each page's words from an OCR file, or null: `WORDS_TYPE`, in fractions of the page."""
+    side_files: dict[str, int] = field(default_factory=dict)
+    """Each file of labels or OCR that goes with one picture or PDF, and the first page of that."""
+    files_stamp: str = ""
+    """Changes when the files do, but not with the version of TemplateLeak. Jobs store it."""
     origin: Origin = field(default_factory=Origin)
     cached: bool = False
     """Whether results computed from the pages, such as OCR, use the workspace's cache."""
@@ -133,7 +183,10 @@ class Dataset(ShownInNotebook):
     """The format's name as users read it, such as "COCO JSON"."""
     paper_signal: str = "layout"
     """The name of the signal that the papers use for this format."""
-    page_reader: PageReader = IMAGE_FILES
+    is_for_extraction: bool = False
+    """Whether the format is made for extraction, even where its boxes do not list their words."""
+    title_files: dict[str, str] | None = None
+    """The file that lists each PDF's true titles, in a format that has such files."""
     read_words: Callable[["Dataset", int], pd.DataFrame] | None = None
     """Implements `words`. Loading supplies it, so that this module need not import OCR."""
 
@@ -158,6 +211,30 @@ class Dataset(ShownInNotebook):
             "boxes": np.bincount(self.page_splits, self.box_counts, count).astype(np.int64),
         }
         return pd.DataFrame(columns, index=pd.Index(self.splits, name="split"))
+
+    def left_out(self) -> pd.DataFrame:
+        """List the files that were not read. Every other file of the data set was.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each file: `file`, `reason`, and `unread_pages`, which is true if the file
+            holds pages, or may. Those count as not compared.
+
+        Examples
+        --------
+        >>> from templateleak_core import load
+        >>> load("invoices").left_out()["file"].tolist()
+        []
+        """
+        reasons, unread = self.findings.left_out, self.findings.unread
+        files = sorted(reasons, key=lambda file: (file not in unread, file))
+        columns = {
+            "file": pd.Series(map(printable, files), dtype="str"),
+            "reason": pd.Series((printable(reasons[file]) for file in files), dtype="str"),
+            "unread_pages": pd.Series((file in unread for file in files), dtype=bool),
+        }
+        return pd.DataFrame(columns)
 
     def words(self, page: int | str) -> pd.DataFrame:
         """Return a page's words, from its annotations, its text layer or OCR.
@@ -240,24 +317,35 @@ class Dataset(ShownInNotebook):
     @cached_property
     def pictured_pages(self) -> Flags:
         """Whether each page has a picture, though that may turn out to be damaged."""
-        embeds = self.page_reader.holds_images
-        embedded = [self.is_pdf or bool(embeds and embeds(self.root, file)) for file in self.files]
-        separate = self.page_table["image"].to_numpy() >= 0
-        return np.asarray(np.array(embedded)[self.page_files] | separate)
+        return self.page_table["pictured"].to_numpy(bool)
 
     @property
     def has_pictures(self) -> bool:
         return bool(self.pictured_pages.any())
 
+    @cached_property
+    def labelled_pages(self) -> Flags:
+        """False for pages that nobody has labelled, beside others. No model is scored on those."""
+        return self.page_table["labelled"].to_numpy(bool)
+
+    @cached_property
+    def pdf_files(self) -> Flags:
+        """Whether each of `files` is a PDF, and so one document."""
+        return np.array([file.lower().endswith(".pdf") for file in self.files], bool)
+
+    @cached_property
+    def pdf_pages(self) -> Flags:
+        return self.pdf_files[self.page_files]
+
     @property
-    def is_pdf(self) -> bool:
-        """Whether each of the data set's files is a PDF, and so one document."""
-        return self.page_reader.is_pdf
+    def has_pdfs(self) -> bool:
+        return bool(self.pdf_files.any())
 
     def page_sources(self, pages: Ints) -> list[PageSource]:
         """Say where each of these pages is, so that another thread or process can open it."""
         rows = self.page_table.iloc[pages]
-        columns = (rows[key].tolist() for key in ("file", "position", "image", "width", "height"))
+        keys = "file", "position", "image", "frame", "width", "height"
+        columns = (rows[key].tolist() for key in keys)
         return [
             PageSource(
                 self.root,
@@ -266,18 +354,16 @@ class Dataset(ShownInNotebook):
                 self.image_root,
                 self.images[image] if image >= 0 else None,
                 width > height,
+                frame,
             )
-            for file, position, image, width, height in zip(*columns, strict=True)
+            for file, position, image, frame, width, height in zip(*columns, strict=True)
         ]
 
     def page_image(self, page: int, size: int) -> Image.Image | None:
         """Return a page's picture, at most `size` pixels on its long side, or None."""
-        return self.page_reader.image(self.page_sources(np.array([page]))[0], size)
-
-    def title_files(self) -> dict[str, str]:
-        """Map each PDF to the file that lists its true titles, in a format that has such files."""
-        find = self.page_reader.title_files
-        return find(self.origin.files) if find else {}
+        if not self.pictured_pages[page]:
+            return None
+        return open_page(self.page_sources(np.array([page]))[0], size)
 
     def split_pages(self, split: str) -> Ints:
         return np.flatnonzero(self.page_splits == self.splits.index(split))

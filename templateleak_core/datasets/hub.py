@@ -15,7 +15,7 @@ from templateleak_core._runtime.files import write_whole
 from templateleak_core._runtime.messages import InputError
 from templateleak_core._runtime.workspace import home
 
-VERSION = 1
+VERSION = 2
 _MANIFEST, _IMAGES = ".hub.json", ".images"
 _HUB_PREFIX = re.compile(r"^(hf:(//datasets/|//)?|https://huggingface\.co/datasets/)")
 _NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")

@@ -1,4 +1,4 @@
-"""Run a function over many pages or their pictures, in worker processes."""
+"""Run a function over many pages or their pictures, in worker processes, and note what fails."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from functools import partial
@@ -8,32 +8,52 @@ from typing import TypeVar
 import numpy as np
 from PIL import Image
 
-from templateleak_core._runtime.pool.executor import executor
+from templateleak_core._runtime.arrays import Ints
+from templateleak_core._runtime.cache import kept_with
+from templateleak_core._runtime.pool.executor import Executor, executor
 from templateleak_core._runtime.pool.work import Failure, FileWork
 from templateleak_core.datasets.dataset import Dataset
-from templateleak_core.datasets.page_source import PageReader, PageSource
+from templateleak_core.datasets.opening import openers
+from templateleak_core.datasets.page_source import Opener, PageSource, Unreadable
 
 T = TypeVar("T")
-_PAGES_PER_CHUNK = 100
+PageFunction = Callable[[PageSource, Opener], T]
+"""Takes a page, and a call that gives its picture."""
+UNKNOWN_CAUSE = "its picture or file cannot be read"
+_PAGES_PER_CHUNK, _MOST_FAILURES_IN_A_ROW = 100, 3
+
+
+def failures(dataset: Dataset) -> dict[int, str]:
+    """Return why each page could not be read, of those tried since the data set was loaded."""
+    return kept_with(dataset, "failures", dict[int, str])
+
+
+def failures_by_cause(dataset: Dataset, pages: Ints) -> dict[str, Ints]:
+    """Group pages that could not be read by the cause."""
+    found: dict[str, list[int]] = {}
+    for page in pages.tolist():
+        found.setdefault(failures(dataset).get(page, UNKNOWN_CAUSE), []).append(page)
+    return {cause: np.array(rows, np.int64) for cause, rows in found.items()}
 
 
 def map_pictures(
-    dataset: Dataset, size: int, describe: Callable[[Image.Image], T]
-) -> Iterator[T | Failure | None]:
-    """Yield `describe(picture)` for every page, or None for a page that has no picture."""
-    pages = dataset.page_sources(np.arange(len(dataset)))
-    return map_pages(pages, partial(_describe, dataset.page_reader, size, describe))
+    dataset: Dataset, pages: Ints, size: int, describe: Callable[[Image.Image], T]
+) -> Iterator[tuple[int, T | None]]:
+    """Yield each page with `describe(picture)`, or with None if that goes in `failures`."""
+    results = map_pages(dataset.page_sources(pages), size, partial(_describe, describe))
+    for page, result in zip(pages.tolist(), results, strict=True):
+        if isinstance(result, Failure):
+            failures(dataset)[page] = result.cause
+        yield page, None if isinstance(result, Failure) else result
 
 
 def map_pages(
-    pages: Sequence[PageSource],
-    function: Callable[[list[PageSource]], list[T]],
-    *,
-    slow: bool = False,
+    pages: Sequence[PageSource], size: int, function: PageFunction[T], *, slow: bool = False
 ) -> Generator[T | Failure, None, None]:
-    """Yield one result per page, in order. `function` is given a chunk of one file's pages.
+    """Yield each page's result, in order. Pictures are at most `size` pixels on their long side.
 
-    If a chunk fails, each of its pages gets the `Failure`. With `slow`, a chunk is one page.
+    A page gives a `Failure` if its picture is unreadable, or if it crashes or hangs its process.
+    A worker is sent many pages of one file together, unless they are `slow`.
     """
     if not pages:
         return
@@ -43,12 +63,35 @@ def map_pages(
             chunks.append(chunk)
     folders = pages[0].root, pages[0].image_root
     batch = 1 if slow else max(1, 16 * len(chunks) // len(pages))
-    with executor(FileWork(function, folders, batch)) as work:
+    with executor(FileWork(partial(_run_chunk, size, function), folders, batch)) as work:
         for chunk, results in zip(chunks, work.map(chunks), strict=True):
-            yield from [results] * len(chunk) if isinstance(results, Failure) else results
+            if not isinstance(results, Failure):
+                yield from results
+            else:
+                yield from [results] if len(chunk) == 1 else _one_by_one(work, chunk, results)
 
 
-def _describe(
-    reader: PageReader, size: int, describe: Callable[[Image.Image], T], pages: list[PageSource]
-) -> list[T | None]:
-    return [describe(image) if (image := call()) else None for call in reader.openers(pages, size)]
+def _one_by_one(
+    work: Executor[list[PageSource], list[T | Failure]], pages: list[PageSource], failure: Failure
+) -> Iterator[T | Failure]:
+    """Try a failed chunk's pages singly, so that one bad page does not take the others with it."""
+    in_a_row = 0
+    for page in pages:
+        # If the whole file hangs, each further page would cost the full time limit.
+        found = next(work.map([[page]])) if in_a_row < _MOST_FAILURES_IN_A_ROW else failure
+        in_a_row = in_a_row + 1 if isinstance(found, Failure) else 0
+        yield found if isinstance(found, Failure) else found[0]
+
+
+def _run_chunk(size: int, function: PageFunction[T], pages: list[PageSource]) -> list[T | Failure]:
+    results: list[T | Failure] = []
+    for page, opener in zip(pages, openers(pages, size), strict=True):
+        try:
+            results.append(function(page, opener))
+        except Unreadable as error:
+            results.append(Failure(f"its picture {error}"))
+    return results
+
+
+def _describe(describe: Callable[[Image.Image], T], page: PageSource, opener: Opener) -> T:
+    return describe(opener())

@@ -25,7 +25,7 @@ from templateleak_core.leakage.roles import choose_roles
 from templateleak_core.leakage.settings import DEFAULT_PERMUTATIONS, Settings
 from templateleak_core.scoring.evaluator import Evaluator
 from templateleak_core.scoring.predictions.raw import MappingChoices
-from templateleak_core.scoring.registry import DEFAULT_TASK, task_named
+from templateleak_core.scoring.registry import DEFAULT_TASK, main_task, task_named
 from templateleak_core.scoring.result import Evaluation
 from templateleak_core.scoring.settings import DEFAULT_MAX_DETS, Scoring
 from templateleak_core.scoring.sources import Source, file_source, model_names, unique_name
@@ -162,7 +162,8 @@ def evaluate_sources(
         evaluator.model(source, settings, progress)
     with tempfile.TemporaryDirectory() as scratch:
         if lookup:
-            suited = (kind.task for kind in BASELINES.values() if kind.suits(dataset))
+            kinds = sorted(BASELINES.values(), key=lambda kind: kind.task is not main_task(dataset))
+            suited = (kind.task for kind in kinds if kind.suits(dataset))
             task = sources[0].task if sources else task or next(suited, DEFAULT_TASK)
             parent = None if cache else Path(scratch)
             baseline = _baseline_source(dataset, settings, task, parent, progress)

@@ -8,6 +8,7 @@ from templateleak_core._runtime.arrays import Flags, Floats, Ints
 from templateleak_core._runtime.cache import MemoryCache
 from templateleak_core._runtime.messages import Progress, counted, listed
 from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.datasets.pictures import failures_by_cause
 from templateleak_core.datasets.words.page import Source
 from templateleak_core.datasets.words.reading import pictures_unfetched, sampled_words
 from templateleak_core.leakage.roles import SplitRoles
@@ -20,7 +21,7 @@ from templateleak_core.similarity.signals.base import Signal
 from templateleak_core.similarity.signals.evidence import evidence_of
 from templateleak_core.similarity.signals.fixed_wording import FixedWording
 
-READER_FAILED = "A file crashed or hung its reader"
+READER_FAILED = "A picture or a text could not be read"
 """A private report finds that warning by these opening words, and hides the names in it."""
 _NOTABLE_SHARE = 0.1
 """Warn when about this much of a split's boxes or annotated pages can match nothing."""
@@ -33,11 +34,12 @@ _OCR_SAMPLES: MemoryCache[tuple[Ints, Flags, int]] = MemoryCache(8)
 
 
 def reader_warnings(dataset: Dataset, pages: Ints) -> list[str]:
-    """Name these pages, whose files could not be read."""
-    if not len(pages):
-        return []
-    count, names = counted(len(pages), "page"), listed(map(dataset.page_name, pages), len(pages))
-    return [f"{READER_FAILED} for {count}, which lack a picture or text: {names}."]
+    """Name these pages, which were compared although part of each could not be read."""
+    return [
+        f"{READER_FAILED} for {counted(len(rows), 'page')}, compared without it. "
+        f"For {listed(map(dataset.page_name, rows), len(rows))}: {cause}."
+        for cause, rows in failures_by_cause(dataset, pages).items()
+    ]
 
 
 def split_warnings(

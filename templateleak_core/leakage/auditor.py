@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from templateleak_core._runtime import cache as disk
+from templateleak_core._runtime.arrays import Ints
 from templateleak_core._runtime.cache import MemoryCache
 from templateleak_core._runtime.messages import InputError, Progress, duration, silent
 from templateleak_core._runtime.pool.executor import scheduled_on
@@ -38,6 +39,7 @@ from templateleak_core.similarity.settings import (
     Corrections,
     Grouping,
 )
+from templateleak_core.similarity.signals.base import Signal
 from templateleak_core.similarity.signals.registry import paper_signal, signal_named
 
 _LONG_SECONDS = 30.0
@@ -214,10 +216,11 @@ class Auditor:
                 f"component is too large for {settings.grouping.linkage} linkage."
             )
         notices += filter(None, [settings.corrections.problem])
-        not_compared = NotCompared.of(dataset, roles, signal)
-        if signal.prepare:
-            unread = signal.prepare(dataset, self.cache, progress)
-            notices += audit_warnings.reader_warnings(dataset, unread[~not_compared.pages[unread]])
+        unread = self._prepare(signal, progress)
+        compared = clusters.labels[unread] >= 0
+        not_compared = NotCompared.of(dataset, roles, signal, unread[~compared])
+        if signal.not_compared_pages is None:  # The others say so in their `coverage_warnings`.
+            notices += audit_warnings.reader_warnings(dataset, unread[compared])
         if roles:
             notices += audit_warnings.split_warnings(
                 dataset, roles, signal, clusters.labels >= 0, not_compared.affects_overlap
@@ -294,15 +297,22 @@ class Auditor:
         )
         return grouping, floor, key
 
+    def _prepare(self, signal: Signal, progress: Progress) -> Ints:
+        """Do the signal's slow work, once. Return the pages that could not be read."""
+        if signal.prepare is None:
+            return np.zeros(0, np.int64)
+        return signal.prepare(self.dataset, self.cache, progress)
+
     def _match(self, settings: Settings, progress: Progress) -> Matches:
         grouping, floor, key = self._match_key(settings)
         dataset, signal = self.dataset, signal_named(grouping.signal)
         split_off = self._corrections(settings).split_off
-        if signal.prepare:
-            signal.prepare(dataset, self.cache, progress)
+        # Matches that lack some pages must not outlive the failure that kept those out.
+        unread = self._prepare(signal, progress).tolist()
+        stored = disk.key(key, unread) if unread else key
 
         def compute() -> Matches:
-            if self.cache and (entry := disk.read("matches", key)):
+            if self.cache and (entry := disk.read("matches", stored)):
                 return Matches.from_entry(entry)
             collect = partial(
                 Collector,
@@ -312,7 +322,7 @@ class Auditor:
             )
             matches = signal.match(dataset, grouping, floor, collect, progress)
             if self.cache:
-                disk.write("matches", key, matches.to_entry())
+                disk.write("matches", stored, matches.to_entry())
             return matches
 
         return self._matches.get(key, compute)

@@ -1,11 +1,13 @@
 """The ways in which pages belong together. Each is a kind of leak when it crosses two splits."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from templateleak_core._runtime.arrays import Flags, Ints
-from templateleak_core._runtime.cache import MemoryCache
+from templateleak_core._runtime.cache import kept_with
 from templateleak_core._runtime.messages import Progress
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.loading.duplicates import copied_images, source_images
@@ -14,7 +16,6 @@ from templateleak_core.similarity.clusters import Clusters
 from templateleak_core.similarity.signals.copies import copies
 
 _EXAMPLES = 10
-_LABELS: MemoryCache[list[Ints]] = MemoryCache(3)
 
 
 def whole_documents(dataset: Dataset) -> Ints:
@@ -29,18 +30,26 @@ def same_source_labels(dataset: Dataset, cache: bool, progress: Progress) -> lis
     whatever the signal.
     """
 
-    def compute() -> list[Ints]:
-        files = dataset.page_table["file" if dataset.is_pdf else "image"].to_numpy(np.int64)
-        root = dataset.root if dataset.is_pdf else dataset.image_root
-        names = dataset.files if dataset.is_pdf else dataset.images
+    def by_file(files: Ints, root: Path, names: Sequence[str]) -> list[Ints]:
         # Loading notes only the copies that lie in two splits, and new splits could divide others.
         used = np.unique(files[files >= 0])
         same_bytes = np.full(len(names) + 1, -1)
         same_bytes[used] = copied_images(root, names, used, used, progress)
-        same_picture = copies(dataset, cache, progress)
-        return [whole_documents(dataset), files, same_bytes[files], same_picture]
+        return [files, same_bytes[files]] if len(used) else []
 
-    return _LABELS.get(dataset.fingerprint, compute)
+    def compute() -> list[Ints]:
+        pdfs, images = (
+            np.where(dataset.pdf_pages, dataset.page_files, -1),
+            dataset.page_table["image"],
+        )
+        return [
+            whole_documents(dataset),
+            *by_file(pdfs, dataset.root, dataset.files),
+            *by_file(images.to_numpy(np.int64), dataset.image_root, dataset.images),
+            copies(dataset, cache, progress),
+        ]
+
+    return kept_with(dataset, "same source", compute)
 
 
 @dataclass(frozen=True)

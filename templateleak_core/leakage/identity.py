@@ -13,6 +13,9 @@ import numpy as np
 from templateleak_core._runtime.cache import MemoryCache
 from templateleak_core._runtime.messages import printable
 from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.datasets.files.folders import suffix
+from templateleak_core.datasets.files.images import is_tiff
+from templateleak_core.datasets.opening import SHARD_SUFFIXES
 
 _FOUND: MemoryCache[dict[str, int | None]] = MemoryCache(4)
 _LOCK = threading.Lock()
@@ -47,7 +50,7 @@ def digest(dataset: Dataset, page: int) -> str:
         with suppress(OSError):
             if source.image:
                 content = str((source.image_root / source.image).stat().st_size)
-            elif dataset.is_pdf or dataset.page_reader.holds_images:
+            elif suffix(source.file) in (".pdf", *SHARD_SUFFIXES) or dataset.pictured_pages[page]:
                 content = str((source.root / source.file).stat().st_size)
     return hashlib.sha256(content.encode()).hexdigest()[:16]
 
@@ -58,9 +61,12 @@ def find_pages(dataset: Dataset, ids: Iterable[str]) -> dict[str, int]:
     with _LOCK:
         if new := {text: msgspec.json.decode(text, type=PageId) for text in wanted - found.keys()}:
             names, by_name = dataset.page_table["name"], defaultdict(list)
-            named = names[names.isin({one.name for one in new.values()})]
+            saved = {one.name for one in new.values()}
+            # A TIFF's first page may have been saved under the name of its file.
+            named = names[names.isin(saved | {f"{name}#1" for name in saved if is_tiff(name)})]
             for page, name in zip(named.index.tolist(), named.tolist(), strict=True):
-                by_name[name].append(page)
+                for spelling in {name, name.removesuffix("#1")}:
+                    by_name[spelling].append(page)
             found |= {text: _pick(dataset, one, by_name[one.name]) for text, one in new.items()}
         return {text: page for text in wanted if (page := found[text]) is not None}
 

@@ -12,7 +12,10 @@ import pandas as pd
 from templateleak_core._runtime.arrays import Flags, Ints
 from templateleak_core._runtime.messages import counted, joined, listed
 from templateleak_core.datasets.dataset import Dataset
-from templateleak_core.datasets.split_names import split_of_path
+from templateleak_core.datasets.files.archives import is_archive
+from templateleak_core.datasets.files.folders import suffix
+from templateleak_core.datasets.files.images import is_image, is_tiff
+from templateleak_core.datasets.pictures import failures_by_cause
 from templateleak_core.leakage.roles import SplitRoles
 from templateleak_core.leakage.slices import Overlap
 from templateleak_core.similarity.signals.base import Signal
@@ -22,25 +25,32 @@ from templateleak_core.similarity.signals.base import Signal
 class NotCompared:
     """Pages that are not blank but gave the signal nothing, and files that could not be loaded.
 
-    The object is false if there are none, as under every signal that calls such pages empty.
+    The object is false if there are none. The papers' signals call a page with nothing for them
+    empty, but under any signal a page or a file that could not be read is counted here.
     """
 
     dataset: Dataset = field(repr=False)
     roles: SplitRoles | None
     by_cause: Mapping[str, Ints] = field(repr=False)
-    file_splits: tuple[str | None, ...]
-    """The split of each file that loading rejected, or None where that cannot be told."""
 
     @staticmethod
-    def of(dataset: Dataset, roles: SplitRoles | None, signal: Signal) -> "NotCompared":
-        if signal.not_compared_pages is None:
-            return NotCompared(dataset, roles, {}, ())
-        return NotCompared(
-            dataset, roles, signal.not_compared_pages(dataset), _rejected_file_splits(dataset)
-        )
+    def of(
+        dataset: Dataset, roles: SplitRoles | None, signal: Signal, unread: Ints
+    ) -> "NotCompared":
+        """`unread` are the pages that the signal could not read, and so did not compare."""
+        by_cause = dict(signal.not_compared_pages(dataset)) if signal.not_compared_pages else {}
+        others = np.setdiff1d(unread, np.concatenate([unread[:0], *by_cause.values()]))
+        for cause, pages in failures_by_cause(dataset, others).items():
+            by_cause[cause] = np.union1d(by_cause.get(cause, pages), pages)
+        return NotCompared(dataset, roles, by_cause)
+
+    @property
+    def files(self) -> Mapping[str, str | None]:
+        """Each file whose pages are lacking, with their split, or None if that cannot be told."""
+        return self.dataset.findings.unread
 
     def __bool__(self) -> bool:
-        return bool(self.file_splits or self.pages.any())
+        return bool(self.files or self.pages.any())
 
     @cached_property
     def pages(self) -> Flags:
@@ -60,7 +70,7 @@ class NotCompared:
     @property
     def subject(self) -> str:
         """The counts as the subject of a sentence, such as `3 pages and 1 file`."""
-        counts = ((int(self.pages.sum()), "page"), (len(self.file_splits), "file"))
+        counts = ((int(self.pages.sum()), "page"), (len(self.files), "file"))
         return joined([counted(count, noun) for count, noun in counts if count])
 
     def highest_fraction(self, overlap: Overlap | None) -> float | None:
@@ -98,8 +108,8 @@ class NotCompared:
             for cause, rows in table.groupby("cause", sort=False):
                 names, number = listed(rows["page"], len(rows)), counted(len(rows), "page")
                 sentences.append(f"For {names if with_names else number}: {cause}.")
-        if self.file_splits:
-            files = counted(len(self.file_splits), "file")
+        if self.files:
+            files = counted(len(self.files), "file")
             sentences.append(f"{files} could not be loaded, and the warnings from loading say why.")
         return " ".join(sentences)
 
@@ -113,30 +123,27 @@ class NotCompared:
                 name: {"count": len(rows), "pages": rows.to_dict("records")}
                 for name, rows in by_role.items()
             },
-            "rejected_files": len(self.file_splits),
+            "rejected_files": len(self.files),
             "highest_fraction": self.highest_fraction(overlap),
         }
 
     def _pages_in(self, split: str) -> int:
-        """Count a split's missed pages, taking a rejected file to be as long as the longest."""
+        """Count a split's missed pages, taking each unread file to be as long as the longest."""
         dataset = self.dataset
-        files = sum(file_split in (split, None) for file_split in self.file_splits)
-        longest = int(np.diff(dataset.file_starts).max())
-        return int(self.pages[dataset.split_pages(split)].sum()) + files * longest
+        files = [file for file, file_split in self.files.items() if file_split in (split, None)]
+        missed = int(self.pages[dataset.split_pages(split)].sum())
+        if not files:
+            return missed
+        document, file = (
+            np.bincount(dataset.page_documents).max(),
+            np.diff(dataset.file_starts).max(),
+        )
+        folders = {*dataset.files, *map(posixpath.dirname, dataset.side_files)}
 
+        def most_pages(name: str) -> int:
+            if is_image(name) and not is_tiff(name):
+                return 1
+            beside_its_like = (posixpath.dirname(name) or ".") in folders and not is_archive(name)
+            return int(document if beside_its_like or suffix(name) == ".pdf" else file)
 
-def _rejected_file_splits(dataset: Dataset) -> tuple[str | None, ...]:
-    """Give each rejected file the split of the other files in its folder, if they all agree."""
-    count = dataset.findings.rejected_files
-    files = sorted(set(dataset.origin.files) - set(dataset.files)) if count else []
-    if len(files) != count or dataset.origin.splits or not count:
-        return (None,) * count
-    folders = np.array([posixpath.dirname(file) for file in dataset.files])
-
-    def split_of(file: str) -> str | None:
-        beside = (folders == posixpath.dirname(file))[dataset.page_files]
-        splits = np.unique(dataset.page_splits[beside])
-        split = dataset.splits[splits[0]] if len(splits) == 1 else None
-        return split if split_of_path(file) in (split, None) else None
-
-    return tuple(map(split_of, files))
+        return missed + sum(map(most_pages, files))

@@ -106,6 +106,10 @@ def _field(dataset: Dataset, signal: Signal, wanted: str | None) -> str | None:
         return wanted or fields[0]
     if alike := [field for field in fields if field.casefold() == str(wanted).casefold()]:
         return alike[0]
+    # A nested field such as entities.company may go by its last part, if no other has that.
+    nested = [field for field in fields if field.casefold().endswith(f".{wanted}".casefold())]
+    if len(nested) == 1:
+        return nested[0]
     raise InputError(f"There is no field named {wanted}. There are {listed(fields)}.")
 
 

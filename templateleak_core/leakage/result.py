@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints
-from templateleak_core._runtime.messages import silent
+from templateleak_core._runtime.messages import printable, silent
 from templateleak_core._runtime.notebook import ShownInNotebook
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.leakage.groups import Leak, find_leaks, same_source_labels
@@ -288,6 +288,16 @@ class Audit(ShownInNotebook):
                     "rejected": findings.rejected_boxes,
                 },
                 "rejected_files": findings.rejected_files,
+                "formats": [part.format for part in dataset.parts],
+                "files": {
+                    "total": findings.file_count,
+                    "read": findings.file_count - len(findings.left_out),
+                    "left_out": dataset.left_out().to_dict("records"),
+                    "missing": [
+                        printable(f) for f in findings.unread if f not in findings.left_out
+                    ],
+                    "encodings": {printable(f): name for f, name in findings.encodings.items()},
+                },
                 "splits_from": findings.split_source,
                 "documents_from": findings.document_source,
                 "shared_documents": [

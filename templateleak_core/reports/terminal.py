@@ -28,7 +28,13 @@ _WIDTH, _MAX_CLASSES = 96, 20
 
 def summary(result: Audit) -> str:
     dataset, settings = result.dataset, result.settings
-    origins = audit_text.split_origin(dataset), audit_text.document_origin(dataset)
+    loading = (
+        audit_text.file_counts(dataset),
+        audit_text.encodings(dataset),
+        audit_text.load_counts(dataset),
+        audit_text.split_origin(dataset),
+        audit_text.document_origin(dataset),
+    )
     return _join(
         _wrap(audit_text.headline(result)),
         *map(_wrap, result.omissions),
@@ -44,7 +50,7 @@ def summary(result: Audit) -> str:
         _wrap(audit_text.paper_method(result)),
         _wrap(f"{dataset.root.name}: {audit_text.contents(dataset)}"),
         audit_tables.split_table(dataset),
-        "\n".join(map(_wrap, (audit_text.load_counts(dataset), *origins))),
+        "\n".join(map(_wrap, filter(None, loading))),
     )
 
 

@@ -34,24 +34,29 @@ class Slicing:
     @staticmethod
     def of(truth: Truth, partition: Partition) -> "Slicing":
         roles, _, clusters, slices = partition
-        labels = clusters.labels[truth.pages]
+        labelled = truth.dataset.labelled_pages[truth.pages]
+        labels = np.where(labelled, clusters.labels[truth.pages], -1)
         if roles is None or slices is None:
             none = np.zeros(len(truth), bool)
             return Slicing(truth, labels, none, none, np.zeros(len(truth), np.int64))
         exposure = np.append(clusters.count(roles.pages(truth.dataset)[0]), 0)[labels]
-        overlap, novel = slices.overlap[truth.pages], slices.novel[truth.pages]
+        overlap, novel = (flags[truth.pages] & labelled for flags in (slices.overlap, slices.novel))
         return Slicing(truth, labels, overlap, novel, exposure)
 
     @property
     def slices(self) -> dict[str, Flags]:
-        everything = np.ones(len(self.truth), bool)
-        wholes = {"full": everything, "annotated": self.clusters >= 0}
+        wholes = {"full": self.labelled, "annotated": self.clusters >= 0}
         return wholes | {"overlap": self.overlap, "novel": self.novel}
 
     @property
     def empty(self) -> Flags:
         """The pages with no true box or entity, whether or not the signal compared them."""
-        return np.asarray(np.diff(self.truth.offsets) == 0)
+        return np.asarray((np.diff(self.truth.offsets) == 0) & self.labelled)
+
+    @property
+    def labelled(self) -> Flags:
+        """The pages that can be scored. One that nobody has labelled is in no slice."""
+        return self.truth.dataset.labelled_pages[self.truth.pages]
 
     @property
     def by_exposure(self) -> dict[str, Flags]:

@@ -172,13 +172,13 @@ class LabelledPdf(msgspec.Struct, frozen=True):
 
 def labelled_pdfs(dataset: Dataset, files: Iterable[int] | None = None) -> list[LabelledPdf]:
     """Return the files that have a list of titles, or all files if the format has no such lists."""
-    if not dataset.is_pdf:
+    if not dataset.has_pdfs:
         raise InputError(f"{dataset.root}: holds no PDFs, and titles can be found only in PDFs.")
     known, counts = listed_titles(dataset), np.diff(dataset.file_starts).tolist()
     return [
         LabelledPdf(k, os.fsencode(dataset.files[k]), counts[k], known.get(k))
         for k in (range(len(counts)) if files is None else files)
-        if k in known or not dataset.page_reader.title_files
+        if k in known or (dataset.title_files is None and dataset.pdf_files[k])
     ]
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
-from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -15,10 +14,10 @@ from templateleak_core._runtime.pool.executor import executor
 from templateleak_core._runtime.pool.work import Failure, FileWork, file_seconds
 from templateleak_core.datasets.dataset import Title
 from templateleak_core.datasets.words.from_files import scanned_pages
-from templateleak_core.datasets.words.page import PageWords
+from templateleak_core.datasets.words.page import FAILED, PageWords
 from templateleak_core.titles.model import TitleModel
 
-VERSION = 2
+VERSION = 3
 """Raise it whenever a file would give another outline, as when the default model changes."""
 _PAGE_SECONDS = 0.1
 """The time allowed for each page, on top of the limit for any file."""
@@ -30,8 +29,9 @@ class Outline(msgspec.Struct, frozen=True, array_like=True):
     """For each title, what the headings signal compares."""
     problem: str = ""
     """Why the file gave no titles, as a sentence that names it."""
-    crashed: bool = False
-    """Whether the file crashed its process or ran out of time."""
+    unread: list[int] = []
+    """The pages, from 0, that could not be read. An outline with any is never cached."""
+    cause: str = "its text could not be read from the PDF"
 
 
 class OutlineRequest(msgspec.Struct, frozen=True):
@@ -73,9 +73,9 @@ def read_outlines(
             progress("Finding titles", done / max(total, 1))
             done, found = done + pdf.pages, next(results)
             if isinstance(found, Failure):
-                cause = f"{printable(pdf.file)}: was not read, because {found.cause}."
-                found = Outline([], [], cause, True)
-            if saved:
+                problem = f"{printable(pdf.file)}: was not read, because {found.cause}."
+                found = Outline([], [], problem, list(range(pdf.pages)), found.cause)
+            if saved and not found.unread:
                 saved.put(pdf.file, file_stamp, msgspec.msgpack.encode(found))
             yield found
 
@@ -91,7 +91,11 @@ def _outline(
     path = root / pdf.file
     try:
         titles = find_titles(path, model, scans=scans) if pdf.titles is None else pdf.titles
-        texts = chain(page_texts(path), (" ".join(words.texts) for words in scans.values()))
-        return Outline(titles, wordings(titles, texts))
+        texts = list(page_texts(path))
+        for page, words in scans.items():
+            texts[page] = None if words == FAILED else " ".join(words.texts) or texts[page]
+        unread = [page for page, text in enumerate(texts) if text is None]
+        return Outline(titles, wordings(titles, [text or "" for text in texts]), unread=unread)
     except InputError as error:
-        return Outline([], [], printable(str(error).replace(str(path), pdf.file)))
+        problem = printable(str(error).replace(str(path), pdf.file))
+        return Outline([], [], problem, list(range(pdf.pages)))

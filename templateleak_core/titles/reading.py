@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -15,8 +15,8 @@ import pypdfium2 as pdfium
 
 from templateleak_core._runtime.arrays import Floats
 from templateleak_core._runtime.messages import InputError
-from templateleak_core.datasets.formats.pdf_fields import PDFIUM_LOCK
-from templateleak_core.datasets.formats.pdf_words import reset_fallback_fonts
+from templateleak_core.datasets.files.pdf_fields import PDFIUM_LOCK
+from templateleak_core.datasets.files.pdf_words import reset_fallback_fonts
 from templateleak_core.datasets.words.page import PageWords, upright_corners
 from templateleak_core.titles.glyphs import Glyphs, Rule
 from templateleak_core.titles.layout import Line, PageLines, Segment, Style, line_of
@@ -71,15 +71,21 @@ def read_lines(path: Path, scans: dict[int, PageWords] | None = None) -> Iterato
             yield _scanned_page(page, words, usual) if words else page
 
 
-def page_texts(path: Path) -> Iterator[str]:
-    """Yield each readable page's plain text, which is far quicker than reading its lines."""
+def page_texts(path: Path) -> Iterator[str | None]:
+    """Yield each page's plain text, or None if it is damaged. Its lines take far longer."""
     for start in range(0, count := page_count(path), _PAGES_AT_ONCE):
-        texts: list[str] = []
         with open_pdf(path) as document:
-            for index in range(start, min(start + _PAGES_AT_ONCE, count)):
-                with suppress(ValueError, pdfium.PdfiumError), closing(document[index]) as page:
-                    texts.append(page.get_textpage().get_text_bounded())
+            indices = range(start, min(start + _PAGES_AT_ONCE, count))
+            texts = [_page_text(document, index) for index in indices]
         yield from texts
+
+
+def _page_text(document: pdfium.PdfDocument, index: int) -> str | None:
+    try:
+        with closing(document[index]) as page:
+            return str(page.get_textpage().get_text_bounded())
+    except (ValueError, pdfium.PdfiumError):
+        return None
 
 
 def _is_typewritten(document: pdfium.PdfDocument) -> bool:

@@ -22,7 +22,7 @@ def listed_titles(dataset: Dataset) -> dict[int, list[Title]]:
     """
 
     def read() -> dict[int, list[Title]]:
-        lists, found = dataset.title_files(), {}
+        lists, found = dataset.title_files or {}, {}
         for index, pages in enumerate(np.diff(dataset.file_starts).tolist() if lists else ()):
             if pages and (file := lists.get(dataset.files[index])):
                 with suppress(InputError):

@@ -12,8 +12,11 @@ REVISION = "0" * 40
 
 
 @contextmanager
-def hub(repository, files, kind="models"):
-    """Serve the files. Yields the address, and a count of the bytes sent of each file."""
+def hub(repository, files, kind="models", failing=()):
+    """Serve the files, but for those in `failing` at the time.
+
+    Yields the address, and a count of the bytes sent of each file.
+    """
     tree = [{"type": "file", "path": n, "size": len(c), "oid": "0"} for n, c in files.items()]
     api, sent = f"/api/{kind}/{repository}", Counter()
     routes = {api: ("", json.dumps({"id": repository, "sha": REVISION}).encode())}
@@ -25,6 +28,7 @@ def hub(repository, files, kind="models"):
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
             name, whole = routes.get(unquote(self.path.partition("?")[0]), (None, b""))
+            name, whole = (None, b"") if name in failing else (name, whole)
             content, wanted = whole, self.headers["Range"]
             self.send_response(404 if name is None else 206 if wanted else 200)
             if wanted:

@@ -43,6 +43,7 @@ def test_page_ids_do_not_change_when_a_page_gains_words(forms):
 
 def test_layout_gives_the_same_audit_with_the_same_corrections(forms):
     found = audit(forms, signal="layout").to_dict()
+    found["dataset"] = {key: found["dataset"][key] for key in EXPECTED["audit"]["dataset"]}
     assert {key: found[key] for key in EXPECTED["audit"]} == EXPECTED["audit"]
 
 

@@ -54,12 +54,10 @@ class FileWork(Generic[T, R]):
 
 @dataclass(frozen=True)
 class Failure:
-    """What an item gives in place of a result when its process crashes or runs out of time."""
+    """What an item gives in place of a result, as when its process crashes or runs out of time."""
 
     cause: str
     """A clause to follow "because", such as "it crashed the process that read it"."""
-    crashed: bool
-    """False if the item ran out of time."""
 
 
 @dataclass(frozen=True)
@@ -109,8 +107,8 @@ class Processes:
                 return reply
             if time.monotonic() - started >= self._work.seconds:
                 cause = f"it was not done after {self._work.seconds:g} s (see {SECONDS_VARIABLE})"
-                return pickle.dumps((Failure(cause, crashed=False), None))
-        return pickle.dumps((Failure("it crashed the process that read it", crashed=True), None))
+                return pickle.dumps((Failure(cause), None))
+        return pickle.dumps((Failure("it crashed the process that read it"), None))
 
     def _take(self) -> Child:
         """Return an idle child, or start one and send it the work."""

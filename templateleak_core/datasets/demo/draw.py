@@ -17,7 +17,7 @@ from reportlab.pdfgen.canvas import Canvas
 from templateleak_core.datasets.demo.layout import HEIGHT, SMALL_PRINT_SIZE, WIDTH, Item, Style
 from templateleak_core.datasets.demo.plan import Document, Page
 from templateleak_core.datasets.demo.wording import PERSON, make_value
-from templateleak_core.datasets.formats.pdf_fields import PDFIUM_LOCK
+from templateleak_core.datasets.files.pdf_fields import PDFIUM_LOCK
 
 _FIELD_TYPES = {"text": "Tx", "cell": "Tx", "check": "Btn", "signature": "Sig"}
 _INK, _GREY, _BLUE_INK = HexColor("#1C2128"), HexColor("#59616B"), HexColor("#16307A")

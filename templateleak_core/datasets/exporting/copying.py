@@ -9,18 +9,20 @@ format takes only the pictures and the notes.
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
+from itertools import groupby
 from pathlib import Path
-from unicodedata import normalize
 
 import numpy as np
 
 from templateleak_core._runtime.compiled import map_ahead
 from templateleak_core._runtime.files import walk
 from templateleak_core._runtime.messages import counted, listed, printable
-from templateleak_core.datasets.exporting.export import EXPORT_MARK, Export
+from templateleak_core.datasets.dataset import REPEATED
+from templateleak_core.datasets.exporting.export import EXPORT_MARK, Export, name_key
 from templateleak_core.datasets.files.folders import common_tail, stem, suffix
 from templateleak_core.datasets.files.images import image_path, is_image
+from templateleak_core.datasets.opening import openers, picture_or_none
 from templateleak_core.datasets.page_source import Opener
 from templateleak_core.datasets.split_names import (
     SPLIT_WORD,
@@ -31,6 +33,7 @@ from templateleak_core.datasets.split_names import (
 
 LEFT_OVER = ".left-over"
 """A hidden folder, so that no loader takes its files for data."""
+_UNLABELLED = "unlabelled/"
 _SEPARATOR = re.compile(r"[._ -]")
 _LABELS_FOLDER = re.compile(r"(?i)(^|/)(labels|annotations)(?=/|$)")
 
@@ -38,6 +41,7 @@ Rewrite = Callable[[str, list[int], Path], bool]
 """Takes a file, its pages and a destination. Returns True if it wrote it, or False for a copy."""
 _PDF_PIXELS, _MAX_PIXELS = 1600, 1 << 16
 """The long side at which a PDF's page is rendered, and the limit for any other picture."""
+_COMMON_PICTURES = (".png", ".jpg", ".jpeg", ".jfif", ".tif", ".tiff", ".webp", ".bmp")
 _NOTES = re.compile(r"(?i)(readme|licen[cs]e|terms|citation)[^/]*")
 
 
@@ -57,12 +61,12 @@ def copy_files(
     dataset, origin = export.dataset, export.dataset.origin
     external = dataset.image_root != dataset.root
     images = () if external else filter(None, export.images)
-    sources = set(origin.files)
+    sources = {*export.sources, *(dataset.side_files.keys() - export.foreign)}
     old_record = ["splits.csv"] if (dataset.root / EXPORT_MARK).exists() else []
     files = {*(walk(dataset.root) if origin.whole else ()), *sources, *images}
     finder, new_paths = _PageFinder(export), defaultdict[int, list[str]](list)
-    set_aside, lost = [], []
-    for file in export.with_progress("Copying files", sorted(files - {*written, *old_record})):
+    set_aside, lost, skipped = [], [], {*written, *old_record, *export.foreign}
+    for file in export.with_progress("Copying files", sorted(files - skipped)):
         pages = [] if file in stale else finder.pages_of(file)
         kept = [page for page in pages if export.splits[page]]
         if pages and not kept:
@@ -75,11 +79,8 @@ def copy_files(
         if source is None or not source.is_file():
             lost.append(file)
         elif kept:
-            needs_folder = by_folder and not export.paths.in_split_folder(file)
             for split, page in {export.split(page): page for page in kept}.items():
-                path = export.new_path(page, file)
-                if needs_folder and not export.keeps_paths(page):
-                    path = f"{export.paths.word(split)}/{path}"
+                path = destination(export, page, file, by_folder=by_folder)
                 if not (rewrite and rewrite(file, pages, export.target(path, source))):
                     export.copy(source, path)
                 for member in kept:
@@ -96,6 +97,45 @@ def copy_files(
             export.copy(source, new_paths[page][-1])
     _add_warnings(export, set_aside, lost)
     return new_paths
+
+
+def destination(export: Export, page: int, file: str, *, by_folder: bool) -> str:
+    """Return where one of a page's files goes. `by_folder` is as in `copy_files`."""
+    path, word = export.new_path(page, file), export.paths.word(export.split(page))
+    if export.keeps_paths(page):
+        return path
+    if export.part.unlabelled and export.moves_pages:
+        # In a folder of annotated pictures, it would be taken for one that was never listed.
+        return f"{word}/{_UNLABELLED}{export.paths.without_split(path).removeprefix(_UNLABELLED)}"
+    return f"{word}/{path}" if by_folder and not export.paths.in_split_folder(file) else path
+
+
+def write_parts(export: Export, writers: Sequence[Callable[[Export], None]]) -> None:
+    """Have each format write its own part of the data set. `writers` has one for each part."""
+    dataset, frames = export.dataset, export.dataset.page_table["frame"].to_numpy()
+    owners = _owners(export) if len(writers) > 1 else {}
+    for number, (part, write) in enumerate(zip(dataset.parts, writers, strict=True)):
+        narrow = export.of_part(part, {file for file, owner in owners.items() if owner != number})
+        write(narrow)
+        for row, split in zip(narrow.rows, narrow.splits, strict=True):
+            if split is None:  # The writer may have dropped a page that was listed twice.
+                export.splits[row] = None
+                while (row := row + 1) < len(frames) and frames[row]:
+                    export.splits[row] = None
+
+
+def _owners(export: Export) -> dict[str, int]:
+    """Give each file to one part: its page's, or else the one that selected it, or the first."""
+    dataset, finder = export.dataset, _PageFinder(export)
+    selected = {f: k for k, part in reversed(list(enumerate(dataset.parts))) for f in part.sources}
+    page_parts = np.searchsorted([part.end for part in dataset.parts], dataset.page_files, "right")
+    files = {*(walk(dataset.root) if dataset.origin.whole else ()), *filter(None, export.images)}
+    owners = {}
+    for file in {*files, *selected, *dataset.side_files}:
+        parts = page_parts[finder.pages_of(file)].tolist()
+        fits = file in selected and (not parts or selected[file] in parts)
+        owners[file] = selected[file] if fits else parts[0] if parts else 0
+    return owners
 
 
 def _add_warnings(export: Export, set_aside: list[str], lost: list[str]) -> None:
@@ -126,7 +166,8 @@ def _external_image_path(export: Export, page: int, image: str, page_files: list
 def _is_outdated(export: Export, file: str, sources: set[str]) -> bool:
     """Whether a file that belongs to no page describes the old splits, or lies in a changed one."""
     class_list = suffix(file) in (".txt", ".names", ".labels")
-    if file == "splits.csv" or (file in sources and not class_list):
+    repeated = export.dataset.findings.left_out.get(file) == REPEATED
+    if file == "splits.csv" or ((file in sources or repeated) and not class_list):
         return True
     if (split := split_of_path(file)) in export.unchanged_splits:
         return False
@@ -146,15 +187,24 @@ class _PageFinder:
                 self._by_folder[folder].append(page)
             for path in filter(None, (file, image)):
                 self._by_path[path].append(page)
-            for key in {_key(export.stem(page)), _key(stem(image or export.stem(page) + "."))}:
+            for key in {
+                name_key(export.stem(page)),
+                name_key(stem(image or export.stem(page) + ".")),
+            }:
                 self._by_stem[key].append(page)
-        for document, titles in export.dataset.title_files().items():
+        for document, titles in (export.dataset.title_files or {}).items():
             self._by_path[titles] = self._by_path[document]
+        pages = {row: page for page, row in enumerate(export.rows)}
+        for file, row in export.dataset.side_files.items():
+            if (page := pages.get(row, -1)) >= 0:
+                is_pdf = suffix(export.files[page]) == ".pdf"
+                owner = export.files[page] if is_pdf else export.images[page]
+                self._by_path[file] = self._by_path[owner] if owner else [page]
 
     def pages_of(self, file: str) -> list[int]:
         if file in self._by_path:
             return self._by_path[file]
-        export, folder, name = self._export, posixpath.dirname(file), _key(stem(file))
+        export, folder, name = self._export, posixpath.dirname(file), name_key(stem(file))
         pages = next(filter(None, map(self._by_stem.get, _candidate_stems(name))), [])
         if not pages and len(in_folder := self._by_folder.get(folder, [])) == 1:
             return in_folder
@@ -176,10 +226,6 @@ def _candidate_stems(name: str) -> list[str]:
     return [name[start:end] for start in starts for end in ends if start < end]
 
 
-def _key(name: str) -> str:
-    return normalize("NFC", printable(name)).casefold()
-
-
 def write_page_files(export: Export) -> None:
     """Write a format that has a file for each page, by moving the files into split folders."""
     copy_files(export, by_folder=True)
@@ -190,6 +236,9 @@ def write_pictures(
 ) -> tuple[dict[int, str], dict[int, tuple[int, int]]]:
     """Copy or render each picture into `<split>/<subfolder>`. Return file names and page sizes."""
     dataset, pages, names, taken = export.dataset, export.pages, {}, set()
+    frames, suffixes = dataset.page_table["frame"].to_numpy(), map(suffix, map(str, export.images))
+    # A TIFF of several pages, or a HEIC photograph, is no use to a trainer as it is.
+    copied = np.isin(list(suffixes), _COMMON_PICTURES) & (frames + np.append(frames[1:], 0) == 0)
     for page in pages:
         number = re.search(r"#(\d+)$", export.names[page])
         stem = re.sub(r'[\\/:*?"<>|\x00-\x1f]', "_", export.stem(page)).lstrip(".")[:150]
@@ -197,21 +246,23 @@ def write_pictures(
         while (export.splits[page], stem.casefold()) in taken:
             stem = f"{page}_{stem}"
         taken.add((export.splits[page], stem.casefold()))
-        names[page] = stem + suffix(export.images[page] or "page.png")
+        names[page] = stem + suffix(export.images[page] or "") if copied[page] else f"{stem}.png"
     paths = {page: posixpath.join(export.split(page), subfolder, names[page]) for page in pages}
     sizes = {p: tuple(np.ceil(dataset.page_sizes[p] - 1e-6).astype(int).tolist()) for p in pages}
 
     def save(job: tuple[int, Opener]) -> None:
         page, open_picture = job
-        if source := export.image_file(page):
+        if copied[page] and (source := export.image_file(page)):
             export.copy(source, paths[page])
-        elif image := open_picture():
+        elif image := picture_or_none(open_picture):
             image.save(export.target(paths[page]), "PNG", compress_level=3)
             sizes[page] = image.size
 
-    pixels = _PDF_PIXELS if dataset.is_pdf else _MAX_PIXELS
-    openers = dataset.page_reader.openers(dataset.page_sources(np.array(pages)), pixels)
-    for done, _ in enumerate(map_ahead(save, zip(pages, openers, strict=True), 8)):
+    runs = groupby(dataset.page_sources(np.array(pages)), lambda source: source.is_pdf)
+    calls = (
+        c for is_pdf, run in runs for c in openers(run, _PDF_PIXELS if is_pdf else _MAX_PIXELS)
+    )
+    for done, _ in enumerate(map_ahead(save, zip(pages, calls, strict=True), 8)):
         export.progress("Writing images", done / len(pages))
     if missing := sum(not export.has_written(path) for path in paths.values()):
         export.warnings.append(f"The data set has no image for {counted(missing, 'page')}.")

@@ -5,11 +5,16 @@ import re
 import shutil
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from copy import copy
 from functools import cached_property
 from pathlib import Path
+from unicodedata import normalize
 
-from templateleak_core._runtime.messages import InputError, Progress
-from templateleak_core.datasets.dataset import UNASSIGNED, Dataset
+import numpy as np
+
+from templateleak_core._runtime.messages import InputError, Progress, printable
+from templateleak_core.datasets.dataset import UNASSIGNED, Dataset, Part
+from templateleak_core.datasets.files.folders import suffix
 from templateleak_core.datasets.files.images import image_path, without_image_suffix
 from templateleak_core.datasets.split_names import (
     SPLIT_WORD,
@@ -46,6 +51,12 @@ class SplitPaths:
     def word(self, split: str) -> str:
         """Return the split's name as the data set spells it, such as `val` or `Testing`."""
         return self._words.get(split, split)
+
+    def without_split(self, file: str) -> str:
+        """Return a file's path without its split's folders."""
+        *folders, name = file.split("/")
+        old = self._split_folders("/".join(folders))
+        return "/".join([*(folder for folder in folders if folder not in old), name])
 
     def in_split_folder(self, file: str) -> bool:
         return self.names_split(posixpath.dirname(file))
@@ -94,7 +105,7 @@ class Export:
 
     `splits` (the new one, or None for a page that is left out), `old_splits`, `names`, `files`,
     `positions` and `images` are indexed by page. Paths are POSIX strings, relative to the data
-    set's root or to `out`.
+    set's root or to `out`. A format's writer is given the export `of_part`, with only its pages.
     """
 
     def __init__(
@@ -108,11 +119,34 @@ class Export:
         self.positions: list[int] = table["position"].tolist()
         self.images = [dataset.images[i] if i >= 0 else None for i in table["image"].tolist()]
         self.old_splits = [dataset.splits[split] for split in dataset.page_splits.tolist()]
-        # In a format with a file for each page, `dataset.files` are folders.
-        sources = () if dataset.is_pdf else dict.fromkeys(dataset.files)
-        self.multi_page_files = [file for file in sources if (dataset.root / file).is_file()]
+        self.rows = list(range(len(dataset)))
+        """Each page's row in the data set."""
+        self.part = dataset.parts[0]
+        self.foreign: Collection[str] = ()
+        """The files that another format's writer takes care of."""
+        self.multi_page_files = _multi_page_files(dataset, dataset.files)
         self.paths = SplitPaths(dataset, self.multi_page_files)
         self._written: dict[str, Path | None] = {}
+
+    def of_part(self, part: Part, foreign: Collection[str]) -> "Export":
+        """Narrow the export to one format's pages. A TIFF's first page stands for all of it."""
+        dataset = self.dataset
+        start, end = dataset.file_starts[[part.start, part.end]].tolist()
+        rows = (start + np.flatnonzero(dataset.page_table["frame"][start:end] == 0)).tolist()
+        prefixes, narrow = self.prefixes, copy(self)
+        for column in ("splits", "old_splits", "names", "files", "positions", "images", "rows"):
+            values = getattr(self, column)
+            setattr(narrow, column, [values[row] for row in rows])
+        narrow.prefixes = {page: prefixes[row] for page, row in enumerate(rows) if row in prefixes}
+        narrow.unchanged_splits, narrow.moves_pages = self.unchanged_splits, self.moves_pages
+        narrow.part, narrow.foreign = part, foreign
+        narrow.multi_page_files = _multi_page_files(dataset, dataset.files[part.start : part.end])
+        return narrow
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """The files that the format selected."""
+        return self.part.sources
 
     @property
     def pages(self) -> list[int]:
@@ -149,9 +183,9 @@ class Export:
         """A prefix, such as `test_`, for each page whose name is taken in its new split."""
         owners, prefixes = dict[tuple[str, str], str](), {}
         for page in sorted(self.pages, key=lambda p: self.splits[p] != self.old_splits[p]):
-            path = self.files[page] if self.dataset.is_pdf else self.images[page]
+            path = self.files[page] if suffix(self.files[page]) == ".pdf" else self.images[page]
             split, old = self.split(page), self.old_splits[page]
-            wanted = without_image_suffix(self.paths.page_file(path or self.names[page], split))
+            wanted = _without_suffix(self.paths.page_file(path or self.names[page], split))
             origin = path or f"{old} {self.files[page]}"
             if owners.setdefault((split, wanted.casefold()), origin) != origin:
                 prefixes[page] = re.sub(r"\W", "", old) + "_"
@@ -170,6 +204,16 @@ class Export:
         pages = defaultdict(list)
         for page in self.pages:
             pages[self.split(page)].append(page)
+        return pages
+
+    def pages_by_folder(self) -> dict[str, list[int]]:
+        """As `pages_by_file`, but a file whose path names no split goes in its split's folder."""
+        pages = defaultdict(list)
+        for path, file_pages in self.pages_by_file(add_split=False).items():
+            named = split_in(posixpath.basename(path)) or self.paths.in_split_folder(path)
+            for page in file_pages:
+                stays = named or self.keeps_paths(page)
+                pages[path if stays else f"{self.paths.word(self.split(page))}/{path}"].append(page)
         return pages
 
     def pages_by_file(self, *, add_split: bool = True) -> dict[str, list[int]]:
@@ -194,7 +238,7 @@ class Export:
         """Leave out the second copy of a page that two lists named and that ends in one split."""
         seen = set()
         for page in self.pages:
-            key = self.files[page], self.names[page], self.splits[page]
+            key = self.files[page], self.names[page], self.images[page], self.splits[page]
             if key in seen:
                 self.splits[page] = None
             seen.add(key)
@@ -230,6 +274,23 @@ class Export:
 def page_stem(name: str) -> str:
     """Return a page's name without its folders, its file's suffix or its number in a PDF."""
     return without_image_suffix(_PAGE_NUMBER.sub("", name).rpartition("/")[2])
+
+
+def name_key(name: str) -> str:
+    """Return a name in a form that ignores case and Unicode composition."""
+    return normalize("NFC", printable(name)).casefold()
+
+
+def _without_suffix(path: str) -> str:
+    return path[:-4] if suffix(path) == ".pdf" else without_image_suffix(path)
+
+
+def _multi_page_files(dataset: Dataset, files: Iterable[str]) -> list[str]:
+    """Return the files that describe many pages. The others are PDFs, or stand for folders."""
+    others = (
+        f for f in dict.fromkeys(files) if suffix(f) != ".pdf" and f not in dataset.side_files
+    )
+    return [file for file in others if (dataset.root / file).is_file()]
 
 
 def beside(file: str, name: str) -> str:

@@ -1,6 +1,7 @@
 """Unpack zip and tar files into the workspace. Nothing in them can write outside their folder."""
 
 import contextlib
+import gzip
 import lzma
 import re
 import shutil
@@ -60,6 +61,20 @@ def check_expansion(name: str, packed: int, unpacked: int, members: int = 0) -> 
     raise InputError(
         f"{name}: {cause}, which is past the limit. If you trust it, unpack it yourself."
     )
+
+
+def read_gzip(path: Path, name: str, limit: int) -> bytes:
+    """Decompress a file, but no further than `limit` bytes or the limit on expansion."""
+    try:
+        packed = path.stat().st_size
+        with gzip.open(path) as file:
+            data = file.read(min(limit, max(_ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * packed)) + 1)
+    except _ERRORS as error:
+        raise InputError(f"{name}: is a damaged gzip file ({error}).") from error
+    check_expansion(name, packed, len(data))
+    if len(data) > limit:
+        raise InputError(f"{name}: unpacks to over {limit >> 20:,} MiB, which is past the limit.")
+    return data
 
 
 def unpack(archives: Sequence[Path], progress: Progress) -> Path:

@@ -20,7 +20,7 @@ def suffix(file: str) -> str:
 
 
 def with_suffix(files: Iterable[str], *suffixes: str) -> list[str]:
-    return [file for file in files if suffix(file) in suffixes]
+    return [file for file in files if file.lower().endswith(suffixes)]
 
 
 def stem(file: str) -> str:
@@ -51,13 +51,15 @@ def peek(path: Path, size: int = _PEEKED_BYTES) -> str:
     return head.decode(json.detect_encoding(head[:4]), errors="ignore")
 
 
+def is_named_as_note(file: str) -> bool:
+    return _NOTES.match(stem(file)) is not None
+
+
 def without_notes(root: Path, files: Iterable[str], fits: Callable[[str], object]) -> list[str]:
     """Drop files named like a README or a licence, unless their text `fits` the format."""
 
     def is_note(file: str) -> bool:  # A page may be called `license_01` too.
-        return bool(
-            _NOTES.match(stem(file)) and (text := peek(root / file)).strip() and not fits(text)
-        )
+        return is_named_as_note(file) and bool((t := peek(root / file)).strip() and not fits(t))
 
     return [file for file in files if not is_note(file)]
 

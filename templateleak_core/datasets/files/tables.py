@@ -4,23 +4,69 @@ import csv
 import io
 import re
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from array import array
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from templateleak_core._runtime.arrays import Flags, Floats, Ints, offsets_of
 from templateleak_core._runtime.messages import InputError
 from templateleak_core.datasets.files.archives import check_expansion
-from templateleak_core.datasets.files.text import as_number, as_text, read_text
+from templateleak_core.datasets.files.arrow import flags, numbers
+from templateleak_core.datasets.files.text import as_text, read_text
 
-Rows = Iterator[tuple[int, list[str]]]
-"""The rows that are not blank, each with its line number."""
 SPLIT_HEADERS = ("split", "splitname", "subset", "set", "partition")
 HEADER_ROWS = 50
 """A header is looked for this far down, below any titles and notes."""
 WORKBOOKS = (".xlsx", ".xlsm")
 _MAX_COLUMNS = 500
-_GROUPING = re.compile(r"[\s'’]")
-_THOUSANDS = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ",."}
+_ROWS_AT_ONCE = 20_000
+_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+
+
+class Rows:
+    """A table's rows that are not blank, each with its line number. Cells are stripped."""
+
+    def __init__(self, lines: Iterator[tuple[int, list[str]]]) -> None:
+        self._lines, self.started = lines, False
+
+    def __iter__(self) -> "Rows":
+        return self
+
+    def __next__(self) -> tuple[int, list[str]]:
+        for line, cells in self._lines:
+            if any(cells := [cell.strip() for cell in cells]):
+                self.started = True
+                return line, cells
+        raise StopIteration
+
+    def columns(self, width: int) -> tuple[Ints, list[pa.Array], int | None]:
+        """Read the remaining rows as `width` columns of text.
+
+        Returns the rows' line numbers, the columns, and the first line with more cells, if any.
+        """
+        found, pieces = array("q"), [pa.array([], pa.list_(pa.string()))]
+        while batch := list(islice(self._lines, _ROWS_AT_ONCE)):
+            found.extend([line for line, _ in batch])
+            pieces.append(pa.array([cells for _, cells in batch], pa.list_(pa.string())))
+        rows, lines = pa.concat_arrays(pieces), np.array(found, np.int64)
+        cells = pa.concat_arrays([pc.utf8_trim_whitespace(rows.flatten()), pa.array([""])])
+        offsets, filled = rows.offsets.to_numpy(), offsets_of(pc.binary_length(cells).to_numpy())
+        starts, ends = offsets[:-1], offsets[1:]
+        too_long = lines[filled[ends] > filled[np.minimum(starts + width, ends)]]
+        kept = filled[ends] > filled[starts]
+        starts, ends = starts[kept], ends[kept]
+        places = (np.where(starts + k < ends, starts + k, len(cells) - 1) for k in range(width))
+        return (
+            lines[kept],
+            list(map(cells.take, places)),
+            int(too_long[0]) if len(too_long) else None,
+        )
 
 
 def header_word(cell: str) -> str:
@@ -30,7 +76,7 @@ def header_word(cell: str) -> str:
 
 def text_tables(text: str, name: str) -> Iterator[Rows]:
     """Yield the text's rows once for each delimiter, for the caller to look for its header in."""
-    return (_text_rows(text, delimiter, name) for delimiter in ",;\t|")
+    return (Rows(_text_rows(text, delimiter, name)) for delimiter in ",;\t|")
 
 
 def file_tables(path: Path, name: str) -> Iterator[tuple[str, Rows]]:
@@ -49,59 +95,58 @@ def file_tables(path: Path, name: str) -> Iterator[tuple[str, Rows]]:
         raise
     except Exception as error:  # A damaged workbook can fail in any way at all.
         raise InputError(f"{name}: cannot be read as an Excel workbook.") from error
-    yield from ((sheet.title, _sheet_rows(sheet, name)) for sheet in workbook.worksheets)
+    yield from ((sheet.title, Rows(_sheet_rows(sheet, name))) for sheet in workbook.worksheets)
 
 
-def number_reader(cells: Iterable[tuple[int, str]], name: str) -> Callable[[str], float]:
-    """Return a parser for a table's numbers, given every numeric cell with its line number.
+def read_numbers(columns: Sequence[pa.Array], lines: Ints, name: str) -> Floats:
+    """Parse a table's numeric columns into shape (rows, columns), with NaN for any other text.
 
     The cells together decide whether `1,250` is about one or over a thousand.
     """
-    decimal_marks: set[str] = set()
-    ambiguous: tuple[int, str] | None = None
-    dotted, has_integers = list[tuple[int, str]](), False
-    for line, cell in cells:
-        has_integers = has_integers or (cell.isdecimal() and len(cell) > 2)
-        mark = max(",.", key=cell.rfind)
-        if mark not in cell or not cell[-1].isdigit():
-            continue
-        if not _THOUSANDS[mark].fullmatch(cell):
-            decimal_marks.add(mark)
-        elif mark == ",":
-            ambiguous = ambiguous or (line, cell)
-        else:
-            dotted.append((line, cell))
+    encoded = pa.concat_arrays(columns).dictionary_encode()
+    codes = encoded.indices.to_numpy().reshape(len(columns), -1).T
+    cells = pc.replace_substring_regex(encoded.dictionary, r"[\s\pZ'’]", "")
+    cells = pc.replace_substring(cells, "−", "-")
+
+    def where(pattern: str) -> Flags:
+        return flags(pc.match_substring_regex(cells, pattern))
+
+    last = {mark: where(rf"\{mark}[^,.]*\d$") for mark in ",."}
+    grouped = {mark: where(rf"^[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+$") for mark in ",."}
+    decimal_marks = [mark for mark in ",." if (last[mark] & ~grouped[mark]).any()]
+    ambiguous = grouped[","]
     # 12.500 beside 310.250 is three decimals. 1.300 and 2.480 beside 640 are probably thousands.
-    if has_integers and dotted and all(len(cell) == 5 for _, cell in dotted):
-        ambiguous = ambiguous or dotted[0]
-    if ambiguous and not decimal_marks:
+    if not ambiguous.any() and (grouped["."] == where(r"^[1-9]\.\d{3}$")).all():
+        ambiguous = grouped["."] & where(r"^\d{3,}$").any()
+    if ambiguous.any() and not decimal_marks:
+        row, column = np.argwhere(ambiguous[codes])[0]
         raise InputError(
-            f"{name}, line {ambiguous[0]}: {ambiguous[1]} could have a decimal mark or a thousands "
-            "separator. Save the numbers with a decimal point and no separator."
+            f"{name}, line {lines[row]}: {columns[column][row]} could have a decimal mark or a "
+            "thousands separator. Save the numbers with a decimal point and no separator."
         )
-
-    def read(cell: str) -> float:
-        cell = _GROUPING.sub("", cell).replace("−", "-")
-        mark = max(",.", key=cell.rfind)
-        if _THOUSANDS[mark].fullmatch(cell) and decimal_marks and mark not in decimal_marks:
-            return as_number(cell.replace(mark, ""))
-        other = "." if mark == "," else ","
-        return as_number(cell.replace(other, "").replace(",", "."))
-
-    return read
+    has_comma = where(r",[^.]*$") & ~(grouped[","] & (decimal_marks == ["."]))
+    has_dots = has_comma | (grouped["."] & (decimal_marks == [","]))
+    cells = pc.if_else(has_dots, pc.replace_substring(cells, ".", ""), cells)
+    cells = pc.if_else(has_comma, pc.replace_substring(cells, ",", "."), cells)
+    return np.asarray(plain_numbers(pc.replace_substring(cells, ",", ""))[codes])
 
 
-def _text_rows(text: str, delimiter: str, name: str) -> Rows:
+def plain_numbers(cells: pa.Array) -> Floats:
+    """Parse numbers that have a decimal point and no separators. Any other text is NaN."""
+    usable = pc.match_substring_regex(cells, _NUMBER)
+    return numbers(pc.if_else(usable, pc.utf8_ltrim(cells, "+"), None))
+
+
+def _text_rows(text: str, delimiter: str, name: str) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     try:
         for cells in reader:
-            if any(cells := [cell.strip() for cell in cells]):
-                yield reader.line_num, cells
+            yield reader.line_num, cells
     except csv.Error as error:
         raise InputError(f"{name}, line {reader.line_num}: {error}.") from error
 
 
-def _sheet_rows(sheet: Any, name: str) -> Rows:
+def _sheet_rows(sheet: Any, name: str) -> Iterator[tuple[int, list[str]]]:
     try:
         sheet.reset_dimensions()  # Some programs state them wrongly.
         for line, row in enumerate(sheet.iter_rows(), 1):

@@ -6,15 +6,42 @@ import math
 import re
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
+import chardet
+
 from templateleak_core._runtime.messages import InputError, printable
 
+PAGE_FILE_BYTES, SET_FILE_BYTES = 256 << 20, 2 << 30
+"""The largest file that describes one page or document, and the largest that describes many."""
+_UTF8 = ("ascii", "utf-8", "utf-8-sig")
+_ENCODINGS = (
+    *_UTF8,
+    *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874"),
+    *("gb18030", "big5hkscs", "cp932", "cp949"),
+)
+"""Unicode, and the code pages that Windows and Excel save in. Fewer choices make better guesses."""
+_NOTED: ContextVar[dict[str, str] | None] = ContextVar("encodings", default=None)
 
-def read_bytes(path: Path, name: str) -> bytes:
-    """Read a file. Here and below, `name` is what an error message calls it."""
+
+def check_size(path: Path, name: str, limit: int) -> None:
+    """Refuse a file of over `limit` bytes. Here and below, `name` is what an error calls it."""
+    try:
+        size = path.stat().st_size
+    except OSError as error:
+        raise InputError(f"{name}: cannot be read ({error.strerror}).") from error
+    if size > limit:
+        raise InputError(f"{name}: is over {limit >> 20:,} MiB, which is past the limit.")
+
+
+def read_bytes(path: Path, name: str, limit: int | None = None) -> bytes:
+    if limit:
+        check_size(path, name, limit)
     try:
         return path.read_bytes()
     except OSError as error:
@@ -22,22 +49,33 @@ def read_bytes(path: Path, name: str) -> bytes:
 
 
 def decode(data: bytes, name: str) -> str:
-    """Decode UTF-8, UTF-16 or UTF-32, and failing those Windows-1252."""
-    encoding = json.detect_encoding(data[:4])
+    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
+    if (encoding := found["encoding"]) is None:
+        raise InputError(f"{name}: is not a text file.")
+    if encoding.lower() not in _UTF8 and (noted := _NOTED.get()) is not None:
+        noted[name] = encoding
     try:
         return data.decode(encoding)
     except UnicodeDecodeError as error:
-        if encoding == "utf-8":
-            return data.decode("cp1252", errors="replace")
         raise InputError(f"{name}: is not valid {encoding} text at byte {error.start}.") from error
 
 
-def read_text(path: Path, name: str) -> str:
-    return decode(read_bytes(path, name), name)
+@contextmanager
+def noting_encodings(encodings: dict[str, str]) -> Iterator[None]:
+    """Within the block, note the encoding of each file that is decoded and is not UTF-8."""
+    token = _NOTED.set(encodings)
+    try:
+        yield
+    finally:
+        _NOTED.reset(token)
 
 
-def read_json(path: Path, name: str) -> Any:
-    return parse_json(read_bytes(path, name), name)
+def read_text(path: Path, name: str, limit: int | None = None) -> str:
+    return decode(read_bytes(path, name, limit), name)
+
+
+def read_json(path: Path, name: str, limit: int | None = None) -> Any:
+    return parse_json(read_bytes(path, name, limit), name)
 
 
 def parse_json(data: bytes, file: str) -> Any:
@@ -94,7 +132,8 @@ def as_text(value: object) -> str | None:
 
 def class_key(name: str) -> str:
     """Normalise a class name, so that `Check Box` and `check_box` compare equal."""
-    return re.sub(r"[\s_.-]", "", normalize("NFKC", name)).casefold() or name
+    text = re.sub(r"(?<=\d)[\s_.-]+(?=\d)", "/", normalize("NFKC", name))  # 1.2 is not 12.
+    return re.sub(r"[\s_.-]", "", text).casefold() or name
 
 
 def decompress_gzip(data: bytes, name: str) -> bytes:

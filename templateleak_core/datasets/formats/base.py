@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,11 +13,12 @@ from templateleak_core._runtime.arrays import Flags, Floats, Ints
 from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.exporting.copying import write_page_files
 from templateleak_core.datasets.exporting.export import Export
-from templateleak_core.datasets.files.images import IMAGE_FILES
-from templateleak_core.datasets.page_source import PageReader
 
 DOCUMENT_KEYS = ("document_id", "doc_id", "document", "doc_name")
 """Keys or columns that state a page's document, in order of preference."""
+
+CLASS_FIELD = "class"
+"""The field that holds a whole page's class, in a data set for classification."""
 
 COMMONFORMS_CLASSES = {"0": "Text", "1": "CheckBox", "2": "Signature"}
 """The CommonForms data set's class names, by class id."""
@@ -82,6 +84,36 @@ class Reading:
     """For each page, another name or path under which its image may be found."""
     named_by_image: bool = False
     """Whether `names` are only guesses, to be replaced by the names of the images found."""
+    typed_classes: bool = False
+    """Whether classes were typed for each box, and not picked from a list that the file holds."""
+    numbers_pages: bool = True
+    """False if a number in a name is known not to be a page number, as in a made-up name."""
+    documents_are_ids: bool = True
+    """False if `documents` are only file names, which may recur in another split by chance."""
+    frames: Ints | None = None
+    """Each page's place in its TIFF. Loading adds a page for each later frame."""
+    holds_pictures: bool = False
+    """Whether `file` has the pages' pictures inside it."""
+    labelled: Flags | bool = True
+    """False for pages whose labels are withheld, or were never made."""
+    page_words: dict[int, pa.Array] = field(default_factory=dict)
+    """By page, the words of its OCR, from `builder.word_list`."""
+    side_files: dict[str, int] = field(default_factory=dict)
+    """Files that go wherever one picture or PDF goes, each with the first page of that."""
+
+
+class Signature(NamedTuple):
+    """Marks a JSON or XML file as one format's, so that no other takes it for a damaged file."""
+
+    suffixes: tuple[str, ...]
+    fits: Callable[[str], object]
+    """Given the start of the file's text."""
+
+
+def holding(*alternatives: str) -> Callable[[str], bool]:
+    """Return a test of whether a text holds all the space-separated parts of an alternative."""
+    parts = [alternative.split() for alternative in alternatives]
+    return lambda text: any(all(part in text for part in wanted) for wanted in parts)
 
 
 Reader = Callable[[Path, Sequence[str], Findings], Iterable[Reading]]
@@ -98,13 +130,12 @@ class Format:
     title: str
     """The name that users read, such as "COCO JSON"."""
     select: Callable[[Path, Sequence[str]], list[str]]
-    """Given the root and every file, return this format's files, or [] if it is another format."""
+    """Given the root and the files that are still free, return this format's files, if any."""
     read: Reader
     """Read the selected files in order. Warn of a file that is skipped, or raise `InputError`."""
     write: Writer = write_page_files
     """Write a data set of this format with new splits. The default moves each page's files."""
-    page_reader: PageReader = IMAGE_FILES
-    """How pages are opened. The default suits pictures that are separate image files."""
+    signature: Signature | None = None
     convert: Writer | None = None
     """Write the boxes of any data set in this format, if `split --format` is to offer it."""
     read_cached: Reader | None = None
@@ -112,7 +143,15 @@ class Format:
     paper_signal: str = "layout"
     """The name of the signal that the papers use for this format."""
     annotated: bool = True
-    """False only for plain images, the fallback when no annotations are recognised."""
+    """False for bare PDFs, pictures and OCR, which are read after all annotations."""
+    selects_pictures: bool = False
+    """Whether `select` is offered image files too. Most formats name their pages' images."""
+    is_for_extraction: bool = False
+    """Whether boxes are labelled values, which an extractor is to find among all the words."""
+    keeps_documents_whole: bool = False
+    """Whether `write` can drop a document, but not some of its pages."""
+    title_files: Callable[[Sequence[str]], dict[str, str]] | None = None
+    """Given the selected files, returns the file that lists each PDF's true titles."""
     needs_validation_split: bool = False
     """Whether the format's usual trainer cannot run without a validation split."""
 

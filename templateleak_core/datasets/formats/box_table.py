@@ -9,44 +9,47 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from unicodedata import normalize
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from templateleak_core._runtime.messages import InputError
+from templateleak_core._runtime.arrays import Floats, Ints
+from templateleak_core._runtime.messages import InputError, listed
 from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.exporting.copying import copy_files
 from templateleak_core.datasets.exporting.export import Export
 from templateleak_core.datasets.files import tables
+from templateleak_core.datasets.files.arrow import box_matrix, flags, numbers
 from templateleak_core.datasets.files.folders import peek, suffix, with_suffix
 from templateleak_core.datasets.files.tables import WORKBOOKS, Rows, header_word
-from templateleak_core.datasets.files.text import as_number
-from templateleak_core.datasets.formats.base import Format, Reading, Sizing
+from templateleak_core.datasets.formats.base import Format, Reading, Sizing, encode_ids
 from templateleak_core.datasets.formats.builder import (
     Box,
-    Builder,
-    four_numbers,
+    default_class_names,
     from_centre,
     from_corners,
+    strings,
 )
 from templateleak_core.datasets.split_names import (
     is_model_output,
+    normalise_split,
     split_in,
     split_named,
     with_missing_splits,
 )
 
-Line = tuple[int, list[str]]
-"""A row as read: its line number and its cells."""
 Row = dict[tuple[str, int], str]
 """A row to write: its cells by header, and by a count that tells equal headers apart."""
 
 _SUFFIXES = (".csv", ".tsv", *WORKBOOKS)
 _NO_HEADER = "has no header with an image's name and a box's position"
 _PAGE_ROLES = ("name", "number", "split", "document")
-_TOTAL = re.compile(r"(?i)(grand |sub)?totals?:?|sum|summe")
+_TOTAL = r"(?i)^((grand |sub)?totals?:?|sum|summe)$"
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?")
 _ROLES = {
     "name": "filename imagename imagefile imagepath image img file filepath path imageid pagename "
@@ -98,7 +101,14 @@ class _Sheet:
     split: str | None
     """The split that the sheet's title gives, if the workbook has a sheet for each split."""
     header: _Header
-    lines: list[Line]
+    lines: Ints
+    """Each row's line number."""
+    columns: list[pa.Array]
+
+    def column(self, role: str) -> pa.Array:
+        """Return the column that has a role, or else empty cells."""
+        roles = self.header.roles
+        return self.columns[roles[role]] if role in roles else pa.repeat("", len(self.lines))
 
 
 def select(root: Path, files: Sequence[str]) -> list[str]:
@@ -122,33 +132,39 @@ def _read_sheets(root: Path, file: str, findings: Findings) -> list[_Sheet]:
     """Return the sheets that hold boxes. A text file is one sheet with no title."""
     found = []
     for title, rows in tables.file_tables(root / file, file):
-        first = list(islice(rows, 1))
-        if header := _find_header(rows := chain(first, rows)):
-            found.append((title, header, _data_lines(file, header, rows, findings)))
+        if header := _find_header(rows):
+            found.append((title, header, _data_rows(file, header, rows, findings)))
             if not title:
                 break
-        elif first and split_named(title):
+        elif rows.started and split_named(title):
             raise InputError(f"{file}: the sheet {title} {_NO_HEADER}.")
     if not found:
         raise InputError(f"{file}: {_NO_HEADER}.")
     by_sheet = any(split_in(title) for title, _, _ in found)
     return [
-        _Sheet(title, (split_in(title) or title) if by_sheet else None, header, lines)
-        for title, header, lines in found
+        _Sheet(title, (split_in(title) or title) if by_sheet else None, header, *data)
+        for title, header, data in found
     ]
 
 
-def _lines_by_page(sheet: _Sheet) -> dict[tuple[str, ...], list[Line]]:
-    """Group the lines by page: by name, page number, split and document."""
-    roles, pages = sheet.header.roles, dict[tuple[str, ...], list[Line]]()
-    key: tuple[str, ...] = ()
-    for line, row in sheet.lines:
-        cells_of_key = (row[roles[r]] if r in roles else "" for r in _PAGE_ROLES)
-        row_key = tuple(" ".join(normalize("NFC", cell).split()) for cell in cells_of_key)
-        # Merged cells leave the split or the document blank on all but a page's first row.
-        key = key if row_key[:2] == key[:2] and not any(row_key[2:]) else row_key
-        pages.setdefault(key, []).append((line, row))
-    return pages
+def _pages(sheet: _Sheet) -> tuple[Ints, list[list[str]]]:
+    """Return each row's page, and the pages' names, page numbers, splits and documents."""
+    codes, values = [], []
+    for role in _PAGE_ROLES:
+        encoded = sheet.column(role).dictionary_encode()
+        tidy = [" ".join(normalize("NFC", cell).split()) for cell in encoded.dictionary.to_pylist()]
+        same, distinct = pd.factorize(np.array(["", *tidy], object))  # So a blank cell is 0.
+        codes.append(same[1:][encoded.indices.to_numpy()])
+        values.append(distinct)
+    keys, rows = np.column_stack(codes), np.arange(len(sheet.lines))
+    # Merged cells leave the split or the document blank on all but a page's first row.
+    continues = (np.diff(keys[:, :2], axis=0, prepend=-1) == 0).all(axis=1) & ~keys[:, 2:].any(
+        axis=1
+    )
+    keys = keys[np.maximum.accumulate(np.where(continues, 0, rows))]
+    pages = pd.DataFrame(keys).groupby([0, 1, 2, 3], sort=False).ngroup().to_numpy(np.int64)
+    firsts = keys[np.unique(pages, return_index=True)[1]]
+    return np.asarray(pages), [distinct[firsts[:, k]].tolist() for k, distinct in enumerate(values)]
 
 
 def _has_boxes(root: Path, file: str) -> bool:
@@ -160,7 +176,7 @@ def _has_boxes(root: Path, file: str) -> bool:
         return suffix(file) in WORKBOOKS  # So that reading it gives the cause.
 
 
-def _find_header(rows: Rows) -> _Header | None:
+def _find_header(rows: Iterator[tuple[int, list[str]]]) -> _Header | None:
     """Find the header among the first rows, and consume `rows` up to and including it."""
     for _, cells in islice(rows, tables.HEADER_ROWS):
         words = (header_word(re.sub(r"\s*[(\[].*[)\]]$", "", cell)) for cell in cells)
@@ -179,72 +195,110 @@ def _find_header(rows: Rows) -> _Header | None:
 
 
 def _read_rows(file: str, sheet: _Sheet) -> Reading:
-    header, roles = sheet.header, sheet.header.roles
-    numeric = [*header.position, *(roles[side] for side in ("width", "height") if side in roles)]
-    one_cell = len(header.position) == 1
-    cells = ((line, row[column]) for line, row in sheet.lines for column in numeric[one_cell:])
-    number = tables.number_reader(cells, file)
-    builder = Builder(file, Sizing.STATED if "width" in roles else Sizing.IMAGE, unit="line")
-    for (name, page_number, stated, document), lines in _lines_by_page(sheet).items():
-        sizes = [
-            {size for _, row in lines if (size := number(row[roles[side]])) > 0}
-            if side in roles
-            else set()
-            for side in ("width", "height")
-        ]
-        if name and max(map(len, sizes)) > 1:
-            last = lines[-1][0]
+    header, roles, one_cell = sheet.header, sheet.header.roles, len(sheet.header.position) == 1
+    pages, (names, page_numbers, splits, documents) = _pages(sheet)
+    position = [sheet.columns[column] for column in header.position]
+    numeric = [*position[one_cell:], sheet.column("width"), sheet.column("height")]
+    values = tables.read_numbers(numeric, sheet.lines, file)
+    by_page = pd.DataFrame(np.where(values[:, -2:] > 0, values[:, -2:], np.nan)).groupby(pages)
+    sizes = by_page.min().to_numpy()
+    for page in np.flatnonzero((by_page.max().to_numpy() > sizes).any(axis=1)):
+        if name := names[page]:
+            last = sheet.lines[pages == page][-1]
             raise InputError(f"{file}, line {last}: {name} is given more than one page size.")
-        values = {key: {row[c] for _, row in lines} - {""} for key, c in header.others.items()}
-        page = builder.page(
-            f"{name}#{page_number}" if name and page_number else name,
-            (min(sizes[0], default=None), min(sizes[1], default=None)),
-            document=document or (name if page_number else None),
-            split=stated or sheet.split,
-            fields={key: min(found) for key, found in values.items() if len(found) == 1},
+    # A row with no position stands for a page with no box.
+    rows = np.flatnonzero(sum(pc.binary_length(column).to_numpy() for column in position))
+    written = _split_bboxes(position[0].take(rows)) if one_cell else values[rows, :-2]
+    labels = sheet.column("label").take(rows) if "label" in roles else pa.repeat("box", len(rows))
+    box_classes, class_ids = encode_ids(pc.utf8_normalize(_blank_as_null(labels), "NFC"))
+    numbered = [f"{n}#{k}" if n and k else n for n, k in zip(names, page_numbers, strict=True)]
+    by_file = (
+        d or (n if k else None) for n, k, d in zip(names, page_numbers, documents, strict=True)
+    )
+    with np.errstate(invalid="ignore", over="ignore"):
+        xywh = np.column_stack(list(header.to_xywh(list(written.T))))
+    return Reading(
+        file=file,
+        names=strings(numbered),
+        ids=pa.nulls(len(names), pa.string()),
+        sizes=sizes,
+        documents=strings(by_file),
+        box_pages=pages[rows],
+        xywh=xywh,
+        box_classes=box_classes,
+        class_ids=class_ids,
+        class_names=default_class_names(class_ids),
+        name_box=lambda row: f"line {sheet.lines[rows[row]]}",
+        texts=_blank_as_null(sheet.column("text").take(rows)) if "text" in roles else None,
+        fields={key: _field(sheet.columns[column], pages) for key, column in header.others.items()},
+        splits=strings(normalise_split(split or sheet.split or "") for split in splits),
+        sizing=Sizing.STATED if "width" in roles else Sizing.IMAGE,
+        may_be_corners=one_cell,
+        typed_classes=True,
+        documents_are_ids="document" in roles,
+    )
+
+
+def _field(column: pa.Array, pages: Ints) -> pa.Array:
+    """Return each page's value in a column, or null if its rows have none or several."""
+    encoded = _blank_as_null(column).dictionary_encode()
+    by_page = pd.Series(numbers(encoded.indices)).groupby(pages)
+    lowest, highest = by_page.min().to_numpy(), by_page.max().to_numpy()
+    return encoded.dictionary.take(
+        pa.array(np.nan_to_num(lowest).astype(int), mask=lowest != highest)
+    )
+
+
+def _blank_as_null(cells: pa.Array) -> pa.Array:
+    return pc.if_else(pc.equal(cells, ""), None, cells)
+
+
+def _data_rows(
+    file: str, header: _Header, rows: Rows, findings: Findings
+) -> tuple[Ints, list[pa.Array]]:
+    """Return the line numbers and the columns below the header, without totals and its repeats."""
+    lines, columns, too_long = rows.columns(len(header.cells))
+    if too_long:
+        raise InputError(
+            f"{file}, line {too_long}: has more cells than the header. A decimal comma, or a comma "
+            "in a name, needs quotes around it."
         )
-        for line, row in lines:
-            label, text = (row[roles[r]] if r in roles else None for r in ("label", "text"))
-            position = [row[column] for column in header.position]
-            if any(position):  # A row with none stands for a page with no box.
-                numbers = _split_bbox(position[0]) if one_cell else list(map(number, position))
-                box = header.to_xywh(four_numbers(numbers))
-                builder.box(page, line, "box" if label is None else label, box, text)
-    reading = builder.reading()
-    known = reading.xywh[np.isfinite(reading.xywh).all(axis=1)]
-    if len(known) and np.abs(known).max() <= 1.01:
-        reading.sizing = Sizing.FRACTIONS
-    reading.may_be_corners = one_cell
-    return reading
+    dropped = flags(pc.match_substring_regex(columns[header.roles["name"]], _TOTAL)).copy()
+    if dropped.any():
+        places = listed((f"line {line}" for line in lines[dropped]), int(dropped.sum()))
+        findings.warnings.append(f"{file}, {places}: left out as a row of totals.")
+    first = columns[header.position[0]]
+    worded = flags(pc.utf8_is_alpha(pc.utf8_slice_codeunits(first, 0, 1)))
+    is_header: dict[str, bool] = {}
+    for row, cell in zip(np.flatnonzero(worded), first.filter(worded).to_pylist(), strict=True):
+        if cell not in is_header:
+            is_header[cell] = bool(_find_header(iter([(0, [c[row].as_py() for c in columns])])))
+        dropped[row] |= is_header[cell]
+    return lines[~dropped], [column.filter(~dropped) for column in columns]
 
 
-def _data_lines(file: str, header: _Header, rows: Rows, findings: Findings) -> list[Line]:
-    """Return the rows padded to the header's length, without totals and repeats of the header."""
-    lines = []
-    for line, cells in rows:
-        if any(cells[len(header.cells) :]):
-            raise InputError(
-                f"{file}, line {line}: has more cells than the header. A decimal comma, or a comma "
-                "in a name, needs quotes around it."
-            )
-        cells += [""] * (len(header.cells) - len(cells))
-        has_text = cells[header.position[0]][:1].isalpha()
-        if _TOTAL.fullmatch(cells[header.roles["name"]]):
-            findings.warnings.append(f"{file}, line {line}: left out as a row of totals.")
-        elif not (has_text and _find_header(iter([(line, cells)]))):
-            lines.append((line, cells))
-    return lines
+def _split_bboxes(cells: pa.Array) -> Floats:
+    parts = pc.split_pattern_regex(pc.utf8_trim(cells, "[]() "), r"[\s,;]+")
+    return box_matrix(
+        pa.ListArray.from_arrays(parts.offsets, tables.plain_numbers(parts.flatten()))
+    )
 
 
-def _split_bbox(cell: str) -> list[float]:
-    return [as_number(part) for part in re.split(r"[\s,;]+", cell.strip("[]() "))]
+def _rows_by_page(sheet: _Sheet) -> list[list[tuple[str, ...]]]:
+    pages, (names, *_) = _pages(sheet)
+    found: list[list[tuple[str, ...]]] = [[] for _ in names]
+    rows = zip(*(column.to_pylist() for column in sheet.columns), strict=True)
+    for page, cells in zip(pages.tolist(), rows, strict=True):
+        found[page].append(cells)
+    return found
 
 
 def write(export: Export) -> None:
     root, files = export.dataset.root, export.multi_page_files
     sheets = [sheet for file in files for sheet in _read_sheets(root, file, Findings())]
-    lines = [list(_lines_by_page(sheet).values()) for sheet in sheets]
-    page_sheets = export.dataset.page_files.tolist()  # Each sheet was loaded as one file.
+    lines = list(map(_rows_by_page, sheets))
+    # Each sheet was loaded as one file.
+    page_sheets = (export.dataset.page_files[export.rows] - export.part.start).tolist()
     stated = all("split" in sheet.header.roles or sheet.split for sheet in sheets)
     for path, pages in export.pages_by_file(add_split=not stated).items():
         by_sheet = defaultdict[str, list[Row]](list)
@@ -254,7 +308,7 @@ def write(export: Export) -> None:
             for title in sheet.header.cells:
                 columns.append((title, seen[title]))
                 seen[title] += 1
-            for _, cells in lines[page_sheets[page]][export.positions[page]]:
+            for cells in lines[page_sheets[page]][export.positions[page]]:
                 row = dict(zip(columns, cells, strict=False))
                 row[columns[roles["name"]]] = export.new_path(page, cells[roles["name"]])
                 if "split" in roles:

@@ -9,6 +9,7 @@ Names, sizes, labels and texts may be raw JSON or CSV values: the builder conver
 """
 
 import math
+import re
 import unicodedata
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -20,7 +21,7 @@ import pyarrow as pa
 
 from templateleak_core._runtime.messages import InputError, printable
 from templateleak_core.datasets.dataset import WORDS_TYPE, Findings
-from templateleak_core.datasets.files.text import as_number, as_text
+from templateleak_core.datasets.files.text import as_list, as_number, as_text
 from templateleak_core.datasets.formats.base import Reading, Sizing
 from templateleak_core.datasets.split_names import normalise_split
 
@@ -110,6 +111,7 @@ class Builder:
         fields = {
             printable(key): strings(as_text(row.get(key)) for row in self._fields) for key in keys
         }
+        fields = {key: column for key, column in fields.items() if column.null_count < len(column)}
         numbers, unit, declared = self._numbers, self._unit, self._class_names
         return Reading(
             file=self._file,
@@ -121,7 +123,9 @@ class Builder:
             xywh=np.array(self._xywh, np.float64).reshape(-1, 4),
             box_classes=np.array(self._classes, np.int32),
             class_ids=list(self._class_ids),
-            class_names=_default_names(self._class_ids) if declared is None else dict(declared),
+            class_names=default_class_names(self._class_ids)
+            if declared is None
+            else dict(declared),
             name_box=lambda row: f"{unit} {numbers[row]}",
             texts=strings(self._texts) if any(self._texts) else None,
             words=pa.array(self._words, WORDS_TYPE) if any(self._words) else None,
@@ -130,6 +134,7 @@ class Builder:
             sizing=self._sizing,
             image_names=self._images,
             named_by_image=self._named_by_image,
+            typed_classes=declared is None,
         )
 
 
@@ -160,6 +165,22 @@ def bounding_box(points: Sequence[float]) -> Box:
     return min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)
 
 
+def to_corners(xywh: Box) -> Box:
+    left, top, width, height = xywh
+    return left, top, left + width, top + height
+
+
+def around_points(points: object) -> Box:
+    """Return the upright box around [x, y] pairs, {"x", "y"} objects, or a flat list of numbers."""
+    values: list[object] = []
+    for point in as_list(points):
+        if isinstance(point, dict):
+            values += point.get("x", 0), point.get("y", 0)  # Google's JSON leaves out zeros.
+        else:
+            values += point if isinstance(point, list) else [point]
+    return bounding_box(list(map(as_number, values)))
+
+
 def strings(values: Iterable[str | None]) -> pa.Array:
     """Make an Arrow string column, in which an empty string is null."""
     return pa.array([value or None for value in values], pa.string())
@@ -173,8 +194,36 @@ def read_each(
         try:
             yield file, read(root / file, file)
         except InputError as error:
-            findings.rejected_files += 1
+            findings.reject(file, cause_in(error, file))
             findings.warnings.append(f"{error} The file is skipped.")
+
+
+def cause_in(error: InputError, file: str) -> str:
+    """Turn a message such as "a.json: is empty." into a reason for `Findings.left_out`."""
+    cause = str(error).removeprefix(file).lstrip(":, ").rstrip(".")
+    return f"it {cause}" if cause.startswith(("is ", "has ", "cannot ", "declares ")) else cause
+
+
+def word_list(words: Iterable[Word]) -> pa.Array:
+    """Make one page's entry of `Dataset.page_words`. Corners are in fractions of the page.
+
+    A text with spaces is cut there, with every letter as wide as the next.
+    """
+    texts, places = [], array("f")
+    for text, (left, top, right, bottom) in words:
+        if not math.isfinite(left + top + right + bottom):
+            continue
+        if text and " " not in text:
+            texts.append(text)
+            places.extend((left, top, right, bottom))
+            continue
+        letter = (right - left) / (len(text) or 1)
+        for word in re.finditer(r"\S+", text):
+            texts.append(word[0])
+            places.extend((left + letter * word.start(), top, left + letter * word.end(), bottom))
+    offsets = np.arange(len(texts) + 1, dtype=np.int32) * 4
+    corners = pa.ListArray.from_arrays(offsets, np.frombuffer(places, np.float32).clip(0, 1))
+    return pa.StructArray.from_arrays([pa.array(texts, pa.string()), corners], ["text", "place"])
 
 
 def _relative_to_box(corners: Box, xywh: Box) -> list[float]:
@@ -184,5 +233,5 @@ def _relative_to_box(corners: Box, xywh: Box) -> list[float]:
     return [(value - xywh[k % 2]) / (xywh[2 + k % 2] or 1) for k, value in enumerate(corners)]
 
 
-def _default_names(class_ids: Iterable[str]) -> dict[str, str]:
+def default_class_names(class_ids: Iterable[str]) -> dict[str, str]:
     return {i: f"class {i}" if i.isdecimal() else i for i in sorted(class_ids)}

@@ -4,7 +4,7 @@ Regular files take the fast route: Arrow parses the annotations in pieces on eve
 Python object is made per box. A file with mixed or quoted values takes the forgiving route.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import msgspec
@@ -14,8 +14,8 @@ import pyarrow as pa
 from templateleak_core._runtime.arrays import Flags, Floats, parallel_concatenate
 from templateleak_core._runtime.messages import InputError
 from templateleak_core.datasets.files.arrow import box_matrix, flags, read_rows
-from templateleak_core.datasets.files.text import as_text, parse_json
-from templateleak_core.datasets.formats.builder import four_numbers
+from templateleak_core.datasets.files.text import as_list, as_number, as_object, as_text, parse_json
+from templateleak_core.datasets.formats.builder import Box, around_points, four_numbers
 
 _MIN_BYTES_TO_SCAN = 8 << 20
 """Below this size, parsing takes less time than loading the compiled `coco_scan`."""
@@ -39,13 +39,24 @@ class Annotations:
     texts: pa.Array | None
 
 
+class _Segmented(msgspec.Struct, gc=False):
+    segmentation: msgspec.Raw = msgspec.Raw(b"null")
+
+
 def parse(data: bytes, file: str) -> tuple[dict[str, Any], Annotations]:
     """Return the file's `images` and `categories` as plain JSON values, and its annotations."""
     try:
         raw = msgspec.json.decode(data, type=dict[str, msgspec.Raw])
         keys: list[str] = [key for key in ("images", "categories") if key in raw]
         sections = {key: msgspec.json.decode(raw[key]) for key in keys}
-        return sections, _regular_annotations(memoryview(raw["annotations"]))
+        annotations = _regular_annotations(memoryview(raw["annotations"]))
+        if rows := _rows_without_box(annotations.xywh):
+            masks = msgspec.json.decode(raw["annotations"], type=list[_Segmented])
+            xywh = annotations.xywh.copy()
+            for row in rows:
+                xywh[row] = _around_mask(msgspec.json.decode(masks[row].segmentation), xywh[row])
+            annotations = replace(annotations, xywh=xywh)
+        return sections, annotations
     except (msgspec.MsgspecError, pa.ArrowException, KeyError, ValueError, RecursionError):
         pass
     content = parse_json(data, file)
@@ -85,4 +96,33 @@ def _irregular_annotations(entries: list[Any]) -> Annotations:
     crowd = np.array([row.get("iscrowd") in (1, "1", "true", "True") for row in rows], bool)
     words = [as_text(row.get("text")) for row in rows]
     texts = pa.array(words, pa.string()) if any(words) else None
-    return Annotations(ids, image_ids, category_ids, parse_bboxes(rows), crowd, texts)
+    xywh = parse_bboxes(rows)
+    for row in _rows_without_box(xywh):
+        xywh[row] = _around_mask(rows[row].get("segmentation"), xywh[row])
+    return Annotations(ids, image_ids, category_ids, xywh, crowd, texts)
+
+
+def _rows_without_box(xywh: Floats) -> list[int]:
+    """Return the rows whose `bbox` is missing or all zeros, as it may be beside a polygon."""
+    doubtful = np.flatnonzero(~(xywh[:, 2] > 0))
+    rows: list[int] = doubtful[~(np.abs(xywh[doubtful]).sum(axis=1) > 0)].tolist()
+    return rows
+
+
+def _around_mask(mask: object, stated: Floats) -> Box | Floats:
+    """Return the box around a `segmentation`, of polygons or run lengths, or else `stated`."""
+    if isinstance(mask, list) and mask:
+        return around_points(mask)
+    size, counts = as_object(mask).get("size"), as_object(mask).get("counts")
+    sides = [as_number(side) for side in as_list(size)]
+    if not (counts and len(sides) == 2 and all(1 <= side < 1 << 16 for side in sides)):
+        return stated
+    from pycocotools import mask as masks
+
+    height, width = map(int, sides)
+    runs = {"size": [height, width], "counts": counts}
+    try:
+        encoded = runs if isinstance(counts, str) else masks.frPyObjects(runs, height, width)
+        return np.asarray(masks.toBbox(encoded), np.float64)
+    except (TypeError, ValueError, OverflowError):
+        return stated

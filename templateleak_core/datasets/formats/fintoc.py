@@ -5,7 +5,6 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,6 +17,7 @@ from templateleak_core.datasets.files.folders import common_tail, peek, suffix, 
 from templateleak_core.datasets.files.text import as_number, as_object, as_text, read_json
 from templateleak_core.datasets.formats import pdf
 from templateleak_core.datasets.formats.base import Format, Reader, Reading
+from templateleak_core.datasets.formats.builder import cause_in
 from templateleak_core.datasets.split_names import is_model_output
 
 _ENDING = re.compile(r"(\.pdf)?(?P<marked>\.fintoc\w*)?\.json$", re.IGNORECASE)
@@ -107,7 +107,7 @@ def _read(
     lists, without = title_files(files), []
     for reading in read_pdfs(root, with_suffix(files, ".pdf"), findings):
         if file := lists.get(reading.file):
-            findings.warnings += _problems(root, file, len(reading.names))
+            _check_list(root, file, len(reading.names), findings)
         else:
             without.append(reading.file)
         yield reading
@@ -116,18 +116,20 @@ def _read(
         findings.warnings.append(f"No list of titles for {count}: {names}.")
 
 
-def _problems(root: Path, file: str, pages: int) -> list[str]:
+def _check_list(root: Path, file: str, pages: int, findings: Findings) -> None:
     try:
         beyond = sum(not 1 <= title.page <= pages for title in read_titles(root / file, file))
     except InputError as error:
-        return [f"{error} Its PDF counts as having no list of titles."]
+        findings.left_out[file] = cause_in(error, file)
+        findings.warnings.append(f"{error} Its PDF counts as having no list of titles.")
+        return
     moved = f"{counted(beyond, 'title')} outside pages 1 to {pages:,}, moved to the nearest page"
-    return [f"{file}: {moved}."] * bool(beyond)
+    findings.warnings += [f"{file}: {moved}."] * bool(beyond)
 
 
 def write(export: Export) -> None:
     """Write the PDFs, and renumber the titles of each PDF that loses pages."""
-    root, lists = export.dataset.root, set(export.dataset.title_files().values())
+    root, lists = export.dataset.root, set((export.dataset.title_files or {}).values())
 
     def rewrite_list(file: str, dropped: list[int], target: Path) -> bool:
         return file in lists and _without_dropped_titles(root / file, dropped, target)
@@ -155,7 +157,7 @@ FORMAT = Format(
     select,
     partial(_read, pdf.read),
     write,
-    replace(pdf.PAGE_READER, title_files=title_files),
+    title_files=title_files,
     read_cached=partial(_read, pdf.read_cached),
     paper_signal="headings",
 )

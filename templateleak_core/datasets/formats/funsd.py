@@ -13,7 +13,7 @@ from templateleak_core.datasets.exporting.copying import copy_files
 from templateleak_core.datasets.exporting.export import Export
 from templateleak_core.datasets.files.folders import by_folder, select_by_folder, stem, with_suffix
 from templateleak_core.datasets.files.text import as_list, as_object, as_text, read_json
-from templateleak_core.datasets.formats.base import Format, Reading, Sizing
+from templateleak_core.datasets.formats.base import Format, Reading, Signature, Sizing
 from templateleak_core.datasets.formats.builder import (
     Builder,
     Word,
@@ -38,8 +38,12 @@ def read_funsd(root: Path, files: Sequence[str], findings: Findings) -> Iterator
         yield builder.reading()
 
 
+def _is_xfund(text: str) -> bool:
+    return '"documents"' in text[:4096] and _DOCUMENTS.search(text[:4096]) is not None
+
+
 def select_xfund(root: Path, files: Sequence[str]) -> list[str]:
-    return select_by_folder(root, with_suffix(files, ".json"), _DOCUMENTS.search)
+    return select_by_folder(root, with_suffix(files, ".json"), _is_xfund)
 
 
 def read_xfund(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Reading]:
@@ -96,5 +100,10 @@ def write_xfund(export: Export) -> None:
     copy_files(export, written=export.multi_page_files)
 
 
-FUNSD = Format("funsd", "FUNSD", select_funsd, read_funsd, paper_signal="questions")
-XFUND = Format("xfund", "XFUND", select_xfund, read_xfund, write_xfund, paper_signal="questions")
+_funsd_like = partial(Format, paper_signal="questions")
+FUNSD = _funsd_like(
+    "funsd", "FUNSD", select_funsd, read_funsd, signature=Signature((".json",), _FORM.search)
+)
+XFUND = _funsd_like(
+    "xfund", "XFUND", select_xfund, read_xfund, write_xfund, Signature((".json",), _is_xfund)
+)

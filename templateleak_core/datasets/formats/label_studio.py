@@ -15,7 +15,13 @@ from templateleak_core.datasets.exporting.export import Export
 from templateleak_core.datasets.files.folders import peek, with_suffix
 from templateleak_core.datasets.files.images import is_image
 from templateleak_core.datasets.files.text import as_list, as_number, as_object, as_text, read_json
-from templateleak_core.datasets.formats.base import DOCUMENT_KEYS, Format, Reading, Sizing
+from templateleak_core.datasets.formats.base import (
+    DOCUMENT_KEYS,
+    Format,
+    Reading,
+    Signature,
+    Sizing,
+)
 from templateleak_core.datasets.formats.builder import Box, Builder, bounding_box
 from templateleak_core.datasets.split_names import with_missing_splits
 
@@ -33,9 +39,13 @@ Region = dict[str, Any]
 
 def select(root: Path, files: Sequence[str]) -> list[str]:
     candidates = with_suffix(files, ".json")
-    heads = ((file, peek(root / file, 1 << 16).lstrip()) for file in candidates)
-    found = [file for file, head in heads if head.startswith("[") and _SIGNATURE.search(head)]
-    return with_missing_splits(found, candidates)
+    return with_missing_splits(
+        [f for f in candidates if _fits(peek(root / f, 1 << 16))], candidates
+    )
+
+
+def _fits(text: str) -> bool:
+    return text.lstrip().startswith("[") and _SIGNATURE.search(text[: 1 << 16]) is not None
 
 
 def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Reading]:
@@ -52,7 +62,10 @@ def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Readi
             chosen = max(annotations[::-1], key=lambda a: bool(a.get("ground_truth")), default={})
             results = as_list(chosen.get("result"))
             regions = _regions(results) if "data" in task else _min_regions(task)
-            _add_task(builder, task.get("id"), _data(task), regions)
+            name = (
+                f"{file} task {as_text(task.get('id')) or number}"  # Ids restart in each project.
+            )
+            _add_task(builder, task.get("id"), name, _data(task), regions)
         if ambiguous:
             findings.warnings.append(
                 f"{file}: {counted(len(ambiguous), 'task')} with several annotations, of which the "
@@ -94,7 +107,9 @@ def _min_regions(task: dict[str, Any]) -> list[Region]:
     return regions
 
 
-def _add_task(builder: Builder, task_id: object, data: Region, regions: list[Region]) -> None:
+def _add_task(
+    builder: Builder, task_id: object, task_name: str, data: Region, regions: list[Region]
+) -> None:
     key = _image_key(data)
     links = data.get(key or "")
     several = isinstance(links, list)
@@ -109,7 +124,7 @@ def _add_task(builder: Builder, task_id: object, data: Region, regions: list[Reg
             _UPLOAD_PREFIX.sub("", path).rpartition("/")[2],
             (sized.get("original_width"), sized.get("original_height")),
             page_id=None if several else task_id,
-            document=task_id if several and stated is None else stated,
+            document=task_name if several and stated is None else stated,
             split=data.get("split"),
             image=path,
             fields=fields,
@@ -189,4 +204,6 @@ def _moved(export: Export, page: int, value: Any) -> Any:
     return start + mark + export.new_path(page, path)
 
 
-FORMAT = Format("label-studio", "Label Studio JSON", select, read, write)
+FORMAT = Format(
+    "label-studio", "Label Studio JSON", select, read, write, Signature((".json",), _fits)
+)

@@ -15,10 +15,14 @@ from templateleak_core.datasets.exporting.export import Export
 from templateleak_core.datasets.files.folders import suffix
 from templateleak_core.datasets.files.images import is_image
 from templateleak_core.datasets.files.tables import text_tables
-from templateleak_core.datasets.files.text import as_text, parse_json_lines, read_text
-from templateleak_core.datasets.formats.base import Format, Reading, Sizing
-from templateleak_core.datasets.formats.builder import Builder
-from templateleak_core.datasets.formats.records import WORD_KEYS, add_record, first_of, stale_cards
+from templateleak_core.datasets.files.text import (
+    SET_FILE_BYTES,
+    as_text,
+    parse_json_lines,
+    read_text,
+)
+from templateleak_core.datasets.formats.base import Format, Reading
+from templateleak_core.datasets.formats.records import DONUT_KEY, RowReader, stale_cards, with_split
 from templateleak_core.datasets.split_names import split_of_folders
 
 _NAMES = ("metadata.jsonl", "metadata.csv")
@@ -30,21 +34,17 @@ def select(root: Path, files: Sequence[str]) -> list[str]:
 
 def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Reading]:
     for file in files:
-        builder, words = Builder(file), False
+        rows = RowReader(file)
         for record in _read_records(root, file):
             # One file at the top may list the images of every split's folder.
             path = (as_text(record.get("file_name")) or "").replace("\\", "/")
-            add_record(builder, {"split": split_of_folders(path)} | record, {})
-            words |= first_of(record, WORD_KEYS) is not None
-        reading = builder.reading()
-        reading.may_be_corners = not words
-        reading.sizing = Sizing.WORDS if words else Sizing.IMAGE
-        yield reading
+            rows.add({"split": split_of_folders(path)} | record)
+        yield rows.reading(findings)
 
 
 def _read_records(root: Path, file: str) -> Iterator[dict[str, Any]]:
     parse = _json_lines if suffix(file) == ".jsonl" else _csv_rows
-    return parse(read_text(root / file, file), file)
+    return parse(read_text(root / file, file, SET_FILE_BYTES), file)
 
 
 def _json_lines(text: str, file: str) -> Iterator[dict[str, Any]]:
@@ -81,6 +81,8 @@ def write(export: Export) -> None:
                 record["file_name"] = posixpath.relpath(image, posixpath.dirname(table) or ".")
         if "split" in record:
             record["split"] = split
+        if DONUT_KEY in record:
+            record[DONUT_KEY] = with_split(record[DONUT_KEY], split)
         tables.setdefault(table, []).append(record)
     for path, records in tables.items():
         lines = "".join(f"{json.dumps(record)}\n" for record in records)

@@ -1,6 +1,6 @@
 """A folder of PDFs: each file is a document, and each form field is a box.
 
-`pdf_fields` and `pdf_words` do the reading. They are imported late, since they load pdfium.
+`files.pdf_fields` does the reading. It is imported late, since it loads pdfium.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 import msgspec
 import numpy as np
 import pyarrow as pa
-from PIL import Image
 
 from templateleak_core._runtime.cache import FileCache, key
 from templateleak_core._runtime.files import stamp
@@ -22,32 +21,23 @@ from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.exporting.copying import copy_files
 from templateleak_core.datasets.exporting.export import Export
 from templateleak_core.datasets.files.folders import short_names, with_suffix
-from templateleak_core.datasets.files.images import is_image
 from templateleak_core.datasets.formats.base import COMMONFORMS_CLASSES, Format, Reading
-from templateleak_core.datasets.page_source import PageReader, PageSource, TextLayer
-from templateleak_core.datasets.split_names import split_of_folders, split_of_path
 
 if TYPE_CHECKING:
-    from templateleak_core.datasets.formats.pdf_fields import Fields
+    from templateleak_core.datasets.files.pdf_fields import Fields
 
-_IMAGES_PER_PDF = 10
 _VERSION = 1
 """Raise it whenever `read_fields` would give something else for the same file."""
 
 
 def select(root: Path, files: Sequence[str]) -> list[str]:
-    """Select the PDFs, unless they are a stray paper or two beside a data set of images."""
-    documents = with_suffix(files, ".pdf")
-    images = list(filter(is_image, files))
-    if len(images) > _IMAGES_PER_PDF * len(documents) or any(map(split_of_folders, images)):
-        return documents if any(map(split_of_path, documents)) else []
-    return documents
+    return with_suffix(files, ".pdf")
 
 
 def read(
     root: Path, files: Sequence[str], findings: Findings, cache: FileCache | None = None
 ) -> Iterator[Reading]:
-    from templateleak_core.datasets.formats.pdf_fields import Fields, read_fields
+    from templateleak_core.datasets.files.pdf_fields import Fields, read_fields
 
     stamps = {file: stamp([root / file]) for file in files} if cache else {}
     known = {file: data for file in stamps if cache and (data := cache.get(file, stamps[file]))}
@@ -63,11 +53,13 @@ def read(
             else:
                 found = next(results)
                 fields = Fields(found.cause) if isinstance(found, Failure) else found
-                findings.crashed |= isinstance(found, Failure) and found.crashed
+                findings.retry |= isinstance(found, Failure) or "cannot be" in (
+                    fields.failure or ""
+                )
                 if cache and not fields.failure:
                     cache.put(file, stamps[file], msgspec.msgpack.encode(fields))
             if fields.failure:
-                findings.rejected_files += 1
+                findings.reject(file, fields.failure)
                 findings.warnings.append(f"{file}: skipped, because {fields.failure}.")
             else:
                 yield _reading(file, name, fields)
@@ -94,31 +86,8 @@ def _reading(file: str, name: str, fields: "Fields") -> Reading:
         class_names=COMMONFORMS_CLASSES,
         name_box=lambda row: f"annotation {fields.places[row] + 1}",
         digest=fields.digest,
+        holds_pictures=True,
     )
-
-
-def image(page: PageSource, size: int) -> Image.Image | None:
-    """Render a page without its form fields, as CommonForms does. None if that fails."""
-    import pypdfium2 as pdfium
-
-    from templateleak_core.datasets.formats.pdf_fields import PDFIUM_LOCK
-
-    try:
-        with PDFIUM_LOCK, pdfium.PdfDocument(page.root / page.file) as document:
-            pdf_page = document[page.position]
-            scale = size / max(pdf_page.get_size())
-            bitmap = pdf_page.render(scale, may_draw_forms=False, draw_annots=False)
-            picture: Image.Image = bitmap.to_pil().convert("RGB")
-            bitmap.close()  # Left to the garbage collector, this would run outside the lock.
-            return picture
-    except (OSError, ValueError, pdfium.PdfiumError):
-        return None
-
-
-def text_layer(page: PageSource) -> TextLayer | None:
-    from templateleak_core.datasets.formats import pdf_words
-
-    return pdf_words.text_layer(page)
 
 
 def write(
@@ -134,7 +103,7 @@ def write(
     def without_dropped_pages(file: str, pages: list[int], target: Path) -> bool:
         import pypdfium2 as pdfium
 
-        from templateleak_core.datasets.formats.pdf_fields import PDFIUM_LOCK
+        from templateleak_core.datasets.files.pdf_fields import PDFIUM_LOCK
 
         dropped = [export.positions[page] for page in pages if not export.splits[page]]
         if not dropped:
@@ -160,5 +129,4 @@ def write(
         )
 
 
-PAGE_READER = PageReader(image, is_pdf=True, text_layer=text_layer)
-FORMAT = Format("pdf", "PDFs", select, read, write, PAGE_READER, read_cached=read_cached)
+FORMAT = Format("pdf", "PDFs", select, read, write, read_cached=read_cached, annotated=False)

@@ -74,6 +74,7 @@ def _by_receipt(root: Path, files: list[str], findings: Findings) -> dict[Receip
         original = found.get((group, _COPY.sub("", stem(file))))
         if (group, stem(file)) in found or (original and _same_bytes(root / original, root / file)):
             repeats.append(file)
+            findings.left_out[file] = "it is a second file for one receipt"
         else:
             found[group, stem(file)] = file
     if repeats:

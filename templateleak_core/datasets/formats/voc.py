@@ -1,6 +1,5 @@
 """Pascal VOC: an XML file for each image."""
 
-import codecs
 import posixpath
 import re
 from collections import defaultdict
@@ -19,8 +18,9 @@ from templateleak_core.datasets.files.folders import (
     suffix,
     with_suffix,
 )
-from templateleak_core.datasets.files.text import decode, read_bytes
-from templateleak_core.datasets.formats.base import Format, Reading
+from templateleak_core.datasets.files.markup import read_xml
+from templateleak_core.datasets.files.text import PAGE_FILE_BYTES
+from templateleak_core.datasets.formats.base import Format, Reading, Signature
 from templateleak_core.datasets.formats.builder import (
     Builder,
     four_numbers,
@@ -30,7 +30,7 @@ from templateleak_core.datasets.formats.builder import (
 from templateleak_core.datasets.formats.split_lists import listed_splits
 from templateleak_core.datasets.split_names import split_named
 
-_DECLARATION = re.compile(r"""^\s*<\?xml(?:[^>]*encoding=["']([\w.-]+)["'])?[^>]*\?>""")
+_START = re.compile(r"<annotation[\s>]")
 _CUSTOM_LIST = re.compile(r"(?i)imagesets/(main/)?[^/_]+$")
 _OTHER_TASK = re.compile("(?i)/(layout|segmentation|action)/")
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -38,7 +38,7 @@ _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 def select(root: Path, files: Sequence[str]) -> list[str]:
     candidates = with_suffix(files, ".xml")
-    pages = select_by_folder(root, candidates, re.compile(r"<annotation[\s>]").search)
+    pages = select_by_folder(root, candidates, _START.search)
     return pages and [*pages, *_list_files(files)]
 
 
@@ -69,30 +69,9 @@ def _list_files(files: Sequence[str]) -> dict[str, str]:
 
 
 def _parse(path: Path, file: str) -> Element:
-    from defusedxml import DefusedXmlException
-    from defusedxml.ElementTree import ParseError, fromstring
-
-    try:
-        tree = fromstring(_decode_xml(read_bytes(path, file), file))
-    except DefusedXmlException as error:
-        raise InputError(f"{file}: declares XML entities, which are never loaded.") from error
-    except ParseError as error:
-        raise InputError(f"{file}: not valid XML ({error}).") from error
-    if tree.tag != "annotation":
+    if (tree := read_xml(path, file, PAGE_FILE_BYTES)).tag != "annotation":
         raise InputError(f"{file}: is not a Pascal VOC annotation.")
     return tree
-
-
-def _decode_xml(data: bytes, file: str) -> str:
-    """Decode XML without its declaration. Editors leave its encoding stale, so the bytes win."""
-    text = decode(data, file)
-    declaration = _DECLARATION.match(text)
-    if declaration and declaration[1] and data.startswith(b"<?xml") and text.encode() != data:
-        try:
-            text = data.decode(codecs.lookup(declaration[1]).name)
-        except (LookupError, UnicodeError):
-            return text[declaration.end() :]
-    return _DECLARATION.sub("", text)
 
 
 def _add_page(builder: Builder, file: str, tree: Element, split: str | None) -> None:
@@ -118,23 +97,28 @@ def write(export: Export) -> None:
         target.write_bytes(re.sub(rb"<filename>\s*", lambda tag: tag[0] + prefix, content, count=1))
         return True
 
-    lists = with_suffix(export.dataset.origin.files, ".txt")
+    lists = with_suffix(export.sources, ".txt")
     # Without lists, the standard layout gets them. Any other gets a folder for each split.
     standard = {posixpath.basename(folder).lower() for folder in export.files} == {"annotations"}
     in_folders = any(map(export.paths.names_split, set(export.files)))
-    if in_folders or not (lists or standard):
-        copy_files(export, stale=lists, by_folder=True, rewrite=with_new_name)
+    if not (lists or (standard and not in_folders)):
+        copy_files(export, by_folder=True, rewrite=with_new_name)
         return
     first_list = lists[0] if lists else beside(export.files[0], "ImageSets/Main/train.txt")
     new_paths, lines = copy_files(export, written=lists, rewrite=with_new_name), defaultdict(list)
     export.drop_repeats()
+    together = not export.paths.in_split_folder(first_list)
     for page in export.pages:
         xml = next(path for path in new_paths[page] if suffix(path) == ".xml")
         split = export.split(page)
-        for name in (export.paths.word(split), *["trainval"] * (split in ("train", "valid"))):
-            lines[name].append(f"{stem(xml)}\n")
-    for name, stems in lines.items():
-        export.write(beside(first_list, f"{name}.txt"), "".join(stems))
+        for name in (
+            export.paths.word(split),
+            *["trainval"] * (together and split in ("train", "valid")),
+        ):
+            path = beside(export.paths.page_file(first_list, split), f"{name}.txt")
+            lines[path].append(f"{stem(xml)}\n")
+    for path, stems in lines.items():
+        export.write(path, "".join(stems))
 
 
-FORMAT = Format("voc", "Pascal VOC", select, read, write)
+FORMAT = Format("voc", "Pascal VOC", select, read, write, Signature((".xml",), _START.search))

@@ -1,6 +1,7 @@
 """YOLO: a text file of boxes for each image, in fractions of the page.
 
-`yolo_yaml` reads and writes the `data.yaml` that names the classes and the splits.
+`yolo_yaml` reads and writes the `data.yaml` that names the classes and the splits, and
+`darknet` writes the lists that Darknet and CVAT use instead.
 """
 
 import posixpath
@@ -29,7 +30,7 @@ from templateleak_core.datasets.files.folders import (
 )
 from templateleak_core.datasets.files.images import is_image
 from templateleak_core.datasets.files.text import as_number, read_text
-from templateleak_core.datasets.formats import yolo_yaml
+from templateleak_core.datasets.formats import darknet, yolo_yaml
 from templateleak_core.datasets.formats.base import Format, Reading, Sizing
 from templateleak_core.datasets.formats.builder import Builder, bounding_box, from_centre, read_each
 from templateleak_core.datasets.formats.split_lists import listed_splits, page_key, path_parts
@@ -45,6 +46,8 @@ _LARGEST_FRACTION = 1.5
 
 
 def select(root: Path, files: Sequence[str]) -> list[str]:
+    if not with_suffix(files, ".txt"):
+        return []
     files = [file for file in files if "runs" not in file.split("/")[:-1]]  # Training's output.
     texts = without_notes(root, _text_files(files), _BOX_LINE.search)
     labels, yamls = set(_label_files(root, texts)), description_files(root, files)
@@ -57,8 +60,19 @@ def select(root: Path, files: Sequence[str]) -> list[str]:
         if folder in folders or _IMAGES_FOLDER.search(folder)
         for file in group
     ]
-    lists = [file for file in texts if file not in labels]
-    return [*yamls, *filter(_CLASS_LIST.search, files), *lists, *sorted(labels), *images]
+    others = [file for file in texts if file not in labels]
+    try:
+        lists = list(_list_files(root, others, yolo_yaml.read(root, yamls)))
+    except InputError:
+        lists = []  # Reading will raise it again.
+    return [
+        *yamls,
+        *darknet.data_files(root, files),
+        *filter(_CLASS_LIST.search, files),
+        *lists,
+        *sorted(labels),
+        *images,
+    ]
 
 
 def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Reading]:
@@ -195,9 +209,9 @@ def _check_fractions(reading: Reading) -> Reading:
 
 def write(export: Export) -> None:
     dataset, root = export.dataset, export.dataset.root
-    described = yolo_yaml.read(root, dataset.origin.files)
-    yamls, lists = [d.file for d in described], _list_files(root, dataset.origin.files, described)
-    numbering = {(i, index) for ids in dataset.class_ids.values() for i, index in ids.items()}
+    described = yolo_yaml.read(root, export.sources)
+    yamls, lists = [d.file for d in described], _list_files(root, export.sources, described)
+    numbering = {(i, index) for ids in export.part.class_ids.values() for i, index in ids.items()}
     # Uniform: in every split, each id means the same class and each class has the same id.
     uniform = len(numbering) == len(dict(numbering)) == len({index for _, index in numbering})
 
@@ -205,28 +219,33 @@ def write(export: Export) -> None:
         """Rewrite a label file's class ids, which splits exported apart may not agree on."""
         if uniform or suffix(file) != ".txt" or posixpath.dirname(file) != export.files[pages[0]]:
             return False
-        ids = dataset.class_ids[export.old_splits[pages[0]]]
+        ids = export.part.class_ids[export.old_splits[pages[0]]]
         text = _CLASS_ID.sub(lambda m: f"{m[1]}{ids.get(m[2], m[2])}", read_text(root / file, file))
         target.write_bytes(text.encode())
         return True
 
     by_list = bool(lists) and not any(map(export.paths.names_split, set(export.files)))
     yaml = next((file for file in yamls if not export.paths.in_split_folder(file)), "data.yaml")
-    written, stale = [yaml, *lists] if by_list else [yaml], [*yamls, *lists]
+    settings = darknet.data_files(root, export.sources)
+    written = [yaml, *lists, *settings]
     new_paths = copy_files(
-        export, written=written, stale=stale, by_folder=not by_list, rewrite=renumbered
+        export, written=written, stale=yamls, by_folder=not by_list, rewrite=renumbered
     )
     export.drop_repeats()
+    by_split = export.pages_by_split().items()
+    listed = {split: [_image_path(new_paths[page]) for page in pages] for split, pages in by_split}
+    if lists and (settings or not by_list):
+        darknet.write_lists(export, lists, settings, listed)
     paths = {}
-    for split, pages in export.pages_by_split().items():
-        images = [_image_path(new_paths[page]) for page in pages]
+    for split, images in listed.items():
         entries = dict.fromkeys(
             posixpath.relpath(path, posixpath.dirname(yaml) or ".")
             for path in (images if by_list else map(posixpath.dirname, images))
         )
         paths[split] = list(entries)
         if by_list:
-            name = f"{export.paths.word(split)}.txt"
+            # Darknet's lists have paths from its working folder, which ultralytics cannot follow.
+            name = "autosplit_" * bool(settings) + f"{export.paths.word(split)}.txt"
             export.write(beside(yaml, name), "".join(f"./{entry}\n" for entry in entries))
             paths[split] = [name]
     names = dict(enumerate(dataset.classes))
@@ -257,4 +276,13 @@ def convert(export: Export) -> None:
     finish_conversion(export, "boxes")
 
 
-FORMAT = Format("yolo", "YOLO", select, read, write, convert=convert, needs_validation_split=True)
+FORMAT = Format(
+    "yolo",
+    "YOLO",
+    select,
+    read,
+    write,
+    convert=convert,
+    selects_pictures=True,
+    needs_validation_split=True,
+)

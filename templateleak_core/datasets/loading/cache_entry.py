@@ -1,6 +1,6 @@
 """Convert a `Dataset` to and from an entry of the disk cache. Tables are stored as Arrow bytes."""
 
-from dataclasses import asdict, fields
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from templateleak_core._runtime.cache import Entry
-from templateleak_core.datasets.dataset import Boxes, Dataset, Findings
+from templateleak_core.datasets.dataset import Boxes, Dataset, Findings, Part
 
 _ARROW_COLUMNS = ("texts", "words")
 
@@ -25,10 +25,13 @@ def to_entry(dataset: Dataset) -> Entry:
         "class_ids": dataset.class_ids,
         "image_root": str(dataset.image_root),
         "images": dataset.images,
-        "findings": asdict(dataset.findings),
+        "findings": vars(dataset.findings),
+        "parts": list(map(vars, dataset.parts)),
+        "side_files": dataset.side_files,
+        "files_stamp": dataset.files_stamp,
     }
     tables = {"pages": _pack(dataset.page_table), "documents": _pack(dataset.document_table)}
-    arrays = dict(vars(dataset.boxes))
+    arrays = dict(vars(dataset.boxes), page_words=_pack_column(dataset.page_words))
     arrays |= {name: _pack_column(arrays[name]) for name in _ARROW_COLUMNS}
     return Entry(facts, {**tables, "fields": _pack(dataset.fields), **arrays})
 
@@ -53,6 +56,10 @@ def from_entry(entry: Entry) -> Dataset:
         image_root=Path(facts["image_root"]),
         images=tuple(facts["images"]),
         fields=_unpack(arrays["fields"]),
+        parts=tuple(Part(**part | {"sources": tuple(part["sources"])}) for part in facts["parts"]),
+        page_words=_unpack_column(arrays["page_words"]),
+        side_files=facts["side_files"],
+        files_stamp=facts["files_stamp"],
     )
 
 

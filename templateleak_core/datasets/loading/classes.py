@@ -51,11 +51,15 @@ def merge_classes(
 def _common_spellings(files: Sequence[RepairedFile], findings: Findings) -> dict[str, str]:
     """Map each declared class name to the spelling that the data set will use.
 
-    `Check Box` and `checkbox` are one class, unless some file declares both.
+    `Check Box` and `checkbox` are one class, unless some file's list of classes has both. A letter
+    in two cases is two classes wherever one file has both, as in a data set of characters.
     """
-    declarations = dict.fromkeys(tuple(file.class_names.values()) for file in files)
+    lists = dict.fromkeys((tuple(file.class_names.values()), file.typed_classes) for file in files)
+    declarations = [
+        [name for name in names if len(name) == 1 or not typed] for names, typed in lists
+    ]
     variants: dict[str, dict[str, None]] = defaultdict(dict)
-    for names in declarations:
+    for names, _ in lists:
         for name in names:
             variants[class_key(name)][name] = None
     spelling: dict[str, str] = {}

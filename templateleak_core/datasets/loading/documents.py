@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import PurePosixPath
+from posixpath import basename, dirname, join
 from string import ascii_lowercase
 
 import numpy as np
@@ -16,6 +17,7 @@ from templateleak_core._runtime.arrays import Flags, Ints, in_mixed_group
 from templateleak_core._runtime.compiled import map_threads
 from templateleak_core._runtime.messages import InputError, counted, listed, printable
 from templateleak_core.datasets.dataset import Findings
+from templateleak_core.datasets.files.folders import suffix
 from templateleak_core.datasets.loading.repair import Pages
 
 _NUMBERED = (
@@ -36,37 +38,86 @@ class PageDocuments:
     is_standalone: Flags
     """The name is only that of the page or its file, so it proves nothing about other splits."""
     digests: pa.Array | None = None
-    """A hash of each page's file, in formats where a file is a document or a part of one."""
+    """A hash of each page's PDF, or null. None if no page is in a PDF."""
 
 
-def assign_documents(pages: Pages, pattern: str | None, findings: Findings) -> PageDocuments:
+def assign_documents(
+    pages: Pages, images: Sequence[str], pattern: str | None, findings: Findings
+) -> PageDocuments:
     """Find each page's document by the user's pattern, else by file, stated id or numbered name."""
-    files, names, none = pages.files, pages.names, np.zeros(len(pages.names), bool)
-    digests = None
-    if files[0].digest:
-        digests = pa.array([file.digest for file in files]).take(pages.file_indices)
+    files, in_pdf, digests = pages.files, pages.each("digest"), None
+    if in_pdf.any():
+        digests = pa.array([file.digest for file in files], pa.string()).take(pages.file_indices)
     if pattern:
-        found = _by_pattern(names, pattern, findings)
+        found = _by_pattern(pages.names, pattern, findings)
         findings.document_source = f"the pattern {pattern}"
-        return PageDocuments(pc.coalesce(found, names), none, _is_null(found), digests)
-    if digests is not None:
-        paths = [PurePosixPath(printable(file.path)) for file in files]
-        repeats = Counter(path.name for path in paths)
-        titles = pa.array([path.name if repeats[path.name] == 1 else str(path) for path in paths])
-        findings.document_source = "files: each one is a document"
-        return PageDocuments(titles.take(pages.file_indices), none, ~none, digests)
+        names = pc.coalesce(found, _distinct_names(pages, images, in_pdf))
+        return PageDocuments(names, np.zeros(len(names), bool), _is_null(found), digests)
     stated = pa.concat_arrays([file.documents for file in files])
-    stated = pc.if_else(pc.equal(stated, ""), None, stated)
-    if stated.null_count < len(stated):
-        findings.document_source = "the document ids in the data set"
-        return PageDocuments(pc.coalesce(stated, names), ~_is_null(stated), _is_null(stated))
-    inferred = _by_page_numbers(names)
-    if inferred is None:
-        findings.document_source = "single pages: the names show no convincing page numbers"
-        return PageDocuments(names, none, ~none)
-    row = int(_is_null(inferred).argmin())
-    findings.document_source = f"page numbers in names: {names[row]} belongs to {inferred[row]}"
-    return PageDocuments(pc.coalesce(inferred, names), none, _is_null(inferred))
+    stated = pc.if_else(pc.or_(pc.equal(stated, ""), in_pdf), None, stated)
+    has_id = ~_is_null(stated)
+    in_file = in_pdf | (((pages.frames > 0) | (np.append(pages.frames[1:], 0) > 0)) & ~has_id)
+    names, sources = _distinct_names(pages, images, in_file), []
+    if in_file.any():
+        names = pc.if_else(in_file, _file_titles(pages, images, in_file), names)
+        sources.append("files: each one is a document")
+    grouped = stated
+    if has_id.any():
+        sources.append("the document ids in the data set")
+    elif not in_file.all():
+        numbered = ~in_file & pages.each("numbers_pages")
+        inferred = _by_page_numbers(names.filter(numbered)) if numbered.any() else None
+        if inferred is None:
+            sources.append("single pages: the names show no convincing page numbers")
+        else:
+            grouped = inferred.take(pa.array(np.cumsum(numbered) - 1, mask=~numbered))
+            row = int(_is_null(grouped).argmin())
+            sources.append(f"page numbers in names: {names[row]} belongs to {grouped[row]}")
+    if len(sources) > 1:
+        sources[0] = "files, for PDFs and TIFFs; and otherwise from"
+    findings.document_source = " ".join(sources)
+    is_stated = has_id & pages.each("documents_are_ids")
+    return PageDocuments(pc.coalesce(grouped, names), is_stated, _is_null(grouped), digests)
+
+
+def _file_titles(pages: Pages, images: Sequence[str], in_file: Flags) -> pa.Array:
+    """Return the name of each flagged page's PDF or TIFF, or its path if another has that name."""
+    paths = [file.path for file in pages.files]
+    codes = np.where(pages.images >= 0, len(paths) + pages.images, pages.file_indices)
+    used, rows = np.unique(codes[in_file], return_inverse=True)
+    chosen = [printable(paths[k] if k < len(paths) else images[k - len(paths)]) for k in used]
+    repeats = Counter(map(basename, set(chosen)))
+    titles = pa.array([path if repeats[basename(path)] > 1 else basename(path) for path in chosen])
+    return titles.take(pa.array(np.append(rows, 0)[np.cumsum(in_file) - 1], mask=~in_file))
+
+
+def _distinct_names(pages: Pages, images: Sequence[str], skipped: Flags) -> pa.Array:
+    """Return the pages' names, with the folders wherever a split has two pages of one name.
+
+    Pages are one if they have one picture or, with none, are described in one folder.
+    """
+    if len(pages.names.unique()) == len(pages.names):
+        return pages.names
+    names, places, paths = pages.names.to_pylist(), [], list[str]()
+    for file in pages.files:
+        folder = dirname(file.path) if suffix(file.path) else file.path
+        columns = file.likely_splits(images), file.images.tolist(), file.image_names.to_pylist()
+        for split, image, hint, position in zip(*columns, file.positions.tolist(), strict=True):
+            name = names[len(paths)]
+            if image >= 0:
+                path = printable(images[image])
+            elif file.holds_pictures:
+                path = f"{printable(file.path)} row {position + 1}"
+            else:
+                path = hint if "/" in (hint or "") else join(printable(folder), name)
+            places.append((split, name))
+            paths.append(path)
+    table = pd.DataFrame({"place": pd.factorize(pd.Series(places))[0], "path": paths})
+    clashes = (table.groupby("place")["path"].transform("nunique") > 1) & ~skipped
+    # The whole folder follows, so that the pages of one document are named alike.
+    folders = table["path"].map(dirname)
+    follows = folders.isin(set(folders[clashes])) & ~pages.each("holds_pictures")
+    return pa.array(table["path"].where(clashes | follows, pd.Series(names)).tolist(), pa.string())
 
 
 def tabulate_documents(
@@ -94,7 +145,8 @@ def tabulate_documents(
 
 def _join_equal_files(identity: Ints, page_rows: Ints, digests: pa.Array) -> Ints:
     """Give documents that hold the same file one identity, the lowest of those that they have."""
-    files = digests.dictionary_encode().indices.to_numpy()
+    files = digests.dictionary_encode().indices.fill_null(-1).to_numpy().astype(np.int64)
+    files = np.where(files >= 0, files, -1 - page_rows)
     pages = pd.DataFrame({"stated": identity[page_rows], "file": files})
     joined = pages["stated"]
     while True:

@@ -128,7 +128,7 @@ def _content_codes(dataset: Dataset, name_codes: Ints, pages: Ints) -> Ints:
 
 def _names_within_splits(dataset: Dataset, name_codes: Ints) -> Iterator[str]:
     files = dataset.page_table["file"].to_numpy(np.int64)
-    relisted = in_mixed_group(name_codes * len(dataset.splits) + dataset.page_splits, files)
+    relisted = in_mixed_group(pd.factorize(name_codes << 32 | dataset.page_documents)[0], files)
     for split in np.unique(dataset.page_splits[relisted]):
         pages = relisted & (dataset.page_splits == split)
         names, sources = dataset.page_table["name"][pages].unique(), np.unique(files[pages])

@@ -1,9 +1,10 @@
-"""Find each page's image among the data set's image files."""
+"""Find a page's image, or an OCR file's page, among many files with like names."""
 
 import posixpath
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,10 @@ from templateleak_core.datasets.formats.base import Reading
 from templateleak_core.datasets.split_names import outer_split, split_of_folders, split_of_path
 
 _NOT_FOUND, _AMBIGUOUS = -1, -2
+_MOST_RANKED = 32
+"""Of more files with one name, only the nearest are ranked, so that time stays linear."""
+_Place = tuple[tuple[str, ...], str | None, tuple[str, ...]]
+"""The last folders of a path, its split or None for any, and its first folders."""
 
 
 class ImageIndex:
@@ -29,6 +34,7 @@ class ImageIndex:
         self._by_stem: dict[str, list[int]] = {}
         for index, path in enumerate(self._paths):
             self._by_stem.setdefault(_stem(path), []).append(index)
+        self._by_place: dict[str, dict[_Place, list[int]]] = {}
 
     def match_pages(self, reading: Reading, findings: Findings) -> Ints:
         """Return each page's index into `files`, or -1.
@@ -36,7 +42,7 @@ class ImageIndex:
         If the reading is `named_by_image`, its pages are also renamed after the images found.
         """
         found = np.full(len(reading.names), _NOT_FOUND)
-        if not self.files:
+        if not self.files or reading.digest:  # A PDF's pages are drawn from the PDF.
             return found
         names, near = reading.names.to_pylist(), _normalised(reading.file)
         hints = reading.image_names or [None] * len(names)
@@ -65,13 +71,19 @@ class ImageIndex:
             reading.names = pa.array(names, pa.string())
         return found.clip(_NOT_FOUND)
 
+    def find_near(self, name: str, file: str) -> int | None:
+        """Return the index of the file with this name that is nearest to `file`, if one is."""
+        splits = {split_of_folders(file)} - {None}
+        found = self._find(_normalised(name), _normalised(file), splits, bool(splits))
+        return found if found >= 0 else None
+
     def _find(self, name: str, near: str, splits: Collection[str | None], strict: bool) -> int:
         """Return the image that fits the name best, `_NOT_FOUND` or `_AMBIGUOUS`.
 
         If `strict`, an image in another split's folder counts only if the name has that folder.
         """
         ranks, folders = {}, name.split("/")[:-1]
-        for index in self._by_stem.get(_stem(name), ()):
+        for index in self._candidates(name, near, splits):
             path, image_split = self._paths[index], split_of_folders(self.files[index])
             tail = common_tail(folders, path.split("/")[:-1])
             if tail or not (strict and image_split and image_split not in splits):
@@ -83,10 +95,29 @@ class ImageIndex:
         one_folder = len({self._paths[index].rpartition("/")[0] for index in best}) == 1
         return best[0] if one_folder else _AMBIGUOUS if best else _NOT_FOUND
 
+    def _candidates(self, name: str, near: str, splits: Collection[str | None]) -> list[int]:
+        if len(group := self._by_stem.get(stem := _stem(name), [])) <= _MOST_RANKED:
+            return group
+        if stem not in self._by_place:
+            self._by_place[stem] = {}
+            for index in group:
+                path, split = self._paths[index], split_of_folders(self.files[index])
+                for place in _places(path, {split} - {None}, path):
+                    self._by_place[stem].setdefault(place, []).append(index)
+        nearest = map(self._by_place[stem].get, _places(name, splits, near + "/"))
+        return next(filter(None, nearest))[:_MOST_RANKED]
+
+
+def _places(end: str, splits: Collection[str | None], start: str) -> Iterator[_Place]:
+    """Combine the ends of one path's folders with the starts of another's, the longest first."""
+    last, first = tuple(end.split("/")[:-1]), tuple(start.split("/")[:-1])
+    ends = [last[cut:] for cut in range(len(last) + 1)]
+    return product(ends, (*splits, None), [first[:cut] for cut in range(len(first), -1, -1)])
+
 
 def _normalised(path: str) -> str:
     return unicodedata.normalize("NFC", printable(path)).replace("\\", "/").casefold()
 
 
 def _stem(path: str) -> str:
-    return without_image_suffix(path.rpartition("/")[2])
+    return without_image_suffix(path.rpartition("/")[2]).removesuffix(".pdf")

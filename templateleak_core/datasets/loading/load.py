@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -13,30 +14,31 @@ import pyarrow as pa
 from templateleak_core._runtime import cache as disk
 from templateleak_core._runtime.arrays import in_mixed_group, offsets_of, parallel_concatenate
 from templateleak_core._runtime.files import existing_path, stamp, walk
-from templateleak_core._runtime.messages import InputError, Progress, counted, printable, silent
+from templateleak_core._runtime.messages import InputError, Progress, joined, printable, silent
 from templateleak_core._runtime.pool.executor import scheduled_on
 from templateleak_core._runtime.pool.work import file_seconds
-from templateleak_core.datasets.dataset import Boxes, Dataset, Findings, Origin
+from templateleak_core.datasets.dataset import Boxes, Dataset, Origin, Part
 from templateleak_core.datasets.exporting.export import EXPORT_MARK
-from templateleak_core.datasets.files.images import is_image, is_tiff
+from templateleak_core.datasets.files.images import is_image
+from templateleak_core.datasets.files.text import noting_encodings
+from templateleak_core.datasets.formats.registry import FORMATS
 from templateleak_core.datasets.loading import cache_entry
+from templateleak_core.datasets.loading.account import complete_account
 from templateleak_core.datasets.loading.classes import ids_by_split, merge_classes
-from templateleak_core.datasets.loading.discovery import (
-    DatasetSource,
-    find_source,
-    reject_unread_pages,
-)
+from templateleak_core.datasets.loading.discovery import DatasetSource, find_source
 from templateleak_core.datasets.loading.documents import assign_documents, tabulate_documents
 from templateleak_core.datasets.loading.duplicates import copied_images, duplicate_warnings
 from templateleak_core.datasets.loading.image_index import ImageIndex
 from templateleak_core.datasets.loading.page_splits import assign_splits
-from templateleak_core.datasets.loading.repair import Pages, RepairedFile, repair
-from templateleak_core.datasets.loading.sizes import resolve_sizes
+from templateleak_core.datasets.loading.parts import PartReader
+from templateleak_core.datasets.loading.repair import Pages, RepairedFile
 from templateleak_core.datasets.split_names import split_of_folders, split_of_path
 from templateleak_core.datasets.words.reading import words_on_page
 
-VERSION = 7
+VERSION = 8
 """Part of every cache key. Raise it whenever the same files would load differently."""
+_STAMP_VERSION = 7
+"""Part of `Dataset.files_stamp`, which jobs store: never change it."""
 
 Location = str | os.PathLike[str]
 
@@ -52,10 +54,11 @@ def load(
     cache: bool = True,
     scheduler: str | None = None,
 ) -> Dataset:
-    """Load a data set, recognising its format. Its files are only ever read.
+    """Load a data set, recognising its formats. Its files are only ever read.
 
-    It reads PDFs, images, COCO, YOLO, Pascal VOC, FUNSD, XFUND, SROIE, FinTOC, Label Studio,
-    Hugging Face data sets and tables of boxes. Splits come from names such as ``train/``.
+    It reads PDFs, pictures and OCR files; COCO, YOLO, Pascal VOC, Label Studio, CVAT, LabelMe,
+    PaddleOCR and Azure labels; FUNSD, XFUND, SROIE, CORD, DocILE, VRDU, FinTOC and RVL-CDIP;
+    Hugging Face data sets; and tables of boxes. Splits come from names such as ``train/``.
 
     Parameters
     ----------
@@ -79,7 +82,8 @@ def load(
     Returns
     -------
     Dataset
-        The pages and their boxes. Its `warnings` say what was repaired or left out.
+        The pages and their boxes. Its `warnings` say what was repaired, and `left_out()` lists
+        the files that were not read.
 
     Raises
     ------
@@ -115,30 +119,36 @@ class Plan:
         return [*files, Path(table)] if table else list(files)
 
     @cached_property
-    def fingerprint(self) -> str:
-        """The cache key. It changes whenever a file or an option does."""
+    def files_stamp(self) -> str:
+        """Changes whenever an option does, or a file that may be read."""
         source, origin = self.source, self.origin
         images = stamp(os.path.join(self.image_root, image) for image in self.images)
         options = origin.document_pattern, origin.split_names, file_seconds()
         files, read_all = stamp(self.paths), ["read all"] if origin.read_all else []
-        unread = *source.unread_pages, *filter(is_tiff, source.files)
-        return disk.key(VERSION, str(source.root), files, images, options, *read_all, *unread)
+        return disk.key(_STAMP_VERSION, str(source.root), files, images, options, *read_all)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The cache key of the load, whose account names even the files that are not read."""
+        return disk.key(VERSION, self.files_stamp, self.source.listing, self.source.beside_archives)
 
     def load(self, cache: bool = True, progress: Progress = silent) -> Dataset:
         if cache and (entry := disk.read("dataset", self.fingerprint)):
             dataset = cache_entry.from_entry(entry)
         else:
             dataset = _build(self, cache, progress)
-            if cache and not dataset.findings.crashed:
+            if cache and not dataset.findings.retry:
                 disk.write("dataset", self.fingerprint, cache_entry.to_entry(dataset))
-        format = self.source.format
+        formats = [FORMATS[part.format] for part in dataset.parts]
+        first, find_titles = formats[0], formats[0].title_files
         return replace(
             dataset,
             origin=self.origin,
             cached=cache,
-            format_title=format.title,
-            paper_signal=format.paper_signal,
-            page_reader=format.page_reader,
+            format_title=joined([format.title for format in formats]),
+            paper_signal=first.paper_signal,
+            is_for_extraction=first.is_for_extraction,
+            title_files=find_titles(dataset.parts[0].sources) if find_titles else None,
             read_words=words_on_page,
         )
 
@@ -163,7 +173,7 @@ def plan(
     exported = (source.root / EXPORT_MARK).exists()
     if exported and (source.root / "fold-1" / EXPORT_MARK).exists():
         raise InputError(f"{path}: holds several folds of one data set. Open one, such as fold-1.")
-    if not (table or exported) and default_table.is_file() and not _names_give_splits(source.files):
+    if not (table or exported) and default_table.is_file() and not _names_give_splits(source):
         table = default_table
     image_root, image_files = source.root, source.images
     if images:
@@ -185,34 +195,61 @@ def plan(
     return Plan(source, image_root, image_files, origin)
 
 
-def _names_give_splits(files: Sequence[str]) -> bool:
-    return any(map(split_of_folders, files)) or all(map(split_of_path, files))
+def _names_give_splits(source: DatasetSource) -> bool:
+    files = source.annotations[0].files if source.annotations else source.pdfs + source.images
+    return any(map(split_of_folders, files)) or all(map(split_of_path, files or source.files))
 
 
 def _build(plan: Plan, cache: bool, progress: Progress) -> Dataset:
-    source, findings = plan.source, Findings(warnings=list(plan.source.warnings))
-    files = _read_files(plan, findings, cache, progress)
-    reject_unread_pages(source, findings)
+    source, origin = plan.source, plan.origin
+    reader = PartReader(source, ImageIndex(plan.image_root, plan.images), cache, progress)
+    with noting_encodings(reader.findings.encodings):
+        reader.read_all(has_splits_file=origin.splits is not None)
+        if not reader.parts:
+            causes = " ".join(reader.findings.warnings[:3]) or f"{source.listing[0]} lists none."
+            raise InputError(printable(f"{source.root}: no page could be read. {causes}"))
+        dataset = _assemble(plan, reader, progress)
+    used = [image for image in np.unique(dataset.page_table["image"]).tolist() if image >= 0]
+    inside = plan.image_root == source.root
+    reader.headers.check(used, dataset.findings, in_data_set=inside)
+    read = {file for part in dataset.parts for file in part.sources if not is_image(file)}
+    read |= {*dataset.side_files, *(plan.images[image] for image in used if inside)}
+    if origin.splits and Path(origin.splits).is_relative_to(source.root):
+        read.add(Path(origin.splits).relative_to(source.root).as_posix())
+    complete_account(dataset, source, read)
+    dataset.findings.warnings = list(map(printable, dataset.findings.warnings))
+    return dataset
 
+
+def _assemble(plan: Plan, reader: PartReader, progress: Progress) -> Dataset:
+    """Join all the files' pages, and find their documents, splits and classes."""
+    source, files, findings = plan.source, reader.files, reader.findings
     progress("Finding documents and splits", 0.0)
-    pages = Pages(files)
-    documents = assign_documents(pages, plan.origin.document_pattern, findings)
+    ends = list(accumulate(len(part.files) for part in reader.parts))
+    pages, by_format = Pages(files), list(map(slice, [0, *ends], ends))
+    documents = assign_documents(pages, plan.images, plan.origin.document_pattern, findings)
     splits, page_splits = assign_splits(
-        pages, documents, plan.origin, source.root, plan.images, findings
+        pages, by_format, documents, plan.origin, source.root, plan.images, findings
     )
-    images = np.concatenate([file.images for file in files])
-    if documents.digests is None:
-        copies = copied_images(plan.image_root, plan.images, images, page_splits, progress)
-    else:
-        copies = documents.digests.dictionary_encode().indices.to_numpy().astype(np.int64)
-        copies[~in_mixed_group(copies, page_splits)] = -1
+    copies = copied_images(plan.image_root, plan.images, pages.images, page_splits, progress)
+    if documents.digests is not None:
+        pdfs = documents.digests.dictionary_encode().indices.fill_null(-1).to_numpy().astype(int)
+        copied = (pdfs >= 0) & in_mixed_group(pdfs + 1, page_splits)
+        copies[copied] = copies.max() + 1 + pdfs[copied]
     name_codes = pages.names.dictionary_encode().indices.to_numpy().astype(np.int64)
     repeated = in_mixed_group(name_codes, page_splits)
     document_table, page_documents = tabulate_documents(documents, page_splits, repeated)
     class_names, box_classes, id_maps = merge_classes(files, findings)
+    parts = []
+    for part, span in zip(reader.parts, by_format, strict=True):
+        own = (pages.file_indices >= span.start) & (pages.file_indices < span.stop)
+        ids = ids_by_split(id_maps, pages.file_indices[own], page_splits[own], splits)
+        unlabelled = reader.parts[0].format.annotated and not part.format.annotated
+        parts.append(Part(part.format.name, part.sources, span.start, span.stop, ids, unlabelled))
 
     sizes = np.concatenate([file.sizes for file in files])
     paths, box_counts = [file.path for file in files], [len(file.xywh) for file in files]
+    starts = offsets_of(np.array([len(file.names) for file in files])).tolist()
     page_columns = {
         "name": pd.Series(pages.names, dtype="str"),
         "id": pd.Series(pa.concat_arrays([file.ids for file in files]), dtype="str"),
@@ -221,15 +258,18 @@ def _build(plan: Plan, cache: bool, progress: Progress) -> Dataset:
         "document": page_documents,
         "file": pages.file_indices,
         "position": np.concatenate([file.positions for file in files]),
-        "image": images,
+        "image": pages.images,
+        "frame": pages.frames,
+        "pictured": (pages.images >= 0) | pages.each("holds_pictures"),
+        "labelled": np.concatenate([file.labelled for file in files]),
         "copy": copies,
     }
     # Other files may be rejected next time, and results cached for these would then not fit.
-    fingerprint = disk.key(plan.fingerprint, paths) if findings.rejected_files else plan.fingerprint
+    files_stamp = disk.key(plan.files_stamp, paths) if findings.unread else plan.files_stamp
     dataset = Dataset(
         root=source.root,
-        format=source.format.name,
-        fingerprint=fingerprint,
+        format=parts[0].format,
+        fingerprint=disk.key(VERSION, files_stamp, len(pages.names), list(findings.left_out)),
         files=tuple(paths),
         splits=splits,
         classes=class_names,
@@ -250,30 +290,27 @@ def _build(plan: Plan, cache: bool, progress: Progress) -> Dataset:
         image_root=plan.image_root,
         images=plan.images,
         fields=_field_table(files),
+        parts=tuple(parts),
+        page_words=_page_words(files),
+        side_files={
+            name: start + row
+            for file, start in zip(files, starts, strict=False)
+            for name, row in file.side_files.items()
+        },
+        files_stamp=files_stamp,
+        origin=plan.origin,
     )
     findings.warnings += duplicate_warnings(dataset, name_codes, repeated)
-    findings.warnings = list(map(printable, findings.warnings))
     return dataset
 
 
-def _read_files(
-    plan: Plan, findings: Findings, cache: bool, progress: Progress
-) -> list[RepairedFile]:
-    source, index = plan.source, ImageIndex(plan.image_root, plan.images)
-    step, readings = f"Reading {counted(len(source.files), 'file')}", []
-    progress(step, 0.0)
-    read = (source.format.read_cached if cache else None) or source.format.read
-    for reading in read(source.root, source.files, findings):
-        readings.append(reading)
-        progress(step, min(len(readings) / len(source.files), 1))
-    images = [index.match_pages(reading, findings) for reading in readings]
-    resolve_sizes(readings, images, index, findings, progress)
-    # Popping frees each reading's memory as soon as it is repaired.
-    files = [repair(readings.pop(0), page_images, findings) for page_images in images]
-    if not any(len(file.names) for file in files):
-        causes = " ".join(findings.warnings[:3]) or f"{source.files[0]} lists none."
-        raise InputError(printable(f"{source.root}: no page could be read. {causes}"))
-    return files
+def _page_words(files: Sequence[RepairedFile]) -> pa.Array | None:
+    if not any(file.page_words for file in files):
+        return None
+    lists = [file.page_words.get(row) for file in files for row in range(len(file.names))]
+    offsets = offsets_of(np.array([0 if words is None else len(words) for words in lists]))
+    words = pa.concat_arrays([words for words in lists if words is not None])
+    return pa.ListArray.from_arrays(offsets.astype(np.int32), words)
 
 
 def _concatenate(columns: Sequence[pa.Array | None], lengths: Sequence[int]) -> pa.Array | None:

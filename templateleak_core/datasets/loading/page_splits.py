@@ -35,16 +35,17 @@ _Subset = tuple[str, str]
 
 def assign_splits(
     pages: Pages,
+    parts: Sequence[slice],
     documents: PageDocuments,
     origin: Origin,
     root: Path,
     images: Sequence[str],
     findings: Findings,
 ) -> tuple[tuple[str, ...], Ints]:
-    """Return the splits' names, and each page's index into them."""
+    """Return the splits' names, and each page's index into them. `parts` cut files by format."""
 
     def without_table(findings: Findings) -> tuple[tuple[str, ...], Ints]:
-        subsets, rows = _subsets_in_data(pages, root, images, findings)
+        subsets, rows = _subsets_in_data(pages, parts, root, images, findings)
         return _number_splits(subsets, rows, origin.split_names, findings)
 
     if origin.splits is None:
@@ -75,19 +76,23 @@ def assign_splits(
 
 
 def _subsets_in_data(
-    pages: Pages, root: Path, images: Sequence[str], findings: Findings
+    pages: Pages, parts: Sequence[slice], root: Path, images: Sequence[str], findings: Findings
 ) -> tuple[list[_Subset], Ints]:
     """Return the subsets, and each page's index into them. A stated split overrides a path."""
     files, page_files = pages.files, pages.file_indices
     paths = [file.path for file in files]
-    splits = _splits_of_paths(paths, documents=bool(files[0].digest))
-    findings.split_source = "folder and file names"
-    columns = [file.splits for file in files]
-    if any(column is not None and column.null_count < len(column) for column in columns):
-        findings.split_source = "the data set's own lists or columns"
-    elif not any(splits) and any(by_image := [_splits_of_images(file, images) for file in files]):
-        columns, findings.split_source = by_image, "the folders of the images"
-    elif not any(splits):
+    splits = _splits_of_paths(paths, [bool(file.digest) for file in files])
+    columns, sources = [file.splits for file in files], []
+    for part in parts:
+        if any(c is not None and c.null_count < len(c) for c in columns[part]):
+            sources.append("the data set's own lists or columns")
+        elif any(splits[part]):
+            sources.append("folder and file names")
+        elif any(by_image := [_splits_of_images(file, images) for file in files[part]]):
+            columns[part] = by_image
+            sources.append("the folders of the images")
+    findings.split_source = ", and from ".join(dict.fromkeys(sources))
+    if not sources:
         only = split_named(root.name)
         splits = [only] * len(paths)
         findings.split_source = (
@@ -152,13 +157,15 @@ def _splits_of_images(file: RepairedFile, images: Sequence[str]) -> pa.Array | N
     return pa.array(splits, pa.string()) if any(splits) else None
 
 
-def _splits_of_paths(paths: list[str], *, documents: bool) -> list[str | None]:
+def _splits_of_paths(paths: list[str], is_pdf: list[bool]) -> list[str | None]:
     splits = prefer_outer(paths, list(map(split_of_path, paths)))
-    if documents:
+    if pdfs := [place for place, flag in enumerate(is_pdf) if flag]:
         # A document's name may use a split's word in passing: "blood test.pdf".
         by_folder = list(map(split_of_folders, paths))
-        if any(by_folder) or 2 * splits.count(None) >= len(paths):
-            splits = by_folder
+        others = (split for split, flag in zip(splits, is_pdf, strict=True) if not flag)
+        if any(by_folder) or any(others) or 2 * sum(not splits[p] for p in pdfs) >= len(pdfs):
+            for place in pdfs:
+                splits[place] = by_folder[place]
     if "train" in splits:  # Beside a train split, trainval only repeats it.
         return splits
     pairs = zip(paths, splits, strict=True)

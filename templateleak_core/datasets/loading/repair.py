@@ -1,25 +1,32 @@
 """Repair or reject each page and box of a file, and record in the findings what was done."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from templateleak_core._runtime.arrays import Flags, Floats, Ints
-from templateleak_core._runtime.messages import InputError, counted, listed
+from templateleak_core._runtime.arrays import Flags, Floats, Ints, offsets_of, take_rows
+from templateleak_core._runtime.messages import InputError, counted, listed, printable
 from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.formats.base import Reading
+from templateleak_core.datasets.split_names import split_of_folders, split_of_path
 
 MAX_BOXES_PER_PAGE = 1_000_000
 _FOUR_TRUE = 0x01010101
 """Four true booleans viewed as one integer, which is far quicker to test than `all(axis=1)`."""
 _OVERHANG = 1e-4
 """A box may pass the page's edge by this share of the page: rounding does that."""
+_PAGE_COLUMNS = (
+    *("positions", "names", "ids", "documents", "sizes", "images"),
+    *("splits", "image_names", "frames", "labelled"),
+)
+_BOX_COLUMNS = ("xywh", "box_classes", "iscrowd", "clipped", "texts", "words")
 
 
-@dataclass(frozen=True)
+@dataclass
 class RepairedFile:
     """One file's usable pages, with their boxes in page order. Most fields are as in `Reading`."""
 
@@ -46,6 +53,48 @@ class RepairedFile:
     words: pa.Array | None
     fields: dict[str, pa.Array]
     splits: pa.Array | None
+    image_names: pa.Array
+    frames: Ints
+    labelled: Flags
+    page_words: dict[int, pa.Array]
+    side_files: dict[str, int]
+    holds_pictures: bool
+    typed_classes: bool
+    numbers_pages: bool
+    documents_are_ids: bool
+
+    def take(self, pages: Ints, with_boxes: Flags | bool = True) -> "RepairedFile":
+        """Return these pages, of which some may be repeated. Only some keep their boxes."""
+        has_boxes = np.broadcast_to(with_boxes, len(pages))
+        rows = take_rows(offsets_of(self.box_counts), pages[has_boxes])[1]
+        clipped_rows = (np.cumsum(self.clipped) - 1)[rows[self.clipped[rows]]]
+        changes: dict[str, Any] = {
+            name: column.take(places, axis=0)
+            if isinstance(column, np.ndarray)
+            else column.take(places)
+            for names, places in ((_PAGE_COLUMNS, pages), (_BOX_COLUMNS, rows))
+            for name in names
+            if (column := getattr(self, name)) is not None
+        }
+        new = {page: row for row, page in reversed(list(enumerate(pages.tolist())))}
+        return replace(
+            self,
+            box_counts=self.box_counts[pages] * has_boxes,
+            unclipped=self.unclipped[clipped_rows],
+            fields={key: values.take(pages) for key, values in self.fields.items()},
+            page_words={new[p]: words for p, words in self.page_words.items() if p in new},
+            side_files={file: new[p] for file, p in self.side_files.items() if p in new},
+            **changes,
+        )
+
+    def likely_splits(self, images: Sequence[str]) -> list[str | None]:
+        """Return each page's split as far as it shows before all the files have been read."""
+        by_path = split_of_folders(self.path) if self.digest else split_of_path(self.path)
+        stated = [None] * len(self.names) if self.splits is None else self.splits.to_pylist()
+        return [
+            split or by_path or (split_of_folders(images[image]) if image >= 0 else None)
+            for split, image in zip(stated, self.images.tolist(), strict=True)
+        ]
 
 
 class Pages:
@@ -55,6 +104,12 @@ class Pages:
         self.files = files
         self.names = pa.concat_arrays([file.names for file in files])
         self.file_indices = np.repeat(np.arange(len(files)), [len(file.names) for file in files])
+        self.images = np.concatenate([file.images for file in files])
+        self.frames = np.concatenate([file.frames for file in files])
+
+    def each(self, attribute: str) -> Flags:
+        """Return, for each page, whether its file has a true value for this attribute."""
+        return np.array([bool(getattr(file, attribute)) for file in self.files])[self.file_indices]
 
 
 def repair(reading: Reading, images: Ints, findings: Findings) -> RepairedFile:
@@ -86,6 +141,8 @@ def repair(reading: Reading, images: Ints, findings: Findings) -> RepairedFile:
     xywh, pages = np.ascontiguousarray(reading.xywh), reading.box_pages
     keep = np.append(is_named, False)[pages]  # The appended False serves the page -1.
     rejected = warn_boxes(~keep, "rejected (on no listed page)")
+    if rejected and (lost := len(np.unique(pages[~keep & (pages >= 0)]))):
+        findings.reject(reading.file, f"it gives no name for {counted(lost, 'page')} with boxes")
     for valid, cause in (
         (np.isfinite(xywh).view(np.uint32)[:, 0] == _FOUR_TRUE, "the position is not four numbers"),
         (reading.box_classes >= 0, "no class"),
@@ -120,6 +177,9 @@ def repair(reading: Reading, images: Ints, findings: Findings) -> RepairedFile:
         column if column is None or isinstance(order, slice) else column.take(order)
         for column in (reading.texts, reading.words)
     )
+    rows, hints = np.cumsum(is_named) - 1, pa.nulls(len(names), pa.string())
+    if reading.image_names:
+        hints = pa.array([hint and printable(hint) for hint in reading.image_names], pa.string())
     return RepairedFile(
         path=reading.file,
         digest=reading.digest,
@@ -141,6 +201,17 @@ def repair(reading: Reading, images: Ints, findings: Findings) -> RepairedFile:
         words=words,
         fields={key: values.filter(is_named) for key, values in reading.fields.items()},
         splits=None if reading.splits is None else reading.splits.filter(is_named),
+        image_names=hints.filter(is_named),
+        frames=np.zeros(is_named.sum(), int)
+        if reading.frames is None
+        else reading.frames[is_named],
+        labelled=np.broadcast_to(reading.labelled, len(is_named))[is_named],
+        page_words={int(rows[p]): w for p, w in reading.page_words.items() if is_named[p]},
+        side_files={file: int(rows[p]) for file, p in reading.side_files.items() if is_named[p]},
+        holds_pictures=reading.holds_pictures,
+        typed_classes=reading.typed_classes,
+        numbers_pages=reading.numbers_pages,
+        documents_are_ids=reading.documents_are_ids,
     )
 
 

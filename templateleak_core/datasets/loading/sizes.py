@@ -5,29 +5,38 @@ from collections.abc import Sequence
 import numpy as np
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints
-from templateleak_core._runtime.messages import Progress, counted, listed
+from templateleak_core._runtime.messages import counted, listed
 from templateleak_core.datasets.dataset import Findings
-from templateleak_core.datasets.files.images import image_path, image_size
 from templateleak_core.datasets.formats.base import Reading, Sizing
-from templateleak_core.datasets.loading.image_index import ImageIndex
+from templateleak_core.datasets.loading.picture_headers import PictureHeaders
 
 _NOMINAL_SIZE = 850.0, 1100.0
 """The size of an unmeasured page whose boxes are fractions, where size changes no result."""
-_MIN_BOXES_TO_WARN, _LAYOUTLM_GRID = 10, 1000
+_MIN_BOXES_TO_WARN, _LAYOUTLM_GRID, _SAMPLED_BOXES = 10, 1000, 5000
+_FROM_CORNERS = np.array([[1, 0, -1, 0], [0, 1, 0, -1], [0, 0, 1, 0], [0, 0, 0, 1]])
+_FROM_CENTRE = np.array([[1, 0, 0, 0], [0, 1, 0, 0], [-0.5, 0, 1, 0], [0, -0.5, 0, 1]])
+_LEAST_OVERHANGING = 0.05
+"""Boxes are taken for centres only if more than this share would otherwise leave their pages."""
+_LARGEST_FRACTION = 1.1
+"""Boxes are fractions of the page if no number passes this. Some overhang the page a little."""
 
 
 def resolve_sizes(
     readings: Sequence[Reading],
     images: Sequence[Ints],
-    index: ImageIndex,
+    headers: PictureHeaders,
     findings: Findings,
-    progress: Progress,
 ) -> None:
-    """Change the readings in place. `images` holds `index.match_pages` of each reading."""
+    """Change one format's readings in place. `images` holds each one's pages' images.
+
+    What the boxes' numbers mean is one decision for all the files, or else equal pages in two
+    splits could be read differently.
+    """
+    _resolve_fractions(readings)
     for reading, page_images in zip(readings, images, strict=True):
         reading.sizes = reading.sizes.reshape(-1, 2).copy()
         missing = _has_no_size(reading)
-        _measure_images(reading, missing, page_images, index, progress)
+        _measure_images(reading, missing, page_images, headers)
         if reading.sizing is Sizing.STATED:
             measured = missing & ~_has_no_size(reading)
             _warn(reading, measured, "no size, measured from the image", findings)
@@ -38,8 +47,8 @@ def resolve_sizes(
             reading.sizes[_has_no_size(reading)] = _NOMINAL_SIZE
             with np.errstate(over="ignore", invalid="ignore"):
                 reading.xywh = reading.xywh * np.tile(reading.sizes, 2)[reading.box_pages]
-        else:
-            _check_units(reading, findings)
+    if doubtful := [reading for reading in readings if reading.may_be_corners]:
+        _resolve_layout(doubtful, findings)
     if unsized := [reading for reading in readings if _has_no_size(reading).any()]:
         usual, uniform = _usual_size(readings)
         for reading in unsized:
@@ -54,16 +63,26 @@ def _has_no_size(reading: Reading) -> Flags:
     return np.asarray(~(np.isfinite(reading.sizes) & (reading.sizes > 0)).all(axis=1))
 
 
+def _resolve_fractions(readings: Sequence[Reading]) -> None:
+    """Take boxes for fractions of the page if none reaches much past 1."""
+    boxed = [
+        r for r in readings if len(r.xywh) and r.sizing is not Sizing.FRACTIONS and not r.digest
+    ]
+    for rows in (slice(_SAMPLED_BOXES), slice(None)):  # The first few nearly always settle it.
+        if any((np.abs(reading.xywh[rows]) > _LARGEST_FRACTION).any() for reading in boxed):
+            return
+    if any((reading.xywh % 1 > 0).any() for reading in boxed):
+        for reading in boxed:
+            reading.sizing = Sizing.FRACTIONS
+
+
 def _measure_images(
-    reading: Reading, missing: Flags, page_images: Ints, index: ImageIndex, progress: Progress
+    reading: Reading, missing: Flags, page_images: Ints, headers: PictureHeaders
 ) -> None:
-    pages = np.flatnonzero(missing & (page_images >= 0))
     fetch = reading.sizing is not Sizing.FRACTIONS  # Fractions are not worth a download.
-    for done, page in enumerate(pages.tolist()):
-        if done % 200 == 0:
-            progress("Measuring images", done / len(pages))
-        path = image_path(index.root, index.files[page_images[page]], fetch=fetch)
-        if path and (size := image_size(path)):
+    for page in np.flatnonzero(missing & (page_images >= 0)).tolist():
+        frame = 0 if reading.frames is None else int(reading.frames[page])
+        if size := headers.sizes(int(page_images[page]), fetch=fetch).get(frame):
             reading.sizes[page] = size
 
 
@@ -84,10 +103,7 @@ def _box_extents(reading: Reading) -> Floats:
 
 
 def _resolve_word_units(readings: Sequence[Reading], findings: Findings) -> None:
-    """Decide whether word boxes are in pixels or on LayoutLM's grid.
-
-    It is one decision for all files, or equal pages in two splits could be scaled differently.
-    """
+    """Decide whether word boxes are in pixels or on LayoutLM's grid."""
     extents = np.concatenate([_box_extents(reading) for reading in readings])
     sizes = np.concatenate([reading.sizes for reading in readings])
     fits_images = (extents <= sizes * 1.01).all() and np.median(sizes) <= _LAYOUTLM_GRID
@@ -116,30 +132,33 @@ def _usual_size(readings: Sequence[Reading]) -> tuple[Floats, bool]:
     return widest, bool((np.median(extents, axis=0) > 0.3 * widest).all())
 
 
-def _check_units(reading: Reading, findings: Findings) -> None:
-    """Warn of boxes that do not look like x, y, width and height in pixels, or convert corners."""
-    sample = slice(None, None, len(reading.xywh) // 5000 + 1)
-    xywh, pages = reading.xywh[sample], reading.box_pages[sample]
-    usable = np.isfinite(xywh).all(axis=1) & (pages >= 0)
-    xywh, sizes = xywh[usable], reading.sizes[pages[usable]]
-    if not len(xywh):
+def _resolve_layout(readings: Sequence[Reading], findings: Findings) -> None:
+    """Read boxes as corners, or as centres and sizes, if only then do they fit their pages."""
+    samples = []
+    for reading in readings:
+        rows = slice(None, None, len(reading.xywh) // _SAMPLED_BOXES + 1)
+        xywh, pages = reading.xywh[rows], reading.box_pages[rows]
+        usable = np.isfinite(xywh).all(axis=1) & (pages >= 0)
+        samples.append(np.hstack([xywh[usable], reading.sizes[pages[usable]]]))
+    first, second, sizes = np.hsplit(np.concatenate(samples), 3)
+    overhangs = first + second > sizes * 1.01
+    could_be_corners = (second > first).all()
+    centred = (abs(first - sizes / 2) + second / 2 <= sizes * 0.51).all()
+    name = listed(dict.fromkeys(reading.file for reading in readings))
+    if could_be_corners and overhangs.any() and not (second > sizes * 1.01).any():
+        matrix, layout = _FROM_CORNERS, "left, top, right, bottom"
+    elif centred and len(first) and overhangs.any(axis=1).mean() > _LEAST_OVERHANGING:
+        matrix, layout = _FROM_CENTRE, "the centre's x and y, width, height"
+    else:
+        if could_be_corners and len(first) >= _MIN_BOXES_TO_WARN:
+            findings.warnings.append(
+                f"{name}: each bbox is read as x, y, width, height, though all could be left, top, "
+                "right, bottom. Check the sample pages."
+            )
         return
-    if np.abs(xywh).max() <= 1 and (sizes > 2).all():
-        findings.warnings.append(
-            f"{reading.file}: every box is under one pixel. They look like fractions of the page, "
-            "which this format does not use, so the audit will be wrong."
-        )
-    elif reading.may_be_corners and (xywh[:, 2:] > xywh[:, :2]).all():
-        limits = sizes * 1.01
-        if (xywh[:, :2] + xywh[:, 2:] > limits).any() and not (xywh[:, 2:] > limits).any():
-            top_left, bottom_right = reading.xywh[:, :2], reading.xywh[:, 2:]
-            reading.xywh = np.hstack([top_left, bottom_right - top_left])
-            findings.warnings.append(
-                f"{reading.file}: each bbox is read as left, top, right, bottom, since only then "
-                "do the boxes fit their pages."
-            )
-        elif len(xywh) >= _MIN_BOXES_TO_WARN:
-            findings.warnings.append(
-                f"{reading.file}: each bbox is read as x, y, width, height, though all could be "
-                "left, top, right, bottom. Check the sample pages."
-            )
+    for reading in readings:
+        with np.errstate(invalid="ignore"):
+            reading.xywh = reading.xywh @ matrix
+    findings.warnings.append(
+        f"{name}: each bbox is read as {layout}, since only then do the boxes fit their pages."
+    )

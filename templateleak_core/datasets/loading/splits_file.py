@@ -11,12 +11,14 @@ from pathlib import Path
 from templateleak_core._runtime.files import unescape_cell
 from templateleak_core._runtime.messages import InputError, counted, listed
 from templateleak_core.datasets.dataset import UNASSIGNED, Findings
+from templateleak_core.datasets.files.folders import suffix
 from templateleak_core.datasets.files.tables import (
     HEADER_ROWS,
     SPLIT_HEADERS,
     file_tables,
     header_word,
 )
+from templateleak_core.datasets.formats.split_lists import read_json_lists
 from templateleak_core.datasets.split_names import MAX_SPLITS, normalise_split, split_named
 
 _DOCUMENT_HEADERS = ("document", "documentid", "documentname", "doc", "docid", "filename", "file")
@@ -68,7 +70,7 @@ def read_splits(
 def read_exported_splits(path: Path) -> dict[tuple[str, str], str]:
     """Map (name, old split) to split, from a table that an export wrote. Empty for any other."""
     found: dict[tuple[str, str], str] = {}
-    for _, rows in file_tables(path, path.name):
+    for _, rows in () if suffix(path.name) == ".json" else file_tables(path, path.name):
         lines = (cells for _, cells in rows)
         headers = (list(map(header_word, cells)) for cells in islice(lines, HEADER_ROWS))
         if header := next((words for words in headers if set(_EXPORT_HEADERS) <= set(words)), None):
@@ -137,6 +139,11 @@ NAME_SIMPLIFIERS = (_normalised, _without_extension, _without_folders, _without_
 
 
 def _read_rows(path: Path) -> list[_Row]:
+    if suffix(path.name) == ".json":
+        names = (
+            (n, split) for split, found in read_json_lists(path, path.name).items() for n in found
+        )
+        return [_Row(number, name, split) for number, (name, split) in enumerate(names, 1)]
     lines, document, split = _find_table(path)
     rows = []
     for line, cells in lines:

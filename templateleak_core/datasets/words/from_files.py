@@ -2,7 +2,7 @@
 
 A quick first pass takes each text layer that can be trusted, and hashes the other pages' pictures.
 OCR then runs once for each picture that the cache does not hold, so a copy, a renamed file and an
-export cost nothing, and an interrupted run goes on where it stopped.
+export cost nothing, and an interrupted run goes on where it stopped. A failure is never cached.
 """
 
 import hashlib
@@ -26,10 +26,10 @@ from templateleak_core._runtime.cache import FileCache, key
 from templateleak_core._runtime.files import stamp
 from templateleak_core._runtime.messages import Progress, counted, time_left
 from templateleak_core._runtime.pool.work import Failure
-from templateleak_core.datasets.formats import pdf
-from templateleak_core.datasets.page_source import Opener, PageReader, PageSource, TextLayer
+from templateleak_core.datasets.opening import open_page
+from templateleak_core.datasets.page_source import Opener, PageSource, TextLayer
 from templateleak_core.datasets.pictures import map_pages
-from templateleak_core.datasets.words.page import PICTURE_SIDE, PageWords, Source
+from templateleak_core.datasets.words.page import FAILED, PICTURE_SIDE, PageWords, Source
 
 VERSION = 1
 """Raise it whenever the same page would give other words."""
@@ -37,7 +37,6 @@ _FIRST_PASS_SIDE = 1100
 _RECENT: LRUCache[str, PageWords] = LRUCache(10_000)
 """What OCR has read in this process, for work that does without the cache on disk."""
 _LOCK = threading.Lock()
-_FAILED = PageWords(Source.FAILED)
 _TRUSTED_WORD_COUNT = 60
 """A text layer with this many plausible words, over no large picture, is trusted unrendered."""
 
@@ -51,41 +50,43 @@ _PLAUSIBLE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 
 
 def read_text_layers(
-    reader: PageReader, pages: Sequence[PageSource], cache: bool, progress: Progress
-) -> list[WordsOrHash]:
+    pages: Sequence[PageSource], cache: bool, progress: Progress
+) -> list[WordsOrHash | Failure]:
     """Run the first pass. A file's pages must be together, and in the file's order."""
     if not pages:
         return []
     paths = [p.image_root / p.image if p.image else p.root / p.file for p in pages]
-    names = [f"{path}#{page.position}" for path, page in zip(paths, pages, strict=True)]
-    step = "Reading text layers" if reader.text_layer else "Opening pictures"
+    places = [f"{page.position}" + (f".{page.frame}" if page.frame else "") for page in pages]
+    names = [f"{path}#{place}" for path, place in zip(paths, places, strict=True)]
+    step = "Reading text layers" if pages[0].is_pdf else "Opening pictures"
     with _open_cache("text-layers", key(VERSION, str(pages[0].root)), cache) as store:
         stamps = [stamp([path]) for path in paths] if store else []
         stored = [store and store.get(name, stamps[place]) for place, name in enumerate(names)]
-        found = [msgspec.msgpack.decode(data, type=WordsOrHash) if data else "" for data in stored]
+        found: list[WordsOrHash | Failure] = [
+            msgspec.msgpack.decode(data, type=WordsOrHash) if data else "" for data in stored
+        ]
         new = [place for place, data in enumerate(stored) if not data]
-        results = map_pages([pages[place] for place in new], partial(_first_pass, reader))
+        results = map_pages([pages[place] for place in new], _FIRST_PASS_SIDE, _words_or_hash)
         with closing(results):
             for done, (place, result) in enumerate(zip(new, results, strict=True)):
-                found[place] = _FAILED if isinstance(result, Failure) else result
-                if store and found[place] != _FAILED:
+                found[place] = result
+                if store and not isinstance(result, Failure):
                     store.put(names[place], stamps[place], msgspec.msgpack.encode(result))
                 progress(step, done / len(new))
     return found
 
 
 def run_ocr(
-    reader: PageReader,
     pages: Sequence[PageSource],
     hashes: Sequence[str],
     cache: bool,
     progress: Progress,
     *,
     skim: bool,
-) -> list[PageWords]:
+) -> list[PageWords | Failure]:
     """Return each page's words by OCR. `hashes` are what the first pass gave for them."""
     with _open_cache("ocr", key(VERSION), cache and bool(pages)) as store:
-        found, new = {}, dict[str, PageSource]()
+        found, new = dict[str, PageWords | Failure](), dict[str, PageSource]()
         for page, digest in zip(pages, hashes, strict=True):
             known = _cached_words(store, f"{digest} skim")
             if not skim and (known is None or known.skimmed):
@@ -94,11 +95,12 @@ def run_ocr(
                 found[digest] = known
             else:
                 new.setdefault(digest, page)
-        work = map_pages(list(new.values()), partial(_ocr_pages, reader, skim), slow=True)
+        work = map_pages(list(new.values()), PICTURE_SIDE, partial(_ocr_page, skim), slow=True)
         with closing(work):
             for digest, result in zip(new, _with_progress(work, len(new), progress), strict=True):
-                found[digest] = _FAILED if isinstance(result, Failure) else result
-                _cache_words(store, f"{digest} {'skim' if skim else 'all'}", found[digest])
+                found[digest] = result
+                if not isinstance(result, Failure):
+                    _cache_words(store, f"{digest} {'skim' if skim else 'all'}", result)
     return [found[digest] for digest in hashes]
 
 
@@ -108,20 +110,22 @@ def scanned_pages(
     """Return all the words of each PDF's scanned pages, by file and by page number from 0.
 
     If under a quarter of a PDF's pages need OCR, those are taken for figures, and are left out.
+    A page that cannot be read is there too, with the source `FAILED`.
     """
     pages = [
         PageSource(root, file, position, root, None, False)
         for file, count in page_counts.items()
         for position in range(count)
     ]
-    pairs = zip(pages, read_text_layers(pdf.PAGE_READER, pages, cache, progress), strict=True)
-    hashes = {page: result for page, result in pairs if isinstance(result, str)}
+    results = dict(zip(pages, read_text_layers(pages, cache, progress), strict=True))
+    hashes = {page: result for page, result in results.items() if isinstance(result, str)}
     counts = Counter(page.file for page in hashes)
     scans = [page for page in hashes if 4 * counts[page.file] >= page_counts[page.file]]
-    read = run_ocr(pdf.PAGE_READER, scans, [hashes[p] for p in scans], cache, progress, skim=False)
+    read = run_ocr(scans, [hashes[page] for page in scans], cache, progress, skim=False)
+    failed = [pair for pair in results.items() if isinstance(pair[1], Failure)]
     found: dict[str, dict[int, PageWords]] = {file: {} for file in page_counts}
-    for page, words in zip(scans, read, strict=True):
-        found[page.file][page.position] = words
+    for page, words in (*zip(scans, read, strict=True), *failed):
+        found[page.file][page.position] = words if isinstance(words, PageWords) else FAILED
     return found
 
 
@@ -138,11 +142,10 @@ def _cached_words(store: FileCache | None, name: str) -> PageWords | None:
 
 
 def _cache_words(store: FileCache | None, name: str, words: PageWords) -> None:
-    if words.source != Source.FAILED:
-        with _LOCK:
-            _RECENT[name] = words
-        if store:
-            store.put(name, "", msgspec.msgpack.encode(words))
+    with _LOCK:
+        _RECENT[name] = words
+    if store:
+        store.put(name, "", msgspec.msgpack.encode(words))
 
 
 def _with_progress(
@@ -157,23 +160,19 @@ def _with_progress(
         progress(f"{step}, {time_left(left)}" if done >= 4 else step, done / total)
 
 
-def _first_pass(reader: PageReader, pages: list[PageSource]) -> list[WordsOrHash]:
-    pairs = zip(pages, reader.openers(pages, _FIRST_PASS_SIDE), strict=True)
-    return [_words_or_hash(reader, page, opener) for page, opener in pairs]
+def _words_or_hash(page: PageSource, opener: Opener) -> WordsOrHash:
+    if not page.is_pdf:
+        return _hash(opener())
+    from templateleak_core.datasets.files.pdf_words import text_layer  # Loads pdfium.
 
-
-def _words_or_hash(reader: PageReader, page: PageSource, opener: Opener) -> WordsOrHash:
-    layer = reader.text_layer(page) if reader.text_layer else None
-    if layer is None:
-        return _hash(image) if (image := opener()) else _FAILED
+    if (layer := text_layer(page)) is None:
+        return _hash(opener())
     words = PageWords.of(Source.TEXT_LAYER, layer.texts, layer.corners, layer.turn)
     plausible = looks_like_language(layer)
     if plausible and not layer.may_be_scan and len(layer.texts) >= _TRUSTED_WORD_COUNT:
         return words
-    if (image := opener()) is None:
-        return _FAILED
-    trusted = covers_page(layer, image) and (
-        plausible or matches_picture(layer, reader.image(page, PICTURE_SIDE) or image)
+    trusted = covers_page(layer, image := opener()) and (
+        plausible or matches_picture(layer, open_page(page, PICTURE_SIDE) or image)
     )
     return words if trusted else _hash(image)
 
@@ -182,11 +181,10 @@ def _hash(image: Image.Image) -> str:
     return hashlib.sha256(str(image.size).encode() + image.tobytes()).hexdigest()[:32]
 
 
-def _ocr_pages(reader: PageReader, skim: bool, pages: list[PageSource]) -> list[PageWords]:
+def _ocr_page(skim: bool, page: PageSource, opener: Opener) -> PageWords:
     from templateleak_core.datasets.words.ocr import read_picture
 
-    images = (opener() for opener in reader.openers(pages, PICTURE_SIDE))
-    return [read_picture(image, skim=skim) if image else _FAILED for image in images]
+    return read_picture(opener(), skim=skim)
 
 
 def covers_page(layer: TextLayer, image: Image.Image) -> bool:

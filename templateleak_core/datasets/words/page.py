@@ -19,6 +19,7 @@ class Source(IntEnum):
     ANNOTATIONS = 1
     TEXT_LAYER = 2
     OCR = 3
+    """From the page's picture, or from an OCR file that came with the page."""
     BLANK = 4
     """The page's picture shows nothing."""
     ILLEGIBLE = 5
@@ -48,6 +49,9 @@ class PageWords(msgspec.Struct, frozen=True, array_like=True):
     def corners(self) -> Floats:
         """(words, 4): left, top, right and bottom, in fractions of the page as displayed."""
         return np.frombuffer(self.packed_corners, "<f4").reshape(-1, 4).astype(np.float64)
+
+
+FAILED = PageWords(Source.FAILED)
 
 
 def upright_map(turn: int) -> Floats:

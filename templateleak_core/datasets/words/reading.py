@@ -10,10 +10,13 @@ import pyarrow.compute as pc
 from templateleak_core._runtime.arrays import Flags, Floats, Ints, offsets_of
 from templateleak_core._runtime.cache import kept_with
 from templateleak_core._runtime.messages import Progress, silent
+from templateleak_core._runtime.pool.work import Failure
 from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.datasets.files.arrow import list_lengths
 from templateleak_core.datasets.hub import Repository
+from templateleak_core.datasets.pictures import UNKNOWN_CAUSE, failures, failures_by_cause
 from templateleak_core.datasets.words import from_files
-from templateleak_core.datasets.words.page import PageWords, Source
+from templateleak_core.datasets.words.page import FAILED, PageWords, Source
 from templateleak_core.datasets.words.table import WordTable
 
 MAX_OCR_PAGES = 5000
@@ -49,7 +52,7 @@ def all_words(
     new = np.array(sorted({page for page in wanted if page not in known}), np.int64)
     if len(new := new[_needs_reading(dataset)[new]]):
         known |= _read_pages(dataset, new, dataset.cached, progress, skim=False)
-    table = _annotated_table(dataset)
+    table = _stated_table(dataset)
     return [known[p] if p in known and known[p].texts else table.on_page(p) for p in wanted]
 
 
@@ -82,14 +85,32 @@ def words_on_page(dataset: Dataset, page: int) -> pd.DataFrame:
 
 
 def can_have_words(dataset: Dataset) -> bool:
-    return dataset.boxes.texts is not None or dataset.has_pictures
+    stated = dataset.boxes.texts is not None or dataset.page_words is not None
+    return stated or dataset.has_pictures
+
+
+def still_fail(dataset: Dataset, pages: Ints, cache: bool, progress: Progress) -> bool:
+    """Try again to read the words of pages that failed before. Return whether all fail again."""
+    found = _read_pages(dataset, pages, cache, progress, skim=True)
+    return all(words.source == Source.FAILED for words in found.values())
 
 
 def _needs_reading(dataset: Dataset) -> Flags:
-    """Flag the pages that have a picture, and no transcript in their annotations."""
-    counts = np.diff(_annotated_table(dataset).offsets)
-    enough = _MIN_TRANSCRIPT_WORDS if dataset.boxes.words is None else 1
-    return dataset.pictured_pages & (counts < enough)
+    """Flag the pages that have a picture, and no transcript in their annotations or OCR files."""
+    table = _stated_table(dataset)
+    has_words = _is_transcript(dataset, table) | (table.sources == Source.OCR)
+    return np.asarray(dataset.pictured_pages & ~has_words)
+
+
+def _is_transcript(dataset: Dataset, table: WordTable) -> Flags:
+    """Flag the pages whose boxes list their words one by one, or hold many."""
+    counts, listed = np.diff(table.offsets), np.zeros(len(dataset), bool)
+    if dataset.boxes.words is not None:
+        boxes = np.flatnonzero(list_lengths(dataset.boxes.words))
+        listed[np.searchsorted(dataset.boxes.offsets, boxes, "right") - 1] = True
+    # Labelled values are never the whole text, however many there are, as in a long table.
+    many = (counts >= _MIN_TRANSCRIPT_WORDS) & (not dataset.is_for_extraction)
+    return np.asarray(many | (listed & (counts > 0)))
 
 
 def pictures_unfetched(dataset: Dataset) -> bool:
@@ -108,10 +129,10 @@ def _skimmed_table(dataset: Dataset, cache: bool, progress: Progress) -> WordTab
     pages = np.flatnonzero(_needs_reading(dataset))
     limit = 0 if dataset.origin.read_all or not dataset.has_boxes else MAX_OCR_PAGES
     left_out = np.full(len(pages), pictures_unfetched(dataset))
-    if limit and not dataset.page_reader.text_layer:  # Every one of them would take OCR.
+    if limit and not dataset.has_pdfs:  # Every one of them would take OCR.
         left_out |= _over_budget(dataset, pages, limit)
     found = _read_pages(dataset, pages[~left_out], cache, progress, skim=True, limit=limit)
-    table = _annotated_table(dataset).with_pages(found)
+    table = _stated_table(dataset).with_pages(found)
     table.sources[pages[left_out]] = Source.LEFT_OUT
     return table
 
@@ -126,29 +147,57 @@ def _read_pages(
     dataset: Dataset, pages: Ints, cache: bool, progress: Progress, *, skim: bool, limit: int = 0
 ) -> dict[int, PageWords]:
     """Read text layers, and then run OCR on the other pages, within `limit` unless that is 0."""
-    reader = dataset.page_reader
     sources = dict(zip(pages.tolist(), dataset.page_sources(pages), strict=True))
-    first_pass = from_files.read_text_layers(reader, list(sources.values()), cache, progress)
+    first_pass = from_files.read_text_layers(list(sources.values()), cache, progress)
     pairs = list(zip(sources, first_pass, strict=True))
-    found = {page: words for page, words in pairs if isinstance(words, PageWords)}
+    found = {page: words for page, words in pairs if not isinstance(words, str)}
     hashes = {page: digest for page, digest in pairs if isinstance(digest, str)}
     scans = np.array(list(hashes), np.int64)
     for page in scans[_over_budget(dataset, scans, limit)].tolist() if limit else ():
         found[page] = PageWords(Source.LEFT_OUT)
         del hashes[page]
     wanted = [sources[page] for page in hashes]
-    words = from_files.run_ocr(reader, wanted, list(hashes.values()), cache, progress, skim=skim)
-    return found | dict(zip(hashes, words, strict=True))
+    words = from_files.run_ocr(wanted, list(hashes.values()), cache, progress, skim=skim)
+    found |= dict(zip(hashes, words, strict=True))
+    failures(dataset).update((p, w.cause) for p, w in found.items() if isinstance(w, Failure))
+    return {page: FAILED if isinstance(w, Failure) else w for page, w in found.items()}
 
 
-def _annotated_table(dataset: Dataset) -> WordTable:
+def _stated_table(dataset: Dataset) -> WordTable:
+    """Return the words that came with the data set, in its annotations and its OCR files."""
+
     def build() -> WordTable:
         boxes, texts, corners = annotated_words(dataset)
         offsets = np.searchsorted(boxes, dataset.boxes.offsets)
         sources = np.where(np.diff(offsets), Source.ANNOTATIONS, Source.NONE).astype(np.int8)
-        return WordTable(offsets, texts, corners, boxes, sources, np.zeros_like(sources))
+        table = WordTable(offsets, texts, corners, boxes, sources, np.zeros_like(sources))
+        if dataset.page_words is None:
+            return table
+        has_file = list_lengths(dataset.page_words) > 0
+        pages = np.flatnonzero(has_file & ~_is_transcript(dataset, table))
+        return table.replaced(pages, _ocr_file_table(dataset.page_words.take(pages)))
 
-    return kept_with(dataset, "annotated words", build)
+    return kept_with(dataset, "stated words", build)
+
+
+def _ocr_file_table(lists: pa.Array) -> WordTable:
+    """Tabulate OCR files' words. A page is turned the way that most of its words follow on."""
+    counts, words = list_lengths(lists), lists.flatten()
+    corners = words.field("place").flatten().to_numpy().reshape(-1, 4)
+    pages, (x, y) = np.repeat(np.arange(len(counts)), counts), corners[:, :2].T + corners[:, 2:].T
+    dx, dy, (width, height) = np.diff(x), np.diff(y), (corners[1:, 2:] - corners[1:, :2]).T
+    # The next word of a line is level with the last. In a column of single words, so are the lines.
+    across, down = abs(dy) < height, (abs(dx) < width) & (height > width)
+    steps = np.select([across & (dx > 0), down & (dy > 0), across, down], [0, 1, 2, 3], 4)
+    same_page = np.diff(pages) == 0
+    steps[~same_page] = 4
+    votes = np.bincount(5 * pages[1:] + steps, minlength=5 * len(counts)).reshape(-1, 5)[:, :4]
+    # Arabic and Hebrew run leftwards on an upright page, so upside down needs lines that rise too.
+    rises = np.bincount(pages[1:], np.sign(dy) * (same_page & ~across), len(counts)) < 0
+    turns = votes.argmax(axis=1)
+    turns[(turns == 2) & ~rises] = 0
+    texts, sources = words.field("text").cast(pa.large_string()), np.full(len(counts), Source.OCR)
+    return WordTable(offsets_of(counts), texts, corners, np.full(len(texts), -1), sources, turns)
 
 
 def annotated_words(dataset: Dataset) -> tuple[Ints, pa.Array, Floats]:
@@ -203,7 +252,7 @@ def missing_words(dataset: Dataset) -> str | None:
 def unread_causes(sources: Ints) -> dict[Source, str]:
     """Map each source that means "the page's words could not be read" to a clause for users."""
     causes = {
-        Source.FAILED: "its picture or file cannot be read",
+        Source.FAILED: UNKNOWN_CAUSE,
         Source.ILLEGIBLE: "OCR could not make out its text",
         Source.LEFT_OUT: "its picture was left out",
     }
@@ -213,8 +262,12 @@ def unread_causes(sources: Ints) -> dict[Source, str]:
     return causes
 
 
-def pages_by_cause(sources: Ints, pages: Flags) -> dict[str, Ints]:
+def pages_by_cause(dataset: Dataset, sources: Ints, pages: Flags) -> dict[str, Ints]:
     """Group the flagged pages by why their words could not be read. Other pages are dropped."""
-    causes = unread_causes(sources).items()
-    found = {cause: np.flatnonzero(pages & (sources == source)) for source, cause in causes}
-    return {cause: rows for cause, rows in found.items() if len(rows)}
+    causes = unread_causes(sources)
+    found = failures_by_cause(dataset, np.flatnonzero(pages & (sources == Source.FAILED)))
+    del causes[Source.FAILED]
+    for source, cause in causes.items():
+        if len(rows := np.flatnonzero(pages & (sources == source))):
+            found[cause] = np.union1d(found.get(cause, rows), rows)
+    return found

@@ -86,17 +86,29 @@ class WordTable:
 
     def with_pages(self, found: dict[int, PageWords]) -> "WordTable":
         """Return a copy with these pages' words replaced. If none were found, the old ones stay."""
-        sources, turns, order = self.sources.copy(), self.turns.copy(), np.arange(len(self.sources))
+        sources = self.sources.copy()
         sources[list(found)] = [words.source for words in found.values()]
+        table = replace(self, sources=sources)
         if not (found := {page: words for page, words in found.items() if words.texts}):
-            return replace(self, sources=sources, turns=turns)
-        added = list(found.values())
-        turns[list(found)] = [words.turn for words in added]
-        order[list(found)] = len(order) + np.arange(len(added))
-        counts = np.append(np.diff(self.offsets), [len(words.texts) for words in added])
-        offsets, rows = take_rows(offsets_of(counts), order)
+            return table
+        pages, added = np.array(list(found)), list(found.values())
+        offsets = offsets_of(np.array([len(words.texts) for words in added]))
         texts = pa.array((text for words in added for text in words.texts), pa.large_string())
-        corners = np.concatenate([self.corners, *(w.corners for w in added)], dtype=np.float32)
-        boxes = np.append(self.boxes, np.full(len(texts), -1))[rows]
-        texts = pa.concat_arrays([self.texts, texts]).take(rows)
-        return WordTable(offsets, texts, corners[rows], boxes, sources, turns)
+        corners = np.concatenate([words.corners for words in added], dtype=np.float32)
+        turns = np.array([words.turn for words in added])
+        boxes = np.full(len(texts), -1)
+        return table.replaced(
+            pages, WordTable(offsets, texts, corners, boxes, sources[pages], turns)
+        )
+
+    def replaced(self, pages: Ints, other: "WordTable") -> "WordTable":
+        """Return a copy in which these pages have the words of the pages of `other`."""
+        sources, turns, order = self.sources.copy(), self.turns.copy(), np.arange(len(self.sources))
+        sources[pages], turns[pages] = other.sources, other.turns
+        order[pages] = len(order) + np.arange(len(pages))
+        counts = np.append(np.diff(self.offsets), np.diff(other.offsets))
+        offsets, rows = take_rows(offsets_of(counts), order)
+        corners = np.concatenate([self.corners, other.corners], dtype=np.float32)[rows]
+        texts = pa.concat_arrays([self.texts, other.texts]).take(rows)
+        boxes = np.append(self.boxes, other.boxes)[rows]
+        return WordTable(offsets, texts, corners, boxes, sources, turns)

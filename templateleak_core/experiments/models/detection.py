@@ -126,7 +126,7 @@ def _detector_call(job: Job, reporter: Reporter, pages: PageList) -> DetectorCal
     if weights.repository:
         reporter.step("Downloading the weights")
     file, title = fetch(weights, job.folder), str(weights.path or weights.repository)
-    settings = spec.options["device"], spec.inputs["image_size"], pages.page_reader
+    settings = spec.options["device"], spec.inputs["image_size"]
     return DetectorCall(title, file, (job.folder / file).read_bytes(), *settings)
 
 

@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,7 +18,8 @@ from PIL import Image
 from templateleak_core._runtime.arrays import Floats
 from templateleak_core._runtime.compiled import cores, map_ahead
 from templateleak_core._runtime.messages import InputError
-from templateleak_core.datasets.page_source import Opener, PageReader, PageSource
+from templateleak_core.datasets.opening import openers, picture_or_none
+from templateleak_core.datasets.page_source import Opener, PageSource
 from templateleak_core.experiments.models.runtime import (
     choose_device,
     device_name,
@@ -145,14 +147,14 @@ class DetectorCall:
     """The file's contents, which travel with the call since a worker may not see the workspace."""
     device: str
     image_size: int | None
-    page_reader: PageReader
 
     def __call__(self, pages: list[PageSource]) -> DetectorOutput:
         detector = self._detector
-        size = detector.image_size if self.page_reader.is_pdf else _FULL_SIZE
+        runs = groupby(pages, lambda page: detector.image_size if page.is_pdf else _FULL_SIZE)
+        calls = (call for size, run in runs for call in openers(run, size))
 
         def prepare(call: Opener) -> _Picture | None:
-            return detector.prepare(image) if (image := call()) else None
+            return detector.prepare(image) if (image := picture_or_none(call)) else None
 
         def detect(batch: list[tuple[int, _Picture]]) -> list[Floats]:
             try:
@@ -161,7 +163,7 @@ class DetectorCall:
                 detector.batch = max(len(batch) // 2, 1)  # For the calls to come.
                 raise
 
-        pictures = enumerate(map_ahead(prepare, self.page_reader.openers(pages, size), _AHEAD))
+        pictures = enumerate(map_ahead(prepare, calls, _AHEAD))
         found = ((place, picture) for place, picture in pictures if picture)
         results = in_batches(found, lambda item: item[1].pixels.shape, detect, detector.batch)
         rows = {place: boxes for (place, _), boxes in results}

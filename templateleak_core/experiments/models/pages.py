@@ -14,15 +14,15 @@ from templateleak_core._runtime.compiled import map_ahead
 from templateleak_core._runtime.files import stamp
 from templateleak_core._runtime.messages import InputError, counted, listed
 from templateleak_core.datasets.dataset import Dataset
-from templateleak_core.datasets.formats.registry import FORMATS
-from templateleak_core.datasets.page_source import PageReader, PageSource
+from templateleak_core.datasets.opening import openers, picture_or_none
+from templateleak_core.datasets.page_source import PageSource
 
 T = TypeVar("T")
 _AHEAD = 32
 _DIGESTS: MemoryCache[str] = MemoryCache(16)
 
 
-class PageList(msgspec.Struct, frozen=True):
+class PageList(msgspec.Struct, frozen=True, omit_defaults=True):
     """Where a split's pages are: each list has an entry per page. Its encoding names jobs."""
 
     root: bytes
@@ -35,6 +35,8 @@ class PageList(msgspec.Struct, frozen=True):
     image_root: bytes
     images: list[bytes | None]
     wide: list[bool]
+    frames: list[int] = []
+    """Empty unless some page is a TIFF's later page."""
 
     @staticmethod
     def of(dataset: Dataset, split: str) -> "PageList":
@@ -50,14 +52,11 @@ class PageList(msgspec.Struct, frozen=True):
             os.fsencode(dataset.image_root),
             [os.fsencode(source.image) if source.image else None for source in sources],
             [source.wide for source in sources],
+            [source.frame for source in sources] if any(s.frame for s in sources) else [],
         )
 
     def __len__(self) -> int:
         return len(self.names)
-
-    @property
-    def page_reader(self) -> PageReader:
-        return FORMATS[self.format].page_reader
 
     @property
     def folders(self) -> tuple[Path, Path]:
@@ -69,8 +68,8 @@ class PageList(msgspec.Struct, frozen=True):
     ) -> Iterator[T | None]:
         """Yield each page's prepared picture, or None. Other threads decode ahead of the reader."""
         return map_ahead(
-            lambda opener: prepare(image) if (image := opener()) else None,
-            self.page_reader.openers(self.sources(pages), size),
+            lambda opener: prepare(image) if (image := picture_or_none(opener)) else None,
+            openers(self.sources(pages), size),
             _AHEAD,
         )
 
@@ -94,8 +93,9 @@ class PageList(msgspec.Struct, frozen=True):
         root, image_root = self.folders
         for page in pages:
             file, image = os.fsdecode(self.files[page]), os.fsdecode(self.images[page] or b"")
+            frame = self.frames[page] if self.frames else 0
             yield PageSource(
-                root, file, self.positions[page], image_root, image or None, self.wide[page]
+                root, file, self.positions[page], image_root, image or None, self.wide[page], frame
             )
 
 

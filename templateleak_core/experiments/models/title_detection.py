@@ -9,6 +9,7 @@ import numpy as np
 from templateleak_core._runtime.jobs import Job, Reporter, Spec
 from templateleak_core._runtime.messages import InputError
 from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.datasets.files.folders import suffix
 from templateleak_core.experiments.models.pages import pages_digest
 from templateleak_core.experiments.models.predictor import Predictor
 from templateleak_core.scoring.extraction.schema import TITLE
@@ -17,7 +18,7 @@ from templateleak_core.scoring.predictions.raw import PageExtraction, RawExtract
 from templateleak_core.titles.examples import LabelledPdf, labelled_pdfs
 from templateleak_core.titles.groups import TitleRecipe, title_recipe
 from templateleak_core.titles.model import TitleModel, default_model
-from templateleak_core.titles.outlines import OutlineRequest, read_outlines
+from templateleak_core.titles.outlines import Outline, OutlineRequest, read_outlines
 
 KIND = "titles"
 _NAMES = {
@@ -65,7 +66,7 @@ def titles_job(
         "model": model and model.digest(),
     }
     spec = Spec(
-        KIND, _NAMES[preset], pages_digest(dataset, target), inputs, {}, dataset.fingerprint
+        KIND, _NAMES[preset], pages_digest(dataset, target), inputs, {}, dataset.files_stamp
     )
     return Job.create(spec, {"order": request})
 
@@ -93,10 +94,14 @@ def work(job: Job, reporter: Reporter) -> None:
         reporter.update(warnings=tuple(warnings))
         progress("Training", 0.0)
         model = fit(list(examples.values()), request.recipe.groups)
-    wanted = [OutlineRequest(os.fsdecode(file), max(numbers)) for file, numbers in request.scored]
+    pdfs = [(os.fsdecode(file), numbers) for file, numbers in request.scored]
+    wanted = [
+        OutlineRequest(file, max(numbers)) for file, numbers in pdfs if suffix(file) == ".pdf"
+    ]
     progress, pages = reporter.progress(sum(document.pages for document in wanted)), []
     outlines = read_outlines(root, wanted, model, False, progress)
-    for (_, numbers), outline in zip(request.scored, outlines, strict=True):
+    for file, numbers in pdfs:
+        outline = next(outlines) if suffix(file) == ".pdf" else Outline([], [])
         pages += [[title.text for title in outline.titles if title.page == k] for k in numbers]
         if outline.problem:
             reporter.warn(outline.problem)
@@ -108,6 +113,6 @@ PREDICTOR = Predictor(
     task=EXTRACTION,
     inputs="words and labels",
     read=lambda job, dataset, split: read_result(job),
-    stamp=lambda job, dataset, split: dataset.fingerprint,
+    stamp=lambda job, dataset, split: dataset.files_stamp,
     run_again=run_again,
 )

@@ -52,7 +52,7 @@ def work(job: Job, reporter: Reporter) -> None:
 
 
 def _subject(audit: Audit) -> str:
-    return f"{KIND}-{audit.dataset.fingerprint}"
+    return f"{KIND}-{audit.dataset.files_stamp}"
 
 
 def _inputs(audit: Audit, preset: str) -> dict[str, object]:

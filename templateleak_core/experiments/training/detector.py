@@ -92,8 +92,7 @@ class DetectorTrainer(Trainer):
         return [f"Training left out {counted(count, 'page')} with no image."] * bool(count)
 
     def _detector(self, file: Path, title: str) -> DetectorCall:
-        settings = self._device, self._size, self._dataset.page_reader
-        return DetectorCall(title, "weights.pt", file.read_bytes(), *settings)
+        return DetectorCall(title, "weights.pt", file.read_bytes(), self._device, self._size)
 
     def _new_model(self, folder: Path) -> Any:
         ultralytics, config = self._ultralytics, self._config
@@ -139,6 +138,7 @@ class DetectorTrainer(Trainer):
             labels.mkdir(parents=True, exist_ok=True)
             # Shuffled here, since ultralytics keeps the files' order when pages differ in shape.
             shuffled = np.random.default_rng(run.seed).permutation(pages).tolist()
+            shuffled = [page for page in shuffled if dataset.labelled_pages[page]]
             for number, page in enumerate(shuffled):
                 if (image := dataset.page_image(page, self._size)) is None:
                     self._without_image.add(page)
@@ -148,7 +148,7 @@ class DetectorTrainer(Trainer):
                 boxes[:, :2] += boxes[:, 2:] / 2
                 table = np.column_stack([dataset.boxes.classes[rows], boxes.clip(0, 1)])
                 np.savetxt(labels / f"{number:07d}.txt", table[~dataset.boxes.crowd[rows]], "%g")
-            if self._without_image >= set(pages):
+            if self._without_image >= set(shuffled):
                 raise InputError(f"{dataset.root}: no image was found for the pages to train on.")
         data = {"path": str(folder), "train": "images/train", "val": "images/val"}
         names = [f"class {index}" for index in range(len(dataset.classes))]

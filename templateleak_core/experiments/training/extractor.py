@@ -95,7 +95,8 @@ class ExtractorTrainer(Trainer):
         return float(np.mean(losses))
 
     def _batches(self, run: Run, rng: np.random.Generator) -> list[list[Window]]:
-        found = [window for page in run.train for window in self.tagger.windows(page)]
+        pages = [page for page in run.train if self._dataset.labelled_pages[page]]
+        found = [window for page in pages for window in self.tagger.windows(page)]
         if not found:
             raise InputError(f"{self._dataset.root}: the training pages have no words.")
         size, order = self._recipe.batch, [found[k] for k in rng.permutation(len(found))]

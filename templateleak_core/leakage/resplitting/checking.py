@@ -12,7 +12,6 @@ from templateleak_core._runtime.cache import key
 from templateleak_core._runtime.messages import Progress, counted
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.exporting.export import Export, page_stem
-from templateleak_core.datasets.files.images import IMAGE_FILES
 from templateleak_core.datasets.words.page import Source
 from templateleak_core.datasets.words.reading import can_have_words, pictures_left_out
 from templateleak_core.leakage.auditor import Auditor
@@ -64,18 +63,15 @@ def _unread_pictures(export: Export, written: Dataset, before: Audit) -> Flags:
 
     The export is local and may be smaller, so its audit would otherwise read them.
     """
-    source, pictured = before.dataset, written.pictured_pages
-    if not can_have_words(source) or written.page_reader.text_layer:
+    source, pictured = before.dataset, written.pictured_pages & ~written.pdf_pages
+    if not can_have_words(source) or written.pdf_files.all():
         return np.zeros(len(written), bool)
     if pictures_left_out(source):
         return pictured
     sources = FixedWording.of(source, before.cached, export.progress).sources
     if not (left_out := sources == Source.LEFT_OUT).any():
         return np.zeros(len(written), bool)
-    # Pictures inside a table's files can only be hidden all together.
-    is_inside = written.page_table["image"].to_numpy() < 0
-    was_left_out = np.append(left_out, True)[source_pages(export, written)]
-    return np.asarray(pictured & (was_left_out | is_inside))
+    return np.asarray(pictured & np.append(left_out, True)[source_pages(export, written)])
 
 
 def _audit_without_pictures(
@@ -85,9 +81,8 @@ def _audit_without_pictures(
     table = written.page_table
     bare = replace(
         written,
-        page_reader=IMAGE_FILES,
         fingerprint=key(written.fingerprint, "without pictures"),
-        page_table=table.assign(image=np.where(unread, -1, table["image"])),
+        page_table=table.assign(pictured=written.pictured_pages & ~unread),
     )
     found = Auditor(bare, cache=written.cached).audit(settings, progress)
     missed = np.flatnonzero(unread & (found.clusters.labels < 0))

@@ -13,7 +13,11 @@ from templateleak_core._runtime.messages import InputError, Progress, counted, s
 from templateleak_core._runtime.pool.executor import scheduled_on
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.exporting.export import Export
-from templateleak_core.datasets.formats.registry import needs_validation_split, writer
+from templateleak_core.datasets.formats.registry import (
+    is_conversion,
+    needs_validation_split,
+    writer,
+)
 from templateleak_core.datasets.loading.load import Location, plan
 from templateleak_core.datasets.split_names import STANDARD_SPLITS
 from templateleak_core.leakage.auditor import Auditor
@@ -208,7 +212,7 @@ def _write_folders(
         export.target(_TABLE).write_bytes(to_csv(planned.fold_splits(splits)))
         write_marker(export.out)
         write(export)
-        written = _read_back(export, format not in (None, dataset.format), progress)
+        written = _read_back(export, is_conversion(dataset, format), progress)
         audits[name], checks[name], notes = checking.audit_export(export, written, planned.before)
         warnings += [*export.warnings, *_renaming_warnings(export), *notes]
         warnings += checking.leak_warnings(checks[name], planned, name)

@@ -8,6 +8,7 @@ import numpy as np
 from templateleak_core._runtime.arrays import Flags, Ints
 from templateleak_core._runtime.messages import InputError, Progress, counted
 from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.datasets.formats.registry import indivisible_files
 from templateleak_core.datasets.split_names import STANDARD_SPLITS
 from templateleak_core.leakage.groups import same_source_labels
 from templateleak_core.leakage.resplitting.assigning import (
@@ -85,6 +86,7 @@ def _drop_pages(before: Audit, labels: list[Ints], strategy: str) -> Assignment:
     reference, target = before.roles.pages(dataset)
     if strategy == "filter-test":
         dropped = target & (~before.slices.novel | _sharing_a_label(labels, reference))
+        dropped |= target & _sharing_a_label([indivisible_files(dataset)], dropped)
         emptied, split = dropped[target].all(), before.roles.target
     else:
         leaking = dataset.page_documents[reference & _sharing_a_label(labels, target)]

@@ -92,6 +92,7 @@ def _data_set(subject: Subject) -> Section:
     if dataset.has_boxes:
         blocks.append(Table.of(audit_tables.class_table(dataset)))
     blocks += paragraph(
+        audit_text.file_counts(dataset),
         audit_text.load_counts(dataset),
         "" if subject.private else origins,
         f"Not shown here: {counted(hidden, 'warning')} from loading." if hidden else "",

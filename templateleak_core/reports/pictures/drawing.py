@@ -82,8 +82,16 @@ def transformed(transform: Floats | None, layers: Sequence[str]) -> str:
 
 def picture(dataset: Dataset, page: int, size: int, css: str = "") -> str:
     """Return the page's image as a layer, `size` pixels on its long side, or "" if it has none."""
-    key = dataset.fingerprint, page, size
-    return image_layer(_PICTURES.get(key, lambda: jpeg_base64(dataset.page_image(page, size))), css)
+
+    def encode() -> str:
+        if (image := dataset.page_image(page, size)) is None:
+            raise LookupError  # So that it is not cached, and is tried again next time.
+        return jpeg_base64(image)
+
+    try:
+        return image_layer(_PICTURES.get((dataset.fingerprint, page, size), encode), css)
+    except LookupError:
+        return ""
 
 
 def picture_or_text(dataset: Dataset, page: int, size: int, css: str = "") -> str:

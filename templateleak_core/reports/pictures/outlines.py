@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from templateleak_core.datasets.dataset import Title
-from templateleak_core.datasets.formats import pdf
+from templateleak_core.datasets.opening import open_page
 from templateleak_core.datasets.page_source import PageSource
 from templateleak_core.reports import palette
 from templateleak_core.reports.pictures import drawing
@@ -55,7 +55,7 @@ def reader(path: Path, titles: Sequence[Title], page: int) -> str:
         for title in titles[start : start + _MAX_ENTRIES]
     )
     source = PageSource(path.parent, path.name, page - 1, path.parent, None, False)
-    if (image := pdf.image(source, drawing.LARGE)) is None:
+    if (image := open_page(source, drawing.LARGE)) is None:
         shown = detail(f"Page {page} cannot be drawn.")
     else:
         boxes = [title.box for title in titles if title.page == page and title.box]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from templateleak_core._runtime.messages import counted
+from templateleak_core._runtime.messages import counted, listed, printable
 from templateleak_core.datasets.dataset import UNASSIGNED, Dataset
 from templateleak_core.leakage.result import Audit
 from templateleak_core.similarity.settings import Correction
@@ -104,13 +104,31 @@ def document_origin(dataset: Dataset) -> str:
 def load_counts(dataset: Dataset) -> str:
     """Count the pages and boxes that were loaded, repaired and rejected."""
     found, empty = dataset.findings, int((dataset.box_counts == 0).sum())
-    files = f" Files: {found.rejected_files:,} rejected." if found.rejected_files else ""
     return (
         f"Pages: {len(dataset):,} loaded ({empty:,} with no box, {found.repaired_pages:,} "
         f"repaired), {found.rejected_pages:,} rejected. "
         f"Boxes: {len(dataset.boxes.classes):,} loaded "
-        f"({found.repaired_boxes:,} repaired), {found.rejected_boxes:,} rejected.{files}"
+        f"({found.repaired_boxes:,} repaired), {found.rejected_boxes:,} rejected."
     )
+
+
+def file_counts(dataset: Dataset) -> str:
+    """Count the files that were read and left out. It names none, and so suits a private report."""
+    found, left_out = dataset.findings, len(dataset.findings.left_out)
+    with_pages = sum(file in found.unread for file in found.left_out)
+    sentence = f"Files: {found.file_count - left_out:,} read, {left_out:,} left out"
+    sentence += f" ({with_pages:,} with pages that count as not compared)" * bool(with_pages)
+    if missing := len(found.unread) - with_pages:
+        sentence += f", {missing:,} listed but missing"
+    return f"{sentence}."
+
+
+def encodings(dataset: Dataset) -> str:
+    """Name each encoding other than UTF-8, with its files. Empty if there is none."""
+    by_encoding: dict[str, list[str]] = {}
+    for file, encoding in dataset.findings.encodings.items():
+        by_encoding.setdefault(encoding, []).append(printable(file))
+    return " ".join(f"Read as {name}: {listed(files)}." for name, files in by_encoding.items())
 
 
 def compared_pages(signal: Signal) -> str:

@@ -31,7 +31,7 @@ from templateleak_core.datasets.files.text import (
 from templateleak_core.datasets.formats import records
 from templateleak_core.datasets.formats.builder import Word, four_numbers
 from templateleak_core.datasets.formats.funsd import entity_words
-from templateleak_core.datasets.formats.parquet import read_tagged_rows
+from templateleak_core.datasets.formats.shard_rows import read_tagged_rows
 from templateleak_core.scoring.extraction.title_lists import title_lists
 from templateleak_core.scoring.extraction.words import box_words, is_tag
 from templateleak_core.scoring.predictions.raw import PageExtraction, RawExtractions, RawPredictions

@@ -96,7 +96,7 @@ def title(text: str) -> Entity:
 
 def find_schema(dataset: Dataset) -> EntitySchema | None:
     """Return what to extract, if anything: titles, else spans of labelled words, else fields."""
-    if dataset.page_reader.title_files:
+    if dataset.title_files is not None:
         return EntitySchema(dataset, TITLES, (TITLE,))
     labels = tuple(name for name in dataset.classes if name.casefold() not in NO_ENTITY)
     has_text = dataset.boxes.texts is not None
@@ -120,7 +120,8 @@ def schema_of(dataset: Dataset) -> EntitySchema:
 def is_for_extraction(dataset: Dataset) -> bool:
     """Tell an extraction data set from a detection one whose boxes happen to carry their text."""
     schema = find_schema(dataset)
-    return schema is not None and (schema.kind != SPANS or dataset.boxes.words is not None)
+    has_words = dataset.boxes.words is not None or dataset.is_for_extraction
+    return schema is not None and (schema.kind != SPANS or has_words)
 
 
 def is_for_titles(dataset: Dataset) -> bool:

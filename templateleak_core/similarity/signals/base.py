@@ -96,7 +96,7 @@ class Signal:
     prepare: Callable[[Dataset, bool, Progress], Ints] | None = None
     """Does the slow work that the other calls share, using the disk cache if the flag is set.
 
-    Returns the pages whose files crashed or hung their reader.
+    Returns the pages whose files could not be read. `pictures.failures` has the causes.
     """
     estimate_seconds: Callable[[Dataset, Grouping, float], float] = (
         lambda dataset, grouping, floor: 0.0

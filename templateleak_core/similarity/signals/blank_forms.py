@@ -39,7 +39,7 @@ class BlankForms:
     @staticmethod
     def find(dataset: Dataset, cache: bool, progress: Progress) -> "BlankForms":
         versions = VERSION, FixedWording.VERSION, Geometry.VERSION, LetterRuns.VERSION
-        key = disk.key(dataset.fingerprint, *versions)
+        key = disk.key(dataset.fingerprint, *versions, FixedWording.of(dataset).unread.tolist())
         if cache and (entry := disk.read("blank-forms", key)):
             return BlankForms(**entry.arrays)
         pages, best = _blank_pages(dataset, cache, progress), np.zeros(len(dataset))

@@ -13,6 +13,7 @@ import numpy as np
 from templateleak_core._runtime.arrays import Flags, Floats, Ints
 from templateleak_core._runtime.messages import Progress, counted, joined, listed
 from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.datasets.pictures import failures_by_cause
 from templateleak_core.datasets.words.page import Source
 from templateleak_core.datasets.words.reading import (
     pages_by_cause,
@@ -54,9 +55,7 @@ _DEFAULTS = Grouping(layout.SIGNAL.name)
 
 
 def prepare(dataset: Dataset, cache: bool, progress: Progress) -> Ints:
-    """Gather the evidence. No page is returned, as unread pages are reported with their causes."""
-    evidence_of(dataset, cache, progress)
-    return np.zeros(0, np.int64)
+    return evidence_of(dataset, cache, progress).unread
 
 
 def match(
@@ -218,7 +217,7 @@ def _pairs_within(dataset: Dataset, groups: Ints) -> tuple[Ints, Ints]:
 
 def not_compared_pages(dataset: Dataset) -> dict[str, Ints]:
     evidence = evidence_of(dataset)
-    return pages_by_cause(evidence.sources, ~evidence.comparable)
+    return pages_by_cause(dataset, evidence.sources, ~evidence.comparable)
 
 
 def coverage_warnings(dataset: Dataset) -> list[str]:
@@ -240,8 +239,13 @@ def coverage_warnings(dataset: Dataset) -> list[str]:
             + ". To read them, give --read-all."
         )
     by_boxes = evidence.has_boxes & evidence.comparable & (evidence.sources != Source.LEFT_OUT)
-    for cause, pages in pages_by_cause(evidence.sources, by_boxes).items():
+    for cause, pages in pages_by_cause(dataset, evidence.sources, by_boxes).items():
         notes.append(f"Compared without its wording, because {cause}: {names(pages)}.")
+    in_part = np.setdiff1d(
+        evidence.unread, np.flatnonzero(by_boxes & (evidence.sources == Source.FAILED))
+    )
+    for cause, pages in failures_by_cause(dataset, in_part[evidence.comparable[in_part]]).items():
+        notes.append(f"Compared only in part, because {cause}: {names(pages)}.")
     wordless = evidence.has_ink & (evidence.sources == Source.OCR) & ~evidence.has_boxes
     if evidence.wording:
         wordless &= ~evidence.wording.comparable

@@ -51,9 +51,12 @@ def same_file(dataset: Dataset) -> Ints:
     """Label the pages that are one file or come from one source picture, with -1 for the rest."""
     table = dataset.page_table
     equal, images = table["copy"].to_numpy(np.int64), table["image"].to_numpy(np.int64)
-    if dataset.is_pdf:  # A copied file has several pages.
-        places = pd.factorize(equal << 32 | table["position"].to_numpy(np.int64))[0]
-        equal = np.where(equal >= 0, places, -1)
+    places = np.where(dataset.pdf_pages, table["position"], table["frame"]).astype(np.int64)
+    if places.any():  # A PDF or a TIFF has several pages.
+        equal, images = (
+            np.where(files >= 0, pd.factorize(files << 32 | places)[0], -1)
+            for files in (equal, images)
+        )
     return _repeated_groups([equal, images, source_images(table["name"])])
 
 

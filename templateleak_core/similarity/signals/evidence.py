@@ -68,6 +68,8 @@ class DatasetEvidence:
     """The pages whose wording is known well enough to overrule their boxes."""
     boxes_are_words: Flags
     """The pages with known wording whose boxes only frame their words, and so add nothing."""
+    unread: Ints
+    """The pages whose words, picture or headings could not be read."""
 
     @property
     def features(self) -> list[Features]:
@@ -141,9 +143,12 @@ def _gather(dataset: Dataset, cache: bool, progress: Progress) -> DatasetEvidenc
     pictured = dataset.has_pictures and not pictures_left_out(dataset)
     flippable = (has_boxes & (sources == Source.NONE)).any() and has_boxes.sum() <= _MOST_FLIPPED
     training = dataset.splits.index("train") if "train" in dataset.splits else 0
+    pictures = Thumbnails.of(dataset, cache, progress) if pictured else None
+    has_headings, unread = _pages_with_headings(dataset, sources, cache, progress)
+    unread = np.union1d(unread, np.flatnonzero(sources == Source.FAILED))
     return DatasetEvidence(
         wording=words,
-        pictures=Thumbnails.of(dataset, cache, progress) if pictured else None,
+        pictures=pictures,
         boxes=Geometry.of(dataset, cache, progress) if by_boxes or blank else None,
         flipped_boxes=MirroredGeometry.of(dataset, cache, progress) if flippable else None,
         layouts=layout.token_sets(dataset, DEFAULT_BINS) if by_boxes else None,
@@ -151,24 +156,30 @@ def _gather(dataset: Dataset, cache: bool, progress: Progress) -> DatasetEvidenc
         blank_forms=blank,
         companies=business.companies(dataset),
         has_questions=questions.missing_input(dataset) is None,
-        has_headings=_pages_with_headings(dataset, sources, cache, progress),
+        has_headings=has_headings,
         same_file=same_file(dataset),
         box_counts=dataset.box_counts,
         in_training=dataset.page_splits == training,
         sources=sources,
         wording_known=wording_known,
         boxes_are_words=boxes_are_words,
+        unread=np.union1d(unread, pictures.unread) if pictures else unread,
     )
 
 
-def _pages_with_headings(dataset: Dataset, sources: Ints, cache: bool, progress: Progress) -> Flags:
-    """Flag the pages to compare by headings, if most documents are long, typed and not forms."""
+def _pages_with_headings(
+    dataset: Dataset, sources: Ints, cache: bool, progress: Progress
+) -> tuple[Flags, Ints]:
+    """Flag the pages to compare by headings, if most documents are long, typed and not forms.
+
+    Also returns the pages whose headings could not be read.
+    """
     long = (np.diff(dataset.file_starts) >= _LONG_DOCUMENT)[dataset.page_files]
     typed = long & (sources == Source.TEXT_LAYER)
-    listed = dataset.page_reader.title_files is not None
+    listed = dataset.title_files is not None
     suited = listed or (typed.mean() > 0.75 and headings.suits(dataset))
     if headings.missing_input(dataset) or not suited:
-        return np.zeros(len(dataset), bool)
-    headings.prepare(dataset, cache, progress)
+        return np.zeros(len(dataset), bool), np.zeros(0, np.int64)
+    unread = headings.prepare(dataset, cache, progress)
     comparable = headings.comparable(dataset, Grouping())
-    return np.asarray((long | listed) & comparable & (sources != Source.BLANK))
+    return (long | listed) & comparable & ~np.isin(sources, [Source.BLANK, Source.FAILED]), unread

@@ -14,6 +14,7 @@ from templateleak_core._runtime.cache import kept_with
 from templateleak_core._runtime.compiled import map_threads
 from templateleak_core._runtime.messages import Progress, silent
 from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.datasets.words import reading
 from templateleak_core.similarity.matching.candidates import Index, Keys, candidate_join
 from templateleak_core.similarity.matching.matches import Collect, Matches
 from templateleak_core.similarity.matching.minhash import SCHEME
@@ -46,7 +47,7 @@ class Features(ABC):
     keys: Ints
     """With `key_offsets`, each page's hashes, from 0 to 2**31. Pages that share some are scored."""
     unread: Ints = field(default_factory=lambda: np.zeros(0, np.int64), kw_only=True)
-    """Pages whose files crashed or hung their reader."""
+    """Pages whose files could not be read."""
 
     @property
     def page_keys(self) -> Keys:
@@ -82,13 +83,20 @@ class Features(ABC):
         return cls.PAGE_SECONDS * len(dataset)
 
     @classmethod
+    def still_fail(cls, dataset: Dataset, pages: Ints, cache: bool, progress: Progress) -> bool:
+        """Try again the pages that were `unread`, and return whether none can be read yet."""
+        return reading.still_fail(dataset, pages, cache, progress)
+
+    @classmethod
     def of(cls, dataset: Dataset, cache: bool = False, progress: Progress = silent) -> Self:
         """Return the features, which are extracted once and kept for as long as the data set."""
 
         def work() -> Features:
             key = disk.key(dataset.fingerprint, cls.__name__, cls.VERSION, SCHEME)
             if cache and (entry := disk.read("features", key)):
-                return cls(**entry.arrays)
+                known = cls(**entry.arrays)
+                if not len(known.unread) or cls.still_fail(dataset, known.unread, cache, progress):
+                    return known
             features = cls.extract(dataset, cache, progress)
             if cache:
                 disk.write("features", key, disk.Entry({}, vars(features)))

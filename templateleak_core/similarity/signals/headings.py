@@ -16,6 +16,7 @@ from templateleak_core._runtime.messages import (
     silent,
 )
 from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.datasets.pictures import failures
 from templateleak_core.similarity.matching.exact import exact_join
 from templateleak_core.similarity.matching.matches import Collect, Matches
 from templateleak_core.similarity.matching.sets import TokenSets, build_sets
@@ -41,7 +42,7 @@ class _Headings:
 
 
 def missing_input(dataset: Dataset) -> str | None:
-    return None if dataset.is_pdf else "PDFs"
+    return None if dataset.has_pdfs else "PDFs"
 
 
 def suits(dataset: Dataset) -> bool:
@@ -52,8 +53,12 @@ def suits(dataset: Dataset) -> bool:
 
 
 def prepare(dataset: Dataset, cache: bool, progress: Progress) -> Ints:
-    crashed = np.array([file.crashed for file in _headings(dataset, cache, progress).outlines])
-    return np.flatnonzero(crashed[dataset.page_files])
+    outlines, unread = _headings(dataset, cache, progress).outlines, dict[int, str]()
+    for start, outline in zip(dataset.file_starts.tolist(), outlines, strict=False):
+        unread |= {start + page: outline.cause for page in outline.unread}
+    for page, cause in unread.items():
+        failures(dataset).setdefault(page, cause)
+    return np.array(sorted(unread), np.int64)
 
 
 def coverage_warnings(dataset: Dataset) -> list[str]:
@@ -62,7 +67,7 @@ def coverage_warnings(dataset: Dataset) -> list[str]:
     pairs = zip(dataset.files, found.outlines, found.sets.page_sets, strict=True)
     few = [printable(file) for file, outline, group in pairs if group < 0 and not outline.problem]
     mixed = "Not every PDF has a list of titles, so all are compared by the titles detected."
-    warnings = [mixed] * (0 < len(listed_titles(dataset)) < len(dataset.files))
+    warnings = [mixed] * (0 < len(listed_titles(dataset)) < int(dataset.pdf_files.sum()))
     warnings += [f"Not compared. {problem}" for problem in problems[:MAX_LISTED]]
     if more := len(problems[MAX_LISTED:]):
         warnings.append(f"{counted(more, 'more PDF')} could not be read for headings.")
@@ -118,11 +123,12 @@ def _headings(dataset: Dataset, cache: bool = False, progress: Progress = silent
 
     def work() -> _Headings:
         true, counts = listed_titles(dataset), np.diff(dataset.file_starts).tolist()
-        true = true if len(true) == len(counts) else {}
-        wanted = [
-            OutlineRequest(file, counts[k], true.get(k)) for k, file in enumerate(dataset.files)
-        ]
-        outlines = list(read_outlines(dataset.root, wanted, default_model(), cache, progress))
+        pdfs = np.flatnonzero(dataset.pdf_files).tolist()
+        true = true if len(true) == len(pdfs) else {}
+        wanted = [OutlineRequest(dataset.files[k], counts[k], true.get(k)) for k in pdfs]
+        found = read_outlines(dataset.root, wanted, default_model(), cache, progress)
+        by_file = dict(zip(pdfs, found, strict=True))
+        outlines = [by_file.get(k, Outline([], [])) for k in range(len(counts))]
         distinct = [sorted(set(filter(None, outline.wordings))) for outline in outlines]
         kept = [texts * (len(texts) >= _MIN_HEADINGS) for texts in distinct]
         codes = pd.factorize(pd.Series([text for row in kept for text in row], dtype="str"))[0]

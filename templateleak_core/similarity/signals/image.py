@@ -15,7 +15,6 @@ from PIL import Image
 from templateleak_core._runtime.arrays import Flags, Floats, Ints, offsets_of
 from templateleak_core._runtime.compiled import kernel
 from templateleak_core._runtime.messages import Progress
-from templateleak_core._runtime.pool.work import Failure
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.pictures import map_pictures
 from templateleak_core.similarity.settings import Grouping
@@ -58,11 +57,12 @@ class Thumbnails(Features):
         frames = np.zeros((len(dataset), 2, 4))
         digests = np.zeros(len(dataset), np.int64)
         unread = np.zeros(len(dataset), bool)
-        for page, found in enumerate(map_pictures(dataset, _DECODED, _describe)):
+        pictured = np.flatnonzero(dataset.pictured_pages)
+        for page, found in map_pictures(dataset, pictured, _DECODED, _describe):
             progress("Hashing images", page / len(dataset))
-            if isinstance(found, Failure):
+            if found is None:
                 unread[page] = True
-            elif found:
+            else:
                 pixels[page], keys[page], frames[page] = found
                 digests[page] = hash_rows(np.array([pixels[page].tobytes()], object))[0]
         inked = np.ptp(pixels[:, 0], axis=(1, 2)) > 2 * _NOISE
@@ -75,6 +75,10 @@ class Thumbnails(Features):
             frames,
             unread=np.flatnonzero(unread),
         )
+
+    @classmethod
+    def still_fail(cls, dataset: Dataset, pages: Ints, cache: bool, progress: Progress) -> bool:
+        return all(found is None for _, found in map_pictures(dataset, pages, _DECODED, _describe))
 
     def score(self, first: Ints, second: Ints) -> Floats:
         return np.asarray(self.by_flip(first, second).max(axis=1, initial=0)).round(6)

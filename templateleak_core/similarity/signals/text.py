@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints, offsets_of
-from templateleak_core._runtime.cache import MemoryCache
+from templateleak_core._runtime.cache import kept_with
 from templateleak_core._runtime.compiled import kernel
 from templateleak_core._runtime.messages import Progress
 from templateleak_core.datasets.dataset import Dataset
@@ -41,7 +41,6 @@ _RARE = 20
 """A run that is on at most one page in this many is not boilerplate at all."""
 _SHARED_LINE = 0.6
 _TEXTS_AT_ONCE = 4096
-_LINES: MemoryCache[pa.Array] = MemoryCache(2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,7 +136,7 @@ def _printed_lines(dataset: Dataset) -> pa.Array:
         table = word_table(dataset)
         return table.lines(dataset.page_sizes, printed_words(dataset, table))
 
-    return _LINES.get(dataset.fingerprint, work)
+    return kept_with(dataset, "printed lines", work)
 
 
 def _runs_of(texts: pa.Array) -> tuple[Ints, Ints]:

@@ -17,7 +17,7 @@ TAU = 0.55
 
 def not_compared_pages(dataset: Dataset) -> dict[str, Ints]:
     wording = FixedWording.of(dataset)
-    return pages_by_cause(wording.sources, ~wording.comparable)
+    return pages_by_cause(dataset, wording.sources, ~wording.comparable)
 
 
 def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Comparison:

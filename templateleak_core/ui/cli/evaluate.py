@@ -65,7 +65,7 @@ def run(arguments: argparse.Namespace) -> int:
     from templateleak_core.experiments.evaluate import evaluate_sources, file_sources
     from templateleak_core.reports.terminal import evaluation_summary
     from templateleak_core.scoring.predictions.raw import MappingChoices
-    from templateleak_core.scoring.registry import DEFAULT_TASK, main_task, task_named
+    from templateleak_core.scoring.registry import task_named
 
     options.audit_settings(arguments, None)
     scoring = Scoring(
@@ -92,9 +92,6 @@ def run(arguments: argparse.Namespace) -> int:
         )
         if outputs:
             warn(outputs.write(auditor, result, progress))
-    if not (sources or task) and (main := main_task(dataset)) not in (result.task, DEFAULT_TASK):
-        scored = f"This scores how well the lookup baseline copies {result.task.items}."
-        warn([f"{scored} For {main.output}, add --metric {main.key}."])
     values = result.to_dict()
     warn(values["warnings"])
     if arguments.json:

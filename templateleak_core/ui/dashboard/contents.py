@@ -8,6 +8,7 @@ import pandas as pd
 import streamlit as st
 
 from templateleak_core._runtime.arrays import Ints
+from templateleak_core._runtime.files import to_csv
 from templateleak_core._runtime.messages import counted
 from templateleak_core._runtime.pool.executor import executor, scheduled_on
 from templateleak_core._runtime.pool.work import FileWork
@@ -22,7 +23,7 @@ from templateleak_core.ui.dashboard.chooser import typed_path
 from templateleak_core.ui.dashboard.state import Request
 from templateleak_core.ui.dashboard.work import catch_errors, show_error
 
-_SAMPLES, _WARNINGS_IN_VIEW, _NAMES_SHOWN = 4, 3, 200
+_SAMPLES, _WARNINGS_IN_VIEW, _NAMES_SHOWN, _FILES_SHOWN = 4, 3, 200, 5000
 
 
 def show_contents(dataset: Dataset) -> None:
@@ -58,6 +59,8 @@ def show_contents(dataset: Dataset) -> None:
         with st.expander(f"All {counted(len(dataset.warnings), 'warning')}"):
             st.code("\n".join(dataset.warnings), None, wrap_lines=True, height=300)
 
+    _show_files(dataset)
+
     display.section(
         "Documents",
         f"They come from {dataset.findings.document_source}. A document's pages stay together "
@@ -72,14 +75,28 @@ def show_contents(dataset: Dataset) -> None:
         display.table(dataset.shared_documents[["name", "split", "pages"]])
 
 
-def _height(table: pd.DataFrame) -> int:
-    """Return the pixels that a table's header and up to five of its rows take."""
-    return 36 + 35 * min(len(table), 5)
+def _show_files(dataset: Dataset) -> None:
+    """Give the account of the files, with each one that was left out and the reason."""
+    display.section("Files", f"{audit_text.file_counts(dataset)} {audit_text.encodings(dataset)}")
+    if not len(table := dataset.left_out()):
+        return
+    shown = table.head(_FILES_SHOWN).set_axis(["File", "Left out because", "Not compared"], axis=1)
+    explained = "It holds pages, or may, so the overlap could be higher than is shown."
+    columns = {"Not compared": st.column_config.CheckboxColumn(help=explained, width="small")}
+    st.dataframe(shown, hide_index=True, height=_height(shown, 8), column_config=columns)
+    st.download_button(
+        "Download this list", lambda: to_csv(table), "left-out.csv", "text/csv", on_click="ignore"
+    )
+
+
+def _height(table: pd.DataFrame, rows: int = 5) -> int:
+    """Return the pixels that a table's header and up to this many rows take."""
+    return 36 + 35 * min(len(table), rows)
 
 
 def _warn_of_missing_images(dataset: Dataset) -> None:
     """Warn of a split with no images while others have some, which is probably a mistake."""
-    pictured = np.unique(dataset.page_splits[dataset.page_table["image"].to_numpy() >= 0])
+    pictured = np.unique(dataset.page_splits[dataset.pictured_pages])
     blank = [split for index, split in enumerate(dataset.splits) if index not in pictured]
     for split in blank if len(pictured) else []:
         display.warnings(
@@ -93,7 +110,7 @@ def _sample_pages(dataset: Dataset) -> Ints:
     """Return a few annotated pages, from each split in turn, preferring pages with an image."""
     annotated = dataset.box_counts > 0
     pages = np.random.default_rng(0).permutation(np.flatnonzero(annotated | ~annotated.any()))
-    pages = pages[np.argsort(dataset.page_table["image"].to_numpy()[pages] < 0, kind="stable")]
+    pages = pages[np.argsort(~dataset.pictured_pages[pages], kind="stable")]
     turns = pd.Series(pages).groupby(dataset.page_splits[pages]).cumcount().to_numpy()
     return np.sort(pages[np.argsort(turns, kind="stable")[:_SAMPLES]])
 

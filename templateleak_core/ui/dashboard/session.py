@@ -13,6 +13,7 @@ from templateleak_core._runtime.messages import InputError, Progress
 from templateleak_core.datasets.demo.folder import ensure_demo, is_demo
 from templateleak_core.datasets.hub import repository_name
 from templateleak_core.datasets.loading.load import plan
+from templateleak_core.datasets.pictures import failures
 from templateleak_core.datasets.split_names import STANDARD_SPLITS
 from templateleak_core.leakage.auditor import Auditor, high_cost
 from templateleak_core.leakage.result import Audit
@@ -147,9 +148,17 @@ def _open(request: Request, progress: Progress) -> Evaluator:
             # A splits file may lie inside an archive, which is unpacked in the workspace.
             if not (source.archives and file.is_relative_to(source.root)):
                 access.require(file, file.name)
-    evaluator = _EVALUATORS.get(
-        planned.fingerprint, lambda: Evaluator(Auditor(planned.load(True, progress)))
-    )
+
+    def evaluator_of_files() -> Evaluator:
+        return Evaluator(Auditor(planned.load(True, progress)))
+
+    was_open = planned.fingerprint in _EVALUATORS
+    evaluator = _EVALUATORS.get(planned.fingerprint, evaluator_of_files)
+    if was_open and (
+        evaluator.auditor.dataset.findings.retry or failures(evaluator.auditor.dataset)
+    ):
+        _EVALUATORS.forget(planned.fingerprint)  # What failed is tried again.
+        evaluator = _EVALUATORS.get(planned.fingerprint, evaluator_of_files)
     if not demo:
         dataset = evaluator.auditor.dataset
         place = request.data if remote else str(Path(path).resolve())

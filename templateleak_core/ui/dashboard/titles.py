@@ -11,6 +11,7 @@ from templateleak_core._runtime.files import existing_path, stamp
 from templateleak_core._runtime.messages import InputError, Progress, printable
 from templateleak_core._runtime.workspace import store_upload
 from templateleak_core.datasets.dataset import Dataset, Title
+from templateleak_core.datasets.files.folders import with_suffix
 from templateleak_core.datasets.formats.fintoc import to_fintoc
 from templateleak_core.experiments.models.title_folds import folds_job, latest_folds_job
 from templateleak_core.leakage.result import Audit
@@ -33,7 +34,7 @@ _OUTLINES: MemoryCache[tuple[list[Title], int]] = MemoryCache(8)
 
 def show_reader(dataset: Dataset | None) -> None:
     lead = st.container()
-    pdfs = dataset.files[:_MAX_LISTED] if dataset and dataset.is_pdf else ()
+    pdfs = with_suffix(dataset.files, ".pdf")[:_MAX_LISTED] if dataset else []
     files = {printable(file): file for file in pdfs}
     chosen = st.session_state.pdf or next(iter(files), _SAMPLE)
     bar = st.container(horizontal=True, vertical_alignment="center")

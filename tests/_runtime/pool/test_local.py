@@ -9,7 +9,7 @@ import pytest
 from templateleak_core import InputError, audit, load
 from templateleak_core._runtime.pool.executor import executor
 from templateleak_core._runtime.pool.work import SECONDS_VARIABLE, FileWork
-from templateleak_core.datasets.formats import pdf_fields
+from templateleak_core.datasets.files import pdf_fields
 from templateleak_core.datasets.words import from_files
 from tests._runtime.pool import troubles
 from tests.builders import text_field, write_pdf
@@ -91,9 +91,9 @@ def test_a_damaged_cache_of_pdfs_is_rebuilt(damage, reads, tmp_path, home):
 
 def test_a_signal_names_the_pages_that_it_could_not_read(tmp_path, monkeypatch):
     write_pdfs(tmp_path)
-    monkeypatch.setattr(from_files, "_first_pass", troubles.troubled_glance)
-    dataset = load(tmp_path)
-    assert any(w.endswith("or text: later.pdf#1.") for w in audit(dataset, signal="text").warnings)
+    monkeypatch.setattr(from_files, "_words_or_hash", troubles.troubled_glance)
+    named = "For later.pdf#1: it crashed the process that read it."
+    assert any(w.endswith(named) for w in audit(load(tmp_path), signal="text").warnings)
 
 
 def test_a_heavy_task_loads_once_and_errors_come_back(tmp_path):

@@ -5,7 +5,7 @@ import os
 import re
 from functools import cached_property
 
-from templateleak_core.datasets.formats import pdf_fields
+from templateleak_core.datasets.files import pdf_fields
 from templateleak_core.datasets.words.page import PageWords, Source
 
 read_fields = pdf_fields.read_fields
@@ -25,10 +25,18 @@ def read_troubled(path):
     return read_fields(path)
 
 
-def troubled_glance(format_name, pages):
-    misbehave(pages[0].file.replace("later", "crash"))
-    corners = [[0.1, 0.1, 0.2, 0.2]]
-    return [PageWords.of(Source.TEXT_LAYER, ["words"], corners)] * len(pages)
+def troubled_glance(page, opener):
+    misbehave(page.file.replace("later", "crash"))
+    return PageWords.of(Source.TEXT_LAYER, ["words"], [[0.1, 0.1, 0.2, 0.2]])
+
+
+def crash(*arguments):
+    misbehave("crash")
+
+
+def crash_on_second_page(page, opener):
+    misbehave("crash" * (page.position == 1))
+    return page.position
 
 
 class Model:

@@ -52,6 +52,7 @@ def test_every_format_comes_back_whole(name, strategy, tmp_path):
     )
     written = load(tmp_path / "out")
     assert (written.format, written.warnings) == (source.format, ())
+    assert not written.findings.unread
     found = page_counts(written, audit(written, signal="layout").pages()["split"])
     assert found == page_counts(source, result.pages()["split"])
     assert (result.pages()["split"] != result.pages()["old_split"]).any()

@@ -12,7 +12,14 @@ from templateleak_core.datasets.words.reading import annotated_text
 from tests.datasets.formats.same_audit import assert_same
 from tests.datasets.formats.writers import WRITERS, put
 
-TEXT_FORMATS = [name for name in WRITERS if name not in ("parquet", "pdf", "table xlsx")]
+TEXT_FORMATS = [name for name in WRITERS if not re.search("parquet|arrow|pdf|xlsx", name)]
+
+
+JSON_FORMATS = "coco funsd xfund label-studio imagefolder labelme paddleocr azure docile vrdu cord"
+
+
+def text_files(folder):
+    return [file for file in annotation_files(folder) if file.suffix != ".pdf"]
 
 
 def annotation_files(folder):
@@ -34,7 +41,7 @@ def test_every_format_gives_the_same_audit(name, tmp_path):
 @pytest.mark.parametrize("name", TEXT_FORMATS)
 def test_windows_encodings_and_line_ends(name, encoding, tmp_path):
     WRITERS[name](tmp_path)
-    for file in annotation_files(tmp_path):
+    for file in text_files(tmp_path):
         file.write_text(file.read_text("utf-8"), encoding, newline="\r\n")
     assert_same(load(tmp_path))
 
@@ -51,10 +58,10 @@ def test_upper_case_extensions_and_litter(name, tmp_path):
     assert_same(load(tmp_path))
 
 
-@pytest.mark.parametrize("name", ["coco", "funsd", "xfund", "label-studio", "imagefolder"])
+@pytest.mark.parametrize("name", JSON_FORMATS.split())
 def test_numbers_as_strings(name, tmp_path):
     WRITERS[name](tmp_path)
-    for file in annotation_files(tmp_path):
+    for file in text_files(tmp_path):
         put(file, re.sub(r"(?<=[\[ ])(\d+\.?\d*)(?=[,\]}])", r'"\1"', file.read_text("utf-8")))
     assert_same(load(tmp_path))
 

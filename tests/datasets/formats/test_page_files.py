@@ -146,4 +146,4 @@ def test_a_plain_folder_of_images_has_its_copies_found(tmp_path):
     result = audit(dataset).to_dict()
     assert (dataset.format, result["overlap"]) == ("images", None)  # The pictures are blank.
     assert result["leaks"]["same_file"] == {"pages": 1, "examples": [["a.png", "c.PNG"]]}
-    assert "fit no format that TemplateLeak reads: labels.xml" in dataset.warnings[0]
+    assert "in no format that TemplateLeak reads: labels.xml" in dataset.warnings[0]

@@ -1,12 +1,15 @@
 """One small data set, written in every format. A page is a list of `(class, x, y, w, h)`."""
 
+import base64
 import csv
 import io
 import json
+from itertools import chain
 from random import Random
 from urllib.parse import quote
 from xml.sax.saxutils import escape
 
+import pyarrow as pa
 from openpyxl import Workbook
 from PIL import Image
 
@@ -223,6 +226,231 @@ def write_pdfs(folder):
         write_pdf(folder / split / f"{name}.pdf", [widgets])
 
 
+def write_darknet(folder):
+    """As CVAT exports YOLO 1.1."""
+    pictures(folder, "obj_{split}_data/{name}.png")
+    for split, name, boxes in PAGES:
+        put(folder / f"obj_{split}_data/{name}.txt", yolo_lines(boxes))
+    for split, pages in SPLITS.items():
+        put(folder / f"{split}.txt", "".join(f"data/obj_{split}_data/{n}.png\n" for n in pages))
+    lists = "".join(f"{split} = data/{split}.txt\n" for split in SPLITS)
+    put(folder / "obj.data", f"classes = 2\n{lists}names = data/obj.names\nbackup = backup/\n")
+    put(folder / "obj.names", "\n".join(CLASSES))
+
+
+def cvat_xml(pages, kind="task"):
+    """`pages` are (name, boxes, further attributes of the image)."""
+    labels = "".join(f"<label><name>{name}</name><attributes/></label>" for name in CLASSES)
+    images = "".join(
+        f'<image id="{number}" name="{name}.png" {more} width="{WIDTH}" height="{HEIGHT}">\n'
+        + "".join(
+            '<box label="{}" occluded="0" xtl="{}" ytl="{}" xbr="{}" ybr="{}"/>\n'.format(
+                CLASSES[box[0]], *corners(box)
+            )
+            for box in boxes
+        )
+        + "</image>\n"
+        for number, (name, boxes, more) in enumerate(pages)
+    )
+    subsets = "<subsets>Train\nValid\nTest</subsets>" * (kind == "project")
+    return (
+        '<?xml version="1.0" encoding="utf-8"?>\n<annotations><version>1.1</version>'
+        f"<meta><{kind}>{subsets}<labels>{labels}</labels></{kind}></meta>\n{images}</annotations>"
+    )
+
+
+def write_cvat(folder):
+    for split, name, _ in PAGES:
+        put(folder / f"images/{split.title()}/{name}.png", picture(name))
+    pages = [(name, boxes, f'subset="{split.title()}"') for split, name, boxes in PAGES]
+    put(folder / "annotations.xml", cvat_xml(pages, "project"))
+
+
+def write_cvat_tasks(folder):
+    pictures(folder, "{split}/images/{name}.png")
+    for split, pages in SPLITS.items():
+        put(folder / split / "annotations.xml", cvat_xml([(*page, "") for page in pages.items()]))
+
+
+def labelme_json(name, boxes, embedded=False):
+    shapes = [
+        {"label": CLASSES[box[0]], "points": [corners(box)[2:], corners(box)[:2]]}
+        | {"group_id": None, "shape_type": "rectangle", "flags": {}}
+        for box in boxes
+    ]
+    data = base64.b64encode(picture(name)).decode() if embedded else None
+    image = {"imagePath": f"..\\images\\{name}.png", "imageData": data}
+    size = {"imageHeight": HEIGHT, "imageWidth": WIDTH}
+    return dump({"version": "5.4.1", "flags": {}, "shapes": shapes} | image | size)
+
+
+def write_labelme(folder, embedded=False):
+    if not embedded:
+        pictures(folder, "{split}/images/{name}.png")
+    for split, name, boxes in PAGES:
+        put(folder / f"{split}/json/{name}.json", labelme_json(name, boxes, embedded))
+
+
+def outline(box):
+    left, top, right, bottom = corners(box)
+    return [[left, top], [right, top], [right, bottom], [left, bottom]]
+
+
+def paddle_line(path, boxes):
+    entries = [
+        {"transcription": "née", "points": outline(b), "difficult": False, "key_cls": CLASSES[b[0]]}
+        for b in boxes
+    ]
+    return f"{path}\t{dump(entries)}\n"
+
+
+def write_paddle(folder, images="{split}", labels="{split}/Label.txt"):
+    pictures(folder, images + "/{name}.png")
+    for split, pages in SPLITS.items():
+        lines = (paddle_line(f"{images.format(split=split)}/{n}.png", b) for n, b in pages.items())
+        put(folder / labels.format(split=split), "".join(lines))
+
+
+def fractions(numbers):
+    return [value / (WIDTH, HEIGHT)[place % 2] for place, value in enumerate(numbers)]
+
+
+def plain_pdf(path, pages=1):
+    return write_pdf(path, [[]] * pages, drawing=f"% {path.name}".encode())
+
+
+def azure_json(document, *pages):
+    labels = [
+        {
+            "label": CLASSES[box[0]],
+            "value": [
+                {"page": page, "text": "née", "boundingBoxes": [fractions(chain(*outline(box)))]}
+            ],
+        }
+        for page, boxes in enumerate(pages, 1)
+        for box in boxes
+    ]
+    return dump({"document": document, "labels": labels})
+
+
+def write_azure(folder, kind="pdf"):
+    for split, name, boxes in PAGES:
+        path = folder / f"{split}/{name}.{kind}"
+        plain_pdf(path) if kind == "pdf" else put(path, picture(name))
+        put(folder / f"{split}/{name}.{kind}.labels.json", azure_json(path.name, boxes))
+    fields = [{"fieldKey": name, "fieldType": "string"} for name in CLASSES]
+    put(folder / "train/fields.json", dump({"fields": fields}))
+
+
+def docile_json(*pages):
+    """The first four boxes of a page are fields, and the others are line items."""
+    fields, items = [], []
+    for page, boxes in enumerate(pages):
+        for place, box in enumerate(boxes):
+            entry = {"bbox": fractions(corners(box)), "fieldtype": CLASSES[box[0]], "page": page}
+            entry |= {"text": "née"} | ({"line_item_id": place // 2} if place >= 4 else {})
+            (items if place >= 4 else fields).append(entry)
+    sizes = [[WIDTH, HEIGHT]] * len(pages)
+    about = {"page_count": len(pages), "cluster_id": 7, "page_sizes_at_200dpi": sizes}
+    return dump({"field_extractions": fields, "line_item_extractions": items, "metadata": about})
+
+
+def write_docile(folder):
+    for _, name, boxes in PAGES:
+        plain_pdf(folder / f"pdfs/{name}.pdf")
+        put(folder / f"annotations/{name}.json", docile_json(boxes))
+    for split, pages in (SPLITS | {"trainval": SPLITS["train"] | SPLITS["valid"]}).items():
+        put(folder / f"{split.replace('valid', 'val')}.json", json.dumps(list(pages)))
+
+
+def vrdu_line(name, *pages):
+    """The first four boxes of a page are entities, and the others are one line item."""
+    annotations, ocr = [], []
+    for page, boxes in enumerate(pages):
+        names = [CLASSES[box[0]] for box in boxes]
+        values = [["née\n", [page, *fractions(corners(box))], [[0, 4]]] for box in boxes]
+        annotations += [[n, [value]] for n, value in zip(names[:4], values[:4], strict=True)]
+        annotations += [[names[4:], [values[4:]]]] * (len(boxes) > 4)
+        tokens = [{"text": text, "bbox": place} for text, place, _ in values]
+        ocr.append({"dimension": {"width": WIDTH, "height": HEIGHT}, "tokens": tokens})
+    paths = {"filename": f"{name}.pdf", "file_path": f"./pdfs/{name}.pdf"}
+    return dump(paths | {"ocr": {"text": "", "pages": ocr}, "annotations": annotations}) + "\n"
+
+
+def write_vrdu(folder):
+    for _, name, _ in PAGES:
+        plain_pdf(folder / f"main/pdfs/{name}.pdf")
+    put(folder / "main/dataset.jsonl", "".join(vrdu_line(name, b) for _, name, b in PAGES))
+    put(folder / "main/meta.json", dump({"entity_name_to_match_func": {"Text": "DefaultMatch"}}))
+    lists = {split: [f"{name}.pdf" for name in pages] for split, pages in SPLITS.items()}
+    put(folder / "few_shot-splits/lv2-train_4-test_4-valid_1-SD_0.json", dump(lists))
+
+
+def cord_json(split, name, boxes):
+    keys = [f"{axis}{corner}" for corner in "1234" for axis in "xy"]
+    lines = [
+        {"words": [{"quad": dict(zip(keys, chain(*outline(b)), strict=True)), "text": "née"}]}
+        | {"category": CLASSES[b[0]], "group_id": 3}
+        for b in boxes
+    ]
+    meta = {"split": split, "image_size": {"width": WIDTH, "height": HEIGHT}}
+    return dump({"gt_parse": {"title": name}, "meta": meta, "valid_line": lines})
+
+
+def write_cord(folder):
+    pictures(folder, "{split}/image/{name}.png")
+    for split, name, boxes in PAGES:
+        put(folder / f"{split}/json/{name}.json", cord_json(split, name, boxes))
+
+
+def write_rows(folder, row, kind="imagefolder"):
+    """Write `row(split, name, boxes)` for each page, in one of Hugging Face's three forms."""
+    if kind == "imagefolder":
+        pictures(folder, "{split}/{name}.png")
+    for split, pages in SPLITS.items():
+        rows = {f"{name}.png": row(split, name, boxes) for name, boxes in pages.items()}
+        if kind == "imagefolder":
+            lines = (dump({"file_name": name} | more) + "\n" for name, more in rows.items())
+            put(folder / split / "metadata.jsonl", "".join(lines))
+            continue
+        rows = [{"image": {"bytes": picture(n[:-4]), "path": n}} | more for n, more in rows.items()]
+        if kind == "parquet":
+            write_shard(folder / f"data/{split}-00000-of-00001.parquet", rows)
+        else:
+            write_arrow(folder / split, pa.Table.from_pylist(rows))
+    if kind == "arrow":
+        put(folder / "dataset_dict.json", dump({"splits": list(SPLITS)}))
+
+
+def write_arrow(folder, table):
+    name = "data-00000-of-00001.arrow"
+    put(folder / "state.json", dump({"_data_files": [{"filename": name}]}))
+    put(folder / "dataset_info.json", "{}")
+    with pa.ipc.new_stream(folder / name, table.schema) as stream:
+        stream.write_table(table, 2)
+
+
+def donut_row(split, name, boxes):
+    return {"ground_truth": cord_json(split, name, boxes)}
+
+
+def nested_row(split, name, boxes):
+    regions = [{"label": CLASSES[box[0]], "bbox": fractions(box[1:])} for box in boxes]
+    return {"entities": {"title": name}, "layout": {"regions": regions}}
+
+
+def write_mixed(folder):
+    """Training is in COCO, but for a batch in VOC. Validation is in LabelMe, and test in CVAT."""
+    pictures(folder, "{split}/images/{name}.png")
+    first = {f"{name}.png": SPLITS["train"][name] for name in ("Café (1)", "0012")}
+    sizes = {"width": [WIDTH] * len(first), "height": [HEIGHT] * len(first)}
+    put(folder / "train/boxes.json", dump(coco(first, CLASSES, **sizes)))
+    for name in ("lease", "blank"):
+        put(folder / f"train/batch2/{name}.xml", voc_xml(name, SPLITS["train"][name]))
+    put(folder / "valid/json/deed.json", labelme_json("deed", SPLITS["valid"]["deed"]))
+    put(folder / "test/annotations.xml", cvat_xml([(*p, "") for p in SPLITS["test"].items()]))
+
+
 WRITERS = {
     "coco": write_coco,
     "yolo": write_yolo,
@@ -237,4 +465,22 @@ WRITERS = {
     "table": write_csv,
     "table xlsx": write_workbook,
     "pdf": write_pdfs,
+    "yolo darknet": write_darknet,
+    "cvat": write_cvat,
+    "cvat tasks": write_cvat_tasks,
+    "labelme": write_labelme,
+    "labelme embedded": lambda folder: write_labelme(folder, embedded=True),
+    "paddleocr": write_paddle,
+    "paddleocr lists": lambda folder: write_paddle(folder, "imgs", "{split}_label.txt"),
+    "azure": write_azure,
+    "azure pictures": lambda folder: write_azure(folder, "png"),
+    "docile": write_docile,
+    "vrdu": write_vrdu,
+    "cord": write_cord,
+    "imagefolder donut": lambda folder: write_rows(folder, donut_row),
+    "imagefolder nested": lambda folder: write_rows(folder, nested_row),
+    "parquet donut": lambda folder: write_rows(folder, donut_row, "parquet"),
+    "parquet nested": lambda folder: write_rows(folder, nested_row, "parquet"),
+    "arrow": lambda folder: write_rows(folder, lambda *p: {"objects": objects(p[2])}, "arrow"),
+    "coco mixed": write_mixed,
 }

@@ -80,7 +80,8 @@ def test_word_boxes_in_pixels_are_read_alike_in_every_shard(size, lowest, tmp_pa
 @pytest.mark.parametrize("file", ["test.zip", "test/a.xml"])
 def test_a_split_that_is_not_read_is_named(file, tmp_path):
     put(write_coco(tmp_path, train={"a": form(1)}, valid={"b": form(1)}) / file, "<annotation/>")
-    assert load(tmp_path).warnings[0].endswith(f"another format than the rest: {file}.")
+    dataset = load(tmp_path)
+    assert (f": {file}." in dataset.warnings[0], list(dataset.findings.unread)) == (True, [file])
 
 
 def test_a_stray_zip_or_pdf_does_not_replace_a_folder_of_images(tmp_path):
@@ -90,7 +91,8 @@ def test_a_stray_zip_or_pdf_does_not_replace_a_folder_of_images(tmp_path):
     shutil.make_archive(tmp_path / "set/old", "zip", tmp_path / "set/train")
     dataset = load(tmp_path / "set")
     assert (dataset.format, len(dataset)) == ("images", 2)
-    assert "old.zip, paper.pdf" in dataset.warnings[0]
+    assert dataset.left_out()["file"].tolist() == ["old.zip", "paper.pdf"]
+    assert all(name in " ".join(dataset.warnings) for name in ("old.zip", "paper.pdf"))
 
 
 def test_a_zip_of_zips(tmp_path):

@@ -12,7 +12,7 @@ import pypdfium2.raw as raw
 
 from templateleak_core._runtime.arrays import Floats
 from templateleak_core._runtime.install import ASSETS
-from templateleak_core.datasets.formats.pdf_fields import PDFIUM_LOCK
+from templateleak_core.datasets.files.pdf_fields import PDFIUM_LOCK
 from templateleak_core.datasets.page_source import PageSource, TextLayer
 
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]{1,2}|[^\s\ufffe\u3040-\u30ff\u3400-\u9fff]+")

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from templateleak_core._runtime.install import ASSETS
-from templateleak_core.datasets.formats import pdf
+from templateleak_core.datasets.files.pdf_words import text_layer
+from templateleak_core.datasets.opening import open_page
 from templateleak_core.datasets.page_source import PageSource
 from templateleak_core.titles.reading import open_pdf
 
@@ -17,7 +18,7 @@ def unembedded(folder, width):
 
 
 def word_corners(page):
-    return pdf.text_layer(page).corners
+    return text_layer(page).corners
 
 
 def title_boxes(page):
@@ -30,7 +31,7 @@ def title_boxes(page):
 def test_places_are_the_same_after_a_narrow_and_a_wide_font(tmp_path, read):
     page, found = unembedded(tmp_path, 300), []
     for width in (200, 900):
-        assert pdf.image(unembedded(tmp_path, width), 100)
+        assert open_page(unembedded(tmp_path, width), 100)
         found.append(read(page))
     assert len(found[0])
     np.testing.assert_array_equal(*found)
