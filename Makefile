@@ -38,6 +38,7 @@ benchmark: browser
 	$(BIN)/python -m benchmarks.worst_cases $(ARGS)
 	$(BIN)/python -m benchmarks.dashboard $(ARGS)
 	$(BIN)/python -m benchmarks.pdfs
+	$(BIN)/python -m benchmarks.readers
 	$(BIN)/python -m benchmarks.evaluate $(ARGS)
 	$(BIN)/python -m benchmarks.aligned
 	$(BIN)/python -m benchmarks.words

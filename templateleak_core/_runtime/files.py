@@ -5,6 +5,7 @@ complete or as it was before.
 """
 
 import hashlib
+import math
 import os
 import re
 import secrets
@@ -100,6 +101,15 @@ def stamp(paths: Iterable[str | Path]) -> str:
             state = "missing"
         digest.update(os.fsencode(f"{path}\0{state}\0"))
     return digest.hexdigest()
+
+
+def last_change(paths: Iterable[str | Path]) -> float:
+    """Return when any of the files, or their folders, last changed. Infinite if one is missing."""
+    try:
+        places = {place for path in paths for place in (path, os.path.dirname(path))}
+        return max((max(s.st_mtime, s.st_ctime) for s in map(os.stat, places)), default=0.0)
+    except OSError:
+        return math.inf
 
 
 def draft_prefix(target: Path) -> str:

@@ -52,6 +52,11 @@ def split_of_path(file: str) -> str | None:
     return _first_split((name, *path.parent.parts[::-1]))
 
 
+def split_order(file: str) -> int:
+    """A key that sorts paths as train, valid, test, and then those of no split."""
+    return (*STANDARD_SPLITS, None).index(split_of_path(file))
+
+
 def outer_split(file: str) -> str | None:
     """Return the split of the outermost folder that has a plain split name."""
     return next(filter(None, map(split_named, PurePosixPath(file).parent.parts)), None)

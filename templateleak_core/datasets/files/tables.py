@@ -25,7 +25,8 @@ HEADER_ROWS = 50
 """A header is looked for this far down, below any titles and notes."""
 WORKBOOKS = (".xlsx", ".xlsm")
 _MAX_COLUMNS = 500
-_ROWS_AT_ONCE = 20_000
+_ROWS_AT_ONCE = 256
+"""So few that they are freed before the garbage collector looks, which would treble the time."""
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 

@@ -10,6 +10,7 @@ from templateleak_core.datasets.exporting.export import name_key
 from templateleak_core.datasets.files.archives import is_archive
 from templateleak_core.datasets.files.folders import is_named_as_note, suffix
 from templateleak_core.datasets.files.images import is_image
+from templateleak_core.datasets.formats import image_folder
 from templateleak_core.datasets.formats.registry import FORMATS
 from templateleak_core.datasets.loading.discovery import DatasetSource
 from templateleak_core.datasets.loading.loose_files import STRAY
@@ -76,7 +77,7 @@ def _deserves_warning(file: str, reason: str, places: "_Places") -> bool:
     if reason in (_UNKNOWN_DATA, _UNKNOWN_KIND) and places.is_in_split(file):
         return not places.is_annotated or not places.has_page_named_as(file)
     if reason in (_UNKNOWN_DATA, _UNKNOWN_KIND, _ARCHIVE, STRAY):
-        return not places.is_annotated and file != "splits.csv"
+        return places.has_only_pictures and file != "splits.csv"
     return reason == UNLISTED or (reason == _BESIDE_ARCHIVES and _is_page(file))
 
 
@@ -113,6 +114,7 @@ class _Places:
         self._named = (present | renamed) - {UNASSIGNED}
         """The names of the splits that have pages, before and after any mapping."""
         self.is_annotated = FORMATS[dataset.format].annotated
+        self.has_only_pictures = dataset.format == image_folder.FORMAT.name
 
     def is_in_split(self, file: str) -> bool:
         """Whether the file's folder is named for a split, or holds the pages of just one."""

@@ -18,10 +18,10 @@ from templateleak_core.datasets.formats.registry import FORMATS
 from templateleak_core.datasets.hub import Repository, repository_name
 from templateleak_core.datasets.loading.mirror import mirror
 from templateleak_core.datasets.split_names import (
-    STANDARD_SPLITS,
     is_model_output,
     split_of_folders,
     split_of_path,
+    split_order,
 )
 
 _YAML_SUFFIXES = (".yaml", ".yml")
@@ -127,7 +127,7 @@ def _recognise(root: Path, files: list[str], as_typed: str, *, whole: bool) -> D
         files, root, whole = [f"{root.name}/{file}" for file in files], root.parent, False
     annotations, others = _select(root, files)
     ocr_files = [file for file, owner in others.items() if owner is ocr_output.FORMAT]
-    pdfs = sorted(with_suffix(others, ".pdf"), key=_split_order)
+    pdfs = sorted(with_suffix(others, ".pdf"), key=split_order)
     if not (annotations or pdfs or ocr_files):
         # If a broken JSON file is why no annotations were recognised, this raises its error.
         for file in with_suffix(others, ".json")[:10]:
@@ -164,7 +164,7 @@ def _select(root: Path, files: Sequence[str]) -> tuple[list[Selection], dict[str
         if format.selects_pictures:
             offered = sorted(offered + pictures)
         if selected := format.select(root, offered):
-            selections.append(Selection(format, tuple(sorted(selected, key=_split_order))))
+            selections.append(Selection(format, tuple(sorted(selected, key=split_order))))
             for file in selected:
                 free.pop(file, None)
     return selections, free
@@ -182,7 +182,3 @@ def _signed_by(root: Path, file: str, formats: Sequence[Format]) -> Format | Non
         if len(text) < _SHORT_LOOK // 4:  # That was all of it, even in UTF-32.
             break
     return None
-
-
-def _split_order(file: str) -> int:
-    return (*STANDARD_SPLITS, None).index(split_of_path(file))

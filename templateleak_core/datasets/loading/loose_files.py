@@ -16,7 +16,7 @@ import numpy as np
 from templateleak_core._runtime.arrays import Floats
 from templateleak_core._runtime.pool.work import Failure
 from templateleak_core.datasets.dataset import REPEATED, UNLISTED, Findings
-from templateleak_core.datasets.exporting.export import name_key, page_stem
+from templateleak_core.datasets.exporting.export import beside, name_key, page_stem
 from templateleak_core.datasets.files.folders import stem, suffix
 from templateleak_core.datasets.files.images import is_image
 from templateleak_core.datasets.loading.discovery import DatasetSource
@@ -24,7 +24,12 @@ from templateleak_core.datasets.loading.image_index import ImageIndex
 from templateleak_core.datasets.loading.repair import RepairedFile
 from templateleak_core.datasets.page_source import Opener, PageSource
 from templateleak_core.datasets.pictures import map_pages
-from templateleak_core.datasets.split_names import split_in, split_of_folders, split_of_path
+from templateleak_core.datasets.split_names import (
+    split_in,
+    split_of_folders,
+    split_of_path,
+    split_order,
+)
 
 STRAY = "it lies beside the data set's folders, as a paper or a logo does"
 _BY_PRODUCT = re.compile(
@@ -78,7 +83,8 @@ class LooseFiles:
                 self._leave(files, STRAY)
                 files.clear()
         left_out = self._findings.left_out
-        return [f for f in pdfs if f not in left_out], [f for f in pictures if f not in left_out]
+        pictures = sorted((file for file in pictures if file not in left_out), key=split_order)
+        return [file for file in pdfs if file not in left_out], pictures
 
     def pages_among(
         self, files: list[str], annotated: Sequence[RepairedFile], earlier: Sequence[RepairedFile]
@@ -95,8 +101,13 @@ class LooseFiles:
         self._leave(other_forms, "it is another form of a page that is read")
         if is_image(files[0]):
             named = [self._index.files[image] for image in _images_of(annotated)]
+            # Where pages lack their pictures, those beside them may be the same under other names.
+            lacking = (f.path for f in annotated if not f.holds_pictures and (f.images < 0).any())
+            expected = {
+                posixpath.dirname(beside(p, name)) for p in lacking for name in ("", "images/")
+            }
         else:
-            named = [file.path for file in annotated if file.digest]
+            named, expected = [file.path for file in annotated if file.digest], set()
         counts = Counter(map(posixpath.dirname, named))
         own_folders = Counter(posixpath.dirname(f) for f, count in counts.items() if count == 1)
         trees = {tree for folder in counts for tree in _folders_within_split(folder)}
@@ -106,7 +117,11 @@ class LooseFiles:
                 folder
             ):
                 self._leave([file], "it lies in the folder of one page, which has its picture")
-            elif counts[folder] or not trees.isdisjoint(_folders_within_split(folder)):
+            elif (
+                counts[folder]
+                or folder in expected
+                or not trees.isdisjoint(_folders_within_split(folder))
+            ):
                 self._leave([file], UNLISTED)
         return [file for file in files if file not in left_out]
 

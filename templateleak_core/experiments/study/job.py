@@ -2,13 +2,15 @@
 
 import contextlib
 from collections.abc import Sequence
+from dataclasses import replace
 
 import msgspec
 
 from templateleak_core._runtime.cache import key
+from templateleak_core._runtime.files import last_change
 from templateleak_core._runtime.jobs import Job, Reporter, Spec, jobs_about
 from templateleak_core._runtime.messages import InputError
-from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.datasets.dataset import Dataset, Origin
 from templateleak_core.datasets.loading.fingerprint import fingerprint
 from templateleak_core.experiments.models.pages import pages_digest
 from templateleak_core.experiments.study.design import Design
@@ -48,10 +50,22 @@ def runs_left(dataset: Dataset, designs: Sequence[Design], config: TrainingConfi
 
 
 def study_jobs(dataset: Dataset, roles: SplitRoles) -> list[Job]:
-    """Return the study jobs for the data set's current content, oldest first."""
-    jobs = jobs_about(_subject(dataset, roles))
-    content = fingerprint(dataset) if jobs else ""
-    return [job for job in jobs if job.spec.inputs["content"] == content]
+    """Return the study jobs for the data set's current content, oldest first.
+
+    Another release may read the same files a little differently, so a study also counts if they
+    have not been touched since it began.
+    """
+    if not (jobs := jobs_about(_subject(dataset, roles))):
+        return []
+    content, origin = fingerprint(dataset), dataset.origin
+    paths = [dataset.root / file for file in origin.files] + [*filter(None, [origin.splits])]
+    touched = last_change(paths)
+
+    def fits(spec: Spec) -> bool:
+        same_options = msgspec.convert(spec.options["origin"], Origin) == replace(origin, files=())
+        return spec.inputs["content"] == content or (same_options and touched < spec.created)
+
+    return [job for job in jobs if fits(job.spec)]
 
 
 def findings_of(jobs: Sequence[Job]) -> dict[Job, Finding]:

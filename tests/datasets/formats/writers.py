@@ -422,12 +422,12 @@ def write_rows(folder, row, kind="imagefolder"):
         put(folder / "dataset_dict.json", dump({"splits": list(SPLITS)}))
 
 
-def write_arrow(folder, table):
+def write_arrow(folder, table, rows_per_batch=2):
     name = "data-00000-of-00001.arrow"
     put(folder / "state.json", dump({"_data_files": [{"filename": name}]}))
     put(folder / "dataset_info.json", "{}")
     with pa.ipc.new_stream(folder / name, table.schema) as stream:
-        stream.write_table(table, 2)
+        stream.write_table(table, rows_per_batch)
 
 
 def donut_row(split, name, boxes):

@@ -134,6 +134,12 @@ def test_only_a_file_that_may_hold_pages_stops_the_gate(run, clean, file, reason
     assert found["not_compared"]["rejected_files"] == bool(status)
 
 
+def test_pictures_beside_pages_that_lack_theirs_are_not_further_pages(clean):
+    (clean / "test/x.png").rename(clean / "test/renamed.png")
+    dataset = load(clean)
+    assert (len(dataset), dataset.findings.unread) == (2, {"test/renamed.png": "test"})
+
+
 def test_an_unread_page_of_another_split_does_not_stop_the_gate(run, tmp_path):
     write_coco(tmp_path, train={"a": form(1)}, valid={"b": form(2)}, test={"c": form(3)})
     put(tmp_path / "valid/letter.docx", "")

@@ -123,7 +123,8 @@ def test_an_export_keeps_each_pictures_class(listed, tmp_path):
         return dict(zip(contents, dataset.fields["class"], strict=True))
 
     source, shares = load(tmp_path / "set"), {"train": 2, "valid": 1, "test": 1}
-    resplit(source, signal="image", shares=shares, out=tmp_path / "out")
+    planned = resplit(source, signal="image", shares=shares, out=tmp_path / "out").summary()
     written = load(tmp_path / "out")
-    assert (classes(written), written.summary()["pages"].tolist()) == (classes(source), [10, 5, 5])
+    assert (classes(written), written.splits) == (classes(source), ("train", "valid", "test"))
+    assert written.summary()["pages"].tolist() == planned["pages_after"].tolist()
     assert (tmp_path / "out/labels/val.txt").exists() == listed

@@ -9,6 +9,7 @@ import pytest
 from templateleak_core import audit, load
 from templateleak_core._runtime.messages import silent
 from templateleak_core.experiments.settings import StudySettings
+from templateleak_core.experiments.study import job as study
 from templateleak_core.experiments.study.design import design_experiments
 from templateleak_core.experiments.study.job import runs_left, study_job
 from templateleak_core.experiments.study.result import Finding
@@ -92,3 +93,18 @@ def test_a_detector_is_studied_by_the_same_command(few_forms, run):
     assert finding["metric"] == "map"
     assert [trained["arm"] for trained in finding["runs"]] == ["official", "resampled"] * 2
     assert all(0 <= trained["score"] <= 1 for trained in finding["runs"])
+
+
+def test_a_study_stays_while_its_files_do_even_if_they_come_to_be_read_differently(
+    tiny_models, tmp_path, monkeypatch
+):
+    write_shops(tmp_path)
+    dataset = load(tmp_path)
+    result = audit(dataset, signal="business")
+    config = training_config(dataset, str(tiny_models / "bert"), device="cpu")
+    design = design_experiments(Auditor(dataset), result.settings, StudySettings(), silent)[0]
+    job = study_job(dataset, design, config)
+    monkeypatch.setattr(study, "fingerprint", lambda dataset: "as a later release reads them")
+    assert [found.folder for found in study.study_jobs(dataset, result.roles)] == [job.folder]
+    (tmp_path / dataset.origin.files[0]).touch()
+    assert not study.study_jobs(dataset, result.roles)
