@@ -78,7 +78,9 @@ def test_pictures_of_one_name_in_two_folders_are_two_documents(run):
 def test_a_cvat_export_has_the_new_subsets(run, tmp_path):
     assert len(load(CASES / "cvat-xml").boxes.classes) == 20
     assert "from 50% to 0%" in run("split", CASES / "cvat-xml", "--out", tmp_path / "o")[1]
-    images = ElementTree.parse(tmp_path / "o/annotations.xml").findall("image")
+    images = (tree := ElementTree.parse(tmp_path / "o/annotations.xml")).findall("image")
+    tasks = {task.findtext("id"): task.findtext("subset") for task in tree.iter("task")}
+    assert all(tasks[image.get("task_id")] == image.get("subset") for image in images)
     subsets = {image.get("name"): image.get("subset") for image in images}
     assert (len(subsets), subsets["a.png"]) == (5, subsets["x.png"])
     assert all(
@@ -98,3 +100,10 @@ def test_a_darknet_export_has_new_lists_that_obj_data_names(run, tmp_path):
     pictures = [tmp_path / line for lines in lists for line in lines]
     assert sorted(path.stem for path in pictures if path.is_file()) == list("abcxy")
     assert not (tmp_path / "data/.left-over").exists()
+
+
+@slow
+@pytest.mark.parametrize(("case", "metric"), [("donut-ground-truth", "f1"), ("labelme", "map")])
+def test_the_lookup_baseline_does_the_task_that_the_data_set_is_for(run, case, metric):
+    status, printed, errors = run("evaluate", CASES / case, "--lookup", "--signal=layout", "--json")
+    assert (status, json.loads(printed)["metric"], "--metric" in errors) == (0, metric, False)

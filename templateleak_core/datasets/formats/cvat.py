@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
-from xml.etree.ElementTree import Element, tostring
+from xml.etree.ElementTree import Element, SubElement, tostring
 
 from templateleak_core._runtime.messages import InputError
 from templateleak_core.datasets.dataset import UNASSIGNED, Findings
@@ -127,7 +127,7 @@ def write(export: Export) -> None:
     new_paths = copy_files(export, written=trees, by_folder=by_folder)
     for path, pages in paths.items():
         sources = [trees[file] for file in dict.fromkeys(export.files[page] for page in pages)]
-        tree, counts = _without_images(sources), Counter[str]()
+        tree, counts, task_ids = _without_images(sources), Counter[str](), dict[str, int]()
         for page in pages:
             image = deepcopy(images[export.files[page]][export.positions[page]])
             subset = _subset(export, page, new_paths[page])
@@ -135,13 +135,42 @@ def write(export: Export) -> None:
             image.set("id", str(counts[subset]))  # CVAT numbers each task's frames from 0.
             if is_project:
                 image.set("subset", subset)
+                image.set("task_id", str(task_ids.setdefault(subset, len(task_ids) + 1)))
             counts[subset] += 1
             tree.append(image)
-        stated = {"subsets": "\n".join(counts), "subset": min(counts), "size": str(len(pages))}
-        for key, value in (stated | {"stop_frame": str(len(pages) - 1)}).items():
-            for element in tree.iterfind(f"meta/*/{key}"):
-                element.text = value
+        if is_project:
+            _describe_project(_child(_child(tree, "meta"), "project"), counts)
+        for task in [*tree.iterfind("meta/task"), *tree.iterfind("meta/job")] * (not is_project):
+            _describe_task(task, *counts.most_common(1)[0])
         export.write(path, f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(tree, "unicode")}\n')
+
+
+def _describe_project(project: Element, counts: Counter[str]) -> None:
+    """Replace a project's tasks with one for each subset. Datumaro finds the subsets there."""
+    _child(project, "subsets").text = "\n".join(counts)
+    (tasks := _child(project, "tasks")).clear()
+    for number, (subset, size) in enumerate(counts.items(), 1):
+        task = SubElement(tasks, "task")
+        for tag, text in (("id", str(number)), ("name", subset), ("mode", "annotation")):
+            SubElement(task, tag).text = text
+        _describe_task(task, subset, size)
+
+
+def _describe_task(task: Element, subset: str, size: int) -> None:
+    for tag, value in (
+        ("subset", subset),
+        ("size", size),
+        ("start_frame", 0),
+        ("stop_frame", size - 1),
+    ):
+        _child(task, tag).text = str(value)
+    for segments in task.findall("segments"):  # They divide the old frames among jobs.
+        task.remove(segments)
+
+
+def _child(parent: Element, tag: str) -> Element:
+    found = parent.find(tag)
+    return SubElement(parent, tag) if found is None else found
 
 
 def _subset(export: Export, page: int, page_files: Sequence[str]) -> str:

@@ -101,8 +101,10 @@ def test_a_study_stays_while_its_files_do_even_if_they_come_to_be_read_different
     write_shops(tmp_path)
     dataset = load(tmp_path)
     result = audit(dataset, signal="business")
-    config = training_config(dataset, str(tiny_models / "bert"), device="cpu")
-    design = design_experiments(Auditor(dataset), result.settings, StudySettings(), silent)[0]
+    config = training_config(str(tiny_models / "bert"), device="cpu")
+    (design,), _ = design_experiments(
+        Auditor(dataset), result.settings, StudySettings(runs=2), ["resampled"], silent
+    )
     job = study_job(dataset, design, config)
     monkeypatch.setattr(study, "fingerprint", lambda dataset: "as a later release reads them")
     assert [found.folder for found in study.study_jobs(dataset, result.roles)] == [job.folder]
