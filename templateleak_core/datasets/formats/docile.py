@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from templateleak_core._runtime.messages import InputError, counted, listed
 from templateleak_core.datasets.dataset import UNASSIGNED, Findings
@@ -60,12 +61,12 @@ def describe(root: Path, files: Sequence[str], findings: Findings) -> Iterator[D
             file,
             posixpath.join(_top(file), "pdfs", f"{stem(file)}.pdf"),
             list(map(_label, entries)) if content.keys() & _LABEL_KEYS else None,
-            splits.get((_top(file), stem(file)), ()),
+            splits.get(_id_of(file), ()),
             {key: value for key, value in about.items() if key not in _NOT_FIELDS},
             [(size[0], size[1]) for size in sizes],
             has_own_source=True,
         )
-    present = {(_top(file), stem(file)): file for file in annotations}
+    present = {_id_of(file): file for file in annotations}
     absent = []
     for (top, name), named in splits.items():
         file = present.get((top, name)) or posixpath.join(top, "annotations", f"{name}.json")
@@ -88,6 +89,10 @@ def _is_annotation(file: str) -> bool:
 def _top(file: str) -> str:
     """Return the folder that holds `annotations`, `pdfs` and the lists."""
     return posixpath.dirname(posixpath.dirname(file))
+
+
+def _id_of(file: str) -> tuple[str, str]:
+    return _top(file), normalize("NFC", stem(file))
 
 
 def _parse(path: Path, file: str) -> dict[str, Any]:
@@ -113,7 +118,7 @@ def _listed_splits(root: Path, lists: Sequence[str]) -> dict[tuple[str, str], li
             raise InputError(f"{file}: expected DocILE's list of document ids.")
         standard, other = split_named(stem(file)), stem(file).partition("-chunk")[0]
         for name in filter(None, map(as_text, ids)):
-            splits = found[posixpath.dirname(file), name]
+            splits = found[posixpath.dirname(file), normalize("NFC", name)]
             if not splits or (standard and standard not in splits):
                 splits.append(standard or ("train" if other == "trainval" else other))
     return found

@@ -5,6 +5,7 @@ import io
 import json
 import posixpath
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from templateleak_core.datasets.exporting.copying import copy_files
 from templateleak_core.datasets.exporting.export import Export
 from templateleak_core.datasets.files.folders import suffix
 from templateleak_core.datasets.files.images import is_image
-from templateleak_core.datasets.files.tables import text_tables
+from templateleak_core.datasets.files.tables import HEADER_ROWS, header_word, text_tables
 from templateleak_core.datasets.files.text import (
     SET_FILE_BYTES,
     as_text,
@@ -38,6 +39,8 @@ def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Readi
         for record in _read_records(root, file):
             # One file at the top may list the images of every split's folder.
             path = (as_text(record.get("file_name")) or "").replace("\\", "/")
+            if suffix(file) == ".csv" and "." not in path:  # A total or a note, and so no page.
+                record = {}
             rows.add({"split": split_of_folders(path)} | record)
         yield rows.reading(findings)
 
@@ -56,8 +59,10 @@ def _json_lines(text: str, file: str) -> Iterator[dict[str, Any]]:
 
 def _csv_rows(text: str, file: str) -> Iterator[dict[str, Any]]:
     for rows in text_tables(text, file):
-        if header := next((cells for _, cells in rows if "file_name" in cells), None):
-            return (dict(zip(header, cells, strict=False)) for _, cells in rows)
+        for _, cells in islice(rows, HEADER_ROWS):
+            header = ["file_name" if header_word(cell) == "filename" else cell for cell in cells]
+            if "file_name" in header:
+                return (dict(zip(header, cells, strict=False)) for _, cells in rows)
     raise InputError(f"{file}: has no column named file_name.")
 
 

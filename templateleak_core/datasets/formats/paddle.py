@@ -19,7 +19,7 @@ from templateleak_core.datasets.formats.base import Format, Reading, Signature, 
 from templateleak_core.datasets.formats.builder import Builder, around_points
 from templateleak_core.datasets.split_names import split_in
 
-_START = re.compile(r"\s*[^\t\r\n{\[][^\t\r\n]*\t\s*\[\s*[{\]]")
+_START = re.compile(r'\s*[^\s{\[][^\t\r\n]*\t\s*"?\[\s*[{\]]')
 _LABELS, _STATE = "label.txt", "fileState.txt"
 _MOST_PEEKED = 20
 """In a folder with more text files than this, only those named for labels are looked at."""
@@ -79,7 +79,9 @@ def _lines(root: Path, file: str) -> Iterator[tuple[str, str, str]]:
                 raise InputError(
                     f"{file}, line {number}: expected a path, a tab and a list of boxes."
                 )
-            yield path.replace("\\", "/"), text.strip(), f"{file}, line {number}"
+            if (text := text.strip()).startswith('"'):  # A spreadsheet has saved it.
+                text = text[1:-1].replace('""', '"')
+            yield path.strip('"').replace("\\", "/"), text, f"{file}, line {number}"
 
 
 def _boxes(text: str, where: str) -> list[Any]:

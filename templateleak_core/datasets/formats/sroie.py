@@ -3,6 +3,7 @@
 Its copies name their folders in many ways, so files are told apart by what they hold.
 """
 
+import csv
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
@@ -22,7 +23,7 @@ from templateleak_core.datasets.formats.base import Format, Reading, Sizing
 from templateleak_core.datasets.formats.builder import NO_BOX, Builder, bounding_box, read_each
 from templateleak_core.datasets.split_names import split_of_folders
 
-_LINE = re.compile(r"\s*(-?\d+(\.\d+)?\s*,\s*){8}")
+_LINE = re.compile(r'\s*("?-?\d+(\.\d+)?"? *(?P<separator>[,;\t]) *){8}')
 _KEYS = re.compile(r'\s*\{[^{\[]*"(company|address|total)"\s*:', re.IGNORECASE)
 _COPY = re.compile(r" ?\(\d+\)$")
 
@@ -50,10 +51,19 @@ def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Readi
         page = builder.page(f"{receipt[1]}.jpg", fields=fields)
         for number, line in enumerate(re.split(r"\r\n?|\n", text or ""), 1):
             if line.strip():
-                cells = line.split(",", 8)  # The text may hold commas, and is not quoted.
+                cells = _cells(line)
                 box = bounding_box(list(map(as_number, cells[:8]))) if len(cells) >= 8 else NO_BOX
-                builder.box(page, number, "text", box, "".join(cells[8:]))
+                builder.box(page, number, "text", box, ",".join(cells[8:]))
     yield from (builder.reading() for builder in builders.values())
+
+
+def _cells(line: str) -> list[str]:
+    """Split a line. Its text may hold commas, and is quoted only if a spreadsheet saved it."""
+    separator = found["separator"] if (found := _LINE.match(line)) else ","
+    if separator == "," and not line.startswith('"'):
+        return line.split(",", 8)
+    cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator))
+    return cells[:9] + list(filter(None, cells[9:]))
 
 
 def _starting_with(root: Path, files: Sequence[str], start: re.Pattern[str]) -> list[str]:

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from templateleak_core._runtime.messages import InputError, counted, listed
 from templateleak_core.datasets.dataset import REPEATED, UNASSIGNED, Findings
@@ -64,7 +65,7 @@ def describe(root: Path, files: Sequence[str], findings: Findings) -> Iterator[D
                 file,
                 path := _pdf_path(file, line),
                 [label for entry in as_list(line.get("annotations")) for label in _labels(entry)],
-                splits.pop(posixpath.basename(path), ()),
+                splits.pop(normalize("NFC", posixpath.basename(path)), ()),
                 sizes=[(size.get("width"), size.get("height")) for size in sizes],
                 words=dict(enumerate(map(_words, pages))),
             )
@@ -106,7 +107,7 @@ def _chosen_splits(root: Path, files: Sequence[str], findings: Findings) -> dict
         )
     for split, names in found[chosen].items():
         for name in dict.fromkeys(names):
-            splits[name].append(split)
+            splits[normalize("NFC", name)].append(split)
     return splits
 
 

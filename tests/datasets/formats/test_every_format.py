@@ -1,8 +1,10 @@
 """One data set gives the same audit in every format, encoding and archive."""
 
+import csv
 import re
 import shutil
 from random import Random
+from unicodedata import normalize
 
 import numpy as np
 import pytest
@@ -127,3 +129,37 @@ def test_a_damaged_file_gives_a_result_or_a_clear_error(name, tmp_path, rounds=2
             assert (dataset.page_sizes > 0).all()
             audit(dataset, permutations=1, sweep=(), cache=False).to_dict()
         file.write_bytes(whole)
+
+
+@pytest.mark.parametrize(
+    ("name", "pattern", "was", "dialect"),
+    [
+        ("sroie", "box/*.txt", ",", {"delimiter": ";"}),
+        ("sroie", "box/*.txt", ",", {"delimiter": "\t"}),
+        ("sroie", "box/*.txt", ",", {"quoting": csv.QUOTE_ALL}),
+        ("paddleocr", "Label.txt", "\t", {"delimiter": "\t"}),
+    ],
+)
+def test_lines_that_a_spreadsheet_has_saved_again(name, pattern, was, dialect, tmp_path):
+    WRITERS[name](tmp_path)
+    for file in tmp_path.rglob(pattern):
+        rows = [line.split(was) for line in file.read_text("utf-8").splitlines()]
+        with file.open("w", encoding="utf-8", newline="") as out:
+            csv.writer(out, **dialect).writerows(rows)
+    assert_same(load(tmp_path))
+
+
+@pytest.mark.parametrize("name", TEXT_FORMATS)
+def test_accents_that_a_mac_has_decomposed_in_file_names(name, tmp_path):
+    WRITERS[name](tmp_path)
+    for file in list(tmp_path.rglob("*é*")):
+        file.rename(file.with_name(normalize("NFD", file.name)))
+    dataset = load(tmp_path)
+    assert (dataset.warnings, dataset.summary()["pages"].tolist()) == ((), [4, 1, 4])
+    assert dataset.pictured_pages.all()
+
+
+def test_a_typed_metadata_table(tmp_path):
+    put(tmp_path / "metadata.csv", "Receipts\nFile Name;Company\na.png;Alder\nTotal;1\n")
+    dataset = load(tmp_path)
+    assert (dataset.page_name(0), dataset.fields["Company"].tolist()) == ("a.png", ["Alder"])
