@@ -17,7 +17,7 @@ from templateleak_core.datasets.loading.picture_headers import PictureHeaders
 from templateleak_core.datasets.loading.repair import RepairedFile, repair
 from templateleak_core.datasets.loading.repeats import without_repeats
 from templateleak_core.datasets.loading.sizes import resolve_sizes
-from templateleak_core.datasets.split_names import split_of_path
+from templateleak_core.datasets.split_names import split_of_folders, split_of_path
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,12 @@ class PartReader:
             else:
                 self.parts.append(self._read(format, files, findings))
         annotated = self.files
-        kinds = self.loose.candidates(annotated, has_splits_file)
-        for format, candidates in zip((pdf.FORMAT, image_folder.FORMAT), kinds, strict=True):
+        pdfs, pictures = self.loose.candidates(annotated, has_splits_file)
+        kinds = [(pdf.FORMAT, pdfs), (image_folder.FORMAT, pictures)]
+        # Where one kind was drawn from the other, the first is read. That is the one with splits.
+        if any(map(split_of_folders, pictures)) and not any(map(split_of_path, pdfs)):
+            kinds.reverse()
+        for format, candidates in kinds:
             self._add_bare(format, self.loose.pages_among(candidates, annotated, self.files))
         unmatched = attach_ocr(
             source.root, source.ocr_files, self.files, self._index.files, findings

@@ -64,6 +64,22 @@ def test_pictures_drawn_from_a_pdf_are_not_pages_but_others_of_its_name_are(tmp_
     assert reasons(dataset) == {"it is another form of a page that is read"}
 
 
+@pytest.mark.slow
+def test_pictures_in_splits_are_read_and_not_the_unsplit_pdfs_that_they_came_from(tmp_path):
+    for split, lines in (("train", DELIVERY), ("test", LIBRARY)):
+        write_pdf(put(tmp_path / f"sources/{lines[1][0]}.pdf", ""), lines)
+        scan(lines).save(put(tmp_path / f"{split}/{lines[1][0]}-0.png", ""))
+    dataset = load(tmp_path)
+    assert (dataset.format, len(dataset), dataset.splits) == ("images", 2, ("train", "test"))
+
+
+def test_only_a_pages_own_mask_is_taken_for_one(tmp_path):
+    writers.write_coco(tmp_path)
+    for name in ("twin_mask.png", "face mask order.png"):
+        put(tmp_path / "test" / name, picture(name))
+    assert load(tmp_path).left_out()["file"].tolist() == ["test/twin_mask.png"]
+
+
 def test_the_pdfs_that_annotated_pictures_came_from_are_not_pages(tmp_path):
     writers.write_coco(tmp_path)
     writers.plain_pdf(tmp_path / "train2017/lease.pdf")

@@ -135,3 +135,15 @@ def test_pages_in_no_split_can_be_picked_as_the_reference(tab, url, tmp_path):
     tab.get_by_role("button", name="Splits, method, linkage").click()
     choose(tab, "Trained on", "unassigned")
     lead(tab).to_contain_text("1 of 1 test page")
+
+
+def test_the_load_screen_gives_the_account_of_the_files(tab, url, folder):
+    (folder / "test" / "letter.docx").touch()
+    (folder / "README.md").touch()
+    visit(tab, f"{url}/load?data={folder}")
+    counts = "Files: 2 read, 2 left out (1 with pages that count as not compared)."
+    expect(tab.get_by_text(counts)).to_be_visible()
+    with tab.expect_download() as download:
+        tab.get_by_role("button", name="Download this list").click()
+    rows = download.value.path().read_text().splitlines()
+    assert [row.partition(",")[0] for row in rows] == ["file", "test/letter.docx", "README.md"]
