@@ -7,7 +7,8 @@ from scipy.stats import norm
 
 from templateleak_core._runtime.arrays import offsets_of
 from templateleak_core._runtime.messages import silent
-from templateleak_core.datasets.dataset import Boxes, Dataset, Findings
+from templateleak_core.datasets.dataset import Boxes, Dataset
+from templateleak_core.datasets.findings import Findings
 from templateleak_core.scoring import intervals
 from templateleak_core.scoring.detection.mapping import MappedDetections
 from templateleak_core.scoring.detection.task import ScoredBoxes

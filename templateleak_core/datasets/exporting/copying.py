@@ -18,10 +18,10 @@ import numpy as np
 from templateleak_core._runtime.compiled import map_ahead
 from templateleak_core._runtime.files import walk
 from templateleak_core._runtime.messages import counted, listed, printable
-from templateleak_core.datasets.dataset import REPEATED
 from templateleak_core.datasets.exporting.export import EXPORT_MARK, Export, name_key
 from templateleak_core.datasets.files.folders import common_tail, stem, suffix
 from templateleak_core.datasets.files.images import image_path, is_image
+from templateleak_core.datasets.findings import REPEATED
 from templateleak_core.datasets.opening import openers, picture_or_none
 from templateleak_core.datasets.page_source import Opener
 from templateleak_core.datasets.split_names import (

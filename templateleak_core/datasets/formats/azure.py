@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 from templateleak_core._runtime.messages import InputError
-from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.exporting.copying import copy_files
 from templateleak_core.datasets.exporting.export import Export, beside, name_key
 from templateleak_core.datasets.files.folders import suffix, with_suffix
@@ -26,6 +25,7 @@ from templateleak_core.datasets.files.text import (
     as_text,
     read_json,
 )
+from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import Signature
 from templateleak_core.datasets.formats.builder import around_points, read_each
 from templateleak_core.datasets.formats.labelled_documents import Document, Label, documents_format

@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints
-from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.exporting.copying import write_page_files
 from templateleak_core.datasets.exporting.export import Export
+from templateleak_core.datasets.findings import Findings
 
 DOCUMENT_KEYS = ("document_id", "doc_id", "document", "doc_name")
 """Keys or columns that state a page's document, in order of preference."""

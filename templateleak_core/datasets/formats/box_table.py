@@ -20,13 +20,13 @@ import pyarrow.compute as pc
 
 from templateleak_core._runtime.arrays import Floats, Ints
 from templateleak_core._runtime.messages import InputError, listed
-from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.exporting.copying import copy_files
 from templateleak_core.datasets.exporting.export import Export
 from templateleak_core.datasets.files import tables
 from templateleak_core.datasets.files.arrow import box_matrix, flags, numbers
 from templateleak_core.datasets.files.folders import peek, suffix, with_suffix
 from templateleak_core.datasets.files.tables import WORKBOOKS, Rows, header_word
+from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import Format, Reading, Sizing, encode_ids
 from templateleak_core.datasets.formats.builder import (
     Box,

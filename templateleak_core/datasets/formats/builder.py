@@ -20,8 +20,9 @@ import numpy as np
 import pyarrow as pa
 
 from templateleak_core._runtime.messages import InputError, printable
-from templateleak_core.datasets.dataset import WORDS_TYPE, Findings
+from templateleak_core.datasets.dataset import WORDS_TYPE
 from templateleak_core.datasets.files.text import as_list, as_number, as_text
+from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import Reading, Sizing
 from templateleak_core.datasets.split_names import normalise_split
 

@@ -23,7 +23,6 @@ import pyarrow.compute as pc
 
 from templateleak_core._runtime.arrays import Ints
 from templateleak_core._runtime.messages import InputError, printable
-from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.exporting.copying import (
     copy_files,
     finish_conversion,
@@ -39,6 +38,7 @@ from templateleak_core.datasets.files.text import (
     parse_json,
     read_bytes,
 )
+from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats import coco_json
 from templateleak_core.datasets.formats.base import DOCUMENT_KEYS, Format, Reading, encode_ids
 from templateleak_core.datasets.formats.builder import strings

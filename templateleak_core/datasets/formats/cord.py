@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from templateleak_core._runtime.messages import InputError
-from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.files.folders import by_folder, select_by_folder, stem, with_suffix
 from templateleak_core.datasets.files.text import (
     PAGE_FILE_BYTES,
@@ -16,6 +15,7 @@ from templateleak_core.datasets.files.text import (
     as_text,
     read_json,
 )
+from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import Format, Reading, Signature, Sizing, holding
 from templateleak_core.datasets.formats.builder import Builder, bounding_box, read_each, to_corners
 

@@ -11,13 +11,14 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from templateleak_core._runtime.messages import InputError
-from templateleak_core.datasets.dataset import UNASSIGNED, Findings
+from templateleak_core.datasets.dataset import UNASSIGNED
 from templateleak_core.datasets.exporting.copying import copy_files
 from templateleak_core.datasets.exporting.export import Export
 from templateleak_core.datasets.files.folders import peek, with_suffix
 from templateleak_core.datasets.files.images import is_image
 from templateleak_core.datasets.files.markup import read_xml
 from templateleak_core.datasets.files.text import SET_FILE_BYTES, as_number
+from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import CLASS_FIELD, Format, Reading, Signature
 from templateleak_core.datasets.formats.builder import (
     Box,

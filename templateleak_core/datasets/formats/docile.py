@@ -13,7 +13,7 @@ from typing import Any
 from unicodedata import normalize
 
 from templateleak_core._runtime.messages import InputError, counted, listed
-from templateleak_core.datasets.dataset import UNASSIGNED, Findings
+from templateleak_core.datasets.dataset import UNASSIGNED
 from templateleak_core.datasets.exporting.copying import copy_files
 from templateleak_core.datasets.exporting.export import Export, SplitPaths
 from templateleak_core.datasets.files.folders import peek, select_by_folder, stem, with_suffix
@@ -25,6 +25,7 @@ from templateleak_core.datasets.files.text import (
     as_text,
     read_json,
 )
+from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import Signature, holding
 from templateleak_core.datasets.formats.builder import four_numbers, from_corners, read_each
 from templateleak_core.datasets.formats.labelled_documents import Document, Label, documents_format

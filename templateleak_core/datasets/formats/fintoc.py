@@ -11,10 +11,11 @@ from typing import Any
 from unicodedata import normalize
 
 from templateleak_core._runtime.messages import InputError, counted, listed
-from templateleak_core.datasets.dataset import Findings, Title
+from templateleak_core.datasets.dataset import Title
 from templateleak_core.datasets.exporting.export import Export
 from templateleak_core.datasets.files.folders import common_tail, peek, suffix, with_suffix
 from templateleak_core.datasets.files.text import as_number, as_object, as_text, read_json
+from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats import pdf
 from templateleak_core.datasets.formats.base import Format, Reader, Reading
 from templateleak_core.datasets.formats.builder import cause_in

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from templateleak_core._runtime.messages import InputError
-from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.exporting.copying import copy_files
 from templateleak_core.datasets.exporting.export import Export
 from templateleak_core.datasets.files.folders import by_folder, select_by_folder, stem, with_suffix
 from templateleak_core.datasets.files.text import as_list, as_object, as_text, read_json
+from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import Format, Reading, Signature, Sizing
 from templateleak_core.datasets.formats.builder import (
     Builder,

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.files.folders import by_folder, short_names
 from templateleak_core.datasets.files.images import is_image
+from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import CLASS_FIELD, Format, Reading, Sizing
 from templateleak_core.datasets.formats.builder import Builder
 from templateleak_core.datasets.split_names import split_named, split_of_folders

@@ -9,12 +9,12 @@ from typing import Any
 from urllib.parse import unquote
 
 from templateleak_core._runtime.messages import InputError, counted, listed
-from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.exporting.copying import copy_files
 from templateleak_core.datasets.exporting.export import Export
 from templateleak_core.datasets.files.folders import peek, with_suffix
 from templateleak_core.datasets.files.images import is_image
 from templateleak_core.datasets.files.text import as_list, as_number, as_object, as_text, read_json
+from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import (
     DOCUMENT_KEYS,
     Format,

@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 
 from templateleak_core._runtime.messages import InputError, counted, listed, printable
-from templateleak_core.datasets.dataset import UNLISTED, Findings
 from templateleak_core.datasets.exporting.export import name_key
 from templateleak_core.datasets.files.folders import suffix, with_suffix
 from templateleak_core.datasets.files.images import MAX_FRAMES, is_tiff
+from templateleak_core.datasets.findings import UNLISTED, Findings
 from templateleak_core.datasets.formats import pdf
 from templateleak_core.datasets.formats.base import Format, Reader, Reading, Sizing
 from templateleak_core.datasets.formats.builder import Box, Builder

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from templateleak_core._runtime.messages import InputError
-from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.exporting.copying import copy_files, destination
 from templateleak_core.datasets.exporting.export import Export, beside
 from templateleak_core.datasets.files.folders import (
@@ -28,6 +27,7 @@ from templateleak_core.datasets.files.text import (
     as_text,
     read_json,
 )
+from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import CLASS_FIELD, Format, Reading, Signature, holding
 from templateleak_core.datasets.formats.builder import (
     Box,

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from templateleak_core._runtime.messages import InputError
-from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.exporting.copying import copy_files
 from templateleak_core.datasets.exporting.export import Export
 from templateleak_core.datasets.files.folders import suffix
@@ -22,6 +21,7 @@ from templateleak_core.datasets.files.text import (
     parse_json_lines,
     read_text,
 )
+from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import Format, Reading
 from templateleak_core.datasets.formats.records import DONUT_KEY, RowReader, stale_cards, with_split
 from templateleak_core.datasets.split_names import split_of_folders

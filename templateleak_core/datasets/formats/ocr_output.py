@@ -10,10 +10,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from templateleak_core._runtime.messages import InputError
-from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.files.folders import by_folder, peek, short_names, suffix
 from templateleak_core.datasets.files.markup import read_markup, read_xml
 from templateleak_core.datasets.files.text import PAGE_FILE_BYTES, read_json
+from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats import ocr_json
 from templateleak_core.datasets.formats.base import Format, Reading, Signature, Sizing
 from templateleak_core.datasets.formats.builder import Builder, read_each

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from templateleak_core._runtime.messages import InputError
-from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.exporting.copying import copy_files
 from templateleak_core.datasets.exporting.export import Export, beside
 from templateleak_core.datasets.files.folders import by_folder, peek, stem, with_suffix
 from templateleak_core.datasets.files.images import is_image
 from templateleak_core.datasets.files.text import SET_FILE_BYTES, as_object, as_text, read_text
+from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import Format, Reading, Signature, Sizing
 from templateleak_core.datasets.formats.builder import Builder, around_points
 from templateleak_core.datasets.split_names import split_in

@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from templateleak_core._runtime.messages import InputError, counted, listed
-from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.exporting.copying import copy_files
 from templateleak_core.datasets.exporting.export import Export, SplitPaths, name_key
 from templateleak_core.datasets.files.folders import common_tail, peek, stem, suffix, with_suffix
 from templateleak_core.datasets.files.images import is_image
 from templateleak_core.datasets.files.text import SET_FILE_BYTES, read_text
+from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import CLASS_FIELD
 from templateleak_core.datasets.formats.labelled_documents import Document, documents_format
 from templateleak_core.datasets.split_names import split_named

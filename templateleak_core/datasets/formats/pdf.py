@@ -17,10 +17,10 @@ from templateleak_core._runtime.files import stamp
 from templateleak_core._runtime.messages import InputError, counted, listed, printable
 from templateleak_core._runtime.pool.executor import executor
 from templateleak_core._runtime.pool.work import Failure, FileWork
-from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.exporting.copying import copy_files
 from templateleak_core.datasets.exporting.export import Export
 from templateleak_core.datasets.files.folders import short_names, with_suffix
+from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import COMMONFORMS_CLASSES, Format, Reading
 
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ from functools import cache
 from typing import Any
 
 from templateleak_core._runtime.messages import counted, listed
-from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.exporting.export import Export
 from templateleak_core.datasets.files.text import as_list, as_object, as_text
+from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats import cord
 from templateleak_core.datasets.formats.base import DOCUMENT_KEYS, Reading, Sizing
 from templateleak_core.datasets.formats.builder import (

@@ -12,7 +12,6 @@ import pyarrow as pa
 
 from templateleak_core._runtime.cache import key
 from templateleak_core._runtime.messages import InputError
-from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.exporting.copying import copy_files
 from templateleak_core.datasets.exporting.export import Export, SplitPaths, beside
 from templateleak_core.datasets.files.folders import with_suffix
@@ -23,6 +22,7 @@ from templateleak_core.datasets.files.text import (
     as_text,
     read_json,
 )
+from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import Format, Reading
 from templateleak_core.datasets.formats.parquet import write_shards
 from templateleak_core.datasets.formats.records import stale_cards

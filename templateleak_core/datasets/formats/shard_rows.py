@@ -17,7 +17,6 @@ from pyarrow import types
 from templateleak_core._runtime.arrays import offsets_of
 from templateleak_core._runtime.compiled import map_threads
 from templateleak_core._runtime.messages import InputError, counted, listed, printable
-from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.files.arrow import box_matrix, flags, list_lengths, numbers
 from templateleak_core.datasets.files.folders import suffix
 from templateleak_core.datasets.files.images import frame_sizes
@@ -27,6 +26,7 @@ from templateleak_core.datasets.files.shards import (
     image_column,
     open_shard,
 )
+from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats import records
 from templateleak_core.datasets.formats.base import (
     COMMONFORMS_CLASSES,

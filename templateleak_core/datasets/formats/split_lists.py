@@ -7,7 +7,6 @@ from functools import cache
 from pathlib import Path
 
 from templateleak_core._runtime.messages import InputError, counted, listed
-from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.files.images import without_image_suffix
 from templateleak_core.datasets.files.text import (
     SET_FILE_BYTES,
@@ -17,6 +16,7 @@ from templateleak_core.datasets.files.text import (
     read_json,
     read_text,
 )
+from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.split_names import normalise_split, prefer_outer
 
 

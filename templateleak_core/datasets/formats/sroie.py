@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from templateleak_core._runtime.messages import InputError, counted, listed
-from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.files.folders import (
     select_by_folder,
     stem,
@@ -19,6 +18,7 @@ from templateleak_core.datasets.files.folders import (
     without_notes,
 )
 from templateleak_core.datasets.files.text import as_number, read_json, read_text
+from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import Format, Reading, Sizing
 from templateleak_core.datasets.formats.builder import NO_BOX, Builder, bounding_box, read_each
 from templateleak_core.datasets.split_names import split_of_folders

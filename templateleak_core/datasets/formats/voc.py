@@ -8,7 +8,6 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from templateleak_core._runtime.messages import InputError
-from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.exporting.copying import copy_files
 from templateleak_core.datasets.exporting.export import Export, SplitPaths, beside
 from templateleak_core.datasets.files.folders import (
@@ -20,6 +19,7 @@ from templateleak_core.datasets.files.folders import (
 )
 from templateleak_core.datasets.files.markup import read_xml
 from templateleak_core.datasets.files.text import PAGE_FILE_BYTES
+from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import Format, Reading, Signature
 from templateleak_core.datasets.formats.builder import (
     Builder,

@@ -11,7 +11,7 @@ from typing import Any
 from unicodedata import normalize
 
 from templateleak_core._runtime.messages import InputError, counted, listed
-from templateleak_core.datasets.dataset import REPEATED, UNASSIGNED, Findings
+from templateleak_core.datasets.dataset import UNASSIGNED
 from templateleak_core.datasets.exporting.copying import copy_files
 from templateleak_core.datasets.exporting.export import Export, beside, name_key
 from templateleak_core.datasets.files.archives import read_gzip
@@ -26,6 +26,7 @@ from templateleak_core.datasets.files.text import (
     parse_json_lines,
     read_bytes,
 )
+from templateleak_core.datasets.findings import REPEATED, Findings
 from templateleak_core.datasets.formats.builder import four_numbers, from_corners, word_list
 from templateleak_core.datasets.formats.labelled_documents import Document, Label, documents_format
 from templateleak_core.datasets.formats.split_lists import read_json_lists

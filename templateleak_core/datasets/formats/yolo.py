@@ -12,7 +12,6 @@ from pathlib import Path
 import numpy as np
 
 from templateleak_core._runtime.messages import InputError
-from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.exporting.copying import (
     copy_files,
     finish_conversion,
@@ -30,6 +29,7 @@ from templateleak_core.datasets.files.folders import (
 )
 from templateleak_core.datasets.files.images import is_image
 from templateleak_core.datasets.files.text import as_number, read_text
+from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats import darknet, yolo_yaml
 from templateleak_core.datasets.formats.base import Format, Reading, Sizing
 from templateleak_core.datasets.formats.builder import Builder, bounding_box, from_centre, read_each

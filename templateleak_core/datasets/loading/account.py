@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from templateleak_core._runtime.messages import counted, listed
-from templateleak_core.datasets.dataset import UNASSIGNED, UNLISTED, Dataset
+from templateleak_core.datasets.dataset import UNASSIGNED, Dataset
 from templateleak_core.datasets.exporting.export import name_key
 from templateleak_core.datasets.files.archives import is_archive
 from templateleak_core.datasets.files.folders import is_named_as_note, suffix
 from templateleak_core.datasets.files.images import is_image
+from templateleak_core.datasets.findings import UNLISTED
 from templateleak_core.datasets.formats import image_folder
 from templateleak_core.datasets.formats.registry import FORMATS
 from templateleak_core.datasets.loading.discovery import DatasetSource

@@ -9,7 +9,8 @@ import pandas as pd
 import pyarrow as pa
 
 from templateleak_core._runtime.cache import Entry
-from templateleak_core.datasets.dataset import Boxes, Dataset, Findings, Part
+from templateleak_core.datasets.dataset import Boxes, Dataset, Part
+from templateleak_core.datasets.findings import Findings
 
 _ARROW_COLUMNS = ("texts", "words")
 

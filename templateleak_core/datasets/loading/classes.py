@@ -7,8 +7,8 @@ import numpy as np
 
 from templateleak_core._runtime.arrays import Ints
 from templateleak_core._runtime.messages import InputError
-from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.files.text import class_key
+from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.loading.repair import RepairedFile
 
 MAX_CLASSES = 1 << 15

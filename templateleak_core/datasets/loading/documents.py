@@ -16,8 +16,8 @@ import pyarrow.compute as pc
 from templateleak_core._runtime.arrays import Flags, Ints, in_mixed_group
 from templateleak_core._runtime.compiled import map_threads
 from templateleak_core._runtime.messages import InputError, counted, listed, printable
-from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.files.folders import suffix
+from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.loading.repair import Pages
 
 _NUMBERED = (

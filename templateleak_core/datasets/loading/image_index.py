@@ -12,9 +12,9 @@ import pyarrow as pa
 
 from templateleak_core._runtime.arrays import Ints
 from templateleak_core._runtime.messages import counted, listed, printable
-from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.files.folders import common_tail
 from templateleak_core.datasets.files.images import without_image_suffix
+from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import Reading
 from templateleak_core.datasets.split_names import outer_split, split_of_folders, split_of_path
 

@@ -8,10 +8,10 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
-from templateleak_core.datasets.dataset import REPEATED, UNLISTED, Findings
 from templateleak_core.datasets.exporting.export import beside, name_key
 from templateleak_core.datasets.files.folders import by_folder, suffix
 from templateleak_core.datasets.files.images import is_image
+from templateleak_core.datasets.findings import REPEATED, UNLISTED, Findings
 from templateleak_core.datasets.loading.discovery import DatasetSource
 from templateleak_core.datasets.loading.image_index import ImageIndex
 from templateleak_core.datasets.loading.other_forms import KnownPages

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from templateleak_core._runtime.messages import InputError, counted, listed
-from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.exporting.export import name_key, page_stem
+from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.builder import cause_in
 from templateleak_core.datasets.formats.ocr_output import page_name, read_pages
 from templateleak_core.datasets.loading.image_index import ImageIndex

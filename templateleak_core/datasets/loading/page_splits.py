@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 
 from templateleak_core._runtime.arrays import Ints
 from templateleak_core._runtime.messages import InputError, counted, listed
-from templateleak_core.datasets.dataset import UNASSIGNED, Findings, Origin
+from templateleak_core.datasets.dataset import UNASSIGNED, Origin
+from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.loading.documents import PageDocuments
 from templateleak_core.datasets.loading.repair import Pages, RepairedFile
 from templateleak_core.datasets.loading.splits_file import read_exported_splits, read_splits

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from templateleak_core._runtime.messages import InputError, Progress, counted, listed
-from templateleak_core.datasets.dataset import REPEATED, Findings
 from templateleak_core.datasets.files.images import is_image
+from templateleak_core.datasets.findings import REPEATED, Findings
 from templateleak_core.datasets.formats import image_folder, ocr_output, pdf
 from templateleak_core.datasets.formats.base import Format
 from templateleak_core.datasets.formats.builder import cause_in
@@ -35,7 +35,7 @@ class PartReader:
     def __init__(
         self, source: DatasetSource, index: ImageIndex, cache: bool, progress: Progress
     ) -> None:
-        self._source, self._index, self._cache, self._progress = source, index, cache, progress
+        self.source, self.index, self._cache, self._progress = source, index, cache, progress
         self.findings = Findings()
         self.headers = PictureHeaders(index.root, index.files, progress)
         self.parts: list[ReadPart] = []
@@ -46,7 +46,7 @@ class PartReader:
         return [file for part in self.parts for file in part.files]
 
     def read_all(self, *, has_splits_file: bool) -> None:
-        source, findings = self._source, self.findings
+        source, findings = self.source, self.findings
         for format, files in source.annotations:
             if self.files:
                 self._add_further_annotations(format, files)
@@ -61,7 +61,7 @@ class PartReader:
         for format, candidates in kinds:
             self._add_bare(format, self.loose.pages_among(candidates, annotated, self.files))
         unmatched = attach_ocr(
-            source.root, source.ocr_files, self.files, self._index.files, findings
+            source.root, source.ocr_files, self.files, self.index.files, findings
         )
         self._add_bare(ocr_output.FORMAT, pages_of_their_own(unmatched, self.files, findings))
         if any(len(file.names) for file in annotated):
@@ -86,7 +86,7 @@ class PartReader:
                 if split_of_path(file):
                     findings.unread[file] = None
             return
-        kept, repeats = without_repeats(part.files, self.files, self._index)
+        kept, repeats = without_repeats(part.files, self.files, self.index)
         self.loose.repeated |= {int(image) for file in part.files for image in file.images}
         if repeats and not any(len(file.names) for file in kept):
             findings.left_out |= dict.fromkeys(own, REPEATED)
@@ -108,10 +108,10 @@ class PartReader:
         step, readings = f"Reading {counted(len(files), 'file')}", []
         self._progress(step, 0.0)
         read = (format.read_cached if self._cache else None) or format.read
-        for reading in read(self._source.root, files, findings):
+        for reading in read(self.source.root, files, findings):
             readings.append(reading)
             self._progress(step, min(len(readings) / len(files), 1))
-        images = [self._index.match_pages(reading, findings) for reading in readings]
+        images = [self.index.match_pages(reading, findings) for reading in readings]
         resolve_sizes(readings, images, self.headers, findings)
         # Popping frees each reading's memory as soon as it is repaired.
         readings.reverse()

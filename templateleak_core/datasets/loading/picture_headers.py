@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from templateleak_core._runtime.messages import Progress, counted, listed
-from templateleak_core.datasets.dataset import Findings
 from templateleak_core.datasets.files.images import frame_sizes, image_path, is_tiff
+from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.hub import Repository
 from templateleak_core.datasets.loading.repair import RepairedFile
 from templateleak_core.datasets.page_source import Unreadable

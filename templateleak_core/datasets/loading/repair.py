@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints, offsets_of, take_rows
 from templateleak_core._runtime.messages import InputError, counted, listed, printable
-from templateleak_core.datasets.dataset import Findings
+from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import Reading
 from templateleak_core.datasets.split_names import split_of_folders, split_of_path
 

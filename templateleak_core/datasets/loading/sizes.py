@@ -6,7 +6,7 @@ import numpy as np
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints
 from templateleak_core._runtime.messages import counted, listed
-from templateleak_core.datasets.dataset import Findings
+from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import Reading, Sizing
 from templateleak_core.datasets.loading.picture_headers import PictureHeaders
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from templateleak_core._runtime.files import unescape_cell
 from templateleak_core._runtime.messages import InputError, counted, listed
-from templateleak_core.datasets.dataset import UNASSIGNED, Findings
+from templateleak_core.datasets.dataset import UNASSIGNED
 from templateleak_core.datasets.files.folders import suffix
 from templateleak_core.datasets.files.tables import (
     HEADER_ROWS,
@@ -18,6 +18,7 @@ from templateleak_core.datasets.files.tables import (
     file_tables,
     header_word,
 )
+from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.split_lists import read_json_lists
 from templateleak_core.datasets.split_names import MAX_SPLITS, normalise_split, split_named
 
