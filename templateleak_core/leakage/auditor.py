@@ -217,13 +217,13 @@ class Auditor:
             )
         notices += filter(None, [settings.corrections.problem])
         unread = self._prepare(signal, progress)
-        compared = clusters.labels[unread] >= 0
-        not_compared = NotCompared.of(dataset, roles, signal, unread[~compared])
+        compared = clusters.labels >= 0
+        not_compared = NotCompared.of(dataset, roles, signal, unread, compared)
         if signal.not_compared_pages is None:  # The others say so in their `coverage_warnings`.
-            notices += audit_warnings.reader_warnings(dataset, unread[compared])
+            notices += audit_warnings.reader_warnings(dataset, unread[compared[unread]])
         if roles:
             notices += audit_warnings.split_warnings(
-                dataset, roles, signal, clusters.labels >= 0, not_compared.affects_overlap
+                dataset, roles, signal, compared, not_compared.affects_overlap
             )
         left_out = signal.coverage_warnings(dataset)
         if roles and slices and signal.name == DEFAULT_SIGNAL:

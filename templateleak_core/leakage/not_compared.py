@@ -35,13 +35,27 @@ class NotCompared:
 
     @staticmethod
     def of(
-        dataset: Dataset, roles: SplitRoles | None, signal: Signal, unread: Ints
+        dataset: Dataset, roles: SplitRoles | None, signal: Signal, unread: Ints, compared: Flags
     ) -> "NotCompared":
-        """`unread` are the pages that the signal could not read, and so did not compare."""
-        by_cause = dict(signal.not_compared_pages(dataset)) if signal.not_compared_pages else {}
-        others = np.setdiff1d(unread, np.concatenate([unread[:0], *by_cause.values()]))
-        for cause, pages in failures_by_cause(dataset, others).items():
-            by_cause[cause] = np.union1d(by_cause.get(cause, pages), pages)
+        """`unread` are the pages that the signal could not read. It `compared` some regardless."""
+        failed = failures_by_cause(dataset, unread[~compared[unread]])
+        if signal.not_compared_pages:
+            found = [*signal.not_compared_pages(dataset).items(), *failed.items()]
+        else:
+            # Such pages are not empty: what is on them is unknown.
+            lacks_all = ~dataset.pictured_pages & dataset.has_pictures & (not dataset.has_boxes)
+            unknown = {
+                "it has no labels": ~dataset.labelled_pages,
+                "its picture is missing": lacks_all,
+            }
+            found = [
+                *failed.items(),
+                *((c, np.flatnonzero(f & ~compared)) for c, f in unknown.items()),
+            ]
+        by_cause, taken = dict[str, Ints](), np.zeros(len(dataset), bool)
+        for cause, pages in found:
+            if len(new := pages[~taken[pages]]):
+                by_cause[cause], taken[new] = np.union1d(by_cause.get(cause, new), new), True
         return NotCompared(dataset, roles, by_cause)
 
     @property

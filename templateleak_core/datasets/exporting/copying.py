@@ -11,7 +11,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from itertools import groupby
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 
@@ -33,7 +33,7 @@ from templateleak_core.datasets.split_names import (
 
 LEFT_OVER = ".left-over"
 """A hidden folder, so that no loader takes its files for data."""
-_UNLABELLED = "unlabelled/"
+_UNLABELLED, _MOST_NAMESAKES = "unlabelled/", 32
 _SEPARATOR = re.compile(r"[._ -]")
 _LABELS_FOLDER = re.compile(r"(?i)(^|/)(labels|annotations)(?=/|$)")
 
@@ -181,6 +181,7 @@ class _PageFinder:
         self._export = export
         self._by_path, self._by_stem = defaultdict(list), defaultdict(list)
         self._by_folder = defaultdict(list)
+        self._by_tree: dict[str, dict[PurePosixPath, list[int]]] = {}
         for page, (file, image) in enumerate(zip(export.files, export.images, strict=True)):
             folder = posixpath.dirname(image or "")
             if folder and not split_in(posixpath.basename(folder)):
@@ -201,11 +202,25 @@ class _PageFinder:
                 owner = export.files[page] if is_pdf else export.images[page]
                 self._by_path[file] = self._by_path[owner] if owner else [page]
 
+    def _nearest(self, key: str, folder: str) -> list[int]:
+        """Return the pages of this name. Of many, only those nearest the folder, to save time."""
+        if len(pages := self._by_stem.get(key, [])) <= _MOST_NAMESAKES:
+            return pages
+        if key not in self._by_tree:
+            self._by_tree[key] = defaultdict(list)
+            for page in pages:
+                path = PurePosixPath(self._export.images[page] or self._export.files[page] + "/_")
+                for tree in path.parents:
+                    self._by_tree[key][tree].append(page)
+        above = PurePosixPath(folder, "_").parents
+        return next(filter(None, map(self._by_tree[key].get, above)))
+
     def pages_of(self, file: str) -> list[int]:
         if file in self._by_path:
             return self._by_path[file]
         export, folder, name = self._export, posixpath.dirname(file), name_key(stem(file))
-        pages = next(filter(None, map(self._by_stem.get, _candidate_stems(name))), [])
+        key = next((key for key in _candidate_stems(name) if key in self._by_stem), "")
+        pages = self._nearest(key, folder)
         if not pages and len(in_folder := self._by_folder.get(folder, [])) == 1:
             return in_folder
         split, fits = split_of_folders(file), {}

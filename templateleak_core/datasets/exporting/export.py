@@ -32,10 +32,20 @@ _LONG_WORDS = {"valid": "validation", "test": "testing"}
 class SplitPaths:
     """Turns a path in one split into the same path in another, in the data set's spelling."""
 
-    def __init__(self, dataset: Dataset, files: Iterable[str], valid: str = "valid") -> None:
-        """Learn the spelling from the folders and these multi-page files. `valid` is a default."""
+    def __init__(
+        self,
+        dataset: Dataset,
+        files: Iterable[str],
+        valid: str = "valid",
+        unsplit: str | None = None,
+    ) -> None:
+        """Learn the spelling from the folders and these multi-page files. `valid` is a default.
+
+        `unsplit` is a folder that stands where a split's would, for pages that are in none.
+        """
         parts = dataset.findings.parts.items()
         self._custom = {n for n, split in parts if n not in STANDARD_SPLITS and split != UNASSIGNED}
+        self._custom.update([unsplit] if unsplit else [])
         parents = set(map(posixpath.dirname, (*dataset.origin.files, *dataset.images)))
         folders = {name for parent in parents for name in self._split_folders(parent)}
         words, self._folders = defaultdict[str, Counter[str]](Counter), defaultdict(set)

@@ -129,8 +129,11 @@ class Format:
     """The short name in `Dataset.format` and the JSON output, such as "coco"."""
     title: str
     """The name that users read, such as "COCO JSON"."""
-    select: Callable[[Path, Sequence[str]], list[str]]
-    """Given the root and the files that are still free, return this format's files, if any."""
+    select: Callable[[Path, Sequence[str]], list[str]] | None
+    """Given the root and the files that are still free, return this format's files, if any.
+
+    None for bare PDFs, pictures and OCR, which loading hands over after all annotations are read.
+    """
     read: Reader
     """Read the selected files in order. Warn of a file that is skipped, or raise `InputError`."""
     write: Writer = write_page_files
@@ -142,8 +145,6 @@ class Format:
     """Replaces `read` when the cache is on, for a format that caches each file's result."""
     paper_signal: str = "layout"
     """The name of the signal that the papers use for this format."""
-    annotated: bool = True
-    """False for bare PDFs, pictures and OCR, which are read after all annotations."""
     selects_pictures: bool = False
     """Whether `select` is offered image files too. Most formats name their pages' images."""
     is_for_extraction: bool = False
@@ -154,6 +155,10 @@ class Format:
     """Given the selected files, returns the file that lists each PDF's true titles."""
     needs_validation_split: bool = False
     """Whether the format's usual trainer cannot run without a validation split."""
+
+    @property
+    def annotated(self) -> bool:
+        return self.select is not None
 
 
 def encode_ids(ids: pa.Array) -> tuple[Ints, list[str]]:

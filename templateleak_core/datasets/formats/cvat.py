@@ -13,7 +13,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 from templateleak_core._runtime.messages import InputError
 from templateleak_core.datasets.dataset import UNASSIGNED
 from templateleak_core.datasets.exporting.copying import copy_files
-from templateleak_core.datasets.exporting.export import Export
+from templateleak_core.datasets.exporting.export import Export, SplitPaths
 from templateleak_core.datasets.files.folders import peek, with_suffix
 from templateleak_core.datasets.files.images import is_image
 from templateleak_core.datasets.files.markup import read_xml
@@ -123,6 +123,8 @@ def write(export: Export) -> None:
     trees = {file: _parse(export.dataset.root, file) for file in export.multi_page_files}
     images = {file: tree.findall("image") for file, tree in trees.items()}
     is_project = all(image.get("subset") for found in images.values() for image in found)
+    if is_project:
+        export.paths = SplitPaths(export.dataset, trees, unsplit=_NO_SUBSET)
     by_folder = not (is_project or any(split_in(posixpath.basename(file)) for file in trees))
     paths = export.pages_by_file(add_split=False) if is_project else export.pages_by_folder()
     new_paths = copy_files(export, written=trees, by_folder=by_folder)
@@ -141,8 +143,9 @@ def write(export: Export) -> None:
             tree.append(image)
         if is_project:
             _describe_project(_child(_child(tree, "meta"), "project"), counts)
-        for task in [*tree.iterfind("meta/task"), *tree.iterfind("meta/job")] * (not is_project):
-            _describe_task(task, *counts.most_common(1)[0])
+        else:
+            for task in (*tree.iterfind("meta/task"), *tree.iterfind("meta/job")):
+                _describe_task(task, *counts.most_common(1)[0])
         export.write(path, f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(tree, "unicode")}\n')
 
 

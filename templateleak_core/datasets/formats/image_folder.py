@@ -5,15 +5,10 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from templateleak_core.datasets.files.folders import by_folder, short_names
-from templateleak_core.datasets.files.images import is_image
 from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import CLASS_FIELD, Format, Reading, Sizing
 from templateleak_core.datasets.formats.builder import Builder
 from templateleak_core.datasets.split_names import split_named, split_of_folders
-
-
-def select(root: Path, files: Sequence[str]) -> list[str]:
-    return list(filter(is_image, files))
 
 
 def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Reading]:
@@ -40,4 +35,4 @@ def _classes(folders: Collection[str]) -> dict[str, str]:
     return names if len(splits) > 1 and 2 * recurring >= len(splits) else {}
 
 
-FORMAT = Format("images", "images with no annotations", select, read, annotated=False)
+FORMAT = Format("images", "images with no annotations", None, read)

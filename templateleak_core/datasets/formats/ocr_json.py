@@ -31,6 +31,8 @@ class OcrPage(NamedTuple):
     size: tuple[object, object]
     words: pa.Array
     """As `builder.word_list` makes them."""
+    continues: bool = False
+    """Whether these are further words of a page that another file began."""
 
 
 def pages_in(content: Any) -> list[OcrPage] | None:
@@ -56,16 +58,20 @@ def scaled(corners: Box, width: object, height: object) -> Box:
 
 
 def _textract(blocks: list[Json]) -> list[OcrPage]:
-    pages, current = defaultdict[int, list[Word]](list), 0
+    pages, begun, current = defaultdict[int, list[Word]](list), set(), 0
     for block in blocks:
         if (kind := block.get("BlockType")) == "PAGE":
             pages.setdefault(current := _number(block.get("Page")) or current + 1, [])
+            begun.add(current)
         elif kind == "WORD":
             box = as_object(as_object(block.get("Geometry")).get("BoundingBox"))
             xywh = [as_number(box.get(key)) for key in ("Left", "Top", "Width", "Height")]
             word = as_text(block.get("Text")) or "", to_corners(xywh)
             pages[_number(block.get("Page")) or current or 1].append(word)
-    return [OcrPage(number, (None, None), word_list(words)) for number, words in pages.items()]
+    return [
+        OcrPage(number, (None, None), word_list(words), number not in begun)
+        for number, words in pages.items()
+    ]
 
 
 def _document_ai(page: Json, text: str) -> OcrPage:
@@ -77,19 +83,8 @@ def _document_ai(page: Json, text: str) -> OcrPage:
         for token in _objects(page, "tokens"):
             layout = as_object(token.get("layout"))
             anchor = as_object(_either(layout, "textAnchor", "text_anchor"))
-            pieces = [
-                text[
-                    slice(
-                        *(
-                            _number(_either(span, f"{end}Index", f"{end}_index")) or 0
-                            for end in ("start", "end")
-                        )
-                    )
-                ]
-                for span in map(
-                    as_object, as_list(_either(anchor, "textSegments", "text_segments"))
-                )
-            ]
+            spans = map(as_object, as_list(_either(anchor, "textSegments", "text_segments")))
+            pieces = [text[_index(span, "start") : _index(span, "end")] for span in spans]
             outline = as_object(_either(layout, "boundingPoly", "bounding_poly"))
             if points := _either(outline, "normalizedVertices", "normalized_vertices"):
                 corners = to_corners(around_points(points))
@@ -98,6 +93,10 @@ def _document_ai(page: Json, text: str) -> OcrPage:
             yield as_text("".join(pieces)) or "", corners
 
     return OcrPage(_number(_either(page, "pageNumber", "page_number")), size, word_list(words()))
+
+
+def _index(span: Json, end: str) -> int:
+    return _number(_either(span, f"{end}Index", f"{end}_index")) or 0
 
 
 def _azure(page: Json) -> OcrPage:

@@ -53,10 +53,6 @@ def read_pages(path: Path, file: str) -> list[OcrPage]:
     return pages
 
 
-def select(root: Path, files: Sequence[str]) -> list[str]:
-    return []  # Loading knows these files by their signature, and tries to find their pages first.
-
-
 def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Reading]:
     names = dict(zip(files, short_names(files), strict=True))
     for folder, group in by_folder(files).items():
@@ -82,6 +78,4 @@ def _fits(text: str) -> object:
     return HOCR.search(text) or ALTO.search(text)
 
 
-FORMAT = Format(
-    "ocr", "OCR output", select, read, signature=Signature(_SUFFIXES, _fits), annotated=False
-)
+FORMAT = Format("ocr", "OCR output", None, read, signature=Signature(_SUFFIXES, _fits))

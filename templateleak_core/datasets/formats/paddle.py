@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from templateleak_core._runtime.messages import InputError
-from templateleak_core.datasets.exporting.copying import copy_files
+from templateleak_core.datasets.exporting.copying import copy_files, destination
 from templateleak_core.datasets.exporting.export import Export, beside
 from templateleak_core.datasets.files.folders import by_folder, peek, stem, with_suffix
-from templateleak_core.datasets.files.images import is_image
 from templateleak_core.datasets.files.text import SET_FILE_BYTES, as_object, as_text, read_text
 from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import Format, Reading, Signature, Sizing
@@ -20,6 +19,8 @@ from templateleak_core.datasets.formats.builder import Builder, around_points
 from templateleak_core.datasets.split_names import split_in
 
 _START = re.compile(r'\s*[^\s{\[][^\t\r\n]*\t\s*"?\[\s*[{\]]')
+_CROP = re.compile(r"[^\t\r\n]*_crop_\d+\.\w+\t")
+_LIKELY_NAME = re.compile(r"(?i)label|rec_gt")
 _LABELS, _STATE = "label.txt", "fileState.txt"
 _MOST_PEEKED = 20
 """In a folder with more text files than this, only those named for labels are looked at."""
@@ -28,24 +29,29 @@ _NO_TEXT = ("###", "TEMPORARY", "待识别")
 
 
 def select(root: Path, files: Sequence[str]) -> list[str]:
-    found = [
-        file
-        for group in by_folder(with_suffix(files, ".txt", ".json")).values()
+    texts = with_suffix(files, ".txt", ".json")
+    heads = {
+        file: peek(root / file)
+        for group in by_folder(texts).values()
         for file in group
-        if len(group) <= _MOST_PEEKED or "label" in posixpath.basename(file).lower()
-        if _START.match(peek(root / file))
-    ]
-    if not found:
+        if len(group) <= _MOST_PEEKED or _LIKELY_NAME.search(posixpath.basename(file))
+    }
+    if not (found := [file for file, head in heads.items() if _START.match(head)]):
         return []
     # Another folder's file of the same name is selected too, so that its damage is reported.
     names = {posixpath.basename(file).lower() for file in found} | {_STATE.lower()}
-    return [
-        f for f in with_suffix(files, ".txt", ".json") if posixpath.basename(f).lower() in names
-    ]
+    crops = [file for file, head in heads.items() if _CROP.match(head)]
+    return list(
+        dict.fromkeys([*(f for f in texts if posixpath.basename(f).lower() in names), *crops])
+    )
 
 
 def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Reading]:
-    for file in _label_files(files):
+    crops = _crop_lists(root, files)
+    findings.left_out |= dict.fromkeys(crops, "it lists lines that were cut from the pages")
+    for file in files:
+        if file in crops or posixpath.basename(file).lower() == _STATE.lower():
+            continue
         builder = Builder(file, Sizing.IMAGE)
         for path, text, where in _lines(root, file):
             name = posixpath.basename(path)
@@ -60,8 +66,9 @@ def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Readi
         yield builder.reading()
 
 
-def _label_files(files: Sequence[str]) -> list[str]:
-    return [file for file in files if posixpath.basename(file).lower() != _STATE.lower()]
+def _crop_lists(root: Path, files: Sequence[str]) -> list[str]:
+    """Return the lists of single lines of text, which PPOCRLabel cuts out to train recognition."""
+    return [file for file in files if _CROP.match(peek(root / file))]
 
 
 def _lies_beside(root: Path, file: str, path: str) -> bool:
@@ -98,15 +105,14 @@ def write(export: Export) -> None:
     root = export.dataset.root
     sources = {file: list(_lines(root, file)) for file in export.multi_page_files}
     by_folder = not any(split_in(stem(file)) for file in sources)
-    new_paths = copy_files(export, written=export.sources, by_folder=by_folder)
+    stale = [*_crop_lists(root, export.sources), *(beside(file, "Cache.cach") for file in sources)]
+    copy_files(export, written={*export.sources} - {*stale}, stale=stale, by_folder=by_folder)
     for target, pages in export.pages_by_folder().items():
         lines = {}
         for page in pages:
             path, text, _ = sources[export.files[page]][export.positions[page]]
-            moved, image = (
-                export.new_path(page, path),
-                next(filter(is_image, new_paths[page]), None),
-            )
+            moved, old = export.new_path(page, path), export.images[page]
+            image = old and destination(export, page, old, by_folder=by_folder)
             if image and posixpath.dirname(image) == posixpath.dirname(target):
                 moved = "/".join(image.split("/")[-2:])  # PPOCRLabel knows a picture by these two.
             elif image and export.images[page] == path:

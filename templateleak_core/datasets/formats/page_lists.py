@@ -6,19 +6,20 @@ RVL-CDIP's `labels/train.txt` has lines such as `imagesa/a/b/c/500/500.tif 3`.
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from templateleak_core._runtime.messages import InputError, counted, listed
 from templateleak_core.datasets.exporting.copying import copy_files
-from templateleak_core.datasets.exporting.export import Export, SplitPaths, name_key
-from templateleak_core.datasets.files.folders import common_tail, peek, stem, suffix, with_suffix
+from templateleak_core.datasets.exporting.export import Export, SplitPaths
+from templateleak_core.datasets.files.folders import peek, stem, suffix, with_suffix
 from templateleak_core.datasets.files.images import is_image
 from templateleak_core.datasets.files.text import SET_FILE_BYTES, read_text
 from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import CLASS_FIELD
 from templateleak_core.datasets.formats.labelled_documents import Document, documents_format
+from templateleak_core.datasets.formats.split_lists import path_parts
 from templateleak_core.datasets.split_names import split_named
 
 _PATH_END = re.compile(r'\.\w{3,4}(?="?([\s,;]|$))')
@@ -42,16 +43,12 @@ def select(root: Path, files: Sequence[str]) -> list[str]:
 
 
 def describe(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Document]:
-    pdfs = defaultdict(list)
-    for file in with_suffix(files, ".pdf"):
-        pdfs[name_key(posixpath.basename(file))].append(file)
+    pdfs = _by_ending(with_suffix(files, ".pdf"))
     for file in _lists(files):
         split = str(_split(file))
         for line in _read_list(root, file, findings):
             path = line.path.replace("\\", "/")
-            if named := pdfs.get(name_key(posixpath.basename(path))):
-                fits = [common_tail(pdf.split("/"), path.split("/")) for pdf in named]
-                path = named[fits.index(max(fits))]
+            path = _best_fit(path, pdfs) or path
             label = line.rest.strip(' \t,;"')
             yield Document(file, path, [], [split], {CLASS_FIELD: label})
 
@@ -60,8 +57,23 @@ def _split(file: str) -> str | None:
     return split_named(re.sub(r"(?i)list|labels?|files", "", stem(file)))
 
 
-def _parts(path: str) -> list[str]:
-    return path.replace("\\", "/").split("/")
+def _endings(path: str) -> Iterator[tuple[str, ...]]:
+    """Yield the path's parts, and then fewer and fewer of its last ones."""
+    parts = path_parts(path)
+    return (parts[cut:] for cut in range(len(parts)))
+
+
+def _by_ending(paths: Iterable[str]) -> dict[tuple[str, ...], str | None]:
+    """Map each ending of these paths to its path, or to None if several have it."""
+    found: dict[tuple[str, ...], str | None] = {}
+    for path in paths:
+        found |= {end: path if found.get(end, path) == path else None for end in _endings(path)}
+    return found
+
+
+def _best_fit(path: str, known: Mapping[tuple[str, ...], str | None]) -> str | None:
+    """Return the known path that ends most like this one, if just one does."""
+    return next((known[ending] for ending in _endings(path) if ending in known), None)
 
 
 def _lists(files: Sequence[str]) -> list[str]:
@@ -97,9 +109,8 @@ def write(export: Export) -> None:
     """Write new lists. A file moves only if its folder is named for a split."""
     root, lists = export.dataset.root, _lists(export.sources)
     lines = {file: _read_list(root, file, Findings()) for file in lists}
-    by_name = defaultdict(list)
-    for line in (line for found in lines.values() for line in found):
-        by_name[name_key(_parts(line.path)[-1])].append(line)
+    by_path = {line.path: line for found in lines.values() for line in found}
+    listed_paths = _by_ending(path for path in by_path if suffix(path) == ".pdf")
     old, paths = {_split(f): f for f in lists}, SplitPaths(export.dataset, lists, valid="val")
     export.drop_repeats()
     texts = defaultdict[str, dict[str, None]](dict)
@@ -108,8 +119,7 @@ def write(export: Export) -> None:
         if file in lines:
             line = lines[file][export.positions[page]]
         else:  # A PDF's pages are known by the PDF, and not by their list.
-            named = by_name[name_key(posixpath.basename(file))]
-            line = max(named, key=lambda line: common_tail(_parts(line.path), _parts(file)))
+            line = by_path[_best_fit(file, listed_paths) or file]
         path = old.get(split) or paths.multi_page_file(lists[0], split)
         texts[path][f"{export.new_path(page, line.path)}{line.rest}\n"] = None
     for path, found in texts.items():

@@ -19,7 +19,7 @@ from templateleak_core._runtime.pool.executor import executor
 from templateleak_core._runtime.pool.work import Failure, FileWork
 from templateleak_core.datasets.exporting.copying import copy_files
 from templateleak_core.datasets.exporting.export import Export
-from templateleak_core.datasets.files.folders import short_names, with_suffix
+from templateleak_core.datasets.files.folders import short_names
 from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats.base import COMMONFORMS_CLASSES, Format, Reading
 
@@ -28,10 +28,6 @@ if TYPE_CHECKING:
 
 _VERSION = 1
 """Raise it whenever `read_fields` would give something else for the same file."""
-
-
-def select(root: Path, files: Sequence[str]) -> list[str]:
-    return with_suffix(files, ".pdf")
 
 
 def read(
@@ -129,4 +125,4 @@ def write(
         )
 
 
-FORMAT = Format("pdf", "PDFs", select, read, write, read_cached=read_cached, annotated=False)
+FORMAT = Format("pdf", "PDFs", None, read, write, read_cached=read_cached)

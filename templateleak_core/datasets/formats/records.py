@@ -67,6 +67,9 @@ class RowReader:
         flat = {".".join((*p, k)): v for p, group in groups.items() for k, v in group.items()}
         size = {found["side"]: v for k, v in flat.items() if v and (found := SIZE_KEY.fullmatch(k))}
         fields = {key: value for key, value in flat.items() if is_field(key) and as_text(value)}
+        for key, value in fields.items():  # A `ClassLabel` is stored as its number.
+            if isinstance(value, int) and (names := self._class_names(tuple(key.split(".")))):
+                fields[key] = names.get(str(value), value)
         page = self._builder.page(
             name,
             (size.get("width"), size.get("height")) if size or not truth else cord.size(truth),

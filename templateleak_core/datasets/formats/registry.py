@@ -5,9 +5,10 @@ from functools import partial
 import numpy as np
 
 from templateleak_core._runtime.arrays import Ints
-from templateleak_core._runtime.messages import InputError
+from templateleak_core._runtime.messages import InputError, counted, listed
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.exporting.copying import write_parts
+from templateleak_core.datasets.exporting.export import Export
 from templateleak_core.datasets.formats import (
     azure,
     box_table,
@@ -54,6 +55,7 @@ FORMATS = {
         sroie.FORMAT,
         yolo.FORMAT,
         box_table.FORMAT,
+        metadata.PDF_FOLDER,
         metadata.FORMAT,
         fintoc.FORMAT,
         page_lists.FORMAT,
@@ -76,12 +78,19 @@ def writer(dataset: Dataset, format: str | None) -> Writer:
         raise InputError(f"format must be {' or '.join(CONVERSIONS)}, or left out, not {format!r}.")
     if not dataset.has_boxes:
         raise InputError(f"The data set has no boxes, so there is nothing to write as {format}.")
-    if unlabelled := int((~dataset.labelled_pages).sum()):
-        raise InputError(
-            f"{unlabelled:,} of the pages have no labels, and as {format} they would pass for "
-            "pages with nothing on them. Keep the data set's own formats."
-        )
-    return convert
+    return partial(_convert_labelled, convert)
+
+
+def _convert_labelled(convert: Writer, export: Export) -> None:
+    """Convert all but the unlabelled pages, which would pass for pages with nothing on them."""
+    unlabelled = [page for page in export.pages if not export.dataset.labelled_pages[page]]
+    for page in unlabelled:
+        export.splits[page] = None
+    if unlabelled:
+        names = listed((export.names[page] for page in unlabelled), len(unlabelled))
+        count = counted(len(unlabelled), "unlabelled page")
+        export.warnings.append(f"The conversion leaves out {count}: {names}.")
+    convert(export)
 
 
 def is_conversion(dataset: Dataset, format: str | None) -> bool:

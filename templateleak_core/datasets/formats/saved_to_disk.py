@@ -1,6 +1,7 @@
 """What Hugging Face's `save_to_disk` writes: each split's Arrow shards, with their `state.json`."""
 
 import json
+import os
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -52,7 +53,12 @@ def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Readi
     shards = with_suffix(files, ".arrow")
     folders = set(map(posixpath.dirname, shards))
     for file in files:
-        if posixpath.basename(file).lower() == _STATE and posixpath.dirname(file) not in folders:
+        if posixpath.basename(file).lower() == _SPLITS:
+            for name in filter(None, map(as_text, as_list(_description(root, file).get("splits")))):
+                if not os.path.isdir(root / (folder := beside(file, name))):
+                    findings.unread[folder] = None
+                    findings.warnings.append(f"{file}: lists the split {name}, which is missing.")
+        elif posixpath.basename(file).lower() == _STATE and posixpath.dirname(file) not in folders:
             findings.reject(file, "the shards that it lists are missing")
             findings.warnings.append(f"{file}: the shards that it lists are missing.")
         elif posixpath.basename(file).lower() == _STATE:

@@ -35,6 +35,7 @@ from templateleak_core.datasets.formats.base import (
     Sizing,
     encode_ids,
 )
+from templateleak_core.datasets.hub import Repository
 from templateleak_core.datasets.page_source import Unreadable
 from templateleak_core.datasets.split_names import normalise_split, split_of_path
 
@@ -55,6 +56,8 @@ def read_shards(root: Path, files: Sequence[str], findings: Findings) -> Iterato
     for reading, found in map_threads(partial(_read_shard, root), files):
         findings.warnings += found.warnings
         findings.retry |= found.retry
+        for file, reason in found.left_out.items():
+            findings.reject(file, reason)
         yield reading
 
 
@@ -135,7 +138,28 @@ def _read_shard(root: Path, file: str) -> tuple[Reading, Findings]:
             with suppress(Unreadable):
                 if isinstance(data, bytes):
                     reading.sizes[row] = frame_sizes(io.BytesIO(data))[0]
+    if reading.holds_pictures and (long := _tiffs_of_several_pages(root, file, reading)):
+        cause = (
+            f"it has {counted(len(long), 'TIFF')} of several pages, and only first pages are read"
+        )
+        findings.reject(file, cause)
+        findings.warnings.append(f"{file}: {cause}: {listed(long)}.")
     return reading, findings
+
+
+def _tiffs_of_several_pages(root: Path, file: str, reading: Reading) -> list[str]:
+    """Name such rows. Pictures are looked at only if the first is a TIFF, or a name says one is."""
+    if not len(reading.names) or (len(reading.xywh) and Repository.mirrored_in(root)):
+        return []
+    named = pc.match_substring_regex(reading.names, r"(?i)\.tiff?$")
+    first = next(image_bytes(root, file, [0]))
+    is_tiff = isinstance(first, bytes) and first.startswith((b"II", b"MM"))
+    rows, found = np.flatnonzero(flags(named) | is_tiff).tolist(), []
+    for row, data in zip(rows, image_bytes(root, file, rows), strict=True):
+        with suppress(Unreadable):
+            if isinstance(data, bytes) and len(frame_sizes(io.BytesIO(data))) > 1:
+                found.append(str(reading.names[row]))
+    return found
 
 
 def _with_names(table: pa.Table, schema: pa.Schema, file: str) -> tuple[pa.Table, bool]:

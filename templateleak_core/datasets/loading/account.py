@@ -11,23 +11,25 @@ from templateleak_core.datasets.files.archives import is_archive
 from templateleak_core.datasets.files.folders import is_named_as_note, suffix
 from templateleak_core.datasets.files.images import is_image
 from templateleak_core.datasets.findings import UNLISTED
-from templateleak_core.datasets.formats import image_folder
+from templateleak_core.datasets.formats import image_folder, ocr_output
 from templateleak_core.datasets.formats.registry import FORMATS
 from templateleak_core.datasets.loading.discovery import DatasetSource
 from templateleak_core.datasets.loading.loose_files import STRAY
 from templateleak_core.datasets.split_names import is_model_output, split_of_folders, split_of_path
 
 _DATA = (".json", ".jsonl", ".xml", ".txt", ".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet")
-_PAGES = (
-    *(".doc", ".docx", ".odt", ".rtf", ".ppt", ".pptx", ".xps", ".djvu", ".djv", ".ps", ".eps"),
-    *(".eml", ".msg", ".html", ".htm", ".svg", ".psd", ".jxl", ".dng", ".cr2", ".nef", ".arw"),
-    *(".pcx", ".dcx", ".jb2", ".j2k", ".tga", ".dcm", ".7z", ".rar", ".tfrecord", ".h5", ""),
+_NOTES = ("", ".txt", ".md", ".rst", ".html")
+_NO_PAGES = (
+    *(".md", ".rst", ".log", ".bib", ".cff", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".fott"),
+    *(".py", ".ipynb", ".sh", ".bat", ".names", ".data", ".labels", ".md5", ".sha256", ".lock"),
+    *(".db", ".cache", ".cach", ".arrow", ".bak", ".tmp", ".pt", ".pth", ".onnx", ".npy", ".npz"),
 )
-"""The suffixes of files that may be pages, of kinds that are not read. So may a file with none."""
-_UNKNOWN_KIND = "TemplateLeak does not read this kind of file. Save it as a PDF or a picture"
+"""The suffixes of notes, settings, code and caches. A file of any other kind may be a document."""
+_UNKNOWN_KIND = "it is a kind of file that TemplateLeak does not read"
 _UNKNOWN_DATA = "it is in no format that TemplateLeak reads"
-_ARCHIVE = "it is an archive among loose files. Unpack it"
+_ARCHIVE = "it is an archive among loose files"
 _BESIDE_ARCHIVES = "it lies beside archives, and only those are read"
+_ADVICE = {_UNKNOWN_KIND: " Save a document as a PDF or a picture.", _ARCHIVE: " Unpack it."}
 
 
 def complete_account(dataset: Dataset, source: DatasetSource, read: Collection[str]) -> None:
@@ -49,10 +51,10 @@ def complete_account(dataset: Dataset, source: DatasetSource, read: Collection[s
         if file in findings.unread or _deserves_warning(file, reason, places):
             noted[reason].append(file)
     for reason, files in noted.items():
-        cause, _, advice = reason.partition(". ")
+        each = ", each" if len(files) > 1 else ""
         findings.warnings.append(
-            f"{counted(len(files), 'file')} not read{', each' * (len(files) > 1)} because {cause}: "
-            f"{listed(files)}.{f' {advice}.' if advice else ''}"
+            f"{counted(len(files), 'file')} not read{each} because {reason}: "
+            f"{listed(files)}.{_ADVICE.get(reason, '')}"
         )
     for file, stated in findings.unread.items():
         split = findings.parts.get(stated, stated) if stated else places.split_of(file)
@@ -63,7 +65,7 @@ def complete_account(dataset: Dataset, source: DatasetSource, read: Collection[s
 def _may_hold_pages(file: str, reason: str, places: "_Places") -> bool:
     """Whether a file that was left out may hold pages of a split."""
     if reason == _UNKNOWN_DATA:
-        return places.is_of_absent_split(file)
+        return places.is_of_absent_split(file) or places.is_among_ocr_pages(file)
     if reason == _UNKNOWN_KIND:
         return places.is_in_split(file) and not places.has_page_named_as(file)
     if reason == _ARCHIVE:
@@ -78,7 +80,7 @@ def _deserves_warning(file: str, reason: str, places: "_Places") -> bool:
     if reason in (_UNKNOWN_DATA, _UNKNOWN_KIND) and places.is_in_split(file):
         return not places.is_annotated or not places.has_page_named_as(file)
     if reason in (_UNKNOWN_DATA, _UNKNOWN_KIND, _ARCHIVE, STRAY):
-        return places.has_only_pictures and file != "splits.csv"
+        return places.has_only_pictures
     return reason == UNLISTED or (reason == _BESIDE_ARCHIVES and _is_page(file))
 
 
@@ -89,11 +91,15 @@ def _is_page(file: str) -> bool:
 def _reason(file: str) -> str:
     if is_archive(file):
         return _ARCHIVE
-    if is_named_as_note(file) or posixpath.basename(file).lower() in ("makefile", "dockerfile"):
+    if is_named_as_note(file) and suffix(file) in _NOTES:
         return "it holds notes, not pages"
+    if file == "splits.csv":
+        return "the splits come from elsewhere"
     if suffix(file) in _DATA:
         return "its name marks it as a model's output" if is_model_output(file) else _UNKNOWN_DATA
-    return _UNKNOWN_KIND if suffix(file) in _PAGES else "it is not a kind of file that holds pages"
+    return (
+        "it is not a kind of file that holds pages" if suffix(file) in _NO_PAGES else _UNKNOWN_KIND
+    )
 
 
 class _Places:
@@ -114,6 +120,8 @@ class _Places:
         renamed = {name for name, split in dataset.findings.parts.items() if split in present}
         self._named = (present | renamed) - {UNASSIGNED}
         """The names of the splits that have pages, before and after any mapping."""
+        ocr = (f for p in dataset.parts if p.format == ocr_output.FORMAT.name for f in p.sources)
+        self._ocr_pages = {(posixpath.dirname(file), suffix(file)) for file in ocr}
         self.is_annotated = FORMATS[dataset.format].annotated
         self.has_only_pictures = dataset.format == image_folder.FORMAT.name
 
@@ -127,6 +135,10 @@ class _Places:
     def is_of_absent_split(self, file: str) -> bool:
         """Whether the file's path names a split that has no page, while others have."""
         return bool(self._named) and split_of_path(file) not in (*self._named, None)
+
+    def is_among_ocr_pages(self, file: str) -> bool:
+        """Whether other files of its kind in its folder are OCR files that stand for pages."""
+        return (posixpath.dirname(file), suffix(file)) in self._ocr_pages
 
     def split_of(self, file: str) -> str | None:
         """Return the split of the pages in the file's folder, or else the split of its path."""

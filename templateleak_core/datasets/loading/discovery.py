@@ -1,7 +1,8 @@
 """Find a data set's files, here or on Hugging Face, and recognise the formats that they are in."""
 
 import os
-from collections.abc import Sequence
+import posixpath
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from typing import NamedTuple
 from templateleak_core._runtime.files import existing_path, is_hidden_or_junk, walk
 from templateleak_core._runtime.messages import InputError, Progress, silent
 from templateleak_core.datasets.files.archives import is_archive, unpack
-from templateleak_core.datasets.files.folders import peek, suffix, with_suffix
+from templateleak_core.datasets.files.folders import peek, stem, suffix, with_suffix
 from templateleak_core.datasets.files.images import is_image
 from templateleak_core.datasets.files.text import read_json
 from templateleak_core.datasets.formats import ocr_output
@@ -155,12 +156,13 @@ def _select(root: Path, files: Sequence[str]) -> tuple[list[Selection], dict[str
     suffixes = {suffix for f in signed if f.signature for suffix in f.signature.suffixes}
     free |= {file: _signed_by(root, file, signed) for file in with_suffix(free, *suffixes)}
     selections: list[Selection] = []
+    outputs = _model_outputs(free, files)
     for format in FORMATS.values():
-        if not format.annotated:
+        if format.select is None:
             continue
         offered = [file for file, owner in free.items() if owner is None or owner is format]
         if selections:  # Predictions are often in a second format.
-            offered = [file for file in offered if not is_model_output(file)]
+            offered = [file for file in offered if file not in outputs]
         if format.selects_pictures:
             offered = sorted(offered + pictures)
         if selected := format.select(root, offered):
@@ -168,6 +170,20 @@ def _select(root: Path, files: Sequence[str]) -> tuple[list[Selection], dict[str
             for file in selected:
                 free.pop(file, None)
     return selections, free
+
+
+def _model_outputs(free: Mapping[str, Format | None], files: Sequence[str]) -> set[str]:
+    """Return the files that are named as a model's output. A page may be `lab_result`."""
+    if not (named := list(filter(is_model_output, free))):
+        return set()
+    pages = {posixpath.splitext(f)[0] for f in files if is_image(f) or suffix(f) == ".pdf"}
+    stems = set(map(posixpath.basename, pages))
+    return {
+        file
+        for file in named
+        if posixpath.splitext(file)[0] not in pages
+        if is_model_output(posixpath.dirname(file)) or not (free[file] or stem(file) in stems)
+    }
 
 
 def _signed_by(root: Path, file: str, formats: Sequence[Format]) -> Format | None:

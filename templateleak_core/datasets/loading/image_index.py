@@ -36,11 +36,33 @@ class ImageIndex:
             self._by_stem.setdefault(_stem(path), []).append(index)
         self._by_place: dict[str, dict[_Place, list[int]]] = {}
 
-    def match_pages(self, reading: Reading, findings: Findings) -> Ints:
-        """Return each page's index into `files`, or -1.
+    def match_pages(self, readings: Sequence[Reading], findings: Findings) -> list[Ints]:
+        """Return each page's index into `files`, or -1, for each of one format's readings.
 
-        If the reading is `named_by_image`, its pages are also renamed after the images found.
+        A page with a stated path does not take an image that another page's path fits better: its
+        own is missing. If a reading is `named_by_image`, its pages are renamed after their images.
         """
+        found = [self._match(reading, findings) for reading in readings]
+        if not self.files:
+            return found
+        fits = [self._path_fits(*pair) for pair in zip(readings, found, strict=True)]
+        best = np.zeros(len(self.files) + 1, np.int64)
+        for images, fit in zip(found, fits, strict=True):
+            np.maximum.at(best, images, fit)
+        for images, fit in zip(found, fits, strict=True):
+            images[(fit >= 0) & (fit < best[images])] = _NOT_FOUND
+        return found
+
+    def _path_fits(self, reading: Reading, images: Ints) -> Ints:
+        """Count the folders that each stated path shares with its image's, or -1 if it has none."""
+        fits, hints = np.full(len(images), -1), reading.image_names or [None] * len(images)
+        rows = zip(reading.names.to_pylist(), hints, images.tolist(), strict=True)
+        for page, (name, hint, image) in enumerate(rows):
+            if image >= 0 and "/" in (path := str(hint if "/" in (hint or "") else name)):
+                fits[page] = common_tail(_folders(_normalised(path)), _folders(self._paths[image]))
+        return fits
+
+    def _match(self, reading: Reading, findings: Findings) -> Ints:
         found = np.full(len(reading.names), _NOT_FOUND)
         if not self.files or reading.digest:  # A PDF's pages are drawn from the PDF.
             return found
@@ -117,6 +139,10 @@ def _places(end: str, splits: Collection[str | None], start: str) -> Iterator[_P
 
 def _normalised(path: str) -> str:
     return unicodedata.normalize("NFC", printable(path)).replace("\\", "/").casefold()
+
+
+def _folders(path: str) -> list[str]:
+    return path.split("/")[:-1]
 
 
 def _stem(path: str) -> str:

@@ -208,7 +208,8 @@ def _build(plan: Plan, cache: bool, progress: Progress) -> Dataset:
     read = {file for part in dataset.parts for file in part.sources if not is_image(file)}
     read |= {*dataset.side_files, *(plan.images[image] for image in used if inside)}
     if origin.splits and Path(origin.splits).is_relative_to(source.root):
-        read.add(Path(origin.splits).relative_to(source.root).as_posix())
+        read.add(table := Path(origin.splits).relative_to(source.root).as_posix())
+        dataset.findings.left_out.pop(table, None)
     complete_account(dataset, source, read)
     dataset.findings.warnings = list(map(printable, dataset.findings.warnings))
     return dataset

@@ -66,9 +66,12 @@ class LooseFiles:
             damaged = {_place(file) for file in unread if suffix(file) != ".pdf"}
             orphans = [file for file in files if _place(file) in damaged]
             self._leave(orphans, "its annotation file could not be read")
-        if files and earlier:
-            known = KnownPages(self._source.root, earlier, self._index)
-            self._leave(filter(known.is_by_product, files), "it is marked as a mask or a preview")
+        if not files:
+            return []
+        known = KnownPages(self._source.root, earlier, self._index)
+        if is_image(files[0]):
+            self._leave(known.by_products(files), "it is marked as a mask or a preview")
+        if earlier:
             other_forms = known.other_forms([file for file in files if file not in left_out])
             self._leave(other_forms, "it is another form of a page that is read")
             self._leave(self._among_annotated(files, annotated), UNLISTED)
@@ -83,6 +86,8 @@ class LooseFiles:
             expected = [beside(path, name) for path in lacking for name in ("", "images/")]
         else:
             named, expected = [file.path for file in annotated if file.digest], []
+        if not any(len(file.xywh) for file in annotated):  # A list may name only some of a split.
+            named = [file for file in named if not split_of_folders(file)]
         folders = set(map(posixpath.dirname, named))
         trees = {tree for folder in folders for tree in _folders_within_split(folder)}
         folders.update(map(posixpath.dirname, expected))

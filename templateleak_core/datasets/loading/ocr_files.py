@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import pyarrow as pa
+
 from templateleak_core._runtime.messages import InputError, counted, listed
 from templateleak_core.datasets.exporting.export import name_key, page_stem
 from templateleak_core.datasets.findings import Findings
@@ -45,12 +47,12 @@ def attach_ocr(
             unmatched.append(file)
     failed = []
     for path, numbers in by_target.items():
-        first = 0 if 0 in numbers.values() else 1
-        for file, number in numbers.items():
+        first, by_place = 0 if 0 in numbers.values() else 1, _by_place(targets[path])
+        for file, number in sorted(numbers.items(), key=lambda item: item[1] or 0):
             owner, row = targets[path][0]
             owner.side_files[file] = row
             try:
-                _attach(root, file, targets[path], None if number is None else number - first)
+                _attach(root, file, by_place, None if number is None else number - first)
             except InputError as error:
                 findings.left_out[file] = cause_in(error, file)
                 failed.append(str(error).rstrip("."))
@@ -106,21 +108,28 @@ def _names_for(file: str) -> Iterator[tuple[str, int | None]]:
         yield folder, None
 
 
-def _attach(root: Path, file: str, rows: _Rows, place_in_name: int | None) -> None:
-    """Give each page of an OCR file to the page at its place, counted from 0."""
-    pages, by_place = read_pages(root / file, file), defaultdict(list)
+def _by_place(rows: _Rows) -> dict[int, _Rows]:
+    """Group a document's pages by their place in it, from 0. A page may be listed in two splits."""
+    found = defaultdict(list)
     for owner, row in rows:
-        place = owner.positions[row] if owner.digest else owner.frames[row]
-        by_place[int(place)].append((owner, row))
+        found[int(owner.positions[row] if owner.digest else owner.frames[row])].append((owner, row))
+    return dict(found)
+
+
+def _attach(root: Path, file: str, by_place: dict[int, _Rows], place_in_name: int | None) -> None:
+    """Give each page of an OCR file to the page at its place."""
+    pages = read_pages(root / file, file)
     places = [order if page.number is None else page.number - 1 for order, page in enumerate(pages)]
-    if len(pages) == 1 and (len(by_place) == 1 or places == [0]):
+    if len(pages) == 1 and not pages[0].continues and (len(by_place) == 1 or places == [0]):
         # A page that was sent to OCR alone is called its first, and only its name says which.
         places = [(place_in_name or 0) if len(by_place) > 1 else 0]
     if beyond := [place for place in places if place not in by_place]:
         raise InputError(f"{file}: has a page {beyond[0] + 1}, which its document does not have.")
-    pairs = zip(places, pages, strict=True)
-    new = [(o, row, page) for p, page in pairs for o, row in by_place[p] if row not in o.page_words]
-    if not new:
+    is_used = False
+    for place, page in zip(places, pages, strict=True):
+        for owner, row in by_place[place]:
+            if (known := owner.page_words.get(row)) is None or page.continues:
+                parts = [page.words] if known is None else [known, page.words]
+                owner.page_words[row], is_used = pa.concat_arrays(parts), True
+    if not is_used:
         raise InputError(f"{file}: is a second OCR file for its page.")
-    for owner, row, page in new:
-        owner.page_words[row] = page.words

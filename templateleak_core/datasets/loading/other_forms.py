@@ -24,12 +24,15 @@ from templateleak_core.datasets.pictures import map_pages
 from templateleak_core.datasets.split_names import split_of_folders
 
 _PAGE_NUMBER = re.compile(r"(\.pdf)?[-_ .]+((page|pg|p)[-_ .]?)?(?P<number>\d{1,4})$")
-_BY_PRODUCT_FOLDER = re.compile(
-    r"(?i)(^|/)(masks?|thumb(nail)?s?|previews?|vi[sz](uali[sz]ations?)?|overlays?|crops?|runs"
-    r"|seg(mentations?)?|labels?|annotations?|gt|debug|predictions?|cached)"
-    r"([_ -]?(img|images?|class|object|maps?))?/"
+_ENDING = r"([_ -]?(img|images?|class|object|maps?))?/"
+_TOOL_FOLDER = re.compile(r"(?i)(^|/)(runs|cached_images)/")
+_MASK_FOLDER = re.compile(rf"(?i)(^|/)(masks?|thumb(nail)?s?|previews?|overlays?|crops?){_ENDING}")
+_RESULT_FOLDER = re.compile(
+    r"(?i)(^|/)(vi[sz](uali[sz]ations?)?|seg(mentations?)?|labels?|annotations?|gt|debug"
+    rf"|predictions?){_ENDING}"
 )
-_BY_PRODUCT_WORD = re.compile(r"[-_ .]*(?<![a-z])(mask|thumb|thumbnail|overlay)s?(?![a-z])[-_ .]*")
+"""These may also be the names of classes, so they count only beside pages of another kind."""
+_MARK = re.compile(r"[-_ .]*(?<![a-z])(mask|thumb|thumbnail|overlay|crop)s?(?![a-z])")
 _MOST_NAMESAKES, _SAMPLED_FILES = 200, 200
 _SIDE, _ALIKE = 48, 0.8
 """Two pictures are alike if, at this many pixels a side, they correlate by more than this."""
@@ -62,12 +65,24 @@ class KnownPages:
             for name, known in _filed_pages(root, file, index):
                 self._by_name[name].append(known)
 
-    def is_by_product(self, file: str) -> bool:
-        """Whether a picture's folder, or a word beside a page's name, calls it a by-product."""
-        rest, marks = _BY_PRODUCT_WORD.subn("", name_key(stem(file)))
-        names = rest, _without_page_number(rest)[0]
-        marked = marks and (not rest or any(name in self._by_name for name in names))
-        return is_image(file) and bool(marked or _BY_PRODUCT_FOLDER.search(file))
+    def by_products(self, pictures: Sequence[str]) -> list[str]:
+        """Return the masks, previews and the like: marked as such, and named after a page."""
+        marked = {f for f in pictures if _MASK_FOLDER.search(f) or _MARK.search(name_key(stem(f)))}
+        plain = (
+            {name_key(stem(file)) for file in pictures if file not in marked} if marked else set()
+        )
+        found = []
+        for file in pictures:
+            if _TOOL_FOLDER.search(file) and self._by_name:
+                found.append(file)
+            elif file in marked or _RESULT_FOLDER.search(file):
+                name = _MARK.sub("", name_key(stem(file))).strip("-_ .")
+                names = {name, _without_page_number(name)[0], name.rpartition("_")[0] or name}
+                if not name or any(
+                    n in self._by_name or (file in marked and n in plain) for n in names
+                ):
+                    found.append(file)
+        return found
 
     def other_forms(self, files: Sequence[str]) -> list[str]:
         """Return the files that are named after a page, and look like it if it has a picture."""

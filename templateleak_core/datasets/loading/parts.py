@@ -111,7 +111,7 @@ class PartReader:
         for reading in read(self.source.root, files, findings):
             readings.append(reading)
             self._progress(step, min(len(readings) / len(files), 1))
-        images = [self.index.match_pages(reading, findings) for reading in readings]
+        images = self.index.match_pages(readings, findings)
         resolve_sizes(readings, images, self.headers, findings)
         # Popping frees each reading's memory as soon as it is repaired.
         readings.reverse()

@@ -22,7 +22,7 @@ from templateleak_core.datasets.exporting.export import EXPORT_MARK
 from templateleak_core.datasets.files.folders import suffix
 from templateleak_core.datasets.files.images import is_image
 from templateleak_core.datasets.loading.fingerprint import fingerprint
-from templateleak_core.datasets.loading.load import Plan, plan
+from templateleak_core.datasets.loading.load import plan
 from templateleak_core.leakage.resplitting.marker import (
     all_paths,
     record_files,
@@ -208,9 +208,10 @@ def _copy_harmless(old: Path, root: Path, paths: Sequence[str], progress: Progre
         suspects = [path for path in visible if suffix(path) == ".json"]
         with suppress(InputError):
             together = plan(root)
-            if (together.source.root, together.source.files) == (root, alone.source.files):
+            files, images = together.source.files, together.images
+            if (together.source.root, files, images) == (root, alone.source.files, alone.images):
                 break
-            suspects = _read_by(together, visible) or suspects
+            suspects = _among(files, visible) or _among(images, visible) or suspects
             wanted = wanted or fingerprint(alone.load(False, progress))
             if fingerprint(together.load(False, progress)) == wanted:
                 break
@@ -226,9 +227,9 @@ def _may_be_page(path: Path) -> bool:
     return (linked_folder or picture) and not is_hidden_or_junk(path.name)
 
 
-def _read_by(loading: Plan, paths: Sequence[str]) -> list[str]:
-    """Return the paths that loading would read, or would follow as links to folders."""
-    files = set(loading.source.files)
+def _among(read: Sequence[str], paths: Sequence[str]) -> list[str]:
+    """Return the paths that are among the files `read`, or are links to folders that hold them."""
+    files = set(read)
     folders = {str(folder) for file in files for folder in PurePosixPath(file).parents}
     return [path for path in paths if path in files or path in folders]
 

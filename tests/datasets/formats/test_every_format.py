@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from templateleak_core import InputError, audit, load
+from templateleak_core.datasets.loading.fingerprint import fingerprint
 from templateleak_core.datasets.words.reading import annotated_text
 from tests.datasets.formats.same_audit import assert_same
 from tests.datasets.formats.writers import WRITERS, put
@@ -113,7 +114,7 @@ def damage(data, rng):
 @pytest.mark.parametrize("name", WRITERS)
 def test_a_damaged_file_gives_a_result_or_a_clear_error(name, tmp_path, rounds=25):
     WRITERS[name](tmp_path)
-    rng, files = Random(name), annotation_files(tmp_path)
+    rng, files, audited = Random(name), annotation_files(tmp_path), set()
     for _ in range(rounds):
         file = rng.choice(files)
         whole = file.read_bytes()
@@ -121,13 +122,15 @@ def test_a_damaged_file_gives_a_result_or_a_clear_error(name, tmp_path, rounds=2
             damage(damage(whole, rng), rng) if rng.random() < 0.5 else damage(whole, rng)
         )
         try:
-            dataset = load(tmp_path, cache=False)
+            dataset = load(tmp_path)
         except InputError as error:
             assert re.search(r"\.\w+[:,]|/", str(error))
         else:
             assert np.isfinite(dataset.boxes.xywh).all()
             assert (dataset.page_sizes > 0).all()
-            audit(dataset, permutations=1, sweep=(), cache=False).to_dict()
+            if (content := (fingerprint(dataset), dataset.warnings)) not in audited:
+                audit(dataset, permutations=1, sweep=()).to_dict()
+                audited.add(content)
         file.write_bytes(whole)
 
 

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shutil
 
 import pytest
 from datasets import ClassLabel, Dataset, DatasetDict, Features, Image, List, Value, load_from_disk
@@ -16,6 +17,7 @@ from tests.builders import coco, write_shard
 from tests.datasets.formats import writers
 from tests.datasets.formats.same_audit import assert_same
 from tests.datasets.formats.writers import CLASSES, SPLITS, WRITERS, dump, picture, plain_pdf, put
+from tests.datasets.loading.test_pictures import write_tiff
 
 TWIN, LEASE = SPLITS["test"]["twin"], SPLITS["train"]["lease"]
 
@@ -278,3 +280,72 @@ def test_the_other_limits(tmp_path, monkeypatch):
     put(tmp_path / "docile/annotations/a.json", dump({"metadata": sizes}))
     with pytest.raises(InputError, match="over 10,000 pages"):
         load(tmp_path / "docile")
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("no_picture_is_read")
+def test_ppocrlabels_crops_are_not_pages_and_do_not_take_their_place_in_an_export(tmp_path):
+    writers.write_paddle(tmp_path / "set")
+    for split, pages in SPLITS.items():
+        crops = [f"crop_img/{name}_crop_0.jpg" for name in pages]
+        put(tmp_path / f"set/{split}/rec_gt.txt", "".join(f"{crop}\tnée\n" for crop in crops))
+        for crop in crops:
+            put(tmp_path / "set" / split / crop, picture(crop))
+    resplit(assert_same(load(tmp_path / "set")).dataset, signal="layout", out=tmp_path / "out")
+    written = load(tmp_path / "out")
+    assert sorted(written.page_table["name"]) == sorted(f"{n}.png" for _, n, _ in writers.PAGES)
+    assert not written.findings.unread and (tmp_path / "out/.left-over/test/rec_gt.txt").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("no_picture_is_read")
+def test_a_cvat_project_with_no_splits_gets_a_folder_for_each_subset(tmp_path):
+    writers.pictures(tmp_path / "set", "images/default/{name}.png")
+    pages = [(name, boxes, 'subset="default"') for _, name, boxes in writers.PAGES]
+    put(tmp_path / "set/annotations.xml", writers.cvat_xml(pages, "project"))
+    resplit(load(tmp_path / "set"), signal="layout", out=tmp_path / "out")
+    written = load(tmp_path / "out")
+    paths = [written.images[image] for image in written.page_table["image"]]
+    assert paths == [f"images/{written.split_name(p)}/{written.page_name(p)}" for p in range(9)]
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("no_picture_is_read")
+@pytest.mark.parametrize("listing", ["metadata.csv", "lists"])
+def test_pdfs_that_a_table_or_a_list_names_are_read_once_with_their_field(listing, tmp_path):
+    for split in ("train", "test"):
+        paths = [f"{split}{letter}/invoice.pdf" for letter in "abc"]
+        for path in paths:
+            file = writers.plain_pdf(tmp_path / "set" / split / path, pages=2)
+            put(file, file.read_bytes() + f"%{path}".encode())
+        rows = "".join(f"{path},{path[:-12]}\n" for path in paths)
+        if listing == "lists":
+            put(tmp_path / f"set/{split}.txt", rows)
+        else:
+            put(tmp_path / "set" / split / listing, f"file_name,class\n{rows}")
+    resplit(load(tmp_path / "set"), signal="layout", out=tmp_path / "out")
+    for dataset in (load(tmp_path / "set"), load(tmp_path / "out")):
+        folders = [dataset.files[file].split("/")[1] for file in dataset.page_files]
+        assert (len(dataset), dataset.fields["class"].tolist()) == (12, folders)
+
+
+def test_a_listed_picture_that_is_missing_does_not_take_anothers(tmp_path):
+    put(tmp_path / "images/acme/2.png", picture("acme"))
+    for split, folder in (("train", "acme"), ("test", "initech")):
+        put(tmp_path / f"{split}.txt", f"{folder}/2.png 1\n")
+    assert load(tmp_path).pictured_pages.tolist() == [True, False]
+
+
+def test_a_list_of_part_of_a_splits_folder_hides_no_picture(tmp_path):
+    writers.pictures(tmp_path, "{split}/{name}.png")
+    put(tmp_path / "train.txt", "train/lease.png\n")
+    assert load(tmp_path).summary()["pages"].tolist() == [4, 1, 4]
+
+
+def test_a_shards_long_tiff_and_a_missing_split_count_as_unread(tmp_path):
+    tiff = write_tiff(tmp_path / "fax.tif", 10, 20).read_bytes()
+    write_shard(tmp_path / "shards/test.parquet", [{"image": {"bytes": tiff, "path": None}}])
+    assert load(tmp_path / "shards").findings.unread == {"test.parquet": "test"}
+    WRITERS["arrow"](tmp_path / "arrow")
+    shutil.rmtree(tmp_path / "arrow/test")
+    assert load(tmp_path / "arrow").findings.unread == {"test": None}

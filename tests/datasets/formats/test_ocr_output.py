@@ -1,5 +1,6 @@
 """An OCR file beside a page gives that page its words, so that no OCR is run."""
 
+import json
 from random import Random
 
 import numpy as np
@@ -137,3 +138,18 @@ def test_a_page_that_was_scanned_sideways_is_known_to_be(turn, tmp_path):
     pixels = [(text, *np.multiply(corners, [600, 800] * 2).tolist()) for text, *corners in words]
     put(tmp_path / "a.json", ocr_writers.textract(pixels))
     assert word_table(load(tmp_path)).turns.tolist() == [turn]
+
+
+def test_a_page_may_go_on_in_textracts_next_response(tmp_path):
+    plain_pdf(tmp_path / "lease.pdf", pages=2)
+    blocks = json.loads(ocr_writers.textract(FIRST, SECOND))["Blocks"]
+    for number, part in enumerate((blocks[:3], blocks[3:5], blocks[5:]), 1):
+        put(tmp_path / f"lease-{number}.json", json.dumps({"Blocks": part}))
+    assert_words(load(tmp_path), "lease.pdf#1", FIRST)
+    assert_words(load(tmp_path), "lease.pdf#2", SECOND)
+
+
+def test_an_empty_file_among_pages_of_words_counts_as_unread(tmp_path):
+    put(tmp_path / "test/a.json", ocr_writers.textract(FIRST))
+    put(tmp_path / "test/b.json", "")
+    assert load(tmp_path).findings.unread == {"test/b.json": "test"}

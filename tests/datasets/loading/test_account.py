@@ -112,14 +112,15 @@ def gate(run, folder, signal="layout"):
     ("file", "reason", "status"),
     [
         ("test/unlisted.png", "no annotation names it", 2),
-        ("test/letter.docx", "Save it as a PDF", 2),
-        ("train/more.zip", "Unpack it", 2),
+        ("test/license_application.docx", "does not read", 2),
+        ("test/Invoice 12.03.2021", "does not read", 2),
+        ("train/more.zip", "an archive", 2),
         ("test/batch/broken.pdf", "damaged", 2),
         ("valid.json.bak", "not a kind of file", 0),
         ("README.md", "notes", 0),
         ("logo.png", "a paper or a logo", 0),
         ("test/masks/x.png", "a mask", 0),
-        ("test/x.docx", "Save it as a PDF", 0),
+        ("test/x.docx", "does not read", 0),
         ("test/predictions.csv", "a model's output", 0),
     ],
 )

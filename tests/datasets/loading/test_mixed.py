@@ -5,7 +5,7 @@ import json
 import pytest
 from PIL import Image
 
-from templateleak_core import InputError, audit, evaluate, load, resplit
+from templateleak_core import audit, evaluate, load, resplit
 from tests.datasets.formats import writers
 from tests.datasets.formats.same_audit import assert_same
 from tests.datasets.formats.writers import PAGES, SPLITS, picture, put
@@ -118,8 +118,44 @@ def test_unlabelled_pages_survive_an_export(partly_labelled, tmp_path):
     written = load(tmp_path / "out")
     unlabelled = written.page_table["name"][~written.labelled_pages]
     assert (len(written), sorted(unlabelled)) == (len(PAGES) + 2, ["fax.png", "photo.png"])
-    with pytest.raises(InputError, match="2 of the pages have no labels"):
-        resplit(partly_labelled, signal="layout", out=tmp_path / "yolo", format="yolo")
+    converted = resplit(partly_labelled, signal="layout", out=tmp_path / "yolo", format="yolo")
+    assert len(load(tmp_path / "yolo")) == len(PAGES)
+    assert any("leaves out 2 unlabelled pages" in warning for warning in converted.warnings)
+
+
+def test_a_signal_that_needs_labels_does_not_call_unlabelled_pages_empty(partly_labelled):
+    table = audit(partly_labelled, signal="layout").not_compared.table()
+    assert table.to_numpy().tolist() == [
+        [n, "test", "it has no labels"] for n in ("fax.png", "photo.png")
+    ]
+
+
+def test_pages_of_one_name_and_one_size_in_bytes_may_differ(tmp_path):
+    writers.write_coco(tmp_path)
+    put(tmp_path / "test/batch2/twin.png", picture("twin")[:-1] + b"!")
+    put(tmp_path / "test/batch2/twin.xml", writers.voc_xml("twin", SPLITS["train"]["lease"]))
+    assert len(load(tmp_path)) == len(PAGES) + 1
+
+
+def test_a_second_format_may_name_its_pages_like_results_but_predictions_are_left_out(tmp_path):
+    writers.write_coco(tmp_path)
+    put(
+        tmp_path / "test/batch2/lab_result.xml",
+        writers.voc_xml("lab_result", SPLITS["valid"]["deed"]),
+    )
+    put(tmp_path / "predictions/twin.xml", writers.voc_xml("twin", SPLITS["valid"]["deed"]))
+    dataset = load(tmp_path)
+    assert (len(dataset), list(dataset.findings.left_out)) == (
+        len(PAGES) + 1,
+        ["predictions/twin.xml"],
+    )
+
+
+def test_a_class_may_be_called_label_but_a_folder_of_masks_is_none(tmp_path):
+    writers.plain_pdf(tmp_path / "train/a.pdf")
+    for file in ("label/dhl.png", "images/p1.png", "masks/p1.png", "masks/order.png"):
+        put(tmp_path / "train" / file, picture(file))
+    assert list(load(tmp_path).findings.left_out) == ["train/masks/p1.png"]
 
 
 @pytest.mark.slow
