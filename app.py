@@ -13,6 +13,7 @@ SCREENS = {
     "Explore": [
         st.Page("pages/overview.py", title="Overview", icon=":material/fact_check:"),
         st.Page("pages/clusters.py", title="Clusters", icon=":material/filter_none:"),
+        st.Page("pages/conflicts.py", title="Conflicts", icon=":material/difference:"),
         st.Page("pages/titles.py", title="Titles", icon=":material/toc:"),
     ],
     "Validate": [
@@ -22,6 +23,7 @@ SCREENS = {
     ],
     "Evaluate": [
         st.Page("pages/evaluate.py", title="Evaluate", icon=":material/speed:"),
+        st.Page("pages/by_template.py", title="By template", icon=":material/scatter_plot:"),
         st.Page("pages/study.py", title="Study", icon=":material/science:"),
     ],
     "Act": [

@@ -13,7 +13,7 @@ from templateleak_core.ui.dashboard.add_model import add_model, start_demo_basel
 from templateleak_core.ui.dashboard.corrections import show_corrections
 from templateleak_core.ui.dashboard.job_panel import show_unscored
 from templateleak_core.ui.dashboard.score_details import choose_task, scoring_options, show_details
-from templateleak_core.ui.dashboard.scores import finish_intervals, score_models
+from templateleak_core.ui.dashboard.scores import chosen_model, finish_intervals, score_models
 
 shell.enter(__file__)
 _, audit = session.audited()
@@ -45,8 +45,7 @@ if result is None:
         add_model(scores.model_list, task)
     st.stop()
 
-models = {model.name: model for model in result.models}
-model = models.get(st.session_state.model, result.lead)
+model = chosen_model(result)
 prediction_warnings = model.scored.predictions.warnings
 display.lead(
     score_text.headline(result, model),
@@ -55,7 +54,8 @@ display.lead(
 show_corrections(audit)
 with st.container(horizontal=True, vertical_alignment="center"):
     picked = state.mirror("model", model.name)
-    st.selectbox("Model", list(models), label_visibility="collapsed", width=280, **picked)
+    names = [other.name for other in result.models]
+    st.selectbox("Model", names, label_visibility="collapsed", width=280, **picked)
     st.toggle("Add a model", key="adding")
     st.space("stretch")
     choose_task(scores)
@@ -89,7 +89,11 @@ with st.container():
     if shared := score_text.shared_classes(model):
         display.callout(shared)
     display.warnings(audit_text.blind_spot(audit))
-display.csv_button("Every model's scores (CSV)", "scores.csv", result.table)
+with st.container(horizontal=True, vertical_alignment="center"):
+    display.csv_button("Every model's scores (CSV)", "scores.csv", result.table)
+    st.page_link(
+        "pages/by_template.py", label="See the scores by template", icon=":material/scatter_plot:"
+    )
 
 show_details(scores, result, model)
 finish_intervals(scores)

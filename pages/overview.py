@@ -3,7 +3,7 @@
 import streamlit as st
 
 from templateleak_core._runtime.messages import counted
-from templateleak_core.leakage.catalogue import affected_pages, find_clusters, most_similar_pair
+from templateleak_core.leakage.browsing import affected_pages, find_clusters, most_similar_pair
 from templateleak_core.reports.pictures import galleries
 from templateleak_core.reports.pictures.pair import PairView
 from templateleak_core.reports.sentences import audit_text, score_text
@@ -16,6 +16,7 @@ from templateleak_core.ui.dashboard.overview import (
     show_paper_method,
 )
 from templateleak_core.ui.dashboard.scores import finish_intervals, score_models_quietly
+from templateleak_core.ui.dashboard.work import cancellable
 
 FURTHER_CLUSTERS = 4
 
@@ -46,26 +47,29 @@ if dataset.warnings or result.overlap is None:
         f"See {counted(count, 'warning')} from loading" if count else "Set the splits"
     )
 
+if cancellable("names", result.settings, result.templates.prepare) is None:
+    st.stop()
 ranked, affected = find_clusters(result), affected_pages(result)
 leaks = ranked[result.shared_clusters[ranked]]
 if len(leaks):
     members = result.clusters.members(int(leaks[0]))
+    name = result.templates.names().iloc[leaks[0]]
     view = PairView(result, *most_similar_pair(result, members))
     display.section(
-        f"The worst leak: one template on {counted(len(members), 'page')}, "
+        f"The worst leak: {name}, on {counted(len(members), 'page')}, "
         f"{affected[leaks[0]]:,} of them in the overlap",
         view.sentence(),
     )
     display.pictures(view.all_three(), "worst")
     title, further = f"The worst of {counted(len(leaks), 'leaking template')}", leaks
 else:
-    title, further = "The largest clusters", ranked
+    title, further = "The largest templates", ranked
 if len(further):
     display.section(title, f"{audit_text.gallery_caption(result)} Click one to open it.")
     gallery = galleries.cluster_gallery(result, further[:FURTHER_CLUSTERS])
     display.open_pages(display.pictures(gallery, "leaks"))
 with st.container(horizontal=True):
-    st.page_link("pages/clusters.py", label="Browse all clusters", icon=":material/filter_none:")
+    st.page_link("pages/clusters.py", label="Browse all templates", icon=":material/filter_none:")
     st.page_link("pages/evaluate.py", label="See what it does to a score", icon=":material/speed:")
 
 show_breakdown(result)

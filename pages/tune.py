@@ -6,7 +6,7 @@ import numpy as np
 import streamlit as st
 
 from templateleak_core.leakage import sensitivity
-from templateleak_core.leakage.catalogue import find_clusters
+from templateleak_core.leakage.browsing import find_clusters
 from templateleak_core.reports.charts import tuning_charts
 from templateleak_core.reports.pictures import galleries
 from templateleak_core.reports.pictures.pair import pair_gallery

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from templateleak_core.datasets.loading.load import load
     from templateleak_core.experiments.evaluate import evaluate
     from templateleak_core.leakage.auditor import audit
+    from templateleak_core.leakage.catalogue import Catalogue, templates
+    from templateleak_core.leakage.conflicts.finder import Conflicts, conflicts
     from templateleak_core.leakage.resplitting.resplit import resplit
     from templateleak_core.leakage.resplitting.result import Resplit
     from templateleak_core.leakage.result import Audit
@@ -23,30 +25,38 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Audit",
+    "Catalogue",
+    "Conflicts",
     "Dataset",
     "Evaluation",
     "InputError",
     "Resplit",
     "__version__",
     "audit",
+    "conflicts",
     "evaluate",
     "load",
     "report",
     "resplit",
+    "templates",
 ]
 
 # Imported on first use, so that `--help` and worker processes do not wait for pandas and numba.
 _MODULES = {
     "Audit": "leakage.result",
+    "Catalogue": "leakage.catalogue",
+    "Conflicts": "leakage.conflicts.finder",
     "Dataset": "datasets.dataset",
     "Evaluation": "scoring.result",
     "InputError": "_runtime.messages",
     "Resplit": "leakage.resplitting.result",
     "audit": "leakage.auditor",
+    "conflicts": "leakage.conflicts.finder",
     "evaluate": "experiments.evaluate",
     "load": "datasets.loading.load",
     "report": "reports.report",
     "resplit": "leakage.resplitting.resplit",
+    "templates": "leakage.catalogue",
 }
 
 

@@ -30,7 +30,7 @@ def silent(step: str, fraction: float) -> None:
 
 def counted(count: int, noun: str) -> str:
     """Return a count with its noun: `1 box`, `2,500 boxes`, `3 entities`."""
-    if count != 1 and noun.endswith("ty"):
+    if count != 1 and noun.endswith(("ty", "ly")):
         return f"{count:,} {noun[:-1]}ies"
     ending = "" if count == 1 else "es" if noun.endswith(("x", "s", "tch", "rch")) else "s"
     return f"{count:,} {noun}{ending}"

@@ -97,6 +97,28 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             linkage TEXT NOT NULL
         )""",
     ),
+    (
+        """CREATE TABLE template_texts (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            page TEXT NOT NULL,
+            kind TEXT NOT NULL,
+            text TEXT NOT NULL,
+            reviewer TEXT NOT NULL,
+            made TEXT NOT NULL
+        )""",
+        """CREATE TABLE conflict_decisions (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            page TEXT NOT NULL,
+            kind TEXT NOT NULL,
+            label TEXT NOT NULL,
+            value TEXT NOT NULL,
+            x REAL NOT NULL,
+            y REAL NOT NULL,
+            decision TEXT NOT NULL,
+            reviewer TEXT NOT NULL,
+            made TEXT NOT NULL
+        )""",
+    ),
 )
 """Step i takes schema version i to i + 1. Released steps never change: append a new one."""
 

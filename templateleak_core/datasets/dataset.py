@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pandas.api.extensions import ExtensionArray
 from PIL import Image
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints
@@ -327,6 +328,14 @@ class Dataset(ShownInNotebook):
 
     def split_pages(self, split: str) -> Ints:
         return np.flatnonzero(self.page_splits == self.splits.index(split))
+
+    def page_columns(self, pages: Ints) -> dict[str, ExtensionArray]:
+        """Return the columns that name these pages in a table: `page`, `document` and `split`."""
+        return {
+            "page": self.page_table["name"].array.take(pages),
+            "document": self.document_table["name"].array.take(self.page_documents[pages]),
+            "split": pd.array(self.splits, "str").take(self.page_splits[pages]),
+        }
 
     def page_name(self, page: int) -> str:
         return str(self.page_table["name"].iloc[page])

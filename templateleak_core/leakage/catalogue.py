@@ -1,130 +1,159 @@
-"""List, filter and rank an audit's clusters."""
+"""The catalogue: a data set's templates or families, with their names and their pages by split."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 
 from templateleak_core._runtime.arrays import Flags, Ints
+from templateleak_core._runtime.messages import InputError
+from templateleak_core._runtime.notebook import ShownInNotebook
 from templateleak_core.datasets.dataset import Dataset
-from templateleak_core.datasets.words.reading import word_table
+from templateleak_core.leakage.auditor import audit
+from templateleak_core.leakage.browsing import affected_pages
+from templateleak_core.leakage.options import documents_audit_options
 from templateleak_core.leakage.result import Audit
 
-RANKINGS = ("Test pages affected", "Size", "Tightest first", "Loosest first")
-_MOST_PAGES_SCORED = 1000
+SCHEMA = 1
 
 
-def affected_pages(result: Audit) -> Ints:
-    """Return the number of overlap pages in each cluster."""
-    if result.slices is None:
-        return np.zeros(len(result.clusters), np.int64)
-    return result.clusters.count(result.slices.overlap)
-
-
-def find_clusters(
-    result: Audit,
-    ranking: str = RANKINGS[0],
+@documents_audit_options
+def templates(
+    dataset: Dataset,
     *,
-    splits: Sequence[str] = (),
-    classes: Sequence[str] = (),
-    search: str = "",
-    singles: bool = False,
-) -> Ints:
-    """Return the numbers of the clusters that hold all these splits and classes, in ranked order.
+    signal: str | None = None,
+    tau: float | None = None,
+    bins: int | None = None,
+    method: str | None = None,
+    verify: bool | None = None,
+    field: str | None = None,
+    linkage: str = "single",
+    seed: int = 0,
+    reference: str | None = None,
+    target: str | None = None,
+    corrections: bool = True,
+    cache: bool = True,
+    scheduler: str | None = None,
+) -> "Catalogue":
+    """List a data set's templates by name, with their families and their pages in each split.
 
-    `search` looks in names, the compared field and the pages' words. `singles` also keeps clusters
-    of one page or document.
+    Parameters
+    ----------
+    dataset : Dataset
+        What `load` returns.
+    %(audit)s
+
+    Returns
+    -------
+    Catalogue
+        `table()` has a row for each template, and `families()` one for each family.
+
+    Raises
+    ------
+    InputError
+        If an option is invalid, or the data set lacks what the signal compares.
+
+    Examples
+    --------
+    >>> from templateleak_core import load, templates
+    >>> templates(load("invoices")).table()["pages"].tolist()[:2]
+    [4, 4]
     """
-    dataset, clusters = result.dataset, result.clusters
-    keep = np.ones(len(clusters), bool) if singles else result.unit_counts > 1
-    for split in splits:
-        keep &= clusters.count(dataset.page_splits == dataset.splits.index(split)) > 0
-    for name in classes:
-        boxes = np.flatnonzero(dataset.boxes.classes == dataset.classes.index(name))
-        pages = np.zeros(len(dataset), bool)
-        pages[np.searchsorted(dataset.boxes.offsets, boxes, side="right") - 1] = True
-        keep &= clusters.count(pages) > 0
-    if search:
-        in_document = _contains(dataset.document_table["name"], search)[dataset.page_documents]
-        named = _contains(dataset.page_table["name"], search) | in_document
-        if result.field_values is not None:
-            named |= _contains(result.field_values, search)
-        if result.signal.reads_words:
-            named |= _pages_with_words(dataset, search)
-        keep &= clusters.count(named) > 0
-    found = np.flatnonzero(keep)
-    sizes, tightness = clusters.sizes[found], clusters.tightness[found]
-    keys = (-affected_pages(result)[found], -sizes, -tightness, tightness)
-    order = np.lexsort((-tightness, -sizes, keys[RANKINGS.index(ranking)]))
-    return found[order]
+    options = dict(locals())
+    if not isinstance(dataset, Dataset):
+        raise InputError("templates takes a Dataset: call templates(load(path)).")
+    return Catalogue(audit(**options, sweep=(), permutations=1))
 
 
-def cluster_table(result: Audit, chosen: Ints) -> pd.DataFrame:
-    """Return the table that the CSV export writes, with a row for each chosen cluster."""
-    dataset, clusters = result.dataset, result.clusters
-    pages = np.flatnonzero(clusters.labels >= 0)
-    first = pages[np.unique(clusters.labels[pages], return_index=True)[1]]
-    cells = np.unique(clusters.labels[pages] << 32 | dataset.page_documents[pages])
-    table = pd.DataFrame(
-        {
-            "cluster": np.arange(len(clusters)),
-            "example_page": dataset.page_table["name"].array.take(first),
-            "pages": clusters.sizes,
-            "documents": np.bincount(cells >> 32, minlength=len(clusters)),
-            "overlap_pages": affected_pages(result),
-            "weakest_link": clusters.tightness,
+@dataclass(frozen=True, eq=False)
+class Catalogue(ShownInNotebook):
+    """What `templates` returns."""
+
+    audit: Audit = field(repr=False)
+
+    def __len__(self) -> int:
+        return len(self.audit.clusters)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return self.audit.warnings
+
+    @cached_property
+    def largest_first(self) -> Ints:
+        return np.argsort(-self.audit.clusters.sizes, kind="stable")
+
+    @property
+    def family_count(self) -> int:
+        return int(self.audit.templates.families.max(initial=-1)) + 1
+
+    @property
+    def templates_in_half(self) -> int:
+        """The fewest templates that hold half of the compared pages."""
+        totals = np.cumsum(self.audit.clusters.sizes[self.largest_first])
+        return int(np.searchsorted(totals, totals[-1] / 2)) + 1 if len(totals) else 0
+
+    @cached_property
+    def missing_from(self) -> dict[str, Flags]:
+        """For the reference and the target split, flag the templates that only the other has."""
+        if (roles := self.audit.roles) is None:
+            return {}
+        trained, tested = (
+            self.audit.clusters.count(p) > 0 for p in roles.pages(self.audit.dataset)
+        )
+        return {roles.reference: tested & ~trained, roles.target: trained & ~tested}
+
+    def table(self) -> pd.DataFrame:
+        """Return a row for each template, the largest first, as `--out` writes it."""
+        return self.rows(self.largest_first)
+
+    def rows(self, chosen: Ints) -> pd.DataFrame:
+        """Return the rows of `table()` for these clusters."""
+        audit = self.audit
+        dataset, clusters, directory = audit.dataset, audit.clusters, audit.templates
+        pages = np.flatnonzero(clusters.labels >= 0)
+        cells = np.unique(clusters.labels[pages] << 32 | dataset.page_documents[pages])
+        table = pd.DataFrame(
+            {
+                "cluster": np.arange(len(clusters)),
+                "template": directory.names(),
+                "family": directory.families,
+                "example_page": dataset.page_table["name"].array.take(clusters.first_pages),
+                "pages": clusters.sizes,
+                "documents": np.bincount(cells >> 32, minlength=len(clusters)),
+                "overlap_pages": affected_pages(audit),
+                "weakest_link": clusters.tightness,
+            }
+        )
+        for index, split in enumerate(dataset.splits):
+            table[f"pages_in_{split}"] = clusters.count(dataset.page_splits == index)
+        table["note"] = pd.Series(directory.saved("note"), dtype="str")
+        return table.iloc[chosen].reset_index(drop=True)
+
+    def families(self) -> pd.DataFrame:
+        """Return a row for each family, the largest first."""
+        table, directory = self.table(), self.audit.templates
+        table["overlap_pages"] = self.audit.clusters.count(self.audit.family_overlap)[
+            table["cluster"]
+        ]
+        counts = [column for column in table if str(column).startswith("pages")]
+        families = table.groupby("family")[[*counts, "overlap_pages"]].sum()
+        families.insert(0, "templates", table.groupby("family").size())
+        families.insert(0, "name", directory.family_names())
+        return families.sort_values("pages", ascending=False, kind="stable").reset_index()
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return plain JSON values, as `--json` prints them."""
+        audit, table = self.audit.to_dict(), self.table().astype(object)
+        overlap, by_family = self.audit.overlap, int(self.audit.family_overlap.sum())
+        return {
+            "schema": SCHEMA,
+            "templates": table.where(table.notna(), None).to_dict("records"),
+            "families": self.families().to_dict("records"),
+            "templates_in_half": self.templates_in_half,
+            "missing_from": {s: np.flatnonzero(f).tolist() for s, f in self.missing_from.items()},
+            "family_overlap": overlap
+            and {"overlap_pages": by_family, "fraction": by_family / overlap.test_pages},
+            **{key: audit[key] for key in ("overlap", "not_compared", "settings", "warnings")},
         }
-    )
-    for index, split in enumerate(dataset.splits):
-        table[f"pages_in_{split}"] = clusters.count(dataset.page_splits == index)
-    return table.iloc[chosen]
-
-
-def most_similar_pair(result: Audit, members: Ints, page: int | None = None) -> tuple[int, int]:
-    """Return the two pages that best show a cluster: its most alike reference and target pages.
-
-    Given `page`, return its closest match in the cluster, and then that page.
-    """
-    nearest, similarity = result.nearest_reference()
-    members = members[result.units[members]]
-    direct = members[result.slices.direct[members]] if result.slices else members[:0]
-    # Under average or complete linkage, a page's nearest match may be in another cluster.
-    direct = direct[np.isin(nearest[direct], members)]
-    if page is None and len(direct):
-        page = int(direct[similarity[direct].argmax()])
-    page = int(members[-1]) if page is None else page
-    if page in direct:
-        return int(nearest[page]), page
-    candidates = result.matches.nearest[page]
-    scores = np.where(np.isin(candidates, members), result.matches.nearest_similarity[page], -1)
-    other = members[0] if members[0] != page else members[-1]
-    return int(candidates[scores.argmax()] if scores.max() >= 0 else other), page
-
-
-def nearest_cluster(result: Audit, cluster: int) -> tuple[int, int]:
-    """Return a page of this cluster and its closest page in another cluster, which must exist."""
-    labels, forest = result.clusters.labels, result.matches.forest
-    inside = labels[forest.first] == cluster, labels[forest.second] == cluster
-    if len(leaving := np.flatnonzero(inside[0] != inside[1])):
-        pair = int(forest.first[leaving[0]]), int(forest.second[leaving[0]])
-        return pair if inside[0][leaving[0]] else pair[::-1]
-    page = int(np.argmax(labels == cluster))
-    others = np.flatnonzero((labels >= 0) & (labels != cluster))
-    others = others[:: len(others) // _MOST_PAGES_SCORED + 1]
-    repeated = np.full(len(others), page)
-    scores = result.signal.score(result.dataset, result.settings.grouping, repeated, others)
-    return page, int(others[scores.argmax()])
-
-
-def _pages_with_words(dataset: Dataset, search: str) -> Flags:
-    """Mark the pages that have every word of the search, each as a word or a part of one."""
-    table, found = word_table(dataset), np.full(len(dataset), bool(search.split()))
-    for word in search.split():
-        hits = np.asarray(pc.match_substring(table.texts, word, ignore_case=True))
-        found &= np.bincount(table.pages[hits], minlength=len(dataset)) > 0
-    return found
-
-
-def _contains(names: pd.Series, text: str) -> Flags:
-    return names.str.contains(text, case=False, regex=False).to_numpy(bool)

@@ -17,6 +17,7 @@ from templateleak_core.leakage.permutation import Permutation, Verdict, verdict
 from templateleak_core.leakage.roles import SplitRoles
 from templateleak_core.leakage.settings import Settings
 from templateleak_core.leakage.slices import Overlap, Slices, split_overlaps
+from templateleak_core.leakage.templates.directory import Directory
 from templateleak_core.similarity.clusters import Clusters, build_clusters, cut_forest
 from templateleak_core.similarity.matching.forest import merge_labels
 from templateleak_core.similarity.matching.matches import Matches
@@ -143,6 +144,13 @@ class Audit(ShownInNotebook):
         return split_overlaps(self.dataset, self.clusters, self.signal.counts_shared_documents)
 
     @cached_property
+    def reference_counts(self) -> Ints:
+        """The number of reference pages in each cluster."""
+        if self.roles is None:
+            return np.zeros(len(self.clusters), np.int64)
+        return self.clusters.count(self.roles.pages(self.dataset)[0])
+
+    @cached_property
     def shared_clusters(self) -> Flags:
         """Whether each cluster holds both a reference page and a target page."""
         if self.roles is None:
@@ -153,6 +161,23 @@ class Audit(ShownInNotebook):
     @property
     def signal(self) -> Signal:
         return signal_named(self.settings.grouping.signal)
+
+    @cached_property
+    def templates(self) -> Directory:
+        """The name, the note and the family of each cluster."""
+        split_off = tuple(self.settings.corrections.split_off)
+        return Directory(
+            self.dataset, self.signal, self.matches, self.clusters, split_off, self.cached
+        )
+
+    @cached_property
+    def family_overlap(self) -> Flags:
+        """Flag the overlap pages, and the novel pages whose family holds a reference page."""
+        if self.roles is None or self.slices is None:
+            return np.zeros(len(self.dataset), bool)
+        families = self.templates.page_families
+        trained = np.isin(families, families[self.roles.pages(self.dataset)[0]])
+        return np.asarray(self.slices.overlap | (self.slices.novel & trained))
 
     @property
     def field_values(self) -> pd.Series | None:
@@ -226,9 +251,7 @@ class Audit(ShownInNotebook):
         if self.slices:
             slices[self.slices.overlap[pages]], slices[self.slices.novel[pages]] = 0, 1
         columns = {
-            "page": names.take(pages),
-            "document": dataset.document_table["name"].array.take(dataset.page_documents[pages]),
-            "split": pd.array(dataset.splits, "str").take(dataset.page_splits[pages]),
+            **dataset.page_columns(pages),
             "cluster": pd.arrays.IntegerArray(labels, labels < 0),
             "slice": pd.array(_SLICES, "str").take(slices, allow_fill=True),
             "boxes": dataset.box_counts[pages],
@@ -237,12 +260,18 @@ class Audit(ShownInNotebook):
         }
         table = pd.DataFrame(columns, index=pages)
         if self.settings.corrections.entries:
-            notes = dict.fromkeys(self.settings.corrections.split_off, "split off")
-            for page, other in np.vstack([self.clusters.merged, self.clusters.merged[:, ::-1]]):
-                earlier = f"{notes[page]}; " if page in notes else ""
-                notes[page] = f"{earlier}merged with {dataset.page_name(other)}"
-            table["correction"] = pd.Series(notes, dtype="str")
+            table["correction"] = self.correction_notes()
+        table["template"] = self.templates.names().array.take(labels, allow_fill=True)
+        table["family"] = pd.arrays.IntegerArray(self.templates.page_families[pages], labels < 0)
         return table
+
+    def correction_notes(self) -> pd.Series:
+        """Say what was done to each corrected page, indexed by page."""
+        notes = dict.fromkeys(self.settings.corrections.split_off, "split off")
+        for page, other in np.vstack([self.clusters.merged, self.clusters.merged[:, ::-1]]):
+            earlier = f"{notes[page]}; " if page in notes else ""
+            notes[page] = f"{earlier}merged with {self.dataset.page_name(other)}"
+        return pd.Series(notes, dtype="str")
 
     @property
     def corrections(self) -> list[dict[str, Any]]:

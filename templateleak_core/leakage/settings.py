@@ -42,7 +42,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class Splitting:
-    """How to remove a leak. Strategies other than "resplit" take only `also`."""
+    """How to remove a leak. Strategies other than "resplit" take only `also` and `families`."""
 
     strategy: str = STRATEGIES[0]
     shares: tuple[tuple[str, float], ...] = ()
@@ -52,6 +52,8 @@ class Splitting:
     by: str | None = None
     also: tuple[str, ...] = ()
     """Further signals, whose clusters at their default τ are kept whole too."""
+    families: bool = False
+    """Whether the editions of a form stay together."""
 
     @staticmethod
     def of(
@@ -61,6 +63,7 @@ class Splitting:
         validation_splits: bool,
         by: str | None,
         also: str | Sequence[str] = (),
+        families: bool = False,
     ) -> "Splitting":
         """Check a user's options, and return them in their standard form."""
         if strategy not in STRATEGIES:
@@ -79,7 +82,13 @@ class Splitting:
         signals = tuple(filter(None, map(str.strip, names)))
         count = None if folds is None else whole_number("folds", folds, 2, MAX_FOLDS)
         return Splitting(
-            strategy, _shares(shares or {}), count, bool(validation_splits), by or None, signals
+            strategy,
+            _shares(shares or {}),
+            count,
+            bool(validation_splits),
+            by or None,
+            signals,
+            bool(families),
         )
 
 

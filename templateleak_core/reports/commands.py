@@ -42,6 +42,7 @@ def split_command(plan: Resplit, out: str, format: str | None) -> str:
         "folds": splitting.folds,
         "by": splitting.by,
         "also": ",".join(splitting.also),
+        "families": splitting.families,
         "format": format,
         "out": out,
     }

@@ -7,10 +7,18 @@ import pandas as pd
 
 from templateleak_core._runtime.messages import counted
 from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.leakage.catalogue import Catalogue
+from templateleak_core.leakage.conflicts.finder import Conflicts
 from templateleak_core.leakage.resplitting.result import Resplit
 from templateleak_core.leakage.result import Audit
-from templateleak_core.reports.sentences import audit_text, fix_text, score_text
-from templateleak_core.reports.tables import audit_tables, score_tables
+from templateleak_core.reports.sentences import (
+    audit_text,
+    conflict_text,
+    fix_text,
+    score_text,
+    template_text,
+)
+from templateleak_core.reports.tables import audit_tables, score_tables, template_tables
 from templateleak_core.scoring.result import Evaluation
 
 _MAX_ROWS = 40
@@ -18,7 +26,7 @@ _MAX_ROWS = 40
 
 @singledispatch
 def as_html(result: object) -> str:
-    """Summarise a `Dataset`, an `Audit`, an `Evaluation` or a `Resplit`."""
+    """Summarise a `Dataset`, or what one of the public functions returns."""
     raise NotImplementedError
 
 
@@ -68,6 +76,23 @@ def _resplit(result: Resplit) -> str:
         audit_text.corrections_note(result.before),
         *result.warnings,
     )
+
+
+@as_html.register
+def _catalogue(catalogue: Catalogue) -> str:
+    return _cell(
+        template_text.headline(catalogue),
+        template_text.summary(catalogue),
+        template_tables.largest_table(catalogue, _MAX_ROWS),
+        *catalogue.warnings,
+    )
+
+
+@as_html.register
+def _conflicts(result: Conflicts) -> str:
+    table = template_tables.conflict_table(result, _MAX_ROWS)
+    lead, coverage = conflict_text.headline(result), conflict_text.coverage(result)
+    return _cell(lead, coverage, table if len(table) else "", *result.warnings)
 
 
 def _cell(lead: str, *parts: str | pd.DataFrame) -> str:

@@ -8,22 +8,31 @@ import pandas as pd
 from templateleak_core._runtime.messages import counted
 from templateleak_core.datasets.dataset import Title
 from templateleak_core.experiments.study.result import Finding
+from templateleak_core.leakage.catalogue import Catalogue
+from templateleak_core.leakage.conflicts.finder import Conflicts
 from templateleak_core.leakage.resplitting.result import Resplit
 from templateleak_core.leakage.result import Audit
 from templateleak_core.reports.sentences import (
     audit_text,
+    conflict_text,
     fix_text,
     review_text,
     score_text,
     study_text,
+    template_text,
     title_text,
 )
 from templateleak_core.reports.sentences.audit_text import Answer
-from templateleak_core.reports.tables import audit_tables, review_tables, score_tables
+from templateleak_core.reports.tables import (
+    audit_tables,
+    review_tables,
+    score_tables,
+    template_tables,
+)
 from templateleak_core.scoring.result import Evaluation, ModelScores
 from templateleak_core.titles.scores import Tally, Validation
 
-_WIDTH, _MAX_CLASSES = 96, 20
+_WIDTH, _MAX_CLASSES, _MAX_ROWS, _WEAKEST = 96, 20, 20, 5
 
 
 def summary(result: Audit) -> str:
@@ -60,6 +69,7 @@ def evaluation_summary(result: Evaluation) -> str:
         *(_model_summary(result, model) for model in result.models),
         score_tables.model_table(result) if len(result.models) > 1 else "",
         _wrap(score_text.ranking(result)),
+        _regressions(result),
         score_tables.confound_table(result),
         _wrap(score_text.verdict(result)),
         _corrections(audit),
@@ -67,6 +77,27 @@ def evaluation_summary(result: Evaluation) -> str:
             f"{audit.grouping_text()}, scorer {result.scoring.scorer}, seed {audit.settings.seed}. "
             f"Scores are in points, from 0 to 100. {score_text.resampling(result)}"
         ),
+    )
+
+
+def catalogue_summary(catalogue: Catalogue) -> str:
+    return _join(
+        _wrap(template_text.headline(catalogue)),
+        _wrap(template_text.summary(catalogue)),
+        _corrections(catalogue.audit),
+        template_tables.largest_table(catalogue, _MAX_ROWS),
+        _the_rest(len(catalogue)),
+        catalogue.audit.grouping_text(),
+    )
+
+
+def conflict_summary(result: Conflicts) -> str:
+    return _join(
+        _wrap(f"{conflict_text.headline(result)} {conflict_text.coverage(result)}"),
+        _corrections(result.audit),
+        template_tables.conflict_table(result, _MAX_ROWS),
+        _the_rest(len(result.table())),
+        result.audit.grouping_text(),
     )
 
 
@@ -142,17 +173,36 @@ def _model_summary(result: Evaluation, model: ModelScores) -> str:
         gaps = (f"{row.tau:g}: {score_text.signed_points(row.gap)}" for row in model.sweep)
         lines["Gap by τ"] = ", ".join(gaps)
     lines |= {
+        "Templates": template_text.means(result, model),
         "Classes": score_text.shared_classes(model),
         "Balanced": score_text.balanced_gap(model),
         "Expected": score_text.expected_score(result, model),
         "No truth": score_text.empty_pages(model),
         "Mapping": "" if model.baseline else score_text.mapping_sentence(model),
     }
+    weakest = template_tables.score_table(
+        result.by_template(model.name).head(_WEAKEST), result.task.metric
+    )
     return _join(
         _wrap(score_text.headline(result, model)),
         score_tables.slice_table(model),
         "\n".join(_wrap(line, label) for label, line in lines.items() if line),
+        weakest.rename(columns={"Template": "Weakest templates"}) if len(weakest) > 1 else "",
     )
+
+
+def _regressions(result: Evaluation) -> str:
+    if (table := result.regressions()) is None:
+        return ""
+    old, new = result.trained_models[:2]
+    return _join(
+        _wrap(template_text.regressions(result, old, new, result.scoring.allowed_drop)),
+        template_tables.comparison_table(table.head(_MAX_ROWS)),
+    )
+
+
+def _the_rest(rows: int) -> str:
+    return f"And {rows - _MAX_ROWS:,} more, which --out and --json list." * (rows > _MAX_ROWS)
 
 
 def _corrections(result: Audit) -> str:

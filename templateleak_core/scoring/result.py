@@ -1,20 +1,23 @@
 """The result of an evaluation. The dashboard, the JSON and the summary are views of this object."""
 
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints
-from templateleak_core._runtime.messages import counted
+from templateleak_core._runtime.cache import kept_with
+from templateleak_core._runtime.messages import InputError, counted, listed
 from templateleak_core._runtime.notebook import ShownInNotebook
 from templateleak_core.leakage.auditor import Partition
 from templateleak_core.leakage.permutation import Verdict, verdict
 from templateleak_core.leakage.result import Audit
+from templateleak_core.scoring.by_template import ScoredTemplates, TemplateScores, compare_models
 from templateleak_core.scoring.confounds import Confounds
 from templateleak_core.scoring.intervals import Resampling
-from templateleak_core.scoring.settings import Scoring
+from templateleak_core.scoring.settings import Scoring, fraction
 from templateleak_core.scoring.sources import Source
 from templateleak_core.scoring.task import EmptyPages, ScoredModel, SliceScore, Task, Truth
 
@@ -57,6 +60,10 @@ class Slicing:
     def labelled(self) -> Flags:
         """The pages that can be scored. One that nobody has labelled is in no slice."""
         return self.truth.dataset.labelled_pages[self.truth.pages]
+
+    @cached_property
+    def templates(self) -> ScoredTemplates:
+        return ScoredTemplates.of(self.truth, self.clusters)
 
     @property
     def by_exposure(self) -> dict[str, Flags]:
@@ -186,14 +193,114 @@ class Evaluation(ShownInNotebook):
             for name, part in model.slices.items()
         )
 
+    def template_scores(self, model: ModelScores) -> TemplateScores:
+        templates, cap = self.slicing.templates, self.scoring.max_dets
+        key = model.source.version, model.source.choices, cap
+        return kept_with(templates, key, lambda: TemplateScores.of(model.scored, templates, cap))
+
+    def by_template(self, model: str | None = None) -> pd.DataFrame:
+        """Return a model's score on each template, the most surely weak first.
+
+        Parameters
+        ----------
+        model : str, optional
+            The model's name. The default is the one that the verdict is about.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each template that has something to find: `template`, `cluster`, `family`,
+            `test_pages`, `train_pages`, `score`, and its 95% interval from `low` to `high`.
+
+        Examples
+        --------
+        >>> from templateleak_core import evaluate, load
+        >>> scores = evaluate(load("invoices"), "results.json")
+        >>> scores.by_template()["score"].tolist()
+        [0.0, 0.0, 1.0, 1.0]
+        """
+        found = self.template_scores(self.lead if model is None else self._named(model))
+        low, high = found.intervals
+        table = self._template_columns().assign(score=found.scores, low=low, high=high)
+        return table.iloc[found.weakest_first].reset_index(drop=True)
+
+    def compare(
+        self, old: str | None = None, new: str | None = None, *, amount: float = 0.0
+    ) -> pd.DataFrame:
+        """Compare two models template by template, with the surest drop first.
+
+        Parameters
+        ----------
+        old, new : str, optional
+            The models' names. The defaults are the first two that are not the lookup baseline.
+        amount : float, default 0.0
+            The drop, from 0 to 1, that a template is allowed.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The rows of `by_template`, with `old`, `new`, `drop`, a `p_value` that allows for the
+            number of templates, and `regressed`: the drop is above `amount` and beyond chance.
+
+        Examples
+        --------
+        >>> from templateleak_core import evaluate, load
+        >>> scores = evaluate(load("invoices"), {"old": "results.json", "new": "results.json"})
+        >>> scores.compare()["regressed"].tolist()
+        [False, False, False, False]
+        """
+        spare = (name for name in self.trained_models if name not in (old, new))
+        names = [next(spare, None) if name is None else name for name in (old, new)]
+        if None in names:
+            raise InputError("A comparison needs two models, the old one first.")
+        first, second = (self.template_scores(self._named(str(name))) for name in names)
+        table = self._template_columns().join(
+            compare_models(first, second, fraction("amount", amount))
+        )
+        order = np.lexsort(
+            (-table["drop"] * table["test_pages"] ** 0.5, table["p_value"], ~table["regressed"])
+        )
+        return table.iloc[order].reset_index(drop=True)
+
+    @property
+    def trained_models(self) -> list[str]:
+        return [model.name for model in self.models if not model.baseline]
+
+    def regressions(self) -> pd.DataFrame | None:
+        """Return the templates that regressed from the first model to a second, if there is one."""
+        if len(self.trained_models) < 2:
+            return None
+        table = self.compare(amount=self.scoring.allowed_drop)
+        return table[table.pop("regressed")]
+
+    def _named(self, name: str) -> ModelScores:
+        if model := next((model for model in self.models if model.name == name), None):
+            return model
+        raise InputError(
+            f"There is no model named {name}. There are {listed(m.name for m in self.models)}."
+        )
+
+    def _template_columns(self) -> pd.DataFrame:
+        audit, templates = self.audit, self.slicing.templates
+        columns = {
+            "template": audit.templates.names().array.take(templates.clusters),
+            "cluster": templates.clusters,
+            "family": audit.templates.families[templates.clusters],
+            "test_pages": templates.page_counts,
+            "train_pages": audit.reference_counts[templates.clusters],
+        }
+        return pd.DataFrame(columns)
+
     def to_dict(self) -> dict[str, Any]:
         """Return plain JSON values, as `--json` prints them."""
+        regressions = self.regressions()
         audit, plan = self.audit.to_dict(), self.resampling
         model_warnings = [f"{m.name}: {warning}" for m in self.models for warning in m.warnings]
         return {
             "schema": SCHEMA,
             "metric": self.task.key,
             "models": [self._model_dict(model) for model in self.models],
+            "regressions": None if regressions is None else regressions.to_dict("records"),
             "scale_gap": self.scale_gap,
             "verdict": self.verdict,
             "verdict_model": self.lead.name,
@@ -215,6 +322,7 @@ class Evaluation(ShownInNotebook):
                 "max_dets": self.scoring.max_dets,
                 "scorer": self.scoring.scorer,
                 "unseen_share": self.scoring.unseen_share,
+                "allowed_drop": self.scoring.allowed_drop,
             },
             **{k: audit[k] for k in ("overlap", "not_compared", "permutation", "corrections")},
             "warnings": [*self.warnings, *model_warnings],
@@ -233,6 +341,9 @@ class Evaluation(ShownInNotebook):
             "verdict": self.verdict_at(self.audit.settings.tau, model),
             "empty_pages": asdict(model.empty_pages),
             "by_exposure": {name: asdict(part) for name, part in model.by_exposure.items()},
+            "by_template": self.by_template(model.name).to_dict("records"),
+            "mean_over_templates": self.template_scores(model).mean_over_templates,
+            "mean_over_pages": self.template_scores(model).mean_over_pages,
             "sweep": [asdict(row) for row in model.sweep],
             "expected": model.expected,
             "mapping": model.scored.predictions.to_dict(model.scored.truth.class_names),

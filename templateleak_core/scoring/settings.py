@@ -20,16 +20,21 @@ class Scoring:
     unseen_share: float | None = None
     scale_pair: tuple[str, ...] = ()
     """The names of the two models whose difference is the paper's G, if `scale_gap` is None."""
+    allowed_drop: float = 0.0
+    """How far a template's score may fall from the first model to the second, and not regress."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "max_dets", whole_number("max_dets", self.max_dets, 1, MAX_DETS))
         if self.scorer not in SCORERS:
             raise InputError(f"scorer must be {' or '.join(SCORERS)}, not {self.scorer!r}.")
-        for name, example in (
-            ("scale_gap", "0.087 for 8.7 points"),
-            ("unseen_share", "0.3 for 30%"),
-        ):
+        for name in ("scale_gap", "unseen_share", "allowed_drop"):
             if (value := getattr(self, name)) is not None:
-                if not isinstance(value, Real) or not 0 <= float(value) <= 1:
-                    raise InputError(f"{name} must be from 0 to 1 ({example}), not {value!r}.")
-                object.__setattr__(self, name, float(value))
+                object.__setattr__(self, name, fraction(name, value))
+
+
+def fraction(name: str, value: object) -> float:
+    """Check that the setting called `name` is a number from 0 to 1, and return it."""
+    if isinstance(value, Real) and 0 <= float(value) <= 1:
+        return float(value)
+    example = "0.3 for 30%" if name == "unseen_share" else "0.087 for 8.7 points"
+    raise InputError(f"{name} must be from 0 to 1 ({example}), not {value!r}.")

@@ -7,7 +7,7 @@ slices, resamples and balanced slices for every metric.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, NamedTuple, Protocol
@@ -138,8 +138,9 @@ class PageResult:
     true_boxes: Floats
     right_boxes: Floats
     false_boxes: Floats
-    mistakes: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
-    """For each kind of mistake, such as "Missed", the class and the text of each one."""
+    missed_values: Sequence[tuple[str, str]] = ()
+    """The class and the text of each true item that was missed, if items have text."""
+    false_values: Sequence[tuple[str, str]] = ()
 
 
 class ScoredModel(ABC):
@@ -191,6 +192,14 @@ class ScoredModel(ABC):
 
     def score(self, pages: Flags, cap: int) -> float | None:
         return self.weighted_score(pages.astype(np.float64), cap)
+
+    def group_scores(self, groups: Ints, cap: int) -> Floats:
+        """Score each group of pages alone, with NaN for one that has no true item.
+
+        `groups` has a number from 0 for each page, or -1. Override this to do it in one pass.
+        """
+        scores = (self.score(groups == group, cap) for group in range(groups.max(initial=-1) + 1))
+        return np.array([np.nan if score is None else score for score in scores], np.float64)
 
     def warnings(self, cap: int, scorer: str) -> list[str]:
         return list(self.predictions.warnings)

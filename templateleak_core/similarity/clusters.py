@@ -32,6 +32,11 @@ class Clusters:
         return np.bincount(self.labels + 1)[1:]
 
     @cached_property
+    def first_pages(self) -> Ints:
+        """Each cluster's first page."""
+        return np.flatnonzero(np.diff(np.maximum.accumulate(self.labels), prepend=-1))
+
+    @cached_property
     def tightness(self) -> Floats:
         """The highest τ at which each cluster stays whole, or NaN for a single page."""
         weakest = np.full(len(self), np.nan)

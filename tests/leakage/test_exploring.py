@@ -7,7 +7,8 @@ from templateleak_core import audit, load
 from templateleak_core._runtime.messages import silent
 from templateleak_core.leakage import sensitivity
 from templateleak_core.leakage.auditor import Auditor
-from templateleak_core.leakage.catalogue import cluster_table, find_clusters, most_similar_pair
+from templateleak_core.leakage.browsing import find_clusters, most_similar_pair
+from templateleak_core.leakage.catalogue import Catalogue
 from templateleak_core.similarity.signals import layout
 from tests.builders import form, write_coco
 
@@ -23,7 +24,7 @@ def result(tmp_path):
 
 
 def examples(result, *arguments, **filters):
-    table = cluster_table(result, find_clusters(result, *arguments, **filters))
+    table = Catalogue(result).rows(find_clusters(result, *arguments, **filters))
     return [name[:3] for name in table["example_page"]]
 
 
@@ -41,7 +42,7 @@ def test_filters(result):
 
 
 def test_a_clusters_row_and_its_best_pair(result):
-    row = cluster_table(result, find_clusters(result)).iloc[0]
+    row = Catalogue(result).rows(find_clusters(result)).iloc[0]
     assert (row["pages"], row["overlap_pages"], row["pages_in_train"]) == (3, 2, 1)
     assert row["weakest_link"] == 8 / 9
     pair = most_similar_pair(result, result.clusters.members(row["cluster"]))

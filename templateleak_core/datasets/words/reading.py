@@ -41,6 +41,20 @@ def word_table(
     return kept_with(dataset, "skimmed words", lambda: _skimmed_table(dataset, cache, progress))
 
 
+def words_without_ocr(dataset: Dataset, cache: bool, progress: Progress) -> WordTable:
+    """Return the words that are quick to get: those of annotations, OCR files and text layers."""
+
+    def build() -> WordTable:
+        pages = np.flatnonzero(_needs_reading(dataset) & dataset.pdf_pages)
+        layers = from_files.read_text_layers(dataset.page_sources(pages), cache, progress)
+        found = zip(pages.tolist(), layers, strict=True)
+        return _stated_table(dataset).with_pages(
+            {p: w for p, w in found if isinstance(w, PageWords)}
+        )
+
+    return kept_with(dataset, "words without OCR", build)
+
+
 def all_words(
     dataset: Dataset, pages: Iterable[int], progress: Progress = silent
 ) -> list[PageWords]:

@@ -54,6 +54,7 @@ def resplit(
     validation_splits: bool = False,
     by: str | None = None,
     also: str | Sequence[str] = (),
+    families: bool = False,
     signal: str | None = None,
     tau: float | None = None,
     bins: int | None = None,
@@ -94,6 +95,8 @@ def resplit(
         A column of `dataset.fields`, such as a date. The groups with its latest values go to test.
     also : str or sequence of str, optional
         Further signals whose clusters are kept whole too.
+    families : bool, default False
+        Keep each family whole, so that no form has one edition in training and another in test.
     %(audit)s
 
     Returns
@@ -115,7 +118,7 @@ def resplit(
     """
     if not isinstance(dataset, Dataset):
         raise InputError("resplit takes a Dataset: call resplit(load(path)).")
-    splitting = Splitting.of(strategy, shares, folds, validation_splits, by, also)
+    splitting = Splitting.of(strategy, shares, folds, validation_splits, by, also, families)
     settings = settings_from(dataset, locals())
     if out is not None:
         check_folder(Path(out).expanduser(), dataset, overwrite)
@@ -130,6 +133,8 @@ def plan_resplit(
     """Plan new splits, always by single linkage, since another can separate matching pages."""
     before = auditor.audit(with_single_linkage(settings), progress)
     others = [_clusters_by(auditor, before, name, progress) for name in splitting.also]
+    if splitting.families:
+        others.append(before.templates.prepare(progress).page_families)
     return _plan(before, splitting, others, progress)
 
 
@@ -146,7 +151,8 @@ def plan_each(
     """Return every strategy's plan, or the reason that it has none."""
     plans: dict[str, Resplit | str] = {}
     for strategy in STRATEGIES:
-        splitting = chosen if strategy == chosen.strategy else Splitting(strategy, also=chosen.also)
+        plain = Splitting(strategy, also=chosen.also, families=chosen.families)
+        splitting = chosen if strategy == chosen.strategy else plain
         try:
             plans[strategy] = plan_resplit(auditor, settings, splitting, progress)
         except InputError as error:

@@ -103,10 +103,12 @@ class Resplit(ShownInNotebook):
         return pd.concat(tables, ignore_index=True)
 
     def _pages(self, splits: Ints) -> pd.DataFrame:
-        old, groups = self.before.pages(), self.assignment.groups
+        before, groups = self.before, self.assignment.groups
+        old = pd.DataFrame(before.dataset.page_columns(np.arange(len(groups))))
         new = pd.array([*self.assignment.names, DROPPED], "str").take(splits)
         table = old[["page", "document"]].assign(old_split=old["split"], split=new, group=groups)
-        return table.join(old["correction"]) if "correction" in old else table
+        corrected = before.settings.corrections.entries
+        return table.assign(correction=before.correction_notes()) if corrected else table
 
     def _summary(self, splits: Ints) -> pd.DataFrame:
         dataset, names, rows = self.before.dataset, self.assignment.names, []

@@ -16,6 +16,7 @@ from templateleak_core.reports.charts import (
     permutation_charts,
     review_charts,
     score_charts,
+    template_charts,
     tuning_charts,
 )
 from templateleak_core.reports.html import examples
@@ -33,11 +34,22 @@ from templateleak_core.reports.html.blocks import (
     paragraph,
 )
 from templateleak_core.reports.html.subject import Subject
-from templateleak_core.reports.sentences import audit_text, review_text, score_text, study_text
-from templateleak_core.reports.tables import audit_tables, review_tables, score_tables
+from templateleak_core.reports.sentences import (
+    audit_text,
+    review_text,
+    score_text,
+    study_text,
+    template_text,
+)
+from templateleak_core.reports.tables import (
+    audit_tables,
+    review_tables,
+    score_tables,
+    template_tables,
+)
 from templateleak_core.scoring.result import Evaluation
 
-_MAX_WARNINGS = 8
+_MAX_WARNINGS, _WEAKEST = 8, 10
 
 
 def sections(subject: Subject) -> Iterator[Section]:
@@ -50,6 +62,7 @@ def sections(subject: Subject) -> Iterator[Section]:
         yield _not_compared(audit, subject.private)
     if evaluation:
         yield from _scores(evaluation)
+        yield from _by_template(evaluation, subject.private)
     yield from _studies(subject.findings)
     if audit.permutation:
         histogram = permutation_charts.null_histogram(audit.permutation)
@@ -146,6 +159,24 @@ def _scores(result: Evaluation) -> Iterator[Section]:
         yield Section(f"{model.name}, slice by slice", explanation, blocks)
 
 
+def _by_template(result: Evaluation, private: bool) -> Iterator[Section]:
+    model, metric = result.lead, result.task.metric
+    if len(table := result.by_template(model.name)) < 2:
+        return
+    if private:
+        table["template"] = [f"Template {rank}" for rank in range(1, len(table) + 1)]
+    figure = template_charts.score_by_training_pages(table, metric)
+    yield Section(
+        f"{model.name}, template by template",
+        f"{template_text.means(result, model)} {template_text.LEARNING_HELP}",
+        [
+            Charts.of({"The score against training pages": figure}),
+            *paragraph("These are the weakest templates.", template_text.ORDER_HELP),
+            Table.of(template_tables.score_table(table.head(_WEAKEST), metric)),
+        ],
+    )
+
+
 def _studies(all_findings: list[Finding]) -> Iterator[Section]:
     for experiment, findings in study_text.by_experiment(all_findings).items():
         lead = study_text.lead_finding(findings)
@@ -187,7 +218,7 @@ def _clusters(audit: Audit, private: bool) -> Iterator[Section]:
         )
     if gallery := examples.top_clusters(audit, private):
         caption = f"These have the most overlap pages. {audit_text.gallery_caption(audit)}"
-        yield Section("The top clusters", caption, [Pictures(gallery)])
+        yield Section("The top templates", caption, [Pictures(gallery)])
     if outlines := examples.twin_outlines(audit, private):
         caption = "Their headings, side by side. Numbering, dates and names are ignored."
         yield Section("Two documents from one template", caption, [Pictures(outlines)])

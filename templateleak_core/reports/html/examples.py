@@ -5,7 +5,7 @@ from itertools import accumulate
 import numpy as np
 import pandas as pd
 
-from templateleak_core.leakage.catalogue import find_clusters, most_similar_pair
+from templateleak_core.leakage.browsing import find_clusters, most_similar_pair
 from templateleak_core.leakage.result import Audit
 from templateleak_core.reports.pictures import drawing, galleries
 from templateleak_core.reports.pictures.pair import PairView
@@ -69,10 +69,10 @@ def twin_outlines(result: Audit, private: bool) -> str:
 def top_clusters(result: Audit, private: bool) -> str:
     if private and not result.dataset.has_boxes:
         return ""
-    cards = [
-        galleries.cluster_card(result, int(cluster), link=False, private=private)
-        for cluster in find_clusters(result)[:_CLUSTERS]
-    ]
+    cards = []
+    for cluster in find_clusters(result)[:_CLUSTERS].tolist():
+        caption = None if private else galleries.Caption(result.templates.names().iloc[cluster])
+        cards.append(galleries.cluster_card(result, cluster, caption, link=False))
     count = sum(total <= _CLUSTER_BYTES for total in accumulate(map(len, cards)))
     return galleries.gallery(cards[:count]) if count else ""
 

@@ -15,7 +15,7 @@ from templateleak_core.reports.html import evidence, first_page
 from templateleak_core.reports.html.blocks import Document, Table
 from templateleak_core.reports.html.subject import Subject
 
-_TEMPLATES = Environment(
+TEMPLATES = Environment(
     loader=FileSystemLoader(ASSETS),
     autoescape=True,
     undefined=StrictUndefined,
@@ -39,7 +39,7 @@ def compose(subject: Subject, private: bool) -> Document:
 
 def to_html(document: Document) -> bytes:
     script, digest = _script()
-    page = _TEMPLATES.get_template("report.html").render(
+    page = TEMPLATES.get_template("report.html").render(
         document=document,
         script=script,
         digest=digest,

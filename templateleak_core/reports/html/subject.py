@@ -71,6 +71,7 @@ def gather(
     if groups:
         grouping_only = Settings(audit.settings.grouping, 1.0, ())
         scores = score_signals(auditor, grouping_only, [audit.signal], groups, progress)
+    audit.templates.prepare(progress)
     curve = tau_curve(auditor, audit, progress)
     jobs = study_jobs(audit.dataset, audit.roles) if audit.roles else []
     findings = list(findings_of(jobs).values())

@@ -1,26 +1,28 @@
-"""Cards and galleries of clusters, pages and scored pages, styled by assets/pictures.css."""
+"""Cards and galleries of templates and pages, styled by assets/pictures.css."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from html import escape
-from textwrap import shorten
+from typing import NamedTuple
 
 import numpy as np
 
 from templateleak_core._runtime.arrays import Ints
 from templateleak_core._runtime.messages import counted
 from templateleak_core.datasets.dataset import Dataset
-from templateleak_core.leakage.catalogue import most_similar_pair
+from templateleak_core.leakage.browsing import most_similar_pair
 from templateleak_core.leakage.result import Audit
 from templateleak_core.reports import palette
 from templateleak_core.reports.pictures import drawing
 from templateleak_core.reports.pictures.drawing import Pen
-from templateleak_core.reports.sentences.score_text import points
-from templateleak_core.scoring.result import ModelScores
 
-_MAX_MISTAKES, _MAX_LETTERS = 3, 90
-_TRUTH = Pen(palette.GREY)
-_RIGHT, _WRONG = Pen(palette.RIGHT, "outlined"), Pen(palette.WRONG, "dashed")
+
+class Caption(NamedTuple):
+    """The words on a template's card."""
+
+    name: str
+    figure: str = ""
+    note: str = ""
 
 
 def max_overlaid_pages(result: Audit) -> int:
@@ -37,9 +39,12 @@ def unit_name(result: Audit, page: int) -> str:
     return name if result.signal.unit == "page" else name.rpartition("#")[0]
 
 
-def card(picture: str, name: str, details: str, choice: object = None) -> str:
-    """Return a card. `details` is HTML. With a `choice`, a click sends that to the dashboard."""
-    body = picture + name_line(name) + details
+def card(picture: str, name: str, details: str, choice: object = None, css: str = "") -> str:
+    """Return a card. `details` is HTML. With a `choice`, a click sends that to the dashboard.
+
+    `css` is a class for the name.
+    """
+    body = picture + name_line(name, css) + details
     if choice is None:
         return f'<div class="card">{body}</div>'
     return f'<button class="card" data-choice="{escape(str(choice))}">{body}</button>'
@@ -63,34 +68,82 @@ def gallery(cards: Iterable[str], css: str = "") -> str:
     return f'<div class="gallery {css}">{"".join(cards)}</div>'
 
 
-def cluster_gallery(result: Audit, clusters: Ints) -> str:
-    """Return a card per cluster. A click sends a page, since cluster numbers change with τ."""
-    return gallery(cluster_card(result, int(cluster)) for cluster in clusters)
+def cluster_gallery(result: Audit, clusters: Ints, figures: Mapping[int, str] = {}) -> str:
+    """Return a card per cluster. A click sends a page, since cluster numbers change with τ.
+
+    `figures` has a line to stand out on a cluster's card, such as its score.
+    """
+    names, notes = result.templates.names(), result.templates.saved("note")
+    return gallery(
+        cluster_card(result, c, Caption(names.iloc[c], figures.get(c, ""), notes.get(c, "")))
+        for c in clusters.tolist()
+    )
+
+
+def family_gallery(result: Audit, editions: Ints) -> str:
+    """Return a card for the family of each of these clusters, with the pages of all editions."""
+    directory, dataset = result.templates, result.dataset
+    names, page_families, cards = directory.family_names(), directory.page_families, []
+    for cluster in editions.tolist():
+        family = directory.families[cluster]
+        picture, _, page = _overlay(result, cluster, drawing.THUMBNAIL, private=False)
+        counts = np.bincount(dataset.page_splits[(page_families == family) & result.units])
+        legend = drawing.legend(
+            (_member_pen(result, split), f"{count:,} {split}")
+            for split, count in zip(dataset.splits, counts, strict=False)
+            if count
+        )
+        details = legend + detail(counted(int((directory.families == family).sum()), "edition"))
+        cards.append(card(picture, names.iloc[family], details, page, "whole"))
+    return gallery(cards)
 
 
 def cluster_card(
     result: Audit,
     cluster: int,
+    caption: Caption | None,
     size: int = drawing.THUMBNAIL,
     link: bool = True,
-    private: bool = False,
 ) -> str:
-    """Draw a cluster as one page's image under its members' boxes. `private` shows boxes only."""
+    """Draw a cluster with its counts. With no caption it is private, and shows only boxes."""
+    picture, legend, page = _overlay(result, cluster, size, private=caption is None)
+    count, unit = int(result.unit_counts[cluster]), result.signal.unit
+    if count == 1:
+        joined_by = f"A single {unit}"
+    elif result.clusters.is_merged(cluster):
+        joined_by = "Merged by a correction"
+    elif (tightness := result.clusters.tightness[cluster]) == 1:
+        joined_by = f"Identical {result.signal.compared_noun}"
+    else:
+        joined_by = f"Weakest link {tightness:.2f}"
+    name, figure, note = caption or Caption(counted(count, unit))
+    values = result.field_values
+    example = unit_name(result, page) if values is None else values.iloc[page]
+    details = [
+        name_line(example, "plain") if caption and not figure else "",
+        figure and f'<span class="figure">{escape(figure)}</span>',
+        legend,
+        "" if figure else detail(joined_by),
+        note and name_line(note, "plain note"),
+    ]
+    return card(picture, name, "".join(details), page if link else None, "whole")
+
+
+def _overlay(result: Audit, cluster: int, size: int, *, private: bool) -> tuple[str, str, int]:
+    """Return one page's image under the members' boxes, its legend, and a page to link to."""
     dataset, pages = result.dataset, result.clusters.members(cluster)
-    members, unit = pages[result.units[pages]], result.signal.unit
+    members = pages[result.units[pages]]
     background, page = most_similar_pair(result, members)
-    roles, layers, legend = result.roles, [], []
+    layers, legend = [], []
     if not private:
         # Images can be missing for one split alone, so another member may stand in.
         candidates = (background, int(members[0]), int(members[-1]))
         background = next((p for p in candidates if drawing.picture(dataset, p, size)), background)
-        overlaid = unit == "page" and bool(dataset.box_counts[members].any())
+        overlaid = result.signal.unit == "page" and bool(dataset.box_counts[members].any())
         layers.append(drawing.picture(dataset, background, size, "faded" * overlaid))
-    styles = {roles.reference: "filled", roles.target: "outlined"} if roles else {}
     for index in np.unique(dataset.page_splits[members]):
         pages, split = members[dataset.page_splits[members] == index], dataset.splits[index]
-        pen = drawing.split_pen(dataset, split, styles.get(split, "dashed" if roles else "filled"))
-        boxed = pages[dataset.box_counts[pages] > 0]
+        pen, boxed = _member_pen(result, split), pages[dataset.box_counts[pages] > 0]
         sample = boxed[:: math.ceil(len(boxed) / max_overlaid_pages(result)) or 1]
         if result.signal.robust:
             for member in sample.tolist():
@@ -100,21 +153,16 @@ def cluster_card(
         else:
             layers.append(drawing.boxes(drawing.boxes_of(dataset, sample), pen))
         legend.append((pen, f"{len(pages):,} {split}"))
-    values, tightness = result.field_values, result.clusters.tightness[cluster]
-    if len(members) == 1:
-        joined_by = f"a single {unit}"
-    elif result.clusters.is_merged(cluster):
-        joined_by = "merged by a correction"
-    elif tightness == 1:
-        joined_by = f"identical {result.signal.compared_noun}"
-    else:
-        joined_by = f"weakest link {tightness:.2f}"
-    name = unit_name(result, page) if values is None else values.iloc[page]
-    return card(
-        drawing.page_svg(dataset, background, f"The pages of cluster {cluster}", layers),
-        counted(len(members), unit) if private else name,
-        drawing.legend(legend) + detail(f"Cluster {cluster} · {joined_by}"),
-        page if link else None,
+    picture = drawing.page_svg(dataset, background, "The template's pages, overlaid", layers)
+    return picture, drawing.legend(legend), page
+
+
+def _member_pen(result: Audit, split: str) -> Pen:
+    styles = (
+        {result.roles.reference: "filled", result.roles.target: "outlined"} if result.roles else {}
+    )
+    return drawing.split_pen(
+        result.dataset, split, styles.get(split, "dashed" if styles else "filled")
     )
 
 
@@ -158,32 +206,3 @@ def _page_card(dataset: Dataset, page: int, layers: list[str]) -> str:
 
 def _class_pen(index: int) -> Pen:
     return Pen(palette.series_colour(index))
-
-
-def scored_gallery(model: ModelScores, pages: Ints, confidence: float) -> str:
-    """Draw the predictions of at least this confidence. `pages` index the scored split's pages."""
-    pens = zip((_TRUTH, _RIGHT, _WRONG), model.scored.legend, strict=False)
-    legend = drawing.legend(pens) if model.scored.legend else ""
-    return legend + gallery((_card(model, page, confidence) for page in pages.tolist()), "wide")
-
-
-def _card(model: ModelScores, page: int, confidence: float) -> str:
-    truth, task = model.scored.truth, model.source.task
-    result = model.scored.on_page(page, confidence)
-    dataset, row = truth.dataset, int(truth.pages[page])
-    css = "faded" if model.scored.legend else ""
-    layers = [
-        drawing.picture_or_text(dataset, row, drawing.MEDIUM, css),
-        drawing.boxes(result.true_boxes, _TRUTH),
-        drawing.boxes(result.right_boxes, _RIGHT),
-        drawing.boxes(result.false_boxes, _WRONG),
-    ]
-    lines = [f"{result.false:,} false"]
-    if wanted := int(truth.page_counts[page]):
-        found = f"{result.found:,} of {counted(wanted, task.item)} found"
-        lines = [f"{task.metric} {points(result.score)} · {found} · {lines[0]}"]
-    for kind, mistakes in result.mistakes.items():
-        for label, text in mistakes[:_MAX_MISTAKES]:
-            lines.append(f"{kind} {label}: {shorten(text, _MAX_LETTERS)}")
-    name = dataset.page_name(row)
-    return card(drawing.page_svg(dataset, row, name, layers), name, "".join(map(detail, lines)))

@@ -103,7 +103,7 @@ class PairView:
             "Only on the first": self._first.highlights.texts,
             "Only on the second": self._second.highlights.texts,
         }
-        return "".join(_phrase_list(title, texts) for title, texts in lists.items() if texts)
+        return "".join(phrase_list(title, texts) for title, texts in lists.items() if texts)
 
     def _boxes(self, side: _Side, css: str = "") -> list[str]:
         fractions, highlights = self._dataset.page_boxes(side.page), side.highlights
@@ -123,7 +123,7 @@ class PairView:
         layers = [drawing.picture(dataset, side.page, size), *self._boxes(side)]
         facts = galleries.page_facts(dataset, side.page, has_image=bool(layers[0]))
         layers[0] = layers[0] or drawing.box_text(dataset, side.page)
-        return _figure(name, facts, drawing.page_svg(dataset, side.page, name, layers))
+        return figure(name, facts, drawing.page_svg(dataset, side.page, name, layers))
 
     def _overlay(self, size: int) -> str:
         over = drawing.picture(self._dataset, self._second.page, size, "over")
@@ -141,7 +141,7 @@ class PairView:
             'step="0.02" value="0.5">second</label>'
         )
         title = "One on top of the other" + ("" if self._transform is None else ", aligned")
-        return _figure(title, slider, self._overlay(size))
+        return figure(title, slider, self._overlay(size))
 
 
 def pair_gallery(result: Audit, pairs: Pairs) -> str:
@@ -183,11 +183,11 @@ def _has_marked_words(highlights: Highlights) -> bool:
     return bool(len(highlights.shared_words) or len(highlights.differing_words))
 
 
-def _figure(name: str, details: str, picture: str) -> str:
+def figure(name: str, details: str, picture: str) -> str:
     return f"<figure><figcaption>{name_line(name)}{details}</figcaption>{picture}</figure>"
 
 
-def _phrase_list(title: str, texts: Sequence[str]) -> str:
+def phrase_list(title: str, texts: Sequence[str]) -> str:
     shown = (text[:_MAX_LETTERS] + "…" * (len(text) > _MAX_LETTERS) for text in texts[:_MAX_TEXTS])
     phrases = "".join(f"<span>{escape(text)}</span>" for text in shown)
     more = f"and {len(texts) - _MAX_TEXTS:,} more" if len(texts) > _MAX_TEXTS else ""

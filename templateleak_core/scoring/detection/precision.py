@@ -149,17 +149,26 @@ class Ranking:
             *(weights, self.truth.class_counts(weights), cap or len(self.pages)),
         )
 
+    def group_scores(self, groups: Ints, cap: int | None) -> Floats:
+        """Return the mAP of each group of pages alone, or NaN if it has no true box.
 
-def page_scores(truth: BoxTruth, hits: Hits) -> Floats:
-    """Return the mAP of each page alone, with no cap, or NaN if the page has no true box."""
-    pages, classes, counts = truth.page_class_counts
-    keys = hits.detections.pages.astype(np.int64) << 32 | hits.detections.classes
-    starts, ends = (np.searchsorted(keys, (pages << 32 | classes) + step) for step in (0, 1))
-    zeros = np.zeros(len(keys), np.int32)
-    scores = _by_page_and_class(starts, ends, counts, zeros, hits.true, hits.ignored)
-    with np.errstate(invalid="ignore"):
-        means = np.bincount(pages, scores, len(truth)) / np.bincount(pages, minlength=len(truth))
-    return np.asarray(means, np.float64)
+        `groups` has a number from 0 for each page, or -1.
+        """
+        pages, classes, counts = self.truth.page_class_counts
+        count = int(groups.max(initial=-1)) + 1
+        totals, present = np.zeros(count + 1), np.zeros(count + 1)
+        for index, (start, end) in enumerate(pairwise(self.offsets.tolist())):
+            of_class = classes == index
+            n_true = np.bincount(groups[pages[of_class]] + 1, counts[of_class], count + 1)
+            owners = groups[self.pages[start:end]] + 1
+            rows = start + np.argsort(owners, kind="stable")
+            totals += _by_group(
+                offsets_of(np.bincount(owners, minlength=count + 1)),
+                *(self.ranks[rows], self.true[rows], self.ignored[rows]),
+                *(n_true.astype(np.float64), cap or len(self.pages)),
+            )
+            present += n_true > 0
+        return np.where(present > 0, totals / present.clip(1), np.nan)[1:]
 
 
 @kernel
@@ -222,15 +231,15 @@ def _by_class(
 
 
 @kernel
-def _by_page_and_class(
-    starts: Ints, ends: Ints, counts: Ints, zeros: Ints, true: Ints, ignored: Ints
+def _by_group(
+    offsets: Ints, ranks: Ints, true: Ints, ignored: Ints, n_true: Floats, cap: int
 ) -> Floats:
-    """Return the mean AP of each range of rows. `zeros` stands in for their pages and ranks."""
-    result, weights = np.empty(len(starts)), np.ones(1)
-    for cell in range(len(starts)):
-        a, b = starts[cell], ends[cell]
-        result[cell] = _average_precision(
-            zeros[a:b], zeros[a:b], true[a:b], ignored[a:b], weights, float(counts[cell]), b
+    """Return one class's mean AP on each range of rows, or 0 where it has no true box."""
+    result, pages, weights = np.zeros(len(n_true)), np.zeros(len(ranks), np.int32), np.ones(1)
+    for group in np.flatnonzero(n_true):
+        a, b = offsets[group], offsets[group + 1]
+        result[group] = _average_precision(
+            pages[a:b], ranks[a:b], true[a:b], ignored[a:b], weights, n_true[group], cap
         ).mean()
     return result
 

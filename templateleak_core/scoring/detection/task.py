@@ -16,7 +16,6 @@ from templateleak_core.scoring.detection.mapping import MappedDetections, map_de
 from templateleak_core.scoring.detection.precision import (
     Ranking,
     match_detections,
-    page_scores,
     reference_precision,
 )
 from templateleak_core.scoring.detection.results_json import read_results, write_results
@@ -100,6 +99,9 @@ class ScoredBoxes(ScoredModel):
             per_class={dataset.classes[index]: _mean_or_none(precision[index]) for index in used},
         )
 
+    def group_scores(self, groups: Ints, cap: int) -> Floats:
+        return self._ranking.group_scores(groups, cap)
+
     def score_empty_pages(self, pages: Flags) -> EmptyPages:
         found, confident = np.diff(self.hits.offsets)[pages], self.confident_counts[pages]
         return EmptyPages(
@@ -154,7 +156,7 @@ class ScoredBoxes(ScoredModel):
 
     @cached_property
     def page_scores(self) -> Floats:
-        return page_scores(self.truth, self.hits)
+        return self._ranking.group_scores(np.arange(len(self.truth)), None)
 
     def _precision(self, pages: Flags, cap: int | None, scorer: str) -> Floats:
         cap = None if cap is None or cap >= self._most_detections else cap

@@ -119,6 +119,10 @@ class ScoredEntities(ScoredModel):
             per_class_recall={label: _ratio(row, TRUE) for label, row in rows.items()},
         )
 
+    def group_scores(self, groups: Ints, cap: int) -> Floats:
+        right, predicted, true = (np.bincount(groups + 1, n)[1:] for n in self.counts.sum(axis=1).T)
+        return np.where(true > 0, 2 * right / (predicted + true).clip(1), np.nan)
+
     def score_empty_pages(self, pages: Flags) -> EmptyPages:
         found = self.counts[pages, :, PREDICTED].sum(axis=1)
         false = int(found.sum())
@@ -142,10 +146,8 @@ class ScoredEntities(ScoredModel):
             true_boxes=_entity_boxes(true, words),
             right_boxes=_entity_boxes([entity for entity in predicted if entity in true], words),
             false_boxes=_entity_boxes(false, words),
-            mistakes={
-                kind: [(entity.label, entity.text) for entity in entities]
-                for kind, entities in (("Missed", missed), ("False", false))
-            },
+            missed_values=[(entity.label, entity.text) for entity in missed],
+            false_values=[(entity.label, entity.text) for entity in false],
         )
 
 

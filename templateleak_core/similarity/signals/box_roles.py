@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from templateleak_core._runtime.arrays import Flags, Ints
+from templateleak_core._runtime.arrays import Flags, Floats, Ints, Reals
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.words.table import WordTable
 
@@ -30,6 +30,12 @@ def boxes_with_text(dataset: Dataset) -> Flags:
     if texts is None:
         return np.zeros(len(dataset.boxes.classes), bool)
     return np.asarray(texts.is_valid().to_numpy(zero_copy_only=False))
+
+
+def contained(points: Reals, boxes: Floats) -> Flags:
+    """Flag the (x, y) points that lie in one of the (left, top, width, height) boxes."""
+    within = points[:, None] - boxes[:, :2]
+    return np.asarray(np.any(np.all((within > 0) & (within < boxes[:, 2:]), axis=2), axis=1))
 
 
 def pages_of(dataset: Dataset, boxes: Ints) -> Ints:

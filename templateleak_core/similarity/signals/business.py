@@ -63,8 +63,19 @@ def comparable(dataset: Dataset, grouping: Grouping) -> Flags:
 
 def companies(dataset: Dataset) -> Ints | None:
     """Number each page's company, with -1 for none. Return None if no field names a company."""
+    names = _company_names(dataset)
+    return names.groups if names else None
+
+
+def company_names(dataset: Dataset) -> pd.Series | None:
+    """Return each page's company as written, if it has one. None if no field names a company."""
+    names = _company_names(dataset)
+    return names.values.where(names.groups >= 0) if names else None
+
+
+def _company_names(dataset: Dataset) -> _Names | None:
     named = [name for name in field_choices(dataset) if _COMPANY_FIELD.fullmatch(name)]
-    return _names(dataset, Grouping(field=named[0])).groups if named else None
+    return _names(dataset, Grouping(field=named[0])) if named else None
 
 
 def match(

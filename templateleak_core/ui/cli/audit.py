@@ -4,7 +4,6 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from templateleak_core._runtime.compiled import warming_up
 from templateleak_core._runtime.messages import InputError
 from templateleak_core.ui.cli import options
 from templateleak_core.ui.cli.console import ConsoleProgress, print_json, print_text, say, warn
@@ -31,22 +30,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from templateleak_core._runtime.files import check_output, write_csv
+    from templateleak_core._runtime.files import write_csv
 
     limit = arguments.fail_above
     if limit is not None and not 0 <= limit <= 1:
         raise InputError(f"--fail-above must be a fraction from 0 to 1, not {limit:g}.")
-    options.audit_settings(arguments, None)
     with ConsoleProgress() as progress:
-        plan = options.plan_loading(arguments, progress)
-        if arguments.pages:
-            check_output(arguments.pages, "--pages", plan.paths)
-        with warming_up():
-            dataset = plan.load(arguments.cache, progress)
-        warn(dataset.warnings)
+        dataset = options.load_for_outputs(arguments, ["pages"], progress)
         outputs = options.report_outputs(arguments, dataset)
         auditor, settings = options.prepare_audit(arguments, dataset)
         result = auditor.audit(settings, progress)
+        if arguments.pages:
+            result.templates.prepare(progress)
         if outputs:
             warn(outputs.write(auditor, result, progress))
     in_summary = () if arguments.json else result.omissions

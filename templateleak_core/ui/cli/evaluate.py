@@ -1,10 +1,24 @@
 """Score models on the overlap and the novel pages, and measure the gap between the two."""
 
 import argparse
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from templateleak_core.scoring.settings import DEFAULT_MAX_DETS, PAGE_MATCHES, SCORERS, Scoring
+from templateleak_core._runtime.messages import InputError, counted
+from templateleak_core.scoring.settings import (
+    DEFAULT_MAX_DETS,
+    PAGE_MATCHES,
+    SCORERS,
+    Scoring,
+    fraction,
+)
 from templateleak_core.ui.cli import options
-from templateleak_core.ui.cli.console import ConsoleProgress, print_json, print_text, warn
+from templateleak_core.ui.cli.console import ConsoleProgress, print_json, print_text, say, warn
+
+if TYPE_CHECKING:
+    from templateleak_core.scoring.result import Evaluation
+
+REGRESSED = 1
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -58,7 +72,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     options.add_audit(parser)
     options.add_report(parser)
-    options.add_output(parser)
+    options.add_output(parser)(
+        "--fail-on-regression",
+        type=float,
+        metavar="FRACTION",
+        help="with --predictions OLD NEW: exit with 1 if a template's score drops by more than "
+        "this, such as 0.05 for 5 points, and by more than chance explains",
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -71,6 +91,13 @@ def run(arguments: argparse.Namespace) -> int:
     scoring = Scoring(
         arguments.max_dets, arguments.scorer, arguments.scale_gap, arguments.unseen_share
     )
+    if is_gate := arguments.fail_on_regression is not None:
+        if len(arguments.predictions) != 2:
+            raise InputError(
+                "--fail-on-regression compares two models: give --predictions OLD NEW."
+            )
+        allowed = fraction("--fail-on-regression", arguments.fail_on_regression)
+        scoring = replace(scoring, allowed_drop=allowed)
     task = None if arguments.metric is None else task_named(arguments.metric)
     classes = tuple((key, name or None) for key, name in arguments.class_map.items())
     sources = file_sources(
@@ -90,6 +117,7 @@ def run(arguments: argparse.Namespace) -> int:
             cache=arguments.cache,
             progress=progress,
         )
+        result.audit.templates.prepare(progress)
         if outputs:
             warn(outputs.write(auditor, result, progress))
     values = result.to_dict()
@@ -98,4 +126,17 @@ def run(arguments: argparse.Namespace) -> int:
         print_json(values)
     else:
         print_text(evaluation_summary(result))
-    return 0
+    return _check_regressions(result) if is_gate else 0
+
+
+def _check_regressions(result: "Evaluation") -> int:
+    """Name each template that has regressed, and return the exit status."""
+    from templateleak_core.reports.sentences.template_text import drop_line
+
+    table = result.compare(amount=result.scoring.allowed_drop)
+    if table.empty:
+        raise InputError("--fail-on-regression cannot be checked, because no template has a score.")
+    for row in table[table["regressed"]].to_dict("records"):
+        pages = counted(row["test_pages"], "page")
+        say(f"Regression on {row['template']}: {drop_line(row)} {result.task.metric} on {pages}.")
+    return REGRESSED if table["regressed"].any() else 0

@@ -17,12 +17,14 @@ from templateleak_core._runtime.pool.executor import scheduled_on
 from templateleak_core.ui.cli import (
     app,
     audit,
+    conflicts,
     demo,
     evaluate,
     predict,
     saved,
     split,
     study,
+    templates,
     titles,
     train,
     train_titles,
@@ -33,6 +35,8 @@ from templateleak_core.ui.cli.console import say
 COMMANDS = {
     "app": app,
     "audit": audit,
+    "templates": templates,
+    "conflicts": conflicts,
     "validate": validate,
     "evaluate": evaluate,
     "predict": predict,

@@ -4,7 +4,8 @@ The `add_*` functions that return something return their group's `add_argument`,
 """
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from templateleak_core.datasets.dataset import Dataset
     from templateleak_core.datasets.loading.load import Plan
     from templateleak_core.leakage.auditor import Auditor
+    from templateleak_core.leakage.result import Audit
     from templateleak_core.reports.report import Outputs
 
 AddArgument = Callable[..., argparse.Action]
@@ -171,6 +173,34 @@ def load_dataset(arguments: argparse.Namespace, progress: Progress) -> "Dataset"
     dataset = plan_loading(arguments, progress).load(arguments.cache, progress)
     warn(dataset.warnings)
     return dataset
+
+
+def load_for_outputs(
+    arguments: argparse.Namespace, outputs: Sequence[str], progress: Progress
+) -> "Dataset":
+    """Check the grouping options and the files that the named options write, and then load."""
+    from templateleak_core._runtime.compiled import warming_up
+    from templateleak_core._runtime.files import check_output
+
+    audit_settings(arguments, None)
+    plan = plan_loading(arguments, progress)
+    for option in outputs:
+        if path := getattr(arguments, option):
+            check_output(path, f"--{option}", plan.paths)
+    with warming_up():
+        dataset = plan.load(arguments.cache, progress)
+    warn(dataset.warnings)
+    return dataset
+
+
+def named_clusters(
+    arguments: argparse.Namespace, dataset: "Dataset", progress: Progress
+) -> "Audit":
+    """Audit with no sweep and no test against chance, and name the templates."""
+    auditor, settings = prepare_audit(arguments, dataset)
+    result = auditor.audit(replace(settings, sweep=(), permutations=1), progress)
+    result.templates.prepare(progress)
+    return result
 
 
 def audit_settings(arguments: argparse.Namespace, dataset: "Dataset | None") -> Settings:

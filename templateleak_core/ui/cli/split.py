@@ -34,6 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--by", metavar="COLUMN", help="a date or another field: the newest groups go to test")
     add("--also", default="", metavar="SIGNAL,...", help="keep these signals' clusters whole too")
+    add("--families", action="store_true", help="keep the editions of a form together too")
     options.add_seed(add)
     add = options.add_output(parser)
     add("--out", metavar="DIR", help="write the data set to this new or empty folder")
@@ -56,6 +57,7 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.validation_splits,
         arguments.by,
         arguments.also,
+        arguments.families,
     )
     out, alternatives = arguments.out, []
     # Treat SIGTERM as Ctrl-C, so that a cancelled CI job removes its half-written export.

@@ -1,4 +1,4 @@
-"""One open cluster on the Clusters screen: two pages compared, an overlay, and its members."""
+"""One open template on the Clusters screen: its name, two pages compared, and its members."""
 
 from functools import partial
 
@@ -7,12 +7,15 @@ import streamlit as st
 
 from templateleak_core._runtime.arrays import Ints
 from templateleak_core._runtime.messages import counted
-from templateleak_core.leakage.catalogue import most_similar_pair
+from templateleak_core.leakage.browsing import most_similar_pair
 from templateleak_core.leakage.result import Audit
+from templateleak_core.leakage.templates.saved import LONGEST, Kind, save_text
 from templateleak_core.reports.pictures import drawing, galleries
 from templateleak_core.reports.pictures.pair import PairView
-from templateleak_core.ui.dashboard import display
+from templateleak_core.ui.dashboard import display, state
 from templateleak_core.ui.dashboard.corrections import merge_picker, pair_actions, show_corrections
+from templateleak_core.ui.dashboard.editions import show_editions
+from templateleak_core.ui.dashboard.work import catch_errors, show_error
 
 _MAX_LISTED = 2000
 """The most members that a table or a menu shows. The CSV has them all."""
@@ -28,38 +31,82 @@ def linked_page(result: Audit, name: str) -> int | None:
 def show_cluster(result: Audit, page: int) -> None:
     cluster = int(result.clusters.labels[page])
     members = result.clusters.members(cluster)
-    if st.button("All clusters", icon=":material/arrow_back:", type="tertiary"):
-        st.switch_page("pages/clusters.py")
-    display.lead(_contents(result, cluster, members), _why_together(result, cluster, members))
+    name, note = (
+        result.templates.names().iloc[cluster],
+        result.templates.saved("note").get(cluster, ""),
+    )
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if st.button("All templates", icon=":material/arrow_back:", type="tertiary"):
+            st.switch_page("pages/clusters.py")
+        st.space("stretch")
+        _edit_name_and_note(result, cluster, note)
+    display.lead(_contents(result, name, members), _why_together(result, cluster, members))
+    with st.container():  # Always there, so that what follows keeps its place.
+        show_error("naming")
+        if note:
+            display.callout(note)
     show_corrections(result)
     beside = linked_page(result, "beside")
     if result.unit_counts[cluster] > 1 or beside is not None:
         pair = most_similar_pair(result, members, page) if beside is None else (beside, page)
         _compare(result, cluster, members[result.units[members]], pair)
 
+    show_editions(result, cluster)
     left, right = st.columns([1, 2], gap="medium")
     with left:
         if result.dataset.box_counts[members].any():
             most = galleries.max_overlaid_pages(result)
             display.section("Pages overlaid", f"The boxes of up to {most} pages of each split.")
         else:
-            display.section("The template", "One page of this cluster.")
-        display.pictures(galleries.cluster_card(result, cluster, drawing.MEDIUM, False), "overlaid")
+            display.section("The template", "One page of this template.")
+        card = galleries.cluster_card(
+            result, cluster, galleries.Caption(name), drawing.MEDIUM, False
+        )
+        display.pictures(card, "overlaid")
     with right:
         shown = "Every page" if len(members) <= _MAX_LISTED else f"The first {_MAX_LISTED:,} pages"
-        display.section("Members", f"{shown} of this cluster.")
-        rows = result.page_rows(members[:_MAX_LISTED]).drop(columns=["cluster", "document"])
+        display.section("Members", f"{shown} of this template.")
+        rows = result.page_rows(members[:_MAX_LISTED]).drop(
+            columns=["cluster", "document", "template", "family"]
+        )
         display.table(rows.round(2).rename(columns=lambda c: c.replace("_", " ").capitalize()))
         all_rows = partial(result.page_rows, members)
-        display.csv_button("Members (CSV)", f"cluster-{cluster}.csv", all_rows)
+        display.csv_button("Members (CSV)", "members.csv", all_rows)
     merge_picker(result, page)
 
 
-def _contents(result: Audit, cluster: int, members: Ints) -> str:
+def _edit_name_and_note(result: Audit, cluster: int, note: str) -> None:
+    directory, members = result.templates, result.clusters.members(cluster)
+    saved: dict[Kind, str] = {"name": directory.saved("name").get(cluster, ""), "note": note}
+    # The keys change with what is saved, so that a saved form closes and shows the new texts.
+    key = f"{hash((result.dataset.fingerprint, result.settings, cluster, *saved.values()))}"
+
+    def save() -> None:
+        for kind, before in saved.items():
+            if (text := st.session_state[f"{kind}_{key}"]) != before:
+                save_text(result.dataset, members, kind, text, state.reviewer())
+
+    with (
+        st.popover("Rename, or add a note", icon=":material/edit:", key=f"edit_{key}"),
+        st.form(f"naming_{key}", border=False, width=420),
+    ):
+        st.text_input(
+            "Name",
+            saved["name"],
+            LONGEST["name"],
+            f"name_{key}",
+            placeholder=directory.found_names.iloc[cluster],
+        )
+        st.text_area("Note", saved["note"], max_chars=LONGEST["note"], key=f"note_{key}")
+        st.caption("Both stay with these pages, under any τ or signal. Empty one to remove it.")
+        st.form_submit_button("Save", type="primary", on_click=catch_errors("naming", save))
+
+
+def _contents(result: Audit, name: str, members: Ints) -> str:
     dataset, units = result.dataset, members[result.units[members]]
     splits, counts = np.unique(dataset.page_splits[units], return_counts=True)
     mix = ", ".join(f"{n:,} {dataset.splits[s]}" for s, n in zip(splits, counts, strict=True))
-    return f"Cluster {cluster} holds {counted(len(units), result.signal.unit)}: {mix}."
+    return f"{name} holds {counted(len(units), result.signal.unit)}: {mix}."
 
 
 def _why_together(result: Audit, cluster: int, members: Ints) -> str:

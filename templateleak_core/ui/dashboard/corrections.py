@@ -3,7 +3,7 @@
 import numpy as np
 import streamlit as st
 
-from templateleak_core.leakage.catalogue import most_similar_pair, nearest_cluster
+from templateleak_core.leakage.browsing import find_clusters, most_similar_pair, nearest_cluster
 from templateleak_core.leakage.corrections import save_correction, withdraw_correction
 from templateleak_core.leakage.result import Audit
 from templateleak_core.reports.pictures import galleries
@@ -14,6 +14,7 @@ from templateleak_core.ui.dashboard.work import catch_errors, show_error
 
 _OPEN_UP_TO = 2
 """A longer list of corrections starts folded."""
+_MAX_LISTED = 200
 
 
 def show_corrections(result: Audit) -> None:
@@ -50,27 +51,32 @@ def merge_picker(result: Audit, page: int) -> None:
     if len(clusters) < 2:
         return
     display.section(
-        "Merge with another cluster",
-        "The most similar is suggested. Type any cluster's number, or click the pair to open it.",
+        "Merge with another template",
+        "The most similar is suggested. Search for any other, or click the pair to open it.",
     )
     member, other = nearest_cluster(result, cluster)
-    number = st.number_input(
-        "Cluster",
-        0,
-        len(clusters) - 1,
-        int(clusters.labels[other]),
-        key=f"merge_{hash((result.dataset.fingerprint, result.settings, cluster))}",
-        width=160,
+    key, names = (
+        hash((result.dataset.fingerprint, result.settings, cluster)),
+        result.templates.names(),
     )
-    if number == cluster:
-        st.caption("That is this cluster.")
+    with st.container(horizontal=True):
+        search = st.text_input("Find a template", key=f"merge_{key}", width=240).strip()
+        found = (
+            find_clusters(result, search=search, singles=True)
+            if search
+            else clusters.labels[[other]]
+        )
+        options = found[found != cluster][:_MAX_LISTED].tolist()
+        number = st.selectbox("Template", options, format_func=names.iloc.__getitem__, width=480)
+    if number is None:
+        st.caption("No other template matches.")
         return
     if number != clusters.labels[other]:
         member = page
         _, other = most_similar_pair(result, np.flatnonzero(clusters.labels == number))
     pair = galleries.gallery([PairView(result, other, member).card()])
     display.open_pages(display.pictures(pair, "merge_preview"))
-    _merge_button(result, f"Merge with cluster {number}", member, other)
+    _merge_button(result, "Merge the two templates", member, other)
 
 
 def _split_button(result: Audit, label: str, page: int, staying: int) -> None:

@@ -33,8 +33,15 @@ def choose_splitting(dataset: Dataset, signal: str) -> Splitting:
         also = st.multiselect(
             "Also group by", others, placeholder="No other signal", key="also", width=200
         )
+        families = st.toggle(
+            "Whole families",
+            key="families",
+            bind="query-params",
+            help="Keep the editions of a form together, so that test has no edition of a form "
+            "that training has.",
+        )
         if strategy != STRATEGIES[0]:
-            return Splitting(strategy, also=tuple(also))
+            return Splitting(strategy, also=tuple(also), families=families)
         kind = st.selectbox(
             "Kind of split",
             (_ONE_SPLIT, _FOLDS, _FOUR_SPLITS),
@@ -47,7 +54,7 @@ def choose_splitting(dataset: Dataset, signal: str) -> Splitting:
             folds = st.number_input(
                 "Folds", 2, MAX_FOLDS, 5, key="folds", bind="query-params", width=130
             )
-            return Splitting.of(strategy, None, folds, False, None, also)
+            return Splitting.of(strategy, None, folds, False, None, also, families)
         by = None
         if len(dataset.fields.columns):
             by = st.selectbox(
@@ -70,7 +77,13 @@ def choose_splitting(dataset: Dataset, signal: str) -> Splitting:
     if not any(shares.values()):
         raise InputError("At least two splits need a share.")
     return Splitting.of(
-        strategy, None if shares == present else shares, None, kind == _FOUR_SPLITS, by, also
+        strategy,
+        None if shares == present else shares,
+        None,
+        kind == _FOUR_SPLITS,
+        by,
+        also,
+        families,
     )
 
 

@@ -10,7 +10,7 @@ from templateleak_core.experiments.model_list import ModelEntry
 from templateleak_core.experiments.predictors import baseline_of
 from templateleak_core.experiments.training.extraction_job import read_alignment_counts
 from templateleak_core.reports.charts import score_charts
-from templateleak_core.reports.pictures.galleries import scored_gallery
+from templateleak_core.reports.pictures.scored import scored_gallery
 from templateleak_core.reports.sentences import score_text, training_text
 from templateleak_core.reports.tables import score_tables
 from templateleak_core.scoring.predictions.mapping import LEFT_OUT

@@ -12,7 +12,7 @@ from templateleak_core.experiments.model_list import ModelEntry, ModelList
 from templateleak_core.experiments.predictors import job_source, predictor_of
 from templateleak_core.scoring.evaluator import Evaluator
 from templateleak_core.scoring.registry import DEFAULT_TASK, TASKS, main_task
-from templateleak_core.scoring.result import Evaluation
+from templateleak_core.scoring.result import Evaluation, ModelScores
 from templateleak_core.scoring.sources import Source, file_source, prediction_files
 from templateleak_core.scoring.task import Task
 from templateleak_core.ui.dashboard import session, state
@@ -56,6 +56,11 @@ def score_models_quietly() -> Scores | None:
     with contextlib.suppress(InputError):
         return score_models()
     return None
+
+
+def chosen_model(result: Evaluation) -> ModelScores:
+    """Return the model that the user has picked, or else the one that the verdict is about."""
+    return next((m for m in result.models if m.name == st.session_state.model), result.lead)
 
 
 def finish_intervals(scores: Scores | None) -> None:

@@ -101,6 +101,14 @@ def audited() -> tuple[Auditor, Audit]:
     return opened.auditor, result
 
 
+def named() -> Audit:
+    """Return the audit, with its templates named. If that is cancelled, end the screen."""
+    _, result = audited()
+    if cancellable("names", result.settings, result.templates.prepare) is None:
+        st.stop()
+    return result
+
+
 def link_to_load(label: str) -> None:
     st.page_link("pages/load.py", label=label, icon=":material/folder_open:")
 

@@ -13,7 +13,7 @@ from templateleak_core._runtime.pool.executor import scheduled_on
 from templateleak_core.datasets.words import from_files, reading
 from templateleak_core.datasets.words.page import Source
 from templateleak_core.experiments.training.examples import example
-from templateleak_core.leakage.catalogue import find_clusters
+from templateleak_core.leakage.browsing import find_clusters
 from templateleak_core.scoring.extraction.schema import schema_of
 from tests._runtime.pool.dask_cluster import dask_cluster
 from tests.builders import coco, write_json

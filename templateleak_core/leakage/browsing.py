@@ -1,0 +1,130 @@
+"""List, filter and rank an audit's clusters."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from templateleak_core._runtime.arrays import Flags, Ints
+from templateleak_core.datasets.words.table import WordTable
+from templateleak_core.leakage.result import Audit
+
+RANKINGS = ("Test pages affected", "Size", "Tightest first", "Loosest first")
+_MOST_PAGES_SCORED = 1000
+
+
+def affected_pages(result: Audit) -> Ints:
+    """Return the number of overlap pages in each cluster."""
+    if result.slices is None:
+        return np.zeros(len(result.clusters), np.int64)
+    return result.clusters.count(result.slices.overlap)
+
+
+def find_clusters(
+    result: Audit,
+    ranking: str = RANKINGS[0],
+    *,
+    splits: Sequence[str] = (),
+    classes: Sequence[str] = (),
+    search: str = "",
+    singles: bool = False,
+) -> Ints:
+    """Return the numbers of the clusters that hold all these splits and classes, in ranked order.
+
+    `search` looks in the names of templates and pages, in notes, in the compared field and in the
+    pages' words. `singles` also keeps clusters
+    of one page or document.
+    """
+    dataset, clusters = result.dataset, result.clusters
+    keep = np.ones(len(clusters), bool) if singles else result.unit_counts > 1
+    for split in splits:
+        keep &= clusters.count(dataset.page_splits == dataset.splits.index(split)) > 0
+    for name in classes:
+        boxes = np.flatnonzero(dataset.boxes.classes == dataset.classes.index(name))
+        pages = np.zeros(len(dataset), bool)
+        pages[np.searchsorted(dataset.boxes.offsets, boxes, side="right") - 1] = True
+        keep &= clusters.count(pages) > 0
+    if search:
+        in_document = _contains(dataset.document_table["name"], search)[dataset.page_documents]
+        named = _contains(dataset.page_table["name"], search) | in_document
+        if result.field_values is not None:
+            named |= _contains(result.field_values, search)
+        named |= _pages_with_words(result.templates.words(), search)
+        matching = (clusters.count(named) > 0) | _contains(result.templates.names(), search)
+        notes = pd.Series(result.templates.saved("note"), dtype="str")
+        matching[notes.index[_contains(notes, search)].to_numpy(np.int64)] = True
+        keep &= matching
+    found = np.flatnonzero(keep)
+    sizes, tightness = clusters.sizes[found], clusters.tightness[found]
+    keys = (-affected_pages(result)[found], -sizes, -tightness, tightness)
+    order = np.lexsort((-tightness, -sizes, keys[RANKINGS.index(ranking)]))
+    return found[order]
+
+
+def rank_families(result: Audit, clusters: Ints, ranking: str) -> Ints:
+    """Return the largest cluster of each of these clusters' families, in ranked order.
+
+    A ranking by pages counts those of the whole family. Any other keeps the order of `clusters`.
+    """
+    directory = result.templates
+    families = pd.unique(directory.families[clusters])
+    if ranking in RANKINGS[:2]:
+        counts = (
+            result.clusters.sizes
+            if ranking == "Size"
+            else result.clusters.count(result.family_overlap)
+        )
+        families = families[
+            np.argsort(-np.bincount(directory.families, counts)[families], kind="stable")
+        ]
+    return np.asarray(directory.largest_editions[families])
+
+
+def most_similar_pair(result: Audit, members: Ints, page: int | None = None) -> tuple[int, int]:
+    """Return the two pages that best show a cluster: its most alike reference and target pages.
+
+    Given `page`, return its closest match in the cluster, and then that page.
+    """
+    nearest, similarity = result.nearest_reference()
+    members = members[result.units[members]]
+    direct = members[result.slices.direct[members]] if result.slices else members[:0]
+    # Under average or complete linkage, a page's nearest match may be in another cluster.
+    direct = direct[np.isin(nearest[direct], members)]
+    if page is None and len(direct):
+        page = int(direct[similarity[direct].argmax()])
+    page = int(members[-1]) if page is None else page
+    if page in direct:
+        return int(nearest[page]), page
+    candidates = result.matches.nearest[page]
+    scores = np.where(np.isin(candidates, members), result.matches.nearest_similarity[page], -1)
+    other = members[0] if members[0] != page else members[-1]
+    return int(candidates[scores.argmax()] if scores.max() >= 0 else other), page
+
+
+def nearest_cluster(result: Audit, cluster: int) -> tuple[int, int]:
+    """Return a page of this cluster and its closest page in another cluster, which must exist."""
+    labels, forest = result.clusters.labels, result.matches.forest
+    inside = labels[forest.first] == cluster, labels[forest.second] == cluster
+    if len(leaving := np.flatnonzero(inside[0] != inside[1])):
+        pair = int(forest.first[leaving[0]]), int(forest.second[leaving[0]])
+        return pair if inside[0][leaving[0]] else pair[::-1]
+    page = int(np.argmax(labels == cluster))
+    others = np.flatnonzero((labels >= 0) & (labels != cluster))
+    others = others[:: len(others) // _MOST_PAGES_SCORED + 1]
+    repeated = np.full(len(others), page)
+    scores = result.signal.score(result.dataset, result.settings.grouping, repeated, others)
+    return page, int(others[scores.argmax()])
+
+
+def _pages_with_words(table: WordTable, search: str) -> Flags:
+    """Mark the pages that have every word of the search, each as a word or a part of one."""
+    found = np.full(len(table.sources), bool(search.split()))
+    for word in search.split():
+        hits = np.asarray(pc.match_substring(table.texts, word, ignore_case=True))
+        found &= np.bincount(table.pages[hits], minlength=len(found)) > 0
+    return found
+
+
+def _contains(names: pd.Series, text: str) -> Flags:
+    return names.str.contains(text, case=False, regex=False).to_numpy(bool)

@@ -1,0 +1,205 @@
+"""Let a page's siblings vote on each box that the page has, lacks or classes differently.
+
+A sibling that differs from the page at a box votes against it, and one that is like it there
+defends it. So a field that is empty on several pages is no conflict.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from templateleak_core._runtime.arrays import Floats, Ints
+from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.leakage.conflicts.conflict import EXTRA_BOX, MISSING_BOX, OTHER_CLASS
+from templateleak_core.leakage.conflicts.pairing import (
+    ALONE,
+    PAIRED,
+    RECLASSED,
+    counterpart,
+    ends_a_table,
+    move_boxes,
+    pair_boxes,
+)
+from templateleak_core.similarity.signals.aligned import Geometry
+
+DEFENDERS_ALLOWED = 0.07
+"""The share of a page's siblings that may have its fault too."""
+_COMPARABLE, _FEWEST_PAIRS = 0.6, 3
+"""A sibling votes if this share of the emptier page's boxes, and so many, lie in place."""
+_EDITION_SHARE, _EDITION_BOXES = 0.2, 4
+"""A page with more boxes than this added and removed, beside any sibling, is an edition."""
+_TRIED_FIRST = 3
+
+
+class Sibling(NamedTuple):
+    """A sibling's boxes, moved onto the page, and how they pair with the page's."""
+
+    page: int
+    transform: Floats
+    """The 3 × 3 map from fractions of the sibling to those of the page."""
+    boxes: Floats
+    classes: Ints
+    own_states: Ints
+    states: Ints
+    partners: Ints
+
+    def from_page(self, corners: Floats) -> Floats:
+        """Return the place on the sibling that a box marks on the page."""
+        back = np.asarray(np.linalg.inv(self.transform), np.float64)
+        return np.asarray(move_boxes(corners[None], back)[0])
+
+    @property
+    def in_place(self) -> int:
+        return int(np.count_nonzero(self.states <= RECLASSED))
+
+    @property
+    def differences(self) -> int:
+        return int(np.count_nonzero(self.own_states) + np.count_nonzero(self.states > RECLASSED))
+
+
+@dataclass
+class Suspect:
+    """A box that at least one sibling disagrees about."""
+
+    kind: str
+    corners: Floats
+    label: int
+    """The class that the page gives the box, or that the siblings do if the page lacks it."""
+    own_box: int = -1
+    against: list[tuple[Sibling, int]] = field(default_factory=list)
+    """The siblings that vote against the page, each with its box there, or -1."""
+    defenders: int = 0
+    abstentions: int = 0
+
+
+class Ballot(NamedTuple):
+    voters: list[Sibling]
+    suspects: list[Suspect]
+
+
+class BoxVoting:
+    def __init__(self, dataset: Dataset, geometry: Geometry) -> None:
+        self._dataset, self._geometry = dataset, geometry
+
+    def vote(self, page: int, candidates: list[int]) -> Ballot:
+        """Return the boxes that the candidates vote against. Give the likeliest siblings first."""
+        own, classes = self._boxes(page)
+        allowed = int(DEFENDERS_ALLOWED * len(candidates))
+        siblings = filter(None, (self._compare(page, own, classes, other) for other in candidates))
+        voters = [sibling for _, sibling in zip(range(_TRIED_FIRST), siblings, strict=False)]
+        voters.sort(key=lambda sibling: sibling.differences)
+        if not voters or _is_an_edition(voters[0]):
+            return Ballot(voters, [])
+        suspects = _suspects(own, classes, voters[: allowed + 1])
+        for sibling in _then(voters, siblings):
+            for suspect in suspects:
+                _cast(suspect, sibling, own, classes)
+            if not (suspects := [s for s in suspects if s.defenders <= allowed]):
+                break
+        for suspect in suspects:
+            suspect.against.sort(key=lambda vote: vote[0].differences)
+        upheld = (s for s in suspects if len(s.against) > s.abstentions / 2 + 8 * s.defenders)
+        return Ballot(voters, [s for s in upheld if not _in_growing_table(s, own, classes)])
+
+    def _boxes(self, page: int) -> tuple[Floats, Ints]:
+        corners = self._dataset.page_boxes(page)
+        corners[:, 2:] += corners[:, :2]
+        return corners, self._dataset.boxes.classes[self._dataset.boxes.rows(page)].astype(np.int64)
+
+    def _compare(self, page: int, own: Floats, classes: Ints, other: int) -> Sibling | None:
+        """Pair the boxes as they lie, or else aligned. Return None if too few are in place."""
+        boxes, other_classes = self._boxes(other)
+
+        def moved_by(transform: Floats) -> Sibling:
+            moved = move_boxes(boxes, transform)
+            pairing = pair_boxes(own, classes, moved, other_classes)
+            return Sibling(other, transform, moved, other_classes, *pairing)
+
+        if not (fewer := min(len(own), len(boxes))):
+            return None
+        found = moved_by(np.eye(3))
+        if found.in_place == fewer:
+            return found
+        if fewer >= _FEWEST_PAIRS:
+            aligned = moved_by(np.ascontiguousarray(self._geometry.alignment(page, other)[0]))
+            found = max(found, aligned, key=lambda sibling: sibling.in_place)
+        return found if found.in_place >= max(_COMPARABLE * fewer, _FEWEST_PAIRS) else None
+
+
+def _then(voters: list[Sibling], further: Iterable[Sibling]) -> Iterator[Sibling]:
+    """Yield the voters, and then further siblings, each of which is added to them."""
+    yield from list(voters)
+    for sibling in further:
+        voters.append(sibling)
+        yield sibling
+
+
+def _is_an_edition(nearest: Sibling) -> bool:
+    extra, missing = (np.count_nonzero(s == ALONE) for s in (nearest.own_states, nearest.states))
+    most = max(_EDITION_BOXES, _EDITION_SHARE * len(nearest.states))
+    return bool(min(extra, missing) > 1 and extra + missing > most)
+
+
+def _suspects(own: Floats, classes: Ints, nearest: list[Sibling]) -> list[Suspect]:
+    found: dict[tuple[str, int], Suspect] = {}
+    for sibling in nearest:
+        for kind, state in ((EXTRA_BOX, ALONE), (OTHER_CLASS, RECLASSED)):
+            for box in np.flatnonzero(sibling.own_states == state).tolist():
+                found[kind, box] = Suspect(kind, own[box], int(classes[box]), box)
+        earlier = [suspect for suspect in found.values() if suspect.kind == MISSING_BOX]
+        seen = {counterpart(s.corners, s.label, sibling.boxes, sibling.classes) for s in earlier}
+        for box in set(np.flatnonzero(sibling.states == ALONE).tolist()) - seen:
+            if _is_on_page(corners := sibling.boxes[box]):
+                found[MISSING_BOX, len(found)] = Suspect(
+                    MISSING_BOX, corners, int(sibling.classes[box])
+                )
+    return list(found.values())
+
+
+def _is_on_page(corners: Floats) -> bool:
+    """A scan may be cut short, and then it rightly lacks the boxes beyond its edge."""
+    return bool(
+        np.prod(np.diff(corners.clip(0, 1).reshape(2, 2), axis=0))
+        > 0.7 * np.prod(corners[2:] - corners[:2])
+    )
+
+
+def _cast(suspect: Suspect, sibling: Sibling, own: Floats, classes: Ints) -> None:
+    if suspect.kind == MISSING_BOX:
+        box = counterpart(suspect.corners, suspect.label, sibling.boxes, sibling.classes)
+        elsewhere = np.flatnonzero((sibling.classes == suspect.label) & (sibling.states == ALONE))
+        if box < 0 and len(elsewhere) and suspect.label not in classes:
+            box = int(elsewhere[0])  # The page lacks the class altogether, wherever it belongs.
+        against = box >= 0 and sibling.states[box] == ALONE
+        defends = (
+            box < 0 and not (sibling.states[sibling.classes == suspect.label] > RECLASSED).any()
+        )
+    else:
+        state = sibling.own_states[suspect.own_box]
+        against = state == (ALONE if suspect.kind == EXTRA_BOX else RECLASSED)
+        box, defends = int(sibling.partners[suspect.own_box]), state == PAIRED
+        if against and suspect.kind == EXTRA_BOX:
+            against, box = _is_on_page(sibling.from_page(suspect.corners)), -1
+    if against:
+        suspect.against.append((sibling, box))
+    elif defends:
+        suspect.defenders += 1
+    else:
+        suspect.abstentions += 1
+
+
+def _in_growing_table(suspect: Suspect, own: Floats, classes: Ints) -> bool:
+    """Whether the page's table may just be longer or shorter than its siblings'."""
+    nearest, box = suspect.against[0]
+    if suspect.kind == EXTRA_BOX:
+        return ends_a_table(own, classes, nearest.own_states, suspect.own_box)[0]
+    if suspect.kind == OTHER_CLASS:
+        return False
+    ends, has_row = ends_a_table(nearest.boxes, nearest.classes, nearest.states, box)
+    # A list of one column has no rows to go by, but its length then varies among the siblings.
+    lacking = [
+        ((s.states == ALONE) & (s.classes == suspect.label)).sum() for s, _ in suspect.against
+    ]
+    return bool(ends and (has_row or np.mean(np.array(lacking) > 1) > 1 / 3))
