@@ -69,7 +69,13 @@ def main() -> None:
             visit(tab := new_tab(browser), f"{url}/permutation?data={data}&signal=layout")
             show("move τ", [drag(tab, "Similarity", -8) for _ in range(7)])
             show("change B", [drag(tab, "Bins B", 5) for _ in runs])
-            go_to(tab, "Clusters")
+            links, catalogue = tab.get_by_test_id("stSidebarNav").get_by_role("link"), []
+            for _ in runs:  # At a new τ each time, so that the templates have no names yet.
+                go_to(tab, "Permutation test")
+                drag(tab, "Similarity", 8)
+                click = links.filter(has_text="Clusters").click
+                catalogue.append(until_changed(tab, _GALLERY, click))
+            show("open the catalogue", catalogue)
             next_page = tab.get_by_role("button", name="Next page").click
             show("24 thumbnails", [until_changed(tab, _GALLERY, next_page) for _ in runs])
             tab.close()

@@ -32,9 +32,8 @@ def find_clusters(
 ) -> Ints:
     """Return the numbers of the clusters that hold all these splits and classes, in ranked order.
 
-    `search` looks in the names of templates and pages, in notes, in the compared field and in the
-    pages' words. `singles` also keeps clusters
-    of one page or document.
+    `search` looks in notes, the compared field, the pages' words and all names, and a template with
+    that name comes first. `singles` also keeps clusters of one page or document.
     """
     dataset, clusters = result.dataset, result.clusters
     keep = np.ones(len(clusters), bool) if singles else result.unit_counts > 1
@@ -45,20 +44,22 @@ def find_clusters(
         pages = np.zeros(len(dataset), bool)
         pages[np.searchsorted(dataset.boxes.offsets, boxes, side="right") - 1] = True
         keep &= clusters.count(pages) > 0
+    by_name = np.zeros(len(clusters), bool)
     if search:
+        by_name = _contains(result.templates.names(), search)
         in_document = _contains(dataset.document_table["name"], search)[dataset.page_documents]
         named = _contains(dataset.page_table["name"], search) | in_document
         if result.field_values is not None:
             named |= _contains(result.field_values, search)
         named |= _pages_with_words(result.templates.words(), search)
-        matching = (clusters.count(named) > 0) | _contains(result.templates.names(), search)
+        matching = (clusters.count(named) > 0) | by_name
         notes = pd.Series(result.templates.saved("note"), dtype="str")
         matching[notes.index[_contains(notes, search)].to_numpy(np.int64)] = True
         keep &= matching
     found = np.flatnonzero(keep)
     sizes, tightness = clusters.sizes[found], clusters.tightness[found]
     keys = (-affected_pages(result)[found], -sizes, -tightness, tightness)
-    order = np.lexsort((-tightness, -sizes, keys[RANKINGS.index(ranking)]))
+    order = np.lexsort((-tightness, -sizes, keys[RANKINGS.index(ranking)], ~by_name[found]))
     return found[order]
 
 

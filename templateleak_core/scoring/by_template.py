@@ -16,7 +16,6 @@ from templateleak_core.scoring.task import ScoredModel, Truth
 
 SIGNIFICANCE = 0.05
 """The chance of a false regression on any template, for two models that are equally good."""
-_Z = 1.96
 _POOLED_DOCUMENTS = 4
 """The spread in all templates together counts as much as so many documents of a template's own."""
 _LEAST_SPREAD = 1e-4
@@ -103,8 +102,11 @@ class TemplateScores:
         """Order the templates by the most that each one's true score could plausibly be.
 
         Each score is first drawn towards the mean, the more so the fewer its documents. So one bad
-        page does not outrank a template that is steadily weak.
+        page does not outrank a template that is steadily weak. Among many templates some are
+        unlucky, so what is plausible also allows for their number.
         """
+        from scipy.special import ndtri
+
         if (mean := self.mean_over_pages) is None:
             return np.zeros(0, np.int64)
         noise = max(mean * (1 - mean), _LEAST_SPREAD) / self._trials
@@ -112,7 +114,8 @@ class TemplateScores:
             (self.scores - mean) ** 2 - noise, weights=self.templates.sample_counts
         )
         trust = max(between, _LEAST_SPREAD) / (max(between, _LEAST_SPREAD) + noise)
-        highest = mean + trust * (self.scores - mean) + _Z * np.sqrt(trust * noise)
+        z = -ndtri(SIGNIFICANCE / 2 / len(self.scores))
+        highest = mean + trust * (self.scores - mean) + z * np.sqrt(trust * noise)
         # A template that beats the mean is not weak, however well that is known.
         return np.lexsort((self.scores, highest, self.scores >= mean))
 

@@ -26,6 +26,7 @@ _LONGEST_PART, _LONGEST_QUALIFIER, _MOST_LABELS = 60, 32, 8
 _LONGEST_HEADING = 12
 _REGISTERED, _TRADE, _LETTERHEAD, _TITLE, _LABEL, _SENTENCE = range(6)
 """Kinds of line. The first three name a business: by a legal form, a trade, or their place."""
+_CODE = re.compile(r"[A-Z]{2,4}\W*\d[\d\W]*")
 _BEFORE_A_NAME = re.compile(r"\s(for|of|to|by|from|für|pour|de|para|[-–—|])\s|,", re.IGNORECASE)
 
 
@@ -179,7 +180,7 @@ def _kind(head: Sequence[Line], rank: int, text: str, proven: bool, ordinary: bo
         return _TRADE
     if stands_out and ordinary:
         return _TITLE
-    if stands_out and rank < 3:
+    if stands_out and rank < 3 and not _CODE.fullmatch(line.text):
         has_address = any(map(_is_address, head[rank + 1 : rank + 4]))
         if (proven and (has_address or not rank)) or (has_address and line.centred):
             return _LETTERHEAD

@@ -24,7 +24,8 @@ TRADE = _any_word(
     """company enterprises? trading holdings? group associates partners sons industries systems
     solutions supplies supply logistics consulting bank insurance hospital clinic pharmacy
     university college school council restaurant restoran cafe café coffee bakery kitchen hotel
-    stores? shop mart supermarket market hardware motors? media broadcasting communications"""
+    stores? shop mart supermarket market hardware motors? media broadcasting communications
+    engineering construction technologies laboratories properties realty institute authority"""
 )
 DOCUMENT = re.compile(
     _any_word(

@@ -1,10 +1,19 @@
 """Pages side by side with a difference marked: two editions of a form, or a label conflict."""
 
+from difflib import SequenceMatcher
+from html import escape
+
 import numpy as np
 
 from templateleak_core._runtime.arrays import Floats
 from templateleak_core.datasets.dataset import Dataset
-from templateleak_core.leakage.conflicts.conflict import EXTRA_BOX, MISSING_BOX, Box, Conflict
+from templateleak_core.leakage.conflicts.conflict import (
+    EXTRA_BOX,
+    FIELD_DIFFERS,
+    MISSING_BOX,
+    Box,
+    Conflict,
+)
 from templateleak_core.leakage.templates.editions import Changes, Wording
 from templateleak_core.reports import palette
 from templateleak_core.reports.pictures import drawing
@@ -77,7 +86,18 @@ def conflict_pages(dataset: Dataset, conflict: Conflict) -> str:
         sides.append(
             side("Sibling", sibling, place, palette.RIGHT, theirs, conflict.kind != EXTRA_BOX)
         )
-    return f'<div class="row tall conflict">{"".join(sides)}</div>'
+    values = _values(conflict.found, conflict.expected) * (conflict.kind == FIELD_DIFFERS)
+    return f'{values}<div class="row tall conflict">{"".join(sides)}</div>'
+
+
+def _values(found: str, expected: str) -> str:
+    """Return two values, one above the other, with the letters that differ marked."""
+    steps, rows = SequenceMatcher(None, found, expected, autojunk=False).get_opcodes(), ["", ""]
+    for kind, i, j, k, m in steps:
+        for side, text in enumerate((escape(found[i:j]), escape(expected[k:m]))):
+            rows[side] += f"<mark>{text}</mark>" if text and kind != "equal" else text
+    cells = f"<b>This page</b><span>{rows[0]}</span><b>Siblings</b><span>{rows[1]}</span>"
+    return f'<p class="values" style="--differing:{palette.DIFFERING}">{cells}</p>'
 
 
 def _zoom(box: Box, page_width: float, page_height: float) -> Floats:

@@ -140,7 +140,7 @@ def _overlay(result: Audit, cluster: int, size: int, *, private: bool) -> tuple[
         candidates = (background, int(members[0]), int(members[-1]))
         background = next((p for p in candidates if drawing.picture(dataset, p, size)), background)
         overlaid = result.signal.unit == "page" and bool(dataset.box_counts[members].any())
-        layers.append(drawing.picture(dataset, background, size, "faded" * overlaid))
+        layers.append(drawing.picture_or_text(dataset, background, size, "faded" * overlaid))
     for index in np.unique(dataset.page_splits[members]):
         pages, split = members[dataset.page_splits[members] == index], dataset.splits[index]
         pen, boxed = _member_pen(result, split), pages[dataset.box_counts[pages] > 0]

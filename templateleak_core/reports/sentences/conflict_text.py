@@ -51,6 +51,5 @@ def describe(conflict: Conflict) -> str:
         kinds.OTHER_CLASS: f"This box is {conflict.found}, where {siblings} {conflict.expected}.",
         kinds.MISSING_FIELD: f"This page has no {label}, where {siblings} "
         + (f"“{conflict.expected}”." if conflict.expected else "one."),
-        kinds.FIELD_DIFFERS: f"Its {label} is “{conflict.found}”, where {siblings} "
-        f"“{conflict.expected}”.",
+        kinds.FIELD_DIFFERS: f"This page's {label} differs from the one that {siblings}.",
     }[conflict.kind]

@@ -101,7 +101,7 @@ def weakest(result: Evaluation, model: ModelScores) -> str:
         return f"{model.name} scores {score} {result.task.metric} on every template."
     row = table.iloc[0]
     return (
-        f"{model.name} is most surely weak on {row['template']}: {points(row['score'])} "
+        f"The clearest weak spot of {model.name} is {row['template']}: {points(row['score'])} "
         f"{result.task.metric} on {counted(int(row['test_pages']), 'page')}."
     )
 

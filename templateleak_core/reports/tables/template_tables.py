@@ -1,9 +1,9 @@
 """Tables of templates, of their scores and of label conflicts, rounded for reading."""
 
 from collections.abc import Mapping
-from os.path import commonprefix
 
 import pandas as pd
+from rapidfuzz.distance import Prefix
 
 from templateleak_core.leakage.catalogue import Catalogue
 from templateleak_core.leakage.conflicts.finder import Conflicts
@@ -47,7 +47,7 @@ def conflict_table(result: Conflicts, count: int) -> pd.DataFrame:
 
 def _around_the_difference(found: str, expected: str) -> list[str]:
     """Cut two long values down to the place where they begin to differ."""
-    alike = len(commonprefix([found, expected]))
+    alike = Prefix.similarity(found, expected)
     start = max(min(alike - 10, max(len(found), len(expected)) - _LONGEST_VALUE), 0)
     end = start + _LONGEST_VALUE
     return ["…" * (start > 0) + v[start:end] + "…" * (len(v) > end) for v in (found, expected)]

@@ -117,8 +117,9 @@ def _from_votes(
             shifts[vote, 2] = 1 / math.sqrt(votes - start)
     most, top_x, top_y = 0.0, 0.0, 0.0
     for vote in range(votes):
-        column = int((shifts[vote, 0] + 0.5) * _CELLS)
-        row = int((shifts[vote, 1] + 0.5) * _CELLS)
+        # A shift just under a half is rounded up to 1 when the half is added.
+        column = min(int((shifts[vote, 0] + 0.5) * _CELLS), _CELLS - 1)
+        row = min(int((shifts[vote, 1] + 0.5) * _CELLS), _CELLS - 1)
         for across in range(column, column + 2):
             for down in range(row, row + 2):
                 tallies[across, down] += shifts[vote, 2]

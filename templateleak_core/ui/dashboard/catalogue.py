@@ -50,9 +50,7 @@ def show_catalogue(catalogue: Catalogue) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         # Another list starts at its top.
         key = f"at_{hash((result.dataset.fingerprint, result.settings, filters))}"
-        number = st.pagination(
-            -(-len(listed) // _PER_SCREEN), max_visible_pages=5, key=key, persist_state="session"
-        )
+        number = st.pagination(-(-len(listed) // _PER_SCREEN), key=key, persist_state="session")
         start = (number - 1) * _PER_SCREEN
         shown = listed[start : start + _PER_SCREEN]
         st.caption(f"{start + 1:,}–{start + len(shown):,} of {counted(len(listed), filters.unit)}")

@@ -40,7 +40,9 @@ def show_cluster(result: Audit, page: int) -> None:
             st.switch_page("pages/clusters.py")
         st.space("stretch")
         _edit_name_and_note(result, cluster, note)
-    display.lead(_contents(result, name, members), _why_together(result, cluster, members))
+    others = len(result.templates.editions(cluster)) - 1
+    family = f" Its family has {counted(others, 'other edition')}, shown below." * (others > 0)
+    display.lead(_contents(result, name, members), _why_together(result, cluster, members) + family)
     with st.container():  # Always there, so that what follows keeps its place.
         show_error("naming")
         if note:

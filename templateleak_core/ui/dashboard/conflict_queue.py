@@ -63,8 +63,8 @@ def show_queue(result: Conflicts) -> None:
     index, conflict = listed[place], result.found[listed[place]]
     with st.container(horizontal=True, vertical_alignment="center"):
         for label, key, decision, about in (
-            ("Confirm", "C", CONFIRMED, "The label is wrong."),
-            ("Dismiss", "D", DISMISSED, "The label is right, so leave it off the list."),
+            ("Confirm", "Y", CONFIRMED, "The label is wrong."),
+            ("Dismiss", "N", DISMISSED, "The label is right, so leave it off the list."),
         ):
             st.button(
                 label,

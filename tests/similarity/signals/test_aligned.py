@@ -6,6 +6,7 @@ import pytest
 
 from templateleak_core import audit, load
 from templateleak_core.leakage.review.known_groups import pair_scores
+from templateleak_core.similarity.matching import alignment
 from tests.builders import write_coco
 from tests.similarity.signals.scans import fields, scanned, twins
 
@@ -125,3 +126,11 @@ def test_the_demos_look_alike_forms_stay_apart(demo, demo_folder):
     templates = pd.factorize(truth[clusters.index])[0]
     precision, recall, _ = pair_scores(clusters.to_numpy(int), templates)
     assert min(precision, recall) > 0.9
+
+
+def test_a_shift_of_almost_half_a_page_votes_inside_the_table():
+    box, classes = np.array([[0.0, 0.0, 0.1, 0.02]]), np.zeros(1, np.int64)
+    moved = box + np.nextafter(0.5, 0) * np.array([1, 1, 0, 0])
+    # Compiled code checks no bounds, and would write past the table.
+    found = alignment._from_votes.py_func(box, classes, moved, classes, 1.0)
+    assert found == pytest.approx((1, 0, 0.5, 0, 1, 0.5))
