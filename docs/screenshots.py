@@ -6,7 +6,7 @@ from pathlib import Path
 from tests.ui.dashboard.driver import chromium, new_tab, server, settle, visit
 
 IMAGES = Path(__file__).parent / "images"
-_OTHERS = ("clusters", "tune", "titles", "review", "evaluate", "report", "fix")
+_OTHERS = ("clusters", "tune", "titles", "review", "evaluate", "by_template", "report", "fix")
 
 
 def main() -> None:
