@@ -2,6 +2,7 @@
 
 import pytest
 
+from benchmarks import catalogue
 from benchmarks.grading import GRADERS
 from templateleak_core import audit, load
 from templateleak_core.leakage.review.known_groups import pair_scores, read_groups
@@ -132,3 +133,24 @@ def test_the_default_meets_its_target(name, real_data):
     result = audit(load(real_data(name)))
     grade = GRADERS[name](result.dataset, result.clusters.labels)
     assert grade.passed, grade.text
+
+
+def test_receipts_are_named_after_their_business_by_their_words_alone(real_data):
+    right, count = catalogue.named_after_business(real_data("sroie"), use_fields=False)
+    assert right >= 0.8 * count > 40
+
+
+def test_tax_forms_are_named_and_joined_into_families(real_data):
+    pages = catalogue.first_pages(real_data("irs-forms"))
+    assert catalogue.named_after_form(pages) >= 0.95 * len(pages)
+    assert catalogue.family_scores(pages)[2] >= 0.88
+
+
+def test_errors_on_one_business_fail_the_gate_and_scattered_ones_do_not(real_data):
+    false, businesses = catalogue.gate(real_data("sroie"), models=20)
+    assert false <= 1 and all(caught for receipts, caught in businesses if receipts > 5)
+
+
+def test_faults_planted_in_scanned_forms_are_found(real_data):
+    found, flagged = catalogue.planted_conflicts(load(real_data("naf-scans")))
+    assert found >= 0.9 and flagged <= 0.02

@@ -13,6 +13,7 @@ from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.leakage.identity import digest
 from templateleak_core.leakage.review.queue import Review
 from templateleak_core.leakage.review.sampling import build_frame
+from templateleak_core.leakage.templates.saved import save_text
 from templateleak_core.reports.sentences.review_text import coverage
 from tests.reports.reading import text
 from tests.scoring.extraction.cases import write_shops
@@ -90,3 +91,12 @@ def test_the_study_is_in_the_report(signal, tmp_path, home):
     file.write_text(json.dumps(json.loads(file.read_text()) | subject))
     report(result, tmp_path / "report.html")
     assert "bert scores 100.0 F1 on the official splits" in text(tmp_path / "report.html")
+
+
+def test_the_upgraded_workspace_takes_a_name_and_keeps_its_corrections(forms):
+    result = audit(forms, signal="layout")
+    cluster = result.pages().set_index("page")["cluster"]["old11.png"]
+    save_text(forms, result.clusters.members(cluster), "name", "Lease", "")
+    assert (
+        audit(forms, signal="layout").pages().set_index("page")["template"]["new11.png"] == "Lease"
+    )

@@ -1,6 +1,5 @@
 """The audit command's outputs and exit statuses, and what starting a command imports."""
 
-import csv
 import json
 import subprocess
 import sys
@@ -48,21 +47,12 @@ def test_the_summary_leads_with_exposure_and_does_not_call_refuted_clean(folder,
 
 def test_pages_csv_has_every_page_and_no_formula(folder, run, tmp_path):
     run("audit", folder, "--signal=layout", "--pages", tmp_path / "pages.csv")
-    assert list(csv.reader((tmp_path / "pages.csv").read_text().splitlines())) == [
-        [
-            "page",
-            "document",
-            "split",
-            "cluster",
-            "slice",
-            "boxes",
-            "nearest_train_page",
-            "similarity",
-        ],
-        ["'=1+1.png", "'=1+1.png", "train", "0", "", "5", "", ""],
-        ["twin.png", "twin.png", "test", "0", "overlap", "4", "'=1+1.png", "0.8"],
-        ["new.png", "new.png", "test", "1", "novel", "1", "", ""],
-        ["blank.png", "blank.png", "test", "", "empty", "0", "", ""],
+    assert (tmp_path / "pages.csv").read_text().splitlines() == [
+        "page,document,split,cluster,slice,boxes,nearest_train_page,similarity,template,family",
+        "'=1+1.png,'=1+1.png,train,0,,5,,,Layout of 5 Text,0",
+        "twin.png,twin.png,test,0,overlap,4,'=1+1.png,0.8,Layout of 5 Text,0",
+        "new.png,new.png,test,1,novel,1,,,Layout of 1 Text,1",
+        "blank.png,blank.png,test,,empty,0,,,,",
     ]
 
 

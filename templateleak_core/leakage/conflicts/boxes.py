@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from templateleak_core._runtime.arrays import Floats, Ints, offsets_of
 from templateleak_core._runtime.messages import Progress
@@ -39,8 +40,13 @@ _UNSEEN = 0.75
 """The certainty is multiplied by this where the box's place or contents could not be checked."""
 
 
-def box_conflicts(audit: Audit, labels: Ints, progress: Progress) -> Iterator[Conflict]:
-    """`labels` has each page's template, or -1 for a page that has no sibling or no labels."""
+def box_conflicts(
+    audit: Audit, labels: Ints, copies: Ints, progress: Progress
+) -> Iterator[Conflict]:
+    """`labels` has each page's template, or -1 for a page that has no sibling or no labels.
+
+    `copies` has one number for the copies of a page, or -1.
+    """
     dataset, geometry = audit.dataset, Geometry.of(audit.dataset, audit.cached, progress)
     pages = np.flatnonzero(labels >= 0)
     pages = pages[np.argsort(labels[pages], kind="stable")]
@@ -51,9 +57,10 @@ def box_conflicts(audit: Audit, labels: Ints, progress: Progress) -> Iterator[Co
     ]
     # Pages with the very same boxes defend each other. A value's box is not in the digest.
     codes = hash_rows(labels[pages], geometry.digests[pages], _class_totals(dataset)[pages])
-    _, kinds, copies = np.unique(codes, return_inverse=True, return_counts=True)
-    doubtful = (copies[kinds] <= 2) | (dataset.box_counts[pages] == 0)
-    judge, voting = _Judge(audit, progress), BoxVoting(dataset, geometry)
+    originals = np.where(copies >= 0, copies, -1 - np.arange(len(copies)))
+    alike = pd.Series(originals[pages]).groupby(codes).transform("nunique").to_numpy()
+    doubtful = (alike <= 2) | (dataset.box_counts[pages] == 0)
+    judge, voting = _Judge(audit, progress), BoxVoting(dataset, geometry, originals)
     for row in np.flatnonzero(doubtful).tolist():
         progress("Comparing labels", row / len(pages))
         page, label = int(pages[row]), labels[pages[row]]

@@ -25,7 +25,7 @@ from templateleak_core.leakage.conflicts.conflict import (
 from templateleak_core.leakage.result import Audit
 from templateleak_core.leakage.templates.describing import spread
 from templateleak_core.leakage.templates.vocabulary import squashed
-from templateleak_core.similarity.signals.copies import copies, same_file
+from templateleak_core.similarity.signals.copies import same_file
 
 _SAMPLED_PAGES, _PRINTED_SHARE = 200, 0.3
 """A column is a key field, and not a note about the file, if so many of its values are printed."""
@@ -35,8 +35,10 @@ _BY_SIBLINGS, _BY_PUNCTUATION = 0.9, 0.6
 """The certainty is multiplied by these if siblings are not copies, and if only marks differ."""
 
 
-def field_conflicts(audit: Audit, labels: Ints, progress: Progress) -> Iterator[Conflict]:
-    """`labels` has each page's template, or -1 for a page that has no sibling or no labels."""
+def field_conflicts(
+    audit: Audit, labels: Ints, copies: Ints, progress: Progress
+) -> Iterator[Conflict]:
+    """The arguments are those of `box_conflicts`."""
     dataset, printed = audit.dataset, _Print(audit.dataset, audit.templates.words(progress))
     fields = {
         str(name): column.fillna("").map(lambda value: " ".join(value.split())).tolist()
@@ -46,8 +48,7 @@ def field_conflicts(audit: Audit, labels: Ints, progress: Progress) -> Iterator[
     if not fields:
         return
     reported = set()
-    alike = copies(dataset, audit.cached, progress) if audit.signal.reads_words else printed.files
-    for members in _groups(np.where(dataset.labelled_pages, alike, -1)):
+    for members in _groups(np.where(dataset.labelled_pages, copies, -1)):
         for conflict in _among_copies(members, fields, printed):
             reported.add((conflict.page, conflict.label))
             yield conflict

@@ -17,6 +17,7 @@ from templateleak_core.leakage.conflicts.decisions import DISMISSED, saved_decis
 from templateleak_core.leakage.conflicts.fields import field_conflicts
 from templateleak_core.leakage.options import documents_audit_options
 from templateleak_core.leakage.result import Audit
+from templateleak_core.similarity.signals.copies import copies, same_file
 
 SCHEMA = 1
 _BOX_COLUMNS = ["left", "top", "width", "height"]
@@ -87,10 +88,13 @@ def find_conflicts(result: Audit, progress: Progress = silent) -> "Conflicts":
         dataset, clusters = result.dataset, result.clusters
         has_siblings = np.append(clusters.count(dataset.labelled_pages) > 1, False)[clusters.labels]
         labels = np.where(has_siblings & dataset.labelled_pages, clusters.labels, -1)
+        # Copies are found by their pictures and words, which only such a signal has read.
+        reads = result.signal.reads_words
+        alike = copies(dataset, result.cached, progress) if reads else same_file(dataset)
         found: list[Conflict] = []
         if dataset.has_boxes and has_siblings.any():
-            found += box_conflicts(result, labels, progress)
-        found += field_conflicts(result, labels, progress)
+            found += box_conflicts(result, labels, alike, progress)
+        found += field_conflicts(result, labels, alike, progress)
         found.sort(key=lambda conflict: (-round(conflict.certainty, 3), conflict.page))
         return tuple(found), int((labels >= 0).sum())
 

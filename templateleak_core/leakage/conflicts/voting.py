@@ -31,6 +31,8 @@ _COMPARABLE, _FEWEST_PAIRS = 0.6, 3
 _EDITION_SHARE, _EDITION_BOXES = 0.2, 4
 """A page with more boxes than this added and removed, beside any sibling, is an edition."""
 _TRIED_FIRST = 3
+_FLIP = np.array([[-1.0, 0, 1], [0, 1, 0], [0, 0, 1]])
+"""Augmentation flips pages left to right, and a form is often nearly the same both ways."""
 
 
 class Sibling(NamedTuple):
@@ -53,6 +55,11 @@ class Sibling(NamedTuple):
     @property
     def in_place(self) -> int:
         return int(np.count_nonzero(self.states <= RECLASSED))
+
+    @property
+    def has_lone_boxes(self) -> bool:
+        """Whether either page has a box that the other lacks, or gives another class."""
+        return bool(np.isin([*self.own_states, *self.states], (RECLASSED, ALONE)).any())
 
     @property
     def differences(self) -> int:
@@ -80,14 +87,21 @@ class Ballot(NamedTuple):
 
 
 class BoxVoting:
-    def __init__(self, dataset: Dataset, geometry: Geometry) -> None:
-        self._dataset, self._geometry = dataset, geometry
+    def __init__(self, dataset: Dataset, geometry: Geometry, originals: Ints) -> None:
+        """`originals` has one number for all copies of a page."""
+        self._dataset, self._geometry, self._originals = dataset, geometry, originals
 
     def vote(self, page: int, candidates: list[int]) -> Ballot:
         """Return the boxes that the candidates vote against. Give the likeliest siblings first."""
         own, classes = self._boxes(page)
         allowed = int(DEFENDERS_ALLOWED * len(candidates))
-        siblings = filter(None, (self._compare(page, own, classes, other) for other in candidates))
+        compared = filter(None, (self._compare(page, own, classes, other) for other in candidates))
+        # A copy that agrees proves nothing, since augmentation copies a page's faults too.
+        siblings = (
+            sibling
+            for sibling in compared
+            if self._originals[sibling.page] != self._originals[page] or sibling.has_lone_boxes
+        )
         voters = [sibling for _, sibling in zip(range(_TRIED_FIRST), siblings, strict=False)]
         voters.sort(key=lambda sibling: sibling.differences)
         if not voters or _is_an_edition(voters[0]):
@@ -109,7 +123,7 @@ class BoxVoting:
         return corners, self._dataset.boxes.classes[self._dataset.boxes.rows(page)].astype(np.int64)
 
     def _compare(self, page: int, own: Floats, classes: Ints, other: int) -> Sibling | None:
-        """Pair the boxes as they lie, or else aligned. Return None if too few are in place."""
+        """Pair the boxes as they lie, aligned or flipped. Return None if too few are in place."""
         boxes, other_classes = self._boxes(other)
 
         def moved_by(transform: Floats) -> Sibling:
@@ -120,12 +134,11 @@ class BoxVoting:
         if not (fewer := min(len(own), len(boxes))):
             return None
         found = moved_by(np.eye(3))
-        if found.in_place == fewer:
-            return found
-        if fewer >= _FEWEST_PAIRS:
+        if found.differences and fewer >= _FEWEST_PAIRS:
             aligned = moved_by(np.ascontiguousarray(self._geometry.alignment(page, other)[0]))
-            found = max(found, aligned, key=lambda sibling: sibling.in_place)
-        return found if found.in_place >= max(_COMPARABLE * fewer, _FEWEST_PAIRS) else None
+            found = max(aligned, found, moved_by(_FLIP), key=lambda sibling: sibling.in_place)
+        needed = min(max(_COMPARABLE * fewer, _FEWEST_PAIRS), fewer)
+        return found if found.in_place >= needed else None
 
 
 def _then(voters: list[Sibling], further: Iterable[Sibling]) -> Iterator[Sibling]:

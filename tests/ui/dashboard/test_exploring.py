@@ -84,11 +84,13 @@ def test_a_deep_link_is_the_first_request_to_a_fresh_server(tab, home, demo):
             "Load",
             "Overview",
             "Clusters",
+            "Conflicts",
             "Titles",
             "Tune",
             "Review",
             "Permutation test",
             "Evaluate",
+            "By template",
             "Study",
             "Report",
             "Fix",
@@ -116,10 +118,11 @@ def test_search_page_and_export_clusters(tab, url, demo):
     wanted = set(pages.loc[pages["page"].str.contains("rental-"), "cluster"].dropna())
     tab.get_by_role("textbox", name="Search").fill("RENTAL-")
     tab.keyboard.press("Enter")
-    expect(tab.get_by_text(f"of {len(wanted)} clusters")).to_be_visible()
+    expect(tab.get_by_text(f"of {len(wanted)} templates")).to_be_visible()
     settle(tab)
+    tab.get_by_role("button", name="Download").click()
     with tab.expect_download() as download:
-        tab.get_by_role("button", name="These clusters").click()
+        tab.get_by_role("button", name="These templates").click()
     assert set(pd.read_csv(download.value.path())["cluster"]) == wanted
 
 

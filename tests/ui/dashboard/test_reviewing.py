@@ -104,7 +104,7 @@ def test_two_tabs_keep_each_others_answers_and_correct_clusters(tab, browser, gr
         lead(tab).to_contain_text("3 of 21")
         page = load(graded).page_table["name"].tolist().index("new5.png")
         visit(tab, f"{url}/clusters?data={graded}&page={page}")
-        tab.get_by_role("button", name="Merge with cluster").click()
+        tab.get_by_role("button", name="Merge the two templates").click()
         lead(tab).to_contain_text("holds 2 pages: 1 train, 1 test")
         go_to(tab, "Overview")
         lead(tab).to_contain_text("4 of 21")

@@ -38,7 +38,7 @@ def test_cross_validation_by_document_stands_beside_that_by_template(tab, url, f
 
 def test_a_collection_is_explored_reviewed_and_scored(tab, url, funds):
     visit(tab, f"{url}/clusters?data={funds}&signal=headings")
-    lead(tab).to_contain_text("2 templates found in more than one document")
+    lead(tab).to_contain_text(": 2 in more than one document")
     tab.locator("button.card").first.click()
     lead(tab).to_contain_text("holds 3 documents: 2 train, 1 test")
     expect(tab.locator(".outlines .shared").first).to_be_visible()

@@ -24,10 +24,12 @@ def test_explore(tab, url, real_data):
     expect(tab.locator("button.card image")).to_have_count(4)
 
     go_to(tab, "Clusters")
+    tab.get_by_role("button", name="Download").click()
     with tab.expect_download() as download:
-        tab.get_by_role("button", name="These clusters").click()
+        tab.get_by_role("button", name="These templates").click()
     leaks = pd.read_csv(download.value.path())["overlap_pages"]
     assert leaks.sum() == 39 and leaks.is_monotonic_decreasing
+    tab.keyboard.press("Escape")
     tab.locator("button.card").first.click()
     lead(tab).to_contain_text(f"{leaks[0]} test")
     expect(tab.get_by_test_id("stMain")).to_contain_text(re.compile(r"Similarity \d\.\d\d: .*box"))

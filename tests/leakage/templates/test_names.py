@@ -1,0 +1,114 @@
+"""What templates are called, and how users' names and notes follow their pages."""
+
+import shutil
+
+import pytest
+
+from templateleak_core import InputError, audit, load, templates
+from templateleak_core.leakage.browsing import find_clusters
+from templateleak_core.leakage.corrections import save_correction
+from templateleak_core.leakage.templates.saved import save_text
+from tests.builders import form, write_coco
+from tests.leakage.templates.cases import PEOPLE, sheet, small_print, write_office, write_sheets
+
+
+def names(dataset, **options):
+    return audit(dataset, **options).pages().set_index("page")["template"]
+
+
+def give(dataset, page, kind, text, **options):
+    result = audit(dataset, **options)
+    cluster = result.pages().set_index("page")["cluster"][page]
+    save_text(dataset, result.clusters.members(cluster), kind, text, "")
+
+
+@pytest.fixture
+def office(tmp_path):
+    return load(write_office(tmp_path / "office"))
+
+
+def test_a_template_is_named_after_its_business_or_its_form(office):
+    assert names(office)[["A0x.png", "B0x.png", "F0x.png", "F2x.png"]].tolist() == [
+        "Acme Tools Ltd",
+        "Borealis Foods GmbH",
+        "Form 77: Application for a Permit (2019)",
+        "Form 77: Application for a Permit (2024)",
+    ]
+
+
+@pytest.mark.parametrize("people", [PEOPLE[:4], PEOPLE[:1]], ids=["several", "one"])
+@pytest.mark.parametrize(
+    "head",
+    [
+        ["{}", "Account Statement"],
+        ["Statement for {}"],
+        ["INVOICE", "Bill to:", "{}"],
+        ["INVOICE", "Customer: {}"],
+        ["Mr {}", "14 Mill Street"],
+        ["Dear {},"],
+    ],
+    ids=" / ".join,
+)
+def test_a_person_never_names_a_template(tmp_path, head, people):
+    pages = {
+        f"p{n}x.png": sheet([line.format(person) for line in head], small_print(0), n)
+        for n, person in enumerate(people)
+    }
+    found = " ".join(names(load(write_sheets(tmp_path, train=pages)))).casefold()
+    assert found and [word for word in " ".join(people).casefold().split() if word in found] == []
+
+
+def test_pages_with_no_words_are_named_by_their_boxes_and_no_two_alike(tmp_path):
+    pages = {"a.png": form(1, 2), "b.png": form(7, 9), "c.png": form(7, 9), "blank.png": []}
+    found = names(load(write_coco(tmp_path, train=pages)), signal="layout")
+    assert found.fillna("").tolist() == ["Layout of 2 Text #2", *["Layout of 2 Text"] * 2, ""]
+
+
+def test_a_name_and_a_note_follow_the_pages_to_another_signal_and_folder(office, tmp_path):
+    give(office, "A0x.png", "name", "  Our   supplier ")
+    give(office, "A0x.png", "note", "Ask about the new logo")
+    moved = load(shutil.move(office.root, tmp_path / "moved"))
+    for options in ({}, {"tau": 0.7}, {"signal": "text"}):
+        table = templates(moved, **options).table().set_index("template")
+        assert table.loc["Our supplier", ["pages", "note"]].tolist() == [
+            6,
+            "Ask about the new logo",
+        ]
+    give(moved, "A5x.png", "name", "")
+    assert names(moved)["A0x.png"] == "Acme Tools Ltd"
+
+
+def test_parts_keep_a_name_and_joined_templates_keep_both(graded):
+    dataset, pair = load(graded), ["old2.png", "new2.png"]
+    give(dataset, "old2.png", "name", "Lease", signal="layout")
+    assert names(dataset, signal="layout", tau=1)[pair].tolist() == ["Lease", "Lease #2"]
+    give(dataset, "new2.png", "name", "Deed", signal="layout", tau=1)
+    assert set(names(dataset, signal="layout")[pair]) == {"Lease / Deed"}
+
+
+def test_a_page_that_is_split_off_loses_the_name(office):
+    give(office, "A0x.png", "name", "Ours")
+    save_correction(office, office.page_table["name"].tolist().index("A1x.png"), None, "")
+    assert names(office)[["A0x.png", "A1x.png"]].tolist() == ["Ours", "Acme Tools Ltd"]
+
+
+def test_too_long_a_name_is_refused_and_the_old_one_stays(office):
+    give(office, "A0x.png", "name", "Ours")
+    with pytest.raises(InputError, match="120 characters"):
+        give(office, "A0x.png", "name", "x" * 121)
+    assert names(office)["A0x.png"] == "Ours"
+
+
+def test_search_finds_names_first_and_then_notes_and_words(office):
+    give(office, "B0x.png", "name", "Permit office")
+    give(office, "A0x.png", "note", "Needs a permit")
+    give(office, "F0x.png", "name", "Old")
+    give(office, "F2x.png", "name", "New")
+    result = audit(office)
+
+    def found(text):
+        return result.templates.names().iloc[find_clusters(result, search=text)].tolist()
+
+    assert found("PERMIT")[:2] == ["Permit office", "Acme Tools Ltd"]
+    assert len(found("PERMIT")) == 4
+    assert found("cheque") == ["Old"]
