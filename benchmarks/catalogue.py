@@ -90,7 +90,8 @@ def gate(folder: Path, models: int = 100) -> tuple[int, list[tuple[int, bool]]]:
         def fails(paths: list[Path]) -> Iterator[bool]:
             scores = evaluate(dataset, paths, sweep=(), permutations=1)
             for old, new in zip(scores.models[::2], scores.models[1::2], strict=True):
-                yield bool(scores.compare(old.name, new.name, amount=0.05)["regressed"].any())
+                named = scores.compare(old.name, new.name, amount=0.05)["regressed"].any()
+                yield bool(named) or scores.has_fallen(old.name, new.name, 0.05)
 
         errors = counts.iloc[0] * truth.shape[1]
         false = sum(fails([scattered(errors) for _ in range(2 * models)]))

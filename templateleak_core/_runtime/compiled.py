@@ -6,12 +6,15 @@ tabs call it at once.
 """
 
 import os
+import zlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from inspect import isfunction
+from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 
 P = ParamSpec("P")
@@ -23,13 +26,30 @@ _NOTICE: ContextVar[Callable[[], object] | None] = ContextVar("notice", default=
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compile on first call, keep the machine code on disk, and run without the GIL."""
-    return cast("Callable[P, R]", _numba().njit(cache=True, nogil=True)(function))
+    return cast("Callable[P, R]", _numba().njit(cache=True, nogil=True)(_stamped(function)))
 
 
 def vector_kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compile a kernel without checks for division by zero, which stop loops from vectorising."""
     compile = _numba().njit(cache=True, nogil=True, error_model="numpy")
-    return cast("Callable[P, R]", compile(function))
+    return cast("Callable[P, R]", compile(_stamped(function)))
+
+
+def _stamped(function: Any) -> Any:
+    """Name a function's machine code after the source of the kernels that its module imports.
+
+    numba notices a change to the function's own file alone, and would keep their old code.
+    """
+    imported = (getattr(value, "py_func", None) for value in function.__globals__.values())
+    callees = [f for f in imported if isfunction(f) and f.__module__ != function.__module__]
+    stamps = sorted(f"{f.__qualname__} {_checksum(f.__code__.co_filename)}" for f in callees)
+    function.__qualname__ += f"_{zlib.crc32(str(stamps).encode()):08x}"
+    return function
+
+
+@cache
+def _checksum(file: str) -> int:
+    return zlib.crc32(Path(file).read_bytes())
 
 
 @contextmanager

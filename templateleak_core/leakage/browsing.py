@@ -68,8 +68,8 @@ def rank_families(result: Audit, clusters: Ints, ranking: str) -> Ints:
 
     A ranking by pages counts those of the whole family. Any other keeps the order of `clusters`.
     """
-    directory = result.templates
-    families = pd.unique(directory.families[clusters])
+    named = result.templates
+    families = pd.unique(named.families[clusters])
     if ranking in RANKINGS[:2]:
         counts = (
             result.clusters.sizes
@@ -77,9 +77,9 @@ def rank_families(result: Audit, clusters: Ints, ranking: str) -> Ints:
             else result.clusters.count(result.family_overlap)
         )
         families = families[
-            np.argsort(-np.bincount(directory.families, counts)[families], kind="stable")
+            np.argsort(-np.bincount(named.families, counts)[families], kind="stable")
         ]
-    return np.asarray(directory.largest_editions[families])
+    return np.asarray(named.largest_editions[families])
 
 
 def most_similar_pair(result: Audit, members: Ints, page: int | None = None) -> tuple[int, int]:

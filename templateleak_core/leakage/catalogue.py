@@ -111,14 +111,14 @@ class Catalogue(ShownInNotebook):
     def rows(self, chosen: Ints) -> pd.DataFrame:
         """Return the rows of `table()` for these clusters."""
         audit = self.audit
-        dataset, clusters, directory = audit.dataset, audit.clusters, audit.templates
+        dataset, clusters, named = audit.dataset, audit.clusters, audit.templates
         pages = np.flatnonzero(clusters.labels >= 0)
         cells = np.unique(clusters.labels[pages] << 32 | dataset.page_documents[pages])
         table = pd.DataFrame(
             {
                 "cluster": np.arange(len(clusters)),
-                "template": directory.names(),
-                "family": directory.families,
+                "template": named.names(),
+                "family": named.families,
                 "example_page": dataset.page_table["name"].array.take(clusters.first_pages),
                 "pages": clusters.sizes,
                 "documents": np.bincount(cells >> 32, minlength=len(clusters)),
@@ -128,19 +128,19 @@ class Catalogue(ShownInNotebook):
         )
         for index, split in enumerate(dataset.splits):
             table[f"pages_in_{split}"] = clusters.count(dataset.page_splits == index)
-        table["note"] = pd.Series(directory.saved("note"), dtype="str")
+        table["note"] = pd.Series(named.saved("note"), dtype="str")
         return table.iloc[chosen].reset_index(drop=True)
 
     def families(self) -> pd.DataFrame:
         """Return a row for each family, the largest first."""
-        table, directory = self.table(), self.audit.templates
+        table, named = self.table(), self.audit.templates
         table["overlap_pages"] = self.audit.clusters.count(self.audit.family_overlap)[
             table["cluster"]
         ]
         counts = [column for column in table if str(column).startswith("pages")]
         families = table.groupby("family")[[*counts, "overlap_pages"]].sum()
         families.insert(0, "templates", table.groupby("family").size())
-        families.insert(0, "name", directory.family_names())
+        families.insert(0, "name", named.family_names())
         return families.sort_values("pages", ascending=False, kind="stable").reset_index()
 
     def to_dict(self) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from templateleak_core.leakage.permutation import Permutation, Verdict, verdict
 from templateleak_core.leakage.roles import SplitRoles
 from templateleak_core.leakage.settings import Settings
 from templateleak_core.leakage.slices import Overlap, Slices, split_overlaps
-from templateleak_core.leakage.templates.directory import Directory
+from templateleak_core.leakage.templates.named import NamedTemplates
 from templateleak_core.similarity.clusters import Clusters, build_clusters, cut_forest
 from templateleak_core.similarity.matching.forest import merge_labels
 from templateleak_core.similarity.matching.matches import Matches
@@ -163,10 +163,10 @@ class Audit(ShownInNotebook):
         return signal_named(self.settings.grouping.signal)
 
     @cached_property
-    def templates(self) -> Directory:
+    def templates(self) -> NamedTemplates:
         """The name, the note and the family of each cluster."""
         split_off = tuple(self.settings.corrections.split_off)
-        return Directory(
+        return NamedTemplates(
             self.dataset, self.signal, self.matches, self.clusters, split_off, self.cached
         )
 

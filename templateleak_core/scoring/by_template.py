@@ -16,6 +16,8 @@ from templateleak_core.scoring.task import ScoredModel, Truth
 
 SIGNIFICANCE = 0.05
 """The chance of a false regression on any template, for two models that are equally good."""
+_WHOLE_SIGNIFICANCE = 0.01
+"""The same for the split as a whole."""
 _POOLED_DOCUMENTS = 4
 """The spread in all templates together counts as much as so many documents of a template's own."""
 _LEAST_SPREAD = 1e-4
@@ -99,7 +101,18 @@ class TemplateScores:
 
     @cached_property
     def weakest_first(self) -> Ints:
-        """Order the templates by the most that each one's true score could plausibly be.
+        """Order the templates by the most that each one's true score could plausibly be."""
+        # A template that beats the mean is not weak, however well that is known.
+        return np.lexsort((self.scores, self._highest, self.scores >= (self.mean_over_pages or 0)))
+
+    @property
+    def has_weak_spot(self) -> bool:
+        """Whether any template lies below the mean by more than chance explains."""
+        return bool((self._highest < (self.mean_over_pages or 0)).any())
+
+    @cached_property
+    def _highest(self) -> Floats:
+        """The most that each template's true score could plausibly be.
 
         Each score is first drawn towards the mean, the more so the fewer its documents. So one bad
         page does not outrank a template that is steadily weak. Among many templates some are
@@ -108,16 +121,14 @@ class TemplateScores:
         from scipy.special import ndtri
 
         if (mean := self.mean_over_pages) is None:
-            return np.zeros(0, np.int64)
+            return np.zeros(0)
         noise = max(mean * (1 - mean), _LEAST_SPREAD) / self._trials
         between = np.average(
             (self.scores - mean) ** 2 - noise, weights=self.templates.sample_counts
         )
         trust = max(between, _LEAST_SPREAD) / (max(between, _LEAST_SPREAD) + noise)
         z = -ndtri(SIGNIFICANCE / 2 / len(self.scores))
-        highest = mean + trust * (self.scores - mean) + z * np.sqrt(trust * noise)
-        # A template that beats the mean is not weak, however well that is known.
-        return np.lexsort((self.scores, highest, self.scores >= mean))
+        return np.asarray(mean + trust * (self.scores - mean) + z * np.sqrt(trust * noise))
 
     @cached_property
     def _trials(self) -> Floats:
@@ -156,22 +167,38 @@ def compare_models(old: TemplateScores, new: TemplateScores, amount: float) -> p
     if it drops by more than `amount`, and by more than chance explains.
     """
     templates, drops = old.templates, old.scores - new.scores
-    chances = _chance_of_drop(templates, old.sample_scores - new.sample_scores)
+    changes = old.sample_scores - new.sample_scores
+    chances = _chance_by_spread(templates, changes)
+    # If the whole split has fallen, large drops are common in it, and that excuses none of them.
+    if not has_fallen(old, new, amount):
+        chances = np.maximum(chances, _chance_by_drawing(templates, changes))
     p_values = (chances * len(drops)).clip(max=1)
     regressed = (drops > amount + 1e-9) & (p_values <= SIGNIFICANCE)
     columns = {"old": old.scores, "new": new.scores, "drop": drops, "p_value": p_values}
     return pd.DataFrame(columns | {"regressed": regressed})
 
 
-def _chance_of_drop(templates: ScoredTemplates, drops: Floats) -> Floats:
-    """Return the chance of each template's total drop, if the models are equally good.
+def has_fallen(old: TemplateScores, new: TemplateScores, amount: float) -> bool:
+    """Whether the mean over pages drops by more than `amount`, and by more than chance explains.
 
-    It is the larger of two tests'. The first draws documents from the whole test split, each with
-    either sign, so that a few spoilt pages are no surprise where such pages are common. The second
-    is a t-test, so that a template whose scores always vary much is no surprise either.
+    Many small templates can all get worse, with too few pages each to show it.
     """
     from scipy.special import stdtr
 
+    changes = old.sample_scores - new.sample_scores
+    if len(changes) < 2 or (old.mean_over_pages or 0) - (new.mean_over_pages or 0) <= amount + 1e-9:
+        return False
+    t = changes.mean() / max(changes.std(ddof=1) / np.sqrt(len(changes)), 1e-12)
+    # However alike a few changes are, they could all have one sign by chance.
+    chance = max(stdtr(len(changes) - 1, -t), 0.5 ** np.count_nonzero(changes))
+    return bool(chance <= _WHOLE_SIGNIFICANCE)
+
+
+def _chance_by_drawing(templates: ScoredTemplates, drops: Floats) -> Floats:
+    """Return the chance of each template's total drop among documents drawn from the whole split.
+
+    Each is drawn with either sign. A few spoilt pages are then no surprise where they are common.
+    """
     if not len(drops):
         return np.zeros(0)
     counts, totals = templates.sample_counts, templates.sums(drops)
@@ -180,14 +207,22 @@ def _chance_of_drop(templates: ScoredTemplates, drops: Floats) -> Floats:
     moments = np.logaddexp.reduce(np.logaddexp(exponents, -exponents), axis=1) - np.log(
         2 * len(drops)
     )
-    by_drawing = np.exp(
-        (counts[:, None] * moments - totals[:, None] * _SLOPES).min(axis=1).clip(max=0)
-    )
+    bounds = (counts[:, None] * moments - totals[:, None] * _SLOPES).min(axis=1)
+    return np.asarray(np.exp(bounds.clip(max=0)))
+
+
+def _chance_by_spread(templates: ScoredTemplates, drops: Floats) -> Floats:
+    """Return the chance by a t-test, to which a template that always varies is no surprise."""
+    from scipy.special import stdtr
+
+    counts, totals = templates.sample_counts, templates.sums(drops)
     spread, freedom = templates.squared_deviations(drops), counts - 1
     pooled = spread.sum() / max(freedom.sum(), 1)
     variance = (spread + _POOLED_DOCUMENTS * pooled) / (freedom + _POOLED_DOCUMENTS)
     t = totals / np.sqrt(counts * variance.clip(1e-12))
     # Satterthwaite's degrees of freedom, for a variance that is the sum of two estimates.
-    own = spread / (spread + _POOLED_DOCUMENTS * pooled).clip(1e-12)
-    degrees = 1 / (own**2 / freedom.clip(1) + (1 - own) ** 2 / np.clip(freedom.sum(), 1, 30))
-    return np.asarray(np.maximum(by_drawing, stdtr(degrees, -t)))
+    own_share = spread / (spread + _POOLED_DOCUMENTS * pooled).clip(1e-12)
+    degrees = 1 / (
+        own_share**2 / freedom.clip(1) + (1 - own_share) ** 2 / np.clip(freedom.sum(), 1, 30)
+    )
+    return np.asarray(stdtr(degrees, -t))

@@ -14,7 +14,12 @@ from templateleak_core._runtime.notebook import ShownInNotebook
 from templateleak_core.leakage.auditor import Partition
 from templateleak_core.leakage.permutation import Verdict, verdict
 from templateleak_core.leakage.result import Audit
-from templateleak_core.scoring.by_template import ScoredTemplates, TemplateScores, compare_models
+from templateleak_core.scoring.by_template import (
+    ScoredTemplates,
+    TemplateScores,
+    compare_models,
+    has_fallen,
+)
 from templateleak_core.scoring.confounds import Confounds
 from templateleak_core.scoring.intervals import Resampling
 from templateleak_core.scoring.settings import Scoring, fraction
@@ -273,6 +278,19 @@ class Evaluation(ShownInNotebook):
         table = self.compare(amount=self.scoring.allowed_drop)
         return table[table.pop("regressed")]
 
+    def has_fallen(self, old: str, new: str, amount: float) -> bool:
+        """Whether the split as a whole has regressed from one named model to another."""
+        first, second = (self.template_scores(self._named(name)) for name in (old, new))
+        return has_fallen(first, second, amount)
+
+    @property
+    def regressed(self) -> bool | None:
+        """Whether the second model has regressed on any template, or on the split as a whole."""
+        if (table := self.regressions()) is None:
+            return None
+        old, new = self.trained_models[:2]
+        return len(table) > 0 or self.has_fallen(old, new, self.scoring.allowed_drop)
+
     def _named(self, name: str) -> ModelScores:
         if model := next((model for model in self.models if model.name == name), None):
             return model
@@ -301,6 +319,7 @@ class Evaluation(ShownInNotebook):
             "metric": self.task.key,
             "models": [self._model_dict(model) for model in self.models],
             "regressions": None if regressions is None else regressions.to_dict("records"),
+            "regressed": self.regressed,
             "scale_gap": self.scale_gap,
             "verdict": self.verdict,
             "verdict_model": self.lead.name,

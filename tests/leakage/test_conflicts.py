@@ -75,6 +75,26 @@ def test_a_planted_fault_is_found_on_its_page_and_at_its_place(tmp_path, kind, s
     assert shown == pytest.approx(place, abs=12 if kind == "extra_box" else 1)
 
 
+def test_a_box_that_is_drawn_twice_is_extra(tmp_path):
+    boxes = blank_form(0)
+    pages = scans([[*boxes, boxes[5]], *[boxes] * 4])
+    assert found(write_coco(tmp_path, train=pages)) == [["s0x.png", "extra_box"]]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_sibling_that_leaves_the_field_empty_hides_no_conflict(tmp_path, seed):
+    boxes = blank_form(seed)
+    forms = [spoilt(boxes, "other_class", 4), spoilt(boxes, "missing_box", 4), *[boxes] * 4]
+    assert ["s0x.png", "other_class"] in found(write_coco(tmp_path, train=scans(forms, seed)))
+
+
+def test_augmented_copies_do_not_vouch_for_each_other(tmp_path):
+    boxes = blank_form(0)
+    copies = {f"a_png.rf.{n:032x}.png": spoilt(boxes, "missing_box", 4) for n in range(3)}
+    rows = found(write_coco(tmp_path, train=scans([boxes] * 4) | copies))
+    assert rows == [[name, "missing_box"] for name in copies]
+
+
 def test_a_table_may_grow_and_push_the_total_down(tmp_path):
     def invoice(rows):
         cells = [

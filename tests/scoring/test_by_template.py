@@ -6,7 +6,12 @@ import numpy as np
 import pytest
 
 from templateleak_core import InputError, evaluate, load, report
-from templateleak_core.scoring.by_template import ScoredTemplates, TemplateScores, compare_models
+from templateleak_core.scoring.by_template import (
+    ScoredTemplates,
+    TemplateScores,
+    compare_models,
+    has_fallen,
+)
 from tests.builders import coco, form, write_coco, write_json
 from tests.leakage.templates.cases import write_office
 from tests.reports.reading import body
@@ -89,7 +94,19 @@ def test_an_unlucky_page_does_not_outrank_a_weak_template(together):
 def test_equally_good_models_seldom_fail_the_gate(together):
     rng, true = np.random.default_rng(0), np.random.default_rng(1).uniform(0.3, 1, len(SIZES))
     pairs = ([simulated(rng, true, together) for _ in "ab"] for _ in range(200))
-    assert sum(compare_models(*pair, 0)["regressed"].any() for pair in pairs) <= 10
+    assert (
+        sum(compare_models(*pair, 0)["regressed"].any() or has_fallen(*pair, 0) for pair in pairs)
+        <= 10
+    )
+
+
+@pytest.mark.parametrize("together", [False, True])
+def test_a_model_that_is_worse_everywhere_fails_the_gate(together):
+    rng = np.random.default_rng(0)
+    old, worse, broken = (simulated(rng, true, together) for true in (0.95, 0.72, 0.05))
+    assert has_fallen(old, worse, 0.05) and not has_fallen(old, worse, 0.4)
+    assert not has_fallen(worse, old, 0)
+    assert compare_models(old, broken, 0.05)["regressed"][SIZES >= 12].all()
 
 
 def write_models(folder):
@@ -117,7 +134,7 @@ def test_the_gate_names_the_template_that_dropped(tmp_path, run):
     assert [gate(new, old)[0], gate(old, new, amount=1)[0]] == [0, 0]
     assert [gate(old)[0], gate(old, new, amount=5)[0]] == [2, 2]
     status, out, _ = run("evaluate", folder, "--signal=layout", "--predictions", old, new)
-    assert status == 0 and "regressed on 1 template" in out
+    assert status == 0 and "and on Layout of 9 Text (100.0 → 0.0)" in " ".join(out.split())
 
 
 def test_one_model_has_nothing_to_compare_with(tmp_path):

@@ -57,7 +57,7 @@ def box_conflicts(
     ]
     # Pages with the very same boxes defend each other. A value's box is not in the digest.
     codes = hash_rows(labels[pages], geometry.digests[pages], _class_totals(dataset)[pages])
-    originals = np.where(copies >= 0, copies, -1 - np.arange(len(copies)))
+    originals = _augmented_from(dataset, geometry, copies)
     alike = pd.Series(originals[pages]).groupby(codes).transform("nunique").to_numpy()
     doubtful = (alike <= 2) | (dataset.box_counts[pages] == 0)
     judge, voting = _Judge(audit, progress), BoxVoting(dataset, geometry, originals)
@@ -69,11 +69,23 @@ def box_conflicts(
         siblings = [p for p in dict.fromkeys(near + others) if p != page][:_MOST_SIBLINGS]
         voters, suspects = voting.vote(page, siblings)
         yield from filter(None, (judge.conflict(page, suspect) for suspect in suspects))
-        if len(voters) < min(2, len(siblings)):
+        if voters < min(2, len(siblings)):
             yield from judge.absent_classes(page, siblings)
 
 
+def _augmented_from(dataset: Dataset, geometry: Geometry, copies: Ints) -> Ints:
+    """Give the augmented copies of a picture one number, and every other page one of its own.
+
+    Blurring or brightening leaves two copies with exactly the same boxes. Scanning again does not.
+    """
+    candidates = np.flatnonzero((copies >= 0) & ~dataset.pdf_pages)
+    repeated = pd.Series(hash_rows(copies, geometry.digests)[candidates]).duplicated().to_numpy()
+    augmented = np.isin(copies, copies[candidates[repeated]])
+    return np.where(augmented, copies, -1 - np.arange(len(copies)))
+
+
 def _class_totals(dataset: Dataset) -> Ints:
+    """Return a checksum of each page's classes. Cubes keep 1 + 3 apart from 2 + 2."""
     return np.diff(offsets_of((dataset.boxes.classes + 1) ** 3)[dataset.boxes.offsets])
 
 
@@ -101,15 +113,15 @@ class _Judge:
         places = [(s.page, self._place(s, k, suspect.corners)) for s, k in suspect.against[:_SHOWN]]
         if self._appearance.is_printed_differently((page, box), places):
             return None
-        trust = 1.0 if suspect.kind == OTHER_CLASS else self._trust(page, suspect, places[0])
-        if not trust:
+        weight = 1.0 if suspect.kind == OTHER_CLASS else self._weight(page, suspect, places[0])
+        if not weight:
             return None
         name = names[suspect.label]
         found, expected = ("", name) if suspect.kind == MISSING_BOX else (name, "")
         if suspect.kind == OTHER_CLASS:
             expected = names[nearest.classes[nearest_box]]
         # The more else differs, the likelier it is that the page is simply another one.
-        alike = 1 - nearest.differences / (len(nearest.own_states) + len(nearest.states))
+        alike = 1 - nearest.differences / (len(nearest.page_states) + len(nearest.states))
         return Conflict(
             page,
             suspect.kind,
@@ -117,7 +129,7 @@ class _Judge:
             tuple(sibling.page for sibling, _ in suspect.against),
             certainty(len(suspect.against), suspect.defenders + suspect.abstentions)
             * alike
-            * trust,
+            * weight,
             found,
             expected,
             box,
@@ -140,11 +152,11 @@ class _Judge:
                 box = _as_box(_enclosing(places[0], transform))
                 if self._appearance.is_empty((page, box), (having[0], places[0])):
                     continue
-            name, sure = dataset.classes[label], certainty(len(having), lacking) * _UNSEEN
-            conflict = Conflict(page, MISSING_BOX, name, tuple(having), sure, expected=name)
+            name, confidence = dataset.classes[label], certainty(len(having), lacking) * _UNSEEN
+            conflict = Conflict(page, MISSING_BOX, name, tuple(having), confidence, expected=name)
             yield replace(conflict, box=box, sibling_boxes=tuple(places))
 
-    def _trust(self, page: int, suspect: Suspect, other: Place) -> float:
+    def _weight(self, page: int, suspect: Suspect, other: Place) -> float:
         """Return 0 if the page without the box may be rightly empty there, and else up to 1."""
         own, nearest = (page, _as_box(suspect.corners)), suspect.against[0][0]
         if self._transcribes and not self._is_copy(page, nearest):
@@ -152,7 +164,7 @@ class _Judge:
         is_missing = suspect.kind == MISSING_BOX
         lacking, having = (own, other) if is_missing else (other, own)
         holders = (
-            [(s.page, k) for s, k in suspect.against] if is_missing else [(page, suspect.own_box)]
+            [(s.page, k) for s, k in suspect.against] if is_missing else [(page, suspect.page_box)]
         )
         texts = {self._text(*holder) for holder in holders}
         there = squashed("".join(self._appearance.words_in(lacking)))
@@ -163,21 +175,21 @@ class _Judge:
         is_fixed = texts == {""} or (is_missing and len(texts) == 1)
         if is_fixed or self._is_copy(page, nearest):
             return 1
-        return _UNSEEN * (is_missing and len(holders) >= _FEWEST_FOR_A_VALUE)
+        return _UNSEEN if is_missing and len(holders) >= _FEWEST_FOR_A_VALUE else 0
 
     def _annotates(self, page: int, texts: set[str]) -> bool:
         own = "".join(self._text(page, box) for box in range(self._dataset.box_counts[page]))
         return any(text and text in own for text in texts)
 
     def _is_copy(self, page: int, sibling: Sibling) -> bool:
-        paired = np.flatnonzero(sibling.own_states == PAIRED).tolist()
+        paired = np.flatnonzero(sibling.page_states == PAIRED).tolist()
         texts = [
             (self._text(page, k), self._text(sibling.page, sibling.partners[k])) for k in paired
         ]
         figures = [a == b for a, b in texts if any(map(str.isdigit, a + b))]
         return (
             all(figures)
-            and sum(a == b for a, b in texts) >= _COPY_SHARE * len(sibling.own_states) - 1
+            and sum(a == b for a, b in texts) >= _COPY_SHARE * len(sibling.page_states) - 1
         )
 
     def _text(self, page: int, box: int) -> str:

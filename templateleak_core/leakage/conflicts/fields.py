@@ -31,6 +31,8 @@ _SAMPLED_PAGES, _PRINTED_SHARE = 200, 0.3
 """A column is a key field, and not a note about the file, if so many of its values are printed."""
 _SAME_FIGURES, _FEWEST_FIGURES, _MOST_COPIES = 0.85, 4, 12
 _USUAL_SHARE, _FEWEST_SIBLINGS, _MOST_NAMED, _SHOWN = 0.75, 3, 24, 3
+_COPY_VOTES = 8
+"""That a copy disagrees is as telling as so many more siblings would be."""
 _BY_SIBLINGS, _BY_PUNCTUATION = 0.9, 0.6
 """The certainty is multiplied by these if siblings are not copies, and if only marks differ."""
 
@@ -39,23 +41,23 @@ def field_conflicts(
     audit: Audit, labels: Ints, copies: Ints, progress: Progress
 ) -> Iterator[Conflict]:
     """The arguments are those of `box_conflicts`."""
-    dataset, printed = audit.dataset, _Print(audit.dataset, audit.templates.words(progress))
+    dataset, text = audit.dataset, _PageText(audit.dataset, audit.templates.words(progress))
     fields = {
         str(name): column.fillna("").map(lambda value: " ".join(value.split())).tolist()
         for name, column in dataset.fields.items()
     }
-    fields = {name: values for name, values in fields.items() if printed.holds_values(values)}
+    fields = {name: values for name, values in fields.items() if text.holds_values(values)}
     if not fields:
         return
     reported = set()
     for members in _groups(np.where(dataset.labelled_pages, copies, -1)):
-        for conflict in _among_copies(members, fields, printed):
+        for conflict in _among_copies(members, fields, text):
             reported.add((conflict.page, conflict.label))
             yield conflict
     for members in _groups(labels):
         progress("Comparing key fields", members[0] / len(dataset))
         for name, values in fields.items():
-            found = _among_siblings(members, name, values, printed)
+            found = _among_siblings(members, name, values, text)
             yield from (conflict for conflict in found if (conflict.page, name) not in reported)
 
 
@@ -65,7 +67,7 @@ def _groups(labels: Ints) -> Iterator[list[int]]:
             yield np.asarray(pages).tolist()
 
 
-class _Print:
+class _PageText:
     """What is printed on the pages."""
 
     def __init__(self, dataset: Dataset, table: WordTable) -> None:
@@ -79,11 +81,11 @@ class _Print:
         for match in re.finditer(f"(?={re.escape(wanted)})", letters) if wanted else ():
             start, end = match.start(), match.start() + len(wanted)
             # "9.00" is not printed in "19.00", though a date is in "DATE:25/12/2018".
-            edges = ((start, start - 1), (end, end))
-            if all(
-                at in ends or not (letters[outer].isdigit() and wanted[-(at == end)].isdigit())
-                for at, outer in edges
-            ):
+            edges = (
+                (start, letters[start - 1] + wanted[0]),
+                (end, wanted[-1] + letters[end : end + 1]),
+            )
+            if all(at in ends or not across.isdigit() for at, across in edges):
                 rows = slice(np.searchsorted(ends, start, "right") - 1, np.searchsorted(ends, end))
                 corners = self._table.corners[self._table.rows(page)][rows]
                 low, high = corners[:, :2].min(axis=0), corners[:, 2:].max(axis=0)
@@ -118,37 +120,39 @@ class _Print:
 
 
 def _among_copies(
-    members: list[int], fields: dict[str, list[str]], printed: _Print
+    members: list[int], fields: dict[str, list[str]], text: _PageText
 ) -> Iterator[Conflict]:
     def are_two_documents(a: int, b: int) -> bool:
         """Each prints a value that the other does not, such as its own date."""
-        return not printed.is_one_file(a, b) and any(
-            all(printed.has(p, v[p]) and not printed.has(q, v[p]) for p, q in ((a, b), (b, a)))
+        return not text.is_one_file(a, b) and any(
+            all(text.has(p, v[p]) and not text.has(q, v[p]) for p, q in ((a, b), (b, a)))
             for v in fields.values()
         )
 
     for place, page in enumerate(members):
         nearby = members[max(place - _MOST_COPIES // 2, 0) :][: _MOST_COPIES + 1]
-        others = [p for p in nearby if p != page and printed.are_copies(page, p)]
+        others = [p for p in nearby if p != page and text.are_copies(page, p)]
         others = [p for p in others if not are_two_documents(page, p)]
         for name, values in fields.items():
             votes = Counter(values[p].casefold() for p in (page, *others))
             merits = {
-                p: (bool(values[p]), printed.has(page, values[p]), votes[values[p].casefold()], -p)
+                p: (bool(values[p]), text.has(page, values[p]), votes[values[p].casefold()], -p)
                 for p in (page, *others)
             }
             best = max(merits, key=merits.__getitem__)
             value = values[best]
             # Small print is the same in documents whose fields, on other pages, are not.
-            shown = printed.has(page, value) or printed.is_whole_document(page)
+            shown = text.has(page, value) or text.is_whole_document(page)
             if value.casefold() != values[page].casefold() and shown:
                 against = [p for p in others if values[p].casefold() == value.casefold()]
-                sure = certainty(len(against) + 8, votes[values[page].casefold()] - 1)
-                yield _conflict(page, name, values[page], value, against, sure, printed)
+                confidence = certainty(
+                    len(against) + _COPY_VOTES, votes[values[page].casefold()] - 1
+                )
+                yield _conflict(page, name, values[page], value, against, confidence, text)
 
 
 def _among_siblings(
-    members: list[int], name: str, values: list[str], printed: _Print
+    members: list[int], name: str, values: list[str], text: _PageText
 ) -> Iterator[Conflict]:
     """Doubt a value only if it is not the siblings' usual one, and the page does print theirs."""
     usual, count = Counter(values[page].casefold() for page in members).most_common(1)[0]
@@ -157,16 +161,16 @@ def _among_siblings(
     if is_wording and count >= max(_FEWEST_SIBLINGS, _USUAL_SHARE * (len(members) - 1)):
         agreeing = [page for page in members if values[page].casefold() == usual][:_MOST_NAMED]
         for page in members:
-            if values[page].casefold() != usual and printed.has(page, usual):
-                sure = certainty(count, len(members) - count - 1) * _BY_SIBLINGS
+            if values[page].casefold() != usual and text.has(page, usual):
+                confidence = certainty(count, len(members) - count - 1) * _BY_SIBLINGS
                 yield _conflict(
-                    page, name, values[page], values[agreeing[0]], agreeing, sure, printed
+                    page, name, values[page], values[agreeing[0]], agreeing, confidence, text
                 )
-    elif len(filled) == len(members) - 1 > _FEWEST_SIBLINGS:
+    elif len(filled) == len(members) - 1 >= _FEWEST_SIBLINGS:
         (page,) = set(members) - set(filled)
-        sure, shown = certainty(len(filled)) * _BY_SIBLINGS**2, filled[:_MOST_NAMED]
-        places = tuple(printed.place(p, values[p]) for p in shown[:_SHOWN])
-        yield Conflict(page, MISSING_FIELD, name, tuple(shown), sure, sibling_boxes=places)
+        confidence, shown = certainty(len(filled)) * _BY_SIBLINGS**2, filled[:_MOST_NAMED]
+        places = tuple(text.place(p, values[p]) for p in shown[:_SHOWN])
+        yield Conflict(page, MISSING_FIELD, name, tuple(shown), confidence, sibling_boxes=places)
 
 
 def _conflict(
@@ -175,10 +179,10 @@ def _conflict(
     found: str,
     expected: str,
     siblings: list[int],
-    sure: float,
-    printed: _Print,
+    confidence: float,
+    text: _PageText,
 ) -> Conflict:
-    box, kind = printed.place(page, expected), FIELD_DIFFERS if found else MISSING_FIELD
-    places = tuple(printed.place(sibling, expected) for sibling in siblings[:_SHOWN])
-    sure *= _BY_PUNCTUATION if squashed(found) == squashed(expected) else 1
-    return Conflict(page, kind, name, tuple(siblings), sure, found, expected, box, places)
+    box, kind = text.place(page, expected), FIELD_DIFFERS if found else MISSING_FIELD
+    places = tuple(text.place(sibling, expected) for sibling in siblings[:_SHOWN])
+    confidence *= _BY_PUNCTUATION if squashed(found) == squashed(expected) else 1
+    return Conflict(page, kind, name, tuple(siblings), confidence, found, expected, box, places)

@@ -10,28 +10,30 @@ from templateleak_core._runtime.compiled import kernel
 
 PAIRED, RECLASSED, EXCUSED, ALONE = range(4)
 """A box has a partner of its class, or of another; or has moved or been divided; or has none."""
-_SAME_PLACE, _COVERED = 0.5, 0.5
+_SAME_PLACE, _COVERED, _DRAWN_TWICE = 0.5, 0.5, 0.8
 
 
 @kernel
 def pair_boxes(
-    own: Floats, own_classes: Ints, other: Floats, other_classes: Ints
+    page_boxes: Floats, page_classes: Ints, other: Floats, other_classes: Ints
 ) -> tuple[Ints, Ints, Ints]:
     """Return the state of each own box, that of each other box, and each own box's partner."""
-    states, other_states = np.full(len(own), ALONE), np.full(len(other), ALONE)
-    partners = np.full(len(own), -1)
-    sides = own, own_classes, states, other, other_classes, other_states
+    states, other_states = np.full(len(page_boxes), ALONE), np.full(len(other), ALONE)
+    partners = np.full(len(page_boxes), -1)
+    sides = page_boxes, page_classes, states, other, other_classes, other_states
     _pair_in_place(*sides, partners, True)
     # Below a table that has grown, a box can land on another by chance. So boxes are called
     # reclassed at once only if nothing has moved.
     trial, other_trial = states.copy(), other_states.copy()
-    _pair_in_place(own, own_classes, trial, other, other_classes, other_trial, partners, False)
+    _pair_in_place(
+        page_boxes, page_classes, trial, other, other_classes, other_trial, partners, False
+    )
     if not (trial == ALONE).any() and not (other_trial == ALONE).any():
         return trial, other_trial, partners
     _excuse_moved(*sides)
     _pair_in_place(*sides, partners, False)
-    _excuse_covered(own, own_classes, states, other, other_classes)
-    _excuse_covered(other, other_classes, other_states, own, own_classes)
+    _excuse_covered(page_boxes, page_classes, states, other, other_classes)
+    _excuse_covered(other, other_classes, other_states, page_boxes, page_classes)
     return states, other_states, partners
 
 
@@ -80,8 +82,8 @@ def in_one_column(a: Floats, b: Floats) -> bool:
 
 @kernel
 def _pair_in_place(
-    own: Floats,
-    own_classes: Ints,
+    page_boxes: Floats,
+    page_classes: Ints,
     states: Ints,
     other: Floats,
     other_classes: Ints,
@@ -92,10 +94,10 @@ def _pair_in_place(
     for i in np.flatnonzero(states == ALONE):
         best, chosen = _SAME_PLACE, -1
         for j in range(len(other)):
-            level = other[j, 1] < own[i, 3] and own[i, 1] < other[j, 3]
+            level = other[j, 1] < page_boxes[i, 3] and page_boxes[i, 1] < other[j, 3]
             if level and other_states[j] == ALONE:
-                union = overlap(own[i], other[j])[0]
-                if union >= best and (own_classes[i] == other_classes[j]) == same_class:
+                union = overlap(page_boxes[i], other[j])[0]
+                if union >= best and (page_classes[i] == other_classes[j]) == same_class:
                     best, chosen = union, j
         if chosen >= 0:
             states[i] = other_states[chosen] = PAIRED if same_class else RECLASSED
@@ -104,15 +106,24 @@ def _pair_in_place(
 
 @kernel
 def _excuse_moved(
-    own: Floats, own_classes: Ints, states: Ints, other: Floats, other_classes: Ints, others: Ints
+    page_boxes: Floats,
+    page_classes: Ints,
+    states: Ints,
+    other: Floats,
+    other_classes: Ints,
+    others: Ints,
 ) -> None:
     """Pair boxes of a class that overlap, share a column, or are each the only one of the class."""
     for i in np.flatnonzero(states == ALONE):
-        label, nearest, chosen = own_classes[i], np.inf, -1
-        only = (own_classes == label).sum() == 1 and (other_classes == label).sum() == 1
+        label, nearest, chosen = page_classes[i], np.inf, -1
+        only = (page_classes == label).sum() == 1 and (other_classes == label).sum() == 1
         for j in np.flatnonzero((others == ALONE) & (other_classes == label)):
-            if only or in_one_column(own[i], other[j]) or overlap(own[i], other[j])[1] > 0:
-                distance = abs(own[i, 0] - other[j, 0]) + abs(own[i, 1] - other[j, 1])
+            if (
+                only
+                or in_one_column(page_boxes[i], other[j])
+                or overlap(page_boxes[i], other[j])[1] > 0
+            ):
+                distance = abs(page_boxes[i, 0] - other[j, 0]) + abs(page_boxes[i, 1] - other[j, 1])
                 if distance < nearest:
                     nearest, chosen = distance, int(j)
         if chosen >= 0:
@@ -121,12 +132,18 @@ def _excuse_moved(
 
 @kernel
 def _excuse_covered(
-    own: Floats, own_classes: Ints, states: Ints, other: Floats, other_classes: Ints
+    page_boxes: Floats, page_classes: Ints, states: Ints, other: Floats, other_classes: Ints
 ) -> None:
-    """Excuse a box that the other page has drawn as part of a larger one, or as several."""
+    """Excuse a box that the other page has drawn as part of a larger one, or as several.
+
+    A box that is drawn twice has no such excuse.
+    """
     for i in np.flatnonzero(states == ALONE):
-        for j in np.flatnonzero(other_classes == own_classes[i]):
-            if overlap(own[i], other[j])[1] >= _COVERED:
+        paired = np.flatnonzero((states == PAIRED) & (page_classes == page_classes[i]))
+        if sum([overlap(page_boxes[i], page_boxes[k])[0] >= _DRAWN_TWICE for k in paired]):
+            continue
+        for j in np.flatnonzero(other_classes == page_classes[i]):
+            if overlap(page_boxes[i], other[j])[1] >= _COVERED:
                 states[i] = EXCUSED
 
 

@@ -4,8 +4,8 @@ A sibling that differs from the page at a box votes against it, and one that is 
 defends it. So a field that is empty on several pages is no conflict.
 """
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +31,10 @@ _COMPARABLE, _FEWEST_PAIRS = 0.6, 3
 _EDITION_SHARE, _EDITION_BOXES = 0.2, 4
 """A page with more boxes than this added and removed, beside any sibling, is an edition."""
 _TRIED_FIRST = 3
+_DEFENDER_VOTES = 8
+"""It takes more than so many siblings against a page to outvote one that is like it."""
+_COPIED_BOX = 0.004
+"""Boxes that agree to within this share of the page were copied, and not drawn again."""
 _FLIP = np.array([[-1.0, 0, 1], [0, 1, 0], [0, 0, 1]])
 """Augmentation flips pages left to right, and a form is often nearly the same both ways."""
 
@@ -43,7 +47,7 @@ class Sibling(NamedTuple):
     """The 3 × 3 map from fractions of the sibling to those of the page."""
     boxes: Floats
     classes: Ints
-    own_states: Ints
+    page_states: Ints
     states: Ints
     partners: Ints
 
@@ -57,13 +61,8 @@ class Sibling(NamedTuple):
         return int(np.count_nonzero(self.states <= RECLASSED))
 
     @property
-    def has_lone_boxes(self) -> bool:
-        """Whether either page has a box that the other lacks, or gives another class."""
-        return bool(np.isin([*self.own_states, *self.states], (RECLASSED, ALONE)).any())
-
-    @property
     def differences(self) -> int:
-        return int(np.count_nonzero(self.own_states) + np.count_nonzero(self.states > RECLASSED))
+        return int(np.count_nonzero(self.page_states) + np.count_nonzero(self.states > RECLASSED))
 
 
 @dataclass
@@ -74,15 +73,19 @@ class Suspect:
     corners: Floats
     label: int
     """The class that the page gives the box, or that the siblings do if the page lacks it."""
-    own_box: int = -1
+    page_box: int = -1
     against: list[tuple[Sibling, int]] = field(default_factory=list)
     """The siblings that vote against the page, each with its box there, or -1."""
     defenders: int = 0
     abstentions: int = 0
 
+    @property
+    def is_outvoted(self) -> bool:
+        return len(self.against) > _DEFENDER_VOTES * self.defenders + self.abstentions / 2
+
 
 class Ballot(NamedTuple):
-    voters: list[Sibling]
+    voters: int
     suspects: list[Suspect]
 
 
@@ -93,45 +96,46 @@ class BoxVoting:
 
     def vote(self, page: int, candidates: list[int]) -> Ballot:
         """Return the boxes that the candidates vote against. Give the likeliest siblings first."""
-        own, classes = self._boxes(page)
+        page_boxes, classes = self._boxes(page)
         allowed = int(DEFENDERS_ALLOWED * len(candidates))
-        compared = filter(None, (self._compare(page, own, classes, other) for other in candidates))
-        # A copy that agrees proves nothing, since augmentation copies a page's faults too.
-        siblings = (
-            sibling
-            for sibling in compared
-            if self._originals[sibling.page] != self._originals[page] or sibling.has_lone_boxes
-        )
-        voters = [sibling for _, sibling in zip(range(_TRIED_FIRST), siblings, strict=False)]
-        voters.sort(key=lambda sibling: sibling.differences)
+        compared = (self._compare(page, page_boxes, classes, other) for other in candidates)
+        siblings = (s for s in compared if s and not self._is_augmented(page, page_boxes, s))
+        voters = sorted(islice(siblings, _TRIED_FIRST), key=lambda sibling: sibling.differences)
         if not voters or _is_an_edition(voters[0]):
-            return Ballot(voters, [])
-        suspects = _suspects(own, classes, voters[: allowed + 1])
-        for sibling in _then(voters, siblings):
+            return Ballot(len(voters), [])
+        suspects, count = _suspects(page_boxes, classes, voters), 0
+        for count, sibling in enumerate(chain(voters, siblings), 1):
             for suspect in suspects:
-                _cast(suspect, sibling, own, classes)
-            if not (suspects := [s for s in suspects if s.defenders <= allowed]):
+                _cast(suspect, sibling, page_boxes, classes)
+            suspects = [suspect for suspect in suspects if suspect.defenders <= allowed]
+            if not suspects and count >= len(voters):
                 break
         for suspect in suspects:
             suspect.against.sort(key=lambda vote: vote[0].differences)
-        upheld = (s for s in suspects if len(s.against) > s.abstentions / 2 + 8 * s.defenders)
-        return Ballot(voters, [s for s in upheld if not _in_growing_table(s, own, classes)])
+        upheld = (suspect for suspect in suspects if suspect.is_outvoted)
+        return Ballot(count, [s for s in upheld if not _in_growing_table(s, page_boxes, classes)])
+
+    def _is_augmented(self, page: int, page_boxes: Floats, sibling: Sibling) -> bool:
+        """Whether the sibling is a copy with the very same boxes, and so with the same faults."""
+        if self._originals[sibling.page] != self._originals[page] or sibling.differences:
+            return False
+        return bool(abs(sibling.boxes[sibling.partners] - page_boxes).max() < _COPIED_BOX)
 
     def _boxes(self, page: int) -> tuple[Floats, Ints]:
         corners = self._dataset.page_boxes(page)
         corners[:, 2:] += corners[:, :2]
         return corners, self._dataset.boxes.classes[self._dataset.boxes.rows(page)].astype(np.int64)
 
-    def _compare(self, page: int, own: Floats, classes: Ints, other: int) -> Sibling | None:
+    def _compare(self, page: int, page_boxes: Floats, classes: Ints, other: int) -> Sibling | None:
         """Pair the boxes as they lie, aligned or flipped. Return None if too few are in place."""
         boxes, other_classes = self._boxes(other)
 
         def moved_by(transform: Floats) -> Sibling:
             moved = move_boxes(boxes, transform)
-            pairing = pair_boxes(own, classes, moved, other_classes)
+            pairing = pair_boxes(page_boxes, classes, moved, other_classes)
             return Sibling(other, transform, moved, other_classes, *pairing)
 
-        if not (fewer := min(len(own), len(boxes))):
+        if not (fewer := min(len(page_boxes), len(boxes))):
             return None
         found = moved_by(np.eye(3))
         if found.differences and fewer >= _FEWEST_PAIRS:
@@ -141,26 +145,18 @@ class BoxVoting:
         return found if found.in_place >= needed else None
 
 
-def _then(voters: list[Sibling], further: Iterable[Sibling]) -> Iterator[Sibling]:
-    """Yield the voters, and then further siblings, each of which is added to them."""
-    yield from list(voters)
-    for sibling in further:
-        voters.append(sibling)
-        yield sibling
-
-
 def _is_an_edition(nearest: Sibling) -> bool:
-    extra, missing = (np.count_nonzero(s == ALONE) for s in (nearest.own_states, nearest.states))
+    extra, missing = (np.count_nonzero(s == ALONE) for s in (nearest.page_states, nearest.states))
     most = max(_EDITION_BOXES, _EDITION_SHARE * len(nearest.states))
     return bool(min(extra, missing) > 1 and extra + missing > most)
 
 
-def _suspects(own: Floats, classes: Ints, nearest: list[Sibling]) -> list[Suspect]:
+def _suspects(page_boxes: Floats, classes: Ints, nearest: list[Sibling]) -> list[Suspect]:
     found: dict[tuple[str, int], Suspect] = {}
     for sibling in nearest:
         for kind, state in ((EXTRA_BOX, ALONE), (OTHER_CLASS, RECLASSED)):
-            for box in np.flatnonzero(sibling.own_states == state).tolist():
-                found[kind, box] = Suspect(kind, own[box], int(classes[box]), box)
+            for box in np.flatnonzero(sibling.page_states == state).tolist():
+                found[kind, box] = Suspect(kind, page_boxes[box], int(classes[box]), box)
         earlier = [suspect for suspect in found.values() if suspect.kind == MISSING_BOX]
         seen = {counterpart(s.corners, s.label, sibling.boxes, sibling.classes) for s in earlier}
         for box in set(np.flatnonzero(sibling.states == ALONE).tolist()) - seen:
@@ -179,7 +175,7 @@ def _is_on_page(corners: Floats) -> bool:
     )
 
 
-def _cast(suspect: Suspect, sibling: Sibling, own: Floats, classes: Ints) -> None:
+def _cast(suspect: Suspect, sibling: Sibling, page_boxes: Floats, classes: Ints) -> None:
     if suspect.kind == MISSING_BOX:
         box = counterpart(suspect.corners, suspect.label, sibling.boxes, sibling.classes)
         elsewhere = np.flatnonzero((sibling.classes == suspect.label) & (sibling.states == ALONE))
@@ -190,9 +186,9 @@ def _cast(suspect: Suspect, sibling: Sibling, own: Floats, classes: Ints) -> Non
             box < 0 and not (sibling.states[sibling.classes == suspect.label] > RECLASSED).any()
         )
     else:
-        state = sibling.own_states[suspect.own_box]
+        state = sibling.page_states[suspect.page_box]
         against = state == (ALONE if suspect.kind == EXTRA_BOX else RECLASSED)
-        box, defends = int(sibling.partners[suspect.own_box]), state == PAIRED
+        box, defends = int(sibling.partners[suspect.page_box]), state == PAIRED
         if against and suspect.kind == EXTRA_BOX:
             against, box = _is_on_page(sibling.from_page(suspect.corners)), -1
     if against:
@@ -203,11 +199,11 @@ def _cast(suspect: Suspect, sibling: Sibling, own: Floats, classes: Ints) -> Non
         suspect.abstentions += 1
 
 
-def _in_growing_table(suspect: Suspect, own: Floats, classes: Ints) -> bool:
+def _in_growing_table(suspect: Suspect, page_boxes: Floats, classes: Ints) -> bool:
     """Whether the page's table may just be longer or shorter than its siblings'."""
     nearest, box = suspect.against[0]
     if suspect.kind == EXTRA_BOX:
-        return ends_a_table(own, classes, nearest.own_states, suspect.own_box)[0]
+        return ends_a_table(page_boxes, classes, nearest.page_states, suspect.page_box)[0]
     if suspect.kind == OTHER_CLASS:
         return False
     ends, has_row = ends_a_table(nearest.boxes, nearest.classes, nearest.states, box)

@@ -1,4 +1,4 @@
 """What turns clusters into templates that people know: names, notes and families.
 
-Start at `directory.py`.
+Start at `named.py`.
 """

@@ -23,7 +23,9 @@ _SAMPLED_PAGES, _PAGES_BACK, _PAGES_KEPT = 16, 12, 2048
 
 
 @dataclass(frozen=True, eq=False)
-class Described:
+class Profile:
+    """What names a template, and what its family is found by."""
+
     description: Description
     words: Ints
     """Hashes, in rising order, of the words that at least half of the template's pages have."""
@@ -35,7 +37,7 @@ class Describer:
     def __init__(self, dataset: Dataset, table: WordTable) -> None:
         self._dataset, self._reader = dataset, LineReader(dataset, table)
         self._read = lru_cache(_PAGES_KEPT)(self._reader.read)
-        self._known: dict[tuple[int, ...], Described] = {}
+        self._known: dict[tuple[int, ...], Profile] = {}
         companies = company_names(dataset)
         self._companies = None if companies is None else companies.fillna("").tolist()
         documents = pd.Series(dataset.page_documents)
@@ -43,12 +45,12 @@ class Describer:
         self._by_document = np.argsort(dataset.page_documents, kind="stable")
         self._document_starts = offsets_of(np.bincount(dataset.page_documents))
 
-    def template(self, pages: tuple[int, ...]) -> Described:
+    def template(self, pages: tuple[int, ...]) -> Profile:
         if pages not in self._known:
             self._known[pages] = self._describe(pages)
         return self._known[pages]
 
-    def _describe(self, pages: tuple[int, ...]) -> Described:
+    def _describe(self, pages: tuple[int, ...]) -> Profile:
         # A customer's name is on every page of one document, so each document speaks once.
         firsts = list({self._dataset.page_documents[p]: p for p in reversed(pages)}.values())[::-1]
         found, places = self._from_head(firsts), self._places[firsts]
@@ -58,7 +60,7 @@ class Describer:
                 break
             rows = self._document_starts[self._dataset.page_documents[firsts]] + places - back
             earlier = self._from_head(self._by_document[rows].tolist())
-            title = found.title or earlier.title * (not earlier.issuer)
+            title = found.title or ("" if earlier.issuer else earlier.title)
             found = replace(earlier, title=title, labels=found.labels)
         company = commonest([self._companies[p] for p in firsts]) if self._companies else ""
         if any(map(str.isalpha, company)) and not found.is_form:
@@ -66,7 +68,7 @@ class Describer:
         counts = Counter(word for page in firsts for word in self._read(page).words)
         fixed = (word for word, count in counts.items() if 2 * count >= len(firsts))
         hashes = np.unique(np.array([zlib.crc32(word.encode()) >> 1 for word in fixed], np.int32))
-        return Described(replace(found, page=int(places[0]) * (np.ptp(places) == 0).item()), hashes)
+        return Profile(replace(found, page=0 if np.ptp(places) else int(places[0])), hashes)
 
     def _from_head(self, pages: list[int]) -> Description:
         return describe(list(map(self._read, pages)), self._reader.ordinary_words)
@@ -74,7 +76,7 @@ class Describer:
 
 def describe_clusters(
     dataset: Dataset, table: WordTable, clusters: Clusters, progress: Progress
-) -> dict[int, Described]:
+) -> dict[int, Profile]:
     """Describe the clusters that have words, or a key field that names their business."""
     worded = np.diff(table.offsets) > 0
     if (companies := company_names(dataset)) is not None:
@@ -82,7 +84,7 @@ def describe_clusters(
     if not worded.any():
         return {}
     describer = kept_with(table, Describer, partial(Describer, dataset, table))
-    found: dict[int, Described] = {}
+    found: dict[int, Profile] = {}
     for cluster, pages in _samples(np.where(worded, clusters.labels, -1)):
         if not len(found) % 200:
             progress("Naming the templates", cluster / len(clusters))

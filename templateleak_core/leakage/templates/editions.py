@@ -10,7 +10,7 @@ import numpy as np
 from templateleak_core._runtime.arrays import Ints, Reals
 from templateleak_core.datasets.words.table import WordTable
 from templateleak_core.leakage.templates.describing import spread
-from templateleak_core.leakage.templates.directory import Directory
+from templateleak_core.leakage.templates.named import NamedTemplates
 from templateleak_core.leakage.templates.vocabulary import squashed
 from templateleak_core.similarity.signals.box_roles import contained, value_boxes
 
@@ -37,10 +37,10 @@ class Changes:
     """How many more boxes the second page has, for each class in which the two differ."""
 
 
-def find_changes(directory: Directory, first: int, second: int) -> Changes:
+def find_changes(named: NamedTemplates, first: int, second: int) -> Changes:
     """Compare the most typical page of one cluster with that of another."""
-    table, dataset = directory.words(), directory.dataset
-    pages, rows = zip(*(_fixed_words(directory, table, c) for c in (first, second)), strict=True)
+    table, dataset = named.words(), named.dataset
+    pages, rows = zip(*(_fixed_words(named, table, c) for c in (first, second)), strict=True)
     texts = [table.texts.take(chosen).to_pylist() for chosen in rows]
     keys = [list(map(squashed, words)) for words in texts]
     steps = SequenceMatcher(None, keys[0], keys[1], autojunk=False).get_opcodes()
@@ -64,9 +64,9 @@ def find_changes(directory: Directory, first: int, second: int) -> Changes:
     return Changes(wording(0), wording(1), all(map(len, rows)), boxes)
 
 
-def _fixed_words(directory: Directory, table: WordTable, cluster: int) -> tuple[int, Ints]:
+def _fixed_words(named: NamedTemplates, table: WordTable, cluster: int) -> tuple[int, Ints]:
     """Return a typical page, and the rows of its words that most of the cluster's pages have."""
-    dataset, pages = directory.dataset, spread(directory.clusters.members(cluster), _SAMPLED_PAGES)
+    dataset, pages = named.dataset, spread(named.clusters.members(cluster), _SAMPLED_PAGES)
     words = {p: list(map(squashed, table.texts[table.rows(p)].to_pylist())) for p in pages}
     counts = Counter(word for found in words.values() for word in set(found))
     fixed = {word for word, count in counts.items() if word and 2 * count > len(pages)}

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from templateleak_core._runtime.arrays import Floats, Ints, offsets_of
-from templateleak_core.leakage.templates.describing import Described
+from templateleak_core.leakage.templates.describing import Profile
 from templateleak_core.leakage.templates.vocabulary import document_kind, squashed
 from templateleak_core.similarity.clusters import Clusters
 from templateleak_core.similarity.matching.candidates import Index, Keys
@@ -20,20 +20,20 @@ _SAME_FORM, _SAME_BUSINESS = 0.1, 0.25
 _CANDIDATES, _FEWEST_WORDS, _PAIRS_AT_ONCE = 8, 10, 20_000
 
 
-def find_families(clusters: Clusters, described: Mapping[int, Described], near: Pairs) -> Ints:
+def find_families(clusters: Clusters, profiles: Mapping[int, Profile], near: Pairs) -> Ints:
     """Return each cluster's family, numbered from 0 in order of their first cluster.
 
     `near` are pairs of pages that almost match. They decide for the clusters that have no words.
     """
-    worded = np.array([c for c, d in described.items() if len(d.words) >= _FEWEST_WORDS], np.int64)
+    worded = np.array([c for c, d in profiles.items() if len(d.words) >= _FEWEST_WORDS], np.int64)
     ends = clusters.labels[np.array([near.first, near.second])]
     links = ends[:, (ends >= 0).all(axis=0) & ~np.isin(ends, worded).all(axis=0)]
     if len(worded) > 1:
-        links = np.hstack([links, worded[_editions([described[c] for c in worded.tolist()])]])
+        links = np.hstack([links, worded[_editions([profiles[c] for c in worded.tolist()])]])
     return components(links[0], links[1], np.ones(len(clusters), bool))
 
 
-def _editions(templates: list[Described]) -> Ints:
+def _editions(templates: list[Profile]) -> Ints:
     """Return (2, pairs): enough pairs of editions to connect each family."""
     rows, descriptions = np.arange(len(templates)), [t.description for t in templates]
     keys = Keys(

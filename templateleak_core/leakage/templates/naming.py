@@ -16,6 +16,7 @@ from rapidfuzz.fuzz import partial_ratio
 
 from templateleak_core.leakage.templates import vocabulary
 from templateleak_core.leakage.templates.lines import Line, PageLines
+from templateleak_core.leakage.templates.people import without_people
 from templateleak_core.leakage.templates.vocabulary import squashed
 
 _MOST_PAGES, _FIXED_SHARE = 7, 0.6
@@ -48,7 +49,7 @@ class Description:
 
     @property
     def name(self) -> str:
-        parts = [self.issuer, self.title * (self.is_form or not self.issuer)]
+        parts = [self.issuer, self.title if self.is_form or not self.issuer else ""]
         name = ": ".join(filter(None, parts)) or ", ".join(self.labels[:3])
         return f"{name}, page {self.page + 1}" if name and self.page else name
 
@@ -145,13 +146,15 @@ def _candidate(
     if vocabulary.FOR_THE_OFFICE.search(line.text):
         return None
     label = vocabulary.PAYEE_LABEL.sub("", line.text).partition(":")[0]
+    label = without_people(label, ordinary)
     if proven and rank and _ends_a_name(label) and head[rank - 1].text.isupper():
         label = f"{head[rank - 1].text} {label}"
     text = _trimmed(_fixed_run(label, pages) if proven else _before_a_name(label, ordinary))
     if sum(map(str.isalpha, text)) < 3:
         return None
     # The "Inc" that several firms share is no firm's name.
-    is_whole = label.find(text[:3]) < 4 and 2 * len(text) > len(_trimmed(label))
+    starts_the_line = label.find(text[:3]) < 4
+    is_whole = starts_the_line and 2 * len(text) > len(_trimmed(label))
     kind = _kind(head, rank, text, proven, _all_ordinary(text, ordinary))
     if kind is None or (kind in (_REGISTERED, _TRADE, _LETTERHEAD) and not is_whole):
         return None

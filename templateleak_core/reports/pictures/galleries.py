@@ -82,10 +82,10 @@ def cluster_gallery(result: Audit, clusters: Ints, figures: Mapping[int, str] = 
 
 def family_gallery(result: Audit, editions: Ints) -> str:
     """Return a card for the family of each of these clusters, with the pages of all editions."""
-    directory, dataset = result.templates, result.dataset
-    names, page_families, cards = directory.family_names(), directory.page_families, []
+    named, dataset = result.templates, result.dataset
+    names, page_families, cards = named.family_names(), named.page_families, []
     for cluster in editions.tolist():
-        family = directory.families[cluster]
+        family = named.families[cluster]
         picture, _, page = _overlay(result, cluster, drawing.THUMBNAIL, private=False)
         counts = np.bincount(dataset.page_splits[(page_families == family) & result.units])
         legend = drawing.legend(
@@ -93,7 +93,7 @@ def family_gallery(result: Audit, editions: Ints) -> str:
             for split, count in zip(dataset.splits, counts, strict=False)
             if count
         )
-        details = legend + detail(counted(int((directory.families == family).sum()), "edition"))
+        details = legend + detail(counted(int((named.families == family).sum()), "edition"))
         cards.append(card(picture, names.iloc[family], details, page, "whole"))
     return gallery(cards)
 
@@ -112,7 +112,7 @@ def cluster_card(
         joined_by = f"A single {unit}"
     elif result.clusters.is_merged(cluster):
         joined_by = "Merged by a correction"
-    elif (tightness := result.clusters.tightness[cluster]) == 1:
+    elif (tightness := result.clusters.tightness[cluster]) == 1 and not result.signal.robust:
         joined_by = f"Identical {result.signal.compared_noun}"
     else:
         joined_by = f"Weakest link {tightness:.2f}"

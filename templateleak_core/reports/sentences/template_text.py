@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from templateleak_core._runtime.messages import counted, joined, listed
+import numpy as np
+
+from templateleak_core._runtime.messages import counted, joined
 from templateleak_core.leakage.catalogue import Catalogue
 from templateleak_core.leakage.templates.editions import Changes
-from templateleak_core.reports.sentences.audit_text import percent, role_words
+from templateleak_core.reports.sentences.audit_text import clustering, percent, role_words
 from templateleak_core.reports.sentences.score_text import points
 from templateleak_core.scoring.result import Evaluation, ModelScores
 
@@ -18,6 +20,7 @@ LEARNING_HELP = (
     "Each dot is a template, larger with more test pages. Where the line levels off, further "
     "examples of a template add little."
 )
+P_HELP = "p is how often chance gives such a drop on any template, if the models are equally good."
 COMPARISON_HELP = (
     "A template has regressed if it drops by more than is allowed, and by more than chance "
     "explains among so many templates."
@@ -26,6 +29,8 @@ COMPARISON_HELP = (
 
 def headline(catalogue: Catalogue) -> str:
     audit = catalogue.audit
+    if not len(catalogue):
+        return clustering(audit)
     unit, repeated = audit.signal.unit, int((audit.unit_counts > 1).sum())
     sentence = (
         f"{counted(len(catalogue), 'template')}: {repeated:,} {'on' if unit == 'page' else 'in'} "
@@ -99,6 +104,8 @@ def weakest(result: Evaluation, model: ModelScores) -> str:
     if table["score"].round(3).nunique() == 1:
         score = points(table["score"].iloc[0])
         return f"{model.name} scores {score} {result.task.metric} on every template."
+    if not result.template_scores(model).has_weak_spot:
+        return f"{model.name} is not weaker on any one template than chance explains."
     row = table.iloc[0]
     return (
         f"The clearest weak spot of {model.name} is {row['template']}: {points(row['score'])} "
@@ -128,13 +135,19 @@ def drop_line(row: Mapping[Any, Any]) -> str:
 
 
 def regressions(result: Evaluation, old: str, new: str, amount: float) -> str:
+    """Say whether the score has regressed, and name the surest template."""
     table = result.compare(old, new, amount=amount)
-    rows = table[table["regressed"]].to_dict("records")
-    beyond = f"by more than {points(amount)} points and " * (amount > 0)
-    if not rows:
-        return (
-            f"From {old} to {new}, none of {counted(len(table), 'template')} drops {beyond}by more "
-            "than chance explains."
-        )
-    names = listed(f"{row['template']} ({drop_line(row)})" for row in rows)
-    return f"From {old} to {new}, the score regressed on {counted(len(rows), 'template')}: {names}."
+    rows, parts = table[table["regressed"]].to_dict("records"), []
+    if result.has_fallen(old, new, amount):
+        means = {key: np.average(table[key], weights=table["test_pages"]) for key in ("old", "new")}
+        parts.append(f"as a whole ({drop_line(means)})")
+    if rows:
+        others = f" and {counted(len(rows) - 1, 'other template')}" if len(rows) > 1 else ""
+        parts.append(f"on {rows[0]['template']} ({drop_line(rows[0])}){others}")
+    if parts:
+        return f"From {old} to {new}, the score regressed {', and '.join(parts)}."
+    beyond = f"by more than {points(amount)} points and " if amount else ""
+    return (
+        f"From {old} to {new}, none of {counted(len(table), 'template')} drops {beyond}by more "
+        "than chance explains."
+    )

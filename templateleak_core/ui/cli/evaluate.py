@@ -139,4 +139,7 @@ def _check_regressions(result: "Evaluation") -> int:
     for row in table[table["regressed"]].to_dict("records"):
         pages = counted(row["test_pages"], "page")
         say(f"Regression on {row['template']}: {drop_line(row)} {result.task.metric} on {pages}.")
-    return REGRESSED if table["regressed"].any() else 0
+    old, new = result.trained_models
+    if result.has_fallen(old, new, result.scoring.allowed_drop):
+        say("The score has regressed on the split as a whole.")
+    return REGRESSED if result.regressed else 0

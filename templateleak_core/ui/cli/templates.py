@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from templateleak_core._runtime.messages import InputError
 from templateleak_core.ui.cli import options
 from templateleak_core.ui.cli.console import ConsoleProgress, print_json, print_text, warn
 
@@ -20,6 +21,12 @@ def run(arguments: argparse.Namespace) -> int:
     from templateleak_core._runtime.files import write_csv, write_whole
     from templateleak_core.leakage.catalogue import Catalogue
 
+    if (
+        arguments.out
+        and arguments.gallery
+        and arguments.out.resolve() == arguments.gallery.resolve()
+    ):
+        raise InputError(f"{arguments.out}: --out and --gallery need a file each.")
     with ConsoleProgress() as progress:
         dataset = options.load_for_outputs(arguments, ["out", "gallery"], progress)
         catalogue = Catalogue(options.named_clusters(arguments, dataset, progress))

@@ -78,8 +78,8 @@ def show_cluster(result: Audit, page: int) -> None:
 
 
 def _edit_name_and_note(result: Audit, cluster: int, note: str) -> None:
-    directory, members = result.templates, result.clusters.members(cluster)
-    saved: dict[Kind, str] = {"name": directory.saved("name").get(cluster, ""), "note": note}
+    named, members = result.templates, result.clusters.members(cluster)
+    saved: dict[Kind, str] = {"name": named.saved("name").get(cluster, ""), "note": note}
     # The keys change with what is saved, so that a saved form closes and shows the new texts.
     key = f"{hash((result.dataset.fingerprint, result.settings, cluster, *saved.values()))}"
 
@@ -97,7 +97,7 @@ def _edit_name_and_note(result: Audit, cluster: int, note: str) -> None:
             saved["name"],
             LONGEST["name"],
             f"name_{key}",
-            placeholder=directory.found_names.iloc[cluster],
+            placeholder=named.found_names.iloc[cluster],
         )
         st.text_area("Note", saved["note"], max_chars=LONGEST["note"], key=f"note_{key}")
         st.caption("Both stay with these pages, under any τ or signal. Empty one to remove it.")
@@ -120,6 +120,8 @@ def _why_together(result: Audit, cluster: int, members: Ints) -> str:
     if result.clusters.is_merged(cluster):
         return "A correction holds it together, whatever τ is."
     link = result.clusters.weakest_link(cluster)
+    if link.similarity[0] == 1 and result.signal.robust:
+        return "They match as closely as the signal can tell, so they stay together at any τ."
     if link.similarity[0] == 1:
         return f"Their {result.signal.compared_noun} are identical, so they stay together at any τ."
     if (linkage := result.settings.grouping.linkage) != "single":

@@ -36,9 +36,8 @@ def show_queue(result: Conflicts) -> None:
     def undo() -> None:
         if history:
             index, before = history[-1]
-            save_decision(
-                audit.dataset, result.found[index], before * (before != "open"), state.reviewer()
-            )
+            restored = "" if before == "open" else before
+            save_decision(audit.dataset, result.found[index], restored, state.reviewer())
             session["conflict_list"] = before
             go_to(history.pop()[0])
 
@@ -79,7 +78,7 @@ def show_queue(result: Conflicts) -> None:
             target = listed[(place + step) % len(listed)]
             st.button(label, shortcut=key, type="tertiary", on_click=partial(go_to, target))
     cluster = audit.clusters.labels[conflict.page]
-    template = f"Its template is {audit.templates.names().iloc[cluster]}." if cluster >= 0 else ""
+    template = f"Template: {audit.templates.names().iloc[cluster]}" if cluster >= 0 else ""
     display.section(conflict_text.describe(conflict), template)
     display.pictures(conflict_pages(audit.dataset, conflict), "conflict")
     if session.get("conflict_shown", (None,))[0] != (scope, index):

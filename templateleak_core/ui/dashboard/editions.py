@@ -14,11 +14,11 @@ _MAX_CARDS, _MAX_LISTED = 8, 200
 
 
 def show_editions(result: Audit, cluster: int) -> None:
-    directory = result.templates
-    editions = directory.editions(cluster)
+    named = result.templates
+    editions = named.editions(cluster)
     if not len(others := editions[editions != cluster]):
         return
-    names = directory.names()
+    names = named.names()
     display.section(
         f"{counted(len(others), 'other edition')} in its family",
         "An edition is the same form, changed. Click one to open it.",
@@ -32,7 +32,7 @@ def show_editions(result: Audit, cluster: int) -> None:
         key=f"edition_{hash((result.dataset.fingerprint, result.settings, cluster))}",
         width=520,
     )
-    changes = find_changes(directory, cluster, other)
+    changes = find_changes(named, cluster, other)
     display.paragraph(template_text.changes(changes))
     if changes.has_words:
         shown = differences.editions(

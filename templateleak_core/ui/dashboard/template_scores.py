@@ -64,7 +64,8 @@ def show_templates(
     for point in st.session_state.dots.selection.points:
         if "customdata" in point:
             _open(result, int(np.ravel(point["customdata"])[0]))
-    display.section("Every template", f"{template_text.ORDER_HELP} Click a row to see its pages.")
+    explanation = template_text.P_HELP if old else template_text.ORDER_HELP
+    display.section("Every template", f"{explanation} Click a row to see its pages.")
     picked = st.dataframe(
         formatted, hide_index=True, on_select="rerun", selection_mode="single-cell", key="rows"
     )

@@ -7,6 +7,7 @@ import pytest
 from templateleak_core import InputError, audit, load, templates
 from templateleak_core.leakage.browsing import find_clusters
 from templateleak_core.leakage.corrections import save_correction
+from templateleak_core.leakage.templates.people import without_people
 from templateleak_core.leakage.templates.saved import save_text
 from tests.builders import form, write_coco
 from tests.leakage.templates.cases import PEOPLE, sheet, small_print, write_office, write_sheets
@@ -36,7 +37,9 @@ def test_a_template_is_named_after_its_business_or_its_form(office):
     ]
 
 
-@pytest.mark.parametrize("people", [PEOPLE[:4], PEOPLE[:1]], ids=["several", "one"])
+@pytest.mark.parametrize(
+    "people", [PEOPLE[:4], PEOPLE[:1], PEOPLE[:1] * 4], ids=["several", "one", "one customer"]
+)
 @pytest.mark.parametrize(
     "head",
     [
@@ -46,6 +49,12 @@ def test_a_template_is_named_after_its_business_or_its_form(office):
         ["INVOICE", "Customer: {}"],
         ["Mr {}", "14 Mill Street"],
         ["Dear {},"],
+        ["{}", "14 Mill Street", "Monthly Statement"],
+        ["Payslip {}"],
+        ["{}'s Payslip"],
+        ["{} Invoice"],
+        ["{}: account review"],
+        ["{}, Acme Widgets Ltd"],
     ],
     ids=" / ".join,
 )
@@ -56,6 +65,31 @@ def test_a_person_never_names_a_template(tmp_path, head, people):
     }
     found = " ".join(names(load(write_sheets(tmp_path, train=pages)))).casefold()
     assert found and [word for word in " ".join(people).casefold().split() if word in found] == []
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "John Lewis Ltd",
+        "Victoria University",
+        "TEO HENG STATIONERY & BOOKS",
+        "Bill of Lading",
+        "Travel Expense Claim",
+    ],
+)
+def test_a_firm_or_a_title_is_not_taken_for_a_person(line):
+    assert without_people(line, frozenset()) == line
+
+
+def test_a_later_page_takes_the_new_name_of_its_first(tmp_path):
+    pages = {}
+    for n in range(3):
+        pages[f"bill{n}x_page1.png"] = sheet(["Acme Tools Ltd"], small_print(1), n)
+        pages[f"bill{n}x_page2.png"] = sheet(["continued"], small_print(2), n + 3, spacing=30)
+    dataset = load(write_sheets(tmp_path, train=pages))
+    assert names(dataset)["bill0x_page2.png"] == "Acme Tools Ltd, page 2"
+    give(dataset, "bill0x_page1.png", "name", "Ours")
+    assert names(dataset)["bill0x_page2.png"] == "Ours, page 2"
 
 
 def test_pages_with_no_words_are_named_by_their_boxes_and_no_two_alike(tmp_path):

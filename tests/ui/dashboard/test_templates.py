@@ -68,7 +68,7 @@ def test_go_from_a_weak_template_to_its_pages_and_compare_models(tab, home, tmp_
 
         tab.get_by_role("button", name="All templates").click()
         choose(tab, "Compare with", "old")
-        lead(tab).to_contain_text("regressed on 1 template: Layout of 9 Text (100.0 → 0.0)")
+        lead(tab).to_contain_text("and on Layout of 9 Text (100.0 → 0.0)")
         go_to(tab, "Clusters")
         choose(tab, "Rank by", "Weakest score")
         expect(tab.locator("button.card").first).to_contain_text("0.0 mAP (0.0 to")

@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass, field
 from functools import partial
+from operator import countOf
 from typing import NamedTuple
 
 import numpy as np
@@ -39,7 +40,7 @@ class _Found(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Directory:
+class NamedTemplates:
     """Every array is indexed by cluster. The work is done on first use, or by `prepare`."""
 
     dataset: Dataset
@@ -51,7 +52,7 @@ class Directory:
     cached: bool
     _named: MemoryCache[pd.Series] = field(default_factory=partial(MemoryCache, 1))
 
-    def prepare(self, progress: Progress = silent) -> "Directory":
+    def prepare(self, progress: Progress = silent) -> "NamedTemplates":
         self._found(progress)
         return self
 
@@ -110,12 +111,21 @@ class Directory:
 
     def _names(self, texts: tuple[SavedText, ...]) -> pd.Series:
         names, chosen = self.found_names.copy(), self._saved(texts, "name")
+        for cluster, name in chosen.items():
+            if (found := self._found().plain_names.get(cluster)) and self._is_only(cluster):
+                later = names.str.startswith(f"{found}, page ")
+                names[later] = name + names[later].str.removeprefix(found)
         names.iloc[list(chosen)] = list(chosen.values())
         is_found = ~np.isin(np.arange(len(names)), list(chosen))
         names = names.iloc[np.lexsort((-self.clusters.sizes, is_found))]
         while (ranks := names.groupby(names, sort=False).cumcount()).any():
             names = names.where(ranks == 0, names + " #" + (ranks + 1).astype("str"))
         return names.sort_index()
+
+    def _is_only(self, cluster: int) -> bool:
+        """Whether it has no namesake, so that the later pages with its name are surely its own."""
+        plain = self._found().plain_names
+        return countOf(plain.values(), plain[cluster]) == 1
 
     def _found(self, progress: Progress = silent) -> _Found:
         return kept_with(self, "found", partial(self._find, progress))
@@ -131,11 +141,11 @@ class Directory:
         # Without words, the work is quicker than the cache.
         cached = self.cached and bool((table.sources != Source.NONE).any())
         if not (cached and (entry := disk.read("templates", key))):
-            described = describe_clusters(self.dataset, table, self.clusters, progress)
-            descriptions = [found.description for found in described.values()]
+            profiles = describe_clusters(self.dataset, table, self.clusters, progress)
+            descriptions = [found.description for found in profiles.values()]
             facts = {"names": told_apart(descriptions), "plain": [d.name for d in descriptions]}
-            families = find_families(self.clusters, described, near)
-            arrays = {"clusters": np.array(list(described), np.int64), "families": families}
+            families = find_families(self.clusters, profiles, near)
+            arrays = {"clusters": np.array(list(profiles), np.int64), "families": families}
             entry = disk.Entry(facts, arrays)
             if cached:
                 disk.write("templates", key, entry)
