@@ -104,13 +104,11 @@ def weakest(result: Evaluation, model: ModelScores) -> str:
     if table["score"].round(3).nunique() == 1:
         score = points(table["score"].iloc[0])
         return f"{model.name} scores {score} {result.task.metric} on every template."
-    if not result.template_scores(model).has_weak_spot:
-        return f"{model.name} is not weaker on any one template than chance explains."
-    row = table.iloc[0]
-    return (
-        f"The clearest weak spot of {model.name} is {row['template']}: {points(row['score'])} "
-        f"{result.task.metric} on {counted(int(row['test_pages']), 'page')}."
-    )
+    row, pages = table.iloc[0], counted(int(table["test_pages"].iloc[0]), "page")
+    found = f"{row['template']}: {points(row['score'])} {result.task.metric} on {pages}"
+    if result.template_scores(model).has_weak_spot:
+        return f"The clearest weak spot of {model.name} is {found}."
+    return f"The likeliest weak spot of {model.name} is {found}. That could be chance."
 
 
 def means(result: Evaluation, model: ModelScores) -> str:
