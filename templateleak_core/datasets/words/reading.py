@@ -37,6 +37,8 @@ def word_table(
 
     The table stays in memory for as long as the data set does.
     """
+    if dataset.stored:
+        return dataset.stored.words
     cache = dataset.cached if cache is None else cache
     return kept_with(dataset, "skimmed words", lambda: _skimmed_table(dataset, cache, progress))
 
@@ -100,7 +102,7 @@ def words_on_page(dataset: Dataset, page: int) -> pd.DataFrame:
 
 def can_have_words(dataset: Dataset) -> bool:
     stated = dataset.boxes.texts is not None or dataset.page_words is not None
-    return stated or dataset.has_pictures
+    return stated or dataset.has_pictures or dataset.stored is not None
 
 
 def still_fail(dataset: Dataset, pages: Ints, cache: bool, progress: Progress) -> bool:

@@ -58,7 +58,12 @@ class Thumbnails(Features):
         digests = np.zeros(len(dataset), np.int64)
         unread = np.zeros(len(dataset), bool)
         pictured = np.flatnonzero(dataset.pictured_pages)
-        for page, found in map_pictures(dataset, pictured, _DECODED, _describe):
+        described = (
+            ((page, _unpack(dataset.stored.thumbnails[page])) for page in pictured.tolist())
+            if dataset.stored
+            else map_pictures(dataset, pictured, _DECODED, _describe)
+        )
+        for page, found in described:
             progress("Hashing images", page / len(dataset))
             if found is None:
                 unread[page] = True
@@ -79,6 +84,10 @@ class Thumbnails(Features):
     @classmethod
     def still_fail(cls, dataset: Dataset, pages: Ints, cache: bool, progress: Progress) -> bool:
         return all(found is None for _, found in map_pictures(dataset, pages, _DECODED, _describe))
+
+    def packed(self, page: int) -> bytes:
+        """Return a page's frames and thumbnails. Indexes store these bytes: never change them."""
+        return bytes(self.frames[page].astype("<f4").tobytes() + self.pixels[page].tobytes())
 
     def score(self, first: Ints, second: Ints) -> Floats:
         return np.asarray(self.by_flip(first, second).max(axis=1, initial=0)).round(6)
@@ -136,6 +145,12 @@ def _describe(image: Image.Image) -> tuple[Pixels, Ints, Floats]:
     ]
     keys = np.concatenate([_keys(view) for view in views])
     return np.array(views), keys, np.array([sheet, printed]) / np.tile(image.size, 2)
+
+
+def _unpack(packed: bytes) -> tuple[Pixels, Ints, Floats]:
+    frames = np.frombuffer(packed, "<f4", 8).reshape(2, 4)
+    views = np.frombuffer(packed, np.uint8, offset=frames.nbytes).reshape(2, _SIDE, _SIDE)
+    return views, np.concatenate([_keys(view) for view in views]), frames.astype(np.float64)
 
 
 def _bounds(marked: Flags, share: float) -> Ints:
