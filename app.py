@@ -29,6 +29,7 @@ SCREENS = {
     "Act": [
         st.Page("pages/report.py", title="Report", icon=":material/co_present:"),
         st.Page("pages/fix.py", title="Fix", icon=":material/call_split:"),
+        st.Page("pages/batches.py", title="Batches", icon=":material/move_to_inbox:"),
     ],
 }
 

@@ -95,14 +95,22 @@ def scanned(lines: list[Line], rng: Random) -> list[tuple[str, list[float]]]:
 
 
 def write_paperwork(
-    folder: Path, pages: int, templates: int, seed: int = 0, small_print_lines: int = 8
+    folder: Path,
+    pages: int,
+    templates: int,
+    seed: int = 0,
+    small_print_lines: int = 8,
+    tested: int = 0,
 ) -> dict[str, int]:
-    """Write train.json and test.json (a fifth of the pages). Return each page name's template."""
-    rng = Random(seed)
+    """Write train.json and test.json, which has `tested` pages or else a fifth of them.
+
+    Return each page name's template.
+    """
+    rng, tested = Random(seed), tested or pages // 5
     designs, truth = make_templates(templates, rng, small_print_lines), {}
     chosen = rng.choices(range(templates), [1 / (rank + 2) for rank in range(templates)], k=pages)
     folder.mkdir(parents=True, exist_ok=True)
-    for split, numbers in (("test", range(pages // 5)), ("train", range(pages // 5, pages))):
+    for split, numbers in (("test", range(tested)), ("train", range(tested, pages))):
         images, boxes = [], list[dict[str, object]]()
         for number in numbers:
             truth[name := f"page{number}x.png"] = chosen[number]

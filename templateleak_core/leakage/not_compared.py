@@ -87,6 +87,11 @@ class NotCompared:
         counts = ((int(self.pages.sum()), "page"), (len(self.files), "file"))
         return joined([counted(count, noun) for count, noun in counts if count])
 
+    @property
+    def most_pages(self) -> int:
+        """The most pages that can have been missed, in all splits together."""
+        return sum(map(self._pages_in, self.dataset.splits))
+
     def highest_fraction(self, overlap: Overlap | None) -> float | None:
         """Return the overlap fraction at worst. One reference page could match every novel page."""
         if overlap is None or self.roles is None:

@@ -9,10 +9,12 @@ from templateleak_core._runtime.messages import counted
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.leakage.catalogue import Catalogue
 from templateleak_core.leakage.conflicts.finder import Conflicts
+from templateleak_core.leakage.indexing.result import Check, Index
 from templateleak_core.leakage.resplitting.result import Resplit
 from templateleak_core.leakage.result import Audit
 from templateleak_core.reports.sentences import (
     audit_text,
+    batch_text,
     conflict_text,
     fix_text,
     score_text,
@@ -93,6 +95,17 @@ def _conflicts(result: Conflicts) -> str:
     table = template_tables.conflict_table(result, _MAX_ROWS)
     lead, coverage = conflict_text.headline(result), conflict_text.coverage(result)
     return _cell(lead, coverage, table if len(table) else "", *result.warnings)
+
+
+@as_html.register
+def _index(index: Index) -> str:
+    return _cell(batch_text.contents(index), index.batches(), *index.warnings)
+
+
+@as_html.register
+def _check(check: Check) -> str:
+    table = template_tables.new_template_table(check, _MAX_ROWS)
+    return _cell(batch_text.headline(check), table if len(table) else "", *check.warnings)
 
 
 def _cell(lead: str, *parts: str | pd.DataFrame) -> str:

@@ -10,10 +10,13 @@ from templateleak_core.datasets.dataset import Title
 from templateleak_core.experiments.study.result import Finding
 from templateleak_core.leakage.catalogue import Catalogue
 from templateleak_core.leakage.conflicts.finder import Conflicts
+from templateleak_core.leakage.indexing.forecast import Forecast
+from templateleak_core.leakage.indexing.result import Check
 from templateleak_core.leakage.resplitting.result import Resplit
 from templateleak_core.leakage.result import Audit
 from templateleak_core.reports.sentences import (
     audit_text,
+    batch_text,
     conflict_text,
     fix_text,
     review_text,
@@ -98,6 +101,19 @@ def conflict_summary(result: Conflicts) -> str:
         template_tables.conflict_table(result, _MAX_ROWS),
         _the_rest(len(result.table())),
         result.audit.grouping_text(),
+    )
+
+
+def check_summary(check: Check, picked: pd.DataFrame, forecasts: Sequence[Forecast]) -> str:
+    cards = batch_text.answers(check) if check.compared_pages else []
+    return _join(
+        _wrap(f"{batch_text.headline(check)} {batch_text.empty_pages(check)}"),
+        "\n".join(f"{card.topic:<14}{card.figure}. {card.sentence}" for card in cards),
+        "\n".join(_wrap(batch_text.expectation(forecast)) for forecast in forecasts),
+        template_tables.new_template_table(check, _MAX_ROWS),
+        _the_rest(len(check.new.names), "--json lists"),
+        template_tables.pick_table(picked),
+        _wrap(batch_text.contents(check.index)),
     )
 
 
@@ -201,8 +217,8 @@ def _regressions(result: Evaluation) -> str:
     )
 
 
-def _the_rest(rows: int) -> str:
-    return f"And {rows - _MAX_ROWS:,} more, which --out and --json list." * (rows > _MAX_ROWS)
+def _the_rest(rows: int, where: str = "--out and --json list") -> str:
+    return f"And {rows - _MAX_ROWS:,} more, which {where}." * (rows > _MAX_ROWS)
 
 
 def _corrections(result: Audit) -> str:

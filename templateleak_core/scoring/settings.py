@@ -36,5 +36,5 @@ def fraction(name: str, value: object) -> float:
     """Check that the setting called `name` is a number from 0 to 1, and return it."""
     if isinstance(value, Real) and 0 <= float(value) <= 1:
         return float(value)
-    example = "0.3 for 30%" if name == "unseen_share" else "0.087 for 8.7 points"
+    example = "0.3 for 30%" if name in ("unseen_share", "--fail-above") else "0.087 for 8.7 points"
     raise InputError(f"{name} must be from 0 to 1 ({example}), not {value!r}.")

@@ -29,6 +29,7 @@ from templateleak_core.leakage.templates.describing import spread
 from templateleak_core.leakage.templates.vocabulary import squashed
 from templateleak_core.similarity.matching.candidates import Index
 from templateleak_core.similarity.signals.aligned import Geometry
+from templateleak_core.similarity.signals.box_roles import transcribes
 from templateleak_core.similarity.signals.copies import same_file
 from templateleak_core.similarity.signals.features import hash_rows
 
@@ -60,7 +61,7 @@ def box_conflicts(
     originals = _augmented_from(dataset, geometry, copies)
     alike = pd.Series(originals[pages]).groupby(codes).transform("nunique").to_numpy()
     doubtful = alike <= 2
-    if _transcribes(dataset) and audit.signal.reads_words:
+    if transcribes(dataset) and audit.signal.reads_words:
         doubtful &= copies[pages] >= 0  # Lines of text rightly differ on any other two pages.
     doubtful |= dataset.box_counts[pages] == 0
     judge, voting = _Judge(audit, progress), BoxVoting(dataset, geometry, originals)
@@ -87,11 +88,6 @@ def _augmented_from(dataset: Dataset, geometry: Geometry, copies: Ints) -> Ints:
     return np.where(augmented, copies, -1 - np.arange(len(copies)))
 
 
-def _transcribes(dataset: Dataset) -> bool:
-    """Whether the boxes have text and one class, and so only transcribe each page line by line."""
-    return dataset.boxes.texts is not None and int(dataset.class_counts.any(axis=1).sum()) == 1
-
-
 def _class_totals(dataset: Dataset) -> Ints:
     """Return a checksum of each page's classes. Cubes keep 1 + 3 apart from 2 + 2."""
     return np.diff(offsets_of((dataset.boxes.classes + 1) ** 3)[dataset.boxes.offsets])
@@ -104,7 +100,7 @@ class _Judge:
         self._audit, self._dataset = audit, audit.dataset
         self._appearance = Appearance(audit.dataset, audit.templates.words(progress))
         self._files = same_file(audit.dataset)
-        self._transcribes = _transcribes(audit.dataset)
+        self._transcribes = transcribes(audit.dataset)
 
     def conflict(self, page: int, suspect: Suspect) -> Conflict | None:
         (nearest, nearest_box), names = suspect.against[0], self._dataset.classes

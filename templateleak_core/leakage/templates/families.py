@@ -8,16 +8,24 @@ import pandas as pd
 from templateleak_core._runtime.arrays import Floats, Ints, offsets_of
 from templateleak_core.leakage.templates.describing import Profile
 from templateleak_core.leakage.templates.vocabulary import document_kind, squashed
-from templateleak_core.similarity.clusters import Clusters
+from templateleak_core.similarity.clusters import Clusters, cut_forest
 from templateleak_core.similarity.matching.candidates import Index, Keys
 from templateleak_core.similarity.matching.forest import components
+from templateleak_core.similarity.matching.matches import Matches
 from templateleak_core.similarity.matching.pairs import Pairs, partner_pairs
+from templateleak_core.similarity.signals.base import Signal
 
 _SAME_WORDS = 0.7
 """The cosine of their words from which two templates are editions."""
 _SAME_FORM, _SAME_BUSINESS = 0.1, 0.25
 """The same, for one page of one form number, and of one business's kind of document."""
+_NEAR_MATCH = 0.15
+"""Templates with no words are editions if they miss the signal's default τ by no more than this."""
 _CANDIDATES, _FEWEST_WORDS, _PAIRS_AT_ONCE = 8, 10, 20_000
+
+
+def near_matches(matches: Matches, signal: Signal) -> Pairs:
+    return cut_forest(matches, max(signal.default_tau - _NEAR_MATCH, signal.floor))[0]
 
 
 def find_families(clusters: Clusters, profiles: Mapping[int, Profile], near: Pairs) -> Ints:

@@ -19,17 +19,15 @@ from templateleak_core.datasets.words.page import Source
 from templateleak_core.datasets.words.reading import word_table, words_without_ocr
 from templateleak_core.datasets.words.table import WordTable
 from templateleak_core.leakage.templates.describing import describe_clusters, layout_names
-from templateleak_core.leakage.templates.families import find_families
+from templateleak_core.leakage.templates.families import find_families, near_matches
 from templateleak_core.leakage.templates.naming import told_apart
 from templateleak_core.leakage.templates.saved import Kind, SavedText, by_cluster, saved_texts
-from templateleak_core.similarity.clusters import Clusters, cut_forest
+from templateleak_core.similarity.clusters import Clusters
 from templateleak_core.similarity.matching.matches import Matches
 from templateleak_core.similarity.signals.base import Signal
 
 VERSION = 1
 """Part of the cache key. Raise it whenever the same pages would get other names or families."""
-_NEAR_MATCH = 0.15
-"""Templates with no words are editions if they miss the signal's default τ by no more than this."""
 
 
 class _Found(NamedTuple):
@@ -132,9 +130,7 @@ class NamedTemplates:
 
     def _find(self, progress: Progress) -> _Found:
         table, labels = self.words(progress), self.clusters.labels
-        near = cut_forest(
-            self.matches, max(self.signal.default_tau - _NEAR_MATCH, self.signal.floor)
-        )[0]
+        near = near_matches(self.matches, self.signal)
         inputs = labels, near.first, near.second, table.sources
         digest = hashlib.sha256(b"".join(array.tobytes() for array in inputs)).hexdigest()
         key = disk.key(self.dataset.fingerprint, digest, VERSION, from_files.VERSION)

@@ -7,6 +7,7 @@ from rapidfuzz.distance import Prefix
 
 from templateleak_core.leakage.catalogue import Catalogue
 from templateleak_core.leakage.conflicts.finder import Conflicts
+from templateleak_core.leakage.indexing.result import Check
 from templateleak_core.reports.sentences.audit_text import p_value
 from templateleak_core.reports.sentences.conflict_text import KINDS
 from templateleak_core.reports.sentences.score_text import points, signed_points
@@ -64,3 +65,16 @@ def _shortened(texts: pd.Series, length: int) -> pd.Series:
     """Cut out the middle of a long text, since names often differ only at their end."""
     half = length // 2
     return texts.fillna("–").map(lambda t: t if len(t) <= length else f"{t[:half]}…{t[1 - half :]}")
+
+
+def new_template_table(check: Check, count: int) -> pd.DataFrame:
+    rows = check.new_templates().head(count)
+    names = {"New template": rows["template"], "Edition of": rows["edition_of"]}
+    shown = {title: _shortened(column, _LONGEST_VALUE + 8) for title, column in names.items()}
+    return pd.DataFrame(shown | {"Pages": rows["pages"], "Example": rows["example_page"]})
+
+
+def pick_table(rows: pd.DataFrame) -> pd.DataFrame:
+    """Format what `Check.pick` returns."""
+    names = _shortened(rows["template"], _LONGEST_NAME)
+    return pd.DataFrame({"Label first": rows["page"], "Status": rows["status"], "Template": names})

@@ -32,6 +32,11 @@ def boxes_with_text(dataset: Dataset) -> Flags:
     return np.asarray(texts.is_valid().to_numpy(zero_copy_only=False))
 
 
+def transcribes(dataset: Dataset) -> bool:
+    """Whether the boxes have text and one class, and so only transcribe each page line by line."""
+    return dataset.boxes.texts is not None and int(dataset.class_counts.any(axis=1).sum()) == 1
+
+
 def contained(points: Reals, boxes: Floats) -> Flags:
     """Flag the (x, y) points that lie in one of the (left, top, width, height) boxes."""
     within = points[:, None] - boxes[:, :2]

@@ -73,6 +73,14 @@ def company_names(dataset: Dataset) -> pd.Series | None:
     return names.values.where(names.groups >= 0) if names else None
 
 
+def field_values(dataset: Dataset, field: str | None) -> pd.Series | None:
+    """Return each page's value in a field, if it has one. With no field, it is the company."""
+    if field is None:
+        return company_names(dataset)
+    names = _names(dataset, Grouping(field=field))
+    return names.values.where(names.groups >= 0)
+
+
 def _company_names(dataset: Dataset) -> _Names | None:
     named = [name for name in field_choices(dataset) if _COMPANY_FIELD.fullmatch(name)]
     return _names(dataset, Grouping(field=named[0])) if named else None

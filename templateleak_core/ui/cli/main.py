@@ -17,9 +17,11 @@ from templateleak_core._runtime.pool.executor import scheduled_on
 from templateleak_core.ui.cli import (
     app,
     audit,
+    check,
     conflicts,
     demo,
     evaluate,
+    index,
     predict,
     saved,
     split,
@@ -45,6 +47,8 @@ COMMANDS = {
     "titles": titles,
     "train-titles": train_titles,
     "split": split,
+    "index": index,
+    "check": check,
     "saved": saved,
     "demo": demo,
 }

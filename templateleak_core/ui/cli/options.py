@@ -28,7 +28,7 @@ SCHEDULER_HELP = "a Dask scheduler, whose workers read PDFs and images and run d
 RESUMES = "If it is interrupted, the same command resumes it."
 
 
-def add_data_set(parser: argparse.ArgumentParser) -> None:
+def add_data_set(parser: argparse.ArgumentParser, *, with_roles: bool = True) -> None:
     parser.add_argument(
         "path", metavar="PATH", help="a folder, a file, an archive or a Hugging Face id"
     )
@@ -42,8 +42,9 @@ def add_data_set(parser: argparse.ArgumentParser) -> None:
     )
     add("--images", metavar="DIR", help="the page images, if they lie outside the data set")
     add("--document-pattern", metavar="REGEX", help="group 1 is the document in a page's name")
-    add("--reference", metavar="SPLIT", help="the split that is trained on (default: train)")
-    add("--target", metavar="SPLIT", help="the split that is scored on (default: test)")
+    if with_roles:
+        add("--reference", metavar="SPLIT", help="the split that is trained on (default: train)")
+        add("--target", metavar="SPLIT", help="the split that is scored on (default: test)")
     add("--scheduler", metavar="ADDRESS", help=SCHEDULER_HELP)
     add("--read-all", action="store_true", help="read every picture, even if that takes hours")
     add("--no-cache", dest="cache", action="store_false", help="neither read nor write cached data")

@@ -4,7 +4,6 @@ import contextlib
 import os
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import streamlit as st
 
@@ -12,7 +11,7 @@ from templateleak_core._runtime.cache import MemoryCache
 from templateleak_core._runtime.messages import InputError, Progress
 from templateleak_core.datasets.demo.folder import ensure_demo, is_demo
 from templateleak_core.datasets.hub import repository_name
-from templateleak_core.datasets.loading.load import plan
+from templateleak_core.datasets.loading.load import Plan, plan
 from templateleak_core.datasets.pictures import failures
 from templateleak_core.datasets.split_names import STANDARD_SPLITS
 from templateleak_core.leakage.auditor import Auditor, high_cost
@@ -139,8 +138,8 @@ def _confirm_cost(auditor: Auditor, settings: Settings) -> None:
     st.stop()
 
 
-def _open(request: Request, progress: Progress) -> Evaluator:
-    """Load the data set if every file of it may be read, and add it to the recent ones."""
+def plan_request(request: Request, progress: Progress) -> Plan:
+    """Find a data set's files, and raise `InputError` unless every one of them may be read."""
     access, demo = state.access(), request.data == DEMO
     progress("Looking for the data set", 0.0)
     remote = not access.restricted and repository_name(request.data)
@@ -156,6 +155,12 @@ def _open(request: Request, progress: Progress) -> Evaluator:
             # A splits file may lie inside an archive, which is unpacked in the workspace.
             if not (source.archives and file.is_relative_to(source.root)):
                 access.require(file, file.name)
+    return planned
+
+
+def _open(request: Request, progress: Progress) -> Evaluator:
+    """Load the data set, and add it to the recent ones."""
+    planned = plan_request(request, progress)
 
     def evaluator_of_files() -> Evaluator:
         return Evaluator(Auditor(planned.load(True, progress)))
@@ -167,10 +172,10 @@ def _open(request: Request, progress: Progress) -> Evaluator:
     ):
         _EVALUATORS.forget(planned.fingerprint)  # What failed is tried again.
         evaluator = _EVALUATORS.get(planned.fingerprint, evaluator_of_files)
-    if not demo:
-        dataset = evaluator.auditor.dataset
-        place = request.data if remote else str(Path(path).resolve())
-        facts = str(table), request.pattern, dataset.format, len(dataset), request.names
+    if request.data != DEMO:
+        dataset, origin = evaluator.auditor.dataset, planned.origin
+        table = origin.splits if request.splits else ""
+        facts = table or "", request.pattern, dataset.format, len(dataset), request.names
         with contextlib.suppress(InputError):  # The Load screen reports a broken workspace.
-            save_recent(Recent(place, *facts, str(images)))
+            save_recent(Recent(origin.path, *facts, origin.images or ""))
     return evaluator

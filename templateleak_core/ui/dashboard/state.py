@@ -28,7 +28,15 @@ from templateleak_core.ui.dashboard import grouping
 
 DEMO = "demo"
 MAX_PERMUTATIONS, MAX_SEED = 10_000, 2**31 - 1
-_PER_DATA_SET: tuple[str, ...] = ("reference", "target", "groups", "metric", "pdf")
+_PER_DATA_SET: tuple[str, ...] = (
+    "reference",
+    "target",
+    "groups",
+    "metric",
+    "pdf",
+    "index",
+    "batch",
+)
 _PER_DATA_SET += ("model", "old_model", "size_a", "size_b")
 """The choices that are cleared when a data set is opened."""
 _MENUS = {"scorer": SCORERS, "method": METHOD_CHOICES, "linkage": LINKAGES}

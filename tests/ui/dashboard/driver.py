@@ -13,7 +13,7 @@ from playwright.sync_api import expect, sync_playwright
 
 TIMEOUT_MS = 90_000
 SCREENS = ["Overview", "Tune", "Clusters", "Titles", "Review", "Permutation test", "Evaluate"]
-SCREENS += ["By template", "Conflicts", "Study", "Report", "Fix", "Load"]
+SCREENS += ["By template", "Conflicts", "Study", "Report", "Fix", "Batches", "Load"]
 CHROMIUM_FLAGS = [
     "--disable-gpu",
     "--disable-quic",

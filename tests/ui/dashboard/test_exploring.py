@@ -94,6 +94,7 @@ def test_a_deep_link_is_the_first_request_to_a_fresh_server(tab, home, demo):
             "Study",
             "Report",
             "Fix",
+            "Batches",
         ]
         expect(tab.get_by_role("dialog")).to_have_count(0)
         expect(tab.get_by_test_id("stSidebar")).to_contain_text("synthetic")
