@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from templateleak_core.leakage.conflicts.finder import Conflicts, conflicts
     from templateleak_core.leakage.resplitting.resplit import resplit
     from templateleak_core.leakage.resplitting.result import Resplit
+    from templateleak_core.leakage.resplitting.splitter import TemplateKFold
     from templateleak_core.leakage.result import Audit
     from templateleak_core.reports.report import report
     from templateleak_core.scoring.result import Evaluation
@@ -31,6 +32,7 @@ __all__ = [
     "Evaluation",
     "InputError",
     "Resplit",
+    "TemplateKFold",
     "__version__",
     "audit",
     "conflicts",
@@ -50,6 +52,7 @@ _MODULES = {
     "Evaluation": "scoring.result",
     "InputError": "_runtime.messages",
     "Resplit": "leakage.resplitting.result",
+    "TemplateKFold": "leakage.resplitting.splitter",
     "audit": "leakage.auditor",
     "conflicts": "leakage.conflicts.finder",
     "evaluate": "experiments.evaluate",

@@ -11,7 +11,13 @@ import templateleak_core
 from tests.builders import coco, write_json
 
 PUBLIC = [getattr(templateleak_core, name) for name in templateleak_core.__all__]
-FUNCTIONS = [*filter(inspect.isfunction, PUBLIC), templateleak_core.Dataset.words]
+FUNCTIONS = [
+    *filter(inspect.isfunction, PUBLIC),
+    templateleak_core.Dataset.words,
+    templateleak_core.Dataset.pages,
+    templateleak_core.Resplit.indices,
+    templateleak_core.TemplateKFold,
+]
 each_function = pytest.mark.parametrize("function", FUNCTIONS, ids=lambda f: f.__name__)
 
 

@@ -16,6 +16,7 @@ from templateleak_core._runtime.arrays import Flags, Floats, Ints
 from templateleak_core._runtime.messages import InputError, printable
 from templateleak_core._runtime.notebook import ShownInNotebook
 from templateleak_core.datasets.findings import Findings
+from templateleak_core.datasets.given_rows import GivenRows
 from templateleak_core.datasets.opening import open_page
 from templateleak_core.datasets.page_source import PageSource
 from templateleak_core.datasets.words.table import WordTable
@@ -143,6 +144,8 @@ class Dataset(ShownInNotebook):
     parts: tuple[Part, ...] = ()
     page_words: pa.Array | None = None
     """Each page's words from an OCR file, or null: `WORDS_TYPE`, in fractions of the page."""
+    page_texts: pa.Array | None = None
+    """Each page's text from a table that does not say where the words lie, or null."""
     side_files: dict[str, int] = field(default_factory=dict)
     """Each file of labels or OCR that goes with one picture or PDF, and the first page of that."""
     files_stamp: str = ""
@@ -162,6 +165,10 @@ class Dataset(ShownInNotebook):
     """Implements `words`. Loading supplies it, so that this module need not import OCR."""
     stored: Stored | None = None
     """Set if the pages come from an index, and have no files to read."""
+    given_rows: GivenRows | None = None
+    """Set if the pages come from tables in memory."""
+    given_values: dict[str, np.ndarray] = field(default_factory=dict)
+    """The `embeddings` or the `templates` that stand in for a signal, with a row for each page."""
 
     def __len__(self) -> int:
         return len(self.page_table)
@@ -184,6 +191,23 @@ class Dataset(ShownInNotebook):
             "boxes": np.bincount(self.page_splits, self.box_counts, count).astype(np.int64),
         }
         return pd.DataFrame(columns, index=pd.Index(self.splits, name="split"))
+
+    def pages(self) -> pd.DataFrame:
+        """List the pages, in the order that `embeddings` and `templates` have to follow.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each page: `page`, `document` and `split`. The pages of a table in memory
+            keep its order.
+
+        Examples
+        --------
+        >>> from templateleak_core import load
+        >>> load("invoices").pages()["page"].tolist()[:2]
+        ['acme-1.png', 'acme-2.png']
+        """
+        return pd.DataFrame(self.page_columns(np.arange(len(self))))
 
     def left_out(self) -> pd.DataFrame:
         """List the files that were not read. Every other file of the data set was.
@@ -221,7 +245,7 @@ class Dataset(ShownInNotebook):
         -------
         pandas.DataFrame
             A row for each word: `text`, and `left`, `top`, `right` and `bottom` in fractions of
-            the page as displayed.
+            the page as displayed. Those are NaN for a page that has only a text.
 
         Examples
         --------

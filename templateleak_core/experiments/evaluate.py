@@ -1,14 +1,16 @@
-"""Evaluate files of predictions, and the lookup baseline, in one call."""
+"""Evaluate predictions in files or in memory, and the lookup baseline, in one call."""
 
 import os
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from templateleak_core._runtime.messages import InputError, Progress, silent
 from templateleak_core._runtime.pool.executor import scheduled_on
 from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.datasets.loading.in_memory import is_table
 from templateleak_core.datasets.loading.load import Location
 from templateleak_core.experiments.models.predictor import BASELINE_TITLE
 from templateleak_core.experiments.predictors import (
@@ -20,10 +22,12 @@ from templateleak_core.experiments.predictors import (
     predictor_of,
 )
 from templateleak_core.leakage.auditor import Auditor
-from templateleak_core.leakage.options import documents_audit_options, settings_from
+from templateleak_core.leakage.given_values import PerPage
+from templateleak_core.leakage.options import dataset_and_settings, documents_audit_options
 from templateleak_core.leakage.roles import choose_roles
 from templateleak_core.leakage.settings import DEFAULT_PERMUTATIONS, Settings
 from templateleak_core.scoring.evaluator import Evaluator
+from templateleak_core.scoring.in_memory import Records, is_records, memory_source
 from templateleak_core.scoring.predictions.raw import MappingChoices
 from templateleak_core.scoring.registry import DEFAULT_TASK, main_task, task_named
 from templateleak_core.scoring.result import Evaluation
@@ -31,11 +35,14 @@ from templateleak_core.scoring.settings import DEFAULT_MAX_DETS, Scoring
 from templateleak_core.scoring.sources import Source, file_source, model_names, unique_name
 from templateleak_core.scoring.task import Task
 
+Model = Location | Records
+Predictions = Model | Sequence[Model] | Mapping[str, Model]
+
 
 @documents_audit_options
 def evaluate(
     dataset: Dataset,
-    predictions: Location | Sequence[Location] | Mapping[str, Location] = (),
+    predictions: Predictions = (),
     *,
     lookup: bool = False,
     metric: str | None = None,
@@ -46,6 +53,8 @@ def evaluate(
     match_pages: str | None = None,
     class_map: Mapping[str, str | None] | Mapping[int, str | None] | None = None,
     signal: str | None = None,
+    embeddings: PerPage | None = None,
+    templates: PerPage | None = None,
     tau: float | None = None,
     bins: int | None = None,
     method: str | None = None,
@@ -67,9 +76,11 @@ def evaluate(
     ----------
     dataset : Dataset
         What `load` returns.
-    predictions : path, list of paths, or dict from models' names to paths, optional
+    predictions : path, list of dicts, table, or a list or a dict of those by name, optional
         A file or folder for each model: COCO results, ultralytics' JSON or YOLO text files for a
-        detector; JSON Lines, or files in the data set's format, for an extractor.
+        detector; JSON Lines, or files in the data set's format, for an extractor. In memory, a
+        model is a list of COCO result dicts, a list with a dict for each page, or a DataFrame of
+        either.
     lookup : bool, default False
         Also score the lookup baseline, which copies the labels of the most similar training page.
     metric : {"map", "f1"}, optional
@@ -109,7 +120,7 @@ def evaluate(
     """
     if not isinstance(dataset, Dataset):
         raise InputError("evaluate takes a Dataset: call evaluate(load(path), predictions).")
-    settings = settings_from(dataset, locals())
+    dataset, settings = dataset_and_settings(dataset, locals())
     scoring = Scoring(max_dets, scorer, scale_gap, unseen_share)
     task = None if metric is None else task_named(metric)
     choices = MappingChoices(match_pages, tuple((str(k), v) for k, v in (class_map or {}).items()))
@@ -122,24 +133,44 @@ def evaluate(
 
 
 def file_sources(
-    predictions: Location | Sequence[Location] | Mapping[str, Location],
+    predictions: Predictions,
     choices: MappingChoices,
     task: Task | None,
 ) -> list[Source]:
-    names: list[str] = []
-    if isinstance(predictions, Mapping):
-        names, predictions = list(map(str, predictions)), list(predictions.values())
-    paths = [predictions] if isinstance(predictions, str | os.PathLike) else list(predictions)
-    if not all(isinstance(path, str | os.PathLike) for path in paths):
-        raise InputError("Predictions are given as paths to files or folders.")
-    names = names or model_names(paths)
-    sources = [file_source(n, path, choices, task) for n, path in zip(names, paths, strict=True)]
+    sources = [
+        (memory_source if is_records(model) else file_source)(name, model, choices, task)
+        for name, model in _by_name(predictions)
+    ]
     if other := next((source for source in sources if source.task is not sources[0].task), None):
         raise InputError(
             f"{sources[0].name} holds {sources[0].task.output} and {other.name} "
             f"{other.task.output}, which have different metrics. Evaluate them separately."
         )
     return sources
+
+
+def _by_name(predictions: Predictions) -> list[tuple[str, Any]]:
+    """Return each model's name, with its path or its records."""
+    models: list[Any] = [predictions]
+    if isinstance(predictions, Mapping):
+        models = list(predictions.values())
+    elif isinstance(predictions, Iterable) and not (_is_path(predictions) or is_table(predictions)):
+        items = list(predictions)
+        models = [items] if items and is_records(items) else items
+    if not all(_is_path(model) or is_records(model) for model in models):
+        raise InputError(
+            "Predictions are given as paths to files or folders, lists of dicts, or tables."
+        )
+    if isinstance(predictions, Mapping):
+        return list(zip(map(str, predictions), models, strict=True))
+    of_files, names = iter(model_names(list(filter(_is_path, models)))), list[str]()
+    for model in models:
+        names.append(unique_name(next(of_files) if _is_path(model) else "model", names))
+    return list(zip(names, models, strict=True))
+
+
+def _is_path(value: object) -> bool:
+    return isinstance(value, str | os.PathLike)
 
 
 def evaluate_sources(

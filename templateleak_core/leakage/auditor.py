@@ -16,10 +16,11 @@ from templateleak_core._runtime.messages import InputError, Progress, duration, 
 from templateleak_core._runtime.pool.executor import scheduled_on
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.leakage import audit_warnings
+from templateleak_core.leakage.given_values import PerPage
 from templateleak_core.leakage.not_compared import NotCompared
 from templateleak_core.leakage.options import (
+    dataset_and_settings,
     documents_audit_options,
-    settings_from,
     with_signal,
     with_single_linkage,
 )
@@ -50,6 +51,8 @@ def audit(
     dataset: Dataset,
     *,
     signal: str | None = None,
+    embeddings: PerPage | None = None,
+    templates: PerPage | None = None,
     tau: float | None = None,
     bins: int | None = None,
     method: str | None = None,
@@ -99,7 +102,7 @@ def audit(
     """
     if not isinstance(dataset, Dataset):
         raise InputError("audit takes a Dataset: call audit(load(path)).")
-    settings = settings_from(dataset, locals())
+    dataset, settings = dataset_and_settings(dataset, locals())
     with scheduled_on(scheduler):
         return Auditor(dataset, cache=cache).audit(settings)
 
@@ -291,10 +294,12 @@ class Auditor:
         """Return the grouping and the lowest τ to match with, and the matches' cache key."""
         grouping = replace(settings.grouping, linkage="single")
         floor = _floor(settings) if grouping.verify else settings.tau
-        version, split_off = signal_named(grouping.signal).version, settings.corrections.split_off
+        signal, split_off = signal_named(grouping.signal), settings.corrections.split_off
         key = disk.key(
-            self.dataset.fingerprint, asdict(grouping), floor, version, SCHEME, *split_off
+            self.dataset.fingerprint, asdict(grouping), floor, signal.version, SCHEME, *split_off
         )
+        if signal.given_digest:
+            key = disk.key(key, signal.given_digest(self.dataset))
         return grouping, floor, key
 
     def _prepare(self, signal: Signal, progress: Progress) -> Ints:

@@ -13,6 +13,7 @@ from templateleak_core._runtime.notebook import ShownInNotebook
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.leakage.auditor import audit
 from templateleak_core.leakage.browsing import affected_pages
+from templateleak_core.leakage.given_values import PerPage
 from templateleak_core.leakage.options import documents_audit_options
 from templateleak_core.leakage.result import Audit
 
@@ -24,6 +25,8 @@ def templates(
     dataset: Dataset,
     *,
     signal: str | None = None,
+    embeddings: PerPage | None = None,
+    templates: PerPage | None = None,
     tau: float | None = None,
     bins: int | None = None,
     method: str | None = None,

@@ -5,9 +5,10 @@ from dataclasses import replace
 from inspect import cleandoc
 from typing import Any, TypeVar
 
-from templateleak_core._runtime.messages import InputError, listed
+from templateleak_core._runtime.messages import InputError, joined, listed
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.leakage.corrections import saved_corrections
+from templateleak_core.leakage.given_values import with_given_values
 from templateleak_core.leakage.settings import Settings
 from templateleak_core.similarity.settings import (
     DEFAULT_BINS,
@@ -17,7 +18,12 @@ from templateleak_core.similarity.settings import (
     Grouping,
 )
 from templateleak_core.similarity.signals.base import Signal
-from templateleak_core.similarity.signals.registry import SIGNALS, signal_named, usable_signals
+from templateleak_core.similarity.signals.registry import (
+    GIVEN_SIGNALS,
+    SIGNALS,
+    signal_named,
+    usable_signals,
+)
 
 Function = TypeVar("Function", bound=Callable[..., object])
 _GROUPING_OPTIONS = {"signal", "tau", "field", "bins", "method", "verify", "linkage", "corrections"}
@@ -27,6 +33,22 @@ _OPTIONS = _GROUPING_OPTIONS | {"sweep", "permutations", "seed", "reference", "t
 def settings_from(dataset: Dataset | None, arguments: Mapping[str, Any]) -> Settings:
     """Call `make_settings` with the audit's options, out of a function's or command's arguments."""
     return make_settings(dataset, **{key: arguments[key] for key in _OPTIONS & arguments.keys()})
+
+
+def dataset_and_settings(
+    dataset: Dataset, arguments: Mapping[str, Any]
+) -> tuple[Dataset, Settings]:
+    """As `settings_from`, but `embeddings` or `templates` join the data set and are the signal."""
+    given = [name for name in GIVEN_SIGNALS if arguments.get(name) is not None]
+    if not given:
+        return dataset, settings_from(dataset, arguments)
+    choosing = ("signal", *GIVEN_SIGNALS, "field", "bins", "method", "verify")
+    if len(rivals := [f"{name}=" for name in choosing if arguments.get(name) is not None]) > 1:
+        raise InputError(
+            f"{joined(rivals)} each choose what pages are compared by. Give only one of them."
+        )
+    dataset = with_given_values(dataset, given[0], arguments[given[0]])
+    return dataset, settings_from(dataset, {**arguments, "signal": given[0]})
 
 
 def make_settings(
@@ -118,6 +140,13 @@ _PARAMETERS = """
         What pages are compared by: "combined", "wording", "aligned", "text", "image", "layout",
         "questions", "business" or "headings". The default is "combined", which uses all of them,
         unless `field`, `bins`, `method` or `verify` implies the signal that it belongs to.
+    embeddings : array of shape (pages, n), optional
+        In place of a signal: your own vector for each page, compared by cosine. `tau` is then 0.9,
+        but the right one depends on the encoder. Rows are in the order of the table that was
+        loaded, or of `dataset.pages()`. Or give a dict by split, or by the pages' names.
+    templates : sequence, optional
+        In place of a signal: your own label for each page, such as its vendor's id. Pages with one
+        label are one template. They are in the same order as for `embeddings`.
     tau : float, optional
         The similarity from which two pages match: above 0, up to 1. For "combined" it is 0.8.
     bins : int, optional

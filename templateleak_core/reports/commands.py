@@ -22,6 +22,8 @@ def data_set_name(dataset: Dataset) -> str:
 def report_command(result: Audit | Evaluation, groups: KnownGroups | None, private: bool) -> str:
     """Return the command for this report. If `private`, placeholders stand for file names."""
     audit = result.audit if isinstance(result, Evaluation) else result
+    if audit.signal.given_digest:
+        return _python_call(result, audit)
     settings, words = audit.settings, _audit_words(audit, private)
     words += ["--sweep", ",".join(map(str, settings.sweep))]
     words += ["--permutations", str(settings.permutations)]
@@ -31,6 +33,16 @@ def report_command(result: Audit | Evaluation, groups: KnownGroups | None, priva
     if isinstance(result, Evaluation):
         return shlex.join(["templateleak", "evaluate", *words, *_model_words(result, private)])
     return shlex.join(["templateleak", "audit", *words])
+
+
+def _python_call(result: Audit | Evaluation, audit: Audit) -> str:
+    """Return Python in place of a command, which could not be given embeddings or labels."""
+    settings, name = audit.settings, audit.signal.name
+    keys = ("tau", "sweep", "permutations", "seed", "reference", "target")
+    options = {key: getattr(settings, key) for key in keys} | {"linkage": settings.grouping.linkage}
+    words = [f"{key}={value!r}" for key, value in options.items() if value is not None]
+    call = "evaluate(dataset, predictions" if isinstance(result, Evaluation) else "audit(dataset"
+    return f"report({call}, {name}={name}, {', '.join(words)}), 'report.html')"
 
 
 def split_command(plan: Resplit, out: str, format: str | None) -> str:

@@ -98,6 +98,8 @@ class Reading:
     """False for pages whose labels are withheld, or were never made."""
     page_words: dict[int, pa.Array] = field(default_factory=dict)
     """By page, the words of its OCR, from `builder.word_list`."""
+    page_texts: pa.Array | None = None
+    """Each page's whole text, in a table that does not say where the words lie."""
     side_files: dict[str, int] = field(default_factory=dict)
     """Files that go wherever one picture or PDF goes, each with the first page of that."""
 
@@ -147,6 +149,8 @@ class Format:
     """The name of the signal that the papers use for this format."""
     selects_pictures: bool = False
     """Whether `select` is offered image files too. Most formats name their pages' images."""
+    is_last_resort: bool = False
+    """Whether the format is read only where there are no other pages, which it would repeat."""
     is_for_extraction: bool = False
     """Whether boxes are labelled values, which an extractor is to find among all the words."""
     keeps_documents_whole: bool = False

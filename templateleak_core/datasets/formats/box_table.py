@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 from unicodedata import normalize
 
 import numpy as np
@@ -84,6 +85,13 @@ _POSITIONS: dict[str, Callable[[Box], Box]] = {
 """Headers of a box's position, and how its numbers become x, y, width and height."""
 
 
+class Position(NamedTuple):
+    """The headers of a box's position, and how their numbers become x, y, width and height."""
+
+    keys: list[str]
+    to_xywh: Callable[[Box], Box]
+
+
 @dataclass(frozen=True)
 class _Header:
     """A header row, and the columns that hold the box's position, each role, and other fields."""
@@ -126,6 +134,27 @@ def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Readi
                     f"{file}: has no column named class or label, so all boxes have one class."
                 )
             yield _read_rows(file, sheet)
+
+
+def is_header(cells: list[str]) -> bool:
+    """Whether columns of these names make a table of boxes."""
+    return _find_header(iter([(0, cells)])) is not None
+
+
+def position_in(headers: Sequence[str]) -> Position | None:
+    """Find the columns that give a box's position, if there are any."""
+    by_word = {header_word(header): header for header in headers}
+    for words, to_xywh in _POSITIONS.items():
+        if set(words.split()) <= set(by_word):
+            return Position([by_word[word] for word in words.split()], to_xywh)
+    return None
+
+
+def named_pages_of_rows(root: Path, file: str) -> Ints:
+    """Return the page of each row of a CSV file, without the rows that name none."""
+    (sheet,) = _read_sheets(root, file, Findings())
+    pages, (names, *_) = _pages(sheet)
+    return pages[np.array(list(map(bool, names)), bool)[pages]]
 
 
 def _read_sheets(root: Path, file: str, findings: Findings) -> list[_Sheet]:
@@ -269,11 +298,11 @@ def _data_rows(
         findings.warnings.append(f"{file}, {places}: left out as a row of totals.")
     first = columns[header.position[0]]
     worded = flags(pc.utf8_is_alpha(pc.utf8_slice_codeunits(first, 0, 1)))
-    is_header: dict[str, bool] = {}
+    repeats_header: dict[str, bool] = {}
     for row, cell in zip(np.flatnonzero(worded), first.filter(worded).to_pylist(), strict=True):
-        if cell not in is_header:
-            is_header[cell] = bool(_find_header(iter([(0, [c[row].as_py() for c in columns])])))
-        dropped[row] |= is_header[cell]
+        if cell not in repeats_header:
+            repeats_header[cell] = is_header([column[row].as_py() for column in columns])
+        dropped[row] |= repeats_header[cell]
     return lines[~dropped], [column.filter(~dropped) for column in columns]
 
 

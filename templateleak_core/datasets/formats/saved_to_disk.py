@@ -40,13 +40,18 @@ _STALE_INFO = ("splits", "dataset_size", "download_size", "download_checksums", 
 
 
 def select(root: Path, files: Sequence[str]) -> list[str]:
+    shards = select_shards(root, shards_among(files))
+    return shards + descriptions_among(files) if shards else []
+
+
+def shards_among(files: Sequence[str]) -> list[str]:
     # `map` and `shuffle` leave their results beside the shards, as cache-….arrow.
-    arrows = [
-        f for f in with_suffix(files, ".arrow") if not posixpath.basename(f).startswith("cache-")
-    ]
-    if not (shards := select_shards(root, arrows)):
-        return []
-    return shards + [f for f in files if posixpath.basename(f).lower() in (_STATE, _INFO, _SPLITS)]
+    arrows = with_suffix(files, ".arrow")
+    return [file for file in arrows if not posixpath.basename(file).startswith("cache-")]
+
+
+def descriptions_among(files: Sequence[str]) -> list[str]:
+    return [f for f in files if posixpath.basename(f).lower() in (_STATE, _INFO, _SPLITS)]
 
 
 def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Reading]:

@@ -27,7 +27,7 @@ from templateleak_core.datasets.files.shards import (
     open_shard,
 )
 from templateleak_core.datasets.findings import Findings
-from templateleak_core.datasets.formats import records
+from templateleak_core.datasets.formats import box_table, records
 from templateleak_core.datasets.formats.base import (
     COMMONFORMS_CLASSES,
     DOCUMENT_KEYS,
@@ -70,10 +70,49 @@ def read_tagged_rows(path: Path, name: str) -> list[dict[str, Any]]:
     except READ_ERRORS as error:
         raise InputError(f"{name}: cannot be read as parquet.") from error
     for key in records.TAG_KEYS:
-        if names := _stated_names(schema, (key,)):
+        if names := stated_names(schema, (key,)):
             for row in rows:
                 row[key] = [names.get(str(tag), tag) for tag in row[key] or ()]
     return rows
+
+
+def is_text(kind: pa.DataType) -> bool:
+    plain = kind.value_type if types.is_dictionary(kind) else kind
+    return plain in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def holds_only_text(schema: pa.Schema) -> bool:
+    """Whether each row is a page with its `text`, and with no picture or boxes."""
+    if schema.names.count("text") != 1 or has_page_columns(schema):
+        return False
+    kind = schema.field("text").type
+    # In a row for each box, the text is only that box's.
+    return (is_text(kind) or types.is_null(kind)) and not box_table.position_in(schema.names)
+
+
+def read_texts(table: pa.Table, file: str, findings: Findings) -> Reading:
+    """Read a table that `holds_only_text`. Its other columns are read as any shard's are."""
+    schema, texts = table.schema, table["text"].cast(pa.large_string()).combine_chunks()
+    # pandas saves its row labels under such names.
+    unused = [n for n in schema.names if n in ("text", "") or n.startswith("__index_level_")]
+    table = table.drop_columns(unused)
+    if "page" in table.column_names:
+        pages, documents = _text_column(table, ("page",)), _text_column(table, DOCUMENT_KEYS)
+        files = _text_column(table, records.NAME_KEYS)
+        # A number may count the pages of a document, and then names none by itself.
+        numbered = pc.binary_join_element_wise(pc.coalesce(files, documents), pages, "#")
+        names = pc.if_else(pc.utf8_is_decimal(pages), pc.coalesce(numbered, pages), pages)
+        table = table.drop_columns({"page", *records.NAME_KEYS} & set(table.column_names))
+        table = table.append_column(records.NAME_KEYS[1], pc.coalesce(names, files))
+    if splits := stated_names(schema, ("split",)):
+        labels = _text_column(table, ("split",)).to_pylist()
+        named = pa.array([splits.get(label, label) for label in labels], pa.string())
+        table = table.drop_columns({"split"} & set(table.column_names))
+        table = table.append_column("split", named)
+    table, made_up = _with_names(table, schema, file)
+    reading = _read_records(table, schema, file, findings)
+    reading.page_texts, reading.numbers_pages = texts.fill_null(""), not made_up
+    return reading
 
 
 def _note_missing(files: Sequence[str], findings: Findings) -> None:
@@ -94,12 +133,12 @@ def _note_missing(files: Sequence[str], findings: Findings) -> None:
 def _may_hold_pages(root: Path, file: str) -> bool:
     try:
         with open_shard(root, file) as shard:
-            return _has_page_columns(shard.schema)
+            return has_page_columns(shard.schema)
     except READ_ERRORS:
         return True
 
 
-def _has_page_columns(schema: pa.Schema) -> bool:
+def has_page_columns(schema: pa.Schema) -> bool:
     named = {"objects", records.DONUT_KEY} & set(schema.names)
     return bool(named or image_column(schema) or _has_boxes(pa.struct(schema)))
 
@@ -114,12 +153,14 @@ def _read_shard(root: Path, file: str) -> tuple[Reading, Findings]:
     findings = Findings()
     try:
         with open_shard(root, file) as shard:
-            if not _has_page_columns(schema := shard.schema):
+            if not (has_page_columns(schema := shard.schema) or holds_only_text(schema)):
                 raise InputError(f"{file}: has no column named objects, bboxes or image.")
             if sum(shard.group_rows) > MAX_ROWS:
                 raise InputError(f"{file}: has over {MAX_ROWS:,} rows, which is past the limit.")
             table = shard.without_images()
         table.validate(full=True)
+        if holds_only_text(schema):
+            return read_texts(table, file, findings), findings
         table, made_up = _with_names(table, schema, file)
         if "objects" in schema.names:
             reading = _read_objects(table, schema, file)
@@ -172,6 +213,10 @@ def _with_names(table: pa.Table, schema: pa.Schema, file: str) -> tuple[pa.Table
             paths = pc.struct_field(table[images].combine_chunks(), "path")
             names = pc.coalesce(names, paths.cast(pa.string()))
         table = table.drop_columns(images)
+    if "page" in table.column_names and names.null_count == len(names):
+        pages = _text_column(table, ("page",)) if is_text(table["page"].type) else None
+        if pages is not None and pc.count_distinct(pages).as_py() == len(pages):
+            names, table = pages, table.drop_columns("page")
     path = PurePosixPath(printable(file))
     # The shards of `save_to_disk` have the same names in every split's folder.
     stem = path.with_suffix("") if path.suffix == ".arrow" and split_of_path(file) else path.stem
@@ -181,7 +226,7 @@ def _with_names(table: pa.Table, schema: pa.Schema, file: str) -> tuple[pa.Table
 
 def _read_records(table: pa.Table, schema: pa.Schema, file: str, findings: Findings) -> Reading:
     """Read row by row: words with tags, Donut's ground truth, other boxes, or images alone."""
-    rows = records.RowReader(file, partial(_stated_names, schema))
+    rows = records.RowReader(file, partial(stated_names, schema))
     for batch in table.to_batches(_ROWS_AT_ONCE):
         for record in batch.to_pylist():
             rows.add(record)
@@ -219,7 +264,7 @@ def _read_objects(table: pa.Table, schema: pa.Schema, file: str) -> Reading:
     }
     unknown = np.full(len(table), np.nan)
     sizes = [numbers(table[sides[key]]) if key in sides else unknown for key in ("width", "height")]
-    declared = _stated_names(schema, ("objects", class_key))
+    declared = stated_names(schema, ("objects", class_key))
     return Reading(
         file=file,
         names=_text_column(table, ("file_name",)),
@@ -268,7 +313,7 @@ def _parallel_lists(objects: pa.Array) -> dict[str, pa.Array]:
     return dict(zip(rows.type.names, fields, strict=True))
 
 
-def _stated_names(schema: pa.Schema, keys: tuple[str, ...]) -> dict[str, str] | None:
+def stated_names(schema: pa.Schema, keys: tuple[str, ...]) -> dict[str, str] | None:
     """Return the class names in a shard's Hugging Face metadata, for the feature at `keys`."""
     try:
         feature = json.loads(schema.metadata[b"huggingface"])["info"]["features"]

@@ -93,6 +93,7 @@ def assemble(reader: PartReader, origin: Origin, stamp: str, progress: Progress)
         fields=_field_table(files),
         parts=tuple(parts),
         page_words=_page_words(files),
+        page_texts=_concatenate([file.page_texts for file in files], np.diff(starts).tolist()),
         side_files={
             name: start + row
             for file, start in zip(files, starts, strict=False)

@@ -33,6 +33,7 @@ def to_entry(dataset: Dataset) -> Entry:
     }
     tables = {"pages": _pack(dataset.page_table), "documents": _pack(dataset.document_table)}
     arrays = dict(vars(dataset.boxes), page_words=_pack_column(dataset.page_words))
+    arrays["page_texts"] = _pack_column(dataset.page_texts)
     arrays |= {name: _pack_column(arrays[name]) for name in _ARROW_COLUMNS}
     return Entry(facts, {**tables, "fields": _pack(dataset.fields), **arrays})
 
@@ -59,6 +60,7 @@ def from_entry(entry: Entry) -> Dataset:
         fields=_unpack(arrays["fields"]),
         parts=tuple(Part(**part | {"sources": tuple(part["sources"])}) for part in facts["parts"]),
         page_words=_unpack_column(arrays["page_words"]),
+        page_texts=_unpack_column(arrays["page_texts"]),
         side_files=facts["side_files"],
         files_stamp=facts["files_stamp"],
     )

@@ -160,6 +160,10 @@ def _select(root: Path, files: Sequence[str]) -> tuple[list[Selection], dict[str
     for format in FORMATS.values():
         if format.select is None:
             continue
+        if format.is_last_resort and (
+            selections or pictures or with_suffix(free, ".pdf") or any(free.values())
+        ):
+            continue
         offered = [file for file, owner in free.items() if owner is None or owner is format]
         if selections:  # Predictions are often in a second format.
             offered = [file for file in offered if file not in outputs]

@@ -23,11 +23,12 @@ from templateleak_core.datasets.loading.account import complete_account
 from templateleak_core.datasets.loading.assembling import assemble
 from templateleak_core.datasets.loading.discovery import DatasetSource, find_source
 from templateleak_core.datasets.loading.image_index import ImageIndex
+from templateleak_core.datasets.loading.in_memory import Tables, write_tables
 from templateleak_core.datasets.loading.parts import PartReader
 from templateleak_core.datasets.split_names import split_of_folders, split_of_path
 from templateleak_core.datasets.words.reading import words_on_page
 
-VERSION = 8
+VERSION = 9
 """Part of every cache key. Raise it whenever the same files would load differently."""
 _STAMP_VERSION = 7
 """Part of `Dataset.files_stamp`, which jobs store: never change it."""
@@ -36,7 +37,7 @@ Location = str | os.PathLike[str]
 
 
 def load(
-    path: Location,
+    path: Location | Tables,
     *,
     splits: Location | None = None,
     split_names: Mapping[str, str] | None = None,
@@ -50,12 +51,16 @@ def load(
 
     It reads PDFs, pictures and OCR files; COCO, YOLO, Pascal VOC, Label Studio, CVAT, LabelMe,
     PaddleOCR and Azure labels; FUNSD, XFUND, SROIE, CORD, DocILE, VRDU, FinTOC and RVL-CDIP;
-    Hugging Face data sets; and tables of boxes. Splits come from names such as ``train/``.
+    Hugging Face data sets; and tables of boxes or of text. Splits come from names such as
+    ``train/``.
 
     Parameters
     ----------
-    path : path or str
+    path : path, str, table or dict
         A folder, an annotation file, a zip or tar archive, or a Hugging Face data set's id.
+        Or a table in memory: a DataFrame, an Arrow table, a Hugging Face `Dataset` or
+        `DatasetDict`, or a dict from splits to those. It needs a row for each page, with `page`,
+        `split`, and `text` or a picture; or a row for each box. Pages keep the rows' order.
     splits : path, optional
         A ``document,split`` table that replaces the data set's own splits.
     split_names : dict, optional
@@ -67,7 +72,7 @@ def load(
     read_all : bool, default False
         Read every picture. By default, audits skip those that need hours of OCR or a download.
     cache : bool, default True
-        Whether to read and write the workspace's cache.
+        Whether to read and write the workspace's cache, and keep a table's copy in the workspace.
     scheduler : str, optional
         The address of a Dask cluster to read PDFs on.
 
@@ -88,10 +93,21 @@ def load(
     >>> dataset = load("invoices")  # Your own folder.
     >>> dataset.format, dataset.splits, len(dataset)
     ('coco', ('train', 'test'), 16)
+
+    >>> import pandas as pd
+    >>> texts = {"page": ["a", "b"], "split": ["train", "test"], "text": ["Acme Ltd", "Globex"]}
+    >>> load(pd.DataFrame(texts)).words("a")["text"].tolist()
+    ['Acme', 'Ltd']
     """
+    rows = None
+    if not isinstance(path, str | os.PathLike):
+        path, rows = write_tables(path, cache)
     with scheduled_on(scheduler):
         planned = plan(path, splits, document_pattern, split_names, images, read_all=read_all)
-        return planned.load(cache)
+        dataset = planned.load(cache)
+    if rows and len(dataset) != rows.pages.max() + 1:
+        raise InputError(" ".join(["Some rows are not pages.", *dataset.warnings[:3]]))
+    return replace(dataset, given_rows=rows)
 
 
 @dataclass(frozen=True)

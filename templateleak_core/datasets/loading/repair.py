@@ -21,7 +21,7 @@ _OVERHANG = 1e-4
 """A box may pass the page's edge by this share of the page: rounding does that."""
 _PAGE_COLUMNS = (
     *("positions", "names", "ids", "documents", "sizes", "images"),
-    *("splits", "image_names", "frames", "labelled"),
+    *("splits", "image_names", "frames", "labelled", "page_texts"),
 )
 _BOX_COLUMNS = ("xywh", "box_classes", "iscrowd", "clipped", "texts", "words")
 
@@ -57,6 +57,7 @@ class RepairedFile:
     frames: Ints
     labelled: Flags
     page_words: dict[int, pa.Array]
+    page_texts: pa.Array | None
     side_files: dict[str, int]
     holds_pictures: bool
     typed_classes: bool
@@ -207,6 +208,7 @@ def repair(reading: Reading, images: Ints, findings: Findings) -> RepairedFile:
         else reading.frames[is_named],
         labelled=np.broadcast_to(reading.labelled, len(is_named))[is_named],
         page_words={int(rows[p]): w for p, w in reading.page_words.items() if is_named[p]},
+        page_texts=None if reading.page_texts is None else reading.page_texts.filter(is_named),
         side_files={file: int(rows[p]) for file, p in reading.side_files.items() if is_named[p]},
         holds_pictures=reading.holds_pictures,
         typed_classes=reading.typed_classes,

@@ -28,6 +28,8 @@ class Source(IntEnum):
     """The page's picture was not read, to save hours of OCR or a download."""
     FAILED = 7
     """The page's file is damaged, or crashed or hung the reader."""
+    PLAIN_TEXT = 8
+    """From a table's text, which may be empty. The words' places tell only their order."""
 
 
 class PageWords(msgspec.Struct, frozen=True, array_like=True):

@@ -12,11 +12,12 @@ from templateleak_core._runtime.cache import kept_with
 from templateleak_core._runtime.messages import Progress, silent
 from templateleak_core._runtime.pool.work import Failure
 from templateleak_core.datasets.dataset import Dataset
-from templateleak_core.datasets.files.arrow import list_lengths
+from templateleak_core.datasets.files.arrow import flags, list_lengths
 from templateleak_core.datasets.hub import Repository
 from templateleak_core.datasets.pictures import UNKNOWN_CAUSE, failures, failures_by_cause
 from templateleak_core.datasets.words import from_files
 from templateleak_core.datasets.words.page import FAILED, PageWords, Source
+from templateleak_core.datasets.words.plain_text import plain_text_table
 from templateleak_core.datasets.words.table import WordTable
 
 MAX_OCR_PAGES = 5000
@@ -95,13 +96,16 @@ def page_texts(dataset: Dataset, pages: Sequence[int]) -> list[str]:
 def words_on_page(dataset: Dataset, page: int) -> pd.DataFrame:
     """Return the table that `Dataset.words` gives for a page."""
     (found,) = all_words(dataset, [page])
-    table = pd.DataFrame(found.corners, columns=["left", "top", "right", "bottom"])
+    corners = found.corners * (np.nan if found.source == Source.PLAIN_TEXT else 1)
+    table = pd.DataFrame(corners, columns=["left", "top", "right", "bottom"])
     table.insert(0, "text", pd.Series(found.texts, dtype="str"))
     return table
 
 
 def can_have_words(dataset: Dataset) -> bool:
-    stated = dataset.boxes.texts is not None or dataset.page_words is not None
+    stated = any(
+        c is not None for c in (dataset.boxes.texts, dataset.page_words, dataset.page_texts)
+    )
     return stated or dataset.has_pictures or dataset.stored is not None
 
 
@@ -187,6 +191,10 @@ def _stated_table(dataset: Dataset) -> WordTable:
         offsets = np.searchsorted(boxes, dataset.boxes.offsets)
         sources = np.where(np.diff(offsets), Source.ANNOTATIONS, Source.NONE).astype(np.int8)
         table = WordTable(offsets, texts, corners, boxes, sources, np.zeros_like(sources))
+        if dataset.page_texts is not None:
+            pages = np.flatnonzero(flags(dataset.page_texts.is_valid()))
+            plain = plain_text_table(dataset.page_texts.take(pages), dataset.page_sizes[pages])
+            table = table.replaced(pages, plain)
         if dataset.page_words is None:
             return table
         has_file = list_lengths(dataset.page_words) > 0
@@ -283,6 +291,7 @@ def pages_by_cause(dataset: Dataset, sources: Ints, pages: Flags) -> dict[str, I
     causes = unread_causes(sources)
     found = failures_by_cause(dataset, np.flatnonzero(pages & (sources == Source.FAILED)))
     del causes[Source.FAILED]
+    causes[Source.PLAIN_TEXT] = "its text is missing or too short"
     for source, cause in causes.items():
         if len(rows := np.flatnonzero(pages & (sources == source))):
             found[cause] = np.union1d(found.get(cause, rows), rows)

@@ -37,6 +37,11 @@ class WordTable:
         """The page of each word."""
         return np.repeat(np.arange(len(self.sources), dtype=np.int32), np.diff(self.offsets))
 
+    @property
+    def in_plain_text(self) -> Flags:
+        """Flag the words of pages that have only a text. `plain_text.py` gives them places."""
+        return np.repeat(self.sources == Source.PLAIN_TEXT, np.diff(self.offsets))
+
     def rows(self, page: int) -> slice:
         return slice(self.offsets[page], self.offsets[page + 1])
 
@@ -58,6 +63,9 @@ class WordTable:
         gap = 1.5 * (letter[1:] + letter[:-1])
         starts[1:] = (abs(left[1:] - right[:-1]) > gap) | (abs(np.diff(top + bottom)) > gap)
         starts[self.offsets[:-1][np.diff(self.offsets) > 0]] = True
+        # In plain text, the words that start a line are as tall as the page's first.
+        plain, heights = np.flatnonzero(self.in_plain_text), bottom - top
+        starts[plain] = heights[plain] > 0.95 * heights[self.offsets[self.pages[plain]]]
         return starts
 
     def phrases(self, page: int, words: Ints) -> tuple[str, ...]:
@@ -69,11 +77,13 @@ class WordTable:
     def lines(self, page_sizes: Floats, kept: Flags | None = None) -> pa.Array:
         """Return a list of lines of text for each page. A box of the annotations is one line.
 
-        Words that are not `kept` become empty strings.
+        So is a page of plain text. Words that are not `kept` become empty strings.
         """
         starts = np.where(
             self.boxes >= 0, np.diff(self.boxes, prepend=-1) != 0, self.line_starts(page_sizes)
         )
+        plain = np.flatnonzero(self.in_plain_text)
+        starts[plain] = plain == self.offsets[self.pages[plain]]
         firsts = np.append(np.flatnonzero(starts), len(starts))
         texts = self.texts if kept is None else pc.if_else(kept, self.texts, "")
         line_words = pa.LargeListArray.from_arrays(firsts, texts)

@@ -15,6 +15,7 @@ from templateleak_core.leakage.conflicts.boxes import box_conflicts
 from templateleak_core.leakage.conflicts.conflict import Conflict
 from templateleak_core.leakage.conflicts.decisions import DISMISSED, saved_decisions
 from templateleak_core.leakage.conflicts.fields import field_conflicts
+from templateleak_core.leakage.given_values import PerPage
 from templateleak_core.leakage.options import documents_audit_options
 from templateleak_core.leakage.result import Audit
 from templateleak_core.similarity.signals.copies import copies, same_file
@@ -28,6 +29,8 @@ def conflicts(
     dataset: Dataset,
     *,
     signal: str | None = None,
+    embeddings: PerPage | None = None,
+    templates: PerPage | None = None,
     tau: float | None = None,
     bins: int | None = None,
     method: str | None = None,

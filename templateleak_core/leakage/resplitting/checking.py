@@ -37,7 +37,8 @@ def is_default(settings: Settings) -> bool:
 def audit_export(export: Export, written: Dataset, before: Audit) -> tuple[Audit, Audit, list[str]]:
     """Return an export's audits under the plan's settings and under the defaults, and warnings."""
     # The cache holds OCR by the picture's content, so no exported page is read twice.
-    written, settings = replace(written, cached=before.cached), _settings_for(written, before)
+    written = replace(written, cached=before.cached, given_values=_given_values(export, written))
+    settings = _settings_for(written, before)
     default = with_signal(settings, written, signal_named(DEFAULT_SIGNAL))
     fields = before.signal.field_choices(written) if before.signal.field_choices else [None]
     notes = []
@@ -56,6 +57,14 @@ def audit_export(export: Export, written: Dataset, before: Audit) -> tuple[Audit
 
     after = audit(settings)
     return after, after if is_default(settings) else audit(default), notes
+
+
+def _given_values(export: Export, written: Dataset) -> dict[str, np.ndarray]:
+    """Return the source's embeddings or labels for the written pages, if all can be traced."""
+    given = export.dataset.given_values
+    if not given or ((sources := source_pages(export, written)) < 0).any():
+        return {}
+    return {name: values[sources] for name, values in given.items()}
 
 
 def _unread_pictures(export: Export, written: Dataset, before: Audit) -> Flags:
@@ -127,6 +136,13 @@ def leaking_clusters(after: Audit, planned: Resplit, export: Export) -> list[Int
 def source_pages(export: Export, written: Dataset) -> Ints:
     """Return the source's row for each written page, matched by name, or -1 if that is unclear."""
     by_name, sources = defaultdict(list), np.full(len(written), -1)
+    source = export.dataset
+    if source.given_rows and written.format == source.format:
+        # Such rows may have no names of their own, and they are written in their order.
+        for split in written.splits:
+            pages = [page for page in export.pages if export.split(page) == split]
+            sources[written.split_pages(split)] = pages
+        return sources
     for page in reversed(export.pages):
         by_name[export.split(page), export.prefixes.get(page, "") + export.stem(page)].append(page)
     # A PDF's pages share its stem, and are taken in the order of their numbers.

@@ -21,9 +21,10 @@ from templateleak_core.datasets.formats.registry import (
 from templateleak_core.datasets.loading.load import Location, plan
 from templateleak_core.datasets.split_names import STANDARD_SPLITS
 from templateleak_core.leakage.auditor import Auditor
+from templateleak_core.leakage.given_values import PerPage
 from templateleak_core.leakage.options import (
+    dataset_and_settings,
     documents_audit_options,
-    settings_from,
     with_signal,
     with_single_linkage,
 )
@@ -56,6 +57,8 @@ def resplit(
     also: str | Sequence[str] = (),
     families: bool = False,
     signal: str | None = None,
+    embeddings: PerPage | None = None,
+    templates: PerPage | None = None,
     tau: float | None = None,
     bins: int | None = None,
     method: str | None = None,
@@ -119,7 +122,7 @@ def resplit(
     if not isinstance(dataset, Dataset):
         raise InputError("resplit takes a Dataset: call resplit(load(path)).")
     splitting = Splitting.of(strategy, shares, folds, validation_splits, by, also, families)
-    settings = settings_from(dataset, locals())
+    dataset, settings = dataset_and_settings(dataset, locals())
     if out is not None:
         check_folder(Path(out).expanduser(), dataset, overwrite)
     with scheduled_on(scheduler):

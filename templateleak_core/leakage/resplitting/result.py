@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from templateleak_core._runtime.arrays import Ints
+from templateleak_core._runtime.messages import InputError, listed, whole_number
 from templateleak_core._runtime.notebook import ShownInNotebook
 from templateleak_core.leakage.resplitting.strategies import DROPPED, Assignment
 from templateleak_core.leakage.result import Audit
@@ -50,6 +51,45 @@ class Resplit(ShownInNotebook):
     def pages(self) -> pd.DataFrame:
         """Return a row for every page, in the data set's order, for each fold in turn."""
         return self._for_each_fold(self._pages)
+
+    def indices(self, fold: int | None = None, *, within: str | None = None) -> dict[str, Ints]:
+        """Return each new split's row numbers, for `DataFrame.iloc` or `Dataset.select`.
+
+        They count the rows of the table that was loaded, or of a dict's tables joined in its
+        order. For files, they count the rows of `dataset.pages()`. Dropped rows are in no split.
+
+        Parameters
+        ----------
+        fold : int, optional
+            Which fold, counting from 1. A plan with folds needs it.
+        within : str, optional
+            A key of the dict that was loaded. Only that table's rows are given, counted from 0.
+
+        Returns
+        -------
+        dict
+            From each split that has pages to its rows, rising.
+
+        Examples
+        --------
+        >>> from templateleak_core import load, resplit
+        >>> dataset = load("invoices")
+        >>> rows = resplit(dataset, strategy="filter-test").indices()
+        >>> dataset.pages().iloc[rows["test"]]["page"].tolist()
+        ['stark-4.png', 'wayne-4.png']
+        """
+        folds, given = list(self.assignment.by_fold.values()), self.before.dataset.given_rows
+        if fold is None and len(folds) > 1:
+            raise InputError(f"There are {len(folds)} folds. Name one, as in indices(fold=1).")
+        splits = folds[whole_number("fold", 1 if fold is None else fold, 1, len(folds)) - 1]
+        of_rows = splits[given.pages] if given else splits
+        if within is not None:
+            if not given or within not in given.tables:
+                keys = f" Its keys are {listed(given.tables)}." if given and given.tables else ""
+                raise InputError(f"within must be a key of a dict that was loaded.{keys}")
+            of_rows = of_rows[given.tables[within]]
+        names = enumerate(self.assignment.names)
+        return {name: np.flatnonzero(of_rows == k) for k, name in names if (splits == k).any()}
 
     def splits(self) -> pd.DataFrame:
         """Return splits.csv: a row for each document, or for each page if a document is divided."""

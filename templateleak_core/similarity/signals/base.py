@@ -120,6 +120,8 @@ class Signal:
     """Whether the signal reads the pages' words, so that they can then be searched at no cost."""
     counts_shared_documents: bool = False
     """Whether a target page is overlap when its document also lies in the reference split."""
+    given_digest: Callable[[Dataset], str] | None = None
+    """For a signal that compares values from the user, hashes them for the cache key."""
     unit: str = "page"
     """What one score is about: a "page", or a "document", which is all the pages of a file."""
 

@@ -35,7 +35,11 @@ from templateleak_core.similarity.signals import (
     wording,
 )
 from templateleak_core.similarity.signals.base import Comparison, Highlights, Signal
-from templateleak_core.similarity.signals.evidence import DatasetEvidence, evidence_of
+from templateleak_core.similarity.signals.evidence import (
+    LETTERS_ALONE,
+    DatasetEvidence,
+    evidence_of,
+)
 from templateleak_core.similarity.signals.features import FLOOR, hash_rows, search
 
 TAU = 0.8
@@ -106,7 +110,8 @@ def _similarities(dataset: Dataset, first: Ints, second: Ints) -> dict[str, Floa
         unread = boxed & ~both(evidence.wording_known)
         add("layout", unread, lambda a, b: sets.similarity(sets.page_sets[a], sets.page_sets[b]))
     if evidence.text:
-        add("text", blank, evidence.text.score)
+        plain = evidence.is_plain_text[first] | evidence.is_plain_text[second]
+        add("text", blank | plain, evidence.text.score)
     if evidence.pictures:
         add("image", both(evidence.has_ink), evidence.pictures.score)
     if (names := evidence.companies) is not None:
@@ -145,6 +150,8 @@ def _decide(
     if forms := evidence.blank_forms:
         strict = forms.score(first, second, scores["aligned"], scores["wording"], scores["text"])
         best = np.where(np.isnan(strict), best, _rescaled(strict, blank_forms.TAU))
+    if (plain := evidence.is_plain_text[pairs].any(axis=0)).any():
+        best = np.where(plain, _by_plain_text(evidence, pairs, scores), best)
     if evidence.boxes:
         distinct = evidence.boxes.distinct_columns[pairs].min(axis=0) >= _DISTINCT_COLUMNS
         best = np.fmax(best, by(aligned.SIGNAL, _SAME_BOXES) * distinct)
@@ -155,6 +162,22 @@ def _decide(
         best = np.fmax(best, other)
     best[_one_file(evidence, first, second)] = 1
     return np.asarray(best * evidence.comparable[pairs].all(axis=0)).round(9)
+
+
+def _by_plain_text(evidence: DatasetEvidence, pairs: Ints, scores: dict[str, Floats]) -> Floats:
+    """Score (2, pairs) in which a page has only a text: by its words in order, and its letters.
+
+    The letters alone decide if a text is short, or the other page's words have true places.
+    """
+    letters, company = scores["text"], np.nan_to_num(scores.get("business", 0.0))
+    alone = _rescaled(letters, LETTERS_ALONE)
+    if not evidence.wording:
+        return np.fmax(alone, company)
+    mean = (scores["wording"] + letters) / 2
+    in_order = (evidence.is_plain_text & evidence.wording.has_enough_words)[pairs].all(axis=0)
+    supported = np.fmin(company, _rescaled(mean, _SUPPORTED_WORDING))
+    by_both = np.fmax(_rescaled(mean, wording.TAU), supported)
+    return np.where(in_order, by_both, np.fmax(alone, company))
 
 
 def _rescaled(similarity: Floats, tau: float) -> Floats:
@@ -276,7 +299,8 @@ def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Co
         return replace(marks, outline=getattr(by_headings, side).outline) if by_headings else marks
 
     shown, one_file = by_words or by_boxes or by_headings, bool(_one_file(evidence, *pair)[0])
-    reasons = ["they are one file, or copies of one source picture"] * one_file
+    copied = "they are one file, or copies of one source picture"
+    reasons = ["they have the same text" if evidence.is_plain_text[first] else copied] * one_file
     reasons += [shown.reason] if shown else []
     reasons += ["they name one company"] * (scores.pop("business", 0) == 1)
     reasons += [joined([f"{value:.2f} by {name}" for name, value in scores.items()])]

@@ -10,7 +10,7 @@ from templateleak_core._runtime.messages import Progress
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.loading.duplicates import source_images
 from templateleak_core.datasets.words.page import Source
-from templateleak_core.datasets.words.reading import can_have_words, pictures_left_out
+from templateleak_core.datasets.words.reading import can_have_words, pictures_left_out, word_table
 from templateleak_core.similarity.matching.forest import components, merge_labels
 from templateleak_core.similarity.matching.matches import Collector
 from templateleak_core.similarity.matching.pairs import Score
@@ -48,7 +48,7 @@ def copies(dataset: Dataset, cache: bool, progress: Progress) -> Ints:
 
 
 def same_file(dataset: Dataset) -> Ints:
-    """Label the pages that are one file or come from one source picture, with -1 for the rest."""
+    """Label the pages that have one file, one source picture or one text, with -1 for the rest."""
     table = dataset.page_table
     equal, images = table["copy"].to_numpy(np.int64), table["image"].to_numpy(np.int64)
     places = np.where(dataset.pdf_pages, table["position"], table["frame"]).astype(np.int64)
@@ -57,7 +57,20 @@ def same_file(dataset: Dataset) -> Ints:
             np.where(files >= 0, pd.factorize(files << 32 | places)[0], -1)
             for files in (equal, images)
         )
-    return _repeated_groups([equal, images, source_images(table["name"])])
+    return _repeated_groups([equal, images, source_images(table["name"]), *_same_text(dataset)])
+
+
+def _same_text(dataset: Dataset) -> list[Ints]:
+    """Label the pages of plain text that have the very same words, if there are such pages."""
+    if dataset.page_texts is None and dataset.stored is None:
+        return []
+    table = word_table(dataset)
+    if not (plain := (table.sources == Source.PLAIN_TEXT) & (np.diff(table.offsets) > 0)).any():
+        return []
+    texts = table.lines(dataset.page_sizes).filter(plain).flatten()
+    labels = np.full(len(dataset), -1)
+    labels[plain] = texts.dictionary_encode().indices.to_numpy()
+    return [labels]
 
 
 def _repeated_groups(labellings: list[Ints]) -> Ints:

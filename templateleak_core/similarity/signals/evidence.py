@@ -33,10 +33,12 @@ from templateleak_core.similarity.signals.copies import same_file
 from templateleak_core.similarity.signals.features import Features, sum_rows
 from templateleak_core.similarity.signals.fixed_wording import FixedWording
 from templateleak_core.similarity.signals.image import Thumbnails
-from templateleak_core.similarity.signals.text import LetterRuns
+from templateleak_core.similarity.signals.text import ENOUGH_RUNS, LetterRuns
 
 _FULL_PAGE_TOKENS = 25
 """Annotations with fewer tokens may hold only a few values, and then cannot overrule the boxes."""
+LETTERS_ALONE = 0.65
+"""The text signal's threshold for plain text, where the order of the words cannot be compared."""
 _LONG_DOCUMENT, _MOST_FLIPPED = 4, 20_000
 
 
@@ -91,6 +93,10 @@ class DatasetEvidence:
         """
         unread = np.isin(self.sources, list(unread_causes(self.sources)))
         has_words = self.wording.comparable if self.wording else False
+        if self.text and self.is_plain_text.any():
+            long_enough = np.diff(self.text.offsets) >= LETTERS_ALONE * ENOUGH_RUNS
+            unread |= self.is_plain_text & ~long_enough
+            has_words = has_words | (self.is_plain_text & long_enough)
         # A few boxes say too little to stand in for a picture that should have been read.
         boxes_suffice = self.box_counts >= aligned.ENOUGH_BOXES - 1
         boxes_suffice |= ~unread | (self.sources == Source.LEFT_OUT)
@@ -112,6 +118,10 @@ class DatasetEvidence:
                 across = sides[pages] != sides[others]
                 compared[pages[across | found[others]]] = compared[others[across]] = True
         return compared
+
+    @cached_property
+    def is_plain_text(self) -> Flags:
+        return np.asarray(self.sources == Source.PLAIN_TEXT)
 
     @cached_property
     def has_boxes(self) -> Flags:
@@ -139,6 +149,7 @@ def _gather(dataset: Dataset, cache: bool, progress: Progress) -> DatasetEvidenc
         boxes_are_words = wording_known & annotated & (2 * with_text > dataset.box_counts)
         blank = BlankForms.find(dataset, cache, progress)
         blank = blank if blank.pages.any() else None
+    is_plain = sources == Source.PLAIN_TEXT
     by_boxes = bool((has_boxes & ~boxes_are_words).any())
     pictured = dataset.has_pictures and not pictures_left_out(dataset)
     flippable = (has_boxes & (sources == Source.NONE)).any() and has_boxes.sum() <= _MOST_FLIPPED
@@ -152,7 +163,7 @@ def _gather(dataset: Dataset, cache: bool, progress: Progress) -> DatasetEvidenc
         boxes=Geometry.of(dataset, cache, progress) if by_boxes or blank else None,
         flipped_boxes=MirroredGeometry.of(dataset, cache, progress) if flippable else None,
         layouts=layout.token_sets(dataset, DEFAULT_BINS) if by_boxes else None,
-        text=LetterRuns.of(dataset, cache, progress) if blank else None,
+        text=LetterRuns.of(dataset, cache, progress) if blank or is_plain.any() else None,
         blank_forms=blank,
         companies=business.companies(dataset),
         has_questions=questions.missing_input(dataset) is None,

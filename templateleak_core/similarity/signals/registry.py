@@ -6,6 +6,7 @@ from templateleak_core.similarity.signals import (
     aligned,
     business,
     combined,
+    given,
     headings,
     image,
     layout,
@@ -21,9 +22,13 @@ SIGNALS: dict[str, Signal] = {
     for module in (combined, layout, wording, aligned, text, image, questions, business, headings)
 }
 """Every signal by name, in the order that menus list them. The default is first."""
+GIVEN_SIGNALS = {signal.name: signal for signal in (given.EMBEDDINGS, given.TEMPLATES)}
+"""The signals that the Python API's options of the same names choose. No menu lists them."""
 
 
 def signal_named(name: str) -> Signal:
+    if isinstance(name, str) and name in GIVEN_SIGNALS:
+        return GIVEN_SIGNALS[name]
     if not isinstance(name, str) or name not in SIGNALS:
         raise InputError(f"signal must be one of {', '.join(SIGNALS)}, not {name!r}.")
     return SIGNALS[name]

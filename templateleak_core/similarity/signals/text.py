@@ -33,7 +33,7 @@ from templateleak_core.similarity.signals.features import (
 )
 from templateleak_core.similarity.signals.spelling import code_points, correct_lines, plain_words
 
-_ENOUGH_RUNS = 30
+ENOUGH_RUNS = 30
 """Fewer shared runs, as in "Page of" or "Total", count only in part."""
 _RUN, _BITS = 4, 22
 _LEAST_WEIGHT = 0.3
@@ -82,7 +82,7 @@ class LetterRuns(Features):
         pairs = first.astype(np.int64), second.astype(np.int64)
         weight, count = _shared_runs(*pairs, self.offsets, self.runs, self.squares)
         cosine = weight / np.sqrt(self.totals[first] * self.totals[second]).clip(1e-9)
-        return np.asarray(cosine * np.minimum(count / _ENOUGH_RUNS, 1)).round(9)
+        return np.asarray(cosine * np.minimum(count / ENOUGH_RUNS, 1)).round(9)
 
 
 def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Comparison:

@@ -62,7 +62,7 @@ def tokenise(dataset: Dataset, table: WordTable) -> Tokens:
         table.offsets,
         uses,
         table.upright_corners(dataset.page_sizes),
-        table.line_starts(dataset.page_sizes),
+        table.line_starts(dataset.page_sizes) | table.in_plain_text,  # Its breaks may be lost.
         printed_words(dataset, table),
         totals,
         np.bincount(parents, lengths * ~numeric, len(vocabulary)).astype(np.int64),

@@ -1,0 +1,142 @@
+"""Check a user's `embeddings` or `templates`, and line them up with a data set's pages."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from templateleak_core._runtime.arrays import Flags, Ints
+from templateleak_core._runtime.messages import InputError, counted, listed
+from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.datasets.split_names import normalise_split
+from templateleak_core.similarity.signals.given import unit_vectors
+
+PerPage = ArrayLike | Mapping[str, Any]
+"""A value for each page: in order, by split, or by the page's name."""
+
+
+def with_given_values(dataset: Dataset, name: str, given: PerPage) -> Dataset:
+    """Return the data set with `embeddings` as unit vectors, or with `templates` as numbers."""
+    values = _in_page_order(dataset, name, given)
+    if name == "templates":
+        labels = pd.factorize(values)[0].astype(np.int64)
+        _require(dataset, (labels >= 0) & ~pd.Series(values).isin([""]).to_numpy(), "no label")
+        return replace(dataset, given_values={name: labels})
+    _require(dataset, np.isfinite(values).all(axis=1), "a NaN or an infinity in the embedding")
+    return replace(dataset, given_values={name: unit_vectors(values)})
+
+
+def _require(dataset: Dataset, good: Flags, fault: str) -> None:
+    if len(bad := np.flatnonzero(~good)):
+        names = listed((f"{dataset.page_name(page)} (row {page})" for page in bad), len(bad))
+        raise InputError(f"There is {fault} for {counted(len(bad), 'page')}: {names}.")
+
+
+def _in_page_order(dataset: Dataset, name: str, given: PerPage) -> np.ndarray:
+    rows = dataset.given_rows
+    if isinstance(given, Mapping):
+        keys = list(map(str, given))
+        if pages := _pages_of_splits(dataset, keys):
+            parts = [
+                _first_of_each(dataset, f"{name}[{key!r}]", _as_array(name, part), own)
+                for key, part, own in zip(keys, given.values(), pages, strict=True)
+                if len(own) or len(part)
+            ]
+            if len({part.shape[1:] for part in parts}) > 1:
+                raise InputError(f"{name} has rows of different lengths in different splits.")
+            order = np.argsort(np.concatenate(list(map(np.unique, pages))))
+            return np.asarray(np.concatenate(parts)[order])
+        return np.asarray(_as_array(name, list(given.values()))[_by_name(dataset, name, keys)])
+    values = _as_array(name, given)
+    if isinstance(given, pd.Series | pd.DataFrame):
+        index, loaded = given.index, rows.index if rows else None
+        if loaded is None or not index.equals(loaded):
+            if index.inferred_type == "string":
+                return np.asarray(values[_by_name(dataset, name, index)])
+            # Either the labels or the positions may be meant, unless both say the same.
+            plain = pd.RangeIndex(len(index))
+            is_reordered = index.isin(plain if loaded is None else loaded).all()
+            is_joined = rows and rows.tables  # `pd.concat` keeps each table's labels.
+            if is_reordered and not is_joined and (loaded is not None or not index.equals(plain)):
+                _first_of_each(dataset, name, values, _pages_of_rows(dataset))
+                raise InputError(
+                    f"The index of {name} is in another order than the rows that were loaded. "
+                    "Reorder it with .loc, or give .to_numpy() if its rows are in order already."
+                )
+    return _first_of_each(dataset, name, values, _pages_of_rows(dataset))
+
+
+def _pages_of_rows(dataset: Dataset) -> Ints:
+    return dataset.given_rows.pages if dataset.given_rows else np.arange(len(dataset))
+
+
+def _pages_of_splits(dataset: Dataset, keys: list[str]) -> list[Ints]:
+    """Return each row's page for each split. Return nothing unless the keys are all the splits."""
+    pages, rows = _pages_of_rows(dataset), dataset.given_rows
+    if rows and rows.tables and set(keys) == set(rows.tables):
+        return [pages[rows.tables[key]] for key in keys]
+    splits = list(map(normalise_split, keys))
+    if sorted(splits) != sorted(dataset.splits):
+        return []
+    return [pages[dataset.page_splits[pages] == dataset.splits.index(split)] for split in splits]
+
+
+def _by_name(dataset: Dataset, name: str, keys: Iterable[str]) -> Ints:
+    """Return each page's place among keys that are pages' names."""
+    names, index = dataset.page_table["name"], pd.Index(list(keys))
+    if not (names.is_unique and index.is_unique):
+        raise InputError(
+            f"{name} cannot be matched by page name, since names are repeated. Give an array in "
+            "the order of dataset.pages(), or a dict with an array for each split."
+        )
+    places = index.get_indexer(pd.Index(names))
+    if len(missing := names[places < 0]):
+        raise InputError(
+            f"The keys of {name} must be all the splits ({', '.join(dataset.splits)}) or all the "
+            f"pages' names, but they lack {listed(missing, len(missing))}."
+        )
+    return np.asarray(places)
+
+
+def _first_of_each(dataset: Dataset, name: str, values: np.ndarray, pages: Ints) -> np.ndarray:
+    """Return a value for each page, given one for each page or for each row of a table of boxes."""
+    distinct, first, places = np.unique(pages, return_index=True, return_inverse=True)
+    if len(values) == len(distinct):
+        return values
+    if len(values) != len(pages):
+        raise InputError(
+            f"{name} has {counted(len(values), 'row')} for {counted(len(distinct), 'page')}. "
+            "Give one for each page, in the order of dataset.pages()."
+        )
+    cells = pd.DataFrame(values)
+    if len(uneven := np.flatnonzero((cells.groupby(places).nunique(dropna=False) > 1).any(axis=1))):
+        page = dataset.page_name(distinct[uneven[0]])
+        raise InputError(f"{name} has different values for the boxes of one page, {page}.")
+    return np.asarray(values[first])
+
+
+def _as_array(name: str, given: Any) -> np.ndarray:
+    """Return labels as objects with shape (rows,), or embeddings as numbers in (rows, length)."""
+    if hasattr(given, "to_pylist"):  # A column of an Arrow table.
+        given = given.to_pylist()
+    if name == "templates":
+        is_list = pd.api.types.is_list_like(given) and not isinstance(given, set | pd.DataFrame)
+        labels = list(given.tolist() if hasattr(given, "tolist") else given) if is_list else None
+        if labels is None or not all(map(pd.api.types.is_hashable, labels)):
+            raise InputError("templates must be a list of labels, such as df['vendor'].")
+        return np.fromiter(labels, object, len(labels))
+    try:
+        is_matrix = getattr(given, "ndim", None) == 2
+        vectors = np.asarray(given if is_matrix else list(given))
+        if vectors.dtype.kind == "O":
+            vectors = vectors.astype(np.float64)
+    except (TypeError, ValueError, RuntimeError):
+        vectors = np.zeros(0)
+    if vectors.ndim != 2 or not vectors.shape[1] or vectors.dtype.kind not in "biuf":
+        raise InputError(
+            "embeddings must be a dense array of numbers, with a row of one length for each page."
+        )
+    return vectors
