@@ -53,7 +53,7 @@ def lines_of_words(seed, lines):
 
 @pytest.fixture
 def texts():
-    """Vendors 0 to 7 are in training, and 5 to 9 in test. The rows and their labels are shuffled."""
+    """Vendors 0 to 7 are in training, and 5 to 9 in test. The rows are shuffled."""
     pages = [("train", vendor) for vendor in range(8) for _ in range(3)]
     pages += [("test", vendor) for vendor in range(5, 10) for _ in range(2)]
     rows = []
@@ -351,6 +351,12 @@ def test_values_that_cannot_be_used(texts):
     ):
         with pytest.raises(InputError, match=message):
             audit(dataset, **options)
+
+
+def test_copies_of_a_text_stay_together_whatever_their_labels(texts):
+    texts.loc[texts["page"] == "scan33", "text"] = texts.set_index("page")["text"]["scan0"]
+    groups = resplit(load(texts), templates=texts["page"]).pages().set_index("page")["group"]
+    assert set(groups.index[groups.duplicated(keep=False)]) == {"scan0", "scan33"}
 
 
 def test_an_embedding_of_zeros_is_not_compared(texts):

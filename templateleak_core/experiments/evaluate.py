@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from templateleak_core._runtime.messages import InputError, Progress, silent
 from templateleak_core._runtime.pool.executor import scheduled_on
@@ -35,8 +35,8 @@ from templateleak_core.scoring.settings import DEFAULT_MAX_DETS, Scoring
 from templateleak_core.scoring.sources import Source, file_source, model_names, unique_name
 from templateleak_core.scoring.task import Task
 
-Model = Location | Records
-Predictions = Model | Sequence[Model] | Mapping[str, Model]
+Model: TypeAlias = Location | Records
+Predictions: TypeAlias = Model | Sequence[Model] | Mapping[str, Model]
 
 
 @documents_audit_options

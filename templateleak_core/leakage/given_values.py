@@ -31,7 +31,9 @@ def with_given_values(dataset: Dataset, name: str, given: PerPage) -> Dataset:
 
 def _require(dataset: Dataset, good: Flags, fault: str) -> None:
     if len(bad := np.flatnonzero(~good)):
-        names = listed((f"{dataset.page_name(page)} (row {page})" for page in bad), len(bad))
+        names = listed(
+            (f"{dataset.page_name(page)} (row {page})" for page in bad.tolist()), len(bad)
+        )
         raise InputError(f"There is {fault} for {counted(len(bad), 'page')}: {names}.")
 
 
@@ -49,7 +51,8 @@ def _in_page_order(dataset: Dataset, name: str, given: PerPage) -> np.ndarray:
                 raise InputError(f"{name} has rows of different lengths in different splits.")
             order = np.argsort(np.concatenate(list(map(np.unique, pages))))
             return np.asarray(np.concatenate(parts)[order])
-        return np.asarray(_as_array(name, list(given.values()))[_by_name(dataset, name, keys)])
+        places = _by_name(dataset, name, keys)
+        return np.asarray(_as_array(name, list(given.values()))[places])
     values = _as_array(name, given)
     if isinstance(given, pd.Series | pd.DataFrame):
         index, loaded = given.index, rows.index if rows else None

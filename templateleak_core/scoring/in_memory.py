@@ -4,7 +4,7 @@ import hashlib
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import msgspec
 import pandas as pd
@@ -16,7 +16,7 @@ from templateleak_core.scoring.predictions.raw import MappingChoices
 from templateleak_core.scoring.sources import Source, task_of
 from templateleak_core.scoring.task import Task
 
-Records = Table | Sequence[Mapping[str, Any]]
+Records: TypeAlias = Table | Sequence[Mapping[str, Any]]
 """One model's predictions: a row or a dict for each box that it found, or for each page."""
 _COCO_KEYS = {
     "page": "file_name",
@@ -33,6 +33,7 @@ def is_records(value: object) -> bool:
 
 def memory_source(name: str, given: Any, choices: MappingChoices, task: Task | None) -> Source:
     """Read one model's `Records` now, so that later changes to them alter nothing."""
+    rows: list[Any]
     if isinstance(given, pd.DataFrame):
         named = [level for level in given.index.names if level is not None and level not in given]
         rows = (given.reset_index(named) if named else given).to_dict("records")

@@ -154,7 +154,7 @@ def named_pages_of_rows(root: Path, file: str) -> Ints:
     """Return the page of each row of a CSV file, without the rows that name none."""
     (sheet,) = _read_sheets(root, file, Findings())
     pages, (names, *_) = _pages(sheet)
-    return pages[np.array(list(map(bool, names)), bool)[pages]]
+    return np.asarray(pages[np.array(list(map(bool, names)), bool)[pages]])
 
 
 def _read_sheets(root: Path, file: str, findings: Findings) -> list[_Sheet]:

@@ -90,6 +90,16 @@ def holds_only_text(schema: pa.Schema) -> bool:
     return (is_text(kind) or types.is_null(kind)) and not box_table.position_in(schema.names)
 
 
+def has_page_names(table: pa.Table) -> bool:
+    """Whether a `page` column names the pages: it is text, and no split repeats a value."""
+    if "page" not in table.column_names or not is_text(table["page"].type):
+        return False
+    keys = pa.table({key: _text_column(table, (key,)) for key in ("page", "split")})
+    return not keys["page"].null_count and len(
+        keys.group_by(keys.column_names).aggregate([])
+    ) == len(keys)
+
+
 def read_texts(table: pa.Table, file: str, findings: Findings) -> Reading:
     """Read a table that `holds_only_text`. Its other columns are read as any shard's are."""
     schema, texts = table.schema, table["text"].cast(pa.large_string()).combine_chunks()
@@ -213,10 +223,8 @@ def _with_names(table: pa.Table, schema: pa.Schema, file: str) -> tuple[pa.Table
             paths = pc.struct_field(table[images].combine_chunks(), "path")
             names = pc.coalesce(names, paths.cast(pa.string()))
         table = table.drop_columns(images)
-    if "page" in table.column_names and names.null_count == len(names):
-        pages = _text_column(table, ("page",)) if is_text(table["page"].type) else None
-        if pages is not None and pc.count_distinct(pages).as_py() == len(pages):
-            names, table = pages, table.drop_columns("page")
+    if names.null_count == len(names) and has_page_names(table):
+        names, table = _text_column(table, ("page",)), table.drop_columns("page")
     path = PurePosixPath(printable(file))
     # The shards of `save_to_disk` have the same names in every split's folder.
     stem = path.with_suffix("") if path.suffix == ".arrow" and split_of_path(file) else path.stem

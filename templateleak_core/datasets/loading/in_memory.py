@@ -15,7 +15,7 @@ import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -35,6 +35,7 @@ from templateleak_core.datasets.files.shards import image_column
 from templateleak_core.datasets.formats import box_table, records
 from templateleak_core.datasets.formats.shard_rows import (
     has_page_columns,
+    has_page_names,
     holds_only_text,
     is_text,
     stated_names,
@@ -58,8 +59,8 @@ class HuggingFaceDataset(Protocol):
     def with_format(self, type: str) -> Any: ...
 
 
-Table = pd.DataFrame | pa.Table | HuggingFaceDataset
-Tables = Table | Mapping[str, Table]
+Table: TypeAlias = pd.DataFrame | pa.Table | HuggingFaceDataset
+Tables: TypeAlias = Table | Mapping[str, Table]
 
 
 class Written(NamedTuple):
@@ -281,7 +282,7 @@ def _write_pages(table: pa.Table, file: Path) -> Ints:
 def _pieces(table: pa.Table) -> Iterator[pa.Table]:
     """Yield the table a few rows at a time, with the content of each picture that is a path."""
     name = image_column(table.schema)
-    has_names = "page" in table.column_names and is_text(table["page"].type)
+    has_names = has_page_names(table)
     step = _ROWS_WITH_PICTURES if name else _ROWS
     for start in range(0, len(table), step):
         piece = table.slice(start, step).combine_chunks()

@@ -39,7 +39,10 @@ def copies(dataset: Dataset, cache: bool, progress: Progress) -> Ints:
     labellings = [same_file(dataset)]
     if can_have_words(dataset):
         words = FixedWording.of(dataset, cache, progress)
-        labellings.append(clusters(words, words.has_enough_words, words.copy_score, _SAME_WORDS))
+        plain, worded = words.sources == Source.PLAIN_TEXT, words.has_enough_words
+        labellings.append(clusters(words, worded & ~plain, words.copy_score, _SAME_WORDS))
+        if plain.any():  # A text has no places to agree, so only the very same one is a copy.
+            labellings.append(np.where(worded, same_text(dataset), -1))
         if dataset.has_pictures and not pictures_left_out(dataset):
             pictures = image.Thumbnails.of(dataset, cache, progress)
             inked = pictures.comparable & (words.sources != Source.BLANK)
@@ -48,7 +51,7 @@ def copies(dataset: Dataset, cache: bool, progress: Progress) -> Ints:
 
 
 def same_file(dataset: Dataset) -> Ints:
-    """Label the pages that have one file, one source picture or one text, with -1 for the rest."""
+    """Label the pages that are one file or come from one source picture, with -1 for the rest."""
     table = dataset.page_table
     equal, images = table["copy"].to_numpy(np.int64), table["image"].to_numpy(np.int64)
     places = np.where(dataset.pdf_pages, table["position"], table["frame"]).astype(np.int64)
@@ -57,20 +60,17 @@ def same_file(dataset: Dataset) -> Ints:
             np.where(files >= 0, pd.factorize(files << 32 | places)[0], -1)
             for files in (equal, images)
         )
-    return _repeated_groups([equal, images, source_images(table["name"]), *_same_text(dataset)])
+    return _repeated_groups([equal, images, source_images(table["name"])])
 
 
-def _same_text(dataset: Dataset) -> list[Ints]:
-    """Label the pages of plain text that have the very same words, if there are such pages."""
-    if dataset.page_texts is None and dataset.stored is None:
-        return []
+def same_text(dataset: Dataset) -> Ints:
+    """Label the pages of plain text that have the very same words, with -1 for the rest."""
     table = word_table(dataset)
-    if not (plain := (table.sources == Source.PLAIN_TEXT) & (np.diff(table.offsets) > 0)).any():
-        return []
+    plain = (table.sources == Source.PLAIN_TEXT) & (np.diff(table.offsets) > 0)
     texts = table.lines(dataset.page_sizes).filter(plain).flatten()
     labels = np.full(len(dataset), -1)
     labels[plain] = texts.dictionary_encode().indices.to_numpy()
-    return [labels]
+    return _repeated_groups([labels])
 
 
 def _repeated_groups(labellings: list[Ints]) -> Ints:

@@ -29,7 +29,7 @@ from templateleak_core.similarity.signals import (
 from templateleak_core.similarity.signals.aligned import Geometry, MirroredGeometry
 from templateleak_core.similarity.signals.blank_forms import BlankForms
 from templateleak_core.similarity.signals.box_roles import boxes_with_text
-from templateleak_core.similarity.signals.copies import same_file
+from templateleak_core.similarity.signals.copies import same_file, same_text
 from templateleak_core.similarity.signals.features import Features, sum_rows
 from templateleak_core.similarity.signals.fixed_wording import FixedWording
 from templateleak_core.similarity.signals.image import Thumbnails
@@ -60,7 +60,7 @@ class DatasetEvidence:
     has_headings: Flags
     """The pages of long documents that are also compared by their headings."""
     same_file: Ints
-    """A label that pages share if they are one file or come from one source picture, or -1."""
+    """A label that pages share if they have one file, one source picture or one text, or -1."""
     box_counts: Ints
     in_training: Flags
     """The pages of the training split, or of the first split if none has that name."""
@@ -168,7 +168,7 @@ def _gather(dataset: Dataset, cache: bool, progress: Progress) -> DatasetEvidenc
         companies=business.companies(dataset),
         has_questions=questions.missing_input(dataset) is None,
         has_headings=has_headings,
-        same_file=same_file(dataset),
+        same_file=_same_file_or_text(dataset, is_plain),
         box_counts=dataset.box_counts,
         in_training=dataset.page_splits == training,
         sources=sources,
@@ -176,6 +176,14 @@ def _gather(dataset: Dataset, cache: bool, progress: Progress) -> DatasetEvidenc
         boxes_are_words=boxes_are_words,
         unread=np.union1d(unread, pictures.unread) if pictures else unread,
     )
+
+
+def _same_file_or_text(dataset: Dataset, is_plain: Flags) -> Ints:
+    files = same_file(dataset)
+    if not is_plain.any():
+        return files
+    texts = same_text(dataset)
+    return np.where(texts >= 0, files.max() + 1 + texts, files)
 
 
 def _pages_with_headings(
