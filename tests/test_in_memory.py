@@ -32,6 +32,7 @@ from templateleak_core import (
     resplit,
     templates,
 )
+from templateleak_core.datasets.words.reading import page_texts
 from templateleak_core.similarity.signals import given
 from templateleak_core.similarity.signals.registry import SIGNALS, usable_signals
 
@@ -149,6 +150,22 @@ def test_a_page_without_enough_text_is_never_novel(texts, text):
     result = audit(load(texts))
     assert result.pages().set_index("page").loc["scan33", "slice"] == "not_compared"
     assert result.not_compared.table()["cause"].tolist() == ["its text is missing or too short"]
+
+
+@pytest.mark.parametrize("name", ["sroie", "funsd"])
+def test_text_alone_agrees_with_the_full_audit(name, real_data):
+    dataset = load(real_data(name))
+    full, table = audit(dataset, permutations=1).pages(), dataset.pages()[["page", "split"]]
+    table["text"] = page_texts(dataset, range(len(dataset)))
+    for text in (table["text"], table["text"].str.replace("\n", " ")):
+        found = audit(load(table.assign(text=text)), permutations=1).pages()
+        assert (found["slice"] == full["slice"])[full["split"] == "test"].mean() > 0.9
+
+
+def test_the_latest_dates_go_to_test(texts):
+    dates = pd.to_datetime("202" + texts["maker"].str[1:] + "-03-01")
+    rows = resplit(load(texts.assign(day=dates)), by="day").indices()
+    assert dates.iloc[rows["train"]].max() < dates.iloc[rows["test"]].min()
 
 
 def test_short_texts():

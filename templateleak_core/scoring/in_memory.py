@@ -60,7 +60,7 @@ def memory_source(name: str, given: Any, choices: MappingChoices, task: Task | N
     return Source(name, version, lambda progress: found, choices, task=task)
 
 
-def _detection(row: Mapping[str, Any], position: box_table.Position) -> dict[str, Any]:
+def _detection(row: Mapping[Any, Any], position: box_table.Position) -> dict[str, Any]:
     """Return a row as an entry of COCO results. COCO's own keys win over other names for them."""
     entry = {coco: row[key] for key, coco in _COCO_KEYS.items() if key in row} | dict(row)
     if isinstance(label := entry.get("category_id"), str) and not label.isdecimal():

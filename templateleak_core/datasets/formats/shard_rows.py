@@ -106,6 +106,9 @@ def read_texts(table: pa.Table, file: str, findings: Findings) -> Reading:
     # pandas saves its row labels under such names.
     unused = [n for n in schema.names if n in ("text", "") or n.startswith("__index_level_")]
     table = table.drop_columns(unused)
+    for column, field in enumerate(table.schema):
+        if types.is_date(field.type) or types.is_timestamp(field.type):  # As a CSV file has them.
+            table = table.set_column(column, field.name, table[column].cast(pa.string()))
     if "page" in table.column_names:
         pages, documents = _text_column(table, ("page",)), _text_column(table, DOCUMENT_KEYS)
         files = _text_column(table, records.NAME_KEYS)

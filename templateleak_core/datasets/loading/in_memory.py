@@ -181,10 +181,11 @@ def _picture(cell: object) -> dict[str, Any] | None:
 
 def _one_table(data: Tables) -> tuple[pa.Table, dict[str, slice]]:
     """Join a dict's tables in its order, with each key as the split. Also return their rows."""
+    spans: dict[str, slice] = {}
     if not isinstance(data, Mapping):
-        tables, spans = [_with_split(as_arrow(data), None)], {}
+        tables = [_with_split(as_arrow(data), None)]
     else:
-        tables, spans, start = [], {}, 0
+        tables, start = [], 0
         for key, part in data.items():
             tables.append(table := _with_split(as_arrow(part), str(key)))
             spans[str(key)], start = slice(start, start + len(table)), start + len(table)

@@ -58,10 +58,11 @@ def _match_vectors(
         rows = vectors[pages[top : top + _TILE]].astype(np.float64)
         for left in range(top, count, _TILE):
             columns = vectors[pages[left : left + _TILE]].astype(np.float64)
-            cosines = (rows @ columns.T).round(_DIGITS)
-            found = reaches(cosines, floor)
+            cosines = rows @ columns.T
+            found = cosines >= floor - 10.0**-_DIGITS
             first, second = np.nonzero(np.triu(found, 1) if left == top else found)
-            collector.add(Pairs(top + first, left + second, cosines[first, second].clip(0, 1)))
+            scores = cosines[first, second].round(_DIGITS).clip(0, 1)
+            collector.add(Pairs(top + first, left + second, scores)[reaches(scores, floor)])
     return collector.finish(floor)
 
 
