@@ -339,6 +339,9 @@ def test_values_line_up_with_the_rows(texts, tmp_path):
     named = texts.set_index("page")["maker"].sort_index()
     for labels in (joined["maker"], pa.array(joined["maker"]), per_split, named, named.to_dict()):
         assert overlap_of(audit(dataset, templates=labels)) == leaked(texts)
+    for labels in (texts["maker"], {split: per_split[split][::-1] for split in SPLITS}):
+        with pytest.raises(InputError, match="another order"):
+            audit(dataset, templates=labels)
     vectors = {split: vectors_of(texts)[texts["split"] == split] for split in SPLITS}
     for split, part in parts.items():
         part.to_csv(tmp_path / f"{split}.csv", index=False)

@@ -20,4 +20,4 @@ class GivenRows:
     tables: dict[str, slice]
     """The rows of each table, by its key in the dict. Empty if one table was given."""
     index: pd.Index | None
-    """The row labels, if one DataFrame was given."""
+    """The row labels, if every table was a DataFrame."""

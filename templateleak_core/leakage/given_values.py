@@ -38,58 +38,58 @@ def _require(dataset: Dataset, good: Flags, fault: str) -> None:
 
 
 def _in_page_order(dataset: Dataset, name: str, given: PerPage) -> np.ndarray:
-    rows = dataset.given_rows
-    if isinstance(given, Mapping):
-        keys = list(map(str, given))
-        if pages := _pages_of_splits(dataset, keys):
-            parts = [
-                _first_of_each(dataset, f"{name}[{key!r}]", _as_array(name, part), own)
-                for key, part, own in zip(keys, given.values(), pages, strict=True)
-                if len(own) or len(part)
-            ]
-            if len({part.shape[1:] for part in parts}) > 1:
-                raise InputError(f"{name} has rows of different lengths in different splits.")
-            order = np.argsort(np.concatenate(list(map(np.unique, pages))))
-            return np.asarray(np.concatenate(parts)[order])
-        places = _by_name(dataset, name, keys)
+    pages = dataset.given_rows.pages if dataset.given_rows else np.arange(len(dataset))
+    if not isinstance(given, Mapping):
+        return _for_rows(dataset, name, name, given, np.arange(len(pages)), pages)
+    keys = list(map(str, given))
+    if not (splits := _rows_of_splits(dataset, keys, pages)):
+        places = _by_name(dataset, name, keys, pages)
         return np.asarray(_as_array(name, list(given.values()))[places])
-    values = _as_array(name, given)
+    parts = [
+        _for_rows(dataset, name, f"{name}[{key!r}]", part, rows, pages[rows])
+        for key, part, rows in zip(keys, given.values(), splits, strict=True)
+        if len(rows)
+    ]
+    if len({part.shape[1:] for part in parts}) > 1:
+        raise InputError(f"{name} has rows of different lengths in different splits.")
+    order = np.argsort(np.concatenate([np.unique(pages[rows]) for rows in splits]))
+    return np.asarray(np.concatenate(parts)[order])
+
+
+def _for_rows(
+    dataset: Dataset, name: str, title: str, given: Any, rows: Ints, pages: Ints
+) -> np.ndarray:
+    """Return a value for each distinct page of these rows. Messages call the values `title`."""
+    values, tables = _as_array(name, given), dataset.given_rows
     if isinstance(given, pd.Series | pd.DataFrame):
-        index, loaded = given.index, rows.index if rows else None
-        if loaded is None or not index.equals(loaded):
-            if index.inferred_type == "string":
-                return np.asarray(values[_by_name(dataset, name, index)])
-            # Either the labels or the positions may be meant, unless both say the same.
-            plain = pd.RangeIndex(len(index))
-            is_reordered = index.isin(plain if loaded is None else loaded).all()
-            is_joined = rows and rows.tables  # `pd.concat` keeps each table's labels.
-            if is_reordered and not is_joined and (loaded is not None or not index.equals(plain)):
-                _first_of_each(dataset, name, values, _pages_of_rows(dataset))
-                raise InputError(
-                    f"The index of {name} is in another order than the rows that were loaded. "
-                    "Reorder it with .loc, or give .to_numpy() if its rows are in order already."
-                )
-    return _first_of_each(dataset, name, values, _pages_of_rows(dataset))
+        index = given.index
+        loaded = tables.index[rows] if tables and tables.index is not None else None
+        if index.inferred_type == "string" and (loaded is None or not index.equals(loaded)):
+            return np.asarray(values[_by_name(dataset, title, index, pages)])
+        # With the rows' own labels in another order, either labels or positions may be meant.
+        own = pd.RangeIndex(len(rows)) if loaded is None else loaded
+        if len(index) == len(own) and set(index) == set(own) and not index.equals(own):
+            raise InputError(
+                f"The index of {title} is in another order than the rows that were loaded. "
+                "Reorder it with .loc, or give .to_numpy() if its rows are in order already."
+            )
+    return _first_of_each(dataset, title, values, pages)
 
 
-def _pages_of_rows(dataset: Dataset) -> Ints:
-    return dataset.given_rows.pages if dataset.given_rows else np.arange(len(dataset))
-
-
-def _pages_of_splits(dataset: Dataset, keys: list[str]) -> list[Ints]:
-    """Return each row's page for each split. Return nothing unless the keys are all the splits."""
-    pages, rows = _pages_of_rows(dataset), dataset.given_rows
-    if rows and rows.tables and set(keys) == set(rows.tables):
-        return [pages[rows.tables[key]] for key in keys]
+def _rows_of_splits(dataset: Dataset, keys: list[str], pages: Ints) -> list[Ints]:
+    """Return each key's rows, if the keys are all the splits. `pages` has each row's page."""
+    tables = dataset.given_rows.tables if dataset.given_rows else {}
+    if tables and set(keys) == set(tables):
+        return [np.arange(len(pages))[tables[key]] for key in keys]
     splits = list(map(normalise_split, keys))
     if sorted(splits) != sorted(dataset.splits):
         return []
-    return [pages[dataset.page_splits[pages] == dataset.splits.index(split)] for split in splits]
+    return [np.flatnonzero(dataset.page_splits[pages] == dataset.splits.index(s)) for s in splits]
 
 
-def _by_name(dataset: Dataset, name: str, keys: Iterable[str]) -> Ints:
-    """Return each page's place among keys that are pages' names."""
-    names, index = dataset.page_table["name"], pd.Index(list(keys))
+def _by_name(dataset: Dataset, name: str, keys: Iterable[str], pages: Ints) -> Ints:
+    """Return each distinct page's place among keys that are pages' names."""
+    names, index = dataset.page_table["name"].iloc[np.unique(pages)], pd.Index(list(keys))
     if not (names.is_unique and index.is_unique):
         raise InputError(
             f"{name} cannot be matched by page name, since names are repeated. Give an array in "

@@ -81,7 +81,7 @@ def write_tables(data: Tables, cache: bool) -> Written:
             pages = _write_boxes(table, file := folder / "boxes.csv")
         else:
             pages = _write_pages(table, file := folder / "pages.parquet")
-        rows = GivenRows(pages, spans, data.index if isinstance(data, pd.DataFrame) else None)
+        rows = GivenRows(pages, spans, _row_labels(data))
         if not cache:
             weakref.finalize(rows, _remove, scratch, os.getpid())
             return Written(folder, rows)
@@ -97,6 +97,12 @@ def write_tables(data: Tables, cache: bool) -> Written:
         raise
     shutil.rmtree(scratch, ignore_errors=True)
     return Written(kept, rows)
+
+
+def _row_labels(data: Tables) -> pd.Index | None:
+    tables = list(data.values()) if isinstance(data, Mapping) else [data]
+    labels = [table.index for table in tables if isinstance(table, pd.DataFrame)]
+    return labels[0].append(labels[1:]) if len(labels) == len(tables) else None
 
 
 def _remove(folder: Path, owner: int) -> None:
