@@ -10,7 +10,7 @@ from templateleak_core._runtime.messages import Progress
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.loading.duplicates import source_images
 from templateleak_core.datasets.words.page import Source
-from templateleak_core.datasets.words.reading import can_have_words, pictures_left_out
+from templateleak_core.datasets.words.reading import can_have_words, pictures_left_out, word_table
 from templateleak_core.similarity.matching.forest import components, merge_labels
 from templateleak_core.similarity.matching.matches import Collector
 from templateleak_core.similarity.matching.pairs import Score
@@ -39,7 +39,10 @@ def copies(dataset: Dataset, cache: bool, progress: Progress) -> Ints:
     labellings = [same_file(dataset)]
     if can_have_words(dataset):
         words = FixedWording.of(dataset, cache, progress)
-        labellings.append(clusters(words, words.has_enough_words, words.copy_score, _SAME_WORDS))
+        plain, worded = words.sources == Source.PLAIN_TEXT, words.has_enough_words
+        labellings.append(clusters(words, worded & ~plain, words.copy_score, _SAME_WORDS))
+        if plain.any():  # A text has no places to agree, so only the very same one is a copy.
+            labellings.append(np.where(worded, same_text(dataset), -1))
         if dataset.has_pictures and not pictures_left_out(dataset):
             pictures = image.Thumbnails.of(dataset, cache, progress)
             inked = pictures.comparable & (words.sources != Source.BLANK)
@@ -58,6 +61,16 @@ def same_file(dataset: Dataset) -> Ints:
             for files in (equal, images)
         )
     return _repeated_groups([equal, images, source_images(table["name"])])
+
+
+def same_text(dataset: Dataset) -> Ints:
+    """Label the pages of plain text that have the very same words, with -1 for the rest."""
+    table = word_table(dataset)
+    plain = (table.sources == Source.PLAIN_TEXT) & (np.diff(table.offsets) > 0)
+    texts = table.lines(dataset.page_sizes).filter(plain).flatten()
+    labels = np.full(len(dataset), -1)
+    labels[plain] = texts.dictionary_encode().indices.to_numpy()
+    return _repeated_groups([labels])
 
 
 def _repeated_groups(labellings: list[Ints]) -> Ints:
