@@ -21,9 +21,7 @@ import pandas as pd
 from benchmarks.aligned import make_scans
 from benchmarks.generate import write_parquet
 from benchmarks.paperwork import write_paperwork
-from templateleak_core import audit, load
-from templateleak_core.leakage.indexing.building import index
-from templateleak_core.leakage.indexing.checking import check
+from templateleak_core import audit, check, index, load
 
 BATCH = 1000
 

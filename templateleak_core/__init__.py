@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from templateleak_core.leakage.auditor import audit
     from templateleak_core.leakage.catalogue import Catalogue, templates
     from templateleak_core.leakage.conflicts.finder import Conflicts, conflicts
+    from templateleak_core.leakage.indexing.building import index
+    from templateleak_core.leakage.indexing.checking import check
+    from templateleak_core.leakage.indexing.result import Check, Index
     from templateleak_core.leakage.resplitting.resplit import resplit
     from templateleak_core.leakage.resplitting.result import Resplit
     from templateleak_core.leakage.resplitting.splitter import TemplateKFold
@@ -27,16 +30,20 @@ if TYPE_CHECKING:
 __all__ = [
     "Audit",
     "Catalogue",
+    "Check",
     "Conflicts",
     "Dataset",
     "Evaluation",
+    "Index",
     "InputError",
     "Resplit",
     "TemplateKFold",
     "__version__",
     "audit",
+    "check",
     "conflicts",
     "evaluate",
+    "index",
     "load",
     "report",
     "resplit",
@@ -47,15 +54,19 @@ __all__ = [
 _MODULES = {
     "Audit": "leakage.result",
     "Catalogue": "leakage.catalogue",
+    "Check": "leakage.indexing.result",
     "Conflicts": "leakage.conflicts.finder",
     "Dataset": "datasets.dataset",
     "Evaluation": "scoring.result",
+    "Index": "leakage.indexing.result",
     "InputError": "_runtime.messages",
     "Resplit": "leakage.resplitting.result",
     "TemplateKFold": "leakage.resplitting.splitter",
     "audit": "leakage.auditor",
+    "check": "leakage.indexing.checking",
     "conflicts": "leakage.conflicts.finder",
     "evaluate": "experiments.evaluate",
+    "index": "leakage.indexing.building",
     "load": "datasets.loading.load",
     "report": "reports.report",
     "resplit": "leakage.resplitting.resplit",

@@ -52,6 +52,10 @@ def stand_ins(doc, request):
     for file in (*demo.glob("*/expense-*"), *demo.glob("*/patient-*")):
         (data / file.parent.name).mkdir(parents=True, exist_ok=True)
         shutil.copy(file, data / file.parent.name)
+    if "known.index" in text:
+        Path("week").mkdir()
+        shutil.copy(next(demo.glob("test/rental-*")), "week")
+        names |= dict.fromkeys(("BATCH", "path/to/batch"), Path("week"))
     if "tcp://" in text:
         stack = ExitStack()
         request.addfinalizer(stack.close)

@@ -471,3 +471,9 @@ def test_the_example_notebook_runs(tmp_path, monkeypatch):
             exec("".join(cell["source"]), names)
     assert overlap_of(names["result"]) == leaked(names["df"].rename(columns={"issuer": "maker"}))
     assert names["scores"].models[0].gap.value > 0
+
+
+def test_given_labels_name_their_templates():
+    table = pd.DataFrame({"page": list("abc"), "split": ["train", "test", "test"], "text": ""})
+    pages = audit(load(table), templates=["acme", "acme", 7]).pages()
+    assert pages["template"].tolist() == ["acme", "acme", "7"]

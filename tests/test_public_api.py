@@ -16,6 +16,10 @@ FUNCTIONS = [
     templateleak_core.Dataset.words,
     templateleak_core.Dataset.pages,
     templateleak_core.Resplit.indices,
+    templateleak_core.Check.pick,
+    templateleak_core.Evaluation.by_template,
+    templateleak_core.Evaluation.compare,
+    templateleak_core.Conflicts.table,
     templateleak_core.TemplateKFold,
 ]
 each_function = pytest.mark.parametrize("function", FUNCTIONS, ids=lambda f: f.__name__)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks import catalogue
+from benchmarks import batches, catalogue
 from benchmarks.grading import GRADERS
 from templateleak_core import audit, load
 from templateleak_core.leakage.review.known_groups import pair_scores, read_groups
@@ -154,3 +154,9 @@ def test_errors_on_one_business_fail_the_gate_and_scattered_ones_do_not(real_dat
 def test_faults_planted_in_scanned_forms_are_found(real_data):
     found, flagged = catalogue.planted_conflicts(load(real_data("naf-scans")))
     assert found >= 0.9 and flagged <= 0.02
+
+
+def test_an_index_of_invoices_recognises_the_next_batch(real_data):
+    found = batches.grade(real_data("ad-invoices"))
+    assert found["right"] >= 0.92 and found["agreement"] >= 0.97
+    assert found["picked"] > found["at random"]

@@ -1,6 +1,6 @@
 """A loaded data set: columns of pages and boxes, and a record of what loading found."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +19,6 @@ from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.given_rows import GivenRows
 from templateleak_core.datasets.opening import open_page
 from templateleak_core.datasets.page_source import PageSource
-from templateleak_core.datasets.words.table import WordTable
 
 UNASSIGNED = "unassigned"
 """The split of a page that neither its path nor a splits file assigns to one."""
@@ -99,15 +98,6 @@ class Boxes:
         return slice(self.offsets[page], self.offsets[page + 1])
 
 
-@dataclass(frozen=True, eq=False)
-class Stored:
-    """What was read from pages whose files are no longer at hand."""
-
-    words: WordTable
-    thumbnails: Sequence[bytes]
-    """Each page's small grey pictures, as the image signal packs them, or nothing."""
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset(ShownInNotebook):
     """Pages and boxes, as `load` returns them. Pages are referred to by row number throughout.
@@ -163,12 +153,13 @@ class Dataset(ShownInNotebook):
     """The file that lists each PDF's true titles, in a format that has such files."""
     read_words: Callable[["Dataset", int], pd.DataFrame] | None = None
     """Implements `words`. Loading supplies it, so that this module need not import OCR."""
-    stored: Stored | None = None
-    """Set if the pages come from an index, and have no files to read."""
     given_rows: GivenRows | None = None
     """Set if the pages come from tables in memory."""
     given_values: dict[str, np.ndarray] = field(default_factory=dict)
-    """The `embeddings` or the `templates` that stand in for a signal, with a row for each page."""
+    """The `embeddings` or the `templates` that stand in for a signal, with a row for each page.
+
+    `templates` are numbers, and come with the `labels` that those stand for.
+    """
 
     def __len__(self) -> int:
         return len(self.page_table)

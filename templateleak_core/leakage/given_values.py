@@ -24,7 +24,7 @@ def with_given_values(dataset: Dataset, name: str, given: PerPage) -> Dataset:
     if name == "templates":
         labels = pd.factorize(values)[0].astype(np.int64)
         _require(dataset, (labels >= 0) & ~pd.Series(values).isin([""]).to_numpy(), "no label")
-        return replace(dataset, given_values={name: labels})
+        return replace(dataset, given_values={name: labels, "labels": values})
     _require(dataset, np.isfinite(values).all(axis=1), "a NaN or an infinity in the embedding")
     return replace(dataset, given_values={name: unit_vectors(values)})
 

@@ -1,8 +1,9 @@
 """Turn the options of the public functions into `Settings`, and document those options once."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from inspect import cleandoc
+from inspect import cleandoc, signature
 from typing import Any, TypeVar
 
 from templateleak_core._runtime.messages import InputError, joined, listed
@@ -183,6 +184,12 @@ _TEST_PARAMETERS = """
 def documents_audit_options(function: Function) -> Function:
     """Fill a docstring's `%(audit)s` and `%(test)s` lines with the parameters that it shares."""
     shared = {"audit": _PARAMETERS, "test": _TEST_PARAMETERS}
-    entries = {name: cleandoc(f"\n{text}") for name, text in shared.items()}
+    taken = signature(function).parameters
+    entries = {
+        name: "\n".join(
+            e for e in re.split(r"\n(?=\w)", cleandoc(f"\n{text}")) if e.split()[0] in taken
+        )
+        for name, text in shared.items()
+    }
     function.__doc__ = cleandoc(function.__doc__ or "") % entries
     return function

@@ -236,8 +236,10 @@ class Evaluation(ShownInNotebook):
 
         Parameters
         ----------
-        old, new : str, optional
-            The models' names. The defaults are the first two that are not the lookup baseline.
+        old : str, optional
+            A model's name. The default is the first that is not the lookup baseline.
+        new : str, optional
+            The other model's name. The default is the next.
         amount : float, default 0.0
             The drop, from 0 to 1, that a template is allowed.
 

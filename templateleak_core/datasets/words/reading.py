@@ -18,6 +18,7 @@ from templateleak_core.datasets.pictures import UNKNOWN_CAUSE, failures, failure
 from templateleak_core.datasets.words import from_files
 from templateleak_core.datasets.words.page import FAILED, PageWords, Source
 from templateleak_core.datasets.words.plain_text import plain_text_table
+from templateleak_core.datasets.words.stored import StoredPages
 from templateleak_core.datasets.words.table import WordTable
 
 MAX_OCR_PAGES = 5000
@@ -38,8 +39,8 @@ def word_table(
 
     The table stays in memory for as long as the data set does.
     """
-    if dataset.stored:
-        return dataset.stored.words
+    if isinstance(dataset, StoredPages):
+        return dataset.word_table
     cache = dataset.cached if cache is None else cache
     return kept_with(dataset, "skimmed words", lambda: _skimmed_table(dataset, cache, progress))
 
@@ -103,10 +104,12 @@ def words_on_page(dataset: Dataset, page: int) -> pd.DataFrame:
 
 
 def can_have_words(dataset: Dataset) -> bool:
+    if isinstance(dataset, StoredPages):
+        return bool(dataset.word_table.sources.any())
     stated = any(
         c is not None for c in (dataset.boxes.texts, dataset.page_words, dataset.page_texts)
     )
-    return stated or dataset.has_pictures or dataset.stored is not None
+    return stated or dataset.has_pictures
 
 
 def still_fail(dataset: Dataset, pages: Ints, cache: bool, progress: Progress) -> bool:

@@ -39,6 +39,7 @@ class Disguise:
             words=list(map(self._word, record.words)),
             thumbnails=b"",
             field=self._text(record.field),
+            text="\n".join(map(self._text, record.text.splitlines())),
         )
 
     def template(self, record: TemplateRecord) -> TemplateRecord:
@@ -52,11 +53,8 @@ class Disguise:
     def _disguise_word(self, word: str) -> str:
         # The signals overlook case and accents, and take i for l. After hashing, they could not.
         letters = unicodedata.normalize("NFKD", word).casefold().replace("i", "l")
-        plain = "".join(
-            c
-            for c in unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", letters))
-            if unicodedata.category(c)[0] != "M"
-        )
+        joined = unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", letters))
+        plain = "".join(c for c in joined if not unicodedata.category(c).startswith("M"))
         return _PIECE.sub(self._disguise_piece, plain) or "-"
 
     def _disguise_piece(self, match: re.Match[str]) -> str:

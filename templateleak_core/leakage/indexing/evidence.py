@@ -11,13 +11,16 @@ import pyarrow as pa
 
 from templateleak_core._runtime.arrays import Ints, offsets_of
 from templateleak_core._runtime.messages import Progress
-from templateleak_core.datasets.dataset import Boxes, Dataset, Stored
+from templateleak_core.datasets.dataset import Boxes, Dataset
 from templateleak_core.datasets.findings import Findings
+from templateleak_core.datasets.words.page import Source
+from templateleak_core.datasets.words.plain_text import plain_text_table
 from templateleak_core.datasets.words.reading import (
     pictures_left_out,
     word_table,
     words_without_ocr,
 )
+from templateleak_core.datasets.words.stored import StoredPages
 from templateleak_core.datasets.words.table import WordTable
 from templateleak_core.leakage.indexing.records import PageRecord
 from templateleak_core.similarity.settings import DEFAULT_SIGNAL, Grouping
@@ -56,7 +59,8 @@ class EvidenceReader:
         boxes, words, texts = dataset.boxes.rows(page), table.rows(page), dataset.boxes.texts
         box_texts = [] if texts is None else texts[boxes].to_pylist()
         corners = word_boxes = b""
-        if has_words := words.stop > words.start:
+        plain = dataset.page_texts if table.sources[page] == Source.PLAIN_TEXT else None
+        if has_words := words.stop > words.start and plain is None:
             corners = np.rint(table.corners[words] * _STEPS).astype("<u2").tobytes()
             word_boxes = (table.boxes[words] - boxes.start).clip(-1).astype("<i4").tobytes()
         width, height = dataset.page_sizes[page].tolist()
@@ -74,12 +78,13 @@ class EvidenceReader:
             turn=int(table.turns[page]),
             thumbnails=pictures.packed(page) if pictures and pictures.comparable[page] else b"",
             field=self._values[page] if self._values else "",
+            text="" if plain is None else plain[page].as_py(),
         )
 
 
 def as_dataset(
     known: Sequence[PageRecord], batch: Sequence[PageRecord], field: str | None
-) -> Dataset:
+) -> StoredPages:
     """Join the records as two splits, the batch last. `field` names the key field's column."""
     pages = [*known, *batch]
     rows, nowhere = np.arange(len(pages)), np.full(len(pages), -1)
@@ -101,8 +106,7 @@ def as_dataset(
     documents = {"name": names, "split": (rows >= len(known)).astype(np.int64), "identity": rows}
     boxes, classes = _boxes(pages)
     values = pd.Series([page.field or None for page in pages], dtype="str")
-    was_read = any(page.source or page.thumbnails for page in pages)
-    return Dataset(
+    return StoredPages(
         root=Path(),
         format="index",
         fingerprint=uuid.uuid4().hex,
@@ -115,9 +119,8 @@ def as_dataset(
         boxes=boxes,
         findings=Findings(),
         fields=pd.DataFrame({field or "company": values} if field or values.notna().any() else {}),
-        stored=Stored(_words(pages, boxes.offsets), [p.thumbnails for p in pages])
-        if was_read
-        else None,
+        word_table=_words(pages, boxes.offsets),
+        thumbnails=[page.thumbnails for page in pages],
     )
 
 
@@ -143,7 +146,7 @@ def _words(pages: Sequence[PageRecord], box_offsets: Ints) -> WordTable:
     counts = np.array([len(page.words) for page in pages])
     corners = np.frombuffer(b"".join(page.corners for page in pages), "<u2").reshape(-1, 4)
     boxes = np.frombuffer(b"".join(page.word_boxes for page in pages), "<i4")
-    return WordTable(
+    table = WordTable(
         offsets=offsets_of(counts),
         texts=pa.array(list(chain.from_iterable(page.words for page in pages)), pa.large_string()),
         corners=corners / np.float32(_STEPS),
@@ -151,3 +154,8 @@ def _words(pages: Sequence[PageRecord], box_offsets: Ints) -> WordTable:
         sources=np.array([page.source for page in pages], np.int8),
         turns=np.array([page.turn for page in pages], np.int8),
     )
+    if not len(plain := np.flatnonzero(table.sources == Source.PLAIN_TEXT)):
+        return table
+    texts = pa.array([pages[row].text for row in plain.tolist()], pa.string())
+    sizes = np.array([(pages[row].width, pages[row].height) for row in plain.tolist()])
+    return table.replaced(plain, plain_text_table(texts, sizes))

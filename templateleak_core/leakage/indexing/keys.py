@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from templateleak_core._runtime.arrays import Ints, offsets_of
 from templateleak_core._runtime.compiled import kernel
 from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.datasets.words.table import WordTable
 from templateleak_core.leakage.indexing.evidence import as_dataset
 from templateleak_core.leakage.indexing.file import IndexFile
 from templateleak_core.leakage.indexing.records import (
@@ -42,8 +43,8 @@ _PLACES = "places"
 def page_keys(pages: Sequence[PageRecord]) -> dict[str, Keys]:
     """Return the pages' keys for each kind of evidence that any of them has."""
     dataset, found = as_dataset(pages, [], None), {}
-    if dataset.stored and len(dataset.stored.words.texts):
-        found[WORDS] = _word_keys(dataset)
+    if len(dataset.word_table.texts):
+        found[WORDS] = _word_keys(dataset.word_table)
     if dataset.has_boxes and not (WORDS in found and transcribes(dataset)):
         found[BOXES] = _lowest_keys(Geometry.of(dataset).page_keys, _KEYS_PER_PAGE)
         found[_PLACES] = _place_keys(dataset)
@@ -109,10 +110,8 @@ def candidates(
     return _most_voted(owners, np.argsort(owners, kind="stable"), *votes, size, page_count, count)
 
 
-def _word_keys(dataset: Dataset) -> Keys:
+def _word_keys(table: WordTable) -> Keys:
     """Hash each word of three letters or more, and each such word with the one before it."""
-    assert dataset.stored is not None
-    table = dataset.stored.words
     encoded = table.texts.dictionary_encode()
     letters = pc.utf8_lower(pc.utf8_normalize(encoded.dictionary, "NFKD"))
     letters = pc.replace_substring_regex(pc.replace_substring(letters, "i", "l"), r"\PL", "")

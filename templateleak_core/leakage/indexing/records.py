@@ -30,10 +30,12 @@ class PageRecord(msgspec.Struct, array_like=True, gc=False):
     thumbnails: bytes
     field: str
     """The value of the key field that is compared, such as the company."""
+    text: str
+    """In place of `words`, for a page that has only a text."""
 
     @property
     def kinds(self) -> set[str]:
-        held = self.words, self.boxes, self.thumbnails, self.field
+        held = self.words or self.text, self.boxes, self.thumbnails, self.field
         return {kind for kind, evidence in zip(KINDS, held, strict=True) if evidence}
 
 

@@ -151,5 +151,7 @@ class NamedTemplates:
         )
         found = pd.Series(entry.facts["names"], worded, "str")
         names.update(found[found != ""])
+        if (given := self.dataset.given_values.get("labels")) is not None:
+            names = pd.Series(list(map(str, given[self.clusters.first_pages])), dtype="str")
         plain = dict(zip(worded.tolist(), entry.facts["plain"], strict=True))
         return _Found(names, plain, entry.arrays["families"])

@@ -16,7 +16,11 @@ def new_share_over_time(index: Index, check: Check | None) -> go.Figure:
         index.batches().iloc[1:].assign(added=lambda t: t["added"].str[:10], colour=palette.NOVEL)
     )
     if check and check.compared_pages:
-        row = {"name": "This batch", "added": "not added", "colour": palette.ACCENT}
+        row: dict[str, object] = {
+            "name": "This batch",
+            "added": "not added",
+            "colour": palette.ACCENT,
+        }
         row |= {"pages": check.compared_pages, "new_pages": check.new_pages}
         table = pd.concat([table, pd.DataFrame([row])])
     figure, places = chart("Batch", "New pages (share of compared)", 300), list(range(len(table)))

@@ -17,6 +17,7 @@ from templateleak_core._runtime.compiled import kernel
 from templateleak_core._runtime.messages import Progress
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.pictures import map_pictures
+from templateleak_core.datasets.words.stored import StoredPages
 from templateleak_core.similarity.settings import Grouping
 from templateleak_core.similarity.signals.base import Comparison, Highlights
 from templateleak_core.similarity.signals.features import Features, features_signal, hash_rows
@@ -59,8 +60,8 @@ class Thumbnails(Features):
         unread = np.zeros(len(dataset), bool)
         pictured = np.flatnonzero(dataset.pictured_pages)
         described = (
-            ((page, _unpack(dataset.stored.thumbnails[page])) for page in pictured.tolist())
-            if dataset.stored
+            ((page, _unpack(dataset.thumbnails[page])) for page in pictured.tolist())
+            if isinstance(dataset, StoredPages)
             else map_pictures(dataset, pictured, _DECODED, _describe)
         )
         for page, found in described:

@@ -48,18 +48,16 @@ def batch_actions(check: Check) -> None:
     display.csv_button("Every page (CSV)", "batch.csv", check.pages)
     # A shared dashboard writes nowhere but in its own workspace.
     may_write = not state.access().restricted or check.index.path == own_index()
-    if st.button(
-        "Add it to the index",
-        icon=":material/library_add:",
-        disabled=not (may_write and check.compared_pages),
-    ):
-        if cancellable("adding_batch", object(), partial(add_batch, check)):
-            st.session_state.batch_added = (
-                f"{counted(check.compared_pages, 'page')} and "
-                f"{counted(len(check.new.names), 'new template')} were added to the index."
-            )
-            state.choose_later(batch="")
-            st.rerun()
+    usable = may_write and check.compared_pages
+    pressed = st.button("Add it to the index", icon=":material/library_add:", disabled=not usable)
+    add = partial(add_batch, check)
+    if pressed and cancellable("adding_batch", object(), add) is not None:
+        st.session_state.batch_added = (
+            f"{counted(check.compared_pages, 'page')} and "
+            f"{counted(len(check.new.names), 'new template')} were added to the index."
+        )
+        state.choose_later(batch="")
+        st.rerun()
 
 
 def _new(check: Check) -> None:
