@@ -15,6 +15,7 @@ from templateleak_core._runtime.cache import MemoryCache
 from templateleak_core._runtime.messages import InputError, Progress, duration, silent
 from templateleak_core._runtime.pool.executor import scheduled_on
 from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.datasets.words.stored import StoredPages
 from templateleak_core.leakage import audit_warnings
 from templateleak_core.leakage.given_values import PerPage
 from templateleak_core.leakage.not_compared import NotCompared
@@ -324,6 +325,7 @@ class Auditor:
                 page_splits=dataset.page_splits,
                 split_count=len(dataset.splits),
                 split_off=split_off,
+                queries=dataset.queries if isinstance(dataset, StoredPages) else None,
             )
             matches = signal.match(dataset, grouping, floor, collect, progress)
             if self.cache:

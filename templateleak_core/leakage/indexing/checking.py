@@ -1,6 +1,7 @@
 """Check a batch against an index, by auditing it together with the likeliest stored pages."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -82,6 +83,8 @@ def check_batch(batch: Dataset, path: Path, cache: bool, progress: Progress = si
         stored = _likeliest_pages(file, header, disguised)
         known = list(file.read(PageRecord, stored.tolist()))
         joint = as_dataset(known, disguised, grouping.field)
+        if len(stored) < len(header.page_templates):
+            joint = replace(joint, queries=np.arange(len(joint)) >= len(known))
         failures(joint).update((len(known) + p, cause) for p, cause in failures(batch).items())
         settings = Settings(grouping, index.tau, (), 1, reference=KNOWN, target=BATCH)
         partition = Auditor(joint, cache=False).partition(settings, progress)

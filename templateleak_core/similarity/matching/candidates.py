@@ -5,7 +5,8 @@ is fixed, however many copies a template has. So that tight groups do not spend 
 other, later rounds look only outside the clusters found so far.
 
 In a large data set, pages that share only a few keys are not candidates, and the later rounds are
-only for the pages that had more candidates than the first round could take.
+only for the pages that had more candidates than the first round could take. Queries into a large
+index are treated so too, and only they search.
 """
 
 from collections.abc import Callable, Sequence
@@ -93,12 +94,13 @@ def candidate_join(
     pages, rows = collector.representatives[groups], np.arange(len(groups))
     if len(groups) < 2:
         return
-    large = len(rows) > _LARGE_DATASET
+    queries = None if collector.queries is None else collector.queries[groups]
+    large = len(rows) > _LARGE_DATASET or queries is not None
     most_keys = _SAMPLED_KEYS if large else None
     indexes = [Index(kind, pages, most_keys if kind.rising else None) for kind in keys]
-    count = int(np.clip(_SPARE_PAIRS // len(rows), _MIN_COUNT, _MAX_COUNT))
+    count = _MIN_COUNT if large else int(np.clip(_SPARE_PAIRS // len(rows), _MIN_COUNT, _MAX_COUNT))
     tried, done, rounds = np.empty(0, np.int64), 0, len(_ROUND_TAUS) + 3 + (known is not None)
-    active_rows = [rows] * len(indexes)
+    active_rows = [rows if queries is None else rows[queries]] * len(indexes)
 
     def find(
         labels: Ints, count: int, among: Flags | None = None, outside: bool = True
@@ -127,6 +129,8 @@ def candidate_join(
     def verify_pairs(first: Ints, second: Ints) -> None:
         nonlocal tried, done
         found = (np.minimum(first, second) >= 0) & (first != second)
+        if queries is not None:
+            found &= queries[first] | queries[second]
         first, second = first[found], second[found]
         codes = np.unique(np.minimum(first, second) << 32 | np.maximum(first, second))
         codes = np.setdiff1d(codes, tried, assume_unique=True)

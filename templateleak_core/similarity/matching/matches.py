@@ -64,11 +64,17 @@ class Collector:
     """Builds `Matches` from streamed pairs of groups. A group is a set of identical pages.
 
     `page_groups` gives each page's group, or -1. Pages that a user has split off match nothing.
-    Ties go to the earliest page, so the result is the same however threads interleave.
+    Ties go to the earliest page, so the result is the same however threads interleave. If some
+    pages are flagged as `queries`, a join may leave out the pairs that hold none of those.
     """
 
     def __init__(
-        self, page_groups: Ints, page_splits: Ints, split_count: int, split_off: Sequence[int] = ()
+        self,
+        page_groups: Ints,
+        page_splits: Ints,
+        split_count: int,
+        split_off: Sequence[int] = (),
+        queries: Flags | None = None,
     ) -> None:
         count = int(page_groups.max()) + 1
         self._groups = page_groups.copy()
@@ -77,6 +83,8 @@ class Collector:
         self.representatives = np.full(count, -1)
         """Each group's first page, or -1 if all its pages were split off."""
         self.representatives[self._groups[pages]] = pages
+        self.queries = None if queries is None else np.isin(np.arange(count), self._groups[queries])
+        """Whether each group has a page that is a query, or None if all pairs are wanted."""
         self._has_pages = self.representatives >= 0
         self._has_empty_groups = not self._has_pages.all()
         self._earliest = _earliest_pages(self._groups, page_splits, count, split_count)

@@ -15,6 +15,7 @@ from templateleak_core.datasets.words.reading import (
     pictures_left_out,
     unread_causes,
 )
+from templateleak_core.datasets.words.stored import StoredPages
 from templateleak_core.similarity.matching.sets import TokenSets
 from templateleak_core.similarity.settings import DEFAULT_BINS, Grouping
 from templateleak_core.similarity.signals import (
@@ -152,7 +153,11 @@ def _gather(dataset: Dataset, cache: bool, progress: Progress) -> DatasetEvidenc
     is_plain = sources == Source.PLAIN_TEXT
     by_boxes = bool((has_boxes & ~boxes_are_words).any())
     pictured = dataset.has_pictures and not pictures_left_out(dataset)
-    flippable = (has_boxes & (sources == Source.NONE)).any() and has_boxes.sum() <= _MOST_FLIPPED
+    flippable = bool(
+        (has_boxes & (sources == Source.NONE)).any() and has_boxes.sum() <= _MOST_FLIPPED
+    )
+    if isinstance(dataset, StoredPages) and dataset.queries is not None:
+        flippable = False  # The search of a large index brings in no flipped page.
     training = dataset.splits.index("train") if "train" in dataset.splits else 0
     pictures = Thumbnails.of(dataset, cache, progress) if pictured else None
     has_headings, unread = _pages_with_headings(dataset, sources, cache, progress)
