@@ -18,7 +18,9 @@ except InputError as error:
     problem = str(error)
 
 if check:
-    display.lead(batch_text.headline(check), batch_text.empty_pages(check))
+    display.lead(
+        batch_text.headline(check), f"{batch_text.settings(check)} {batch_text.empty_pages(check)}"
+    )
 elif index:
     display.lead("Check a new batch against the known templates.", batch_text.contents(index))
 else:
@@ -37,7 +39,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
         with st.popover("Check another batch"), st.container(width=620):
             batch_inputs.choose_batch()
         batch_actions(check)
-    elif index is None and not st.session_state["index"]:
+    elif not st.session_state["index"]:
         batch_inputs.offer_to_index()
         if session.current().auditor is None:
             session.link_to_load("Choose a data set")

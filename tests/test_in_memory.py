@@ -477,3 +477,17 @@ def test_given_labels_name_their_templates():
     table = pd.DataFrame({"page": list("abc"), "split": ["train", "test", "test"], "text": ""})
     pages = audit(load(table), templates=["acme", "acme", 7]).pages()
     assert pages["template"].tolist() == ["acme", "acme", "7"]
+
+
+def test_a_series_is_lined_up_by_page_numbers_or_refused():
+    vendors = list("abcd") * 3
+    table = pd.DataFrame({"Page": range(111, 99, -1), "Split": ["train"] * 8 + ["test"] * 4})
+    table = table.assign(Text="", vendor=vendors, band=pd.cut(range(12), 2))
+    dataset = load(table)
+    by_page = table.rename(columns={"Page": "page"}).groupby("page")["vendor"].first()
+    result = audit(dataset, templates=by_page)
+    assert (result.pages()["template"].tolist(), result.overlap.test_pages) == (vendors, 4)
+    with pytest.raises(InputError, match="other labels"):
+        audit(dataset, templates=by_page.rename_axis(None))
+    with pytest.raises(InputError, match="index of X"):
+        TemplateKFold(dataset, 2, templates=vendors).split(table[::-1])

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from templateleak_core._runtime.arrays import Flags, Ints
 from templateleak_core._runtime.messages import InputError, counted, listed
 from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.datasets.formats.records import NAME_KEYS
 from templateleak_core.datasets.split_names import normalise_split
 from templateleak_core.similarity.signals.given import unit_vectors
 
@@ -64,16 +65,31 @@ def _for_rows(
     if isinstance(given, pd.Series | pd.DataFrame):
         index = given.index
         loaded = tables.index[rows] if tables and tables.index is not None else None
-        if index.inferred_type == "string" and (loaded is None or not index.equals(loaded)):
-            return np.asarray(values[_by_name(dataset, title, index, pages)])
-        # With the rows' own labels in another order, either labels or positions may be meant.
-        own = pd.RangeIndex(len(rows)) if loaded is None else loaded
-        if len(index) == len(own) and set(index) == set(own) and not index.equals(own):
-            raise InputError(
-                f"The index of {title} is in another order than the rows that were loaded. "
-                "Reorder it with .loc, or give .to_numpy() if its rows are in order already."
-            )
+        is_loaded = loaded is not None and index.equals(loaded)
+        # Pages may be numbered, so an index of numbers holds their names only if its own says so.
+        is_named = index.name in ("page", *NAME_KEYS) and index.name != getattr(
+            loaded, "name", None
+        )
+        if is_named or (index.inferred_type == "string" and not is_loaded):
+            return np.asarray(values[_by_name(dataset, title, map(str, index), pages)])
+        if len(index) in (len(rows), len(np.unique(pages))):  # Any other length has its own error.
+            require_row_order(title, index, loaded)
     return _first_of_each(dataset, title, values, pages)
+
+
+def require_row_order(title: str, index: pd.Index, loaded: pd.Index | None) -> None:
+    """Raise unless an index is that of the rows that were loaded, or only counts from 0.
+
+    With any other, either its labels or its positions may be meant.
+    """
+    if loaded is not None and index.equals(loaded):
+        return
+    reordered = loaded is not None and len(index) == len(loaded) and set(index) == set(loaded)
+    if reordered or not index.equals(pd.RangeIndex(len(index))):
+        raise InputError(
+            f"The index of {title} is in another order than the rows that were loaded, or has "
+            "other labels. Reorder it with .loc, or give .to_numpy() if its rows are in order."
+        )
 
 
 def _rows_of_splits(dataset: Dataset, keys: list[str], pages: Ints) -> list[Ints]:

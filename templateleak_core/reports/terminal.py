@@ -113,7 +113,7 @@ def check_summary(check: Check, picked: pd.DataFrame, forecasts: Sequence[Foreca
         template_tables.new_template_table(check, _MAX_ROWS),
         _the_rest(len(check.new.names), "--json lists"),
         template_tables.pick_table(picked),
-        _wrap(batch_text.contents(check.index)),
+        _wrap(f"{batch_text.contents(check.index)} {batch_text.settings(check)}"),
     )
 
 

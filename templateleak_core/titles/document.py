@@ -35,6 +35,10 @@ _MIN_ENTRIES = 4
 _Edges = list[tuple[str, Line]]
 
 
+class NoText(InputError):
+    """The PDF opens, but no page gave a letter."""
+
+
 @contextmanager
 def read_document(
     path: Path, progress: Progress = silent, scans: dict[int, PageWords] | None = None
@@ -51,7 +55,7 @@ def read_document(
             data = msgspec.msgpack.encode(page)
             spool.write(len(data).to_bytes(8) + data)
         if not profile.letters:
-            raise InputError(f"{path}: has no text that could be read.")
+            raise NoText(f"{path}: has no text that could be read.")
         yield profile, _read_back(spool)
 
 

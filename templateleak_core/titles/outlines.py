@@ -14,7 +14,7 @@ from templateleak_core._runtime.pool.executor import executor
 from templateleak_core._runtime.pool.work import Failure, FileWork, file_seconds
 from templateleak_core.datasets.dataset import Title
 from templateleak_core.datasets.words.from_files import scanned_pages
-from templateleak_core.datasets.words.page import FAILED, PageWords
+from templateleak_core.datasets.words.page import FAILED, PageWords, Source
 from templateleak_core.titles.model import TitleModel
 
 VERSION = 3
@@ -84,18 +84,22 @@ def _outline(
     root: Path, model: TitleModel, item: tuple[OutlineRequest, dict[int, PageWords]]
 ) -> Outline:
     from templateleak_core.titles.detector import find_titles
+    from templateleak_core.titles.document import NoText
     from templateleak_core.titles.reading import page_texts
     from templateleak_core.titles.wordings import wordings
 
     pdf, scans = item
     path = root / pdf.file
+    unread = list(range(pdf.pages))
     try:
-        titles = find_titles(path, model, scans=scans) if pdf.titles is None else pdf.titles
         texts = list(page_texts(path))
         for page, words in scans.items():
             texts[page] = None if words == FAILED else " ".join(words.texts) or texts[page]
-        unread = [page for page, text in enumerate(texts) if text is None]
-        return Outline(titles, wordings(titles, [text or "" for text in texts]), unread=unread)
+        failed = [page for page, text in enumerate(texts) if text is None]
+        titles = find_titles(path, model, scans=scans) if pdf.titles is None else pdf.titles
+        return Outline(titles, wordings(titles, [text or "" for text in texts]), unread=failed)
     except InputError as error:
-        problem = printable(str(error).replace(str(path), pdf.file))
-        return Outline([], [], problem, list(range(pdf.pages)))
+        if isinstance(error, NoText):  # Its pages are blank, unless they failed or are illegible.
+            illegible = (page for page, words in scans.items() if words.source == Source.ILLEGIBLE)
+            unread = sorted({*failed, *illegible})
+        return Outline([], [], printable(str(error).replace(str(path), pdf.file)), unread)

@@ -30,7 +30,7 @@ def truth(demo_folder):
 def by_layout(demo, truth, tau):
     """The pages that have fields, as `layout` groups them, beside the truth."""
     pages = audit(demo, signal="layout", tau=tau).pages().dropna(subset="cluster")
-    return pages.join(truth[["template", "trained"]], "page")
+    return pages.drop(columns="template").join(truth[["template", "trained"]], "page")
 
 
 def files(folder):

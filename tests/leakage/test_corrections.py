@@ -97,8 +97,8 @@ def test_corrections_reach_scores_and_exports_and_are_listed_there(dataset, tmp_
         assert main([words[0], moved, *words[1:], "--json"]) == 0
         listed = json.loads(capsys.readouterr().out)["corrections"]
         assert [entry["pages"] for entry in listed] == [["b", "like-b"], ["copy"]]
-    assert "merged with b\n" in pages.read_text()
-    assert "split off\n" in pages.read_text()
+    assert ",merged with b," in pages.read_text()
+    assert ",split off," in pages.read_text()
     assert main(["audit", moved, "--no-corrections", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["corrections"] == []
 

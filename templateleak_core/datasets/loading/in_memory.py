@@ -46,6 +46,7 @@ _NAME = "in-memory"
 """The name of the folder, which summaries and reports show as the data set's."""
 _PICTURE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
 _PICTURE_KEYS = ("image", "picture", "img")
+_ANY_CASE = ("page", "split", "text", "document", "image")
 _PATH_KEYS = ("path", "file_path", *records.NAME_KEYS, "page")
 _ROWS_WITH_PICTURES, _ROWS = 100, 20_000
 
@@ -133,6 +134,9 @@ def as_arrow(data: Any) -> pa.Table:
         # Unlike `data.data`, this follows `select`, `shuffle` and `filter`.
         table = data.with_format("arrow")[:]
         table = table.replace_schema_metadata(data.features.arrow_schema.metadata)
+    names = table.column_names
+    lowered = [n.lower() if n.lower() in _ANY_CASE and n.lower() not in names else n for n in names]
+    table = table.rename_columns(lowered).replace_schema_metadata(table.schema.metadata)
     if repeated := [name for name in table.column_names if table.column_names.count(name) > 1]:
         raise InputError(f"The table has more than one column named {repeated[0]}.")
     for column, field in enumerate(table.schema):
@@ -154,6 +158,8 @@ def is_box_table(table: pa.Table) -> bool:
 
 
 def _column(name: str, cells: pd.Series) -> pa.Array:
+    if isinstance(getattr(cells.dtype, "categories", cells).dtype, pd.IntervalDtype):
+        cells = cells.astype(object).map(str, na_action="ignore")  # As `pd.cut` makes them.
     if cells.dtype == object and any(isinstance(c, Image.Image | os.PathLike) for c in cells):
         if all(isinstance(cell, str | os.PathLike) for cell in cells.dropna()):
             return pa.array(cells.map(os.fspath, na_action="ignore"), pa.string(), from_pandas=True)
@@ -269,8 +275,8 @@ def _write_pages(table: pa.Table, file: Path) -> Ints:
     """Write a table with a row for each page, and return each row's page."""
     if not (has_page_columns(table.schema) or holds_only_text(table.schema)):
         raise InputError(
-            "The table needs a column named text; or pictures, as images, bytes or the paths of "
-            "files that exist; or boxes, such as xmin, ymin, xmax and ymax. Its columns are "
+            "The table needs a column named text; or pictures, as PIL images, bytes or the paths "
+            "of files that exist; or boxes, such as xmin, ymin, xmax and ymax. Its columns are "
             f"{listed(table.column_names)}."
         )
     if "file_name" in table.column_names:

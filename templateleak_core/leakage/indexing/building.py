@@ -1,7 +1,6 @@
 """Write an index of a data set's templates, and add batches to it."""
 
 import hashlib
-import os
 import secrets
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -16,7 +15,7 @@ import numpy as np
 from templateleak_core._runtime import workspace
 from templateleak_core._runtime.arrays import Ints
 from templateleak_core._runtime.files import check_output
-from templateleak_core._runtime.messages import InputError, Progress, printable, silent
+from templateleak_core._runtime.messages import InputError, Progress, silent
 from templateleak_core._runtime.pool.executor import scheduled_on
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.loading.load import Location
@@ -28,7 +27,8 @@ from templateleak_core.leakage.indexing.evidence import EvidenceReader
 from templateleak_core.leakage.indexing.file import IndexFile, reading, writing
 from templateleak_core.leakage.indexing.profiles import small_picture, to_record
 from templateleak_core.leakage.indexing.records import Batch, Header, PageRecord, TemplateRecord
-from templateleak_core.leakage.indexing.result import Check, Index
+from templateleak_core.leakage.indexing.result import Check, Index, batch_name
+from templateleak_core.leakage.not_compared import NotCompared
 from templateleak_core.leakage.options import documents_audit_options, settings_from
 from templateleak_core.leakage.result import Audit
 from templateleak_core.leakage.settings import Settings
@@ -106,8 +106,22 @@ def index(
 
 def refuse_new_settings(options: dict[str, object]) -> None:
     """Raise `InputError` if options that are for a new index were given with `add`."""
-    names = "signal", "tau", "bins", "method", "field", "private", "overwrite"
-    if given := next((name for name in names if options[name]), None):
+    names = (
+        "signal",
+        "tau",
+        "bins",
+        "method",
+        "field",
+        "reference",
+        "target",
+        "private",
+        "overwrite",
+    )
+    changed = [name for name in names if options[name]]
+    changed += ["linkage"] * (options["linkage"] != "single") + ["verify"] * (
+        options["verify"] is not None
+    )
+    if given := next(iter(changed), None):
         raise InputError(f"{given} is for a new index. One that is added to keeps its settings.")
 
 
@@ -128,20 +142,21 @@ def build_index(
         raise InputError("A private index holds no picture, so it cannot use the image signal.")
     audit = auditor.audit(replace(settings, sweep=(), permutations=1), progress)
     if not len(pages := np.flatnonzero(audit.clusters.labels >= 0)):
-        raise InputError(f"{dataset.root.name}: no page could be compared, so none can be indexed.")
+        raise InputError(
+            f"{dataset.root.name}: no page could be compared, so none can be indexed. "
+            f"{signal.blind_spot}."
+        )
     reader = EvidenceReader(dataset, settings.grouping, auditor.cache, progress)
     header = _first_header(audit, private, progress)
     with writing(path, extend=False) as file:
         records = (reader.record(page) for page in pages.tolist())
         digest = _write_pages(file, header, records, audit.clusters.labels[pages], progress)
         if not overwrite:
-            _refuse_to_replace(path, digest)
+            _refuse_to_replace(path, header, digest)
         profiles = describe_clusters(dataset, reader.words, audit.clusters, progress)
         templates = [to_record(profiles.get(cluster)) for cluster in range(len(audit.clusters))]
         _write_templates(file, 0, templates, dataset, audit.clusters.first_pages, header, progress)
-        counts = len(pages), len(pages), len(audit.clusters), audit.not_compared.most_pages
-        header.batches.append(Batch(_batch_name(dataset, header), workspace.now(), *counts, digest))
-        file.write(0, [header])
+        _finish(file, header, audit.not_compared, digest, len(pages), len(pages), len(templates))
     warnings = list(audit.omissions)
     if signal.name == DEFAULT_SIGNAL and evidence_of(dataset).has_headings.any():
         warnings.append("An index holds no headings, so a check compares each page by itself.")
@@ -154,7 +169,7 @@ def add_batch(check: Check, progress: Progress = silent) -> Index:
     if not len(pages):
         raise InputError(f"{dataset.root.name}: no page could be compared, so none can be added.")
     with writing(path, extend=True) as file:
-        header, known = file.header(), len(check.index.header.names)
+        header, first_new = file.header(), len(check.index.header.names)
         if header.batches != check.index.header.batches:
             raise InputError(f"{path}: has changed since this batch was checked. Check it again.")
         if header.key_version != keys.VERSION:
@@ -166,16 +181,16 @@ def add_batch(check: Check, progress: Progress = silent) -> Index:
         if earlier := next((batch for batch in header.batches if batch.digest == digest), None):
             raise InputError(f"{path}: has these pages already, from {earlier.added[:10]}.")
         new = check.new
-        header.names += _numbered(known, len(new.names)) if header.salt else new.names
+        header.names += _numbered(first_new, len(new.names)) if header.is_private else new.names
         header.notes += [""] * len(new.names)
         header.families += new.families
         header.trained += [False] * len(new.names)
         _write_templates(
-            file, known, new.records, dataset, new.clusters.first_pages, header, progress
+            file, first_new, new.records, dataset, new.clusters.first_pages, header, progress
         )
-        counts = len(pages), check.new_pages, len(new.names), check.not_compared.most_pages
-        header.batches.append(Batch(_batch_name(dataset, header), workspace.now(), *counts, digest))
-        file.write(0, [header])
+        _finish(
+            file, header, check.not_compared, digest, len(pages), check.new_pages, len(new.names)
+        )
     return Index(path, header, check.warnings)
 
 
@@ -201,26 +216,34 @@ def _write_pages(
     templates: Ints,
     progress: Progress,
 ) -> str:
-    """Append pages and their search keys, and note them in the header. Return their digest."""
-    digest, counts, disguise = (
-        hashlib.sha256(),
-        Counter(header.evidence_counts),
+    """Append pages and their search keys, and note them in the header. Return their digest.
+
+    A page that an earlier batch stored is passed over, since a folder may be added as it grows.
+    """
+    disguise, collector, counts = (
         Disguise(header.salt),
+        keys.Collector(),
+        Counter(header.evidence_counts),
     )
-    first, collector = len(header.page_templates), keys.Collector()
+    stored, digests = set(np.frombuffer(header.page_digests, "V8").tolist()), []
+    pages = zip(map(disguise.page, records), templates.tolist(), strict=True)
     for done in range(0, len(templates), keys.PAGES_AT_ONCE):
         progress("Writing the index", done / len(templates))
-        plain = list(islice(records, keys.PAGES_AT_ONCE))
-        digest.update(msgspec.msgpack.encode(plain))
-        chunk = list(map(disguise.page, plain))
-        file.write(first + done, chunk)
-        collector.add(first + done, chunk)
-        counts.update(kind for record in chunk for kind in record.kinds)
+        first, chunk = len(header.page_templates), []
+        for record, template in islice(pages, keys.PAGES_AT_ONCE):
+            nameless = msgspec.msgpack.encode(msgspec.structs.replace(record, name=""))
+            digests.append(digest := hashlib.sha256(nameless).digest()[:8])
+            if digest not in stored or template >= len(header.names):
+                chunk.append((record, digest))
+                header.page_templates.append(template)
+        if chunk:
+            file.write(first, added := [record for record, _ in chunk])
+            collector.add(first, added)
+            counts.update(kind for record in added for kind in record.kinds)
+            header.page_digests += b"".join(digest for _, digest in chunk)
     file.write(header.postings, postings := list(collector.postings()))
-    header.postings += len(postings)
-    header.page_templates += templates.tolist()
-    header.evidence_counts = dict(counts)
-    return digest.hexdigest()
+    header.postings, header.evidence_counts = header.postings + len(postings), dict(counts)
+    return hashlib.sha256(b"".join(sorted(digests))).hexdigest()
 
 
 def _write_templates(
@@ -234,22 +257,24 @@ def _write_templates(
 ) -> None:
     disguise = Disguise(header.salt)
     for number, (record, page) in enumerate(zip(records, examples.tolist(), strict=True)):
-        if dataset.pictured_pages[page] and not header.salt:
+        if dataset.pictured_pages[page] and not header.is_private:
             progress("Drawing the templates", number / len(records))
             record = msgspec.structs.replace(record, picture=small_picture(dataset, page))
         file.write(start + number, [disguise.template(record)])
 
 
-def _refuse_to_replace(path: Path, digest: str) -> None:
-    """An index may be all that is left of its data, so it is replaced only by its own like."""
+def _refuse_to_replace(path: Path, header: Header, digest: str) -> None:
+    """An index may be all that is left of its data, so only the very same one may replace it."""
     if not path.exists() or not path.stat().st_size:
         return
-    with suppress(InputError), reading(path) as old:
-        if [batch.digest for batch in old.header().batches] == [digest]:
+    with suppress(InputError), reading(path) as file:
+        old = file.header()
+        same_settings = (old.grouping, old.tau) == (header.grouping, header.tau)
+        if same_settings and [batch.digest for batch in old.batches] == [digest]:
             return
     raise InputError(
-        f"{path}: is there already, and is not an index of only these pages. Give --add to add "
-        "them to it, or --overwrite to replace it."
+        f"{path}: is there already. Give --add to add these pages to it, or --overwrite to "
+        "replace it."
     )
 
 
@@ -257,7 +282,23 @@ def _numbered(start: int, count: int) -> list[str]:
     return [f"Template {number + 1}" for number in range(start, start + count)]
 
 
-def _batch_name(dataset: Dataset, header: Header) -> str:
-    if header.salt:
-        return f"Batch {len(header.batches) + 1}"
-    return printable(os.path.basename(dataset.origin.path) or dataset.root.name)
+def _finish(
+    file: IndexFile,
+    header: Header,
+    not_compared: NotCompared,
+    digest: str,
+    pages: int,
+    new_pages: int,
+    new_templates: int,
+) -> None:
+    """Note the batch in the header, and write that."""
+    name = (
+        f"Batch {len(header.batches) + 1}"
+        if header.is_private
+        else batch_name(not_compared.dataset)
+    )
+    missed = not_compared.most_pages
+    header.batches.append(
+        Batch(name, workspace.now(), pages, new_pages, new_templates, missed, digest)
+    )
+    file.write(0, [header])

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from templateleak_core._runtime.arrays import Flags, Ints
-from templateleak_core._runtime.messages import InputError, Progress, counted, silent
+from templateleak_core._runtime.messages import InputError, Progress, counted, listed, silent
 from templateleak_core._runtime.pool.executor import scheduled_on
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.loading.load import Location
@@ -26,7 +26,7 @@ from templateleak_core.similarity.signals import image
 from templateleak_core.similarity.signals.registry import signal_named
 
 SMALL_INDEX = 2500
-"""An index of up to so many pages is read whole, and the check is then exactly an audit."""
+"""An index of up to so many pages is read whole, and needs no search."""
 _FEWEST_CANDIDATES, _MOST_CANDIDATES = 3, 24
 
 
@@ -86,7 +86,7 @@ def check_batch(batch: Dataset, path: Path, cache: bool, progress: Progress = si
         if len(stored) < len(header.page_templates):
             joint = replace(joint, queries=np.arange(len(joint)) >= len(known))
         failures(joint).update((len(known) + p, cause) for p, cause in failures(batch).items())
-        settings = Settings(grouping, index.tau, (), 1, reference=KNOWN, target=BATCH)
+        settings = Settings(grouping, index.tau, sweep=(), reference=KNOWN, target=BATCH)
         partition = Auditor(joint, cache=False).partition(settings, progress)
 
         nearest = partition.matches.nearest[len(known) :, 0]
@@ -110,10 +110,11 @@ def check_batch(batch: Dataset, path: Path, cache: bool, progress: Progress = si
     is_new = new.clusters.labels >= 0
     names = [page.name or f"page {n + 1}" for page, n in zip(known, stored.tolist(), strict=True)]
     warnings = [not_compared.warning()]
-    if missed := sum(added.not_compared for added in header.batches):
+    if is_new.any() and (gaps := [added for added in header.batches if added.not_compared]):
+        missed = counted(sum(added.not_compared for added in gaps), "page")
         warnings.append(
-            f"The index lacks up to {counted(missed, 'page')} that could not be read, so a page "
-            "that is called new may share a template with one of those."
+            f"The index lacks up to {missed} of {listed(added.name for added in gaps)} that could "
+            "not be read. A page that is called new may share a template with one of those."
         )
     return Check(
         dataset=batch,
@@ -154,7 +155,7 @@ def _likeliest_pages(file: IndexFile, header: Header, batch: Sequence[PageRecord
     )
     count = int(np.clip(SMALL_INDEX // len(batch), _FEWEST_CANDIDATES, _MOST_CANDIDATES))
     found = keys.candidates(keys.page_keys(batch), postings, total, count)
-    return np.union1d(found[found >= 0], [0])
+    return np.union1d(found[found >= 0], [0])  # An audit needs at least one known page.
 
 
 def _not_compared(
@@ -174,14 +175,13 @@ def _not_compared(
     common = {
         k for k, count in header.evidence_counts.items() if 2 * count >= len(header.page_templates)
     }
-    shared = [record.kinds & common for record in records]
-    # A picture shows only a copy, so it is enough only for a page that has nothing else.
-    unfit = np.array(
-        [
-            not kinds or (kinds == {PICTURE} != record.kinds and signal is not image.SIGNAL)
-            for kinds, record in zip(shared, records, strict=True)
-        ]
-    )
+
+    def is_fit(kinds: set[str]) -> bool:
+        # A picture shows only a copy, so it is enough only for a page that has nothing else.
+        by_picture_alone = signal is image.SIGNAL or kinds == {PICTURE}
+        return bool(kinds & common if by_picture_alone else kinds & common - {PICTURE})
+
+    unfit = np.array([not is_fit(record.kinds) for record in records])
     unfit &= compared[start:] & ~is_known
     held = " or ".join(sorted(common - {PICTURE}) or common) or "common evidence"
     by_cause[f"the index knows pages by their {held}, which it lacks"] = np.flatnonzero(unfit)

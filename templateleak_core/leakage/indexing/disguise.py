@@ -45,7 +45,12 @@ class Disguise:
     def template(self, record: TemplateRecord) -> TemplateRecord:
         if not self._salt:
             return record
-        return replace(record, issuer=self._text(record.issuer), title="", picture=b"")
+        hashes = (self._salt + record.words[k : k + 4] for k in range(0, len(record.words), 4))
+        words = sorted({int.from_bytes(hashlib.shake_128(h).digest(3)) >> 4 for h in hashes})
+        packed = b"".join(word.to_bytes(4, "little") for word in words)
+        return replace(
+            record, issuer=self._text(record.issuer), title="", words=packed, picture=b""
+        )
 
     def _text(self, text: str) -> str:
         return " ".join(map(self._word, text.split()))

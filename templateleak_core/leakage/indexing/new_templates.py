@@ -41,12 +41,12 @@ def find_new_templates(
     batch: Dataset,
     words: WordTable,
     partition: Partition,
-    known: Ints,
+    templates: Ints,
     is_new: Flags,
     progress: Progress,
 ) -> NewTemplates:
-    """`partition` has stored pages, then the batch's. `known` has each one's template, or -1."""
-    start, labels = len(known) - len(batch), np.full(len(batch), -1)
+    """`partition` has stored pages, then the batch's. `templates` has the known ones, or -1."""
+    start, labels = len(templates) - len(batch), np.full(len(batch), -1)
     labels[is_new] = pd.factorize(partition.clusters.labels[start:][is_new])[0]
     clusters = _clusters(labels)
     if not len(clusters):
@@ -55,8 +55,8 @@ def find_new_templates(
     records = [to_record(profiles.get(cluster)) for cluster in range(len(clusters))]
 
     # In what follows, the new templates are numbered first, and then the known ones that are near.
-    near = np.unique(known[known >= 0])
-    joint = np.where(known >= 0, len(clusters) + np.searchsorted(near, known), -1)
+    near = np.unique(templates[templates >= 0])
+    joint = np.where(templates >= 0, len(clusters) + np.searchsorted(near, templates), -1)
     joint[start:][is_new] = labels[is_new]
     compared = {}
     if profiles:
@@ -65,6 +65,7 @@ def find_new_templates(
         compared = {number: to_profile(record) for number, record in enumerate(both)}
     pairs = near_matches(partition.matches, signal_named(header.grouping.signal))
     groups = find_families(_clusters(joint), compared, pairs).tolist()
+    # Of several known templates in one group, the oldest is written last, and so stays.
     relatives = dict(zip(groups[len(clusters) :][::-1], near[::-1].tolist(), strict=True))
     edition_of = [relatives.get(group, -1) for group in groups[: len(clusters)]]
     numbers, fresh = count(max(header.families) + 1), dict[int, int]()

@@ -57,12 +57,12 @@ class Batch(msgspec.Struct):
     name: str
     added: str
     pages: int
-    """The number of its pages that could be compared, which are those that are stored."""
+    """The number of its pages that could be compared."""
     new_pages: int
     new_templates: int
     not_compared: int
     digest: str
-    """A hash of its pages' evidence, so that it is not added twice."""
+    """A hash of its pages' digests, so that it is not added twice."""
 
 
 class Postings(msgspec.Struct, array_like=True):
@@ -83,7 +83,9 @@ class Header(msgspec.Struct):
     evidence_counts: dict[str, int] = {}
     """The number of pages that have each kind of evidence."""
     page_templates: list[int] = []
-    """Each page's template, which is its place in the lists that follow and never changes."""
+    """Each page's template, which is its place in `names` and the like, and never changes."""
+    page_digests: bytes = b""
+    """Eight bytes for each page: a hash of its record without its name."""
     names: list[str] = []
     notes: list[str] = []
     families: list[int] = []
@@ -93,3 +95,7 @@ class Header(msgspec.Struct):
     """The number of `Postings` records."""
     key_version: str = ""
     """If the keys are of another version than today's, they are made again from the pages."""
+
+    @property
+    def is_private(self) -> bool:
+        return bool(self.salt)

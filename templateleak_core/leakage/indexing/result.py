@@ -1,5 +1,6 @@
 """An index as users see it, and the result of checking a batch against one."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints
-from templateleak_core._runtime.messages import whole_number
+from templateleak_core._runtime.messages import printable, whole_number
 from templateleak_core._runtime.notebook import ShownInNotebook
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.leakage.indexing.forecast import Forecast, Scores, forecast
@@ -23,6 +24,10 @@ from templateleak_core.similarity.matching.pairs import Score
 from templateleak_core.similarity.signals.registry import signal_named
 
 SCHEMA = 1
+
+
+def batch_name(batch: Dataset) -> str:
+    return printable(os.path.basename(batch.origin.path) or batch.root.name)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +68,7 @@ class Index(ShownInNotebook):
         header = self.header
         return {
             "schema": SCHEMA,
-            "private": bool(header.salt),
+            "private": header.is_private,
             "pages": len(header.page_templates),
             "templates": len(header.names),
             "families": len(set(header.families)),
@@ -129,6 +134,10 @@ class Check(ShownInNotebook):
         families = np.array([*header.families, *self.new.families])[templates]
         relatives = np.append(np.array(self.new.edition_of, np.int64), -1)[self.new.clusters.labels]
         status = np.select([missing, self.is_new], ["not_compared", "new"], "known")
+        causes = np.full(len(templates), None, object)
+        causes[missing] = "it has nothing to compare, as a blank page has"
+        for cause, pages in self.not_compared.by_cause.items():
+            causes[pages] = cause
         return pd.DataFrame(
             {
                 "page": columns["page"],
@@ -140,6 +149,7 @@ class Check(ShownInNotebook):
                 "template_id": pd.arrays.IntegerArray(templates, missing),
                 "family": pd.arrays.IntegerArray(families, missing),
                 "edition_of": names.take(relatives, allow_fill=True),
+                "cause": pd.array(causes, "str"),
             }
         )
 

@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
+import pandas as pd
+
 from templateleak_core._runtime.arrays import Ints
 from templateleak_core._runtime.messages import InputError, counted, whole_number
 from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.leakage.given_values import require_row_order
 from templateleak_core.leakage.resplitting.resplit import resplit
 from templateleak_core.leakage.settings import MAX_FOLDS
 
@@ -45,8 +48,11 @@ class TemplateKFold:
 
     def __init__(self, dataset: Dataset, n_splits: int = 5, **options: Any) -> None:
         self.n_splits = whole_number("n_splits", n_splits, 2, MAX_FOLDS)
+        if given := sorted({"shuffle", "random_state"} & options.keys()):
+            raise InputError(f"TemplateKFold always shuffles, and takes seed= and not {given[0]}=.")
         plan = resplit(dataset, folds=self.n_splits, **options)
         self.warnings = plan.warnings
+        self._index = dataset.given_rows.index if dataset.given_rows else None
         # Only arrays are kept, since scikit-learn copies a splitter and sends it to its workers.
         self._folds = [plan.indices(fold) for fold in range(1, self.n_splits + 1)]
 
@@ -60,11 +66,13 @@ class TemplateKFold:
     def split(
         self, X: Any = None, y: Any = None, groups: Any = None
     ) -> Iterator[tuple[Ints, Ints]]:
-        """Return each fold's training rows and test rows. Only the length of `X` is used."""
+        """Return each fold's training rows and test rows. `X` is only checked against the rows."""
         rows = sum(map(len, self._folds[0].values()))
         if X is not None and (given := X.shape[0] if hasattr(X, "shape") else len(X)) != rows:
             raise InputError(
                 f"X has {counted(given, 'row')}, but the folds are for {rows:,}. Make the splitter "
                 "from the same rows as X."
             )
+        if isinstance(X, pd.DataFrame | pd.Series) and self._index is not None:
+            require_row_order("X", X.index, self._index)
         return ((fold["train"].copy(), fold["test"].copy()) for fold in self._folds)

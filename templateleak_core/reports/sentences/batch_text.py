@@ -2,7 +2,7 @@
 
 from templateleak_core._runtime.messages import counted
 from templateleak_core.leakage.indexing.forecast import Forecast
-from templateleak_core.leakage.indexing.result import Check, Index
+from templateleak_core.leakage.indexing.result import Check, Index, batch_name
 from templateleak_core.reports.sentences.audit_text import Answer, percent
 from templateleak_core.reports.sentences.score_text import points
 from templateleak_core.scoring.registry import TASKS
@@ -16,10 +16,17 @@ PICK_HELP = (
 def contents(index: Index) -> str:
     header, added = index.header, len(index.header.batches) - 1
     sentence = (
-        f"The {'private ' if header.salt else ''}index holds "
+        f"The {'private ' if header.is_private else ''}index holds "
         f"{counted(len(header.names), 'template')} on {counted(len(header.page_templates), 'page')}"
     )
     return f"{sentence}, with {counted(added, 'batch')} added." if added else f"{sentence}."
+
+
+def settings(check: Check) -> str:
+    """Name the batch, and the index's settings, which a check uses in place of any others."""
+    signal = check.index.header.grouping.signal
+    name, tau = batch_name(check.dataset), check.index.tau
+    return f"The batch {name} was checked by the index's own signal, {signal}, at τ = {tau:g}."
 
 
 def headline(check: Check) -> str:
@@ -42,7 +49,12 @@ def answers(check: Check) -> list[Answer]:
     known = check.templates[(check.templates >= 0) & ~check.is_new].tolist()
     editions, strangers = ([n for n, of in sizes if (of >= 0) == side] for side in (True, False))
     return [
-        Answer(topic, question, counted(pages, "page"), f"Of {counted(templates, 'template')}.")
+        Answer(
+            topic,
+            question,
+            counted(pages, "page"),
+            f"Of {counted(templates, 'template')}." if pages else "",
+        )
         for topic, question, pages, templates in (
             ("Known", "In the index already", len(known), len(set(known))),
             ("New editions", "A known form, changed", sum(editions), len(editions)),

@@ -13,7 +13,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_seed(parser.add_argument)
     add = options.add_output(parser)
     add("--out", type=Path, required=True, metavar="FILE", help="the index")
-    add("--private", action="store_true", help="store no picture, no name and no readable word")
+    add("--private", action="store_true", help="store no picture or name, and words only as hashes")
     add("--add", action="store_true", help="add these pages to the index that is at --out")
     add("--overwrite", action="store_true", help="replace whatever file is at --out")
 

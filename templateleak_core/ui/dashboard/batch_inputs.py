@@ -35,11 +35,21 @@ def open_index() -> Index | None:
 
 def offer_to_index() -> None:
     """Draw the button that indexes the open data set, and do so if it is pressed."""
-    auditor = session.current().auditor
-    if auditor and st.button("Index this data set", type="primary"):
-        (path := own_index()).parent.mkdir(parents=True, exist_ok=True)
-        work = partial(build_index, auditor, state.settings(), path, private=False, overwrite=False)
+    if (auditor := session.current().auditor) is None:
+        return
+    if exists := (path := own_index()).exists():
+        with st.popover("Index it again"):
+            st.write("This starts afresh, with today's names and settings, and no added batch.")
+            pressed = st.button("Replace the index")
+    else:
+        pressed = st.button("Index this data set", type="primary")
+    if pressed:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        work = partial(
+            build_index, auditor, state.settings(), path, private=False, overwrite=exists
+        )
         if cancellable("indexing", object(), lambda progress: work(progress=progress)):
+            st.session_state.pop("checked", None)
             st.rerun()
 
 

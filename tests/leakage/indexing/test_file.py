@@ -79,6 +79,20 @@ def test_nothing_is_replaced_or_added_twice_by_mistake(weeks, file, run):
     assert [path.name for path in file.parent.iterdir() if path.is_file()] == [file.name]
 
 
+def test_a_private_index_is_never_replaced_by_a_readable_one(weeks, tmp_path, run):
+    assert run("index", weeks[0], "--out", tmp_path / "i", "--private")[0] == 0
+    assert run("index", weeks[0], "--out", tmp_path / "i")[0] == 2
+
+
+def test_a_folder_that_grows_stores_each_page_once(file, tmp_path):
+    for count in (2, 3):
+        inbox = write_sheets(
+            tmp_path / f"{count}", test=invoices("Cobalt Mining Inc", range(count))
+        )
+        found = index(load(inbox), file, add=True)
+    assert found.templates()["pages"].tolist() == [4, 2, 2, 3]
+
+
 @pytest.mark.slow
 def test_a_kill_while_adding_leaves_the_old_index_whole(weeks, file):
     before = file.read_bytes()
@@ -136,6 +150,7 @@ def test_a_private_index_holds_no_readable_word(weeks, tmp_path):
     for private in (False, True):
         stored = contents(private)
         assert {word.lower().encode() in stored for word in [*secrets, "cobalt"]} == {not private}
+        assert ((zlib.crc32(b"acme") >> 1).to_bytes(4, "little").lower() in stored) != private
 
 
 @pytest.mark.parametrize("name", ["version-1.index", "version-1-private.index"])

@@ -46,11 +46,11 @@ def test_load_tune_open_a_cluster_and_read_the_histogram(tab, url, demo, demo_fo
     expect(tab.locator("button.card")).to_have_count(24)
     tab.locator("button.card").first.click()
     lead(tab).to_contain_text("holds")
-    expect(tab.locator("figure .sheet")).to_have_count(2)
+    expect(tab.locator(".st-key-pair figure .sheet")).to_have_count(2)
     tab.get_by_text("Blended", exact=True).click()
-    expect(tab.locator("figure .sheet")).to_have_count(1)
+    expect(tab.locator(".st-key-pair figure .sheet")).to_have_count(1)
     tab.get_by_role("slider", name="Blend").fill("1")
-    expect(tab.locator("figure .under")).to_have_css("opacity", "0")
+    expect(tab.locator(".st-key-pair figure .under")).to_have_css("opacity", "0")
     tab.go_back()
     expect(tab.locator("button.card")).to_have_count(24)
 
@@ -129,7 +129,7 @@ def test_search_page_and_export_clusters(tab, url, demo):
 
 def test_real_data_shows_the_same_figures_with_its_images(tab, url, real_data):
     visit(tab, f"{url}/overview?data={real_data('invoices-coco')}&signal=layout")
-    lead(tab).to_contain_text("None of the 76")
+    lead(tab).to_contain_text("76 files could not be compared. No match was found among the rest.")
     expect(tab.locator("button.card image")).to_have_count(4)
 
 
@@ -140,9 +140,9 @@ def test_a_compared_pair_survives_a_reload(tab, url):
     tab.get_by_role("button", name="Weakest link", exact=True).click()
     expect(tab).to_have_url(re.compile("beside="))
     settle(tab)
-    names = tab.locator("figcaption .name").all_inner_texts()
+    names = tab.locator(".st-key-pair figcaption .name").all_inner_texts()
     lead_aside = tab.locator(".tl-aside").inner_text()
     assert all(name in lead_aside for name in names)
     tab.reload()
-    expect(tab.locator("figcaption .name")).to_have_text(names)
+    expect(tab.locator(".st-key-pair figcaption .name")).to_have_text(names)
     assert "tau=0.7" in tab.url

@@ -26,7 +26,7 @@ def open_offline(browser, path):
 def test_the_report_opens_offline_and_prints(browser, demo, tmp_path):
     report(evaluate(demo, ASSETS / "demo" / "small.json.gz"), tmp_path / "report.html")
     tab, events = open_offline(browser, tmp_path / "report.html")
-    expect(tab.locator(".chart .cartesianlayer")).to_have_count(6)
+    expect(tab.locator(".chart .cartesianlayer")).to_have_count(7)
     bar = (
         tab.get_by_role("img", name="The overlap of random splits").locator(".bars .point").nth(12)
     )
@@ -51,7 +51,7 @@ def test_names_are_text(browser, tab, url, tmp_path):
     report(evaluate(load(tmp_path / "set"), models), tmp_path / "report.html")
     file, events = open_offline(browser, tmp_path / "report.html")
     expect(file.get_by_role("cell", name=NAME, exact=True)).to_have_count(2)
-    expect(file.locator(".chart .cartesianlayer")).to_have_count(6)
+    expect(file.locator(".chart .cartesianlayer")).to_have_count(7)
     assert (file.locator("img").count(), events) == (0, [])
 
     visit(tab, f"{url}/report?data={tmp_path / 'set'}")
