@@ -42,6 +42,7 @@ benchmark: browser
 	$(BIN)/python -m benchmarks.evaluate $(ARGS)
 	$(BIN)/python -m benchmarks.aligned
 	$(BIN)/python -m benchmarks.words
+	$(BIN)/python -m benchmarks.batches
 
 # Trains the demo's two detectors from nothing, and writes their predictions for its test split.
 demo-models: detector

@@ -37,7 +37,7 @@ class IndexFile:
         for number in numbers:
             if (row := self._database.execute(query, (first + number,)).fetchone()) is None:
                 raise sqlite3.DatabaseError("a record is missing")
-            yield decode(zlib.decompress(row[0]))
+            yield decode(zlib.decompress(row[0], bufsize=len(row[0])))
 
     def header(self) -> Header:
         return next(self.read(Header, [0]))

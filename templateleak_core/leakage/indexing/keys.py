@@ -72,7 +72,9 @@ class Collector:
         for kind, chunks in self._entries.items():
             for start in range(0, len(chunks), _CHUNKS_PER_RECORD):
                 entries = np.sort(np.concatenate(chunks[start : start + _CHUNKS_PER_RECORD]))
-                keys, pages = (half.astype("<i4").tobytes() for half in (entries >> 32, entries))
+                keys, pages = (
+                    memoryview(half.astype("<i4").tobytes()) for half in (entries >> 32, entries)
+                )
                 yield Postings(kind, keys, pages)
 
 

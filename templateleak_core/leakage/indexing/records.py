@@ -69,8 +69,8 @@ class Postings(msgspec.Struct, array_like=True):
     """Search keys in rising order, each with a page that has it. Both are int32."""
 
     kind: str
-    keys: bytes
-    pages: bytes
+    keys: memoryview
+    pages: memoryview
 
 
 class Header(msgspec.Struct):

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints, offsets_of
-from templateleak_core._runtime.compiled import kernel, map_threads
+from templateleak_core._runtime.compiled import cores, kernel, map_threads
 from templateleak_core._runtime.messages import Progress, counted
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.similarity.matching.alignment import Map, align_boxes, flush_sides
@@ -57,11 +57,13 @@ class Geometry(Features):
     @classmethod
     def extract(cls, dataset: Dataset, cache: bool, progress: Progress) -> Self:
         progress("Describing boxes", 0.0)
-        starts, compared, parts = range(0, len(dataset), _PAGES_PER_TASK), ~value_boxes(dataset), []
+        size = min(_PAGES_PER_TASK, len(dataset) // cores() + 1)
+        tasks = [slice(start, start + size) for start in range(0, len(dataset), size)]
+        compared, parts = ~value_boxes(dataset), []
         for mirrored in cls.MIRRORED:
-            for part in map_threads(partial(cls._of_pages, dataset, compared, mirrored), starts):
+            for part in map_threads(partial(cls._of_pages, dataset, compared, mirrored), tasks):
                 parts.append(vars(part))
-                progress("Describing boxes", len(parts) / len(starts) / len(cls.MIRRORED))
+                progress("Describing boxes", len(parts) / len(tasks) / len(cls.MIRRORED))
         columns: dict[str, Any] = {}
         for name in list(parts[0]):
             pieces = [part.pop(name) for part in parts]
@@ -72,9 +74,8 @@ class Geometry(Features):
         return cls(**columns)
 
     @classmethod
-    def _of_pages(cls, dataset: Dataset, compared: Flags, mirrored: bool, start: int) -> Self:
+    def _of_pages(cls, dataset: Dataset, compared: Flags, mirrored: bool, pages: slice) -> Self:
         """Extract one task's pages, as if they were the whole data set."""
-        pages = slice(start, start + _PAGES_PER_TASK)
         counts, sizes = dataset.box_counts[pages], dataset.page_sizes[pages]
         firsts = dataset.boxes.offsets[pages]
         owners, units = np.repeat(np.arange(len(counts)), counts), np.sqrt(sizes.prod(1))
