@@ -491,3 +491,13 @@ def test_a_series_is_lined_up_by_page_numbers_or_refused():
         audit(dataset, templates=by_page.rename_axis(None))
     with pytest.raises(InputError, match="index of X"):
         TemplateKFold(dataset, 2, templates=vendors).split(table[::-1])
+
+
+@pytest.mark.parametrize("above", ["", "sep=;\r\n", "Export of May;;\r\n;;\r\n"])
+def test_a_table_of_text_may_have_a_title_and_empty_rows(tmp_path, above):
+    (tmp_path / "t.csv").write_text(
+        f"{above}Page;Split;Text\r\na;train;one\r\n;;\r\nb;test;two\r\n"
+    )
+    dataset = load(tmp_path / "t.csv")
+    assert dataset.pages()[["page", "split"]].to_numpy().tolist() == [["a", "train"], ["b", "test"]]
+    assert dataset.words("b")["text"].tolist() == ["two"]

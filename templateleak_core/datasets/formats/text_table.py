@@ -8,6 +8,7 @@ import io
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -17,6 +18,7 @@ from templateleak_core.datasets.exporting.copying import copy_files
 from templateleak_core.datasets.exporting.export import Export
 from templateleak_core.datasets.files.folders import peek, suffix, with_suffix
 from templateleak_core.datasets.files.shards import READ_ERRORS, open_shard
+from templateleak_core.datasets.files.tables import HEADER_ROWS
 from templateleak_core.datasets.files.text import SET_FILE_BYTES, read_text
 from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.formats import parquet, saved_to_disk
@@ -34,7 +36,7 @@ def select(root: Path, files: Sequence[str]) -> list[str]:
             is_saved = suffix(shards[0]) == ".arrow"
             return shards + (saved_to_disk.descriptions_among(files) if is_saved else [])
     tables = [f for f in with_suffix(files, *_CSV) if len(files) == 1 or not is_model_output(f)]
-    return with_missing_splits([f for f in tables if _delimiter(peek(root / f))], tables)
+    return with_missing_splits([f for f in tables if _find_header(peek(root / f))], tables)
 
 
 def read(root: Path, files: Sequence[str], findings: Findings) -> Iterator[Reading]:
@@ -72,32 +74,38 @@ def _column_name(cell: str) -> str:
     return name.lower() if name.lower() in ("page", "split", "text", "document") else name
 
 
-def _delimiter(text: str) -> str | None:
-    """Return the delimiter under which the first line is the header of a table of text, if any."""
-    for delimiter in ",;\t|":
-        with suppress(csv.Error):
-            header = next(csv.reader(text.splitlines()[:1], delimiter=delimiter), [])
-            if holds_only_text(pa.schema((_column_name(cell), pa.string()) for cell in header)):
-                return delimiter
+def _find_header(text: str) -> tuple[int, str] | None:
+    """Return the number of lines above the header of a table of text, and its delimiter."""
+    for above, line in enumerate(islice(io.StringIO(text, newline=""), HEADER_ROWS)):
+        for delimiter in ",;\t|":
+            with suppress(csv.Error):
+                names = list(map(_column_name, next(csv.reader([line], delimiter=delimiter), [])))
+                # Below the first line, a lone "text" may be a value in some other table.
+                is_header = not above or not {"page", "split"}.isdisjoint(names)
+                if is_header and holds_only_text(pa.schema((name, pa.string()) for name in names)):
+                    return above, delimiter
     return None
 
 
 def _read_csv(root: Path, file: str) -> tuple[str, list[str], list[list[str]]]:
     """Return the delimiter, the header, and the rows, each as long as the header."""
     text = read_text(root / file, file, SET_FILE_BYTES)
-    if not (delimiter := _delimiter(text[: 1 << 16])):
-        raise InputError(f"{file}: has no column named text in its first line.")
+    if not (found := _find_header(text[: 1 << 16])):
+        raise InputError(f"{file}: has no header with a column named text.")
+    above, delimiter = found
     # The limit is 128 KB by default, which a long page passes.
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True)
+    reader = csv.reader(
+        islice(io.StringIO(text, newline=""), above, None), delimiter=delimiter, strict=True
+    )
     try:
         header, rows = next(reader), []
-        for cells in filter(None, reader):
+        for cells in filter(any, reader):
             if any(cells[len(header) :]):
                 raise csv.Error("has more cells than the header, so a text may lack its quotes")
             rows.append(cells[: len(header)] + [""] * (len(header) - len(cells)))
     except csv.Error as error:
-        raise InputError(f"{file}, line {reader.line_num}: {error}.") from error
+        raise InputError(f"{file}, line {above + reader.line_num}: {error}.") from error
     return delimiter, header, rows
 
 
