@@ -30,7 +30,7 @@ else:
         "which pages of a batch are new, and which to label first.",
     )
 with st.container():
-    if problem:
+    if problem := problem or session.current().error:
         display.callout(problem, "error")
     if added := st.session_state.pop("batch_added", None):
         display.callout(added)
