@@ -1,37 +1,37 @@
 """The dashboard's navigation. Start it with `streamlit run app.py` or `templateleak`."""
 
-import streamlit as st
-
+from templateleak_core.leakage.conflicts.finder import has_labels
 from templateleak_core.ui.dashboard import shell
+from templateleak_core.ui.dashboard.navigation import (
+    Screen,
+    has_labels_to_score,
+    has_pdfs,
+    has_two_splits,
+)
 
 SCREENS = {
-    "": [
-        st.Page("pages/load.py", title="Load", icon=":material/folder_open:"),
-        # A default screen has no address of its own, so a redirect keeps /overview linkable.
-        st.Page(shell.go_to_start, title="TemplateLeak", default=True, visibility="hidden"),
+    "": [Screen("load", "Load", "folder_open")],
+    "Can we trust the score?": [
+        Screen("overview", "Overview", "fact_check"),
+        Screen("evaluate", "Evaluate", "speed", has_labels_to_score),
+        Screen("by_template", "By template", "scatter_plot", has_labels_to_score),
+        Screen("study", "Study", "science", has_labels_to_score, has_two_splits),
     ],
-    "Explore": [
-        st.Page("pages/overview.py", title="Overview", icon=":material/fact_check:"),
-        st.Page("pages/clusters.py", title="Clusters", icon=":material/filter_none:"),
-        st.Page("pages/conflicts.py", title="Conflicts", icon=":material/difference:"),
-        st.Page("pages/titles.py", title="Titles", icon=":material/toc:"),
+    "What is in the data?": [
+        Screen("clusters", "Clusters", "filter_none"),
+        Screen("conflicts", "Conflicts", "difference", has_labels),
+        Screen("titles", "Titles", "toc", has_pdfs),
     ],
-    "Validate": [
-        st.Page("pages/tune.py", title="Tune", icon=":material/tune:"),
-        st.Page("pages/review.py", title="Review", icon=":material/rule:"),
-        st.Page("pages/permutation.py", title="Permutation test", icon=":material/shuffle:"),
+    "Is the audit right?": [
+        Screen("tune", "Tune", "tune"),
+        Screen("review", "Review", "rule"),
+        Screen("permutation", "Permutation test", "shuffle", has_two_splits),
     ],
-    "Evaluate": [
-        st.Page("pages/evaluate.py", title="Evaluate", icon=":material/speed:"),
-        st.Page("pages/by_template.py", title="By template", icon=":material/scatter_plot:"),
-        st.Page("pages/study.py", title="Study", icon=":material/science:"),
-    ],
-    "Act": [
-        st.Page("pages/report.py", title="Report", icon=":material/co_present:"),
-        st.Page("pages/fix.py", title="Fix", icon=":material/call_split:"),
-        st.Page("pages/batches.py", title="Batches", icon=":material/move_to_inbox:"),
+    "What do we do next?": [
+        Screen("fix", "Fix", "call_split"),
+        Screen("report", "Report", "co_present"),
+        Screen("batches", "Batches", "move_to_inbox"),
     ],
 }
 
-shell.configure()
-shell.run(st.navigation(SCREENS, expanded=True))
+shell.run(SCREENS)

@@ -13,7 +13,7 @@ const FRAME = `
     ${button("undo", "Undo", "Z")}<span class="count" role="status"></span>
     <input type="range" aria-label="Balance" min="0" max="1" step="0.02" value="0.5">
     ${button("blend", "Blend", "B")}
-    <button data-action="out" aria-label="Zoom out">−</button><button data-action="in" aria-label="Zoom in">+</button>
+    <button data-repeatable data-action="out" aria-label="Zoom out">−</button><button data-repeatable data-action="in" aria-label="Zoom in">+</button>
   </div>
   <div class="stage"></div>`;
 

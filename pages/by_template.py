@@ -1,11 +1,11 @@
-"""The By template screen: where a model is weak, or with `?page=N` that page's template."""
+"""The By template screen: where a model is weak, or with `?page=…` that page's template."""
 
 import streamlit as st
 
 from templateleak_core.experiments.model_list import ModelList
 from templateleak_core.ui.dashboard import display, session, shell, template_scores
 from templateleak_core.ui.dashboard.add_model import start_demo_baseline
-from templateleak_core.ui.dashboard.cluster_detail import linked_page
+from templateleak_core.ui.dashboard.links import linked_page
 from templateleak_core.ui.dashboard.scores import chosen_model, score_models
 
 shell.enter(__file__)

@@ -1,4 +1,4 @@
-"""The Clusters screen: the catalogue of templates, or with `?page=N` the one with that page."""
+"""The Clusters screen: the catalogue of templates, or with `?page=…` the one with that page."""
 
 import streamlit as st
 
@@ -6,8 +6,9 @@ from templateleak_core.leakage.catalogue import Catalogue
 from templateleak_core.reports.sentences import template_text
 from templateleak_core.ui.dashboard import display, session, shell
 from templateleak_core.ui.dashboard.catalogue import show_catalogue
-from templateleak_core.ui.dashboard.cluster_detail import linked_page, show_cluster
+from templateleak_core.ui.dashboard.cluster_detail import show_cluster
 from templateleak_core.ui.dashboard.corrections import show_corrections
+from templateleak_core.ui.dashboard.links import linked_page
 
 shell.enter(__file__)
 result = session.named()

@@ -8,7 +8,8 @@ from templateleak_core.leakage.resplitting.resplit import plan_each
 from templateleak_core.reports.sentences import audit_text, fix_text
 from templateleak_core.ui.dashboard import display, session, shell
 from templateleak_core.ui.dashboard.corrections import show_corrections
-from templateleak_core.ui.dashboard.fix_controls import choose_splitting, show_export, show_warnings
+from templateleak_core.ui.dashboard.exporting import show_export
+from templateleak_core.ui.dashboard.fix_controls import choose_splitting, show_warnings
 from templateleak_core.ui.dashboard.work import cancellable
 
 shell.enter(__file__)

@@ -1,83 +1,68 @@
-"""The Overview screen: how much leaks, what that does to a score, and the worst leaks."""
+"""The Overview screen: the report's first page with a button for its next step, then details."""
+
+from functools import partial
 
 import streamlit as st
 
 from templateleak_core._runtime.messages import counted
-from templateleak_core.leakage.browsing import affected_pages, find_clusters, most_similar_pair
+from templateleak_core.leakage.browsing import find_clusters
+from templateleak_core.reports.html import examples, first_page
+from templateleak_core.reports.html.next_step import next_step
+from templateleak_core.reports.html.subject import gather_first_page
 from templateleak_core.reports.pictures import galleries
-from templateleak_core.reports.pictures.pair import PairView
 from templateleak_core.reports.sentences import audit_text, score_text
-from templateleak_core.reports.tables import audit_tables
-from templateleak_core.ui.dashboard import display, session, shell
+from templateleak_core.ui.dashboard import display, links, overview, session, shell
 from templateleak_core.ui.dashboard.corrections import show_corrections
-from templateleak_core.ui.dashboard.overview import (
-    show_breakdown,
-    show_omissions,
-    show_paper_method,
+from templateleak_core.ui.dashboard.navigation import has_labels_to_score
+from templateleak_core.ui.dashboard.scores import (
+    finish_intervals,
+    picked_name,
+    score_models_quietly,
 )
-from templateleak_core.ui.dashboard.scores import finish_intervals, score_models_quietly
 from templateleak_core.ui.dashboard.work import cancellable
 
-FURTHER_CLUSTERS = 4
+LARGEST_SHOWN = 4
 
 shell.enter(__file__)
-_, result = session.audited()
+auditor, result = session.audited()
 dataset = result.dataset
-
-display.lead(
-    audit_text.headline(result),
-    "A model can score on such pages by remembering them."
-    if result.overlap and result.overlap.overlap_pages
-    else "",
-)
-show_omissions(result)
-show_corrections(result)
 scores = score_models_quietly()
 evaluation = scores.evaluation if scores else None
-display.answer_cards(
-    score_text.three_answers(evaluation) if evaluation else audit_text.answers(result)
-)
-if evaluation:
-    display.warnings(score_text.prediction_warnings(evaluation))
-display.warnings(*(warning for warning in result.warnings if warning not in result.omissions))
-display.warnings(audit_text.other_leaks(result), audit_text.blind_spot(result))
-if dataset.warnings or result.overlap is None:
-    count = len(dataset.warnings)
-    session.link_to_load(
-        f"See {counted(count, 'warning')} from loading" if count else "Set the splits"
-    )
+gather = partial(gather_first_page, auditor, evaluation or result, picked_name(evaluation))
+if (subject := cancellable("summary", result.settings, gather)) is None:
+    st.stop()
 
+display.lead(first_page.conclusion(subject), first_page.INTRODUCTION)
 if cancellable("names", result.settings, result.templates.prepare) is None:
     st.stop()
-ranked, affected = find_clusters(result), affected_pages(result)
-leaks = ranked[result.shared_clusters[ranked]]
-if len(leaks):
-    members = result.clusters.members(int(leaks[0]))
-    name = result.templates.names().iloc[leaks[0]]
-    view = PairView(result, *most_similar_pair(result, members))
-    display.section(
-        f"The worst leak: {name}, on {counted(len(members), 'page')}, "
-        f"{affected[leaks[0]]:,} of them in the overlap",
-        view.sentence(),
-    )
-    display.pictures(view.all_three(), "worst")
-    title, further = f"The worst of {counted(len(leaks), 'leaking template')}", leaks
-else:
-    title, further = "The largest templates", ranked
-if len(further):
-    display.section(title, f"{audit_text.gallery_caption(result)} Click one to open it.")
-    gallery = galleries.cluster_gallery(result, further[:FURTHER_CLUSTERS])
-    display.open_pages(display.pictures(gallery, "leaks"))
-with st.container(horizontal=True):
-    st.page_link("pages/clusters.py", label="Browse all templates", icon=":material/filter_none:")
-    st.page_link("pages/evaluate.py", label="See what it does to a score", icon=":material/speed:")
+display.answer_cards(first_page.answers(subject))
+overview.show_step(next_step(subject), with_button=True)
+if twins := examples.twins(result, private=False, link=True):
+    links.follow(dataset, display.pictures(twins, "leaks"))
+elif len(largest := find_clusters(result, singles=True)[:LARGEST_SHOWN]):
+    display.section("The largest templates", audit_text.gallery_caption(result))
+    links.follow(dataset, display.pictures(galleries.cluster_gallery(result, largest), "leaks"))
 
-show_breakdown(result)
-show_paper_method(result)
-display.section(
-    "At other thresholds",
-    f"{audit_text.tau_help(result.signal)} {audit_text.Z_AND_P_HELP if result.permutation else ''}",
-)
-display.table(audit_tables.outcome_table(result.sweep, evaluation))
+overview.show_omissions(result)
+show_corrections(result)
+with st.container():  # Always there, so that what follows keeps its place.
+    display.warnings(*first_page.cautions(subject), audit_text.blind_spot(result))
+    if evaluation:
+        display.warnings(score_text.prediction_warnings(evaluation, subject.model))
+    display.warnings(*(warning for warning in result.warnings if warning not in result.omissions))
+with st.container(horizontal=True):
+    if result.overlap is None or not session.current().has_standard_splits:
+        session.link_to_load("Set the splits")
+    if dataset.warnings:
+        session.link_to_load(f"See {counted(len(dataset.warnings), 'warning')} from loading")
+    st.page_link("pages/clusters.py", label="Browse all templates", icon=":material/filter_none:")
+    if has_labels_to_score(dataset):
+        label = "See the scores" if evaluation else "Score a model"
+        st.page_link("pages/evaluate.py", label=label, icon=":material/speed:")
+
+overview.show_worst_leak(result)
+overview.show_breakdown(result)
+overview.show_paper_method(result)
+overview.show_statistics(result, evaluation)
 display.csv_button("Every page with its slice (CSV)", "pages.csv", result.pages)
 finish_intervals(scores)

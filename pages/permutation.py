@@ -3,12 +3,15 @@
 import streamlit as st
 
 from templateleak_core._runtime.messages import counted
+from templateleak_core.leakage.settings import DEFAULT_PERMUTATIONS
 from templateleak_core.reports.charts import permutation_charts
 from templateleak_core.reports.sentences import audit_text, score_text
 from templateleak_core.reports.tables import audit_tables
 from templateleak_core.ui.dashboard import display, session, shell, state
 from templateleak_core.ui.dashboard.corrections import show_corrections
 from templateleak_core.ui.dashboard.scores import finish_intervals, score_models_quietly
+
+FEWEST_SHUFFLES = 100
 
 shell.enter(__file__)
 _, result = session.audited()
@@ -29,7 +32,9 @@ if result.overlap is None:
 
 left, right = st.columns([5, 1], gap="medium")
 with right:
-    st.number_input("Shuffles N", 1, state.MAX_PERMUTATIONS, step=500, **state.mirror("n"))
+    # An emptied box goes back to the default. Only a link can ask for fewer than the fewest.
+    limits = min(FEWEST_SHUFFLES, result.settings.permutations), state.MAX_PERMUTATIONS
+    st.number_input("Shuffles N", *limits, DEFAULT_PERMUTATIONS, 500, **state.mirror("n"))
     st.number_input("Seed", 0, state.MAX_SEED, **state.mirror("seed"))
     st.caption("The same seed always gives the same shuffles.")
 if test is None:
@@ -48,6 +53,8 @@ if evaluation:
 elif result.verdict == "pending":
     st.page_link("pages/evaluate.py", label="Score a model", icon=":material/speed:")
 display.warnings(audit_text.far_below_chance(result))
+if result.settings.permutations < FEWEST_SHUFFLES:
+    display.warnings(f"With fewer than {FEWEST_SHUFFLES} shuffles, the verdict is largely luck.")
 if test.skipped:
     display.paragraph(f"Left out: {counted(test.skipped, 'shuffle')} with no test page to compare.")
 

@@ -4,15 +4,13 @@ import streamlit as st
 
 from templateleak_core.reports.html.render import compose
 from templateleak_core.reports.tables.paper_tables import paper_tables
-from templateleak_core.ui.dashboard import display, report_view, session, shell, state
+from templateleak_core.ui.dashboard import report_view, session, shell, state, view
 
 REPORT, TABLES, SAVED = "Report", "The paper's tables", "Saved audits"
 
 shell.enter(__file__)
 with st.container(horizontal=True, vertical_alignment="center"):
-    view = display.switch(
-        "View", [REPORT, TABLES, SAVED], labelled=False, key="show", bind="query-params"
-    )
+    part = view.switch("View", "show", [REPORT, TABLES, SAVED], labelled=False)
     st.space("stretch")
     private = st.toggle(
         "Boxes only",
@@ -21,14 +19,14 @@ with st.container(horizontal=True, vertical_alignment="center"):
     )
     actions = st.container(horizontal=True, width="content")
 
-if view == SAVED:
+if part == SAVED:
     report_view.show_saved(private)
     st.stop()
 auditor, result = session.audited()
 subject = report_view.current_subject(auditor, result)
 if subject is None:
     st.stop()
-if view == TABLES:
+if part == TABLES:
     report_view.show_tables(paper_tables(subject.evaluation or result, private))
 else:
     document = compose(subject, private)

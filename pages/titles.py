@@ -3,7 +3,7 @@
 import streamlit as st
 
 from templateleak_core.similarity.signals import headings
-from templateleak_core.ui.dashboard import display, session, shell
+from templateleak_core.ui.dashboard import display, session, shell, view
 from templateleak_core.ui.dashboard.titles import show_reader, show_validation
 
 shell.enter(__file__)
@@ -15,12 +15,10 @@ if dataset is None or headings.missing_input(dataset):
     show_reader(dataset)
     st.stop()
 
-outline, validation = st.tabs(
-    ["Outline", "Cross-validation"], key="show", bind="query-params", on_change="rerun"
+view.tabs(
+    "show",
+    {
+        "Outline": lambda: show_reader(dataset),
+        "Cross-validation": lambda: show_validation(session.audited()[1]),
+    },
 )
-if outline.open:
-    with outline:
-        show_reader(dataset)
-if validation.open:
-    with validation:
-        show_validation(session.audited()[1])

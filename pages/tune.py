@@ -13,7 +13,7 @@ from templateleak_core.reports.pictures.pair import pair_gallery
 from templateleak_core.reports.sentences import audit_text
 from templateleak_core.similarity.settings import Grouping
 from templateleak_core.similarity.signals.registry import SIGNALS
-from templateleak_core.ui.dashboard import display, grouping, session, shell, state
+from templateleak_core.ui.dashboard import display, grouping, links, session, shell, state, view
 from templateleak_core.ui.dashboard.corrections import show_corrections
 from templateleak_core.ui.dashboard.work import cancellable
 
@@ -68,13 +68,13 @@ above, below = sensitivity.borderline_pairs(result, 2)
 left, right = st.columns(2, gap="medium")
 with left:
     advice = "The weakest matches within a cluster. If these are different forms, raise τ."
-    display.section("Just above τ", advice if len(above) else "No two pages match at this τ.")
-    display.open_pages(display.pictures(pair_gallery(result, above), "Just joined"))
+    display.section("Only just together", advice if len(above) else "No two pages match at this τ.")
+    links.follow(dataset, display.pictures(pair_gallery(result, above), "together"))
 with right:
     advice = "The closest pairs in different clusters. If these are one form, lower τ."
-    no_pair = "No pair lies just below this τ. Lower it to look further."
-    display.section("Just below τ", advice if len(below) else no_pair)
-    display.open_pages(display.pictures(pair_gallery(result, below), "Just parted"))
+    no_pair = "No pair comes close to matching. Lower τ to look further."
+    display.section("Only just apart", advice if len(below) else no_pair)
+    links.follow(dataset, display.pictures(pair_gallery(result, below), "apart"))
 
 left, right = st.columns(2, gap="medium")
 if signal.has_bins:
@@ -94,7 +94,7 @@ if signal.has_minhash:
             "pages that differ from the exact answer. “Pairs kept” is the share of matching pairs "
             "that stay in one cluster. Large data sets take minutes.",
         )
-        if st.toggle("Compare the methods"):
+        if st.toggle("Compare the methods", **view.kept("methods", False)):
             work = partial(sensitivity.compare_methods, auditor, settings)
             if (comparison := cancellable("methods", settings, work)) is not None:
                 st.dataframe(comparison.set_index("Method").T.astype(str))
@@ -109,7 +109,8 @@ if result.slices and signal.has_bins:
     with map_slot:
         display.section("Overlap by τ and B", "By the exact method. Click a cell to use it.")
         small = len(dataset.boxes.classes) <= MAX_BOXES_FOR_MAP
-        if small or st.toggle("Compute the map (this matches the pages again for each B)"):
+        label = "Compute the map (this matches the pages again for each B)"
+        if small or st.toggle(label, **view.kept("map", False)):
             work = partial(sensitivity.overlap_map, auditor, settings)
             if (fractions := cancellable("map", settings, work)) is not None:
                 figure = tuning_charts.overlap_heatmap(fractions, tau, bins)

@@ -13,7 +13,7 @@ from typing import Any
 import platformdirs
 
 from templateleak_core._runtime.files import build_once, safe_relative_path
-from templateleak_core._runtime.messages import InputError
+from templateleak_core._runtime.messages import InputError, listed
 
 _FILE = "workspace.sqlite"
 MIGRATIONS: tuple[tuple[str, ...], ...] = (
@@ -119,6 +119,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             made TEXT NOT NULL
         )""",
     ),
+    ("ALTER TABLE recent ADD COLUMN read_all INTEGER NOT NULL DEFAULT 0",),
 )
 """Step i takes schema version i to i + 1. Released steps never change: append a new one."""
 
@@ -190,3 +191,11 @@ def store_upload(files: Sequence[tuple[str, bytes]]) -> Path:
             target.write_bytes(content)
 
     return build_once(home() / "uploads" / digest.hexdigest()[:16], fill) / (top or "upload")
+
+
+def upload_name(path: Path) -> str:
+    """Return the name of an uploaded folder, or those of loose files. It is "" for other paths."""
+    if path.parent.parent != home() / "uploads":
+        return ""
+    is_loose = path.name == "upload" and path.is_dir()
+    return listed(sorted(os.listdir(path))) if is_loose else path.name

@@ -22,6 +22,7 @@ KINDS = {
     "titles": "templateleak_core.experiments.models.title_detection",
     "title-folds": "templateleak_core.experiments.models.title_folds",
     "timing": "templateleak_core.experiments.study.timing",
+    "export": "templateleak_core.ui.export_job",
     "study": "templateleak_core.experiments.study.job",
 }
 """The module for each kind of job. Its `work(job, reporter)` saves parts, and skips saved ones."""

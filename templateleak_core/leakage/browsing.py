@@ -47,12 +47,7 @@ def find_clusters(
     by_name = np.zeros(len(clusters), bool)
     if search:
         by_name = _contains(result.templates.names(), search)
-        in_document = _contains(dataset.document_table["name"], search)[dataset.page_documents]
-        named = _contains(dataset.page_table["name"], search) | in_document
-        if result.field_values is not None:
-            named |= _contains(result.field_values, search)
-        named |= _pages_with_words(result.templates.words(), search)
-        matching = (clusters.count(named) > 0) | by_name
+        matching = (clusters.count(_search_scores(result, search) > 0) > 0) | by_name
         notes = pd.Series(result.templates.saved("note"), dtype="str")
         matching[notes.index[_contains(notes, search)].to_numpy(np.int64)] = True
         keep &= matching
@@ -61,6 +56,21 @@ def find_clusters(
     keys = (-affected_pages(result)[found], -sizes, -tightness, tightness)
     order = np.lexsort((-tightness, -sizes, keys[RANKINGS.index(ranking)], ~by_name[found]))
     return found[order]
+
+
+def leaking_clusters(result: Audit) -> Ints:
+    """Return the clusters with both reference and target pages, the most overlap pages first."""
+    ranked = find_clusters(result)
+    return ranked[result.shared_clusters[ranked]]
+
+
+def found_pages(result: Audit, search: str) -> dict[int, int]:
+    """Return the page that best fits a search, for each cluster that has one, the best first."""
+    scores, labels = _search_scores(result, search), result.clusters.labels
+    pages = np.flatnonzero((scores > 0) & (labels >= 0))
+    pages = pages[np.argsort(-scores[pages], kind="stable")]
+    pages = pages[np.sort(np.unique(labels[pages], return_index=True)[1])]
+    return dict(zip(labels[pages].tolist(), pages.tolist(), strict=True))
 
 
 def rank_families(result: Audit, clusters: Ints, ranking: str) -> Ints:
@@ -94,6 +104,8 @@ def most_similar_pair(result: Audit, members: Ints, page: int | None = None) -> 
     direct = direct[np.isin(nearest[direct], members)]
     if page is None and len(direct):
         page = int(direct[similarity[direct].argmax()])
+    if page is None and result.roles and (pair := _one_of_each_role(result, members)):
+        return pair
     page = int(members[-1]) if page is None else page
     if page in direct:
         return int(nearest[page]), page
@@ -116,6 +128,24 @@ def nearest_cluster(result: Audit, cluster: int) -> tuple[int, int]:
     repeated = np.full(len(others), page)
     scores = result.signal.score(result.dataset, result.settings.grouping, repeated, others)
     return page, int(others[scores.argmax()])
+
+
+def _one_of_each_role(result: Audit, members: Ints) -> tuple[int, int] | None:
+    """Return a reference and a target page of a cluster that only a chain or a merge joins."""
+    assert result.roles is not None
+    trained, tested = (members[role[members]] for role in result.roles.pages(result.dataset))
+    return (int(trained[0]), int(tested[0])) if len(trained) and len(tested) else None
+
+
+def _search_scores(result: Audit, search: str) -> Ints:
+    """Score each page: 3 if its name starts with the search, 2 if it holds it, 1 for any other."""
+    dataset, names = result.dataset, result.dataset.page_table["name"]
+    elsewhere = _contains(dataset.document_table["name"], search)[dataset.page_documents]
+    elsewhere = elsewhere | _pages_with_words(result.templates.words(), search)
+    if result.field_values is not None:
+        elsewhere |= _contains(result.field_values, search)
+    starts = names.str.lower().str.startswith(search.lower()).to_numpy(bool)
+    return np.select([starts, _contains(names, search), elsewhere], [3, 2, 1])
 
 
 def _pages_with_words(table: WordTable, search: str) -> Flags:

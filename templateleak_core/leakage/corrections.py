@@ -27,7 +27,13 @@ def saved_corrections(dataset: Dataset) -> Corrections:
 
 
 def save_correction(dataset: Dataset, page: int, other: int | None, reviewer: str) -> None:
-    """Save a merge of two pages' clusters or, if `other` is None, split `page` off its cluster."""
+    """Save a merge of two pages' clusters or, if `other` is None, split `page` off its cluster.
+
+    Repeating the latest correction saves nothing, so a second click does no harm.
+    """
+    latest = saved_corrections(dataset).entries[-1:]
+    if any({entry.page, entry.other} == {page, other} for entry in latest):
+        return
     ids = page_id(dataset, page), None if other is None else page_id(dataset, other)
     insert = "INSERT INTO corrections (first, second, reviewer, made) VALUES (?, ?, ?, ?)"
     workspace.execute(insert, *ids, reviewer, workspace.now())

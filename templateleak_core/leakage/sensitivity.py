@@ -1,6 +1,7 @@
 """How the audit's answer moves with τ, with B and with the method."""
 
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,8 @@ from templateleak_core._runtime.messages import Progress
 from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.leakage.result import Audit, Outcome
 from templateleak_core.leakage.settings import Settings
-from templateleak_core.similarity.clusters import cut_forest
+from templateleak_core.similarity.clusters import Clusters
+from templateleak_core.similarity.matching.forest import components
 from templateleak_core.similarity.matching.pairs import Pairs, reaches
 from templateleak_core.similarity.settings import METHOD_CHOICES
 
@@ -33,19 +35,33 @@ def overlap_map(auditor: Auditor, settings: Settings, progress: Progress) -> pd.
     rows = {}
     for bins in sorted({*MAP_BINS, settings.grouping.bins}):
         grouping = replace(settings.grouping, bins=bins, method="exact", verify=True)
-        base = Settings(grouping, 1.0, (), reference=settings.reference, target=settings.target)
+        base = replace(settings, grouping=grouping, sweep=(), permutations=1, seed=0)
         overlaps = [auditor.overlap(replace(base, tau=tau), progress) for tau in MAP_TAUS]
         rows[bins] = [overlap.fraction if overlap else np.nan for overlap in overlaps]
     return pd.DataFrame.from_dict(rows, orient="index", columns=list(MAP_TAUS))
 
 
 def borderline_pairs(result: Audit, count: int) -> tuple[Pairs, Pairs]:
-    """Return the `count` links that are just above τ, and the `count` that are just below it.
+    """Return the weakest links that hold a cluster together, and the closest pairs left apart.
 
-    These are forest edges, so each one decides whether two groups of pages are connected.
+    Both follow the audit's own clusters, with its linkage and its corrections.
     """
-    above, below = cut_forest(result.matches, result.settings.tau)
-    return above[::-1][:count], below[:count]
+    labels, links, forest = result.clusters.labels, result.clusters.links, result.matches.forest
+    weakest = (k for k in reversed(range(len(links))) if _holds_together(result.clusters, k))
+    apart = forest[labels[forest.first] != labels[forest.second]]
+    return links[np.fromiter(islice(weakest, count), np.int64)], apart[:count]
+
+
+def _holds_together(clusters: Clusters, link: int) -> bool:
+    """Return whether a cluster would fall apart without this link. A merge may hold it anyway."""
+    links, labels = clusters.links, clusters.labels
+    first, second = links.first[link], links.second[link]
+    if not clusters.is_merged(labels[first]):
+        return True
+    others = links[(labels[links.first] == labels[first]) & (np.arange(len(links)) != link)]
+    firsts = np.append(others.first, clusters.merged[:, 0])
+    parts = components(firsts, np.append(others.second, clusters.merged[:, 1]), labels >= 0)
+    return bool(parts[first] != parts[second])
 
 
 def compare_methods(auditor: Auditor, settings: Settings, progress: Progress) -> pd.DataFrame:

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
+from templateleak_core._runtime.workspace import upload_name
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.demo.folder import is_demo
 from templateleak_core.leakage.resplitting.result import Resplit
@@ -11,19 +12,26 @@ from templateleak_core.leakage.result import Audit
 from templateleak_core.leakage.review.known_groups import KnownGroups
 from templateleak_core.scoring.predictions.raw import MappingChoices
 from templateleak_core.scoring.registry import DEFAULT_TASK
-from templateleak_core.scoring.result import Evaluation
+from templateleak_core.scoring.result import Evaluation, ModelScores
 from templateleak_core.scoring.settings import DEFAULT_MAX_DETS
+from templateleak_core.scoring.sources import model_names
 
 
 def data_set_name(dataset: Dataset) -> str:
-    return "demo" if is_demo(dataset.root) else Path(dataset.origin.path).name or dataset.root.name
+    path = Path(dataset.origin.path)
+    return "demo" if is_demo(dataset.root) else upload_name(path) or path.name or dataset.root.name
 
 
-def report_command(result: Audit | Evaluation, groups: KnownGroups | None, private: bool) -> str:
+def report_command(
+    result: Audit | Evaluation,
+    picked: ModelScores | None,
+    groups: KnownGroups | None,
+    private: bool,
+) -> str:
     """Return the command for this report. If `private`, placeholders stand for file names."""
     audit = result.audit if isinstance(result, Evaluation) else result
     if audit.signal.given_digest:
-        return _python_call(result, audit)
+        return _python_call(result, audit, picked)
     settings, words = audit.settings, _audit_words(audit, private)
     words += ["--sweep", ",".join(map(str, settings.sweep))]
     words += ["--permutations", str(settings.permutations)]
@@ -31,18 +39,21 @@ def report_command(result: Audit | Evaluation, groups: KnownGroups | None, priva
         words += ["--groups", "GROUPS.csv" if private else str(groups.path)]
     words += ["--report", "report.html", *["--private"] * private]
     if isinstance(result, Evaluation):
-        return shlex.join(["templateleak", "evaluate", *words, *_model_words(result, private)])
+        return shlex.join(
+            ["templateleak", "evaluate", *words, *_model_words(result, picked, private)]
+        )
     return shlex.join(["templateleak", "audit", *words])
 
 
-def _python_call(result: Audit | Evaluation, audit: Audit) -> str:
+def _python_call(result: Audit | Evaluation, audit: Audit, picked: ModelScores | None) -> str:
     """Return Python in place of a command, which could not be given embeddings or labels."""
     settings, name = audit.settings, audit.signal.name
     keys = ("tau", "sweep", "permutations", "seed", "reference", "target")
     options = {key: getattr(settings, key) for key in keys} | {"linkage": settings.grouping.linkage}
     words = [f"{key}={value!r}" for key, value in options.items() if value is not None]
     call = "evaluate(dataset, predictions" if isinstance(result, Evaluation) else "audit(dataset"
-    return f"report({call}, {name}={name}, {', '.join(words)}), 'report.html')"
+    model = f", model={picked.name!r}" if picked else ""
+    return f"report({call}, {name}={name}, {', '.join(words)}), 'report.html'{model})"
 
 
 def split_command(plan: Resplit, out: str, format: str | None) -> str:
@@ -90,7 +101,7 @@ def _audit_words(audit: Audit, private: bool) -> list[str]:
     return ["PATH" if private else origin.path, *_flags(reading | options)]
 
 
-def _model_words(result: Evaluation, private: bool) -> list[str]:
+def _model_words(result: Evaluation, picked: ModelScores | None, private: bool) -> list[str]:
     scoring = result.scoring
     # The command takes G from the first two files, so the two model sizes go first.
     trained = sorted(
@@ -101,7 +112,9 @@ def _model_words(result: Evaluation, private: bool) -> list[str]:
         for number, model in enumerate(trained, 1)
     ]
     choices = trained[0].source.choices if trained else MappingChoices()
+    names = dict(zip(trained, model_names(files), strict=True))
     options = {
+        "report-model": picked and names.get(picked, picked.name),
         "match-pages": choices.pages,
         "class-map": ",".join(f"{key}={name or ''}" for key, name in choices.classes),
         "metric": None if result.task is DEFAULT_TASK else result.task.key,

@@ -11,7 +11,7 @@ from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.leakage.result import Audit
 from templateleak_core.leakage.review.known_groups import read_groups
 from templateleak_core.reports.html import saved
-from templateleak_core.reports.html.render import compose, to_html
+from templateleak_core.reports.html.render import compose, compose_summary, to_html
 from templateleak_core.reports.html.subject import gather
 from templateleak_core.reports.tables.paper_tables import table_files
 from templateleak_core.scoring.result import Evaluation
@@ -21,6 +21,8 @@ def report(
     result: Audit | Evaluation,
     path: Location | None = None,
     *,
+    summary: Location | None = None,
+    model: str | None = None,
     private: bool = False,
     tables: Location | None = None,
     save: str | None = None,
@@ -35,6 +37,10 @@ def report(
         What `audit` or `evaluate` returns.
     path : path, optional
         The HTML file to write. It needs no other file and no network.
+    summary : path, optional
+        An HTML file for the report's first page alone, which prints on one sheet.
+    model : str, optional
+        The name of the model that the report is about. The default is that of the verdict.
     private : bool, default False
         Leave page images, text and file names out of the report and the tables.
     tables : path, optional
@@ -49,7 +55,7 @@ def report(
     Raises
     ------
     InputError
-        If none of `path`, `tables` and `save` is given, or a file cannot be read or written.
+        If no output is asked for, or a file cannot be read or written.
 
     Examples
     --------
@@ -61,12 +67,12 @@ def report(
     """
     if not isinstance(result, Audit | Evaluation):
         raise InputError("report takes what audit or evaluate returns.")
-    if path is None and tables is None and save is None:
-        raise InputError("report needs a path, a folder for the tables, or a name to save under.")
-    file, folder, known = (
-        None if p is None else Path(p).expanduser() for p in (path, tables, groups)
+    if all(output is None for output in (path, summary, tables, save)):
+        raise InputError("report needs a path, a summary, a folder for tables, or a name to save.")
+    file, page, folder, known = (
+        None if p is None else Path(p).expanduser() for p in (path, summary, tables, groups)
     )
-    outputs = Outputs(file, private, folder, save, known)
+    outputs = Outputs(file, page, model, private, folder, save, known)
     dataset = (result.audit if isinstance(result, Evaluation) else result).dataset
     outputs.check(dataset)
     outputs.write(Auditor(dataset, cache=cache), result, silent)
@@ -77,6 +83,8 @@ class Outputs:
     """What to write, for `report` and the command line. `name` is the name to save under."""
 
     file: Path | None
+    summary: Path | None
+    model: str | None
     private: bool
     tables: Path | None
     name: str | None
@@ -84,11 +92,13 @@ class Outputs:
 
     def check(self, dataset: Dataset) -> None:
         """Raise InputError for an output that cannot be written, before the slow work starts."""
-        if self.file:
+        if self.file and self.summary and self.file.resolve() == self.summary.resolve():
+            raise InputError(f"{self.file}: cannot hold both the report and the summary.")
+        for file in filter(None, (self.file, self.summary)):
             origin = dataset.origin
             inputs = [Path(p) for p in (origin.path, origin.splits, self.groups) if p]
             inputs += [dataset.root / file for file in origin.files]
-            check_output(self.file, "the report", inputs)
+            check_output(file, "the report", inputs)
         if self.tables and self.tables.exists() and not self.tables.is_dir():
             raise InputError(f"{self.tables}: is a file; the tables need a folder.")
         if self.name is not None:
@@ -99,11 +109,13 @@ class Outputs:
     def write(self, auditor: Auditor, result: Audit | Evaluation, progress: Progress) -> list[str]:
         """Write every output, and return the warnings from reading the known groups."""
         groups = read_groups(self.groups, auditor.dataset) if self.groups else None
-        if self.file or self.name:
-            subject = gather(auditor, result, groups, progress)
+        if self.file or self.summary or self.name:
+            subject = gather(auditor, result, groups, self.model, progress)
             progress("Writing the report", 0.0)
             if self.file:
                 write_whole(self.file, [to_html(compose(subject, self.private))])
+            if self.summary:
+                write_whole(self.summary, [to_html(compose_summary(subject, self.private))])
             if self.name:
                 saved.save(self.name, subject)
         if self.tables:

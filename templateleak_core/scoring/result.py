@@ -224,7 +224,7 @@ class Evaluation(ShownInNotebook):
         >>> scores.by_template()["score"].tolist()
         [0.0, 0.0, 1.0, 1.0]
         """
-        found = self.template_scores(self.lead if model is None else self._named(model))
+        found = self.template_scores(self.lead if model is None else self.named(model))
         low, high = found.intervals
         table = self._template_columns().assign(score=found.scores, low=low, high=high)
         return table.iloc[found.weakest_first].reset_index(drop=True)
@@ -260,7 +260,7 @@ class Evaluation(ShownInNotebook):
         names = [next(spare, None) if name is None else name for name in (old, new)]
         if None in names:
             raise InputError("A comparison needs two models, the old one first.")
-        first, second = (self.template_scores(self._named(str(name))) for name in names)
+        first, second = (self.template_scores(self.named(str(name))) for name in names)
         table = self._template_columns().join(
             compare_models(first, second, fraction("amount", amount))
         )
@@ -282,7 +282,7 @@ class Evaluation(ShownInNotebook):
 
     def has_fallen(self, old: str, new: str, amount: float) -> bool:
         """Whether the split as a whole has regressed from one named model to another."""
-        first, second = (self.template_scores(self._named(name)) for name in (old, new))
+        first, second = (self.template_scores(self.named(name)) for name in (old, new))
         return has_fallen(first, second, amount)
 
     @property
@@ -293,7 +293,7 @@ class Evaluation(ShownInNotebook):
         old, new = self.trained_models[:2]
         return len(table) > 0 or self.has_fallen(old, new, self.scoring.allowed_drop)
 
-    def _named(self, name: str) -> ModelScores:
+    def named(self, name: str) -> ModelScores:
         if model := next((model for model in self.models if model.name == name), None):
             return model
         raise InputError(

@@ -138,15 +138,21 @@ def _without_note_mark(line: Line) -> str:
 
 
 def _with_chapters_alike(levels: Sequence[Level]) -> list[Level]:
-    """Rank unnumbered titles in the largest recurring size, such as a preface, as chapters."""
+    """Rank unnumbered titles in the largest recurring size, such as a preface, as chapters.
+
+    Each is a sibling of the next numbered title of that size, or at the end, of the outermost.
+    """
     sizes = [size for size, count in Counter(level.size for level in levels).items() if count > 1]
     top = max(sizes) if len(sizes) > 1 else None
     kinds = {level.numbering for level in levels if level.size == top}
-    usual = next((kind for kind in _CHAPTER_NUMBERINGS if kind in kinds), "")
-    return [
-        level._replace(numbering=usual) if level.size == top and not level.numbering else level
-        for level in levels
-    ]
+    following = next((kind for kind in _CHAPTER_NUMBERINGS if kind in kinds), "")
+    ranked = []
+    for level in reversed(levels):
+        if level.size == top and level.numbering in _CHAPTER_NUMBERINGS:
+            following = level.numbering
+        is_unnumbered = level.size == top and not level.numbering
+        ranked.append(level._replace(numbering=following) if is_unnumbered else level)
+    return ranked[::-1]
 
 
 def _outranks(level: Level, other: Level) -> bool:

@@ -9,6 +9,7 @@ from templateleak_core.leakage import sensitivity
 from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.leakage.browsing import find_clusters, most_similar_pair
 from templateleak_core.leakage.catalogue import Catalogue
+from templateleak_core.leakage.corrections import save_correction
 from templateleak_core.similarity.signals import layout
 from tests.builders import form, write_coco
 
@@ -81,3 +82,21 @@ def test_pages_are_matched_once_for_every_tau_above_the_floor(demo, monkeypatch)
     for tau in (0.8, 0.55, 1.0, 0.3):
         audit(demo, signal="layout", tau=tau)
     assert floors == [0.5, 0.3]
+
+
+def test_the_map_and_the_borderline_pairs_follow_corrections_and_linkage(graded):
+    dataset = load(graded)
+    row = dataset.page_table["name"].tolist().index
+    save_correction(dataset, row("new0.png"), None, "me")
+    for number in (2, 3):  # The weakest match at τ = 0.8, and the nearest miss.
+        save_correction(dataset, row(f"new{number}.png"), row(f"old{number}.png"), "me")
+    save_correction(dataset, row("new9.png"), row("old9.png"), "me")
+    save_correction(dataset, row("old9.png"), row("new9.png"), "me")  # As from a second click.
+    for linkage in ("single", "complete"):
+        result = audit(dataset, signal="layout", linkage=linkage)
+        assert len(result.corrections) == 4
+        fractions = sensitivity.overlap_map(Auditor(dataset), result.settings, silent)
+        assert fractions.loc[32, 0.8] == result.overlap.fraction == 4 / 21
+        together, apart = sensitivity.borderline_pairs(result, 1)
+        assert together.similarity.tolist() == pytest.approx([19 / 21])
+        assert apart.similarity.tolist() == pytest.approx([16 / 24])

@@ -37,13 +37,13 @@ def predictions(path, right, count=40):
 @pytest.mark.parametrize(
     ("shared", "novel", "right", "conclusion"),
     [
-        (20, 20, None, "The score may be too high for new documents, because 50% of the test"),
-        (20, 20, lambda n: n < 20 or n % 4 == 0, "The score is too optimistic"),
+        (20, 20, None, "The test score may be too high for new documents. 20 of 40"),
+        (20, 20, lambda n: n < 20 or n % 4 == 0, "The test score is too optimistic"),
         (20, 20, lambda n: n >= 20 or n % 4 == 0, "We see no sign"),
-        (20, 20, lambda n: n % 2 or n == 0, "We cannot tell whether the score is too high"),
-        (2, 38, lambda n: n < 2, "We cannot tell whether the score is too high"),
-        (40, 0, lambda n: True, "We cannot tell how a model would do on new documents"),
-        (0, 40, lambda n: True, "This audit finds no template"),
+        (20, 20, lambda n: n % 2 or n == 0, "We cannot tell whether the test score is too high"),
+        (2, 38, lambda n: n < 2, "We cannot tell whether the test score is too high"),
+        (40, 0, lambda n: True, "The test score says nothing about new documents"),
+        (0, 40, lambda n: True, "This audit finds no leak"),
     ],
 )
 def test_the_conclusion_follows_from_the_numbers(shared, novel, right, conclusion, tmp_path, file):
@@ -60,6 +60,40 @@ def test_the_conclusion_follows_from_the_numbers(shared, novel, right, conclusio
     assert not any(term in text(file).partition("The evidence")[0] for term in ("mAP", "τ", "σ"))
 
 
+@pytest.mark.parametrize(
+    ("shared", "novel", "step"),
+    [
+        (20, 20, "Split the data again"),
+        (20, 200, "from 220 pages to at most 200"),
+        (0, 9, "by eye"),
+    ],
+)
+def test_there_is_one_next_step_with_its_cost(shared, novel, step, tmp_path, file):
+    report(audit(halves(tmp_path / "set", shared, novel), signal="layout"), summary=file)
+    assert text(file).count("Next step") == text(file).count("Cost") == 1
+    assert step in text(file)
+    assert "The evidence" not in text(file)
+
+
+def test_the_report_is_about_the_model_that_is_asked_for(tmp_path, file, run, monkeypatch):
+    dataset = halves(tmp_path / "set")
+    files = [
+        predictions(tmp_path / "even.json", lambda n: n % 10),
+        predictions(tmp_path / "rote.json", lambda n: n < 20),
+    ]
+    result = evaluate(dataset, files, signal="layout")
+    report(result, file)
+    assert "even scores" in text(file).partition("The evidence")[0]
+    report(result, file, model="rote")
+    assert text(file, "h1").startswith("The test score is too optimistic")
+    assert "rote scores 50.5 overall, and 100.0 on shared" in text(file)
+    first, (_, *words) = body(file), shlex.split(text(file, "pre"))
+    monkeypatch.chdir(tmp_path)
+    assert (run(*words)[0], body(file)) == (0, first)
+    with pytest.raises(InputError, match="no model named other"):
+        report(result, file, model="other")
+
+
 def test_with_one_split_it_cannot_tell(tmp_path, file):
     report(audit(load(write_coco(tmp_path / "set", train={"a.png": form(1)}))), file)
     assert text(file, "h1").startswith("We cannot tell whether a test score can be trusted")
@@ -74,8 +108,8 @@ def test_scans_that_layout_misses_do_not_read_as_clean(real_data, file):
 def test_sroie_does_not_read_as_clean(real_data, file):
     report(audit(load(real_data("sroie")), signal="business"), file)
     first_page = text(file).partition("The evidence")[0]
-    assert "74% of the test pages share a template" in first_page
-    assert "no all-clear" in first_page
+    assert "(74%) share a template" in first_page
+    assert "A random split is no cure" in first_page
     assert "refuted" not in first_page
 
 

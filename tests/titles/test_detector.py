@@ -8,7 +8,8 @@ import pytest
 from PIL import Image
 from pypdf import PdfWriter
 
-from templateleak_core.titles.detector import find_titles
+from templateleak_core.datasets.dataset import Title
+from templateleak_core.titles.detector import Detection, Level, find_titles, with_depths
 from templateleak_core.titles.model import default_model
 from templateleak_core.titles.prospectuses.design import design
 from templateleak_core.titles.prospectuses.writing import prospectus
@@ -163,3 +164,13 @@ def test_a_bad_model_is_refused(report, tmp_path, run, content, cause):
     (model := tmp_path / "model.json").write_text(content)
     status, _, errors = run("titles", report, "--model", model)
     assert status == 2 and "model.json" in errors and cause in errors
+
+
+def test_chapters_are_not_nested_under_a_preface_because_of_an_appendix():
+    kinds = {"Thanks": "", "1 Intro": "number", "1.1 Aim": "decimal2", "1.2 Plan": "decimal2"}
+    kinds |= {"2 Data": "number", "Appendix A": "named", "Index": ""}
+    found = [
+        Detection(Title(text, 1), Level(14 if kind == "decimal2" else 17, (True,) * 4, kind))
+        for text, kind in kinds.items()
+    ]
+    assert [title.depth for title in with_depths(found)] == [1, 1, 2, 2, 1, 1, 1]

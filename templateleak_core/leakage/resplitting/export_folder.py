@@ -75,7 +75,7 @@ def new_draft(out: Path, dataset: Dataset, overwrite: bool, progress: Progress) 
     place = out.resolve()
     try:
         place.parent.mkdir(parents=True, exist_ok=True)
-        _remove_abandoned(place.parent, draft_prefix(place))
+        remove_abandoned_drafts(place)
         with draft_beside(place) as holder, FileLock(holder / _LOCK):
             draft = Draft(holder / "new" / place.name)
             draft.folder.mkdir(parents=True)
@@ -93,9 +93,9 @@ def new_draft(out: Path, dataset: Dataset, overwrite: bool, progress: Progress) 
         raise InputError(f"{out}: cannot be written ({error}).") from error
 
 
-def _remove_abandoned(parent: Path, prefix: str) -> None:
+def remove_abandoned_drafts(place: Path) -> None:
     """Delete the drafts of killed processes, except any that holds a replaced export."""
-    for holder in parent.glob(f"{escape(prefix)}*"):
+    for holder in place.parent.glob(f"{escape(draft_prefix(place))}*"):
         if (holder / "new").exists() and not (holder / "old").exists():
             with suppress(Timeout, OSError), FileLock(holder / _LOCK, timeout=0):
                 shutil.rmtree(holder)

@@ -3,8 +3,9 @@
 Each answer is a separate row, so no browser tab or reviewer can overwrite another's.
 """
 
+import sqlite3
 import uuid
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass, fields
 from pathlib import Path
@@ -18,7 +19,7 @@ from templateleak_core.leakage.identity import find_pages, page_id
 from templateleak_core.leakage.review.spreadsheet import PageNames, read_columns, unmatched_warning
 
 ANSWERS = {"same": 1.0, "different": 0.0, "unsure": 0.5}
-CSV_VERSION = 1
+CSV_VERSION = 2
 _REQUIRED_COLUMNS = {
     "first_page": ("firstpage", "pagea", "page1", "first", "trainpage"),
     "second_page": ("secondpage", "pageb", "page2", "second", "testpage"),
@@ -26,7 +27,7 @@ _REQUIRED_COLUMNS = {
 }
 _OPTIONAL_COLUMNS = {
     name: (name.replace("_", ""),)
-    for name in ("first_split", "second_split", "reviewer", "time", "version")
+    for name in ("first_split", "second_split", "reviewer", "time", "version", "settings", "frame")
 }
 
 
@@ -34,7 +35,8 @@ _OPTIONAL_COLUMNS = {
 class Label:
     """One answer about two pages. `first` and `second` come from `page_id`.
 
-    The fields from `settings` on say how the pair was drawn. An imported label has none of them.
+    The fields from `settings` on say how the pair was drawn. An imported label has at most
+    `settings` and `frame`, which is the key of the sampling frame that it was drawn from.
     """
 
     id: str
@@ -56,12 +58,14 @@ _COLUMNS = [field.name for field in fields(Label)]
 
 def save_labels(labels: Sequence[Label]) -> None:
     """Save all the labels or none. A label whose id is already saved is left as it is."""
-    marks = ", ".join("?" * len(_COLUMNS))
     with transaction() as database:
-        database.executemany(
-            f"INSERT OR IGNORE INTO labels ({', '.join(_COLUMNS)}) VALUES ({marks})",
-            map(astuple, labels),
-        )
+        insert_labels(database, labels)
+
+
+def insert_labels(database: sqlite3.Connection, labels: Sequence[Label]) -> None:
+    marks = ", ".join("?" * len(_COLUMNS))
+    insert = f"INSERT OR IGNORE INTO labels ({', '.join(_COLUMNS)}) VALUES ({marks})"
+    database.executemany(insert, map(astuple, labels))
 
 
 def remove_labels(ids: Iterable[str]) -> None:
@@ -94,6 +98,7 @@ def label_table(dataset: Dataset, labels: pd.DataFrame) -> pd.DataFrame:
         table[f"{side}_page"] = pd.array(list(map(dataset.page_name, labels[side])), "str")
         table[f"{side}_split"] = pd.array(list(map(dataset.split_name, labels[side])), "str")
     columns = ["answer", "reviewer", "made", "settings", "similarity", "batch", "probability"]
+    columns.append("frame")
     rest = labels[columns].rename(columns={"made": "time"}).assign(version=CSV_VERSION)
     return pd.DataFrame(table, index=labels.index).join(rest)
 
@@ -106,12 +111,27 @@ class ImportSummary:
     warnings: tuple[str, ...]
 
 
+class KnownLabels:
+    """A data set's saved labels, against which an import drops those that are there already."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self._frames = defaultdict(list)
+        for label in saved_labels(dataset).to_dict("records"):
+            pair = frozenset((label["first"], label["second"]))
+            self._frames[pair, label["reviewer"], label["answer"]].append(label["frame"])
+
+    def take(self, first: int, second: int, reviewer: str, answer: str, frame: str | None) -> bool:
+        """Return whether an equal label is saved. Each counts once: answers can change back."""
+        frames = self._frames[frozenset((first, second)), reviewer, answer]
+        found = frame in frames if frame else bool(frames)
+        if found:
+            frames.pop(frames.index(frame) if frame else 0)
+        return found
+
+
 def import_labels(path: Path, dataset: Dataset, reviewer: str) -> ImportSummary:
     """Save every row of a CSV or, if one cannot be read, none. Importing it again adds nothing."""
-    names, saved, unmatched, new = PageNames(dataset), saved_labels(dataset), [], []
-    columns = (saved[column].tolist() for column in ("first", "second", "reviewer", "answer"))
-    # Equal labels are counted, since a reviewer may change an answer and change it back.
-    known = Counter((frozenset(pair), who, what) for *pair, who, what in zip(*columns, strict=True))
+    names, known, unmatched, new = PageNames(dataset), KnownLabels(dataset), [], []
     rows = read_columns(path, _REQUIRED_COLUMNS, _OPTIONAL_COLUMNS)
     for row in rows:
         if row["version"].isdecimal() and int(row["version"]) > CSV_VERSION:
@@ -120,16 +140,15 @@ def import_labels(path: Path, dataset: Dataset, reviewer: str) -> ImportSummary:
             raise row.error(f"the answer must be same, different or unsure, not “{row['answer']}”.")
         first = names.page(row, "first_page", "first_split")
         second = names.page(row, "second_page", "second_split")
+        who, frame = row["reviewer"] or reviewer, row["frame"] or None
         if first is None or second is None:
             name = row["first_page" if first is None else "second_page"]
             unmatched.append(f"{name} (line {row.line})")
         elif first == second:
             raise row.error(f"a pair needs two pages, not {row['first_page']} twice.")
-        elif known[key := (frozenset((first, second)), row["reviewer"] or reviewer, answer)]:
-            known[key] -= 1
-        else:
-            ids = page_id(dataset, first), page_id(dataset, second)
-            new.append(Label(uuid.uuid4().hex, *ids, answer, key[1], _read_time(row["time"])))
+        elif not known.take(first, second, who, answer, frame):
+            ids, made = (page_id(dataset, first), page_id(dataset, second)), _read_time(row["time"])
+            new.append(Label(uuid.uuid4().hex, *ids, answer, who, made, row["settings"], frame))
     if len(unmatched) == len(rows):
         example = f" There is no {unmatched[0]}." if unmatched else ""
         raise InputError(f"{path.name}: has no label for a pair of this data set's pages.{example}")

@@ -14,6 +14,7 @@ from templateleak_core.leakage.review.labels import Label, consensus, saved_labe
 from templateleak_core.leakage.review.sampling import (
     Sample,
     SamplingFrame,
+    as_next_batch,
     draw_batch,
     sampling_weights,
 )
@@ -34,13 +35,18 @@ class Review:
 
     @staticmethod
     def read(frame: SamplingFrame) -> "Review":
-        query = f"SELECT {', '.join(_COLUMNS)} FROM draws WHERE frame = ? ORDER BY rowid"
-        draws = pd.DataFrame(execute(query, frame.key), columns=_COLUMNS)
-        return Review(frame, draws, saved_labels(frame.dataset))
+        labels = _with_rows(frame, saved_labels(frame.dataset))
+        review = Review(frame, _saved_draws(frame), labels)
+        undrawn = review.frame_labels[~review.frame_labels["row"].isin(review.draws["row"])]
+        if not len(undrawn):
+            return review
+        # A colleague's random sample of a stratum, joined to ours, is still a random sample of it.
+        rows = undrawn["row"].drop_duplicates().to_numpy(np.int64)
+        return review._with_batch(as_next_batch(frame.strata, review.sample, rows))
 
     @cached_property
     def frame_labels(self) -> pd.DataFrame:
-        return self.labels[self.labels["frame"] == self.frame.key]
+        return self.labels[(self.labels["frame"] == self.frame.key) & self.labels["row"].notna()]
 
     @cached_property
     def sample(self) -> Sample:
@@ -73,8 +79,11 @@ class Review:
 
     def with_next_batch(self, tau: float, seed: int) -> "Review":
         """Draw and save another batch, unless another browser tab has done so meanwhile."""
-        frame, rng = self.frame, np.random.default_rng([seed, len(self.draws)])
-        batch = draw_batch(frame.strata, self.sample, self.answers, tau, rng)
+        rng = np.random.default_rng([seed, len(self.draws)])
+        return self._with_batch(draw_batch(self.frame.strata, self.sample, self.answers, tau, rng))
+
+    def _with_batch(self, batch: Sample) -> "Review":
+        frame = self.frame
         columns = (column.tolist() for column in batch)
         rows = [(frame.key, *draw, *frame.partner(draw[0])) for draw in zip(*columns, strict=True)]
         count = "SELECT count(*) FROM draws WHERE frame = ?"
@@ -99,3 +108,18 @@ class Review:
 
     def _draw(self, row: int) -> pd.Series:
         return self.draws[self.draws["row"] == row].iloc[0]
+
+
+def _saved_draws(frame: SamplingFrame) -> pd.DataFrame:
+    query = f"SELECT {', '.join(_COLUMNS)} FROM draws WHERE frame = ? ORDER BY rowid"
+    return pd.DataFrame(execute(query, frame.key), columns=_COLUMNS)
+
+
+def _with_rows(frame: SamplingFrame, labels: pd.DataFrame) -> pd.DataFrame:
+    """Give the imported labels of this frame their row in it, and their pair's similarity."""
+    imported = (labels["frame"] == frame.key) & labels["row"].isna()
+    pages = labels.loc[imported & labels["second"].isin(frame.pages), "second"]
+    rows = np.searchsorted(frame.pages, pages)
+    labels.loc[pages.index, "row"] = rows
+    labels.loc[pages.index, "similarity"] = frame.similarity[rows].clip(0)
+    return labels

@@ -73,6 +73,10 @@ class SamplingFrame:
             found.update(part.astype("<i8").tobytes())
         return found.hexdigest()[:32]
 
+    def matched_share(self, tau: float) -> float:
+        """Return the share of the pages whose nearest page matches at τ, with no correction."""
+        return float((self.similarity + TIE >= tau).mean())
+
     def partner(self, row: int) -> tuple[int, float]:
         """Return a row's partner and similarity; with no match, the best of a seeded sample."""
         if self.partners[row] >= 0:
@@ -148,6 +152,14 @@ def draw_batch(
     later = np.ones(len(rows), bool)
     later[np.unique(strata[rows], return_index=True)[1]] = False
     rows = rows[np.argsort(later | (drawn[strata[rows]] > 0), kind="stable")]
+    return as_next_batch(strata, earlier, rows)
+
+
+def as_next_batch(strata: Ints, earlier: Sample, rows: Ints) -> Sample:
+    """Return rows that were drawn at random within their strata, as the batch after `earlier`."""
+    sizes, drawn, wanted = (
+        np.bincount(part, minlength=STRATA) for part in (strata, strata[earlier.rows], strata[rows])
+    )
     batch = np.full(len(rows), earlier.batches.max(initial=0) + 1)
     return Sample(rows, batch, wanted[strata[rows]] / (sizes - drawn)[strata[rows]])
 

@@ -17,7 +17,8 @@ def chart(x_title: str, y_title: str, height: int = 340) -> go.Figure:
         layout={
             "template": "none",
             "height": height,
-            "margin": {"l": 10, "r": 10, "t": 30, "b": 10},
+            "margin": {"l": 10, "r": 34, "t": 30, "b": 10},
+            "modebar": {"orientation": "v"},  # In the right margin, clear of the legend.
             "xaxis": {"title": {"text": x_title}, "automargin": True, "zeroline": False},
             "yaxis": {"title": {"text": y_title}, "automargin": True, "zeroline": False},
             "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},

@@ -30,7 +30,7 @@ def estimates_by_tau(estimates: Estimates | None, tau: float) -> go.Figure:
             x=taus,
             y=table["value"].tolist(),
             customdata=table[["low", "high"]].to_numpy().tolist(),
-            name=TITLES[measure],
+            name="Nearest-match F1" if measure == "f1" else TITLES[measure],
             mode="lines",
             line={"color": colour, "width": 3.5 if measure == "f1" else 2},
             hovertemplate="%{y:.0%} (%{customdata[0]:.0%} to %{customdata[1]:.0%})",

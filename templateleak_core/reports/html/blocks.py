@@ -37,6 +37,19 @@ class Items(msgspec.Struct, tag="items"):
     numbered: bool = False
 
 
+class Step(msgspec.Struct, tag="step"):
+    """The one thing to do next."""
+
+    action: str
+    cost: str
+    how: str
+    """Where to do it, for a reader of the file. The dashboard has a button in its place."""
+    button: str = ""
+    screen: str = ""
+    strategy: str = ""
+    """The way to remove the leak that the button opens Fix with."""
+
+
 class Code(msgspec.Struct, tag="code"):
     text: str
 
@@ -70,7 +83,7 @@ class Table(msgspec.Struct, tag="table"):
         return Table(list(map(_cell, shown.columns)), rows, " ".join(left_out))
 
 
-Block = Text | Note | Cards | Pictures | Items | Code | Charts | Table
+Block = Text | Note | Cards | Pictures | Items | Step | Code | Charts | Table
 
 
 class Section(msgspec.Struct):

@@ -47,7 +47,7 @@ from templateleak_core.reports.tables import (
     score_tables,
     template_tables,
 )
-from templateleak_core.scoring.result import Evaluation
+from templateleak_core.scoring.result import Evaluation, ModelScores
 
 _MAX_WARNINGS, _WEAKEST = 8, 10
 
@@ -60,9 +60,9 @@ def sections(subject: Subject) -> Iterator[Section]:
         yield _slices(audit, evaluation)
     if audit.not_compared:
         yield _not_compared(audit, subject.private)
-    if evaluation:
-        yield from _scores(evaluation)
-        yield from _by_template(evaluation, subject.private)
+    if evaluation and subject.model:
+        yield from _scores(evaluation, subject.model)
+        yield from _by_template(evaluation, subject.model, subject.private)
     yield from _studies(subject.findings)
     if audit.permutation:
         histogram = permutation_charts.null_histogram(audit.permutation)
@@ -131,14 +131,14 @@ def _not_compared(audit: Audit, private: bool) -> Section:
     return Section("What could not be compared", explanation, blocks)
 
 
-def _scores(result: Evaluation) -> Iterator[Section]:
+def _scores(result: Evaluation, featured: ModelScores) -> Iterator[Section]:
     figures = {f"Each model's {result.task.metric} on each slice": score_charts.slice_bars(result)}
-    if result.lead.gap.value is not None:
-        figures["Gap and inflation"] = score_charts.gap_intervals(result, result.lead)
+    if featured.gap.value is not None:
+        figures["Gap and inflation"] = score_charts.gap_intervals(result, featured)
     yield Section(
         "What the overlap does to the score",
         f"{result.task.explanation} The gap is the overlap score minus the novel score. The "
-        f"inflation is the score on {score_text.all_compared_pages(result.lead)} minus the novel "
+        f"inflation is the score on {score_text.all_compared_pages(featured)} minus the novel "
         "score. Brackets hold 95% intervals.",
         [
             Charts.of(figures),
@@ -149,7 +149,7 @@ def _scores(result: Evaluation) -> Iterator[Section]:
     )
     for model in result.models:
         blocks: list[Block] = [Table.of(score_tables.interval_table(model))]
-        if model is result.lead:
+        if model is featured:
             blocks.append(Table.of(score_tables.class_score_table(model)))
         gaps = score_text.shared_classes(model), score_text.balanced_gap(model)
         blocks += paragraph(*gaps, score_text.empty_pages(model))
@@ -159,8 +159,8 @@ def _scores(result: Evaluation) -> Iterator[Section]:
         yield Section(f"{model.name}, slice by slice", explanation, blocks)
 
 
-def _by_template(result: Evaluation, private: bool) -> Iterator[Section]:
-    model, metric = result.lead, result.task.metric
+def _by_template(result: Evaluation, model: ModelScores, private: bool) -> Iterator[Section]:
+    metric = result.task.metric
     if len(table := result.by_template(model.name)) < 2:
         return
     if private:
@@ -199,8 +199,8 @@ def _sweep(subject: Subject) -> Section:
     blocks: list[Block] = [Table.of(audit_tables.outcome_table(audit.sweep_with_tau, evaluation))]
     if audit.overlap:
         figures = {"Overlap by τ": tuning_charts.overlap_by_tau(subject.curve, audit.outcome)}
-        if evaluation and (lead := evaluation.lead).gap.value is not None:
-            figures["The score by τ"] = score_charts.gap_by_tau(lead.sweep, tau, lead.source.task)
+        if (model := subject.model) and model.gap.value is not None:
+            figures["The score by τ"] = score_charts.gap_by_tau(model.sweep, tau, model.source.task)
         blocks.insert(0, Charts.of(figures))
     explanation = (
         f"{audit_text.tau_help(audit.signal)} This audit uses {tau:g}. “Direct” counts the pages "
@@ -230,9 +230,10 @@ def _validation(subject: Subject) -> Section:
     if review and (estimates := review.estimates):
         headline = review_text.headline(estimates, tau, audit.signal.unit)
         lead = headline if estimates.recommended else ""
-        cards = review_text.answers(estimates, audit)
+        cards = review_text.answers(review, audit)
         blocks += [
             *paragraph(lead, review_text.recommendation(estimates), review_text.MEASURES),
+            *paragraph(review_text.without_corrections(audit)),
             Items([f"{card.topic}: {card.figure}. {card.sentence}" for card in cards]),
             Charts.of({"Precision, recall and F1": review_charts.estimates_by_tau(estimates, tau)}),
         ]
@@ -283,7 +284,9 @@ def _limits(subject: Subject) -> Section:
         "Shared templates are not a problem if the model will only ever meet those same templates.",
         "The audit sees only this data set, and not what a pretrained model was trained on.",
     ]
-    warnings = [warning for warning in audit.warnings if warning not in audit.omissions]
+    # The first page has the omissions too, but without the names of their files.
+    hidden = audit.omissions if subject.private else ()
+    warnings = [warning for warning in audit.warnings if warning not in hidden]
     if subject.private:  # These two warnings name files.
         generic = {audit.settings.corrections.problem: "The saved corrections could not be read."}
         warnings = [
@@ -309,5 +312,6 @@ def _how_to_repeat(subject: Subject) -> Section:
     if settings.corrections.entries:
         explanation += " The corrections are in the workspace that this report was made from."
     table = pd.DataFrame(facts.items(), columns=["Setting", "Value"])
-    command = commands.report_command(subject.evaluation or audit, subject.groups, subject.private)
+    result, picked = subject.evaluation or audit, None if subject.picked is None else subject.model
+    command = commands.report_command(result, picked, subject.groups, subject.private)
     return Section("To repeat it", explanation, [Table.of(table), Code(command)])

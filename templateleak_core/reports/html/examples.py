@@ -3,14 +3,18 @@
 from itertools import accumulate
 
 import numpy as np
-import pandas as pd
 
-from templateleak_core.leakage.browsing import find_clusters, most_similar_pair
+from templateleak_core._runtime.messages import counted
+from templateleak_core.leakage.browsing import (
+    affected_pages,
+    find_clusters,
+    leaking_clusters,
+    most_similar_pair,
+)
 from templateleak_core.leakage.result import Audit
 from templateleak_core.reports.pictures import drawing, galleries
 from templateleak_core.reports.pictures.pair import PairView
-from templateleak_core.reports.sentences.audit_text import percent, split_word
-from templateleak_core.similarity.settings import DEFAULT_SIGNAL
+from templateleak_core.reports.sentences.audit_text import split_word
 
 _TWINS, _CLUSTERS, _CANDIDATES = 3, 8, 30
 _PIXELS, _FEW_BOXES, _OUTLINE_ROWS = 720, 5, 40
@@ -18,28 +22,17 @@ _TWIN_BYTES, _CLUSTER_BYTES = 700_000, 1_800_000
 """The limits for one twin card and for all cluster cards: with plotly's 5 MB, under 10 MB."""
 
 
-def what_was_compared(result: Audit) -> str:
-    """Return `layouts`, `company names` and so on, or `design` for the default signal."""
-    subject = "design" if result.signal.name == DEFAULT_SIGNAL else result.signal.compared_noun
-    return f"{result.settings.grouping.field or ''} {subject}".strip()
-
-
 def twin_pairs(result: Audit) -> list[tuple[int, int]]:
     """Pick a (reference, target) pair of pages from each of the templates that leak most.
 
-    Prefer pairs with images, then pairs with several boxes, then pairs from different documents.
+    A pair with nothing to show, having no image and few boxes, gives way to the next.
     """
     if result.roles is None or result.slices is None:
         return []
-    ranked, images = find_clusters(result), result.dataset.page_table["image"].to_numpy()
-    leaking = ranked[result.shared_clusters[ranked]][:_CANDIDATES]
-    pairs = [
-        most_similar_pair(result, result.clusters.members(int(cluster))) for cluster in leaking
-    ]
-    repeats = pd.Series(result.dataset.page_documents[[page for _, page in pairs]]).duplicated()
-    sparse = [0 < result.dataset.box_counts[page] < _FEW_BOXES for _, page in pairs]
-    no_image = [(images[list(pair)] < 0).any() for pair in pairs]
-    pairs = [pairs[place] for place in np.lexsort((repeats, sparse, no_image))]
+    dataset, leaking = result.dataset, leaking_clusters(result)[:_CANDIDATES]
+    pairs = [most_similar_pair(result, result.clusters.members(c)) for c in leaking.tolist()]
+    shows = dataset.pictured_pages | (dataset.box_counts >= _FEW_BOXES)
+    pairs.sort(key=lambda pair: not shows[list(pair)].all())
     # Any direct matches make up the number, if few templates leak.
     nearest = result.nearest_reference()[0]
     direct = np.flatnonzero(result.slices.matched & result.units)
@@ -49,14 +42,26 @@ def twin_pairs(result: Audit) -> list[tuple[int, int]]:
     return list(dict.fromkeys(crossing))[:_TWINS]
 
 
-def twins(result: Audit, private: bool) -> str:
-    """Return the twin cards as HTML, or "". Private or oversized cards show only boxes."""
+def twins(result: Audit, private: bool, *, link: bool = False) -> str:
+    """Return the twin cards as HTML, or "". Private or oversized cards show only boxes.
+
+    With `link`, a click on a card sends its two pages to the dashboard.
+    """
     cards = []
     for pair in twin_pairs(result):
         if private and not result.dataset.box_counts[list(pair)].any():
             continue
         card = _twin_card(result, *pair, private)
-        cards.append(card if len(card) <= _TWIN_BYTES else _twin_card(result, *pair, True))
+        card = card if len(card) <= _TWIN_BYTES else _twin_card(result, *pair, True)
+        cluster = result.clusters.labels[pair[1]]
+        pages = counted(int(affected_pages(result)[cluster]), "leaking page")
+        name = "" if private else galleries.name_line(result.templates.names().iloc[cluster])
+        body = name + galleries.detail(pages) + card
+        cards.append(
+            f'<button class="card" data-choice="{pair[0]},{pair[1]}">{body}</button>'
+            if link
+            else f'<div class="card" tabindex="0">{body}</div>'
+        )
     return galleries.gallery(cards, "twins") if cards else ""
 
 
@@ -78,8 +83,7 @@ def top_clusters(result: Audit, private: bool) -> str:
 
 
 def _twin_card(result: Audit, reference: int, target: int, private: bool) -> str:
-    dataset, grouping = result.dataset, result.settings.grouping
-    figures = []
+    dataset, figures = result.dataset, []
     for page, noun in ((target, "page"), (reference, "twin")):
         title = f"{split_word(dataset.split_name(page)).capitalize()} {noun}"
         pen = drawing.split_pen(dataset, dataset.split_name(page))
@@ -87,11 +91,5 @@ def _twin_card(result: Audit, reference: int, target: int, private: bool) -> str
         layers = [under, drawing.boxes(dataset.page_boxes(page), pen, "light" if under else "")]
         name = "" if private else galleries.name_line(dataset.page_name(page), "plain")
         svg = drawing.page_svg(dataset, page, title, layers)
-        figures.append(f"<figure>{galleries.name_line(title)}{svg}{name}</figure>")
-    (alike,) = result.signal.score(dataset, grouping, np.array([reference]), np.array([target]))
-    caption = galleries.detail(
-        f"{percent(float(alike))} alike in their {what_was_compared(result)}"
-    )
-    return (
-        f'<div class="card" tabindex="0"><div class="row">{"".join(figures)}</div>{caption}</div>'
-    )
+        figures.append(f"<figure>{galleries.name_line(title, 'role')}{svg}{name}</figure>")
+    return f'<div class="row">{"".join(figures)}</div>'

@@ -5,6 +5,7 @@ import hashlib
 from datetime import date
 from functools import cache
 
+import msgspec
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
@@ -26,6 +27,12 @@ TEMPLATES = Environment(
 
 def compose(subject: Subject, private: bool) -> Document:
     """Write the report. A private one has no page images, page text or file names."""
+    sections = evidence.sections(subject.made_private() if private else subject)
+    return msgspec.structs.replace(compose_summary(subject, private), evidence=list(sections))
+
+
+def compose_summary(subject: Subject, private: bool) -> Document:
+    """Write the report's first page alone."""
     subject = subject.made_private() if private else subject
     name = "" if private else f": {printable(data_set_name(subject.audit.dataset))}"
     return Document(
@@ -33,12 +40,12 @@ def compose(subject: Subject, private: bool) -> Document:
         date.today().isoformat(),
         first_page.conclusion(subject),
         list(first_page.sections(subject)),
-        list(evidence.sections(subject)),
+        [],
     )
 
 
 def to_html(document: Document) -> bytes:
-    script, digest = _script()
+    script, digest = _script(with_charts=bool(document.evidence))
     page = TEMPLATES.get_template("report.html").render(
         document=document,
         script=script,
@@ -58,7 +65,8 @@ def _column_classes(table: Table) -> list[str]:
 
 
 @cache
-def _script() -> tuple[str, str]:
+def _script(*, with_charts: bool) -> tuple[str, str]:
     """Return the page's script and its hash. The content security policy lets no other run."""
-    script = f"{get_plotlyjs()}\n{(ASSETS / 'report.js').read_text(encoding='utf-8')}"
+    plotly = get_plotlyjs() if with_charts else ""
+    script = f"{plotly}\n{(ASSETS / 'report.js').read_text(encoding='utf-8')}"
     return script, base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()

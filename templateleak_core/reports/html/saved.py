@@ -120,11 +120,11 @@ def _figures(subject: Subject) -> dict[str, str]:
         figures["A random split"] = f"{test.null_mean:.1%}"
         figures["z"] = audit_text.signed(test.z)
         figures["Paper's rule"] = str((scores or audit).verdict)
-    if scores:
-        figures["Model"] = scores.lead.name
-        for name, part in scores.lead.slices.items():
+    if scores and (model := subject.model):
+        figures["Model"] = model.name
+        for name, part in model.slices.items():
             figures[f"{scores.task.metric}, {name}"] = score_text.points(part.score)
-        figures["Gap"] = score_text.with_interval(scores.lead.gap)
+        figures["Gap"] = score_text.with_interval(model.gap)
     return figures
 
 

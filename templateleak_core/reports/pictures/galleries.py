@@ -23,6 +23,8 @@ class Caption(NamedTuple):
     name: str
     figure: str = ""
     note: str = ""
+    page: int | None = None
+    """The page to name as an example, if not a typical one."""
 
 
 def max_overlaid_pages(result: Audit) -> int:
@@ -68,25 +70,31 @@ def gallery(cards: Iterable[str], css: str = "") -> str:
     return f'<div class="gallery {css}">{"".join(cards)}</div>'
 
 
-def cluster_gallery(result: Audit, clusters: Ints, figures: Mapping[int, str] = {}) -> str:
+def cluster_gallery(
+    result: Audit, clusters: Ints, figures: Mapping[int, str] = {}, found: Mapping[int, int] = {}
+) -> str:
     """Return a card per cluster. A click sends a page, since cluster numbers change with τ.
 
-    `figures` has a line to stand out on a cluster's card, such as its score.
+    `figures` has a line to stand out on a cluster's card, such as its score. `found` has the page
+    that a search found in a cluster, which its card then names and opens.
     """
     names, notes = result.templates.names(), result.templates.saved("note")
     return gallery(
-        cluster_card(result, c, Caption(names.iloc[c], figures.get(c, ""), notes.get(c, "")))
+        cluster_card(
+            result, c, Caption(names.iloc[c], figures.get(c, ""), notes.get(c, ""), found.get(c))
+        )
         for c in clusters.tolist()
     )
 
 
-def family_gallery(result: Audit, editions: Ints) -> str:
+def family_gallery(result: Audit, editions: Ints, found: Mapping[int, int] = {}) -> str:
     """Return a card for the family of each of these clusters, with the pages of all editions."""
     named, dataset = result.templates, result.dataset
     names, page_families, cards = named.family_names(), named.page_families, []
     for cluster in editions.tolist():
         family = named.families[cluster]
         picture, _, page = _overlay(result, cluster, drawing.THUMBNAIL, private=False)
+        page = next((p for c, p in found.items() if named.families[c] == family), page)
         counts = np.bincount(dataset.page_splits[(page_families == family) & result.units])
         legend = drawing.legend(
             (_member_pen(result, split), f"{count:,} {split}")
@@ -116,7 +124,8 @@ def cluster_card(
         joined_by = f"Identical {result.signal.compared_noun}"
     else:
         joined_by = f"Weakest link {tightness:.2f}"
-    name, figure, note = caption or Caption(counted(count, unit))
+    name, figure, note, example_page = caption or Caption(counted(count, unit))
+    page = page if example_page is None else example_page
     values = result.field_values
     example = unit_name(result, page) if values is None else values.iloc[page]
     details = [

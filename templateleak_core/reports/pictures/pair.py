@@ -37,6 +37,7 @@ class PairView:
         self._dataset = dataset = result.dataset
         self._comparison = result.signal.compare(dataset, result.settings.grouping, first, second)
         self._transform = result.signal.align(dataset, first, second)
+        self._compares_places = result.signal.has_bins
         self.similarity = self._comparison.similarity
 
         def side(page: int, highlights: Highlights, style: str) -> _Side:
@@ -61,14 +62,23 @@ class PairView:
         return self._row([*alone, self._blend(drawing.MEDIUM)])
 
     def card(self) -> str:
-        """Return a small blend of the two pages. A click sends `first,second` to the dashboard."""
-        size = drawing.THUMBNAIL
+        """Return a small card of the two pages. A click sends `first,second` to the dashboard.
+
+        Pages are blended if they have images and their boxes must lie in the same places.
+        Otherwise they stand side by side, where their text can be read.
+        """
+        size, dataset = drawing.THUMBNAIL, self._dataset
         legend = drawing.legend((side.pen, side.split) for side in self._sides)
         names = "".join(name_line(side.name, "plain") for side in self._sides)
-        blank = sum(not drawing.picture(self._dataset, side.page, size) for side in self._sides)
+        blank = sum(not drawing.picture(dataset, side.page, size) for side in self._sides)
         note = galleries.detail(f"no image found for {counted(blank, 'page')}") if blank else ""
+        if self._compares_places and not (blank and dataset.boxes.texts is not None):
+            shown = self._overlay(size)
+        else:
+            pages = "".join(self._page(side, size)[0] for side in self._sides)
+            shown = f'<div class="row pair">{pages}</div>'
         return galleries.card(
-            self._overlay(size),
+            shown,
             f"Similarity {self.similarity:.3f}",
             legend + names + note,
             f"{self._first.page},{self._second.page}",
@@ -118,12 +128,17 @@ class PairView:
             drawing.boxes(fractions[differing], marked, css),
         ]
 
+    def _page(self, side: _Side, size: int) -> tuple[str, bool]:
+        """Return one page with its marks, and whether it has an image. If not, its text is set."""
+        dataset, page = self._dataset, side.page
+        image = drawing.picture(dataset, page, size)
+        layers = [image or drawing.box_text(dataset, page), *self._boxes(side)]
+        return drawing.page_svg(dataset, page, dataset.page_name(page), layers), bool(image)
+
     def _alone(self, side: _Side, size: int) -> str:
-        dataset, name = self._dataset, self._dataset.page_name(side.page)
-        layers = [drawing.picture(dataset, side.page, size), *self._boxes(side)]
-        facts = galleries.page_facts(dataset, side.page, has_image=bool(layers[0]))
-        layers[0] = layers[0] or drawing.box_text(dataset, side.page)
-        return figure(name, facts, drawing.page_svg(dataset, side.page, name, layers))
+        svg, has_image = self._page(side, size)
+        facts = galleries.page_facts(self._dataset, side.page, has_image=has_image)
+        return figure(self._dataset.page_name(side.page), facts, svg)
 
     def _overlay(self, size: int) -> str:
         over = drawing.picture(self._dataset, self._second.page, size, "over")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from templateleak_core._runtime.messages import counted, listed, printable
 from templateleak_core.datasets.dataset import UNASSIGNED, Dataset
+from templateleak_core.leakage.permutation import Permutation
 from templateleak_core.leakage.result import Audit
 from templateleak_core.similarity.settings import Correction
 from templateleak_core.similarity.signals.base import Signal
@@ -209,10 +210,8 @@ def worst_case(result: Audit) -> str:
 
 
 def tau_help(signal: Signal) -> str:
-    return (
-        f"τ is how similar two {signal.unit}s must be to count as one template: 1 means identical "
-        f"{signal.compared_noun}."
-    )
+    most = "a sure match" if signal.robust else f"identical {signal.compared_noun}"
+    return f"τ is how similar two {signal.unit}s must be to count as one template: 1 means {most}."
 
 
 def has_little_overlap(result: Audit) -> bool:
@@ -262,7 +261,7 @@ def against_chance(result: Audit) -> str:
     if test.above_chance:
         comparison = "more than chance explains"
     elif test.p_value <= 0.05:
-        comparison = "high, but not the 3 standard deviations above chance that the paper requires"
+        comparison = f"above most random splits, but under the paper's limit of {_limit(test)}"
     else:
         comparison = "lower than chance" if test.z < -2 else "in line with chance"
     return f"The overlap of {observed} is {comparison}: a random split gives about {mean}."
@@ -283,19 +282,30 @@ def far_below_chance(result: Audit) -> str:
 def verdict_meaning(result: Audit) -> str:
     if result.verdict is None:
         return ""
+    assert result.permutation is not None
     meaning = {
-        "refuted": "the split leaks no more than a random one. That does not make the score "
-        "trustworthy, because a random split passes this test however much it leaks",
-        "pending": "the overlap is above chance, and the rule needs a model's scores to decide",
+        "refuted": "That does not make the score trustworthy, because a random split passes this "
+        "test however much it leaks.",
+        "pending": "The rule then needs a model's scores to decide.",
     }[result.verdict]
-    return f"By the paper's rule the verdict is “{result.verdict}”: {meaning}."
+    return f"{paper_rule(result.permutation, result.verdict)}. {meaning}"
 
 
-def answers(result: Audit, verdict: str | None = None) -> list[Answer]:
-    """Return the Exposure, Effect and Split cards, or none if no overlap could be measured.
+def paper_rule(test: Permutation, verdict: str) -> str:
+    """Give the verdict with the rule's first condition, as a sentence with no full stop."""
+    return (
+        f"By the paper's rule the verdict is “{verdict}”: the overlap of {test.observed:.1%} is "
+        f"{'above' if test.above_chance else 'not above'} {_limit(test)}, which is the mean of the "
+        "random splits plus 3 standard deviations"
+    )
 
-    `verdict` replaces the audit's verdict, once a model's scores have settled it.
-    """
+
+def _limit(test: Permutation) -> str:
+    return f"{test.chance_limit:.1%}"
+
+
+def answers(result: Audit) -> list[Answer]:
+    """Return the Exposure, Effect and Split cards, or none if no overlap could be measured."""
     overlap, test, roles = result.overlap, result.permutation, result.roles
     if overlap is None or roles is None:
         return []
@@ -318,7 +328,7 @@ def answers(result: Audit, verdict: str | None = None) -> list[Answer]:
         )
     above_chance, split = "Not tested", "None of the random splits had a test page to compare."
     if test:
-        above_chance, verdict = "Yes" if test.above_chance else "No", verdict or result.verdict
+        above_chance, verdict = "Yes" if test.above_chance else "No", result.verdict
         spread = "" if test.z is None else f" (z = {signed(test.z)}, p = {p_value(test.p_value)})"
         split = f"{against_chance(result)[:-1]}{spread}. The paper's verdict is “{verdict}”"
         caveat = ", which judges the split and not the score: a random split leaks too."

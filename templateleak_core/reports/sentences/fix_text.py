@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from templateleak_core._runtime.messages import counted
+from templateleak_core._runtime.messages import counted, listed
 from templateleak_core.leakage.resplitting.checking import is_default
 from templateleak_core.leakage.resplitting.result import Resplit
 from templateleak_core.leakage.result import Audit
@@ -70,6 +70,18 @@ def outcome(result: Resplit) -> str:
     figure = f"{start} {percent(worst.fraction)}{most}"
     sentence = f"On a fresh audit of {where}, the overlap {figure}, by the {signal.name} signal."
     return f"{sentence} {_default_check(result)}".strip()
+
+
+def missing_images(plan: Resplit) -> str:
+    """Warn, before anything is written, of the pages that the export will have no image for."""
+    dataset = plan.before.dataset
+    kept = np.any([splits >= 0 for splits in plan.assignment.by_fold.values()], axis=0)
+    if not len(blank := np.flatnonzero(kept & ~dataset.pictured_pages)):
+        return ""
+    if len(blank) == kept.sum():
+        return "No page has an image, so the export will have none."
+    names = listed(map(dataset.page_name, blank[:10].tolist()), len(blank))
+    return f"The export will have no image for {counted(len(blank), 'page')}: {names}."
 
 
 def pending_check(plan: Resplit) -> str:

@@ -20,12 +20,13 @@ from templateleak_core.similarity.signals.registry import signal_named
 
 MEASURES = (
     "Precision is the share of matched pairs that really have the same template. Recall is the "
-    "share of pairs with the same template that are matched. F1 combines the two."
+    "share of pairs with the same template that are matched. Each pair is a test page and its "
+    "nearest training page, and nearest-match F1 combines the two."
 )
 PAIRWISE_MEASURES = (
     "These figures cover all pairs of the listed pages. Precision is the share of pairs in the "
     "same cluster that really have the same template. Recall is the share of pairs with the same "
-    "template that are in the same cluster. F1 combines the two."
+    "template that are in the same cluster. Pairwise F1 combines the two."
 )
 
 
@@ -37,13 +38,17 @@ def headline(estimates: Estimates | None, tau: float, unit: str) -> str:
     given = counted(estimates.answers, "answer")
     advice = "the present τ" if best == tau else "τ"
     spread = f" ({f1.low:.2f} to {f1.high:.2f})" if f1.high - f1.low > 0.005 else ""
-    return f"The {given} support {advice} = {best:g}, where F1 is {f1.value:.2f}{spread}."
+    figure = f"nearest-match F1 is {f1.value:.2f}{spread}"
+    return f"The {given} support {advice} = {best:g}, where {figure}."
 
 
-def answers(estimates: Estimates, result: Audit) -> list[Answer]:
+def answers(review: Review, result: Audit) -> list[Answer]:
     """Return cards for the overlap, precision and recall that the reviewers' answers imply."""
-    tau, direct, overlap = result.settings.tau, result.direct_share, estimates.overlap
-    measured = "" if direct is None else f" The signal says {percent(direct)} at τ = {tau:g}."
+    estimates = review.estimates
+    assert estimates is not None
+    tau, overlap = result.settings.tau, estimates.overlap
+    alone = " alone" if result.settings.corrections.entries else ""
+    measured = f" The signal{alone} says {percent(review.frame.matched_share(tau))} at τ = {tau:g}."
     question = f"How many {result.signal.unit}s match directly, by the answers?"
     cards = [Answer("Overlap", question, percent(overlap.value), _interval(overlap) + measured)]
     at_tau = estimates.curve.get(round(tau, 2), {})
@@ -58,6 +63,12 @@ def answers(estimates: Estimates, result: Audit) -> list[Answer]:
         else:
             cards.append(Answer(topic, question, percent(share.value), _interval(share)))
     return cards
+
+
+def without_corrections(result: Audit) -> str:
+    if not result.settings.corrections.entries:
+        return ""
+    return "The answers judge the signal alone, so every figure here leaves out your corrections."
 
 
 def recommendation(estimates: Estimates | None) -> str:
@@ -127,7 +138,7 @@ def best_signal(scores: pd.DataFrame, pages: int) -> str:
         return f"No signal joins any two of the {pages:,} listed pages that share a template."
     return (
         f"On the {counted(pages, 'listed page')}, {best['signal']} at τ = {best['tau']:g} comes "
-        f"closest to the known groups: F1 {best['f1']:.2f}."
+        f"closest to the known groups: pairwise F1 {best['f1']:.2f}."
     )
 
 

@@ -1,7 +1,5 @@
 """Sentences about an evaluation. Scores come in from 0 to 1, and are shown from 0 to 100."""
 
-from dataclasses import replace
-
 from templateleak_core._runtime.messages import counted
 from templateleak_core.reports.sentences import audit_text
 from templateleak_core.reports.sentences.audit_text import Answer, percent, verdict_meaning
@@ -110,23 +108,12 @@ def answers(result: Evaluation, model: ModelScores) -> list[Answer]:
     ]
 
 
-def three_answers(result: Evaluation) -> list[Answer]:
-    """Return the audit's three cards, with the effect and the verdict of the lead model."""
-    model, found = result.lead, audit_text.answers(result.audit, result.verdict)
-    if model.gap.value is None:
-        return found
-    sentence = f"{headline(result, model)} {certainty(model, model.gap)}"
-    exposure, effect, split = found
-    effect = replace(effect, figure=f"{signed_points(model.gap.value)} points", sentence=sentence)
-    return [exposure, effect, replace(split, sentence=split.sentence + _either_verdict(result))]
-
-
-def prediction_warnings(result: Evaluation) -> str:
-    """Join the warnings about the predictions behind the verdict, for screens that quote it."""
+def prediction_warnings(result: Evaluation, shown: ModelScores | None = None) -> str:
+    """Join the warnings about the predictions behind the verdict, and about those of `shown`."""
     return " ".join(
         f"{model.name}: {warning}"
         for model in result.models
-        if model is result.lead or model.name in result.scale_pair
+        if model in (result.lead, shown) or model.name in result.scale_pair
         for warning in model.scored.predictions.warnings
     )
 
@@ -220,7 +207,8 @@ def verdict(result: Evaluation) -> str:
         return ""
     if result.verdict == "refuted":
         return verdict_meaning(result.audit)
-    start = f"By the paper's rule the verdict is “{result.verdict}”: the overlap is above chance"
+    assert result.audit.permutation is not None
+    start = audit_text.paper_rule(result.audit.permutation, result.verdict)
     if result.lead.gap.value is None:
         return f"{start}, but there is no gap to compare."
     if result.scale_gap is None:

@@ -61,7 +61,10 @@ def certainty(finding: Finding) -> str:
     if effect.low is None:
         return "The groups of related test pages are too few, or too alike, for an interval."
     interval = score_text.interval_with_doubt(effect)
-    return f"The {name}'s 95% interval, over runs and groups of test pages, is {interval}."
+    return (
+        f"The {name} is {signed_points(effect.value)} points. Its 95% interval, over runs and "
+        f"groups of test pages, is {interval}."
+    )
 
 
 def method(findings: Sequence[Finding]) -> str:

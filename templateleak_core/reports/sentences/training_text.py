@@ -20,6 +20,11 @@ from templateleak_core.scoring.extraction.task import EXTRACTION
 from templateleak_core.scoring.predictions.raw import MappingChoices
 
 
+def job_step(status: Status) -> str:
+    """Say what a job is doing, or how it ended, with no counts."""
+    return f"{status.step}…" if status.active else f"{status.state.capitalize()}."
+
+
 def job_progress(status: Status) -> str:
     count = f"{status.done:,} of {status.total:,} pages" if status.total else ""
     if not status.active:

@@ -51,7 +51,7 @@ def signal_table(scores: pd.DataFrame) -> pd.DataFrame:
         for kind, row in (*(("default", r) for r in usual.to_dict("records")), ("best", best)):
             shares = (_share(row[key]) for key in ("precision", "recall", "f1"))
             rows.append((row["signal"], f"{row['tau']:.2f} ({kind})", *shares))
-    return pd.DataFrame(rows, columns=["Signal", "τ", "Precision", "Recall", "F1"])
+    return pd.DataFrame(rows, columns=["Signal", "τ", "Precision", "Recall", "Pairwise F1"])
 
 
 def _share(value: float) -> str:

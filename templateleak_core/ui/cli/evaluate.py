@@ -71,7 +71,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="also give the expected score if this share of pages is novel",
     )
     options.add_audit(parser)
-    options.add_report(parser)
+    options.add_report(parser)(
+        "--report-model",
+        metavar="NAME",
+        help="the model that the report is about (default: the better of the first two)",
+    )
     options.add_output(parser)(
         "--fail-on-regression",
         type=float,

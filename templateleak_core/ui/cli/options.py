@@ -131,13 +131,16 @@ def add_seed(add: AddArgument) -> None:
     add("--seed", type=int, default=0, help="seeds every random draw (default: 0)")
 
 
-def add_report(parser: argparse.ArgumentParser) -> None:
+def add_report(parser: argparse.ArgumentParser) -> AddArgument:
     add = parser.add_argument_group("report").add_argument
     add("--report", type=Path, metavar="FILE.html", help="write a report that opens offline")
+    add("--summary", type=Path, metavar="FILE.html", help="write its first page alone, to print")
     add("--private", action="store_true", help="leave out page images, text and file names")
     add("--groups", type=Path, metavar="FILE.csv", help="known templates, to check τ against")
     add("--tables", type=Path, metavar="DIR", help="the paper's tables as CSV, Markdown and LaTeX")
     add("--save", metavar="NAME", help="keep the audit, to reopen and compare")
+    parser.set_defaults(report_model=None)
+    return add
 
 
 def add_output(parser: argparse.ArgumentParser) -> AddArgument:
@@ -226,12 +229,15 @@ def report_outputs(arguments: argparse.Namespace, dataset: "Dataset") -> "Output
     report, tables, name = arguments.report, arguments.tables, arguments.save
     if arguments.groups and not report and name is None:
         raise InputError("--groups adds to a report: give --report or --save, or run validate.")
-    if arguments.private and not (report or tables):
-        raise InputError("--private is for --report and --tables.")
-    if not (report or tables) and name is None:
+    summary, model = arguments.summary, arguments.report_model
+    if arguments.private and not (report or summary or tables):
+        raise InputError("--private is for --report, --summary and --tables.")
+    if model is not None and not (report or summary) and name is None:
+        raise InputError("--report-model is for --report, --summary and --save.")
+    if not (report or summary or tables) and name is None:
         return None
     from templateleak_core.reports.report import Outputs
 
-    outputs = Outputs(report, arguments.private, tables, name, arguments.groups)
+    outputs = Outputs(report, summary, model, arguments.private, tables, name, arguments.groups)
     outputs.check(dataset)
     return outputs

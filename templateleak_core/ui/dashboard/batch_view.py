@@ -10,7 +10,7 @@ from templateleak_core.leakage.indexing.result import Check
 from templateleak_core.leakage.indexing.to_label import zip_of_pages
 from templateleak_core.reports.pictures.batches import new_template_cards, page_cards
 from templateleak_core.reports.sentences import batch_text
-from templateleak_core.ui.dashboard import display, state
+from templateleak_core.ui.dashboard import display, state, view
 from templateleak_core.ui.dashboard.batch_inputs import own_index
 from templateleak_core.ui.dashboard.scores import (
     chosen_model,
@@ -35,11 +35,7 @@ def show_batch(check: Check) -> None:
             (forecast,) = (f for f in check.expected_scores(result) if f.model == name)
             display.callout(batch_text.expectation(forecast))
     panels = {"New templates": _new, "Pages to label": _to_label, "Known pages": _known}
-    tabs = st.tabs(list(panels), key="batch_part", on_change="rerun")
-    for tab, show in zip(tabs, panels.values(), strict=True):
-        if tab.open:
-            with tab:
-                show(check)
+    view.tabs("part", {title: partial(show, check) for title, show in panels.items()})
     finish_intervals(scores)
 
 
@@ -70,9 +66,8 @@ def _new(check: Check) -> None:
 def _to_label(check: Check) -> None:
     most = min(check.compared_pages, _MOST_PICKED)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        count = st.number_input(
-            "Pages to label", 1, most, min(max(len(check.new.names), 1), most), width=170
-        )
+        usual = min(max(len(check.new.names), 1), most)
+        count = view.number(st.number_input, "Pages to label", "pick", 1, most, usual, width=170)
         picked = check.pick(count)
         content = partial(zip_of_pages, check.dataset, picked)
         display.download_button(
@@ -89,6 +84,4 @@ def _known(check: Check) -> None:
 
 
 def _one_screen(items: list[int], name: str) -> list[int]:
-    count = -(-len(items) // _CARDS)
-    number = st.pagination(count, key=f"batch_{name}_{count}") if count > 1 else 1
-    return items[(number - 1) * _CARDS :][:_CARDS]
+    return items[view.pages(f"{name}_at", len(items), _CARDS)]

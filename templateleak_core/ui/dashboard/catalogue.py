@@ -9,15 +9,15 @@ import streamlit as st
 
 from templateleak_core._runtime.arrays import Ints
 from templateleak_core._runtime.messages import counted, silent
-from templateleak_core.leakage.browsing import RANKINGS, find_clusters, rank_families
+from templateleak_core.leakage.browsing import RANKINGS, find_clusters, found_pages, rank_families
 from templateleak_core.leakage.catalogue import Catalogue
 from templateleak_core.reports.html.gallery import gallery_html
 from templateleak_core.reports.pictures import galleries
 from templateleak_core.reports.sentences import audit_text, template_text
-from templateleak_core.ui.dashboard import display
+from templateleak_core.ui.dashboard import display, links, view
 from templateleak_core.ui.dashboard.scores import chosen_model, score_models_quietly
 
-_PER_SCREEN = 24
+_PER_SCREEN, _PAGE = 24, "at"
 _BY_SCORE, _REPEATED, _ALL = "Weakest score", "Repeated", "All"
 _UNITS = {"template": "Templates", "family": "Families"}
 
@@ -48,11 +48,8 @@ def show_catalogue(catalogue: Catalogue) -> None:
         display.callout("No template matches. Clear a filter, show all, or lower τ in the sidebar.")
         return
     with st.container(horizontal=True, vertical_alignment="center"):
-        # Another list starts at its top.
-        key = f"at_{hash((result.dataset.fingerprint, result.settings, filters))}"
-        number = st.pagination(-(-len(listed) // _PER_SCREEN), key=key, persist_state="session")
-        start = (number - 1) * _PER_SCREEN
-        shown = listed[start : start + _PER_SCREEN]
+        part = view.pages(_PAGE, len(listed), _PER_SCREEN)
+        start, shown = part.start, listed[part]
         st.caption(f"{start + 1:,}–{start + len(shown):,} of {counted(len(listed), filters.unit)}")
         with st.popover("Download", icon=":material/download:"):
             rows = _family_rows if by_family else Catalogue.rows
@@ -63,55 +60,47 @@ def show_catalogue(catalogue: Catalogue) -> None:
             display.csv_button("All pages (CSV)", "pages.csv", result.pages)
             gallery = partial(gallery_html, catalogue, silent)
             display.download_button("Gallery (HTML)", gallery, "templates.html", mime="text/html")
+    found = found_pages(result, filters.search) if filters.search else {}
     cards = (
-        galleries.family_gallery(result, shown)
+        galleries.family_gallery(result, shown, found)
         if by_family
-        else galleries.cluster_gallery(result, shown, scores)
+        else galleries.cluster_gallery(result, shown, scores, found)
     )
-    display.open_pages(display.pictures(cards, "gallery"))
+    links.follow(result.dataset, display.pictures(cards, "gallery"))
     display.paragraph(f"{audit_text.gallery_caption(result)} Click one to open it.", "small")
 
 
 def _choose_filters(catalogue: Catalogue) -> _Filters:
-    """Draw the filters. They are kept while a template is open, and belong to one data set."""
     dataset, unit = catalogue.audit.dataset, catalogue.audit.signal.unit
-    scope = dataset.fingerprint
+    kept = partial(view.kept, resets=_PAGE)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         search = st.text_input(
-            "Search",
-            key=f"search_{scope}",
-            placeholder="A name, a note or any word",
-            persist_state="session",
+            "Search", placeholder="A name, a note or any word", **kept("search", "")
         )
-        ranking = st.selectbox(
-            "Rank by", [*RANKINGS, _BY_SCORE], key="ranking", width=190, persist_state="session"
-        )
-        show = st.selectbox(
+        ranking = view.menu("Rank by", "rank", [*RANKINGS, _BY_SCORE], _PAGE, width=190)
+        show = view.menu(
             "Show",
+            "show",
             [_REPEATED, _ALL, *(f"Missing from {split}" for split in catalogue.missing_from)],
-            key=f"show_{scope}",
+            _PAGE,
             width=180,
             help=f"“Repeated” leaves out the templates of a single {unit}. A search finds them.",
-            persist_state="session",
         )
-        grouped = display.switch("Group as", _UNITS, key="unit", persist_state="session")
-        with st.popover("Filter", icon=":material/filter_list:"):
+        grouped = view.switch("Group as", "unit", _UNITS, resets=_PAGE)
+        in_use = view.get("in", [], dataset.splits) + view.get("class", [], dataset.classes)
+        label = f"Filter ({len(in_use)})" if in_use else "Filter"
+        with st.popover(label, icon=":material/filter_list:", key="filter"):
+            picked = kept("in", [], dataset.splits)
             splits = st.multiselect(
-                "Has pages in",
-                dataset.splits,
-                key=f"in_{scope}",
-                placeholder="Any split",
-                persist_state="session",
+                "Has pages in", dataset.splits, placeholder="Any split", **picked
             )
-            classes = st.multiselect(
-                "Has boxes of class",
-                dataset.classes,
-                key=f"of_{scope}",
-                placeholder="Any class",
-                disabled=not dataset.has_boxes,
-                persist_state="session",
-            )
-    return _Filters(search.strip(), ranking, show, grouped, tuple(splits), tuple(classes))
+            classes = []
+            if dataset.has_boxes:
+                picked = kept("class", [], dataset.classes)
+                classes = st.multiselect(
+                    "Has boxes of class", dataset.classes, placeholder="Any class", **picked
+                )
+    return _Filters((search or "").strip(), ranking, show, grouped, tuple(splits), tuple(classes))
 
 
 def _matching(catalogue: Catalogue, filters: _Filters) -> Ints:

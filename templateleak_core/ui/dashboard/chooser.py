@@ -1,17 +1,18 @@
 """The Load screen's ways to choose a data set: a path, the demo, a recent one, or an upload."""
 
+import time
 from functools import partial
 from pathlib import Path
 
 import streamlit as st
 
 from templateleak_core._runtime.messages import InputError, counted
-from templateleak_core._runtime.workspace import store_upload
+from templateleak_core._runtime.workspace import store_upload, upload_name
 from templateleak_core.datasets.hub import repository_name
 from templateleak_core.ui.access import Access
 from templateleak_core.ui.dashboard import display, state
 from templateleak_core.ui.dashboard.recent import recents
-from templateleak_core.ui.dashboard.state import DEMO, Request
+from templateleak_core.ui.dashboard.state import DEMO
 from templateleak_core.ui.dashboard.work import catch_errors, show_error
 
 
@@ -27,6 +28,7 @@ def choose_data() -> None:
         for tab in upload:
             with tab:
                 _upload()
+        show_error("choosing")
 
 
 def typed_path(key: str) -> str:
@@ -34,15 +36,15 @@ def typed_path(key: str) -> str:
     return str(st.session_state[key]).strip().strip("\"'")
 
 
-def _open(request: Request) -> None:
-    state.open_data(request)
-    state.choose(just_chosen=True)
+def _open(data: str) -> None:
+    """Ask for a data set. `session.take_chosen` opens it, once it has been found."""
+    state.choose(chosen=state.as_last_read(data), chosen_at=time.monotonic())
 
 
 def _by_path(access: Access) -> None:
     def submit() -> None:
         if path := typed_path("typed_path"):
-            _open(Request(path))
+            _open(path)
 
     left, right = st.columns([3, 1], vertical_alignment="bottom")
     with left, display.form_row("path"):
@@ -52,7 +54,7 @@ def _by_path(access: Access) -> None:
             placeholder="A folder, a zip, a table of boxes, or a Hugging Face id",
         )
         st.form_submit_button("Load", type="primary", on_click=submit)
-    open_demo = partial(_open, Request(DEMO))
+    open_demo = partial(_open, DEMO)
     right.button("Open the demo", icon=":material/science:", width="stretch", on_click=open_demo)
 
 
@@ -66,12 +68,12 @@ def _recent(access: Access) -> None:
         st.caption("Data sets that you load will be listed here.")
     for place, entry in enumerate(entries):
         exists = Path(entry.path).exists() or repository_name(entry.path) is not None
-        reading = entry.splits, entry.document_pattern, entry.split_names, entry.images
-        reopen = partial(_open, Request(entry.path, *reading))
+        reopen, uploaded = partial(_open, entry.path), upload_name(Path(entry.path))
         contents = f"{entry.format}, {counted(entry.pages, 'page')}"
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             st.button("Open", f"recent_{place}", disabled=not exists, on_click=reopen)
-            display.paragraph(f"{entry.path} ({contents if exists else 'moved or deleted'})")
+            name = f"Uploaded: {uploaded}" if uploaded else entry.path
+            display.paragraph(f"{name} ({contents if exists else 'moved or deleted'})")
 
 
 def _upload() -> None:
@@ -79,7 +81,7 @@ def _upload() -> None:
         chosen = [*st.session_state.uploaded_folder, *st.session_state.uploaded_files]
         if not chosen:
             raise InputError("Choose a folder or some files first.")
-        _open(Request(str(store_upload([(f.name, f.getvalue()) for f in chosen]))))
+        _open(str(store_upload([(f.name, f.getvalue()) for f in chosen])))
 
     with st.form("upload", border=False, clear_on_submit=True):
         left, right = st.columns(2)

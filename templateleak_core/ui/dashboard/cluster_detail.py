@@ -12,20 +12,13 @@ from templateleak_core.leakage.result import Audit
 from templateleak_core.leakage.templates.saved import LONGEST, Kind, save_text
 from templateleak_core.reports.pictures import drawing, galleries
 from templateleak_core.reports.pictures.pair import PairView
-from templateleak_core.ui.dashboard import display, state
+from templateleak_core.ui.dashboard import display, links, state, view
 from templateleak_core.ui.dashboard.corrections import merge_picker, pair_actions, show_corrections
 from templateleak_core.ui.dashboard.editions import show_editions
 from templateleak_core.ui.dashboard.work import catch_errors, show_error
 
 _MAX_LISTED = 2000
 """The most members that a table or a menu shows. The CSV has them all."""
-
-
-def linked_page(result: Audit, name: str) -> int | None:
-    """Return the page that this URL parameter names, if it exists and is in a cluster."""
-    value, labels = st.query_params.get(name, ""), result.clusters.labels
-    page = int(value) if value.isdecimal() and len(value) < 12 else len(labels)
-    return page if page < len(labels) and labels[page] >= 0 else None
 
 
 def show_cluster(result: Audit, page: int) -> None:
@@ -48,7 +41,7 @@ def show_cluster(result: Audit, page: int) -> None:
         if note:
             display.callout(note)
     show_corrections(result)
-    beside = linked_page(result, "beside")
+    beside = links.linked_page(result, "beside")
     if result.unit_counts[cluster] > 1 or beside is not None:
         pair = most_similar_pair(result, members, page) if beside is None else (beside, page)
         _compare(result, cluster, members[result.units[members]], pair)
@@ -153,17 +146,17 @@ def _compare(result: Audit, cluster: int, members: Ints, pair: tuple[int, int]) 
         first, second = pages or [st.session_state[key] for key in keys]
         # Reset this pair's menus, in case the user comes back to it.
         st.session_state.update(zip(keys, pair, strict=True))
-        st.query_params.update(beside=str(first), page=str(second))
+        st.query_params.update(links.link_to(dataset, second, first))
 
     with st.container(horizontal=True, vertical_alignment="bottom"):
         first, second = (
             st.selectbox(label, options, format_func=labels.__getitem__, key=key, on_change=link_to)
             for label, key in zip((f"First {unit}", f"Second {unit}"), keys, strict=True)
         )
-        mode = display.switch("View", ["Side by side", "Blended"], key="view")
+        mode = view.switch("View", "view", ["Side by side", "Blended"])
         st.button("Weakest link", disabled=not len(link), on_click=link_to, args=weakest)
-    view = PairView(result, first, second)
+    compared = PairView(result, first, second)
     apart = result.clusters.labels[first] != result.clusters.labels[second]
-    display.paragraph(view.sentence() + (" They are in different clusters." if apart else ""))
+    display.paragraph(compared.sentence() + (" They are in different clusters." if apart else ""))
     pair_actions(result, first, second)
-    display.pictures(view.blended() if mode == "Blended" else view.side_by_side(), "pair")
+    display.pictures(compared.blended() if mode == "Blended" else compared.side_by_side(), "pair")

@@ -9,7 +9,7 @@ from templateleak_core.leakage.conflicts.decisions import CONFIRMED, DISMISSED, 
 from templateleak_core.leakage.conflicts.finder import Conflicts
 from templateleak_core.reports.pictures.differences import conflict_pages
 from templateleak_core.reports.sentences import conflict_text
-from templateleak_core.ui.dashboard import display, state
+from templateleak_core.ui.dashboard import display, state, view
 from templateleak_core.ui.dashboard.work import catch_errors, show_error
 
 _LISTS = {"open": "Open", CONFIRMED: "Confirmed", DISMISSED: "Dismissed"}
@@ -22,10 +22,9 @@ def show_queue(result: Conflicts) -> None:
     decisions = [decision or "open" for decision in result.decisions()]
     scope = hash((audit.dataset.fingerprint, audit.settings))
     history: list[tuple[int, str]] = session.setdefault(f"decided_{scope}", [])
-    position = f"conflict_{scope}"
 
     def go_to(index: int) -> None:
-        session[position] = index
+        view.put("at", index, 0, "conflicts")
 
     def decide(index: int, decision: str) -> None:
         if time.monotonic() - session.get("conflict_shown", (None, 0))[1] >= _SECONDS_TO_SEE:
@@ -38,15 +37,13 @@ def show_queue(result: Conflicts) -> None:
             index, before = history[-1]
             restored = "" if before == "open" else before
             save_decision(audit.dataset, result.found[index], restored, state.reviewer())
-            session["conflict_list"] = before
+            view.put("list", before, "open", "conflicts")
             go_to(history.pop()[0])
 
     with st.container(horizontal=True, vertical_alignment="center"):
-        chosen = display.switch(
-            "List", _LISTS, labelled=False, key="conflict_list", on_change=go_to, args=(0,)
-        )
+        chosen = view.switch("List", "list", _LISTS, labelled=False, resets="at")
         listed = [index for index, decision in enumerate(decisions) if decision == chosen]
-        place = next((k for k, index in enumerate(listed) if index >= session.get(position, 0)), 0)
+        place = next((k for k, index in enumerate(listed) if index >= view.get("at", 0)), 0)
         if listed:
             st.caption(f"{place + 1:,} of {len(listed):,}, the most certain first")
         st.space("stretch")
@@ -76,7 +73,8 @@ def show_queue(result: Conflicts) -> None:
             )
         for label, key, step in (("Previous", "Left", -1), ("Next", "Right", 1)):
             target = listed[(place + step) % len(listed)]
-            st.button(label, shortcut=key, type="tertiary", on_click=partial(go_to, target))
+            move = partial(go_to, target)
+            st.button(label, f"step_{key}", shortcut=key, type="tertiary", on_click=move)
     cluster = audit.clusters.labels[conflict.page]
     template = f"Template: {audit.templates.names().iloc[cluster]}" if cluster >= 0 else ""
     display.section(conflict_text.describe(conflict), template)

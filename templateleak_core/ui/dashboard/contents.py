@@ -26,7 +26,7 @@ from templateleak_core.ui.dashboard.work import catch_errors, show_error
 _SAMPLES, _WARNINGS_IN_VIEW, _NAMES_SHOWN, _FILES_SHOWN = 4, 3, 200, 5000
 
 
-def show_contents(dataset: Dataset) -> None:
+def show_contents(dataset: Dataset, *, with_mapping: bool) -> None:
     check = "Check that the boxes lie where you expect them."
     display.section("Sample pages", check if dataset.has_boxes else "")
     samples = _sample_pages(dataset)
@@ -40,10 +40,12 @@ def show_contents(dataset: Dataset) -> None:
     with left:
         display.section("Splits", audit_text.split_origin(dataset))
         display.table(audit_tables.split_table(dataset))
-        map_splits(dataset)
-    with right:
-        display.section("Classes", "Boxes in each split. Classes are matched by name.")
-        display.table(audit_tables.class_table(dataset))
+        if with_mapping:
+            map_splits(dataset)
+    if dataset.has_boxes:
+        with right:
+            display.section("Classes", "Boxes in each split. Classes are matched by name.")
+            display.table(audit_tables.class_table(dataset))
 
     if len(dataset.fields.columns):
         display.section(
@@ -151,7 +153,7 @@ def reading_options(*, needed: bool = False) -> None:
         st.form_submit_button("Apply", on_click=submit)
 
 
-def map_splits(dataset: Dataset) -> None:
+def map_splits(dataset: Dataset, *, needed: bool = False) -> None:
     """Draw a menu of splits for each folder or file name that was taken for a split."""
     parts, request = dataset.findings.parts, state.request()
     if len(parts) < 2:
@@ -161,8 +163,8 @@ def map_splits(dataset: Dataset) -> None:
         names = request.split_names | {name: st.session_state[key]}
         state.open_data(replace(request, names=json.dumps(names)))
 
-    unusual = bool(request.names) or not set(parts.values()) <= set(STANDARD_SPLITS)
-    with st.expander("Map names to splits", unusual), st.container(horizontal=True):
+    unfolded = needed or bool(request.names)
+    with st.expander("Map names to splits", unfolded), st.container(horizontal=True):
         for place, (name, split) in enumerate(parts.items()):
             st.session_state[key := f"split_of_{place}"] = split
             options = list(dict.fromkeys([*STANDARD_SPLITS, split, name, UNASSIGNED]))

@@ -9,7 +9,7 @@ from templateleak_core.leakage.result import Audit
 from templateleak_core.reports.pictures import galleries
 from templateleak_core.reports.pictures.pair import PairView
 from templateleak_core.reports.sentences import audit_text
-from templateleak_core.ui.dashboard import display, state
+from templateleak_core.ui.dashboard import display, links, state
 from templateleak_core.ui.dashboard.work import catch_errors, show_error
 
 _OPEN_UP_TO = 2
@@ -75,14 +75,14 @@ def merge_picker(result: Audit, page: int) -> None:
         member = page
         _, other = most_similar_pair(result, np.flatnonzero(clusters.labels == number))
     pair = galleries.gallery([PairView(result, other, member).card()])
-    display.open_pages(display.pictures(pair, "merge_preview"))
+    links.follow(result.dataset, display.pictures(pair, "merge_preview"))
     _merge_button(result, "Merge the two templates", member, other)
 
 
 def _split_button(result: Audit, label: str, page: int, staying: int) -> None:
     def split() -> None:
         save_correction(result.dataset, page, None, state.reviewer())
-        st.query_params.update(page=str(staying), beside=str(page))  # Stay on this cluster.
+        st.query_params.update(links.link_to(result.dataset, staying, page))  # Stay here.
 
     st.button(label, icon=":material/call_split:", on_click=catch_errors("corrections", split))
 

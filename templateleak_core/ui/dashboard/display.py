@@ -4,7 +4,7 @@ Streamlit's text elements read Markdown, which would let a file name fetch a URL
 that may quote the user's data goes through this module.
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from html import escape
@@ -18,7 +18,8 @@ from templateleak_core._runtime.files import to_csv
 from templateleak_core._runtime.install import ASSETS
 from templateleak_core.reports.sentences.audit_text import Answer
 
-_CHART_CONFIG = {"displaylogo": False, "modeBarButtonsToRemove": ["select2d", "lasso2d"]}
+_CHART_CONFIG = {"displaylogo": False, "modeBarButtons": [["toImage", "resetScale2d"]]}
+_SLIDE = {"width": 960, "height": 540, "scale": 2}
 
 
 def literal(name: str) -> str:
@@ -61,7 +62,7 @@ def warnings(*messages: str | None) -> None:
 def answer_cards(answers: Sequence[Answer]) -> None:
     cards = "".join(
         f'<div class="tl-answer"><p><b>{escape(answer.topic)}.</b> {escape(answer.question)}</p>'
-        f'<p class="tl-figure">{escape(answer.figure)}</p>'
+        f'<p class="tl-figure{" tl-long" * (len(answer.figure) > 18)}">{escape(answer.figure)}</p>'
         f'<p class="tl-small">{escape(answer.sentence)}</p></div>'
         for answer in answers
     )
@@ -77,12 +78,13 @@ def pictures(html: str, key: str) -> str | None:
 
 def component(name: str) -> Callable[..., Any]:
     """Return the Streamlit component whose style and script have this name in assets/."""
-    css, js = _asset(f"{name}.css") + _asset("outlines.css"), _asset(f"{name}.js")
+    css, js = asset(f"{name}.css") + asset("outlines.css"), asset(f"{name}.js")
     return st.components.v2.component(name, html=f'<div class="{name}"></div>', css=css, js=js)
 
 
 def chart(figure: go.Figure, key: str, description: str, **selection: Any) -> None:
-    st.plotly_chart(figure, key=key, config=_CHART_CONFIG, alt=description, **selection)
+    config = _CHART_CONFIG | {"toImageButtonOptions": _SLIDE | {"filename": description}}
+    st.plotly_chart(figure, key=key, config=config, alt=description, **selection)
 
 
 def table(rows: pd.DataFrame) -> None:
@@ -99,13 +101,11 @@ def csv_button(label: str, file_name: str, make_table: Callable[[], pd.DataFrame
     download_button(label, lambda: to_csv(make_table()), file_name, mime="text/csv")
 
 
-def switch(label: str, options: Collection[str], *, labelled: bool = True, **widget: Any) -> str:
-    """Draw a row of options, of which one is always chosen. A dict gives each option's title."""
-    if isinstance(options, Mapping):
-        widget["format_func"] = options.__getitem__
-    widget.setdefault("default", next(iter(options)))
-    widget["label_visibility"] = "visible" if labelled else "collapsed"
-    return str(st.segmented_control(label, list(options), required=True, **widget))
+def removal_button(label: str, key: str, loss: str, remove: Callable[[], None]) -> None:
+    """Draw a button that says what would be lost, and asks before it calls `remove`."""
+    with st.popover(label, icon=":material/delete:", key=f"ask_{key}"):
+        paragraph(f"{loss} That cannot be undone.")
+        st.button(f"{label} permanently", key, type="primary", on_click=remove)
 
 
 @contextmanager
@@ -115,14 +115,6 @@ def form_row(key: str) -> Iterator[None]:
         yield
 
 
-def open_pages(choice: str | None) -> None:
-    """Open the cluster of a clicked card. `choice` is a page's index, or two as `first,second`."""
-    if choice:
-        *other, page = choice.split(",")
-        beside = {"beside": other[0]} if other else {}
-        st.switch_page("pages/clusters.py", query_params={"page": page, **beside})
-
-
 @cache
-def _asset(name: str) -> str:
+def asset(name: str) -> str:
     return (ASSETS / name).read_text(encoding="utf-8")

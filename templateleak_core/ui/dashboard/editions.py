@@ -8,7 +8,7 @@ from templateleak_core.leakage.templates.editions import find_changes
 from templateleak_core.reports.pictures import differences, galleries
 from templateleak_core.reports.pictures.pair import PairView
 from templateleak_core.reports.sentences import template_text
-from templateleak_core.ui.dashboard import display
+from templateleak_core.ui.dashboard import display, links
 
 _MAX_CARDS, _MAX_LISTED = 8, 200
 
@@ -24,7 +24,7 @@ def show_editions(result: Audit, cluster: int) -> None:
         "An edition is the same form, changed. Click one to open it.",
     )
     cards = galleries.cluster_gallery(result, others[:_MAX_CARDS])
-    display.open_pages(display.pictures(cards, "editions"))
+    links.follow(result.dataset, display.pictures(cards, "editions"))
     other = st.selectbox(
         "See what changed from this edition to",
         others[:_MAX_LISTED].tolist(),

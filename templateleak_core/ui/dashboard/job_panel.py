@@ -8,7 +8,7 @@ import streamlit as st
 from templateleak_core._runtime.jobs import Job
 from templateleak_core.experiments.model_list import ModelEntry, ModelList
 from templateleak_core.experiments.predictors import is_baseline
-from templateleak_core.reports.sentences.training_text import job_progress
+from templateleak_core.reports.sentences.training_text import job_progress, job_step
 from templateleak_core.scoring.predictions.raw import MappingChoices
 from templateleak_core.ui.dashboard import display, state
 from templateleak_core.ui.dashboard.scores import Scores
@@ -36,13 +36,12 @@ def show_unscored(scores: Scores) -> None:
 
 
 def remove_button(model_list: ModelList, entry: ModelEntry) -> None:
-    if not entry.shipped:
-        st.button(
-            "Remove",
-            f"remove_{entry.key}",
-            "Deletes what this run has predicted." if entry.job else "Leaves your file as it is.",
-            on_click=catch_errors("jobs", model_list.remove, entry),
-        )
+    key, remove = f"remove_{entry.key}", catch_errors("jobs", model_list.remove, entry)
+    if entry.job:
+        loss = f"This deletes what {entry.name} has predicted, and any model that it trained."
+        display.removal_button("Remove", key, loss, remove)
+    elif not entry.shipped:
+        st.button("Remove", key, "Leaves your file as it is.", on_click=remove)
 
 
 def show_log(job: Job) -> None:
@@ -51,16 +50,22 @@ def show_log(job: Job) -> None:
 
 
 def show_job(
-    job: Job, name: str, remove: Callable[[], object], done: Callable[[], object] = lambda: None
+    job: Job,
+    name: str,
+    remove: Callable[[], object],
+    done: Callable[[], object] = lambda: None,
+    *,
+    resumes: bool = True,
 ) -> None:
     """Show a job's progress until it ends, then call `done` and redraw the screen.
 
     `remove` draws its Remove button. The caller shows errors, with `show_error("jobs")`.
+    `resumes` is False for a job that has no parts to count, and starts afresh.
     """
     active = job.status().active
     panel = st.fragment(_job_panel, run_every=_POLL_SECONDS if active else None)
     with st.container(border=True, key=f"job_{job.folder.name}"):
-        panel(job, name, remove, done, active)
+        panel(job, name, remove, done, active, resumes)
 
 
 def _select_model(model_list: ModelList, entry: ModelEntry) -> None:
@@ -69,7 +74,12 @@ def _select_model(model_list: ModelList, entry: ModelEntry) -> None:
 
 
 def _job_panel(
-    job: Job, name: str, remove: Callable[[], object], done: Callable[[], object], was_active: bool
+    job: Job,
+    name: str,
+    remove: Callable[[], object],
+    done: Callable[[], object],
+    was_active: bool,
+    resumes: bool,
 ) -> None:
     status, key = job.status(), job.folder.name
     if status.active != was_active or status.state == "done" or not job.folder.exists():
@@ -79,13 +89,13 @@ def _job_panel(
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         with st.container(gap="xxsmall"):
             display.paragraph(name, "name")
-            display.paragraph(job_progress(status), "small")
-            if status.active or status.done:
+            display.paragraph(job_progress(status) if resumes else job_step(status), "small")
+            if status.active or (status.done and resumes):
                 st.progress(status.fraction)
         if status.active:
             st.button("Cancel", f"cancel_{key}", on_click=job.cancel)
         else:
-            label = "Try again" if status.state == "failed" else "Resume"
+            label = "Try again" if status.state == "failed" or not resumes else "Resume"
             st.button(label, f"resume_{key}", on_click=catch_errors("jobs", job.start))
             remove()
     if status.error:

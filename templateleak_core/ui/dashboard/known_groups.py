@@ -23,7 +23,7 @@ from templateleak_core.reports.charts import review_charts
 from templateleak_core.reports.sentences import review_text
 from templateleak_core.reports.tables import review_tables
 from templateleak_core.similarity.signals.registry import usable_signals
-from templateleak_core.ui.dashboard import display, state
+from templateleak_core.ui.dashboard import display, state, view
 from templateleak_core.ui.dashboard.chooser import typed_path
 from templateleak_core.ui.dashboard.work import cancellable, catch_errors, show_error
 
@@ -100,7 +100,9 @@ def _show_scores(groups: KnownGroups, scores: pd.DataFrame) -> None:
     )
     left, right = st.columns([3, 2], gap="medium")
     with left:
-        measure = display.switch("Measure", review_charts.TITLES, labelled=False, default="f1")
+        measure = view.switch(
+            "Measure", "measure", review_charts.TITLES, labelled=False, default="f1"
+        )
         figure = review_charts.signals_by_tau(scores, measure)
         display.chart(figure, "signals", "Each signal against the known groups, by τ")
         st.caption("A dot marks each signal's default τ. Manual corrections are left out.")

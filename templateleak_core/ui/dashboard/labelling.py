@@ -1,4 +1,4 @@
-"""The Review screen's labelling: show pairs of pages, save the answers, and list the saved ones.
+"""The Review screen's labelling: show pairs of pages, and save the answers.
 
 The browser holds the next few pairs, so that it can show one without waiting for the server. It
 sends every event until the server has acknowledged it, so no answer is lost. A key that is
@@ -12,26 +12,16 @@ from typing import Any
 import streamlit as st
 
 from templateleak_core._runtime.cache import MemoryCache
-from templateleak_core._runtime.files import temporary_upload
-from templateleak_core._runtime.messages import Progress, counted
-from templateleak_core.datasets.dataset import Dataset
+from templateleak_core._runtime.messages import Progress
 from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.leakage.result import Audit
-from templateleak_core.leakage.review.labels import (
-    ANSWERS,
-    import_labels,
-    label_table,
-    remove_labels,
-    save_labels,
-    saved_labels,
-)
+from templateleak_core.leakage.review.labels import ANSWERS, remove_labels, save_labels
 from templateleak_core.leakage.review.queue import Review
 from templateleak_core.leakage.review.sampling import SamplingFrame, build_frame
 from templateleak_core.reports.charts import review_charts
 from templateleak_core.reports.pictures.pair import blind_pair
 from templateleak_core.reports.sentences import review_text
-from templateleak_core.reports.tables import review_tables
-from templateleak_core.ui.dashboard import display, state
+from templateleak_core.ui.dashboard import display, state, view
 from templateleak_core.ui.dashboard.work import catch_errors, show_error
 
 _PAIRS_AHEAD = 5
@@ -54,10 +44,8 @@ def show_labelling(review: Review, result: Audit) -> None:
         st.text_input("Reviewer", max_chars=_NAME_LENGTH, help="Saved with each answer.", **name)
         repeat = st.toggle(
             "Include others' pairs",
-            True,
-            "others_pairs",
-            "Also ask about pairs that another reviewer has answered, which measures agreement.",
-            persist_state="session",
+            help="Also ask about pairs that another reviewer has answered, to measure agreement.",
+            **view.kept("others", False),
         )
         _show_recommendation(review, result)
     with left:
@@ -147,7 +135,7 @@ def _show_estimates(review: Review, result: Audit) -> None:
     with st.container():
         display.section("What the answers show", review_text.coverage(review))
         if estimates:
-            display.answer_cards(review_text.answers(estimates, result))
+            display.answer_cards(review_text.answers(review, result))
     left, right = st.columns([3, 2], gap="medium")
     with left:
         display.section("Estimates at each τ", review_text.MEASURES)
@@ -157,61 +145,3 @@ def _show_estimates(review: Review, result: Audit) -> None:
         display.section("The answers", "A larger dot stands for more pages. The dashed line is τ.")
         figure = review_charts.answers_by_similarity(review, tau)
         display.chart(figure, "answers", "Each answer at its pair's similarity")
-
-
-def show_labels(dataset: Dataset, review: Review | None) -> None:
-    labels = review.labels if review else saved_labels(dataset)
-    if len(labels):
-        reviewers = counted(labels["reviewer"].nunique(), "reviewer")
-        display.section(
-            f"{counted(len(labels), 'label')} by {reviewers}",
-            "A weight is how many pages the answer stands for in the estimates. Labels that were "
-            "imported, or sampled under other settings, have none.",
-        )
-        shown = review_tables.labels_shown(dataset, labels, review)
-        listing = hash(tuple(labels["id"]))
-        picked = st.dataframe(
-            shown, hide_index=True, placeholder="", key=f"labels_{listing}", on_select="rerun"
-        ).selection.rows
-        with st.container(horizontal=True):
-            display.csv_button("Export (CSV)", "labels.csv", partial(label_table, dataset, labels))
-            if picked:
-                remove = catch_errors("labels", remove_labels, labels["id"][shown.index[picked]])
-                st.button(f"Delete {counted(len(picked), 'label')}", on_click=remove)
-    else:
-        display.callout("There is no label yet. Answer some pairs, or import a file.")
-
-    left, right = st.columns(2, gap="medium")
-    with left:
-        table = review_tables.agreement_table(labels)
-        display.section(
-            "Agreement between reviewers",
-            "Cohen's κ is 1 for full agreement, and 0 for no more than chance."
-            if len(table)
-            else "It is shown once two reviewers have answered the same pair.",
-        )
-        if len(table):
-            display.table(table)
-    with right:
-        display.section(
-            "Import labels",
-            "An exported file, or any table with the columns first_page, second_page and answer.",
-        )
-        st.file_uploader(
-            "Labels file",
-            key="labels_file",
-            label_visibility="collapsed",
-            on_change=catch_errors("labels", _import, dataset),
-        )
-        show_error("labels")
-        if message := st.session_state.pop("imported", None):
-            display.callout(message)
-
-
-def _import(dataset: Dataset) -> None:
-    if file := st.session_state.labels_file:
-        with temporary_upload(file.name, file.getvalue()) as path:
-            imported = import_labels(path, dataset, state.reviewer())
-        known = [f"{imported.known:,} were there already."] if imported.known else []
-        sentences = [f"{counted(imported.added, 'label')} imported.", *known, *imported.warnings]
-        st.session_state.imported = " ".join(sentences)

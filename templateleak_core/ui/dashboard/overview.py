@@ -1,18 +1,62 @@
-"""The Overview screen's sections: what was not compared, kinds of leak, the paper's method."""
+"""The Overview screen's sections: the next step, what was not compared, and the details."""
 
 from functools import partial
+from html import escape
 
 import streamlit as st
 
 from templateleak_core._runtime.messages import counted
+from templateleak_core.leakage.browsing import leaking_clusters, most_similar_pair
 from templateleak_core.leakage.result import Audit
+from templateleak_core.leakage.settings import STRATEGIES
 from templateleak_core.reports.charts import tuning_charts
+from templateleak_core.reports.html.blocks import Step
 from templateleak_core.reports.pictures import galleries
-from templateleak_core.reports.sentences import audit_text
+from templateleak_core.reports.pictures.pair import PairView
+from templateleak_core.reports.sentences import audit_text, score_text
 from templateleak_core.reports.tables import audit_tables
-from templateleak_core.ui.dashboard import display, grouping, state
+from templateleak_core.scoring.result import Evaluation
+from templateleak_core.ui.dashboard import display, grouping, state, view
 
 _MAX_LISTED, _PAIRS_SHOWN = 2000, 2
+
+
+def show_step(step: Step, *, with_button: bool) -> None:
+    with st.container(key="next_step", horizontal=True, vertical_alignment="center", wrap=False):
+        cost = step.cost if with_button and step.button else f"{step.cost} {step.how}"
+        st.html(
+            f'<p class="tl-text"><b>Next step.</b> {escape(step.action)}</p>'
+            f'<p class="tl-small"><b>Cost.</b> {escape(cost)}</p>'
+        )
+        if with_button and step.button and st.button(step.button, type="primary"):
+            if step.strategy:
+                view.put("strategy", step.strategy, STRATEGIES[0], step.screen)
+            st.switch_page(f"pages/{step.screen}.py")
+
+
+def show_worst_leak(result: Audit) -> None:
+    """Show why two pages of the template that leaks most match, one on top of the other."""
+    if not len(leaking := leaking_clusters(result)):
+        return
+    members, name = (
+        result.clusters.members(int(leaking[0])),
+        result.templates.names().iloc[leaking[0]],
+    )
+    pair = PairView(result, *most_similar_pair(result, members))
+    display.section(f"A closer look at {name}", pair.sentence())
+    display.pictures(pair.all_three(), "worst")
+
+
+def show_statistics(result: Audit, evaluation: Evaluation | None) -> None:
+    if result.permutation:
+        display.section("Is it more than a random split gives?", audit_text.against_chance(result))
+        verdict = (
+            score_text.verdict(evaluation) if evaluation else audit_text.verdict_meaning(result)
+        )
+        display.paragraph(verdict)
+    about_test = audit_text.Z_AND_P_HELP if result.permutation else ""
+    display.section("At other thresholds", f"{audit_text.tau_help(result.signal)} {about_test}")
+    display.table(audit_tables.outcome_table(result.sweep, evaluation))
 
 
 def show_omissions(result: Audit) -> None:

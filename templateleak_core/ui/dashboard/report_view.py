@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import urlencode
 
+import msgspec
 import pandas as pd
 import plotly.io as pio
 import streamlit as st
@@ -21,9 +22,10 @@ from templateleak_core.reports.html.render import to_html
 from templateleak_core.reports.html.saved import SavedAudit
 from templateleak_core.reports.html.subject import Subject, gather
 from templateleak_core.reports.tables.paper_tables import FORMATS, PaperTable
-from templateleak_core.ui.dashboard import display, grouping, state
+from templateleak_core.ui.dashboard import display, grouping, state, view
 from templateleak_core.ui.dashboard.known_groups import groups_file
-from templateleak_core.ui.dashboard.scores import score_models_quietly
+from templateleak_core.ui.dashboard.overview import show_step
+from templateleak_core.ui.dashboard.scores import picked_name, score_models_quietly
 from templateleak_core.ui.dashboard.work import cancellable, catch_errors, show_error
 
 _LANGUAGES = {"csv": None, "md": "markdown", "tex": "latex"}
@@ -43,7 +45,7 @@ def current_subject(auditor: Auditor, result: Audit) -> Subject | None:
 
     def work(progress: Progress) -> Subject:
         scored = scores.evaluate(progress, intervals=True) if scores and scores.sources else None
-        return gather(auditor, scored or result, groups, progress)
+        return gather(auditor, scored or result, groups, picked_name(scored), progress)
 
     return cancellable("report", (result.settings, state.scoring()), work)
 
@@ -63,13 +65,20 @@ def download_button(document: Document) -> None:
         "report.html",
         mime="text/html",
         type="primary",
-        help="One HTML file that opens offline. Print it for a PDF.",
+        help="One HTML file that opens offline. Each figure in it can be saved for a slide.",
+    )
+    display.download_button(
+        "Summary",
+        partial(to_html, msgspec.structs.replace(document, evidence=[])),
+        "summary.html",
+        mime="text/html",
+        help="The first page alone, which prints on one sheet.",
     )
 
 
 def show_tables(tables: Sequence[PaperTable]) -> None:
     display.lead("The paper's tables, for your data.", "Table 1 needs a model." * (len(tables) < 3))
-    chosen = display.switch("Format", list(FORMATS), default="Markdown")
+    chosen = view.switch("Format", "format", list(FORMATS), default="Markdown")
     suffix = FORMATS[chosen]
     for table in tables:
         name, content = f"{table.name}.{suffix}", table.text(suffix)
@@ -100,6 +109,8 @@ def _show_block(block: Block, key: str) -> None:
             display.pictures(block.html, key)
         case blocks.Items():
             display.items(block.items, numbered=block.numbered)
+        case blocks.Step():
+            show_step(block, with_button=False)
         case blocks.Code():
             st.code(block.text, None, wrap_lines=True)
         case blocks.Charts():
@@ -144,7 +155,9 @@ def show_saved(private: bool) -> None:
         return
     count = counted(len(audits), "saved audit")
     display.lead(f"{count}, to compare or reopen.", "Each stays as it was when it was saved.")
-    chosen = st.multiselect("Compare", list(audits), list(audits)[:3][::-1])
+    chosen = st.multiselect(
+        "Compare", list(audits), **view.kept("compare", list(audits)[:3][::-1], audits)
+    )
     if chosen:
         table = saved.side_by_side([audits[name] for name in chosen])
         table = table.drop(["Data set", "Model"] * private, errors="ignore")
@@ -155,7 +168,9 @@ def show_saved(private: bool) -> None:
             lambda: table.reset_index(names="figure", allow_duplicates=True),
         )
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        name = st.selectbox("Reopen", list(audits), index=None, width=320)
+        name = st.selectbox(
+            "Reopen", list(audits), index=None, width=320, **view.kept("reopen", None, audits)
+        )
         if name is None:
             return
         document = saved.saved_report(name, private)
@@ -163,8 +178,8 @@ def show_saved(private: bool) -> None:
         st.link_button(
             "Audit this data set again", _address(audits[name]), icon=":material/open_in_new:"
         )
-        with st.popover("Remove", icon=":material/delete:"):
-            st.button("Remove it permanently", on_click=saved.remove_saved, args=(name,))
+        remove = partial(saved.remove_saved, name)
+        display.removal_button("Remove", "remove_audit", f"This deletes {name}.", remove)
     display.callout(f"This is {name}, as it was saved on {audits[name].made[:10]}.")
     show_document(document)
 

@@ -17,10 +17,10 @@ from templateleak_core.scoring.predictions.mapping import LEFT_OUT
 from templateleak_core.scoring.predictions.raw import MappingChoices
 from templateleak_core.scoring.registry import TASKS
 from templateleak_core.scoring.result import Evaluation, ModelScores
-from templateleak_core.scoring.settings import MAX_DETS, PAGE_MATCHES, SCORERS
+from templateleak_core.scoring.settings import DEFAULT_MAX_DETS, MAX_DETS, PAGE_MATCHES, SCORERS
 from templateleak_core.scoring.sources import Source
 from templateleak_core.scoring.task import CONFIDENT, Truth
-from templateleak_core.ui.dashboard import display, state
+from templateleak_core.ui.dashboard import display, state, view
 from templateleak_core.ui.dashboard.job_panel import remove_button, show_log
 from templateleak_core.ui.dashboard.scores import Scores
 from templateleak_core.ui.dashboard.work import cancellable, catch_errors, show_error
@@ -38,8 +38,13 @@ def choose_task(scores: Scores) -> None:
         task.key: f"{task.title} ({task.metric})" for task in TASKS if task.applies_to(dataset)
     }
     if len(titles) > 1:
-        display.switch(
-            "Task", titles, labelled=False, default=None, **state.mirror("metric", scores.task.key)
+        st.segmented_control(
+            "Task",
+            list(titles),
+            format_func=titles.__getitem__,
+            required=True,
+            label_visibility="collapsed",
+            **state.mirror("metric", scores.task.key),
         )
 
 
@@ -52,7 +57,11 @@ def scoring_options() -> None:
             **state.mirror("scorer"),
         )
         st.number_input(
-            "Maximum detections per page and class", 1, MAX_DETS, **state.mirror("max_dets")
+            "Maximum detections per page and class",
+            1,
+            MAX_DETS,
+            DEFAULT_MAX_DETS,
+            **state.mirror("max_dets"),
         )
 
 
@@ -67,11 +76,7 @@ def show_details(scores: Scores, result: Evaluation, model: ModelScores) -> None
         "Models and verdict": partial(_models, result),
         "Source and mapping": partial(show_mapping, scores, model),
     }
-    tabs = st.tabs(list(panels), key="detail", bind="query-params", on_change="rerun")
-    for tab, show in zip(tabs, panels.values(), strict=True):
-        if tab.open:
-            with tab:
-                show()
+    view.tabs("detail", panels)
 
 
 def _pages(result: Evaluation, model: ModelScores) -> None:
@@ -80,19 +85,21 @@ def _pages(result: Evaluation, model: ModelScores) -> None:
     slices[f"No true {result.task.item}"] = slicing.empty
     slices = {name: pages for name, pages in slices.items() if pages.any()}
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        name = st.selectbox("Slice", list(slices), key="slice", width=150)
-        order = display.switch("Order", ["Worst", "Best"], key="order")
-        confidence = 0.0
-        if result.task.has_confidence:
-            confidence = st.slider("Minimum confidence", 0.0, 1.0, CONFIDENT, 0.05, width=200)
+        name = view.menu("Slice", "slice", list(slices), "at", width=150)
+        order = view.switch("Order", "order", ["Worst", "Best"], resets="at")
+        confidence = choose_confidence(result)
         pages = model.scored.worst_first(slices[name])[:: 1 if order == "Worst" else -1]
-        listing = hash((model.name, result.audit.settings, name, order, len(pages)))
-        number = st.pagination(
-            -(-len(pages) // _PAGES_SHOWN), max_visible_pages=5, key=f"scored_{listing}"
-        )
+        shown = pages[view.pages("at", len(pages), _PAGES_SHOWN, max_visible_pages=5)]
         st.caption(counted(len(pages), "page"), width="content")
-    shown = pages[(number - 1) * _PAGES_SHOWN :][:_PAGES_SHOWN]
     display.pictures(scored_gallery(model, shown, confidence), "scored")
+
+
+def choose_confidence(result: Evaluation) -> float:
+    """Return the lowest confidence of the predictions to draw."""
+    if not result.task.has_confidence:
+        return 0.0
+    label, limits = "Minimum confidence", (0.0, 1.0, CONFIDENT)
+    return float(view.number(st.slider, label, "confidence", *limits, step=0.05, width=200))
 
 
 def _types(model: ModelScores) -> None:

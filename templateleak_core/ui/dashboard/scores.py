@@ -63,6 +63,12 @@ def chosen_model(result: Evaluation) -> ModelScores:
     return next((m for m in result.models if m.name == st.session_state.model), result.lead)
 
 
+def picked_name(result: Evaluation | None) -> str | None:
+    """Return the name of the model that the user has picked, if it has been scored."""
+    name: str = st.session_state.model
+    return name if result and any(model.name == name for model in result.models) else None
+
+
 def finish_intervals(scores: Scores | None) -> None:
     """Compute the pending confidence intervals, then redraw the screen. Call it last."""
     if scores is None or (shown := scores.evaluation) is None or not shown.intervals_pending:

@@ -23,7 +23,7 @@ from templateleak_core.similarity.settings import DEFAULT_SIGNAL
 from templateleak_core.ui.dashboard import display, state
 from templateleak_core.ui.dashboard.recent import Recent, save_recent
 from templateleak_core.ui.dashboard.state import DEMO, Request
-from templateleak_core.ui.dashboard.work import cancellable
+from templateleak_core.ui.dashboard.work import cancellable, is_cancelled
 
 _RESUMES = "Pages that have been read are kept, so it goes on from where it stopped."
 _EVALUATORS: MemoryCache[Evaluator] = MemoryCache(3)
@@ -52,6 +52,24 @@ class Opened:
     @property
     def is_demo(self) -> bool:
         return self.auditor is not None and is_demo(self.auditor.dataset.root)
+
+
+def take_chosen() -> None:
+    """Switch to the data set that was just chosen, if it is one. A mistyped path closes nothing."""
+    session = st.session_state
+    request = session.get("chosen")
+    if request is None or is_cancelled("choosing", session.chosen_at):
+        st.empty()  # Stands in for the progress bar, so that later elements keep their places.
+        return
+    try:
+        # Its options are not checked here, since they can be changed only once it is open.
+        bare = Request(request.data)
+        if planned := cancellable("choosing", session.chosen_at, partial(plan_request, bare)):
+            state.open_data(request)
+            session.update(just_chosen=True, planned={bare: planned})
+    except InputError as error:
+        session.error_choosing = str(error)
+    del session.chosen
 
 
 def open_requested() -> Opened:
@@ -160,7 +178,7 @@ def plan_request(request: Request, progress: Progress) -> Plan:
 
 def _open(request: Request, progress: Progress) -> Evaluator:
     """Load the data set, and add it to the recent ones."""
-    planned = plan_request(request, progress)
+    planned = st.session_state.pop("planned", {}).get(request) or plan_request(request, progress)
 
     def evaluator_of_files() -> Evaluator:
         return Evaluator(Auditor(planned.load(True, progress)))
@@ -177,5 +195,5 @@ def _open(request: Request, progress: Progress) -> Evaluator:
         table = origin.splits if request.splits else ""
         facts = table or "", request.pattern, dataset.format, len(dataset), request.names
         with contextlib.suppress(InputError):  # The Load screen reports a broken workspace.
-            save_recent(Recent(origin.path, *facts, origin.images or ""))
+            save_recent(Recent(origin.path, *facts, origin.images or "", request.read_all))
     return evaluator

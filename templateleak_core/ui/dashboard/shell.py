@@ -5,7 +5,6 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 import streamlit as st
-from streamlit.navigation.page import StreamlitPage
 
 from templateleak_core._runtime.install import ASSETS
 from templateleak_core._runtime.messages import InputError, counted
@@ -13,6 +12,7 @@ from templateleak_core._runtime.pool.executor import scheduled_on
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.leakage.corrections import saved_corrections
 from templateleak_core.leakage.roles import choose_roles
+from templateleak_core.reports.commands import data_set_name
 from templateleak_core.reports.sentences import audit_text
 from templateleak_core.similarity.settings import (
     DEFAULT_BINS,
@@ -25,30 +25,33 @@ from templateleak_core.similarity.settings import (
 )
 from templateleak_core.similarity.signals.base import Signal
 from templateleak_core.similarity.signals.registry import SIGNALS, usable_signals
-from templateleak_core.ui.dashboard import display, grouping, session, state
+from templateleak_core.ui.dashboard import display, grouping, navigation, session, state, view
 from templateleak_core.ui.dashboard.session import Opened
 
 _this_run = threading.local()
 
 
-def configure() -> None:
-    """Set the page up. Unless this precedes `st.navigation`, the icon is fetched from the web."""
+def run(screens: navigation.Screens) -> None:
+    # Unless this precedes the navigation, the icon is fetched from the web.
     st.set_page_config("TemplateLeak", ASSETS / "icon.svg", "wide", 280)
-
-
-def run(screen: StreamlitPage) -> None:
     with scheduled_on(state.scheduler()):
-        _draw(screen)
+        _draw(screens)
 
 
-def _draw(screen: StreamlitPage) -> None:
+def _draw(screens: navigation.Screens) -> None:
+    screen = navigation.draw(screens)
     st.set_page_config(f"{screen.title} · TemplateLeak")
     st.logo(str(ASSETS / "logo.svg"), size="large", icon_image=str(ASSETS / "icon.svg"))
     st.html(ASSETS / "text.css")
     st.html(ASSETS / "dashboard.css")
     with st.sidebar:
         controls = st.container()
+        with st.container(key="hidden_script"):
+            st.html(f"<script>{display.asset('shell.js')}</script>", unsafe_allow_javascript=True)
+    session.take_chosen()
+    with st.sidebar:
         state.bind_to_url()
+    view.enter(screen.url_path, state.PARAMETERS)
     opened = session.open_requested()
     dataset = opened.auditor.dataset if opened.auditor else None
     state.choose(corrections=saved_corrections(dataset) if dataset else Corrections())
@@ -57,6 +60,7 @@ def _draw(screen: StreamlitPage) -> None:
             _describe_data_set(opened)
         _grouping_controls(dataset)
         _further_controls(dataset)
+    navigation.fit_to(screens, dataset)
     _this_run.in_shell = True
     try:
         screen.run()
@@ -73,12 +77,9 @@ def enter(screen_file: str) -> None:
     app.py. Any call to `st.navigation` ends that mode, and the rerun then starts from app.py.
     """
     if not getattr(_this_run, "in_shell", False):
-        st.navigation([st.Page(go_to_start), st.Page(Path(screen_file))], position="hidden")
+        pages = [st.Page(navigation.go_to_start), st.Page(Path(screen_file))]
+        st.navigation(pages, position="hidden")
         st.rerun()
-
-
-def go_to_start() -> None:
-    st.switch_page("pages/overview.py" if session.current().auditor else "pages/load.py")
 
 
 def _describe_data_set(opened: Opened) -> None:
@@ -86,7 +87,7 @@ def _describe_data_set(opened: Opened) -> None:
         display.paragraph("No data set is open", "name")
         return
     dataset = opened.auditor.dataset
-    display.paragraph("Demo" if opened.is_demo else dataset.root.name, "name")
+    display.paragraph("Demo" if opened.is_demo else data_set_name(dataset), "name")
     origin = "synthetic forms" if opened.is_demo else counted(len(dataset.splits), "split")
     display.paragraph(f"{counted(len(dataset), 'page')} · {origin}", "small")
 

@@ -1,4 +1,4 @@
-"""The user's choices. Each lives in the URL, so it survives a page switch, a reload and a link."""
+"""The choices that all screens share. Each lives in the URL, so it survives a reload or a link."""
 
 import contextlib
 import getpass
@@ -24,7 +24,8 @@ from templateleak_core.similarity.settings import (
 from templateleak_core.similarity.signals.base import Signal
 from templateleak_core.similarity.signals.registry import signal_named
 from templateleak_core.ui.access import START_VARIABLE, Access
-from templateleak_core.ui.dashboard import grouping
+from templateleak_core.ui.dashboard import grouping, view
+from templateleak_core.ui.dashboard.recent import last_opened
 
 DEMO = "demo"
 MAX_PERMUTATIONS, MAX_SEED = 10_000, 2**31 - 1
@@ -68,13 +69,27 @@ class Request:
         return {}
 
 
+_READING_OPTIONS = vars(Request("")).keys() - {"data"}
+PARAMETERS = frozenset(
+    [
+        *vars(Request("")),
+        *grouping.KEYS,
+        *_PER_DATA_SET,
+        *_MENUS,
+        *(key for key, *_ in _SCORING_NUMBERS),
+        *("reviewer", "n", "private", "seed", "page", "beside"),
+    ]
+)
+"""The URL's parameters that belong to no one screen."""
+
+
 def bind_to_url() -> None:
     """Draw hidden widgets for the choices that have no widget on every screen.
 
-    Streamlit carries a bound widget's value across screens without adding to the browser's
-    history. Writing `st.query_params` after each switch would break the back button.
+    Streamlit carries a bound widget's value across screens, and puts it back on Back.
     """
     choose(**st.session_state.pop("later", {}))
+    _restore_reading()
     with st.container(key="hidden_state"):
         for key, blank in vars(Request("")).items():
             widget = st.checkbox if isinstance(blank, bool) else st.text_input
@@ -125,6 +140,8 @@ def open_data(request: Request, settings: Settings | None = None) -> None:
         grouping.mark_changed()
     elif (data := _data_key(request)) != st.session_state.data_in_view:
         choose(opening_with=grouping.saved_choices(data) or grouping.default_choices())
+    if _data_key(request) != st.session_state.data_in_view:
+        view.forget()
     choose(**vars(request), **dict.fromkeys(_PER_DATA_SET, ""), g=None)
     for key in ("opened", "stopped"):
         st.session_state.pop(key, None)
@@ -134,6 +151,15 @@ def request() -> Request:
     state = st.session_state
     data = state.data or os.environ.get(START_VARIABLE) or DEMO
     return Request(data, state.splits, state.pattern, state.names, state.images, state.read_all)
+
+
+def as_last_read(data: str) -> Request:
+    """Return a request for a data set, with the options that it had when it was last opened."""
+    with contextlib.suppress(InputError):  # The Load screen reports a broken workspace.
+        if last := last_opened(_data_key(Request(data))):
+            reading = last.splits, last.document_pattern, last.split_names, last.images
+            return Request(data, *reading, bool(last.read_all))
+    return Request(data)
 
 
 def signal_in_use() -> Signal:
@@ -184,6 +210,16 @@ def scheduler() -> str | None:
 
 def access() -> Access:
     return Access.for_address(st.get_option("server.address"))
+
+
+def _restore_reading() -> None:
+    """In a new tab, read the data set as it was last read, unless the link says how."""
+    if "data_in_view" in st.session_state or set(st.query_params) & _READING_OPTIONS:
+        return
+    last = as_last_read(st.query_params.get("data") or os.environ.get(START_VARIABLE) or DEMO)
+    options = {key: value for key in _READING_OPTIONS if (value := getattr(last, key))}
+    st.session_state.update(options)
+    st.query_params.update({key: "true" if v is True else v for key, v in options.items()})
 
 
 def _restore_grouping() -> None:

@@ -28,7 +28,7 @@ from templateleak_core.scoring.extraction.schema import (
     is_for_extraction,
     is_for_titles,
 )
-from templateleak_core.ui.dashboard import display, state
+from templateleak_core.ui.dashboard import display, state, view
 from templateleak_core.ui.dashboard.job_panel import show_job
 from templateleak_core.ui.dashboard.training_controls import (
     MODEL_HELP,
@@ -76,11 +76,16 @@ def show_findings(by_job: Mapping[Job, Finding]) -> None:
     display.paragraph(study_text.method(findings), "small")
     with st.container(horizontal=True):
         display.csv_button("All runs (CSV)", "study.csv", partial(study_text.exact_table, findings))
-        with st.popover("Remove a result", icon=":material/delete:"):
-            for job, finding in by_job.items():
-                with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-                    display.paragraph(_name(job, finding.model))
-                    _remove_button(job)
+        names = {job.folder.name: _name(job, finding.model) for job, finding in by_job.items()}
+        chosen = view.menu(
+            "Result",
+            "result",
+            list(names),
+            format_func=names.get,
+            label_visibility="collapsed",
+            width=420,
+        )
+        _remove_button(next(job for job in by_job if job.folder.name == chosen))
 
 
 def _name(job: Job, model: str) -> str:
@@ -88,8 +93,9 @@ def _name(job: Job, model: str) -> str:
 
 
 def _remove_button(job: Job) -> None:
+    loss = f"This deletes every run of “{_name(job, job.spec.title)}”."
     remove = catch_errors("jobs", job.remove)
-    st.button("Remove", f"remove_{job.folder.name}", "Deletes all of its runs.", on_click=remove)
+    display.removal_button("Remove", f"remove_{job.folder.name}", loss, remove)
 
 
 def set_up(auditor: Auditor) -> None:
@@ -114,14 +120,19 @@ def set_up(auditor: Auditor) -> None:
             accept_new_options=True,
             help=MODEL_HELP,
             key=f"studied_{dataset.fingerprint}",
+            persist_state="session",
         )
         recipe_controls()
         with st.popover("Experiments", icon=":material/science:"):
             experiments = [
-                name for name, title in study_text.TITLES.items() if st.checkbox(title, True)
+                name
+                for name, title in study_text.TITLES.items()
+                if st.checkbox(title, **view.kept(name, True))
             ]
-            runs = st.slider("Runs on each kind of split", MIN_RUNS, MAX_RUNS, MAX_RUNS)
-            draws = st.number_input("Random draws of templates to withhold", MIN_DRAWS, MAX_DRAWS)
+            label = "Runs on each kind of split"
+            runs = view.number(st.slider, label, "runs", MIN_RUNS, MAX_RUNS, MAX_RUNS)
+            label = "Random draws of templates to withhold"
+            draws = view.number(st.number_input, label, "draws", MIN_DRAWS, MAX_DRAWS, MIN_DRAWS)
     try:
         if not experiments:
             raise InputError("Choose an experiment first.")

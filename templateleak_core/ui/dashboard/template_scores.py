@@ -13,10 +13,9 @@ from templateleak_core.reports.pictures.scored import scored_gallery
 from templateleak_core.reports.sentences import score_text, template_text
 from templateleak_core.reports.tables import template_tables
 from templateleak_core.scoring.result import Evaluation, ModelScores
-from templateleak_core.scoring.task import CONFIDENT
-from templateleak_core.ui.dashboard import display, state
+from templateleak_core.ui.dashboard import display, links, state, view
 from templateleak_core.ui.dashboard.corrections import show_corrections
-from templateleak_core.ui.dashboard.score_details import choose_task
+from templateleak_core.ui.dashboard.score_details import choose_confidence, choose_task
 from templateleak_core.ui.dashboard.scores import Scores
 
 _SCREEN, _NO_MODEL = "pages/by_template.py", "No other model"
@@ -27,6 +26,7 @@ def show_templates(
     scores: Scores, result: Evaluation, model: ModelScores, old: ModelScores | None
 ) -> None:
     """Show the model's weakest templates, or given an `old` model those that have dropped most."""
+    view.put("at", None)  # The template that is opened next starts at its worst pages.
     metric, amount = result.task.metric, st.session_state.allowed_drop / 100
     if old:
         table = result.compare(old.name, model.name, amount=amount)
@@ -57,8 +57,7 @@ def show_templates(
     cards = galleries.cluster_gallery(
         result.audit, clusters[:_CARDS], dict(zip(clusters.tolist(), lines, strict=False))
     )
-    if page := display.pictures(cards, "weakest"):
-        st.switch_page(_SCREEN, query_params={"page": page})
+    links.follow(result.audit.dataset, display.pictures(cards, "weakest"), _SCREEN)
     display.section(title, f"{about} Click a dot to see its pages.")
     display.chart(figure, "dots", title, on_select="rerun", selection_mode="points")
     for point in st.session_state.dots.selection.points:
@@ -85,7 +84,7 @@ def show_template(
             st.switch_page(_SCREEN)
         st.space("stretch")
         if st.button("Open it in Clusters", icon=":material/filter_none:", type="tertiary"):
-            display.open_pages(str(page))
+            links.follow(result.audit.dataset, str(page))
     rows = result.by_template(model.name).query("cluster == @cluster").to_dict("records")
     if not rows:
         split = result.slicing.truth.split
@@ -103,15 +102,11 @@ def show_template(
     )
     pages = model.scored.worst_first(result.slicing.clusters == cluster)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        drawn, confidence = model, 0.0
-        if old and st.toggle("Draw the old model's predictions"):
+        drawn = model
+        if old and st.toggle("Draw the old model's predictions", **view.kept("draw_old", False)):
             drawn = old
-        if result.task.has_confidence:
-            confidence = st.slider("Minimum confidence", 0.0, 1.0, CONFIDENT, 0.05, width=200)
-        number, count = 1, -(-len(pages) // _PAGES_SHOWN)
-        if count > 1:
-            number = st.pagination(count, key=f"scored_{hash((result.audit.settings, cluster))}")
-    shown = pages[(number - 1) * _PAGES_SHOWN :][:_PAGES_SHOWN]
+        confidence = choose_confidence(result)
+        shown = pages[view.pages("at", len(pages), _PAGES_SHOWN)]
     display.pictures(scored_gallery(drawn, shown, confidence), "scored")
 
 
@@ -133,4 +128,4 @@ def _choose_models(
 
 
 def _open(result: Evaluation, cluster: int) -> None:
-    st.switch_page(_SCREEN, query_params={"page": str(result.audit.clusters.first_pages[cluster])})
+    links.follow(result.audit.dataset, str(result.audit.clusters.first_pages[cluster]), _SCREEN)

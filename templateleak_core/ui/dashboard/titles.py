@@ -22,7 +22,7 @@ from templateleak_core.titles.outlines import OutlineRequest, read_outlines
 from templateleak_core.titles.prospectuses.writing import ensure_prospectus
 from templateleak_core.titles.reading import page_count
 from templateleak_core.titles.scores import Validation
-from templateleak_core.ui.dashboard import display, state
+from templateleak_core.ui.dashboard import display, state, view
 from templateleak_core.ui.dashboard.chooser import typed_path
 from templateleak_core.ui.dashboard.job_panel import show_job
 from templateleak_core.ui.dashboard.work import cancellable, catch_errors, show_error
@@ -40,12 +40,14 @@ def show_reader(dataset: Dataset | None) -> None:
     bar = st.container(horizontal=True, vertical_alignment="center")
     with bar:
         options = list(dict.fromkeys([*files, _SAMPLE, chosen]))
+        picked = state.mirror("pdf", chosen)
+        picked["on_change"] = lambda: _open(st.session_state[picked["key"]])
         st.selectbox(
             "PDF",
             options,
             format_func=lambda name: name if name in files else Path(name).name,
             label_visibility="collapsed",
-            **state.mirror("pdf", chosen),
+            **picked,
         )
         _open_another()
     show_error("pdf")
@@ -68,28 +70,31 @@ def show_reader(dataset: Dataset | None) -> None:
             "The data set has no PDF, so this is a sample. " * (chosen == _SAMPLE and not files)
             + "Click a title to see it marked on its page.",
         )
-    key = f"page_of_{chosen}_{pages}"
-    st.session_state[key] = st.session_state.pop("turn_to", st.session_state.get(key, 1))
     with bar:
-        page = st.pagination(pages, max_visible_pages=5, key=key)
+        page = view.pages("at", pages, max_visible_pages=5).stop
         content = json.dumps(to_fintoc(titles), indent=2)
         file_name = f"{printable(path.name)}.fintoc4.json"
         display.download_button("Titles (JSON)", content, file_name, mime="application/json")
     if clicked := display.pictures(reader(path, titles, page), "reader"):
-        st.session_state.turn_to = int(clicked)
+        view.put("at", int(clicked), 1)
         st.rerun()
+
+
+def _open(pdf: str) -> None:
+    state.choose(pdf=pdf)
+    view.put("at", None)
 
 
 def _open_another() -> None:
     def upload() -> None:
         if file := st.session_state.pdf_upload:
-            state.choose(pdf=str(store_upload([(file.name, file.getvalue())]) / file.name))
+            _open(str(store_upload([(file.name, file.getvalue())]) / file.name))
 
     with st.popover("Open another PDF", icon=":material/folder_open:"):
         st.text_input(
             "Path of a PDF",
             key="pdf_path",
-            on_change=lambda: state.choose(pdf=typed_path("pdf_path")),
+            on_change=lambda: _open(typed_path("pdf_path")),
         )
         if not state.access().restricted:
             on_change = catch_errors("pdf", upload)
@@ -117,7 +122,7 @@ def _read_outline(root: Path, file: str, progress: Progress) -> tuple[list[Title
 
 def show_validation(audit: Audit) -> None:
     lead = st.container()
-    preset = display.switch("Features", _PRESETS, labelled=False, key="title_preset")
+    preset = view.switch("Features", "features", _PRESETS, labelled=False)
     job = latest_folds_job(audit, preset)
     done = job if job and job.status().state == "done" else None
     validations = done.result(list[Validation]) if done else []

@@ -50,6 +50,7 @@ def recipe_controls() -> None:
             "Preset",
             PRESET_NAMES,
             key="preset",
+            persist_state="session",
             help="quick suits a CPU. paper, for extractors, trains for 80 epochs or more.",
         )
         st.number_input(
@@ -58,6 +59,7 @@ def recipe_controls() -> None:
             MAX_EPOCHS,
             None,
             key="epochs",
+            persist_state="session",
             placeholder="3, or 20 for a detector",
             disabled=preset != PRESET_NAMES[0],
         )
@@ -66,10 +68,16 @@ def recipe_controls() -> None:
             [None, 1e-3, 3e-4, 1e-4, 5e-5, 2e-5],
             format_func=lambda rate: f"{rate:.0e}" if rate else "The preset's",
             key="rate",
+            persist_state="session",
             help="The quick preset's rate suits a small model. Use 5e-05 for a base-sized one.",
         )
-        st.selectbox("Device", DEVICES, key="training_device")
-        image_size_input("A detector's image size (px)", key="training_size", placeholder="640")
+        st.selectbox("Device", DEVICES, key="training_device", persist_state="session")
+        image_size_input(
+            "A detector's image size (px)",
+            key="training_size",
+            persist_state="session",
+            placeholder="640",
+        )
 
 
 def chosen_configs(models: Sequence[str]) -> list[TrainingConfig]:

@@ -53,6 +53,10 @@ def cancellable(
         slot.empty()
 
 
+def is_cancelled(name: str, inputs: Hashable) -> bool:
+    return (name, inputs) in st.session_state.get("stopped", ())
+
+
 def catch_errors(place: str, callback: Callable[..., object], *args: object) -> Callable[[], None]:
     """Wrap a widget's callback, so that `show_error(place)` shows any `InputError` it raises."""
 

@@ -111,7 +111,7 @@ def test_reviewers_who_disagree_make_a_pair_unsure(graded):
     assert row == ["first", "second", 10, 0.8, pytest.approx((0.8 - chance) / (1 - chance))]
 
 
-def test_an_export_imports_whole_once_and_unweighted(graded, tmp_path, monkeypatch):
+def test_an_export_imports_whole_and_once(graded, tmp_path, monkeypatch):
     review = answer(opened(graded), 7, "=cmd, é", lambda place: ("same", "unsure")[place % 2])
     dataset, path = review.frame.dataset, tmp_path / "labels.csv"
     write_csv(table := label_table(dataset, review.labels), path)
@@ -121,7 +121,7 @@ def test_an_export_imports_whole_once_and_unweighted(graded, tmp_path, monkeypat
     assert [import_labels(path, dataset, "me").added for _ in range(2)] == [7, 0]
     after, kept = opened(graded), list(table.columns[:7])
     assert label_table(dataset, after.labels)[kept].equals(table[kept])
-    assert after.estimates is None
+    assert after.estimates.overlap == review.estimates.overlap
 
 
 @pytest.mark.parametrize(
@@ -131,7 +131,7 @@ def test_an_export_imports_whole_once_and_unweighted(graded, tmp_path, monkeypat
         ("first_page,second_page,answer\nold1,new1,same\nold2,new2,maybe", "line 3: the answer"),
         ("first_page,second_page,answer\nold1,gone,same", r"There is no gone \(line 2\)"),
         ("first_page,second_page,answer\nold1,old1,same", "line 2: a pair needs two pages"),
-        ("first_page,second_page,answer,version\nold1,new1,same,2", "newer TemplateLeak"),
+        ("first_page,second_page,answer,version\nold1,new1,same,3", "newer TemplateLeak"),
     ],
 )
 def test_a_bad_file_is_named_and_imports_nothing(content, message, graded, tmp_path):

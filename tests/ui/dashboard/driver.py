@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from urllib.parse import urlparse
 
 from playwright.sync_api import expect, sync_playwright
 
@@ -99,6 +100,22 @@ def go_to(tab, screen):
     tab.get_by_test_id("stSidebarNav").get_by_role("link", name=screen).click()
     expect(tab).to_have_title(f"{screen} · TemplateLeak")
     settle(tab)
+
+
+def listed_screens(tab):
+    links = tab.get_by_test_id("stSidebarNavLink").all_inner_texts()
+    return [text.split("\n")[-1] for text in links]
+
+
+def tour(tab):
+    """Yield once on each screen. One that the sidebar leaves out is opened by its address."""
+    for screen in SCREENS:
+        if screen in listed_screens(tab):
+            go_to(tab, screen)
+        else:
+            path = screen.lower().removesuffix(" test").replace(" ", "_")
+            visit(tab, urlparse(tab.url)._replace(path=path).geturl())
+        yield screen
 
 
 def visit(tab, address):

@@ -65,7 +65,7 @@ def test_the_demo_has_three_models_and_follows_tau(tab, url, demo):
     tab.keyboard.press("Enter")
     expect(tab.get_by_text("the verdict is “inconclusive”")).to_be_visible()
     go_to(tab, "Overview")
-    expect(tab.locator(".tl-answers")).to_contain_text(re.compile("YOLO.*“inconclusive”"))
+    expect(tab.get_by_test_id("stMain")).to_contain_text(re.compile("“inconclusive”.*YOLO"))
 
 
 def test_a_mapping_can_be_changed_and_outlives_the_server(tab, home, folder, tmp_path):

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from templateleak_core import audit
-from tests.ui.dashboard.driver import go_to, lead, load_path, server, settle, visit
+from tests.ui.dashboard.driver import go_to, lead, listed_screens, load_path, server, settle, visit
 
 
 def sentence(result):
@@ -78,24 +78,10 @@ def test_a_deep_link_is_the_first_request_to_a_fresh_server(tab, home, demo):
         tab.goto(f"{url}/tune?tau=0.6&bins=16")
         lead(tab).to_contain_text(f"τ = 0.6 and B = 16: {sentence(audit(demo, tau=0.6, bins=16))}")
         settle(tab)
-        links = tab.get_by_test_id("stSidebarNavLink").all_inner_texts()
-        screens = [text.split("\n")[-1] for text in links]
-        assert screens == [
-            "Load",
-            "Overview",
-            "Clusters",
-            "Conflicts",
-            "Titles",
-            "Tune",
-            "Review",
-            "Permutation test",
-            "Evaluate",
-            "By template",
-            "Study",
-            "Report",
-            "Fix",
-            "Batches",
-        ]
+        assert ", ".join(listed_screens(tab)) == (
+            "Load, Overview, Evaluate, By template, Study, Clusters, Conflicts, Titles, Tune, "
+            "Review, Permutation test, Fix, Report, Batches"
+        )
         expect(tab.get_by_role("dialog")).to_have_count(0)
         expect(tab.get_by_test_id("stSidebar")).to_contain_text("synthetic")
 

@@ -7,7 +7,17 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.builders import coco, form, write_coco, write_json
-from tests.ui.dashboard.driver import SCREENS, choose, go_to, lead, load_path, server, settle, visit
+from tests.ui.dashboard.driver import (
+    SCREENS,
+    choose,
+    go_to,
+    lead,
+    load_path,
+    server,
+    settle,
+    tour,
+    visit,
+)
 
 
 @pytest.fixture
@@ -87,8 +97,7 @@ def test_a_broken_file_is_named_on_every_screen(tab, url, folder):
 )
 def test_every_screen_copes_with_next_to_nothing(splits, tab, url, tmp_path):
     visit(tab, f"{url}/clusters?page=-7&tau=9&n=x&data={write_coco(tmp_path, **splits)}")
-    for screen in SCREENS:
-        go_to(tab, screen)
+    for _ in tour(tab):
         lead(tab).to_be_visible()
 
 

@@ -7,12 +7,17 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from tests.builders import form, write_coco
-from tests.ui.dashboard.driver import SCREENS, go_to, lead, load_path, new_tab, settle, visit
-
-
-def tour(tab):
-    for screen in SCREENS:
-        go_to(tab, screen)
+from tests.ui.dashboard.driver import (
+    SCREENS,
+    go_to,
+    lead,
+    listed_screens,
+    load_path,
+    new_tab,
+    settle,
+    tour,
+    visit,
+)
 
 
 def test_an_empty_folder_and_a_folder_of_photos(tab, url, tmp_path):
@@ -25,7 +30,17 @@ def test_an_empty_folder_and_a_folder_of_photos(tab, url, tmp_path):
     lead(tab).to_contain_text("has 3 pages")
     expect(tab.get_by_role("alert").first).to_contain_text("no page is in a split")
     expect(tab.get_by_role("textbox", name="Splits file")).to_be_visible()
-    tour(tab)
+    assert listed_screens(tab) == [
+        "Load",
+        "Overview",
+        "Clusters",
+        "Tune",
+        "Review",
+        "Fix",
+        "Report",
+        "Batches",
+    ]
+    assert list(tour(tab)) == SCREENS
 
 
 def test_an_empty_test_split(tab, url, tmp_path):

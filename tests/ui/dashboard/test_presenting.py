@@ -1,5 +1,10 @@
 """The HTML report in a browser: offline, printed, and with markup in its names."""
 
+import re
+from io import BytesIO
+
+import numpy as np
+from PIL import Image
 from playwright.sync_api import expect
 from pypdf import PdfReader
 
@@ -35,9 +40,40 @@ def test_the_report_opens_offline_and_prints(browser, demo, tmp_path):
     expect(tab.locator(".twins image")).to_have_count(6)
     tab.pdf(path=tmp_path / "report.pdf", format="Letter")
     first, second, *_ = (page.extract_text() for page in PdfReader(tmp_path / "report.pdf").pages)
-    assert "automatic check" in first
+    assert "Next step" in first and "Training twin" in first
     assert second.startswith("The evidence")
     assert events == []
+
+
+def test_the_summary_prints_on_one_sheet_and_figures_are_saved_for_slides(browser, demo, tmp_path):
+    files = tmp_path / "report.html", tmp_path / "summary.html"
+    report(evaluate(demo, ASSETS / "demo" / "small.json.gz"), files[0], summary=files[1])
+    tab, events = open_offline(browser, files[1])
+    for paper in ("Letter", "A4"):
+        assert len(PdfReader(BytesIO(tab.pdf(format=paper))).pages) == 1
+    tab.goto(files[0].as_uri())
+    for name in ("Test pages beside", "The overlap of random splits"):
+        with tab.expect_download() as download:
+            tab.get_by_role("button", name=f"Save for a slide: {name}").click()
+        with Image.open(download.value.path()) as picture:
+            assert picture.width >= 1920 and np.asarray(picture.convert("L")).std() > 20
+    tab.set_viewport_size({"width": 375, "height": 700})
+    tab.reload()
+    assert tab.evaluate("document.documentElement.scrollWidth") == 375
+    assert set(events) == {files[0].as_uri()}
+
+
+def test_a_director_needs_only_the_first_screen(browser, real_data, run, tmp_path):
+    assert run("evaluate", real_data("sroie"), "--lookup", "--report", tmp_path / "r.html")[0] == 0
+    tab, _ = open_offline(browser, tmp_path / "r.html")
+    tab.set_viewport_size({"width": 1280, "height": 900})
+    seen = tab.locator("h1, h2, p, .name, .tl-callout").evaluate_all(
+        "all => all.filter(e => e.getBoundingClientRect().top < 900).map(e => e.innerText).join(' ')"
+    )
+    companies = load(real_data("sroie")).fields["company"]
+    assert companies.mode()[0] in seen
+    assert all(words in seen for words in ("Do not trust", "Lookup baseline", "Next step", "Cost"))
+    assert not re.search(r"\bz\b|τ|σ|refuted|permutation|jaccard|the paper", seen, re.I)
 
 
 def test_names_are_text(browser, tab, url, tmp_path):

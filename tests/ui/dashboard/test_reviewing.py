@@ -49,7 +49,7 @@ def test_label_by_keyboard_restart_and_apply_the_recommended_tau(tab, graded, ho
     moved = graded.rename(tmp_path / "moved")
     with server(home) as url:
         visit(tab, f"{url}/review?data={moved}&signal=layout")
-        lead(tab).to_have_text("The 21 answers support τ = 0.53, where F1 is 1.00.")
+        lead(tab).to_have_text("The 21 answers support τ = 0.53, where nearest-match F1 is 1.00.")
         expect(tab.locator(".tl-figure")).to_have_text(["33%", "100%", "43%"])
         tab.get_by_role("button", name="Use τ = 0.53").click()
         expect(tab.locator(".tl-figure")).to_have_text(["33%", "100%", "100%"])
@@ -57,7 +57,7 @@ def test_label_by_keyboard_restart_and_apply_the_recommended_tau(tab, graded, ho
         expect(tab.get_by_test_id("stMain")).to_contain_text("21 labels by 1 reviewer")
         settle(tab)
         with tab.expect_download() as download:
-            tab.get_by_role("button", name="Export").click()
+            tab.get_by_role("button", name="These labels").click()
         table = pd.read_csv(download.value.path())
         assert (set(table["reviewer"]), (table["answer"] == "same").sum()) == ({"sud"}, 7)
         table.assign(reviewer="<b>other</b>").to_csv(path := tmp_path / "theirs.csv", index=False)
@@ -123,7 +123,7 @@ def test_the_overview_finds_what_layout_misses_and_known_groups_agree(tab, url, 
     expect(tab.get_by_test_id("stMain")).to_contain_text("One on top of the other, aligned")
     go_to(tab, "Review")
     tab.get_by_role("tab", name="Known groups").click()
-    expect(tab.get_by_test_id("stMain")).to_contain_text("known groups: F1 1.00")
+    expect(tab.get_by_test_id("stMain")).to_contain_text("known groups: pairwise F1 1.00")
     button = tab.get_by_role("button", name=re.compile("Use .* at τ"))
     tau = button.inner_text().rpartition(" ")[2]
     button.click()

@@ -21,7 +21,7 @@ def test_explore(tab, url, real_data):
     lead(tab).to_contain_text("57 of 85 test pages (67%) share a template")
     visit(tab, f"{url}/overview?data={real_data('irs-forms')}&signal=layout")
     lead(tab).to_contain_text("39 of 167 annotated test pages")
-    expect(tab.locator("button.card image")).to_have_count(4)
+    expect(tab.locator("button.card image")).to_have_count(6)
 
     go_to(tab, "Clusters")
     tab.get_by_role("button", name="Download").click()
@@ -107,7 +107,7 @@ def test_present(tab, separate_url, demo, tmp_path):
     assert model.slices["full"].score > 0.5
 
     go_to(tab, "Report")
-    lead(tab).to_contain_text("67% of the test pages compared share a template")
+    lead(tab).to_contain_text("57 of 85 test pages (67%) share a template")
     expect(tab.locator(".twins image")).to_have_count(6)
     save("before")
     tab.get_by_text("Boxes only").click()
