@@ -75,6 +75,12 @@ def test_there_is_one_next_step_with_its_cost(shared, novel, step, tmp_path, fil
     assert "The evidence" not in text(file)
 
 
+def test_no_new_split_is_advised_for_pages_of_one_template(tmp_path, file):
+    same = {f"{n}.png": form(1, 2) for n in range(3)}
+    report(audit(load(write_coco(tmp_path / "set", train=same, test={"t": form(1, 2)}))), file)
+    assert "collect documents of others" in text(file)
+
+
 def test_the_report_is_about_the_model_that_is_asked_for(tmp_path, file, run, monkeypatch):
     dataset = halves(tmp_path / "set")
     files = [

@@ -8,6 +8,8 @@ from templateleak_core.similarity.settings import DEFAULT_SIGNAL
 
 _ENOUGH_PAGES = 200
 """With this many pages, a share has a 95% interval of about ±7 points at its widest."""
+_NEARLY_ALL = 0.9
+"""With more than this share of the pages in one template, no split of them is of use."""
 _ON_FIX = "TemplateLeak does it on the Fix screen, or with the command “templateleak split”."
 
 
@@ -33,6 +35,14 @@ def next_step(subject: Subject) -> Step:
             "Keep the new pages",
             "fix",
             "filter-test",
+        )
+    if overlap and overlap.overlap_pages and (audit.outcome.largest_share or 0) > _NEARLY_ALL:
+        return Step(
+            f"Nearly all pages have one template, so collect documents of others for {target}.",
+            "Labelling the new documents. First check that the pages really are alike.",
+            "The Tune screen shows the least alike.",
+            "Check the pages",
+            "tune",
         )
     if any(leak.pages for leak in audit.leaks.values()):
         return Step(

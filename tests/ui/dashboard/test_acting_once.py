@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from templateleak_core import audit, load
 from templateleak_core._runtime.workspace import execute
 from tests.builders import form, write_coco
+from tests.scoring.extraction.cases import write_shops
 from tests.ui.dashboard.driver import go_to, lead, server, settle, visit
 
 
@@ -54,7 +55,8 @@ def test_a_double_click_on_any_button_that_saves_saves_once(
     expect(tab.get_by_text("It is saved.")).to_be_visible()
     tab.keyboard.press("Escape")
 
-    go_to(tab, "Evaluate")
+    write_shops(tmp_path / "shops")
+    visit(tab, f"{separate_url}/evaluate?data={tmp_path / 'shops'}")
     tab.get_by_role("tab", name="Lookup baseline").click()
     twice("Run the baseline")
     lead(tab).to_contain_text("Lookup baseline scores")
@@ -67,7 +69,7 @@ def test_a_double_click_on_any_button_that_saves_saves_once(
     tab.get_by_role("button", name="Remove permanently").click()
     lead(tab).to_contain_text("Add a model")
 
-    go_to(tab, "Fix")
+    visit(tab, f"{separate_url}/fix?data={graded}")
     tab.get_by_role("textbox", name="Folder").fill(str(tmp_path / "clean"))
     tab.keyboard.press("Enter")
     twice("Write the data set")
@@ -92,7 +94,7 @@ def test_an_export_outlives_its_screen_and_a_cancelled_one_says_so(tab, url, gra
     main = tab.get_by_test_id("stMain")
     table = tmp_path / "splits.csv"
     load(graded).pages()[["document", "split"]].to_csv(table, index=False)
-    visit(tab, f"{url}/overview?data={graded}&splits={table}")
+    visit(tab, f"{url}/overview?data={graded}&splits={table}&signal=layout")
     tab.get_by_role("button", name="Split it again").click()
     expect(main).to_contain_text("No page has an image, so the export will have none.")
     settle(tab)
@@ -102,7 +104,7 @@ def test_an_export_outlives_its_screen_and_a_cancelled_one_says_so(tab, url, gra
     settle(tab)
     go_to(tab, "Fix")
     expect(main).to_contain_text(re.compile("went from .* to 0%"))
-    assert audit(load(tmp_path / "clean")).overlap.overlap_pages == 0
+    assert audit(load(tmp_path / "clean"), signal="layout").overlap.overlap_pages == 0
 
     table.unlink()
     os.mkfifo(table)  # The job waits on this pipe, so Cancel never comes too late.

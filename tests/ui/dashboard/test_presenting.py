@@ -68,7 +68,8 @@ def test_a_director_needs_only_the_first_screen(browser, real_data, run, tmp_pat
     tab, _ = open_offline(browser, tmp_path / "r.html")
     tab.set_viewport_size({"width": 1280, "height": 900})
     seen = tab.locator("h1, h2, p, .name, .tl-callout").evaluate_all(
-        "all => all.filter(e => e.getBoundingClientRect().top < 900).map(e => e.innerText).join(' ')"
+        "all => all.filter(e => e.getBoundingClientRect().top < 900)"
+        ".map(e => e.innerText).join(' ')"
     )
     companies = load(real_data("sroie")).fields["company"]
     assert companies.mode()[0] in seen

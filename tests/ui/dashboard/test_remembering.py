@@ -7,8 +7,9 @@ from playwright.sync_api import expect
 from tests.builders import form, write_coco
 from tests.ui.dashboard.driver import SCREENS, choose, go_to, lead, load_path, settle, visit
 
-_CONTROLS = """main => [...main.querySelectorAll("input, [aria-checked=true], [aria-selected=true], [aria-current]")]
-    .map(e => e.type === "checkbox" ? e.checked : e.tagName === "INPUT" ? e.value : e.innerText)"""
+_CONTROLS = """main => [
+    ...main.querySelectorAll("input, [aria-checked=true], [aria-selected=true], [aria-current]")
+].map(e => e.type === "checkbox" ? e.checked : e.tagName === "INPUT" ? e.value : e.innerText)"""
 
 
 def shown(tab):
@@ -32,7 +33,7 @@ def click(tab, text):
 
 
 def test_every_screen_is_as_it_was_after_a_visit_elsewhere_and_a_reload(
-    tab, separate_url, tmp_path
+    tab, url, tmp_path
 ):
     def next_page():
         tab.get_by_role("button", name="Next page").click()
@@ -72,7 +73,7 @@ def test_every_screen_is_as_it_was_after_a_visit_elsewhere_and_a_reload(
         "Fix": fix,
         "Report": lambda: (click(tab, "The paper's tables"), click(tab, "LaTeX")),
     }
-    visit(tab, f"{separate_url}/load")
+    visit(tab, f"{url}/load")
     for screen, change in changes.items():
         go_to(tab, screen)
         change()
