@@ -1,8 +1,8 @@
 """The exact join for dense groups: sets that mostly match each other, so that no filter helps.
 
 Near-duplicates share even their rarest tokens, and at a low B or τ all pages do. Pairs inside such
-a group go to `dense_join`, and the rest to the filtering join. Any choice of groups gives the same
-clusters, in more or less time.
+a group go to `dense_join` or, if it is large, to `near_copy_join`, and the rest to the filtering
+join. Any choice of groups gives the same clusters and nearest matches, in more or less time.
 
 `dense_join` compares every pair, many in one instruction, but only the pairs that can matter come
 out: a maximum spanning forest, and each set's best match in each split. Common tokens are bits of a
@@ -10,6 +10,7 @@ word, and each rare token has a list of the sets that hold it.
 """
 
 import threading
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -27,6 +28,7 @@ from templateleak_core.similarity.matching.exact import (
     list_prefixes,
 )
 from templateleak_core.similarity.matching.matches import Collector
+from templateleak_core.similarity.matching.near_copies import COMMON, LARGE_GROUP, near_copy_join
 from templateleak_core.similarity.matching.pairs import Pairs, partner_pairs, reaches
 from templateleak_core.similarity.matching.sets import TokenSets
 
@@ -35,8 +37,8 @@ _TYPICAL_SHARE, _MIN_JACCARD = 0.25, 0.3
 """A template is the tokens that this share of a sample has. Sets this like it form its group."""
 _FEWEST_TOKENS, _LISTS_SEARCHED = 4, 12
 _CHECK_SECONDS, _SLOW_SECONDS = 0.3e-9, 1.0
-_COMMON = 0.04
-"""A token that at least this share of the sets have costs less as a bit than as a list."""
+_SEARCH_SECONDS, _SEARCHED_SHARE = 5e-6, 0.2
+"""A search takes about this long for each set, and this share of the time for all pairs."""
 _BLOCK, _ROWS_PER_STEP = 1024, 512
 _SINGLE_PRECISION = 1400
 """For sets of up to this many tokens, float32 tells any two similarities apart."""
@@ -49,6 +51,8 @@ class DenseGroups:
     """Each set's group, numbered from 1, or 0 for none."""
     seconds: float
     """Roughly what the whole join takes on two cores."""
+    whole: bool = False
+    """Whether all sets are one group, near-copies or not, because filtering would be slower."""
 
 
 def clustering_join(
@@ -56,39 +60,73 @@ def clustering_join(
 ) -> None:
     """Give the collector every pair at or above the floor that could change its result."""
     prefixes = list_prefixes(sets, floor)
-    labels = find_dense_groups(sets, prefixes, floor).labels
-    if (labels != 1).any():
-        join_across_groups(sets, prefixes, labels, floor, collector.add, progress)
-    groups, done = _members(labels), 0
-    total = sum(len(group) ** 2 for group in groups)
+    found = find_dense_groups(sets, prefixes, floor)
+    if (found.labels != 1).any():
+        join_across_groups(sets, prefixes, found.labels, floor, collector.add, progress)
+    del prefixes
+    for group, report in with_progress(group_members(found.labels), progress):
+        searched = sets.by_larger or (len(group) >= LARGE_GROUP and not found.whole)
+        join = near_copy_join if searched else dense_join
+        collector.add(join(sets, group, floor, collector.first_pages, report))
+
+
+def with_progress(groups: list[Ints], progress: Progress) -> Iterator[tuple[Ints, Progress]]:
+    """Yield each group with a callback that reports its progress as part of all the groups'."""
+    total, done = sum(map(len, groups)), 0
 
     def report(step: str, fraction: float) -> None:
-        progress(step, (done + fraction * len(group) ** 2) / total)
+        progress(step, (done + fraction * len(group)) / total)
 
     for group in groups:
-        collector.add(dense_join(sets, group, floor, collector.first_pages, report))
-        done += len(group) ** 2
+        yield group, report
+        done += len(group)
+
+
+def label_near_copies(sets: TokenSets, prefixes: Prefixes) -> Ints:
+    """Return each set's group of near-copies, numbered from 1, or 0 for none."""
+    labels, lengths = np.zeros(len(sets), np.int32), np.diff(prefixes.starts)
+    frequent = np.argsort(-lengths, kind="stable")[: int((lengths >= _MIN_GROUP_SIZE).sum())]
+    if len(frequent):
+        _label_groups(sets.offsets, sets.tokens, prefixes, frequent, labels)
+    return labels
 
 
 def find_dense_groups(sets: TokenSets, prefixes: Prefixes, floor: float) -> DenseGroups:
-    labels, lengths = np.zeros(len(sets), np.int32), np.diff(prefixes.starts)
-    frequent = np.argsort(-lengths, kind="stable")[: int((lengths >= _MIN_GROUP_SIZE).sum())]
-    if not len(frequent):
-        return DenseGroups(labels, 0.0)
-    checks = _label_groups(sets.offsets, sets.tokens, prefixes, frequent, labels)
-    # At a low floor the bounds reject little, and more checks end in counting tokens.
-    seconds = checks * _CHECK_SECONDS * min(max(0.5 / floor, 1) ** 2.5, 60)
-    for group in _members(labels):
+    labels, lengths = label_near_copies(sets, prefixes), np.diff(prefixes.starts)
+    checks, seconds = float((lengths[lengths >= _MIN_GROUP_SIZE] ** 2.0).sum()) / 2, 0.0
+    for group in group_members(labels):
         frequencies = np.bincount(sets.tokens[take_rows(sets.offsets, group)[1]])
-        seconds += dense_seconds(frequencies, len(group))
-    if seconds > _SLOW_SECONDS:
+        all_pairs = dense_seconds(frequencies, len(group))
+        if len(group) < LARGE_GROUP:
+            seconds += all_pairs
+        else:
+            seconds += len(group) * _SEARCH_SECONDS + _SEARCHED_SHARE * all_pairs
+            checks -= _checks_inside(prefixes, labels, labels[group[0]])
+    # At a low floor the bounds reject little, and more checks end in counting tokens.
+    seconds += checks * _CHECK_SECONDS * min(max(0.5 / floor, 1) ** 2.5, 60)
+    if seconds > _SLOW_SECONDS and not sets.by_larger:
         whole = dense_seconds(np.bincount(sets.tokens), len(sets))
         if whole < seconds:
-            return DenseGroups(np.ones_like(labels), whole)
+            return DenseGroups(np.ones_like(labels), whole, whole=True)
     return DenseGroups(labels, seconds)
 
 
-def _members(labels: Ints) -> list[Ints]:
+@kernel
+def _checks_inside(prefixes: Prefixes, labels: Ints, label: int) -> float:
+    """Count the pairs in long lists that the filtering join skips, as both have this label."""
+    starts, entries = prefixes
+    checks = 0.0
+    for token in range(len(starts) - 1):
+        if starts[token + 1] - starts[token] >= _MIN_GROUP_SIZE:
+            inside = 0.0
+            for entry in range(starts[token], starts[token + 1]):
+                inside += labels[entries[entry, 0]] == label
+            checks += inside * inside / 2
+    return checks
+
+
+def group_members(labels: Ints) -> list[Ints]:
+    """Return the sets of each group, in rising order. Label 0 is no group."""
     grouped = np.flatnonzero(labels)
     ends = offsets_of(np.bincount(labels[grouped]))[2:]
     return np.split(grouped[np.argsort(labels[grouped], kind="stable")], ends)[:-1]
@@ -97,11 +135,11 @@ def _members(labels: Ints) -> list[Ints]:
 @kernel
 def _label_groups(
     offsets: Ints, tokens: Ints, prefixes: Prefixes, frequent: Ints, labels: Ints
-) -> float:
-    """Look for a group in each frequent token's list. Return how many pairs the join will check."""
+) -> None:
+    """Look for a group in each frequent token's list, and fill in `labels`."""
     starts, entries = prefixes
     counts, seen = np.zeros(len(starts), np.int32), np.full(len(labels), -1, np.int32)
-    members, groups, checks = np.empty(len(labels), np.int32), 0, 0.0
+    members, groups = np.empty(len(labels), np.int32), 0
     for token in frequent:
         listed = entries[starts[token] : starts[token + 1], 0]
         sample = [row for row in listed[:: len(listed) // _SAMPLE_SIZE] if not labels[row]]
@@ -130,8 +168,6 @@ def _label_groups(
         for row in sample:
             for item in tokens[offsets[row] : offsets[row + 1]]:
                 counts[item] = 0
-        checks += float(len(listed)) ** 2 / 2
-    return checks
 
 
 @kernel
@@ -159,7 +195,7 @@ class _Table(NamedTuple):
 
 def dense_seconds(frequencies: Ints, count: int) -> float:
     """Estimate the time on two cores for `count` sets, given how many of them have each token."""
-    common = frequencies >= _COMMON * count
+    common = frequencies >= COMMON * count
     per_pair = _PAIR_SECONDS + _WORD_SECONDS * -(-int(common.sum()) // 64)
     return count**2 * per_pair + float((frequencies[~common] ** 2.0).sum()) * _HOLDER_SECONDS
 
@@ -177,7 +213,7 @@ def dense_join(
     frequencies = np.bincount(sets.tokens[take_rows(sets.offsets, group)[1]])
     small = np.diff(sets.offsets)[group].max() <= _SINGLE_PRECISION
     dtype: type[np.floating[Any]] = np.float32 if small else np.float64
-    table = partial(_table, sets, frequencies >= _COMMON * len(group), dtype)
+    table = partial(_table, sets, frequencies >= COMMON * len(group), dtype)
     rows, cancelled = table(group), threading.Event()
     by_split = [group[pages >= 0][np.argsort(pages[pages >= 0])] for pages in first_pages[group].T]
     column_sets, bounds = np.concatenate(by_split), offsets_of(np.array(list(map(len, by_split))))

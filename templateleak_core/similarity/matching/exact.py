@@ -7,6 +7,7 @@ Every bound is safe. A pair is reported under the rarest token that it shares.
 """
 
 import threading
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,11 +17,12 @@ from numpy.typing import NDArray
 from templateleak_core._runtime.arrays import Bits, Floats, Ints
 from templateleak_core._runtime.compiled import kernel, map_threads, vector_kernel
 from templateleak_core._runtime.messages import Progress
-from templateleak_core.similarity.matching.pairs import TIE, Pairs, Sink
+from templateleak_core.similarity.matching.pairs import TIE, Pairs, Sink, reaches
 from templateleak_core.similarity.matching.sets import TokenSets
 
 BATCH_PAIRS = 1 << 18
 ENTRIES_PER_TASK = 1 << 15
+LONG_LIST = 200
 _ROUNDING = 0.3
 """Slack in the bounds, in tokens, for float32's rounding on sets of up to a million tokens."""
 
@@ -54,13 +56,13 @@ def count_bits(context: Any, word: Any) -> Any:
 
 def list_prefixes(sets: TokenSets, floor: float) -> Prefixes:
     sizes = np.diff(sets.offsets)
-    lengths = sizes - np.ceil(_with_tolerance(floor) * sizes).astype(np.int64) + 1
+    lengths = sizes - np.ceil(_least_jaccard(sets, floor) * sizes).astype(np.int64) + 1
     token_count = int(sets.tokens.max(initial=0)) + 1
     return Prefixes(*_invert_prefixes(sets.offsets, sets.tokens, lengths, token_count))
 
 
 def exact_join(sets: TokenSets, floor: float, sink: Sink, progress: Progress) -> None:
-    """Give the sink every pair of sets whose Jaccard similarity reaches the floor."""
+    """Give the sink every pair of sets whose similarity reaches the floor."""
     groups = np.zeros(len(sets), np.int32)
     join_across_groups(sets, list_prefixes(sets, floor), groups, floor, sink, progress)
 
@@ -73,7 +75,10 @@ def join_across_groups(
     longest, total = int(np.diff(prefixes.starts).max()) + 8, len(prefixes.entries)
     local, cancelled = threading.local(), threading.Event()
 
-    def run(start: int) -> None:
+    least, main_groups = _least_jaccard(sets, floor), _main_groups(prefixes, groups, LONG_LIST)
+
+    def run(task: tuple[int, bool]) -> None:
+        start, lists_main = task
         if not hasattr(local, "scratch"):
             local.scratch = _Scratch(
                 np.empty((4, longest), np.uint64),
@@ -88,13 +93,16 @@ def join_across_groups(
         while start < end and not cancelled.is_set():
             token = int(np.searchsorted(prefixes.starts, start, side="right")) - 1
             start, found = _join(
-                *(sets.offsets, sets.tokens, signatures, groups, prefixes, _with_tolerance(floor)),
-                *(token, start, end, scratch),
+                *(sets.offsets, sets.tokens, signatures, groups, prefixes, least),
+                *(main_groups, lists_main, token, start, end, scratch),
             )
             first, second = scratch.pairs[:, :found].copy()
-            sink(Pairs(first, second, scratch.scores[:found].copy()))
+            scores = sets.from_jaccard(first, second, scratch.scores[:found].copy())
+            pairs = Pairs(first, second, scores)
+            sink(pairs[reaches(scores, floor)] if sets.by_larger else pairs)
 
-    starts = range(0, total, ENTRIES_PER_TASK)
+    passes = (False, True) if main_groups.any() else (False,)
+    starts = list(product(range(0, total, ENTRIES_PER_TASK), passes))
     tasks = map_threads(run, starts)
     try:
         for done, _ in enumerate(tasks, 1):
@@ -103,8 +111,27 @@ def join_across_groups(
         cancelled.set()
 
 
-def _with_tolerance(floor: float) -> float:
-    return max(floor - TIE, floor / 2)
+def _least_jaccard(sets: TokenSets, floor: float) -> float:
+    least = sets.least_jaccard(floor)
+    return max(least - TIE, least / 2)
+
+
+@kernel
+def _main_groups(prefixes: Prefixes, groups: Ints, long: int) -> Ints:
+    """Return, for each token, the dense group that has most of its list, or 0 for a short list."""
+    starts, entries = prefixes
+    found, counts = np.zeros(len(starts), np.int32), np.zeros(len(groups) + 1, np.int64)
+    for token in range(len(starts) - 1):
+        if starts[token + 1] - starts[token] > long:
+            most = long
+            for entry in range(starts[token], starts[token + 1]):
+                group = groups[entries[entry, 0]]
+                counts[group] += 1
+                if group and counts[group] > most:
+                    found[token], most = group, counts[group]
+            for entry in range(starts[token], starts[token + 1]):
+                counts[groups[entries[entry, 0]]] = 0
+    return found
 
 
 @kernel
@@ -144,6 +171,8 @@ def _join(
     groups: Ints,
     prefixes: Prefixes,
     floor: float,
+    main_groups: Ints,
+    lists_main: bool,
     token: int,
     start: int,
     end: int,
@@ -151,19 +180,24 @@ def _join(
 ) -> tuple[int, int]:
     """Match entries `start:end` with those before them in their lists, until the output is full.
 
-    Returns the next entry to match and the number of pairs written.
+    So that the pairs inside a list's main group cost nothing, there are two passes. One matches
+    every entry with those outside that group. With `lists_main`, those outside are matched with
+    those inside. Returns the next entry to match and the number of pairs written.
     """
     ratio, found = floor / (1 + floor), 0
     listed, facts, bounds, passed, marks, pairs, scores = scratch
     words = passed.view(np.uint64)
     while start < end:
-        low, count = 0, 0
-        for entry in range(prefixes.starts[token], min(prefixes.starts[token + 1], end)):
+        low, count, main = 0, 0, main_groups[token]
+        last = min(prefixes.starts[token + 1], end) if main or not lists_main else 0
+        for entry in range(prefixes.starts[token], last):
             row, place = prefixes.entries[entry, 0], prefixes.entries[entry, 1]
+            in_main = main > 0 and groups[row] == main
             base, size = offsets[row], offsets[row + 1] - offsets[row]
             while low < count and facts[1, low] < floor * size:
                 low += 1
-            if entry >= start and low < count and size - place >= ratio * (size + facts[1, low]):
+            wanted = entry >= start and not (lists_main and in_main)
+            if wanted and low < count and size - place >= ratio * (size + facts[1, low]):
                 if found + count > len(scores):
                     return entry, found
                 # The row has too few tokens left to match any listed set from `high` on.
@@ -196,7 +230,7 @@ def _join(
                     for i in range(base, base + size):
                         marks[tokens[i]] = 0
             # Only sets at least as large are still to come, which shortens the row's prefix.
-            if size - place >= 2 * ratio * size:
+            if in_main == lists_main and size - place >= 2 * ratio * size:
                 for word in range(4):
                     listed[word, count] = signatures[row, word]
                 facts[0, count], facts[1, count] = row, size

@@ -40,6 +40,11 @@ class Pairs:
             np.concatenate([part.similarity for part in parts]),
         )
 
+    def distinct(self) -> "Pairs":
+        """Return each pair once, with `first < second`."""
+        low, high = np.minimum(self.first, self.second), np.maximum(self.first, self.second)
+        return Pairs(low, high, self.similarity)[np.unique(low << 32 | high, return_index=True)[1]]
+
     def strongest_first(self) -> "Pairs":
         """Sort by falling similarity, then by position, so that the input order never matters."""
         return self[np.lexsort((self.first << 32 | self.second, -self.similarity))]

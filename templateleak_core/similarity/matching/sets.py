@@ -24,13 +24,27 @@ class TokenSets:
     offsets: Ints
     tokens: Ints
     page_sets: Ints
+    by_larger: bool = False
+    """Whether similarity is |A ∩ B| / max(|A|, |B|), and not Jaccard's |A ∩ B| / |A ∪ B|."""
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
     def similarity(self, first: Ints, second: Ints) -> Floats:
-        """Return the Jaccard similarity of each pair of sets."""
-        return _jaccard(self.offsets, self.tokens, first.astype(np.int64), second.astype(np.int64))
+        """Return the similarity of each pair of sets."""
+        first, second = np.asarray(first, np.int64), np.asarray(second, np.int64)
+        return self.from_jaccard(first, second, _jaccard(self.offsets, self.tokens, first, second))
+
+    def from_jaccard(self, first: Ints, second: Ints, jaccard: Floats) -> Floats:
+        """Return the similarity of pairs of sets, given their Jaccard index."""
+        if not self.by_larger:
+            return jaccard
+        a, b = (self.offsets[side + 1] - self.offsets[side] for side in (first, second))
+        return np.asarray(np.rint(jaccard * (a + b) / (1 + jaccard)) / np.maximum(a, b))
+
+    def least_jaccard(self, similarity: float) -> float:
+        """Return the lowest Jaccard index that two sets with this similarity can have."""
+        return similarity / (2 - similarity) if self.by_larger else similarity
 
 
 def build_sets(offsets: Ints, codes: Ints) -> TokenSets:

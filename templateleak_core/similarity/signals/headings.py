@@ -17,7 +17,7 @@ from templateleak_core._runtime.messages import (
 )
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.pictures import failures
-from templateleak_core.similarity.matching.exact import exact_join
+from templateleak_core.similarity.matching.dense import clustering_join
 from templateleak_core.similarity.matching.matches import Collect, Matches
 from templateleak_core.similarity.matching.sets import TokenSets, build_sets
 from templateleak_core.similarity.settings import Grouping
@@ -87,7 +87,7 @@ def match(
 ) -> Matches:
     found = _headings(dataset)
     collector = collect(found.groups)
-    exact_join(found.sets, floor, collector.add, progress)
+    clustering_join(found.sets, floor, collector, progress)
     return collector.finish(floor)
 
 

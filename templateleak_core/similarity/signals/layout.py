@@ -41,7 +41,8 @@ def match_sets(
     if grouping.method == "exact":
         clustering_join(sets, floor, collector, progress)
     else:
-        minhash_join(sets, floor, collector.add, progress, verify=grouping.verify)
+        verify, first_pages = grouping.verify, collector.first_pages
+        minhash_join(sets, floor, collector.add, progress, verify=verify, first_pages=first_pages)
     return collector.finish(floor, verified=grouping.verify)
 
 

@@ -1,6 +1,6 @@
 """The `questions` signal: |A ∩ B| / max(|A|, |B|) of forms' questions, after Laatiri et al."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -9,10 +9,7 @@ from templateleak_core._runtime.arrays import Flags, Floats, Ints, offsets_of
 from templateleak_core._runtime.cache import MemoryCache
 from templateleak_core._runtime.messages import Progress, counted
 from templateleak_core.datasets.dataset import Dataset
-from templateleak_core.similarity.matching.exact import exact_join
 from templateleak_core.similarity.matching.matches import Collect, Matches
-from templateleak_core.similarity.matching.minhash import minhash_join
-from templateleak_core.similarity.matching.pairs import Pairs, reaches
 from templateleak_core.similarity.matching.sets import TokenSets, build_sets
 from templateleak_core.similarity.settings import Grouping
 from templateleak_core.similarity.signals.base import Comparison, Highlights, Signal
@@ -22,6 +19,7 @@ from templateleak_core.similarity.signals.box_roles import (
     classes_named,
     pages_of,
 )
+from templateleak_core.similarity.signals.layout import match_sets
 from templateleak_core.similarity.signals.spelling import plain_words
 
 
@@ -54,26 +52,14 @@ def match(
     dataset: Dataset, grouping: Grouping, floor: float, collect: Collect, progress: Progress
 ) -> Matches:
     progress("Matching pages", 0.0)
-    sets = _questions(dataset).sets
-    collector = collect(sets.page_sets)
-
-    def keep(found: Pairs) -> None:
-        pairs = Pairs(found.first, found.second, _overlap(sets, found))
-        collector.add(pairs[reaches(pairs.similarity, floor)] if grouping.verify else pairs)
-
-    least_jaccard = floor / (2 - floor)  # The Jaccard index of equal-sized sets at the floor.
-    if grouping.method == "exact":
-        exact_join(sets, least_jaccard, keep, progress)
-    else:
-        minhash_join(sets, least_jaccard, keep, progress, verify=grouping.verify)
-    return collector.finish(floor, verified=grouping.verify)
+    return match_sets(_questions(dataset).sets, grouping, floor, collect, progress)
 
 
 def score(dataset: Dataset, grouping: Grouping, first: Ints, second: Ints) -> Floats:
     sets = _questions(dataset).sets
     a, b = sets.page_sets[first], sets.page_sets[second]
     both, scores = (a >= 0) & (b >= 0), np.zeros(len(first))
-    scores[both] = _overlap(sets, Pairs(a[both], b[both], sets.similarity(a[both], b[both])))
+    scores[both] = sets.similarity(a[both], b[both])
     return scores
 
 
@@ -103,13 +89,6 @@ def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Co
     )
 
 
-def _overlap(sets: TokenSets, jaccard: Pairs) -> Floats:
-    """Convert pairs' Jaccard similarity into |A ∩ B| / max(|A|, |B|)."""
-    a, b = (sets.offsets[side + 1] - sets.offsets[side] for side in (jaccard.first, jaccard.second))
-    shared = np.rint(jaccard.similarity * (a + b) / (1 + jaccard.similarity))
-    return np.asarray(shared / np.maximum(a, b))
-
-
 def _question_boxes(dataset: Dataset) -> Ints:
     classes = classes_named(dataset, QUESTION_CLASSES)
     if not classes:
@@ -127,7 +106,7 @@ def _questions(dataset: Dataset) -> _Questions:
         boxes = np.flatnonzero(codes >= 0)
         cells = np.unique(pages_of(dataset, boxes) << 32 | codes[boxes])
         offsets = offsets_of(np.bincount(cells >> 32, minlength=len(dataset)))
-        return _Questions(codes, build_sets(offsets, cells & 0xFFFFFFFF))
+        return _Questions(codes, replace(build_sets(offsets, cells & 0xFFFFFFFF), by_larger=True))
 
     return _QUESTIONS.get(dataset.fingerprint, work)
 
