@@ -35,6 +35,12 @@ def vector_kernel(function: Callable[P, R]) -> Callable[P, R]:
     return cast("Callable[P, R]", compile(_stamped(function)))
 
 
+def summing_kernel(function: Callable[P, R]) -> Callable[P, R]:
+    """Compile a kernel that may add floats in any order, so that its sums vectorise."""
+    compile = _numba().njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"})
+    return cast("Callable[P, R]", compile(_stamped(function)))
+
+
 def _stamped(function: Any) -> Any:
     """Name a function's machine code after the source of the kernels that its module imports.
 

@@ -6,7 +6,7 @@ slices, resamples and balanced slices for every metric.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -186,6 +186,13 @@ class ScoredModel(ABC):
     @abstractmethod
     def on_page(self, page: int, confidence: float) -> PageResult:
         """Describe one page, counting only the predictions with at least this confidence."""
+
+    def statistics_on(self, pages: Flags, cap: int) -> Callable[[Floats], Floats]:
+        """Return `class_statistics` as a function of the weights, in which only these pages count.
+
+        Override this if leaving out the other pages once makes each call quicker.
+        """
+        return lambda weights: self.class_statistics(weights * pages, cap)
 
     def weighted_score(self, weights: Floats, cap: int) -> float | None:
         return self.score_from(self.class_statistics(weights, cap))

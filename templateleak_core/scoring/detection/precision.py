@@ -7,20 +7,20 @@ A slice is weights of 0 and 1, a resample is whole numbers, and a balanced slice
 import contextlib
 import io
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints, offsets_of
+from templateleak_core._runtime.cache import MemoryCache
 from templateleak_core._runtime.compiled import kernel, map_threads
+from templateleak_core.scoring.detection.curves import LEVELS, Curves
 from templateleak_core.scoring.detection.truth import BoxTruth, Detections, box_iou
 
-IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
+IOU_THRESHOLDS = np.linspace(0.5, 0.95, LEVELS)
 _PAGES_PER_TASK = 1024
-RECALLS = np.linspace(0, 1, 101)
-_LEVELS = len(IOU_THRESHOLDS)
 _QUIET = threading.Lock()
 """pycocotools prints, and standard output belongs to the whole process."""
 
@@ -119,8 +119,9 @@ class Ranking:
     offsets: Ints
     pages: Ints
     ranks: Ints
-    true: Ints
-    ignored: Ints
+    masks: Ints
+    """The bits of `Hits.true`, and above them those of `Hits.ignored`."""
+    _curves: MemoryCache[Curves] = field(default_factory=lambda: MemoryCache(2), repr=False)
 
     @staticmethod
     def of(truth: BoxTruth, hits: Hits) -> "Ranking":
@@ -135,19 +136,21 @@ class Ranking:
 
         list(map_threads(sort, np.flatnonzero(np.diff(offsets)).tolist()))
         pages = found.pages[order].astype(np.int32)
-        return Ranking(
-            truth, offsets, pages, hits.ranks[order], hits.true[order], hits.ignored[order]
-        )
+        masks = hits.true | hits.ignored.astype(np.int32) << LEVELS
+        return Ranking(truth, offsets, pages, hits.ranks[order], masks[order])
 
     def precision(self, weights: Floats, cap: int | None) -> Floats:
         """Return AP as (classes, IoU thresholds), with NaN for a class that has no true box.
 
         `cap` is COCO's limit on the detections of one class on one page.
         """
-        return _by_class(
-            *(self.offsets, self.pages, self.ranks, self.true, self.ignored),
-            *(weights, self.truth.class_counts(weights), cap or len(self.pages)),
-        )
+        curves = self._curves.get(cap, lambda: self.curves(np.ones(len(self.truth), bool), cap))
+        return curves.precision(weights, self.truth.class_counts(weights))
+
+    def curves(self, pages: Flags, cap: int | None) -> Curves:
+        """Return a curve for each class, of the detections on these pages that the cap keeps."""
+        kept = np.flatnonzero(pages[self.pages] & (self.ranks < (cap or len(self.pages))))
+        return Curves.of(np.searchsorted(kept, self.offsets), self.pages[kept], self.masks[kept])
 
     def group_scores(self, groups: Ints, cap: int | None) -> Floats:
         """Return the mAP of each group of pages alone, or NaN if it has no true box.
@@ -160,88 +163,15 @@ class Ranking:
         for index, (start, end) in enumerate(pairwise(self.offsets.tolist())):
             of_class = classes == index
             n_true = np.bincount(groups[pages[of_class]] + 1, counts[of_class], count + 1)
-            owners = groups[self.pages[start:end]] + 1
-            rows = start + np.argsort(owners, kind="stable")
-            totals += _by_group(
-                offsets_of(np.bincount(owners, minlength=count + 1)),
-                *(self.ranks[rows], self.true[rows], self.ignored[rows]),
-                *(n_true.astype(np.float64), cap or len(self.pages)),
-            )
+            rows = start + np.flatnonzero(self.ranks[start:end] < (cap or len(self.pages)))
+            owners = groups[self.pages[rows]] + 1
+            rows = rows[np.argsort(owners, kind="stable")]
+            offsets = offsets_of(np.bincount(owners, minlength=count + 1))
+            curves = Curves.of(offsets, self.pages[rows], self.masks[rows])
+            scores = curves.precision(np.ones(len(self.truth)), n_true.astype(np.float64))
+            totals += np.nan_to_num(scores.mean(axis=1))
             present += n_true > 0
         return np.where(present > 0, totals / present.clip(1), np.nan)[1:]
-
-
-@kernel
-def _average_precision(
-    pages: Ints, ranks: Ints, true: Ints, ignored: Ints, weights: Floats, n_true: float, cap: int
-) -> Floats:
-    """Return one class's AP at each IoU threshold, from its detections by falling score."""
-    # Precision only rises at a true detection, so only those are recorded, each under the highest
-    # recall step that it reaches. A running maximum from the right is then COCO's interpolation.
-    peaks = np.zeros((_LEVELS, len(RECALLS)))
-    found, skipped, steps = np.zeros(_LEVELS), np.zeros(_LEVELS), np.zeros(_LEVELS, np.int64)
-    seen = 0.0
-    for row in range(len(pages)):
-        weight = weights[pages[row]] * (ranks[row] < cap)
-        seen += weight
-        if not (true[row] | ignored[row]) or not weight:
-            continue
-        for level in range(_LEVELS):
-            if true[row] >> level & 1:
-                found[level] += weight
-                # Sums of fractional weights can fall a hair short of the whole.
-                recall = 1.0 if found[level] > n_true * (1 - 1e-11) else found[level] / n_true
-                while steps[level] < len(RECALLS) - 1 and RECALLS[steps[level] + 1] <= recall:
-                    steps[level] += 1
-                precision = found[level] / max(seen - skipped[level], found[level])
-                peaks[level, steps[level]] = max(peaks[level, steps[level]], precision)
-            elif ignored[row] >> level & 1:
-                skipped[level] += weight
-    result = np.zeros(_LEVELS)
-    for level in range(_LEVELS):
-        best = 0.0
-        for step in range(len(RECALLS) - 1, -1, -1):
-            best = max(best, peaks[level, step])
-            result[level] += best
-        result[level] /= len(RECALLS)
-    return result
-
-
-@kernel
-def _by_class(
-    offsets: Ints,
-    pages: Ints,
-    ranks: Ints,
-    true: Ints,
-    ignored: Ints,
-    weights: Floats,
-    n_true: Floats,
-    cap: int,
-) -> Floats:
-    result = np.full((len(n_true), _LEVELS), np.nan)
-    for index in range(len(n_true)):
-        if n_true[index] > 0:
-            a, b = offsets[index], offsets[index + 1]
-            scores = _average_precision(
-                pages[a:b], ranks[a:b], true[a:b], ignored[a:b], weights, n_true[index], cap
-            )
-            for level in range(_LEVELS):
-                result[index, level] = scores[level]
-    return result
-
-
-@kernel
-def _by_group(
-    offsets: Ints, ranks: Ints, true: Ints, ignored: Ints, n_true: Floats, cap: int
-) -> Floats:
-    """Return one class's mean AP on each range of rows, or 0 where it has no true box."""
-    result, pages, weights = np.zeros(len(n_true)), np.zeros(len(ranks), np.int32), np.ones(1)
-    for group in np.flatnonzero(n_true):
-        a, b = offsets[group], offsets[group + 1]
-        result[group] = _average_precision(
-            pages[a:b], ranks[a:b], true[a:b], ignored[a:b], weights, n_true[group], cap
-        ).mean()
-    return result
 
 
 def reference_precision(

@@ -1,7 +1,7 @@
 """The detection task: a detector's boxes, scored by COCO's mAP@0.50:0.95."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -76,6 +76,10 @@ class ScoredBoxes(ScoredModel):
     def class_statistics(self, weights: Floats, cap: int | None) -> Floats:
         """Return each class's AP under these page weights, or NaN if it has no true box."""
         return np.asarray(self._ranking.precision(weights, cap).mean(axis=1))
+
+    def statistics_on(self, pages: Flags, cap: int) -> Callable[[Floats], Floats]:
+        curves, counts = self._ranking.curves(pages, cap), self.truth.class_counts
+        return lambda weights: curves.precision(weights, counts(weights * pages)).mean(axis=1)
 
     def score_from(self, statistics: Floats) -> float | None:
         return _mean_or_none(statistics)
