@@ -1,9 +1,8 @@
 """The `business` signal: the same company name but for typos, as Laatiri et al. group SROIE."""
 
 import re
-from collections import Counter
 from dataclasses import dataclass
-from itertools import product
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,8 @@ from templateleak_core._runtime.cache import MemoryCache
 from templateleak_core._runtime.messages import Progress
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.similarity.matching.matches import Collect, Matches
-from templateleak_core.similarity.matching.pairs import TIE, Pairs, reaches
+from templateleak_core.similarity.matching.name_join import name_join
+from templateleak_core.similarity.matching.names import Names
 from templateleak_core.similarity.settings import Grouping
 from templateleak_core.similarity.signals.base import Comparison, Highlights, Signal
 from templateleak_core.similarity.signals.box_roles import boxes_with_text, pages_of
@@ -25,10 +25,6 @@ _LIKELY_FIELD = re.compile(
 )
 _COMPANY_FIELD = re.compile(rf"(.*\W)?({_LIKELY_FIELD.pattern})([ _.-]?(name|id))?", re.I)
 _NO_VALUE = ("", "na", "nan", "none", "null", "unknown")
-_TYPO = 0.75
-"""Words that are at least this alike are one word, mistyped."""
-_DIFFERENT_NAMES = 0.5
-_CELLS_AT_ONCE = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -38,6 +34,10 @@ class _Names:
     groups: Ints
     """Each page's index into `words`, or -1. Names that differ only in spacing share one."""
     words: list[str]
+
+    @cached_property
+    def spelled(self) -> Names:
+        return Names.of(self.words)
 
 
 _NAMES: MemoryCache[_Names] = MemoryCache(6)
@@ -89,31 +89,15 @@ def _company_names(dataset: Dataset) -> _Names | None:
 def match(
     dataset: Dataset, grouping: Grouping, floor: float, collect: Collect, progress: Progress
 ) -> Matches:
-    from rapidfuzz import process
-    from rapidfuzz.distance import Indel
-
     names = _names(dataset, grouping)
-    collector = collect(names.groups)
-    joined = [words.replace(" ", "") for words in names.words]
-    step = _CELLS_AT_ONCE // max(len(joined), 1) + 1
-    for start in range(0, len(joined), step):
-        progress("Matching names", start / len(joined))
-        ratios = process.cdist(
-            joined[start : start + step],
-            joined[start:],
-            scorer=Indel.normalized_similarity,
-            score_cutoff=max(floor - 1e-6, TIE),
-            workers=-1,
-        )
-        first, second = (side + start for side in np.nonzero(np.triu(ratios, 1)))
-        pairs = Pairs(first, second, _similarities(names, first, second))
-        collector.add(pairs[reaches(pairs.similarity, floor)])
+    collector, page_counts = collect(names.groups), np.bincount(names.groups[names.groups >= 0])
+    name_join(names.spelled, page_counts, floor, collector, progress)
     return collector.finish(floor)
 
 
 def score(dataset: Dataset, grouping: Grouping, first: Ints, second: Ints) -> Floats:
     names = _names(dataset, grouping)
-    return _similarities(names, names.groups[first], names.groups[second])
+    return names.spelled.similarity(names.groups[first], names.groups[second])
 
 
 def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Comparison:
@@ -135,39 +119,6 @@ def compare(dataset: Dataset, grouping: Grouping, first: int, second: int) -> Co
         f"“{a}” on both pages" if a == b else f"“{a}” on the first page and “{b}” on the second"
     )
     return Comparison(value, f"{grouping.field} is {reason}", highlights(first), highlights(second))
-
-
-def _name_similarity(first: str, second: str) -> float:
-    """Return the share of letters that two normalised names have in common, in order.
-
-    That alone would join OJC MARKETING SDN BHD with most other marketing firms. So the words that
-    differ must be alike too, or else the result is how alike those words are.
-    """
-    from rapidfuzz.distance import Indel
-
-    whole = Indel.normalized_similarity(first.replace(" ", ""), second.replace(" ", ""))
-    if whole == 1:
-        return whole
-    a, b = Counter(first.split()), Counter(second.split())
-    left, right = list((a - b).elements()), list((b - a).elements())
-    numbers = {re.sub(r"\D", "", "".join(words)) for words in (left, right)}
-    if len(numbers) == 2 and all(numbers):  # Branch 12 and branch 13, or two tax ids.
-        return min(whole, _DIFFERENT_NAMES)
-    for word, other in product(left[:], right[:]):
-        if word in left and other in right and Indel.normalized_similarity(word, other) >= _TYPO:
-            left.remove(word)
-            right.remove(other)
-    if left and right:
-        alike = Indel.normalized_similarity("".join(left), "".join(right))
-        return whole if alike >= _TYPO else min(whole, alike)
-    # A further word at the front makes it another firm's name.
-    added = {first.split()[0]} & set(left) or {second.split()[0]} & set(right)
-    return min(whole, _DIFFERENT_NAMES) if added - {"the"} else whole
-
-
-def _similarities(names: _Names, first: Ints, second: Ints) -> Floats:
-    pairs = zip(first.tolist(), second.tolist(), strict=True)
-    return np.array([_name_similarity(names.words[a], names.words[b]) for a, b in pairs], float)
 
 
 def _names(dataset: Dataset, grouping: Grouping) -> _Names:
