@@ -3,6 +3,8 @@
 A ragged array is a flat array with `offsets`: row i is `values[offsets[i]:offsets[i + 1]]`.
 """
 
+import ctypes
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -48,6 +50,19 @@ def parallel_concatenate(parts: Sequence[Floats]) -> Floats:
     whole = np.empty((starts[-1], *parts[0].shape[1:]))
     if len(whole) < 1000 * len(parts):
         return np.concatenate(parts, out=whole)
+    release_memory()  # This is when a load needs the most.
     targets = np.split(whole, starts[1:-1])
     list(map_threads(lambda k: np.copyto(targets[k], parts[k]), range(len(parts))))
     return whole
+
+
+def release_memory() -> None:
+    """Hand freed memory back to the system, before a step that needs much.
+
+    Arrow and the C library each keep what threads have freed, and neither can use the other's.
+    """
+    import pyarrow as pa
+
+    pa.default_memory_pool().release_unused()
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

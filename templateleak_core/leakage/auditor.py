@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from templateleak_core._runtime import cache as disk
-from templateleak_core._runtime.arrays import Ints
+from templateleak_core._runtime.arrays import Ints, release_memory
 from templateleak_core._runtime.cache import MemoryCache
 from templateleak_core._runtime.messages import InputError, Progress, duration, silent
 from templateleak_core._runtime.pool.executor import scheduled_on
@@ -41,10 +41,11 @@ from templateleak_core.similarity.settings import (
     Corrections,
     Grouping,
 )
-from templateleak_core.similarity.signals.base import Signal
+from templateleak_core.similarity.signals.base import Signal, known_matches
 from templateleak_core.similarity.signals.registry import paper_signal, signal_named
 
 _LONG_SECONDS = 30.0
+_MANY_PAGES = 20_000
 
 
 @documents_audit_options
@@ -320,14 +321,19 @@ class Auditor:
         def compute() -> Matches:
             if self.cache and (entry := disk.read("matches", stored)):
                 return Matches.from_entry(entry)
+            queries = dataset.queries if isinstance(dataset, StoredPages) else None
+            if len(dataset) > _MANY_PAGES:
+                release_memory()
             collect = partial(
                 Collector,
                 page_splits=dataset.page_splits,
                 split_count=len(dataset.splits),
                 split_off=split_off,
-                queries=dataset.queries if isinstance(dataset, StoredPages) else None,
+                queries=queries,
             )
-            matches = signal.match(dataset, grouping, floor, collect, progress)
+            known = {} if split_off or queries is not None else known_matches(dataset)
+            matches = known.get((grouping, floor))
+            matches = matches or signal.match(dataset, grouping, floor, collect, progress)
             if self.cache:
                 disk.write("matches", stored, matches.to_entry())
             return matches

@@ -12,7 +12,7 @@ import math
 import numpy as np
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints
-from templateleak_core._runtime.compiled import kernel
+from templateleak_core._runtime.compiled import vector_kernel
 from templateleak_core.similarity.matching.landmarks import moments
 
 Map = tuple[float, float, float, float, float, float]
@@ -27,7 +27,7 @@ _SEEDS, _SEED_TOLERANCE = 16, 0.03
 _VOTERS, _MAX_VOTES, _CELLS = 40, 1024, 64
 
 
-@kernel
+@vector_kernel
 def align_boxes(
     first: Floats,
     first_classes: Ints,
@@ -71,7 +71,7 @@ def align_boxes(
     return best_map, best_partners, credits
 
 
-@kernel
+@vector_kernel
 def flush_sides(first: Floats, second: Floats, partners: Ints, found: Map) -> Flags:
     """Flag the boxes whose left and right sides both lie on their partner's, once aligned."""
     a, b, c, _, _, _ = found
@@ -85,7 +85,7 @@ def flush_sides(first: Floats, second: Floats, partners: Ints, found: Map) -> Fl
     return flush
 
 
-@kernel
+@vector_kernel
 def _from_spread(first: Floats, second: Floats) -> Map:
     x, y, wide, high = moments(first)
     to_x, to_y, to_wide, to_high = moments(second)
@@ -93,24 +93,27 @@ def _from_spread(first: Floats, second: Floats) -> Map:
     return a, 0.0, to_x - a * x, 0.0, e, to_y - e * y
 
 
-@kernel
+@vector_kernel
 def _from_votes(
     first: Floats, first_classes: Ints, second: Floats, second_classes: Ints, scale: float
 ) -> Map:
     """Let boxes of one class and size vote for a shift. A box's votes weigh less if it has many."""
     tallies, shifts = np.zeros((_CELLS + 1, _CELLS + 1), np.float32), np.empty((_MAX_VOTES, 3))
-    votes = 0
+    votes, alike = 0, np.empty(len(second) + 1, np.uint32)
     for i in range(0, len(first), len(first) // _VOTERS + 1):
         start, width, height = votes, scale * first[i, 2], scale * first[i, 3]
-        for j in range(len(second)):
+        count = np.uint64(0)
+        for j in range(np.uint64(len(second))):
+            alike[count] = j
+            count += np.uint64(
+                (abs(second[j, 2] - width) < 0.15 * width)
+                & (abs(second[j, 3] - height) < 0.5 * height)
+                & (first_classes[i] == second_classes[j])
+            )
+        for place in range(count):
+            j = alike[place]
             x, y = second[j, 0] - scale * first[i, 0], second[j, 1] - scale * first[i, 1]
-            if (
-                abs(second[j, 2] - width) < 0.15 * width
-                and abs(second[j, 3] - height) < 0.5 * height
-                and max(abs(x), abs(y)) < 0.5
-                and first_classes[i] == second_classes[j]
-                and votes < _MAX_VOTES
-            ):
+            if max(abs(x), abs(y)) < 0.5 and votes < _MAX_VOTES:
                 shifts[votes, 0], shifts[votes, 1] = x, y
                 votes += 1
         for vote in range(start, votes):
@@ -134,11 +137,17 @@ def _from_votes(
     return scale, 0.0, x / total, 0.0, scale, y / total
 
 
-@kernel
+@vector_kernel
 def _from_seeds(first: Floats, second: Floats, seeds: Ints, partners: Ints, weights: Floats) -> Map:
     """Find and refine the rotation, scale and shift through two seeds that most seeds fit."""
     best, most = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0), 0
+    centres = np.empty((4, len(seeds)))  # As columns, so that counting vectorises.
+    for seed in range(len(seeds)):
+        centres[0, seed], centres[1, seed] = first[seeds[seed, 0], 0], first[seeds[seed, 0], 1]
+        centres[2, seed], centres[3, seed] = second[seeds[seed, 1], 0], second[seeds[seed, 1], 1]
     for one in range(min(len(seeds), _SEEDS)):
+        if most == len(seeds):
+            break
         i, j = seeds[one, 0], seeds[one, 1]
         for two in range(one, min(len(seeds), one + 4)):
             x, y = first[seeds[two, 0], 0] - first[i, 0], first[seeds[two, 0], 1] - first[i, 1]
@@ -153,27 +162,27 @@ def _from_seeds(first: Floats, second: Floats, seeds: Ints, partners: Ints, weig
             guess = (a, -d, c, d, a, second[j, 1] - d * first[i, 0] - a * first[i, 1])
             agreeing = 0
             for seed in range(len(seeds)):
-                agreeing += _agrees(first, second, seeds[seed, 0], seeds[seed, 1], guess)
+                agreeing += _agrees(centres, seed, guess)
             if agreeing > most:
                 best, most = guess, agreeing
     if not most:
         return best
     partners[:], weights[:] = -1, 1.0
     for seed in range(len(seeds)):
-        if _agrees(first, second, seeds[seed, 0], seeds[seed, 1], best):
+        if _agrees(centres, seed, best):
             partners[seeds[seed, 0]] = seeds[seed, 1]
     return _fit(first, second, partners, weights, best)
 
 
-@kernel
-def _agrees(first: Floats, second: Floats, i: int, j: int, guess: Map) -> bool:
+@vector_kernel
+def _agrees(centres: Floats, seed: int, guess: Map) -> bool:
     a, b, c, d, e, f = guess
-    across = a * first[i, 0] + b * first[i, 1] + c - second[j, 0]
-    down = d * first[i, 0] + e * first[i, 1] + f - second[j, 1]
+    across = a * centres[0, seed] + b * centres[1, seed] + c - centres[2, seed]
+    down = d * centres[0, seed] + e * centres[1, seed] + f - centres[3, seed]
     return bool(across * across + 4 * down * down < _SEED_TOLERANCE**2)
 
 
-@kernel
+@vector_kernel
 def _plausible(guess: Map, stretch: float) -> bool:
     """Return whether scanning, or resizing the pixels or the whole page, could give this map."""
     a, b, _, d, e, _ = guess
@@ -185,7 +194,7 @@ def _plausible(guess: Map, stretch: float) -> bool:
     return in_shape and upright and abs(b + d) < _MAX_SHEAR * scale + 0.4 * abs(b - d)
 
 
-@kernel
+@vector_kernel
 def _pair_boxes(
     first: Floats,
     first_classes: Ints,
@@ -200,7 +209,7 @@ def _pair_boxes(
     """Give each box the partner that it overlaps most, unless another box overlaps that more."""
     a, b, c, d, e, f = current
     partners[:], owners[:] = -1, -1
-    tilt = (abs(b) + abs(d)) / 2
+    tilt, nearby = (abs(b) + abs(d)) / 2, np.empty(len(second) + 1, np.uint32)
     for box in range(len(first)):
         i = box
         while i >= 0:
@@ -208,17 +217,28 @@ def _pair_boxes(
             width, height = a * first[i, 2] + slack, e * first[i, 3] + slack
             # Either page's box may be the upright one around a tilted field.
             wider, higher = tilt * height, tilt * width
-            low, high, reach = 0, len(second), 1.2 * height + higher
-            while low < high:
-                middle = (low + high) >> 1
-                low, high = (middle + 1, high) if second[middle, 1] < y - reach else (low, middle)
-            best, most = -1, _NO_CREDIT
-            for j in range(low, len(second)):
+            low, left, reach = np.uint64(0), np.uint64(len(second)), 1.2 * height + higher
+            while left:
+                half = left >> np.uint64(1)
+                below = second[low + half, 1] < y - reach
+                low, left = (
+                    (low + half + np.uint64(1), left - half - np.uint64(1))
+                    if below
+                    else (low, half)
+                )
+            # The few boxes that are worth measuring are listed first, which takes no branch.
+            count, kind = np.uint64(0), first_classes[i]
+            for j in range(low, np.uint64(len(second))):
                 if second[j, 1] > y + reach:
                     break
+                beside = 2 * abs(second[j, 0] - x) < second[j, 2] + slack + width
+                level = 2 * abs(second[j, 1] - y) < height + higher + second[j, 3] + slack
+                nearby[count] = j
+                count += np.uint64(beside & level & (second_classes[j] == kind))
+            best, most = -1, _NO_CREDIT
+            for place in range(count):
+                j = nearby[place]
                 w, h = second[j, 2] + slack, second[j, 3] + slack
-                if 2 * abs(second[j, 0] - x) >= w + width or second_classes[j] != first_classes[i]:
-                    continue
                 fit_w = width + min(max(w - width, -wider), wider)
                 fit_h = height + min(max(h - height, -higher), higher)
                 across = min((fit_w + w) / 2 - abs(second[j, 0] - x), fit_w, w)
@@ -226,7 +246,7 @@ def _pair_boxes(
                 shared = max(across, 0.0) * max(down, 0.0)
                 overlap = shared / (fit_w * fit_h + w * h - shared)
                 if overlap > most and (owners[j] < 0 or overlap > overlaps[owners[j]]):
-                    best, most = j, overlap
+                    best, most = np.int64(j), overlap
             partners[i], overlaps[i] = best, most
             if best < 0:
                 break
@@ -237,12 +257,12 @@ def _pair_boxes(
     return credit
 
 
-@kernel
+@vector_kernel
 def _credit(overlap: float) -> float:
     return min((overlap - _NO_CREDIT) / (_FULL_CREDIT - _NO_CREDIT), 1.0)
 
 
-@kernel
+@vector_kernel
 def _fit(first: Floats, second: Floats, partners: Ints, overlaps: Floats, prior: Map) -> Map:
     """Fit a map by least squares. Widths and the prior settle what one row or column cannot."""
     total, x, y, u, v, ww, wu = 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0

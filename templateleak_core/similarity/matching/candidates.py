@@ -12,11 +12,15 @@ index are treated so too, and only they search.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
 
 from templateleak_core._runtime.arrays import Flags, Ints, offsets_of
-from templateleak_core._runtime.compiled import kernel, map_threads
+from templateleak_core._runtime.compiled import kernel, map_threads, vector_kernel
 from templateleak_core._runtime.messages import Progress
 from templateleak_core.similarity.matching.matches import Collector
 from templateleak_core.similarity.matching.pairs import Pairs, Score, reaches
@@ -208,7 +212,21 @@ def _invert(offsets: Ints, entries: Ints) -> tuple[Ints, Ints]:
     return holders, windows
 
 
-@kernel
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(context: Any, array: Any, index: Any) -> Any:
+    """Ask the processor for an element of a flat array ahead of its use, in a kernel."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        data = context.make_array(array)(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])
+
+    return types.void(array, index), generate
+
+
+@vector_kernel
 def _best(
     offsets: Ints,
     holders: Ints,
@@ -219,24 +237,28 @@ def _best(
     fewest_keys: int,
     rows: Ints,
 ) -> Ints:
-    best, shared = np.full((len(rows), count), -1, np.int64), np.zeros(len(labels), np.int16)
-    votes, voted = np.zeros(len(labels), np.float32), np.empty(len(labels) + 1, np.int64)
-    tallies = np.empty(count, np.float32)
+    best, voted = np.full((len(rows), count), -1, np.int64), np.empty(len(labels) + 1, np.uint32)
+    # Each row's votes and its number of shared keys lie side by side, to be fetched together.
+    votes, tallies = np.zeros((len(labels), 2), np.float32), np.empty(count, np.float32)
     for index, row in enumerate(rows):
-        seen, chosen = 0, best[index]
+        seen, chosen = np.uint64(0), best[index]
         for position in range(offsets[row], offsets[row + 1]):
-            first, width = windows[position, 0], windows[position, 1]
+            prefetch(holders, windows[position, 0])
+            prefetch(holders, windows[position, 0] + windows[position, 1] - 1)
+        for position in range(offsets[row], offsets[row + 1]):
+            first, width = np.uint64(windows[position, 0]), np.uint64(windows[position, 1])
             if width > 1:
-                weight = np.float32(windows[position, 2] ** -0.5)
-                for other in holders[first : first + width]:
-                    voted[seen] = other
-                    seen += votes[other] == 0
-                    votes[other] += weight
-                    shared[other] += 1
+                weight = np.float32(1 / np.sqrt(np.float64(windows[position, 2])))
+                for entry in range(first, first + width):
+                    holder = np.uint32(holders[entry])
+                    voted[seen], keys = holder, votes[holder, 1]
+                    seen += np.uint64(keys == 0)
+                    votes[holder, 0] += weight
+                    votes[holder, 1] = keys + np.float32(1)
         tallies[:] = 0
         for other in voted[:seen]:
-            tally = votes[other] * (shared[other] >= fewest_keys)
-            votes[other], shared[other] = 0, 0
+            tally = votes[other, 0] * (votes[other, 1] >= fewest_keys)
+            votes[other, 0], votes[other, 1] = 0, 0
             if tally <= tallies[-1] or other == row or (outside and labels[other] == labels[row]):
                 continue
             place = 0

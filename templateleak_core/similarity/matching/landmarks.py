@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from templateleak_core._runtime.arrays import Floats, Ints
-from templateleak_core._runtime.compiled import kernel
+from templateleak_core._runtime.compiled import kernel, vector_kernel
 
 KEYS_PER_PAGE = 256
 """A page with more keeps its lowest keys, so that copies of it keep the same ones."""
@@ -23,6 +23,27 @@ _STEP = 0.4
 """The width of a bin, on a logarithmic scale."""
 _REACH = 64
 """Neighbours are looked for this many boxes up and down the page."""
+_PHASES = (0.4, 0.7)
+"""Where the bins' edges lie, against a triple's own widths and against the page's spread."""
+_LOG, _ASINH = 0, 1
+_CELL_SHIFT, _CELL_MASK, _FIRST_CELL, _CELLS = 50, 0x1FFF, 4 * (1023 - 32), 256
+"""A float's top bits divide each doubling from 2**-32 to 2**32 into four cells."""
+
+
+def _bin_table() -> tuple[Ints, Floats]:
+    """Return each cell's lowest bin, and the value at which the next bin starts.
+
+    A cell is narrower than a bin, so these two replace a logarithm, which would take most of the
+    time. They are flat arrays of (scale, phase, sign, cell).
+    """
+    bounds = (np.arange(_FIRST_CELL, _FIRST_CELL + _CELLS + 1) << _CELL_SHIFT).view(np.float64)
+    lowest, phases = np.array([bounds[:-1], -bounds[1:]]), np.array(_PHASES)[:, None, None]
+    bins = np.floor(np.array([np.log(abs(lowest)), np.arcsinh(lowest)])[:, None] / _STEP + phases)
+    edges = (bins + 1 - phases) * _STEP
+    return bins.astype(np.int8).ravel(), np.array([np.exp(edges[0]), np.sinh(edges[1])]).ravel()
+
+
+_BINS, _EDGES = _bin_table()
 
 
 @kernel
@@ -82,51 +103,74 @@ def moments(boxes: Floats) -> tuple[float, float, float, float]:
     return x, y, math.sqrt(max(xx - x * x, 1e-10)), math.sqrt(max(yy - y * y, 1e-10))
 
 
-@kernel
+@vector_kernel
 def _page_keys(boxes: Floats, classes: Ints) -> Ints:
     """Return one page's keys in the high bits, each with its box in the low bits."""
     found, made = np.empty(len(boxes) * KEYS_PER_BOX, np.int64), 0
     _, _, spread_x, spread_y = moments(boxes)
-    near, codes = np.empty(NEIGHBOURS, np.int64), np.empty(NEIGHBOURS, np.int64)
-    distances = np.empty(NEIGHBOURS)
+    count, codes = min(NEIGHBOURS, len(boxes) - 1), np.empty(NEIGHBOURS, np.int64)
     for by_spread in range(2):
-        stretch, phase = (spread_x / spread_y, 0.7) if by_spread else (1.0, 0.4)
-        for box in range(len(boxes)):
-            count = _nearest(boxes, box, stretch, near, distances)
+        stretch = spread_x / spread_y if by_spread else 1.0
+        near = _neighbours(boxes, stretch)
+        for box in range(np.uint64(len(boxes))):
             x, y, width = boxes[box, 0], boxes[box, 1], boxes[box, 2]
             box_code = _mix(by_spread + 1, classes[box])
             if by_spread:
-                box_code = _mix(box_code, _bin(math.log(width / spread_x), phase))
+                box_code = _mix(box_code, _bin(width / spread_x, _LOG, by_spread))
             for place in range(count):
-                other = near[place]
+                other = np.uint64(near[box, place])
                 unit = 0.15 * (spread_x if by_spread else width + boxes[other, 2])
-                code = _mix(classes[other], _bin(math.log(boxes[other, 2] / width), phase))
-                code = _mix(code, _bin(_asinh((boxes[other, 0] - x) / unit), phase))
+                code = _mix(classes[other], _bin(boxes[other, 2] / width, _LOG, by_spread))
+                code = _mix(code, _bin((boxes[other, 0] - x) / unit, _ASINH, by_spread))
                 rise = (boxes[other, 1] - y) * stretch
-                codes[place] = _mix(code, _bin(_asinh(2 * rise / unit), phase))
+                codes[place] = _mix(code, _bin(2 * rise / unit, _ASINH, by_spread))
                 for earlier in range(place):
                     key = _mix(box_code, codes[place] + codes[earlier]) >> 20 & 0x7FFFFFFF
-                    found[made] = key << 32 | box
+                    found[np.uint64(made)] = key << 32 | np.int64(box)
                     made += 1
     return found[:made]
 
 
-@kernel
-def _nearest(boxes: Floats, box: int, stretch: float, near: Ints, distances: Floats) -> int:
-    """Fill `near` with the nearest boxes, and return how many there are."""
-    count = 0
-    for other in range(max(box - _REACH, 0), min(box + _REACH + 1, len(boxes))):
-        distance = (boxes[other, 0] - boxes[box, 0]) ** 2
-        distance += (stretch * (boxes[other, 1] - boxes[box, 1])) ** 2
-        if other == box or (count == NEIGHBOURS and distance >= distances[-1]):
-            continue
-        count = min(count + 1, NEIGHBOURS)
-        place = count - 1
-        while place and distances[place - 1] > distance:
-            near[place], distances[place] = near[place - 1], distances[place - 1]
-            place -= 1
-        near[place], distances[place] = other, distance
-    return count
+@vector_kernel
+def _neighbours(boxes: Floats, stretch: float) -> Ints:
+    """Return a row for each box that starts with its four nearest. The earlier wins a tie.
+
+    The distance to the fourth is found without a branch, which is several times as quick.
+    """
+    count = len(boxes)
+    near, distances = np.empty((count, NEIGHBOURS + 1), np.int64), np.empty(count)
+    xs, ys = boxes[:, 0].copy(), boxes[:, 1].copy()
+    for box in range(count):
+        start, end = np.uint64(max(box - _REACH, 0)), np.uint64(min(box + _REACH + 1, count))
+        x, y = xs[box], ys[box]
+        for other in range(start, end):
+            distances[other] = (xs[other] - x) ** 2 + (stretch * (ys[other] - y)) ** 2
+        distances[box] = first = second = third = fourth = np.inf
+        for other in range(start, end):
+            distance = distances[other]
+            fourth = _lower(fourth, _higher(third, distance))
+            third = _lower(third, _higher(second, distance))
+            second = _lower(second, _higher(first, distance))
+            first = _lower(first, distance)
+        found = np.uint64(0)
+        ties = NEIGHBOURS - (first < fourth) - (second < fourth) - (third < fourth)
+        ties *= fourth < np.inf
+        for other in range(start, end):
+            tied = distances[other] == fourth
+            near[box, found] = other
+            found += np.uint64((distances[other] < fourth) | (tied & (ties > 0)))
+            ties -= tied
+    return near
+
+
+@vector_kernel
+def _lower(a: float, b: float) -> float:
+    return a if a < b else b
+
+
+@vector_kernel
+def _higher(a: float, b: float) -> float:
+    return a if a > b else b
 
 
 @kernel
@@ -151,15 +195,13 @@ def _sorted(entries: Ints) -> Ints:
     return found
 
 
-@kernel
-def _asinh(value: float) -> float:
-    """Return asinh, more quickly than `math.asinh`, which takes care over tiny values."""
-    return math.copysign(math.log(abs(value) + math.sqrt(value * value + 1)), value)
-
-
-@kernel
-def _bin(value: float, phase: float) -> int:
-    return math.floor(value / _STEP + phase)
+@vector_kernel
+def _bin(value: float, scale: int, by_spread: int) -> int:
+    """Return `floor(f(value) / _STEP + phase)`, where f is the logarithm or asinh."""
+    bits = np.float64(value).view(np.int64)
+    cell = min(max((bits >> _CELL_SHIFT & _CELL_MASK) - _FIRST_CELL, 0), _CELLS - 1)
+    entry = np.uint64(((2 * scale + by_spread) * 2 + (bits < 0)) * _CELLS + cell)
+    return np.int64(_BINS[entry]) + (value >= _EDGES[entry])
 
 
 @kernel

@@ -30,7 +30,7 @@ RECALL_WEIGHTS = (0.05, 0.95)
 
 _HIGHEST_THRESHOLD = 0.95
 """datasketch cannot build an index near 1, where a single band would be best."""
-LARGE_BUCKET = 400
+LARGE_BUCKET = 128
 _BATCH_PAIRS = 1 << 18
 _SETS_PER_REPORT = 2048
 

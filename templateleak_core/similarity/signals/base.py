@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from templateleak_core._runtime.arrays import Flags, Floats, Ints, Reals
+from templateleak_core._runtime.cache import kept_with
 from templateleak_core._runtime.messages import Progress
 from templateleak_core.datasets.dataset import Dataset, Title
 from templateleak_core.similarity.matching.matches import Collect, Matches
@@ -132,3 +133,11 @@ class Signal:
         units = dataset.page_files << 32 | dataset.page_splits
         _, first, inverse = np.unique(units, return_index=True, return_inverse=True)
         return first[inverse]
+
+
+def known_matches(dataset: Dataset) -> dict[tuple[Grouping, float], Matches]:
+    """Return the matches that one signal has had to find for another, by grouping and floor.
+
+    They are of all pages, with none split off. An audit uses them and does not match again.
+    """
+    return kept_with(dataset, known_matches, dict)

@@ -34,7 +34,7 @@ from templateleak_core.similarity.signals import (
     text,
     wording,
 )
-from templateleak_core.similarity.signals.base import Comparison, Highlights, Signal
+from templateleak_core.similarity.signals.base import Comparison, Highlights, Signal, known_matches
 from templateleak_core.similarity.signals.evidence import (
     LETTERS_ALONE,
     DatasetEvidence,
@@ -213,10 +213,14 @@ def _known_pairs(dataset: Dataset, evidence: DatasetEvidence, progress: Progress
     if evidence.flipped_boxes:
         found.append(partner_pairs(evidence.flipped_boxes.flipped_candidates(3)))
     if sets := evidence.layouts:
-        found += _links(layout.match_sets(sets, _DEFAULTS, layout.SIGNAL.floor, collect, progress))
+        matches = layout.match_sets(sets, _DEFAULTS, layout.SIGNAL.floor, collect, progress)
+        known_matches(dataset)[_DEFAULTS, matches.floor] = matches
+        found += _links(matches)
     if evidence.has_questions:
-        floor = questions.SIGNAL.floor
-        found += _links(questions.match(dataset, _DEFAULTS, floor, collect, progress))
+        grouping = Grouping(questions.SIGNAL.name)
+        matches = questions.match(dataset, grouping, questions.SIGNAL.floor, collect, progress)
+        known_matches(dataset)[grouping, matches.floor] = matches
+        found += _links(matches)
     if evidence.has_headings.any():
         links = _links(headings.match(dataset, _DEFAULTS, headings.SIGNAL.floor, collect, progress))
         files, starts = dataset.page_files[np.hstack(links)], dataset.file_starts
