@@ -20,6 +20,7 @@ class Measured:
     seconds: float
     gigabytes: float
     output: dict[str, Any]
+    processor_seconds: float
 
     def __str__(self) -> str:
         return f"{self.seconds:7.2f} s {self.gigabytes:6.2f} GB"
@@ -39,7 +40,8 @@ def measure(*words: object, home: str = "") -> Measured:
         if status:
             raise SystemExit(f"This failed: {' '.join(command)}")
         output.seek(0)
-        return Measured(seconds, usage.ru_maxrss * 1024 / 1e9, json.load(output))
+        busy = usage.ru_utime + usage.ru_stime
+        return Measured(seconds, usage.ru_maxrss * 1024 / 1e9, json.load(output), busy)
 
 
 def audit(path: Path, *options: object, home: str = "", runs: int = 1) -> Measured:

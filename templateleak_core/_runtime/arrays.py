@@ -50,7 +50,6 @@ def parallel_concatenate(parts: Sequence[Floats]) -> Floats:
     whole = np.empty((starts[-1], *parts[0].shape[1:]))
     if len(whole) < 1000 * len(parts):
         return np.concatenate(parts, out=whole)
-    release_memory()  # This is when a load needs the most.
     targets = np.split(whole, starts[1:-1])
     list(map_threads(lambda k: np.copyto(targets[k], parts[k]), range(len(parts))))
     return whole

@@ -131,6 +131,7 @@ class Auditor:
         self._shuffles: MemoryCache[Shuffles] = MemoryCache(2)
         self._outcomes: MemoryCache[Outcome] = MemoryCache(512)
         self._overlaps: MemoryCache[Overlap | None] = MemoryCache(512)
+        self._omissions: MemoryCache[tuple[NotCompared, list[str]]] = MemoryCache(4)
         self._audits: MemoryCache[Audit] = MemoryCache(6)
 
     def audit(self, settings: Settings, progress: Progress = silent) -> Audit:
@@ -223,14 +224,20 @@ class Auditor:
         notices += filter(None, [settings.corrections.problem])
         unread = self._prepare(signal, progress)
         compared = clusters.labels >= 0
-        not_compared = NotCompared.of(dataset, roles, signal, unread, compared)
+        not_compared, coverage = self._omissions.get(
+            (settings.grouping, roles),
+            lambda: (
+                NotCompared.of(dataset, roles, signal, unread, compared),
+                signal.coverage_warnings(dataset),
+            ),
+        )
         if signal.not_compared_pages is None:  # The others say so in their `coverage_warnings`.
             notices += audit_warnings.reader_warnings(dataset, unread[compared[unread]])
         if roles:
             notices += audit_warnings.split_warnings(
                 dataset, roles, signal, compared, not_compared.affects_overlap
             )
-        left_out = signal.coverage_warnings(dataset)
+        left_out = list(coverage)
         if roles and slices and signal.name == DEFAULT_SIGNAL:
             left_out += audit_warnings.ocr_estimate(
                 dataset, roles, matches, slices.overlap, self.cache, progress

@@ -119,6 +119,8 @@ class NotCompared:
 
     def warning(self, *, with_names: bool = True) -> str:
         """Describe the pages by split and by cause. Return "" if everything was compared."""
+        if not self:
+            return ""
         table, sentences = self.table(), []
         if len(table):
             counts = table["split"].value_counts(sort=False)

@@ -8,7 +8,6 @@ from functools import partial
 from typing import Literal
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from templateleak_core._runtime.arrays import Bits, Flags, Floats, Ints
 from templateleak_core._runtime.compiled import kernel, map_threads
@@ -21,6 +20,7 @@ Verdict = Literal["refuted", "pending", "inconclusive", "confirmed"]
 SIGMAS = 3
 """By the paper's rule, an overlap is above chance if it passes the null mean by this many σ."""
 _PAGES_PER_TASK = 8192
+_LOW_BITS = np.uint64(0x0101010101010101)
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,24 +181,29 @@ def _record_shuffle(
 def _count_overlap(cells: Ints, reference: Bits, target: Bits, part_in_reference: Bits) -> Ints:
     """Count each shuffle's overlap pages. `cells` is `cluster << 32 | document` by page, sorted."""
     words = reference.shape[1]
-    counts = np.zeros(words * 64, np.int64)
-    trained = np.zeros(words, np.uint64)
-    start = 0
-    while start < len(cells):
-        end = start
+    counts, trained = np.zeros(words * 64, np.int64), np.zeros(words, np.uint64)
+    # Each byte of `tallies[bit, word]` counts that bit of the same byte of the word, up to 255.
+    leaking, tallies = np.empty(words, np.uint64), np.zeros((8, words), np.uint64)
+    end = 0
+    for page in range(len(cells)):
+        if page == end:
+            for word in range(words):
+                trained[word] = 0
+            while end < len(cells) and cells[end] >> 32 == cells[page] >> 32:
+                document = cells[end] & 0xFFFFFFFF
+                for word in range(words):
+                    trained[word] |= reference[document, word]
+                end += 1
+        document = cells[page] & 0xFFFFFFFF
         for word in range(words):
-            trained[word] = 0
-        while end < len(cells) and cells[end] >> 32 == cells[start] >> 32:
+            seen = trained[word] | part_in_reference[document, word]
+            leaking[word] = target[document, word] & seen
+        for bit in range(8):
             for word in range(words):
-                trained[word] |= reference[cells[end] & 0xFFFFFFFF, word]
-            end += 1
-        for page in range(start, end):
-            document = cells[page] & 0xFFFFFFFF
-            for word in range(words):
-                seen = trained[word] | part_in_reference[document, word]
-                leaking = target[document, word] & seen
-                while leaking:
-                    counts[word * 64 + np.int64(trailing_zeros(leaking))] += 1
-                    leaking &= leaking - np.uint64(1)
-        start = end
+                tallies[bit, word] += leaking[word] >> np.uint64(bit) & _LOW_BITS
+        if page % 255 == 254 or page == len(cells) - 1:
+            for shuffle in range(len(counts)):
+                tally = tallies[shuffle & 7, shuffle >> 6] >> np.uint64(shuffle & 56)
+                counts[shuffle] += np.int64(tally) & 255
+            tallies[:] = 0
     return counts

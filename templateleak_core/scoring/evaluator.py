@@ -188,13 +188,18 @@ def estimate_differences(
         both = model.classes_present(overlap) & model.classes_present(novel)
         return score(overlap[both]) - score(novel[both])
 
+    on_overlap, on_novel, on_both = (
+        model.statistics_on(pages, cap)
+        for pages in (slicing.overlap, slicing.novel, slicing.overlap | slicing.novel)
+    )
+
     def by_slice(weights: Floats) -> list[Floats]:
-        return [model.class_statistics(weights * p, cap) for p in (slicing.overlap, slicing.novel)]
+        return [on_overlap(weights), on_novel(weights)]
 
     def statistics(weights: Floats) -> list[float]:
         plain = by_slice(weights)
         overlap, novel = map(score, plain)
-        annotated = score(model.class_statistics(weights * (slicing.overlap | slicing.novel), cap))
+        annotated = score(on_both(weights))
         balanced = math.nan if balance is None else shared_gap(*by_slice(weights * balance))
         shared = shared_gap(*plain)
         return [overlap - novel, annotated - novel, shared, balanced, annotated, overlap, novel]

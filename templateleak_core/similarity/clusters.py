@@ -49,7 +49,9 @@ class Clusters:
 
     def sharing_with(self, pages: Flags) -> Flags:
         """Flag every page whose cluster holds one of the flagged pages."""
-        return np.append(self.count(pages) > 0, False)[self.labels]
+        holds = np.zeros(len(self) + 1, bool)
+        holds[self.labels[pages]], holds[-1] = True, False
+        return holds[self.labels]
 
     def is_merged(self, cluster: int) -> bool:
         return bool((self.labels[self.merged] == cluster).any())

@@ -8,7 +8,13 @@ import pandas as pd
 import pyarrow as pa
 
 from templateleak_core._runtime import cache as disk
-from templateleak_core._runtime.arrays import in_mixed_group, offsets_of, parallel_concatenate
+from templateleak_core._runtime.arrays import (
+    Floats,
+    in_mixed_group,
+    offsets_of,
+    parallel_concatenate,
+    release_memory,
+)
 from templateleak_core._runtime.messages import Progress
 from templateleak_core.datasets.dataset import Boxes, Dataset, Origin, Part
 from templateleak_core.datasets.loading.classes import ids_by_split, merge_classes
@@ -28,6 +34,7 @@ def assemble(reader: PartReader, origin: Origin, stamp: str, progress: Progress)
     progress("Finding documents and splits", 0.0)
     ends = list(accumulate(len(part.files) for part in reader.parts))
     pages, by_format = Pages(files), list(map(slice, [0, *ends], ends))
+    box_counts, xywh = [len(file.xywh) for file in files], _move_boxes(files)
     documents = assign_documents(pages, index.files, origin.document_pattern, findings)
     splits, page_splits = assign_splits(
         pages, by_format, documents, origin, source.root, index.files, findings
@@ -49,7 +56,7 @@ def assemble(reader: PartReader, origin: Origin, stamp: str, progress: Progress)
         parts.append(Part(part.format.name, part.sources, span.start, span.stop, ids, unlabelled))
 
     sizes = np.concatenate([file.sizes for file in files])
-    paths, box_counts = [file.path for file in files], [len(file.xywh) for file in files]
+    paths = [file.path for file in files]
     starts = offsets_of(np.array([len(file.names) for file in files])).tolist()
     page_columns = {
         "name": pd.Series(pages.names, dtype="str"),
@@ -79,7 +86,7 @@ def assemble(reader: PartReader, origin: Origin, stamp: str, progress: Progress)
         document_table=document_table,
         boxes=Boxes(
             offsets_of(np.concatenate([file.box_counts for file in files])),
-            parallel_concatenate([file.xywh for file in files]),
+            xywh,
             box_classes,
             np.concatenate([file.iscrowd for file in files]),
             np.flatnonzero(np.concatenate([file.clipped for file in files])),
@@ -104,6 +111,15 @@ def assemble(reader: PartReader, origin: Origin, stamp: str, progress: Progress)
     )
     findings.warnings += duplicate_warnings(dataset, name_codes, repeated)
     return dataset
+
+
+def _move_boxes(files: Sequence[RepairedFile]) -> Floats:
+    """Join the files' boxes and take them from the files, since they are most of the memory."""
+    xywh = parallel_concatenate([file.xywh for file in files])
+    for file in files:
+        file.xywh = xywh[:0]
+    release_memory()
+    return xywh
 
 
 def _page_words(files: Sequence[RepairedFile]) -> pa.Array | None:

@@ -25,7 +25,7 @@ class TokenSets:
     tokens: Ints
     page_sets: Ints
     by_larger: bool = False
-    """Whether similarity is |A ∩ B| / max(|A|, |B|), and not Jaccard's |A ∩ B| / |A ∪ B|."""
+    """Whether similarity is |A ∩ B| / max(|A|, |B|), and not the Jaccard index."""
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
