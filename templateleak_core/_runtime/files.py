@@ -11,20 +11,24 @@ import re
 import secrets
 import shutil
 import tempfile
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from templateleak_core._runtime.messages import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
+T = TypeVar("T")
 _JUNK = {"__MACOSX", "__pycache__", "node_modules", "$RECYCLE.BIN", "lost+found", "@eaDir"}
 _PAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".bmp", ".pdf")
 _DRAFT = ".draft-"
 _FORMULA = r"[=+\-@\t\r]"
+_PAUSES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 0.6, 1.0)
+"""The seconds between tries at a file that another process is using."""
 
 
 def existing_path(path: str | os.PathLike[str]) -> Path:
@@ -133,12 +137,24 @@ def draft_beside(target: Path) -> Iterator[Path]:
             draft.unlink()
 
 
+def retry_while_in_use(action: Callable[[], T]) -> T:
+    """Call `action`, and try again for about two seconds if it raises `PermissionError`.
+
+    Windows refuses to replace a file that is being read, and to open one that is being replaced.
+    """
+    for pause in _PAUSES:
+        with suppress(PermissionError):
+            return action()
+        time.sleep(pause)
+    return action()
+
+
 @contextmanager
 def atomic_write(target: Path) -> Iterator[Path]:
     """Yield a path to write a file or a folder at. It becomes the target on success."""
     with draft_beside(target) as draft:
         yield draft
-        draft.replace(target)
+        retry_while_in_use(lambda: draft.replace(target))
 
 
 def write_whole(path: Path, pieces: Iterable[bytes]) -> None:

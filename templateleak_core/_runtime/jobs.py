@@ -25,7 +25,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from templateleak_core._runtime.cache import key
-from templateleak_core._runtime.files import write_whole
+from templateleak_core._runtime.files import retry_while_in_use, write_whole
 from templateleak_core._runtime.messages import InputError, Progress
 from templateleak_core._runtime.workspace import home
 
@@ -46,6 +46,8 @@ _STATUS_EVERY_SECONDS = 0.3
 _LOG_BYTES = 8000
 _KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 31)}
 """Otherwise glibc hands every large tensor back to the system, which slows a network by a fifth."""
+_CREATE_NEW_PROCESS_GROUP, _CREATE_NO_WINDOW = 0x200, 0x8000000
+"""Windows' flags for a process that outlives Ctrl-C and its terminal, and opens no window."""
 
 
 def current_version() -> int:
@@ -150,12 +152,12 @@ class Job:
 
     @cached_property
     def spec(self) -> Spec:
-        stored = (self.folder / "job.json").read_bytes()
+        stored = self._read("job.json")
         return _decode("job.json", stored, Spec, msgspec.json.decode(stored, type=_Header))
 
     def record(self, name: str, type: type[T]) -> T:
         """Read one of the job's records, migrated to the current version."""
-        return _decode(name, (self.folder / name).read_bytes(), type, self.spec)
+        return _decode(name, self._read(name), type, self.spec)
 
     def save_record(self, name: str, record: object) -> None:
         write_whole(self.folder / name, [_codec(name).encode(record)])
@@ -178,6 +180,7 @@ class Job:
             return
         self.write_status(Status("starting", "Starting"))
         (self.folder / "cancel").unlink(missing_ok=True)
+        detached = _CREATE_NEW_PROCESS_GROUP | _CREATE_NO_WINDOW if sys.platform == "win32" else 0
         with (self.folder / "log.txt").open("ab") as log:
             process = subprocess.Popen(
                 [sys.executable, "-u", "-P", "-m", _WORKER],
@@ -192,7 +195,8 @@ class Job:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                start_new_session=True,
+                start_new_session=True,  # Windows ignores this.
+                creationflags=detached,
             )
         threading.Thread(target=self._reap, args=(process,), daemon=True).start()
 
@@ -276,9 +280,12 @@ class Job:
     def lock(self) -> FileLock:
         return FileLock(self.folder / "lock")
 
+    def _read(self, name: str) -> bytes:
+        return retry_while_in_use((self.folder / name).read_bytes)
+
     def _written_status(self) -> Status:
         try:
-            return msgspec.json.decode((self.folder / "status.json").read_bytes(), type=Status)
+            return msgspec.json.decode(self._read("status.json"), type=Status)
         except (OSError, msgspec.MsgspecError):
             return Status()
 

@@ -31,9 +31,9 @@ def receive(stream: IO[bytes]) -> bytes:
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Ctrl-C, the parent ends this process.
-    replies, inbox = os.fdopen(os.dup(1), "wb"), SimpleQueue[bytes]()
-    os.dup2(2, 1)  # Whatever a library prints goes to stderr, and not among the replies.
-    threading.Thread(target=_listen, args=(inbox,), daemon=True).start()
+    messages, replies = _take_pipes()
+    inbox = SimpleQueue[bytes]()
+    threading.Thread(target=_listen, args=(messages, inbox), daemon=True).start()
     try:
         version, content = pickle.loads(inbox.get())
         if version != __version__:
@@ -59,11 +59,23 @@ def main() -> None:
             send(replies, reply)
 
 
-def _listen(inbox: SimpleQueue[bytes]) -> None:
+def _take_pipes() -> tuple[IO[bytes], IO[bytes]]:
+    """Move the pipes from and to the parent off stdin and stdout, out of every library's reach.
+
+    What a library prints then goes to stderr. And on Windows, loading numpy looks at stdin, which
+    would hang for as long as another thread waits to read from it.
+    """
+    messages, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    os.dup2(2, 1)
+    return messages, replies
+
+
+def _listen(messages: IO[bytes], inbox: SimpleQueue[bytes]) -> None:
     try:
-        with os.fdopen(os.dup(0), "rb") as messages:
-            while True:
-                inbox.put(receive(messages))
+        while True:
+            inbox.put(receive(messages))
     finally:
         os._exit(0)  # The parent has closed the pipe, or has died.
 
