@@ -10,11 +10,17 @@ import pickle
 import signal
 import threading
 import traceback
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from queue import SimpleQueue
-from typing import IO
+from typing import IO, Any
 
 from templateleak_core._runtime import __version__
 from templateleak_core._runtime.messages import InputError
+
+_Inbox = SimpleQueue[Callable[[], Any]]
+"""For each item that has arrived, a call that gives the function's argument."""
 
 
 def send(stream: IO[bytes], message: bytes) -> None:
@@ -32,27 +38,27 @@ def receive(stream: IO[bytes]) -> bytes:
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Ctrl-C, the parent ends this process.
     messages, replies = _take_pipes()
-    inbox = SimpleQueue[bytes]()
-    threading.Thread(target=_listen, args=(messages, inbox), daemon=True).start()
     try:
-        version, content = pickle.loads(inbox.get())
+        version, content = pickle.loads(receive(messages))
         if version != __version__:
             raise InputError(f"A worker has TemplateLeak {__version__}, but needs {version}.")
-        work = pickle.loads(content)
-        for folder in work.folders:
-            if not folder.exists():
-                raise InputError(f"{folder}: a worker cannot see it. It needs the same path.")
+        work, folders = pickle.loads(content)
+        folders.enter()
+    except EOFError:  # The parent has gone.
+        return
     except Exception as error:
         send(replies, _error_reply(error))
         return
+    inbox = _Inbox()
+    threading.Thread(target=_listen, args=(messages, work.prepare, inbox), daemon=True).start()
     send(replies, pickle.dumps((None, None)))
     with open(os.devnull, "w") as nowhere:
         while True:
-            item = inbox.get()
+            argument = inbox.get()
             # faulthandler's watchdog is a C thread, so it also ends a loop that holds the GIL.
             faulthandler.dump_traceback_later(work.seconds, file=nowhere, exit=True)
             try:
-                reply = pickle.dumps((work.function(pickle.loads(item)), None))
+                reply = pickle.dumps((work.function(argument()), None))
             except Exception as error:
                 reply = _error_reply(error)
             faulthandler.cancel_dump_traceback_later()
@@ -72,10 +78,16 @@ def _take_pipes() -> tuple[IO[bytes], IO[bytes]]:
     return messages, replies
 
 
-def _listen(messages: IO[bytes], inbox: SimpleQueue[bytes]) -> None:
+def _listen(messages: IO[bytes], prepare: Callable[[Any], Any] | None, inbox: _Inbox) -> None:
+    """Queue the items as they arrive. Those that need preparing start on that at once, in turn."""
+    preparer = ThreadPoolExecutor(1)
     try:
         while True:
-            inbox.put(receive(messages))
+            item = partial(pickle.loads, receive(messages))
+            if prepare:
+                inbox.put(preparer.submit(lambda load: prepare(load()), item).result)
+            else:
+                inbox.put(item)
     finally:
         os._exit(0)  # The parent has closed the pipe, or has died.
 

@@ -11,6 +11,7 @@ from typing import Generic, Protocol
 
 from templateleak_core._runtime.compiled import cores
 from templateleak_core._runtime.install import CLUSTER
+from templateleak_core._runtime.pool.folders import SharedFolders
 from templateleak_core._runtime.pool.work import Failure, FileWork, PickledWork, Processes, R, T
 
 SCHEDULER_VARIABLE = "TEMPLATELEAK_SCHEDULER"
@@ -61,9 +62,9 @@ def executor(work: FileWork[T, R]) -> Iterator[Executor[T, R]]:
     if address := scheduler():
         from templateleak_core._runtime.pool.dask_cluster import Cluster
 
-        backend = Cluster(address, PickledWork.of(work))
+        backend = Cluster(address, PickledWork.of(work, SharedFolders.for_cluster(work.folders)))
     else:
-        backend = _Local(PickledWork.of(work))
+        backend = _Local(PickledWork.of(work, SharedFolders(work.folders)))
     with closing(backend):
         yield Executor(backend, work.batch)
 
@@ -89,7 +90,8 @@ class _Local:
     """The backend for this machine: a thread per core, each of which feeds a child process."""
 
     def __init__(self, work: PickledWork) -> None:
-        self._width = 1 if work.heavy else cores()
+        # Heavy work has one child. The second thread hands it the next item early.
+        self._width = 2 if work.heavy else cores()
         self._processes, self._threads = Processes(work), ThreadPoolExecutor(self._width)
 
     def submit(self, items: list[bytes]) -> Callable[[], list[bytes]]:

@@ -16,11 +16,14 @@ from typing import Any, Generic, TypeVar
 from templateleak_core._runtime import __version__
 from templateleak_core._runtime.messages import InputError
 from templateleak_core._runtime.pool.child import receive, send
+from templateleak_core._runtime.pool.folders import SharedFolders
 
 T = TypeVar("T")
 R = TypeVar("R")
 SECONDS_VARIABLE = "TEMPLATELEAK_FILE_SECONDS"
 _DEFAULT_SECONDS, _MAX_SECONDS = 120.0, 1e6
+_PIPE_ERRORS = (OSError, EOFError, ValueError)
+"""What a dead child's pipe raises. It is a ValueError once another thread has closed the pipe."""
 Child = subprocess.Popen[bytes]
 
 
@@ -50,6 +53,9 @@ class FileWork(Generic[T, R]):
     """Whether the function uses every core, or a GPU, so that a worker runs only one process."""
     seconds: float = field(default_factory=file_seconds)
     """The time limit for one item."""
+    prepare: Callable[[T], Any] | None = None
+    """Turns an item into the function's argument. Heavy work prepares one item while it runs the
+    one before, so that a GPU need not wait for pictures to be decoded."""
 
 
 @dataclass(frozen=True)
@@ -69,8 +75,8 @@ class PickledWork:
     heavy: bool
 
     @staticmethod
-    def of(work: FileWork[Any, Any]) -> "PickledWork":
-        content = pickle.dumps((__version__, pickle.dumps(work)))
+    def of(work: FileWork[Any, Any], folders: SharedFolders) -> "PickledWork":
+        content = pickle.dumps((__version__, pickle.dumps((work, folders))))
         return PickledWork(content, work.seconds, work.heavy)
 
 
@@ -82,12 +88,11 @@ class Processes:
         self._idle: list[Child] = []
         self._all: set[Child] = set()
         self._lock = threading.Lock()
-        self._one_at_a_time = threading.Lock() if work.heavy else contextlib.nullcontext()
+        self._turn, self._next_in_line = threading.Lock(), threading.Lock()
 
     def run(self, items: Sequence[bytes]) -> list[bytes]:
         """Return a pickled (result, error) for each pickled item."""
-        with self._one_at_a_time:
-            return [self._reply(item) for item in items]
+        return list(map(self._reply_in_turn if self._work.heavy else self._reply, items))
 
     def close(self) -> None:
         with self._lock:
@@ -96,6 +101,37 @@ class Processes:
                 child.kill()
         for child in idle:
             self._end(child)
+
+    def _reply_in_turn(self, item: bytes) -> bytes:
+        """Send an item to the only child while that works on the one before, and wait for it.
+
+        The thread that has the turn reads the next reply. One more thread may have sent its item.
+        """
+        with contextlib.ExitStack() as turn:
+            with self._next_in_line:
+                child = self._send_to_shared(item)
+                turn.enter_context(self._turn)
+                if child not in self._idle:  # There was none yet, or it has died since.
+                    child = self._send_to_shared(item)
+            if child:
+                assert child.stdout is not None
+                with contextlib.suppress(*_PIPE_ERRORS):
+                    return receive(child.stdout)
+                with self._lock:
+                    self._idle = []
+                self._end(child)
+            # Alone in a new child, so that it is not blamed for a crash in preparing the next item.
+            return self._reply(item)
+
+    def _send_to_shared(self, item: bytes) -> Child | None:
+        """Send an item to heavy work's child, which stays in `_idle` while threads may share it."""
+        with self._lock:
+            child = self._idle[0] if self._idle else None
+        if child:
+            assert child.stdin is not None
+            with contextlib.suppress(*_PIPE_ERRORS):  # Reading its reply will fail too.
+                send(child.stdin, item)
+        return child
 
     def _reply(self, item: bytes) -> bytes:
         # Try twice: the first crash may be the system killing a process to free memory.
@@ -146,7 +182,7 @@ class Processes:
         try:
             send(child.stdin, message)
             return receive(child.stdout)
-        except (OSError, EOFError):
+        except _PIPE_ERRORS:
             self._end(child)
             return None
 

@@ -14,14 +14,20 @@ from tests.conftest import REPOSITORY
 
 @contextmanager
 def dask_cluster(folder, workers=2):
-    """Yields the address, the scheduler's process and those of the workers."""
+    """Yields the address, the scheduler's process and those of the workers.
+
+    Like other machines, they have a workspace of their own, and no Hugging Face token.
+    """
+    environment = {name: value for name, value in os.environ.items() if name != "HF_TOKEN"}
+    environment |= {"PYTHONPATH": str(REPOSITORY), "TEMPLATELEAK_HOME": str(folder / "their-home")}
+    environment["HF_HOME"] = str(folder / "their-hub")
     with ExitStack() as stack:
 
         def start(*words):
             common = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
             process = subprocess.Popen(
                 [sys.executable, "-m", "dask", *words, *common, "--scheduler-file", file],
-                env={**os.environ, "PYTHONPATH": str(REPOSITORY)},
+                env=environment,
                 cwd=folder,
             )
             stack.callback(process.wait)

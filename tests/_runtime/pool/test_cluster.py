@@ -1,12 +1,15 @@
 """Per-file work on a real Dask cluster."""
 
 import json
+import os
+from pathlib import Path
 
 import pytest
 
 from templateleak_core import InputError, audit, load
 from templateleak_core._runtime.pool.executor import executor, scheduled_on
 from templateleak_core._runtime.pool.work import SECONDS_VARIABLE, Failure, FileWork
+from templateleak_core.datasets.hub import Repository
 from templateleak_core.datasets.loading.load import plan
 from tests._runtime.pool import troubles
 from tests._runtime.pool.dask_cluster import dask_cluster
@@ -16,8 +19,14 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
-def address(tmp_path_factory):
-    with dask_cluster(tmp_path_factory.mktemp("dask")) as (address, _, _):
+def their_folder(tmp_path_factory):
+    """The workers' working directory."""
+    return tmp_path_factory.mktemp("dask")
+
+
+@pytest.fixture(scope="module")
+def address(their_folder):
+    with dask_cluster(their_folder) as (address, _, _):
         yield address
 
 
@@ -53,6 +62,33 @@ def test_images_hash_as_they_do_here(address, demo_folder, run):
     there, here = (json.loads(run(*words, *where)[1]) for where in (["--scheduler", address], []))
     assert there == here
     assert here["clusters"]["count"] > 10
+
+
+def test_an_empty_mount_point_is_not_taken_for_the_data(
+    address, their_folder, tmp_path, monkeypatch
+):
+    """A relative path is one name for two folders, as a path is on two machines."""
+    monkeypatch.chdir(tmp_path)
+    write_pdfs(mounted := Path("mounted"))
+    (their_folder / mounted / "train").mkdir(parents=True)
+    with (
+        scheduled_on(address),
+        executor(FileWork(str, (mounted,))) as work,
+        pytest.raises(InputError, match=r"mounted: a worker sees the folder, but not its files"),
+    ):
+        list(work.map([1]))
+
+
+def test_workers_know_a_hub_data_set_in_the_senders_workspace(address, home):
+    (mirror := home / "hub" / "forms--tiny").mkdir(parents=True)
+    (repository := Repository("forms/tiny", "0" * 40, [])).write_manifest(mirror)
+    with scheduled_on(address), executor(FileWork(Repository.mirrored_in, (mirror,))) as work:
+        assert list(work.map([mirror])) == [repository]
+
+
+def test_workers_that_share_only_the_data_keep_their_own_workspace(address, their_folder, tmp_path):
+    with scheduled_on(address), executor(FileWork(os.getenv, (tmp_path,))) as work:
+        assert list(work.map(["TEMPLATELEAK_HOME"])) == [str(their_folder / "their-home")]
 
 
 def test_a_cluster_with_no_worker_or_no_scheduler_is_reported(tmp_path, monkeypatch):

@@ -3,12 +3,13 @@
 import os
 import subprocess
 import sys
+from itertools import islice
 
 import pytest
 
 from templateleak_core import InputError, audit, load
 from templateleak_core._runtime.pool.executor import executor
-from templateleak_core._runtime.pool.work import SECONDS_VARIABLE, FileWork
+from templateleak_core._runtime.pool.work import SECONDS_VARIABLE, Failure, FileWork
 from templateleak_core.datasets.files import pdf_fields
 from templateleak_core.datasets.words import from_files
 from tests._runtime.pool import troubles
@@ -106,6 +107,22 @@ def test_a_heavy_task_loads_once_and_errors_come_back(tmp_path):
         pytest.raises(InputError, match="cannot see"),
     ):
         list(work.map([1]))
+
+
+def test_heavy_work_prepares_the_next_item_while_it_runs_one():
+    model = troubles.Pipeline()
+    with executor(FileWork(model, (), 1, heavy=True, prepare=model.prepare)) as work:
+        list(work.map([0]))
+        found = list(islice(work.map(range(1, 60)), 30))
+    assert found == [(item, True) for item in range(1, 31)]
+
+
+def test_a_crash_in_preparing_an_item_costs_only_that_item():
+    names = ["a", "b", "crash", "c", "d", "e", "crash", "f"]
+    with executor(FileWork(str, (), 1, heavy=True, prepare=troubles.prepare_badly)) as work:
+        found = list(work.map(names))
+    failure = Failure("it crashed the process that read it")
+    assert found == [failure if name == "crash" else name for name in names]
 
 
 def test_leaving_ends_work_that_hangs():

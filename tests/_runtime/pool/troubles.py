@@ -3,6 +3,7 @@
 import ctypes
 import os
 import re
+import threading
 from functools import cached_property
 
 from templateleak_core.datasets.files import pdf_fields
@@ -37,6 +38,28 @@ def crash(*arguments):
 def crash_on_second_page(page, opener):
     misbehave("crash" * (page.position == 1))
     return page.position
+
+
+class Pipeline:
+    """Says of each item whether another was prepared while it ran. Item 0 only starts it."""
+
+    @cached_property
+    def prepared(self):
+        return [threading.Event() for _ in range(99)]
+
+    def prepare(self, item):
+        place = sum(event.is_set() for event in self.prepared)
+        self.prepared[place].set()
+        return item, place
+
+    def __call__(self, prepared):
+        item, place = prepared
+        return item, item == 0 or self.prepared[place + 1].wait(20)
+
+
+def prepare_badly(name):
+    misbehave(name)
+    return name
 
 
 class Model:
