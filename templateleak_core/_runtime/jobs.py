@@ -133,6 +133,7 @@ class Job:
                 spec = msgspec.structs.replace(spec, version=earlier.version)
                 if earlier.stamp != spec.stamp:
                     job.drop_parts()
+                    job.write_status(Status())
             try:
                 (job.folder / "parts").mkdir(parents=True, exist_ok=True)
             except OSError as error:
@@ -178,7 +179,7 @@ class Job:
         status = self.status()
         if status.active or status.state == "done":
             return
-        self.write_status(Status("starting", "Starting"))
+        self.write_status(Status("starting", "Starting", status.done, status.total))
         (self.folder / "cancel").unlink(missing_ok=True)
         detached = _CREATE_NEW_PROCESS_GROUP | _CREATE_NO_WINDOW if sys.platform == "win32" else 0
         with (self.folder / "log.txt").open("ab") as log:
@@ -249,9 +250,12 @@ class Job:
         np.savez(buffer, **arrays)
         write_whole(self.folder / "parts" / f"{name}.npz", [buffer.getvalue()])
 
-    def parts(self) -> Iterator[dict[str, np.ndarray]]:
-        """Yield the finished parts by name. One that a power cut has damaged counts as not done."""
-        for path in sorted((self.folder / "parts").glob("*.npz")):
+    def parts(self, prefix: str = "") -> Iterator[dict[str, np.ndarray]]:
+        """Yield the finished parts whose names begin with `prefix`, in the order of their names.
+
+        One that a power cut has damaged counts as not done.
+        """
+        for path in sorted((self.folder / "parts").glob(f"{prefix}*.npz")):
             try:
                 with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
                     part = {name: archive[name] for name in archive.files}
@@ -273,6 +277,10 @@ class Job:
     def drop_parts(self) -> None:
         shutil.rmtree(self.folder / "parts", ignore_errors=True)
         (self.folder / "parts").mkdir(exist_ok=True)
+
+    def drop_parts_named(self, prefix: str) -> None:
+        for path in (self.folder / "parts").glob(f"{prefix}*.npz"):
+            path.unlink()
 
     def write_status(self, status: Status) -> None:
         self.save_record("status.json", msgspec.structs.replace(status, time=time.time()))
@@ -340,8 +348,11 @@ class Reporter:
     """Writes a job's log and status from inside the job's process. Threads may share it."""
 
     def __init__(self, job: Job) -> None:
-        self._job, self._status = job, Status("running")
+        earlier = job.status()  # A resumed job shows how far it had come, while it loads.
+        self._job, self._status = job, Status("running", done=earlier.done, total=earlier.total)
         self._lock = threading.Lock()
+        self.on_cancel: list[Callable[[], None]] = []
+        """Calls that save unsaved work when the job is cancelled. Another thread makes them."""
         self._first_count: tuple[float, int] | None = None
         self._written_at = 0.0
 
@@ -361,13 +372,13 @@ class Reporter:
             rate = (done - before) / (now - since) if done > before and now > since else None
             self.update(done=done, total=total, rate=rate)
 
-    def progress(self, total: int) -> Progress:
-        """Return a progress callback that reports its fractions as counts out of `total`."""
+    def progress(self, total: int, done: int = 0) -> Progress:
+        """Return a progress callback that reports fractions as counts from `done` to `total`."""
 
         def report(step: str, fraction: float) -> None:
             if step != self._status.step:
                 self.step(step)
-            self.count(round(fraction * total), total)
+            self.count(done + round(fraction * (total - done)), total)
 
         return report
 
@@ -379,6 +390,10 @@ class Reporter:
         """Change fields of the status and store it, unless the job has already ended."""
         with self._lock:
             if self._status.active:
+                if changes.get("state") == "cancelled":  # The lock holds the count still.
+                    for save in self.on_cancel:
+                        with contextlib.suppress(InputError):  # A full disk must not stop Cancel.
+                            save()
                 self._status = msgspec.structs.replace(self._status, **changes)
                 self._job.write_status(self._status)
                 self._written_at = time.monotonic()

@@ -1,7 +1,8 @@
 """The job that runs a detector over a split, and how its result is read."""
 
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -22,29 +23,38 @@ from templateleak_core.experiments.models.detector import (
 from templateleak_core.experiments.models.pages import PageList, pages_digest, pictures_stamp
 from templateleak_core.experiments.models.predictor import Predictor
 from templateleak_core.experiments.models.runtime import check_device
+from templateleak_core.experiments.models.saving import saving
 from templateleak_core.experiments.models.weights import Weights, fetch
 from templateleak_core.scoring.detection.task import DETECTION
 from templateleak_core.scoring.predictions.raw import RawDetections
 
 KIND = "detect"
 MIN_IMAGE_SIZE, MAX_IMAGE_SIZE = 32, 4096
-_SAVE_SECONDS, _SAVE_PAGES = 3.0, 2000
-_BATCHES_PER_CALL, _TIME_FACTOR = 4, 5
+BATCHES_PER_CALL = 4
+_TIME_FACTOR = 5
 """A call may take this many times the limit for one file, since the first loads the model."""
 _Executor = Executor[list[PageSource], DetectorOutput]
 
 
 def detection_job(
-    dataset: Dataset, split: str, weights: Weights, device: str, image_size: int | None
+    dataset: Dataset,
+    split: str,
+    weights: Weights,
+    device: str,
+    image_size: int | None,
+    half: bool = False,
 ) -> Job:
+    """Create the job. The device does not change its result, but half precision does."""
     DETECTOR.require()
     check_device(device)
     check_image_size(image_size)
+    inputs = {"weights": weights.identity(), "image_size": image_size or weights.image_size}
+    title = weights.title + (f" at {image_size} px" if image_size else "")
     spec = Spec(
         kind=KIND,
-        title=weights.title + (f" at {image_size} px" if image_size else ""),
+        title=f"{title}, half precision" if half else title,
         subject=pages_digest(dataset, split),
-        inputs={"weights": weights.identity(), "image_size": image_size or weights.image_size},
+        inputs={**inputs, "precision": "half"} if half else inputs,
         options={
             "weights": msgspec.to_builtins(weights),
             "device": device,
@@ -67,36 +77,42 @@ def run_again(job: Job, dataset: Dataset, split: str) -> Job:
     """Create the same job again, for the weights and the pages as they are on disk."""
     options = job.spec.options
     weights = msgspec.convert(options["weights"], Weights)
-    return detection_job(dataset, split, weights, options["device"], options["image_size"])
+    settings = options["device"], options["image_size"], _precision(job) == "half"
+    return detection_job(dataset, split, weights, *settings)
+
+
+def detector_work(
+    call: DetectorCall, pages: PageList
+) -> FileWork[list[PageSource], DetectorOutput]:
+    """Describe the work for an executor. An item is some pages; an empty one loads the model."""
+    detect: Callable[[Any], DetectorOutput] = call  # It takes what `decode` makes of an item.
+    return FileWork(detect, pages.folders, 1, True, _TIME_FACTOR * file_seconds(), call.decode)
 
 
 def work(job: Job, reporter: Reporter) -> None:
+    if any(str(part.get("precision")) != _precision(job) for part in job.parts()):
+        job.drop_parts()  # Parts that do not state it may have boxes decoded in half precision.
     pages = job.record("pages", PageList)
     finished = {page for part in job.parts() for page in part["pages"].tolist()}
     waiting = [page for page in range(len(pages)) if page not in finished]
     reporter.count(len(finished), len(pages))
-    call, seconds = _detector_call(job, reporter, pages), _TIME_FACTOR * file_seconds()
-    task = FileWork(call, pages.folders, 1, True, seconds)
-    missing, failed, unsaved, saved_at = [], [], dict[int, Floats](), 0.0
+    task, missing, failed = detector_work(_detector_call(job, reporter), pages), [], []
     with scheduled_on(job.spec.options.get("scheduler")), executor(task) as detector:
         model = _load_model(job, reporter, detector)
         if finished:
             reporter.log(f"Resuming after {len(finished):,} of {len(pages):,} pages")
         reporter.step("Detecting")
         reporter.count(len(finished), len(pages))
-        results = _detect(detector, pages, waiting, _BATCHES_PER_CALL * model.batch)
-        for done, (page, rows) in enumerate(results, len(finished) + 1):
-            if isinstance(rows, Failure):
-                failed.append(f"{pages.names[page]} ({rows.cause})")
-            elif rows is None:
-                missing.append(page)
-            else:
-                unsaved[page] = rows
-            if time.monotonic() - saved_at > _SAVE_SECONDS or len(unsaved) >= _SAVE_PAGES:
-                _save(job, unsaved, model)
-                saved_at = time.monotonic()
-            reporter.count(done, len(pages))
-    _save(job, unsaved, model)
+        results = _detect(detector, pages, waiting, BATCHES_PER_CALL * model.batch)
+        with saving(reporter, partial(_save, job, model)) as keep:
+            for done, (page, rows) in enumerate(results, len(finished) + 1):
+                if isinstance(rows, Failure):
+                    failed.append(f"{pages.names[page]} ({rows.cause})")
+                elif rows is None:
+                    missing.append(page)
+                else:
+                    keep(page, rows)
+                reporter.count(done, len(pages))
     if missing:
         reporter.warn(pages.missing_warning(missing, "so nothing is predicted there"))
     if failed:
@@ -104,7 +120,8 @@ def work(job: Job, reporter: Reporter) -> None:
         if len(failed) + len(missing) == len(pages):
             raise InputError(skipped)
         reporter.warn(skipped)
-    job.save_part("end", pages=np.zeros(0, int), expected=len(pages) - len(missing) - len(failed))
+    expected = len(pages) - len(missing) - len(failed)
+    job.save_part("end", pages=np.zeros(0, int), expected=expected, precision=_precision(job))
     _drop_weights(job)
 
 
@@ -120,14 +137,18 @@ def read_result(job: Job) -> RawDetections:
     return raw_detections(pages.tolist(), counts.tolist(), rows, found[0]["class_names"].tolist())
 
 
-def _detector_call(job: Job, reporter: Reporter, pages: PageList) -> DetectorCall:
-    spec = job.spec
+def _precision(job: Job) -> str:
+    return str(job.spec.inputs.get("precision", "full"))
+
+
+def _detector_call(job: Job, reporter: Reporter) -> DetectorCall:
+    spec, half = job.spec, _precision(job) == "half"
     weights = msgspec.convert(spec.options["weights"], Weights)
     if weights.repository:
         reporter.step("Downloading the weights")
     file, title = fetch(weights, job.folder), str(weights.path or weights.repository)
     settings = spec.options["device"], spec.inputs["image_size"]
-    return DetectorCall(title, file, (job.folder / file).read_bytes(), *settings)
+    return DetectorCall(title, file, (job.folder / file).read_bytes(), *settings, half)
 
 
 def _load_model(job: Job, reporter: Reporter, detector: _Executor) -> DetectorOutput:
@@ -167,16 +188,15 @@ def _drop_weights(job: Job) -> None:
         copy.unlink()
 
 
-def _save(job: Job, unsaved: dict[int, Floats], model: DetectorOutput) -> None:
-    if unsaved:
-        job.save_part(
-            f"{min(unsaved):09d}",
-            pages=list(unsaved),
-            counts=[len(rows) for rows in unsaved.values()],
-            rows=np.concatenate(list(unsaved.values())).astype(np.float32),
-            class_names=model.class_names,
-        )
-        unsaved.clear()
+def _save(job: Job, model: DetectorOutput, found: dict[int, Floats]) -> None:
+    job.save_part(
+        f"{min(found):09d}",
+        pages=list(found),
+        counts=[len(rows) for rows in found.values()],
+        rows=np.concatenate(list(found.values())).astype(np.float32),
+        class_names=model.class_names,
+        precision=_precision(job),
+    )
 
 
 PREDICTOR = Predictor(

@@ -24,6 +24,7 @@ from templateleak_core.experiments.models.runtime import (
     choose_device,
     device_name,
     import_ultralytics,
+    is_out_of_memory,
 )
 from templateleak_core.scoring.predictions.raw import RawDetections
 
@@ -47,7 +48,7 @@ class _Picture:
 
 
 class _Detector:
-    def __init__(self, file: str, device: str, image_size: int | None) -> None:
+    def __init__(self, file: str, device: str, image_size: int | None, half: bool) -> None:
         self._ultralytics = ultralytics = import_ultralytics()
         import torch
         from ultralytics.utils import nms
@@ -56,6 +57,10 @@ class _Detector:
         if onnx := file.endswith(".onnx"):
             import onnxruntime
 
+            if half:
+                raise InputError(
+                    "An ONNX file keeps the precision that it was exported with. Leave out --half."
+                )
             providers = onnxruntime.get_available_providers()
             cuda, mps = cuda if "CUDAExecutionProvider" in providers else 0, False
         self.device = choose_device(device, cuda, mps)
@@ -66,8 +71,6 @@ class _Detector:
             "iou": 0.7,
             "max_det": _MAX_BOXES,
             "verbose": False,
-            # An ONNX file's precision is fixed when it is exported.
-            **({"quantize": 16} if on_gpu and not onnx else {}),
             **({"imgsz": image_size} if image_size else {}),
         }
         # Past its time limit, suppression gives the rest of a batch no boxes, with only a warning.
@@ -87,7 +90,10 @@ class _Detector:
             predictor.imgsz, auto=self._fixed_batch is None, stride=int(predictor.model.stride)
         )
         self.description = device_name(self.device)
-        if "quantize" in self._settings:
+        self.seconds = 0.0
+        """The time that the device has spent in the network and in suppressing overlaps."""
+        if half:
+            _use_half_precision(predictor.model.model.model)
             self.description += ", half precision"
 
     def prepare(self, image: Image.Image) -> _Picture:
@@ -105,7 +111,7 @@ class _Detector:
         try:
             results = self._predict([page.pixels for page in batch])
         except RuntimeError as error:
-            if "out of memory" not in str(error):
+            if not is_out_of_memory(error):
                 raise
             results = None
         if results is None:  # Outside the handler, whose traceback would keep the tensors alive.
@@ -113,6 +119,7 @@ class _Detector:
             raise MemoryError
         found = []
         for page, result in zip(batch, results, strict=False):
+            self.seconds += (result.speed["inference"] + result.speed["postprocess"]) / 1000
             rows = result.boxes.data.float().cpu().numpy().astype(np.float64)
             corners = self._ultralytics.utils.ops.scale_boxes(
                 page.pixels.shape[:2], rows[:, :4], page.original
@@ -122,8 +129,22 @@ class _Detector:
         return found
 
     def _predict(self, pictures: list[np.ndarray]) -> Any:
+        import torch
+
         filler = pictures[-1:] * ((self._fixed_batch or 0) - len(pictures))
-        return self._model.predict([*pictures, *filler], **self._settings)
+        # By default, recent NVIDIA cards round a convolution's inputs as half precision does.
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            return self._model.predict([*pictures, *filler], **self._settings)
+
+
+def _use_half_precision(layers: Any) -> None:
+    """Run all but the last layer in half precision. That layer, the head, decodes the boxes.
+
+    ultralytics' own setting includes the head, which rounds corners above 1,024 to whole pixels.
+    """
+    layers[:-1].half()
+    layers[0].register_forward_pre_hook(lambda _, given: given[0].half())
+    layers[-1].register_forward_pre_hook(lambda _, given: [level.float() for level in given[0]])
 
 
 @dataclass(frozen=True)
@@ -134,6 +155,8 @@ class DetectorOutput:
     device: str
     image_size: int
     batch: int
+    seconds: float
+    """How long the device worked on these pages."""
 
 
 @dataclass
@@ -147,14 +170,22 @@ class DetectorCall:
     """The file's contents, which travel with the call since a worker may not see the workspace."""
     device: str
     image_size: int | None
+    half: bool = False
 
-    def __call__(self, pages: list[PageSource]) -> DetectorOutput:
+    def decode(self, pages: list[PageSource]) -> list[_Picture | None]:
+        """Open, scale and pad the pages' pictures. It may run while the model is at work."""
         detector = self._detector
         runs = groupby(pages, lambda page: detector.image_size if page.is_pdf else _FULL_SIZE)
         calls = (call for size, run in runs for call in openers(run, size))
 
         def prepare(call: Opener) -> _Picture | None:
             return detector.prepare(image) if (image := picture_or_none(call)) else None
+
+        return list(map_ahead(prepare, calls, _AHEAD))
+
+    def __call__(self, pictures: list[_Picture | None]) -> DetectorOutput:
+        detector = self._detector
+        seconds_before = detector.seconds
 
         def detect(batch: list[tuple[int, _Picture]]) -> list[Floats]:
             try:
@@ -163,16 +194,16 @@ class DetectorCall:
                 detector.batch = max(len(batch) // 2, 1)  # For the calls to come.
                 raise
 
-        pictures = enumerate(map_ahead(prepare, calls, _AHEAD))
-        found = ((place, picture) for place, picture in pictures if picture)
+        found = ((place, picture) for place, picture in enumerate(pictures) if picture)
         results = in_batches(found, lambda item: item[1].pixels.shape, detect, detector.batch)
         rows = {place: boxes for (place, _), boxes in results}
         return DetectorOutput(
-            [rows.get(place) for place in range(len(pages))],
+            [rows.get(place) for place in range(len(pictures))],
             [str(name) for _, name in sorted(detector.class_names.items())],
             detector.description,
             detector.image_size,
             detector.batch,
+            detector.seconds - seconds_before,
         )
 
     @cached_property
@@ -180,7 +211,7 @@ class DetectorCall:
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
             Path(self.file).write_bytes(self.weights)
             try:
-                return _Detector(self.file, self.device, self.image_size)
+                return _Detector(self.file, self.device, self.image_size, self.half)
             except InputError:
                 raise
             except Exception as error:  # A file that is no model can fail in any way at all.

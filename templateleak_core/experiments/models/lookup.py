@@ -3,7 +3,9 @@
 Its job compares pixels and is given no labels. The boxes are copied when its result is read.
 """
 
-from itertools import islice
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import count, islice
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,7 @@ from templateleak_core._runtime.jobs import Job, Reporter
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.experiments.models.pages import PageList, pictures_stamp
 from templateleak_core.experiments.models.predictor import Baseline, baseline_result, baseline_spec
+from templateleak_core.experiments.models.saving import save_results, saved_results, saving
 from templateleak_core.scoring.detection.task import DETECTION
 from templateleak_core.scoring.extraction.schema import is_for_titles
 from templateleak_core.scoring.predictions.raw import RawDetections
@@ -32,36 +35,67 @@ def lookup_job(dataset: Dataset, reference: str, target: str, parent: Path | Non
     return Job.create(spec, lists, parent)
 
 
-def _thumbnail_vector(image: Image.Image) -> np.ndarray:
+def _thumbnail(image: Image.Image) -> bytes:
+    return image.convert("L").resize((_SIDE, _SIDE), Image.Resampling.BOX).tobytes()
+
+
+def _vector(thumbnail: bytes) -> np.ndarray:
     """Return a unit vector. The dot product of two is the correlation of their thumbnails."""
-    grey = np.asarray(image.convert("L").resize((_SIDE, _SIDE), Image.Resampling.BOX), np.float32)
+    grey = np.frombuffer(thumbnail, np.uint8).reshape(_SIDE, _SIDE).astype(np.float32)
     vector = np.append(grey - grey.mean(), np.float32(1))  # The 1 makes blank pages alike.
     return np.asarray(vector / np.linalg.norm(vector))
 
 
+def _vectors(
+    pages: PageList, start: int, saved: dict[int, bytes], keep: Callable[[int, bytes | None], None]
+) -> Iterator[np.ndarray | None]:
+    """Yield each page's vector from `start` on, or None. `keep` gets each page that is opened."""
+    wanted = range(start, len(pages))
+    opened = pages.pictures([page for page in wanted if page not in saved], _DECODED, _thumbnail)
+    for page in wanted:
+        if not (thumbnail := saved.get(page)):
+            keep(page, thumbnail := next(opened))
+        yield _vector(thumbnail) if thumbnail else None
+
+
 def work(job: Job, reporter: Reporter) -> None:
-    """Find the nearest reference page to each target page, saving progress after every chunk."""
+    """Find the nearest reference page to each target page, a chunk of reference pages at a time.
+
+    A thumbnail is saved for as long as it is needed, so a resumed job opens no picture twice.
+    """
     target, reference = (job.record(name, PageList) for name in ("target", "reference"))
     total = len(target) + len(reference)
-    state = next(job.parts(), None) or {
+    state = next(job.parts("nearest"), None) or {
         "nearest": np.full(len(target), -1),
         "similarity": np.full(len(target), -np.inf, np.float32),
         "pictured": np.zeros(0, bool),
     }
     nearest, similarity, start = state["nearest"], state["similarity"], len(state["pictured"])
+    saved = {name: saved_results(job, name, bytes) for name in ("target", "reference")}
+    done = count(len(saved["target"]) + start + sum(page >= start for page in saved["reference"]))
     reporter.update(device="CPU")
     reporter.step("Comparing pictures")
+    reporter.count(next(done), total)
+
+    def vectors_of(name: str, pages: PageList, first: int) -> Iterator[np.ndarray | None]:
+        with saving(reporter, partial(save_results, job, name)) as keep:
+
+            def opened(page: int, thumbnail: bytes | None) -> None:
+                if thumbnail:
+                    keep(page, thumbnail)
+                reporter.count(next(done), total)
+
+            yield from _vectors(pages, first, saved[name], opened)
 
     queries = np.zeros((len(target), _SIDE * _SIDE + 1), np.float32)
-    for page, vector in enumerate(target.pictures(range(len(target)), _DECODED, _thumbnail_vector)):
+    for page, vector in enumerate(vectors_of("target", target, 0)):
         queries[page] = 0 if vector is None else vector
-        reporter.count(start + page + 1, total)
     has_query = queries.any(axis=1)
     if not has_query.all():
         missing = np.flatnonzero(~has_query).tolist()
         reporter.warn(target.missing_warning(missing, "so nothing is predicted there"))
 
-    vectors = reference.pictures(range(start, len(reference)), _DECODED, _thumbnail_vector)
+    vectors = vectors_of("reference", reference, start)
     while chunk := list(islice(vectors, _CHUNK)):
         has_image = np.array([vector is not None for vector in chunk])
         if has_image.any():
@@ -72,7 +106,9 @@ def work(job: Job, reporter: Reporter) -> None:
             similarity[better] = best[better]
         start, state["pictured"] = start + len(chunk), np.append(state["pictured"], has_image)
         job.save_part("nearest", **state)
-        reporter.count(len(target) + start, total)
+        job.drop_parts_named("reference-")
+    for name in saved:
+        job.drop_parts_named(f"{name}-")
     if len(unseen := np.flatnonzero(~state["pictured"])):
         if len(unseen) == len(reference):
             job.drop_parts()  # So that it looks again once the images are there.

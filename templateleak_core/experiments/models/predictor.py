@@ -57,6 +57,6 @@ def baseline_spec(
 
 def baseline_result(job: Job) -> dict[str, np.ndarray]:
     """Return a baseline's only part. `nearest` is each target page's reference page, or -1."""
-    if (part := next(job.parts(), None)) is None:
+    if (part := next(job.parts("nearest"), None)) is None:
         raise InputError(f"{job.folder}: its saved result is damaged. Run the baseline again.")
     return part

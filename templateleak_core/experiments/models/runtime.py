@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import ModuleType
 
 from templateleak_core._runtime.install import DETECTOR, EXTRACTOR
@@ -20,6 +22,7 @@ def import_ultralytics() -> ModuleType:
         ULTRALYTICS_SAFE_LOAD="1",  # A checkpoint is weights and known layers, not any pickle.
         YOLO_CONFIG_DIR=str(settings),
     )
+    os.environ.pop("ULTRALYTICS_API_KEY", None)  # With it, training uploads its logs and weights.
     # Threads that spin while they wait make a job many times slower when a core is in other use.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     try:
@@ -34,13 +37,23 @@ def import_ultralytics() -> ModuleType:
         raise InputError(
             "This ultralytics cannot load weights safely. Run: pip install --upgrade ultralytics"
         )
+    # Each of its switches turns on a tracker (such as MLflow), analytics or an advertisement. These
+    # settings are in our workspace, so the user's own are not changed.
+    switches = {name: False for name, value in ultralytics.settings.items() if value is True}
+    if switches or ultralytics.settings["api_key"]:
+        ultralytics.settings.update(switches, api_key="")
     module: ModuleType = ultralytics
     return module
 
 
 def import_transformers() -> ModuleType:
     EXTRACTOR.require()
-    os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_PROGRESS_BARS="1")
+    os.environ.update(
+        HF_HUB_DISABLE_TELEMETRY="1",
+        HF_HUB_DISABLE_PROGRESS_BARS="1",
+        # Otherwise the id of a model with no safetensors file is sent to a conversion service.
+        DISABLE_SAFETENSORS_CONVERSION="1",
+    )
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     import transformers
 
@@ -67,6 +80,24 @@ def torch_device(wanted: str) -> str:
     import torch
 
     return choose_device(wanted, torch.cuda.device_count(), torch.backends.mps.is_available())
+
+
+def is_out_of_memory(error: RuntimeError) -> bool:
+    """Whether torch ran out of memory on a GPU. Only CUDA has an error class for that."""
+    return "out of memory" in str(error)
+
+
+@contextmanager
+def explaining_out_of_memory() -> Iterator[None]:
+    """Turn running out of a GPU's memory into advice. It also works as a decorator."""
+    try:
+        yield
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
+        raise InputError(
+            "The GPU has too little memory for this model. Choose a smaller one, or the CPU."
+        ) from error
 
 
 def device_name(device: str) -> str:

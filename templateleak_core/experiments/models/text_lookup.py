@@ -49,12 +49,14 @@ def work(job: Job, reporter: Reporter) -> None:
         raise InputError("The training pages have no words to compare.")
     vectoriser = TfidfVectorizer(token_pattern=r"\w+|[^\w\s]", sublinear_tf=True)
     known = vectoriser.fit_transform(reference).T.tocsr()
-    nearest, step = [], _MAX_SIMILARITIES // len(reference) + 1
-    for start in range(0, len(target), step):
+    nearest = [page for part in job.parts("nearest") for page in part["nearest"].tolist()]
+    step = _MAX_SIMILARITIES // len(reference) + 1
+    reporter.count(len(nearest), len(target))
+    for start in range(len(nearest), len(target), step):
         scores = (vectoriser.transform(target[start : start + step]) @ known).toarray().round(9)
         nearest += np.where(scores.any(axis=1), scores.argmax(axis=1), -1).tolist()
+        job.save_part("nearest", nearest=nearest)
         reporter.count(len(nearest), len(target))
-    job.save_part("nearest", nearest=nearest)
 
 
 def read_result(job: Job, dataset: Dataset, split: str) -> RawExtractions:

@@ -1,6 +1,7 @@
 """The job that finds a split's titles, with the default model or with one that it trains."""
 
 import os
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -12,6 +13,7 @@ from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.files.folders import suffix
 from templateleak_core.experiments.models.pages import pages_digest
 from templateleak_core.experiments.models.predictor import Predictor
+from templateleak_core.experiments.models.saving import save_results, saved_results, saving
 from templateleak_core.scoring.extraction.schema import TITLE
 from templateleak_core.scoring.extraction.task import EXTRACTION
 from templateleak_core.scoring.predictions.raw import PageExtraction, RawExtractions
@@ -36,6 +38,11 @@ class _Request(msgspec.Struct, frozen=True):
     model: TitleModel | None
     recipe: TitleRecipe | None
     training: list[LabelledPdf]
+
+
+class _Trained(msgspec.Struct, frozen=True):
+    model: TitleModel
+    warnings: list[str]
 
 
 def titles_job(
@@ -65,9 +72,8 @@ def titles_job(
         "reference": preset and reference,
         "model": model and model.digest(),
     }
-    spec = Spec(
-        KIND, _NAMES[preset], pages_digest(dataset, target), inputs, {}, dataset.files_stamp
-    )
+    subject, options = pages_digest(dataset, target), {"cache": dataset.cached}
+    spec = Spec(KIND, _NAMES[preset], subject, inputs, options, dataset.files_stamp)
     return Job.create(spec, {"order": request})
 
 
@@ -82,30 +88,52 @@ def read_result(job: Job) -> RawExtractions:
 
 
 def work(job: Job, reporter: Reporter) -> None:
-    from templateleak_core.titles.examples import read_examples
-    from templateleak_core.titles.fitting import fit
-
     request = job.record("order", _Request)
-    root, model = Path(os.fsdecode(request.root)), request.model or default_model()
+    root = Path(os.fsdecode(request.root))
     reporter.update(device="CPU")
-    if request.recipe:
-        progress = reporter.progress(sum(document.pages for document in request.training))
-        examples, warnings = read_examples(root, request.training, progress)
-        reporter.update(warnings=tuple(warnings))
-        progress("Training", 0.0)
-        model = fit(list(examples.values()), request.recipe.groups)
-    pdfs = [(os.fsdecode(file), numbers) for file, numbers in request.scored]
-    wanted = [
-        OutlineRequest(file, max(numbers)) for file, numbers in pdfs if suffix(file) == ".pdf"
-    ]
-    progress, pages = reporter.progress(sum(document.pages for document in wanted)), []
-    outlines = read_outlines(root, wanted, model, False, progress)
-    for file, numbers in pdfs:
-        outline = next(outlines) if suffix(file) == ".pdf" else Outline([], [])
+    model = _model(job, reporter, request, root)
+    files = [(os.fsdecode(file), numbers) for file, numbers in request.scored]
+    pdfs = {
+        place: OutlineRequest(file, max(numbers))
+        for place, (file, numbers) in enumerate(files)
+        if suffix(file) == ".pdf"
+    }
+    outlines = saved_results(job, "outlines", Outline)
+    waiting = {place: pdf for place, pdf in pdfs.items() if place not in outlines}
+    total, done = (sum(pdfs[place].pages for place in places) for places in (pdfs, outlines))
+    reporter.count(done, total)
+    cache, progress = job.spec.options.get("cache", False), reporter.progress(total, done)
+    found = read_outlines(root, list(waiting.values()), model, cache, progress)
+    with saving(reporter, partial(save_results, job, "outlines")) as keep:
+        for place, outline in zip(waiting, found, strict=True):
+            outlines[place] = outline
+            if not outline.unread:  # A resumed job tries such a file again.
+                keep(place, outline)
+    pages = []
+    for place, (_, numbers) in enumerate(files):
+        outline = outlines.get(place, Outline([], []))
         pages += [[title.text for title in outline.titles if title.page == k] for k in numbers]
         if outline.problem:
             reporter.warn(outline.problem)
     job.save_result(pages)
+    job.drop_parts()
+
+
+def _model(job: Job, reporter: Reporter, request: _Request, root: Path) -> TitleModel:
+    """Return the model that was asked for. One that has to be trained is saved for resuming."""
+    from templateleak_core.titles.examples import read_examples
+    from templateleak_core.titles.fitting import fit
+
+    if not request.recipe:
+        return request.model or default_model()
+    if not (trained := saved_results(job, "model", _Trained).get(0)):
+        progress = reporter.progress(sum(document.pages for document in request.training))
+        examples, warnings = read_examples(root, request.training, progress)
+        progress("Training", 0.0)
+        trained = _Trained(fit(list(examples.values()), request.recipe.groups), warnings)
+        save_results(job, "model", {0: trained})
+    reporter.update(warnings=tuple(trained.warnings))
+    return trained.model
 
 
 PREDICTOR = Predictor(

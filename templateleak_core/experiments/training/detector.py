@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import reportlab
 
-from templateleak_core._runtime.compiled import cores
+from templateleak_core._runtime.compiled import cores, map_ahead
 from templateleak_core._runtime.messages import InputError, counted
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.experiments.models.detector import DetectorCall, raw_detections
 from templateleak_core.experiments.models.runtime import (
     device_name,
+    explaining_out_of_memory,
     import_ultralytics,
     torch_device,
 )
@@ -37,6 +38,22 @@ _SETTINGS = {
     "verbose": False,
     "exist_ok": True,
 }
+_SHARED_MEMORY = Path("/dev/shm")
+_MOST_LOADERS, _BATCHES_PER_LOADER = 8, 16
+"""For each loader, ultralytics keeps 4 training batches ready and the size of 8 for validation.
+The other 4 are room for the batches in use."""
+
+
+def loader_count(batch: int, image_size: int) -> int:
+    """Return how many processes may load pictures for a GPU. With 0, the trainer loads them.
+
+    They hand batches over in /dev/shm, and crash when it is full. Docker gives it only 64 MB.
+    """
+    most = min(_MOST_LOADERS, cores())
+    if not _SHARED_MEMORY.is_dir():
+        return most
+    bytes_each = _BATCHES_PER_LOADER * batch * 3 * image_size**2
+    return min(most, shutil.disk_usage(_SHARED_MEMORY).free // bytes_each)
 
 
 class DetectorTrainer(Trainer):
@@ -51,6 +68,7 @@ class DetectorTrainer(Trainer):
         for name in ("Arial.ttf", "Arial.Unicode.ttf"):
             shutil.copy(font, self._ultralytics.utils.USER_CONFIG_DIR / name)
 
+    @explaining_out_of_memory()
     def fit(self, run: Run, folder: Path, watch: Watch) -> Fit:
         recipe, last = self._config.recipe, folder / "run" / "weights" / "last.pt"
         data, done = self._write_pages(run, folder), [0]
@@ -67,22 +85,24 @@ class DetectorTrainer(Trainer):
             watch(trainer.epoch, 0)
 
         def step(trainer: Any) -> None:
-            done[0] += recipe.batch
+            done[0] += trainer.batch_size  # ultralytics halves it if memory runs out.
             watch(trainer.epoch, min(done[0], len(run.train)))
 
         model.add_callback("on_train_start", self._on_train_start)
         model.add_callback("on_train_epoch_start", begin)
         model.add_callback("on_train_batch_end", step)
-        model.train(device=self._device, **settings)
+        model.train(device=self._device, workers=loader_count(recipe.batch, self._size), **settings)
         self._call = self._detector(last.with_name("best.pt"), self._config.title)
         return Fit(recipe.fewest_epochs, float(model.trainer.best_fitness or 0))
 
     def predict(self, pages: Sequence[int]) -> RawDetections:
         sources, dataset = self._dataset.page_sources(np.array(pages)), self._dataset
+        pieces = (sources[k : k + _PAGES_AT_ONCE] for k in range(0, len(pages), _PAGES_AT_ONCE))
+        self._call([])  # Loads the model, before two threads need it.
         found = [
             np.zeros((0, 6)) if rows is None else rows
-            for start in range(0, len(pages), _PAGES_AT_ONCE)
-            for rows in self._call(sources[start : start + _PAGES_AT_ONCE]).rows
+            for pictures in map_ahead(self._call.decode, pieces, 1)
+            for rows in self._call(pictures).rows
         ]
         counts = [len(rows) for rows in found]
         return raw_detections(range(len(pages)), counts, np.concatenate(found), dataset.classes)

@@ -1,6 +1,8 @@
 """The job that fine-tunes an extractor, or takes one as it is, and runs it on the test split."""
 
 import shutil
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -13,6 +15,8 @@ from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.loading.fingerprint import fingerprint
 from templateleak_core.experiments.models.pages import pages_digest
 from templateleak_core.experiments.models.predictor import Predictor
+from templateleak_core.experiments.models.runtime import explaining_out_of_memory
+from templateleak_core.experiments.models.saving import save_results, saved_results, saving
 from templateleak_core.experiments.training.config import TrainingConfig
 from templateleak_core.experiments.training.examples import AlignmentCounts, count_alignments
 from templateleak_core.experiments.training.runs import (
@@ -28,10 +32,11 @@ from templateleak_core.experiments.training.session import (
     job_options,
     turn_to_train,
 )
+from templateleak_core.experiments.training.tagger import Tagger
 from templateleak_core.leakage.roles import SplitRoles
 from templateleak_core.scoring.extraction.schema import FIELDS
 from templateleak_core.scoring.extraction.task import EXTRACTION
-from templateleak_core.scoring.predictions.raw import RawPredictions
+from templateleak_core.scoring.predictions.raw import PageExtraction, RawExtractions, RawPredictions
 
 KIND = "extract"
 
@@ -83,7 +88,7 @@ def work(job: Job, reporter: Reporter) -> None:
     from templateleak_core.experiments.training.extractor import ExtractorTrainer
 
     runs = runs_of(job)
-    with turn_to_train(reporter):
+    with turn_to_train(reporter), explaining_out_of_memory():
         session = TrainingSession.of(job, reporter)
         trainer = session.trainer
         assert isinstance(trainer, ExtractorTrainer)
@@ -91,7 +96,8 @@ def work(job: Job, reporter: Reporter) -> None:
             trainer.tagger.load(fresh=False)
             reporter.step("Extracting")
             pages = session.dataset.split_pages(job.spec.options["split"]).tolist()
-            save_run(job, "run-1", Fit(0, 0.0), trainer.predict(pages))
+            found = _extract(session, trainer.tagger, "run-1", pages, reporter.count)
+            save_run(job, "run-1", Fit(0, 0.0), found)
         elif trainer.tagger.schema.kind == FIELDS:
             used = np.union1d(runs[0].train, runs[0].valid).tolist()
             aligned = count_alignments(map(trainer.tagger.example, used))
@@ -101,7 +107,28 @@ def work(job: Job, reporter: Reporter) -> None:
                 trainer.tagger.save(draft := job.folder / "parts" / run.name / "model")
                 shutil.rmtree(model_folder(job), ignore_errors=True)
                 draft.rename(model_folder(job))
-            save_run(job, run.name, fit, trainer.predict(run.test))
+            save_run(job, run.name, fit, _extract(session, trainer.tagger, run.name, run.test))
+    job.drop_parts_named("pages-")
+
+
+def _extract(
+    session: TrainingSession,
+    tagger: Tagger,
+    run: str,
+    pages: list[int],
+    count: Callable[[int, int], None] = lambda done, total: None,
+) -> RawExtractions:
+    """Predict the pages that this run has not saved yet, and return the answers for them all."""
+    job, name = session.job, f"pages-{run}"
+    found = saved_results(job, name, PageExtraction)
+    waiting = [page for page in pages if page not in found]
+    count(len(found), len(pages))
+    with saving(session.reporter, partial(save_results, job, name)) as keep:
+        for page, answers in zip(waiting, tagger.predict(waiting), strict=True):
+            found[page] = answers
+            keep(page, answers)
+            count(len(found), len(pages))
+    return RawExtractions.from_job([found[page] for page in pages])
 
 
 PREDICTOR = Predictor(

@@ -11,7 +11,7 @@ import numpy as np
 from templateleak_core._runtime.files import atomic_write
 from templateleak_core._runtime.messages import InputError, counted
 from templateleak_core.datasets.dataset import Dataset
-from templateleak_core.experiments.models.runtime import device_name
+from templateleak_core.experiments.models.runtime import device_name, explaining_out_of_memory
 from templateleak_core.experiments.training.config import TrainingConfig
 from templateleak_core.experiments.training.recipe import Schedule
 from templateleak_core.experiments.training.runs import Fit, Run, Trainer, Watch
@@ -31,6 +31,7 @@ class ExtractorTrainer(Trainer):
         self.tagger = Tagger(config.encoder, schema, config.device, self._recipe.fast_mode)
         self.device = device_name(self.tagger.device)
 
+    @explaining_out_of_memory()
     def fit(self, run: Run, folder: Path, watch: Watch) -> Fit:
         import torch
 
@@ -60,6 +61,7 @@ class ExtractorTrainer(Trainer):
         tagger.model.load_state_dict(best)
         return Fit(schedule.epoch, schedule.best)
 
+    @explaining_out_of_memory()
     def predict(self, pages: Sequence[int]) -> RawExtractions:
         return RawExtractions.from_job(list(self.tagger.predict(pages)))
 
@@ -79,13 +81,8 @@ class ExtractorTrainer(Trainer):
         for step, batch in enumerate(batches):
             within = (step + 0.5) / len(batches)
             optimiser.param_groups[0]["lr"] = schedule.rate_at(within, self._recipe)
-            try:
-                loss = self.tagger.loss(batch)
-                loss.backward()
-            except torch.OutOfMemoryError:
-                raise InputError(
-                    f"{self.device} has too little memory for this model. Choose a smaller one."
-                ) from None
+            loss = self.tagger.loss(batch)
+            loss.backward()
             if self._recipe.fast_mode:  # Its high rate needs it; the paper names no clipping.
                 torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
             optimiser.step()

@@ -21,7 +21,7 @@ class Recipe(msgspec.Struct, frozen=True):
     splits: int = 1
     """The number of train and validation splits over which a score is averaged."""
     fast_mode: bool = msgspec.field(default=False, name="thrifty")
-    """No dropout, batches of like length, and bfloat16 where the device has it.
+    """No dropout, batches of like length, and training in bfloat16 where the device has it.
 
     Its stored name is a key of `study --json`, and part of what identifies a training run.
     """

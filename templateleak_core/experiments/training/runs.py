@@ -96,6 +96,7 @@ def saved_runs(job: Job) -> dict[str, tuple[Fit, RawPredictions]]:
     return {
         str(part["run"]): (Fit(int(part["epochs"]), float(part["validation"])), _predictions(part))
         for part in job.parts()
+        if "run" in part
     }
 
 

@@ -165,11 +165,14 @@ class Tagger:
             return self.model(**given).logits[:, : shape[1]].float()
 
     def _in_bfloat16(self) -> bool:
+        """Only training may be, since a model's answers must not depend on the device."""
         import torch
 
+        if not (self._fast_mode and self.model.training):
+            return False
         if self.device == "cpu":
-            return self._fast_mode and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
-        return self._fast_mode and self.device != "mps" and torch.cuda.is_bf16_supported(False)
+            return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
+        return self.device != "mps" and torch.cuda.is_bf16_supported(False)
 
     def _pictures(self, batch: Sequence[Window]) -> np.ndarray:
         side = getattr(self._config, "input_size", 224)

@@ -28,10 +28,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "file from train-titles)",
     )
     add("--metric", choices=("map", "f1"), help="give f1 if the Hugging Face id is an extractor's")
-    add("--device", default="auto", help=options.DEVICE_HELP)
-    add("--image-size", type=int, metavar="PIXELS", help="(default: the size in training)")
+    add_detector_options(add)
     add("--out", type=Path, required=True, metavar="FILE", help="COCO results, or JSON Lines")
     parser.epilog = options.RESUMES
+
+
+def add_detector_options(add: options.AddArgument) -> None:
+    add("--device", default="auto", help=options.DEVICE_HELP)
+    add("--image-size", type=int, metavar="PIXELS", help="(default: the size in training)")
+    add(
+        "--half",
+        action="store_true",
+        help="run a detector in half precision, which suits a GPU but changes its score a little",
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -72,13 +81,17 @@ def _find_model(
     from templateleak_core.titles.model import read_model
 
     name = os.path.expanduser(arguments.model)
-    if name == "titles" or name.lower().endswith(".json"):
+    finds_titles = name == "titles" or name.lower().endswith(".json")
+    extracts = arguments.metric == "f1" or os.path.isfile(os.path.join(name, "config.json"))
+    if arguments.half and (finds_titles or extracts):
+        raise InputError(f"{arguments.model}: --half is only for a detector of boxes.")
+    if finds_titles:
         model = None if name == "titles" else read_model(existing_path(name))
         return lambda dataset, split: titles_job(dataset, None, split, model=model), name
-    if arguments.metric == "f1" or os.path.isfile(os.path.join(name, "config.json")):
+    if extracts:
         if not (config := training_config(arguments.model, device=arguments.device)).encoder:
             raise InputError(f"{arguments.model}: is a detector, so leave out --metric f1.")
         return partial(extraction_job, config=config, runs=[], cache=arguments.cache), None
     weights = find_weights(arguments.model)
-    detector = weights, arguments.device, arguments.image_size
+    detector = weights, arguments.device, arguments.image_size, arguments.half
     return lambda dataset, split: detection_job(dataset, split, *detector), weights.path

@@ -75,6 +75,8 @@ def test_a_killed_job_and_a_cancelled_one_resume_to_the_same_result(few_forms):
         wait_for_a_part(job)
         stop(job)
         assert job.wait().state == state
+        if state == "cancelled":
+            assert sum(len(part["pages"]) for part in job.parts()) >= job.status().done
         assert boxes_by_page(finished) == whole
         job = detection_job(few_forms, "test", find_weights("demo-small"), "cpu", None)
         job.start()
@@ -84,16 +86,19 @@ def test_a_killed_job_and_a_cancelled_one_resume_to_the_same_result(few_forms):
         assert not finished.folder.exists()
 
 
-def test_a_cluster_detects_what_this_machine_does(few_forms, tmp_path):
-    def detect(address):
+def test_a_cluster_that_loses_a_worker_detects_what_this_machine_does(few_forms, tmp_path):
+    def detect(address, dying=None):
         with scheduled_on(address):
             job = detection_job(few_forms, "test", find_weights("demo-small"), "cpu", None)
         job.start()
+        if dying:
+            wait_for_a_part(job)
+            dying.kill()
         assert job.wait().state == "done", job.log()
         return job.status().device, boxes_by_page(job)
 
-    with dask_cluster(tmp_path) as (address, _, _):
-        assert detect(address) == (f"CPU, through {address}", detect(None)[1])
+    with dask_cluster(tmp_path) as (address, _, workers):
+        assert detect(address, workers[0]) == (f"CPU, through {address}", detect(None)[1])
 
 
 def test_the_demos_predictions_are_what_its_weights_give(demo, tmp_path):
