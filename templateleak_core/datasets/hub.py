@@ -1,25 +1,32 @@
-"""Mirror a Hugging Face data set in the workspace: annotations at once, images on demand."""
+"""A Hugging Face data set: its list of files, and reading them whole or by ranges of bytes."""
 
 import contextlib
 import hashlib
-import io
 import json
 import os
 import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
+from urllib.parse import quote
+
+from filelock import FileLock
 
 from templateleak_core._runtime.files import write_whole
 from templateleak_core._runtime.messages import InputError
 from templateleak_core._runtime.workspace import home
+from templateleak_core.datasets.hub_requests import HubError, endpoint, explaining_errors, get
 
 VERSION = 2
-_MANIFEST, _IMAGES = ".hub.json", ".images"
+MANIFEST, _IMAGES = ".hub.json", ".images"
 _HUB_PREFIX = re.compile(r"^(hf:(//datasets/|//)?|https://huggingface\.co/datasets/)")
 _NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
-_TIMEOUT_SECONDS = 60
+_BYTES_PER_REQUEST = 16 << 20
+_EXPIRED, _PAST_THE_END = range(400, 411), 416
+_REDIRECTS: dict[str, str] = {}
+"""Where the hub sent us for each file. Requests to there do not count towards its rate limit."""
 
 
 @dataclass(frozen=True)
@@ -32,13 +39,7 @@ class Repository:
 
     @staticmethod
     def newest(name: str) -> "Repository":
-        with _as_input_error(name):
-            from huggingface_hub import HfApi
-
-            api = HfApi(_endpoint())
-            revision = str(api.dataset_info(name, timeout=_TIMEOUT_SECONDS).sha or "main")
-            files = api.list_repo_files(name, revision=revision, repo_type="dataset")
-        return Repository(name, revision, sorted(files))
+        return Repository(name, *list_repository("datasets", name, "main"))
 
     @staticmethod
     def mirrored_in(folder: Path) -> "Repository | None":
@@ -48,7 +49,7 @@ class Repository:
         """
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
             if folder.is_relative_to((home() / "hub").resolve()):
-                return Repository(**json.loads((folder / _MANIFEST).read_bytes())["repository"])
+                return _read_manifest(path := folder / MANIFEST, path.stat().st_mtime_ns)
         return None
 
     @property
@@ -57,39 +58,57 @@ class Repository:
 
     def write_manifest(self, folder: Path) -> None:
         content = {"version": VERSION, "repository": asdict(self)}
-        write_whole(folder / _MANIFEST, [json.dumps(content).encode()])
+        write_whole(folder / MANIFEST, [json.dumps(content).encode()])
 
-    def download(self, file: str, target: Path) -> None:
-        with _as_input_error(f"{self.name}/{file}"), self._request(file) as response:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            write_whole(target, response.iter_bytes())
-
-    def open(self, file: str) -> BinaryIO:
-        """Open a remote file. Only the byte ranges that are read are downloaded."""
-        return io.BufferedReader(_RemoteFile(self, file), 1)
+    def download(self, file: str, target: Path, start: int = 0, end: int | None = None) -> None:
+        """Save a file, or its bytes `start:end`. This goes on from where an earlier try stopped."""
+        with writing_once(target) as partial:
+            if partial:
+                with partial.open("ab") as saved:
+                    position = start + saved.tell()
+                    while end is None or position < end:
+                        stop = position + _BYTES_PER_REQUEST
+                        data, size = self.read_range(file, position, min(stop, end or stop))
+                        saved.write(data)
+                        position, end = position + len(data), min(size, end or size)
 
     def read_range(self, file: str, start: int, end: int) -> tuple[bytes, int]:
         """Return the bytes `start:end` of a file, and the size of the whole file."""
-        wanted = {"Range": f"bytes={start}-{end - 1}"}
-        with _as_input_error(f"{self.name}/{file}"), self._request(file, **wanted) as response:
-            data = response.read()
+        url = f"{endpoint()}/datasets/{self.name}/resolve/{self.revision}/{quote(file)}"
+        name = f"{self.name}/{file}"
+        wanted = {"Range": f"bytes={start}-{end - 1}", "Accept-Encoding": "identity"}
+        try:
+            response = _get_redirected(url, name, wanted)
+        except HubError as error:
+            if error.status == _PAST_THE_END:
+                return b"", start
+            raise
+        with explaining_errors(name):
+            data, size = response.content[start:end], len(response.content)
             if response.status_code == 206:
-                return data, int(response.headers["Content-Range"].rpartition("/")[2])
-            return data[start:end], len(data)
+                data, size = response.content, int(response.headers["Content-Range"].split("/")[1])
+            if len(data) != max(0, min(end, size) - start):
+                raise ValueError("the server sent other bytes than were asked for")
+        if response.history and len(data) < size:
+            _REDIRECTS[url] = str(response.url)
+        return data, size
 
-    @contextlib.contextmanager
-    def _request(self, file: str, **headers: str) -> Iterator[Any]:
-        from huggingface_hub import get_session, hf_hub_url
-        from huggingface_hub.utils import build_hf_headers
 
-        url = hf_hub_url(
-            self.name, file, repo_type="dataset", revision=self.revision, endpoint=_endpoint()
-        )
-        with get_session().stream(
-            "GET", url, headers=build_hf_headers() | headers, timeout=_TIMEOUT_SECONDS
-        ) as response:
-            response.raise_for_status()
-            yield response
+def list_repository(kind: str, name: str, revision: str) -> tuple[str, list[str]]:
+    """Return the commit that a revision names, and its files. `kind` is datasets or models.
+
+    huggingface_hub's own listing never times out, and its `repo_info` does not back off.
+    """
+    api, files = f"{endpoint()}/api/{kind}/{name}", []
+    with explaining_errors(name):
+        asked = f"{api}/revision/{quote(revision, safe='')}?expand=sha"
+        commit = str(get(asked, name, first=True).json()["sha"])
+        url = f"{api}/tree/{commit}?recursive=true"
+        while url:
+            response = get(url, name)
+            files += [entry["path"] for entry in response.json() if entry["type"] == "file"]
+            url = response.links.get("next", {}).get("url")
+    return commit, sorted(files)
 
 
 def repository_name(typed: str) -> str | None:
@@ -113,44 +132,44 @@ def image_file(root: Path, image: str) -> Path | None:
     return None
 
 
-class _RemoteFile(io.RawIOBase):
-    """A seekable file on the hub, read with HTTP range requests."""
-
-    def __init__(self, repository: Repository, file: str) -> None:
-        self._repository, self._file, self._position = repository, file, 0
-        self._size = repository.read_range(file, 0, 1)[1]
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._size)[whence]
-        return self._position
-
-    def readinto(self, buffer: Any) -> int:
-        end = min(self._position + len(buffer), self._size)
-        if end <= self._position:
-            return 0
-        data = self._repository.read_range(self._file, self._position, end)[0]
-        buffer[: len(data)] = data
-        self._position += len(data)
-        return len(data)
-
-
-def _endpoint() -> str | None:
-    return os.environ.get("HF_ENDPOINT") or None
-
-
 @contextlib.contextmanager
-def _as_input_error(name: str) -> Iterator[None]:
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+def writing_once(target: Path) -> Iterator[Path | None]:
+    """Yield a hidden file that becomes the target on success, or None if the target exists.
+
+    One thread or process writes at a time. After a failure the next finds the file as it was left.
+    """
+    if target.is_file():
+        yield None
+        return
+    hidden = "." + hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16]
+    partial, lock = target.with_name(f"{hidden}.partial"), target.with_name(f"{hidden}.lock")
     try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:  # The hub's errors and its HTTP client's share no base class.
-        cause = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
-        raise InputError(f"{name}: cannot be fetched from Hugging Face ({cause}).") from error
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(lock):
+            if target.is_file():
+                yield None
+            else:
+                yield partial
+                partial.replace(target)
+    except OSError as error:
+        raise InputError(f"{target}: cannot be written ({error.strerror}).") from error
+    with contextlib.suppress(OSError):
+        lock.unlink()  # Whoever still waits for it will find the target, and write nothing.
+
+
+@lru_cache(8)
+def _read_manifest(path: Path, modified: int) -> Repository:
+    """A manifest lists every file, and is asked for once for each picture, so it is kept."""
+    return Repository(**json.loads(path.read_bytes())["repository"])
+
+
+def _get_redirected(url: str, name: str, headers: dict[str, str]) -> Any:
+    """Ask where the hub last redirected this address to, or else the hub."""
+    if signed := _REDIRECTS.get(url):
+        try:
+            return get(signed, name, headers)
+        except HubError as error:
+            if error.status not in _EXPIRED:
+                raise
+            _REDIRECTS.pop(url, None)
+    return get(url, name, headers)

@@ -11,6 +11,8 @@ from templateleak_core._runtime.arrays import Floats
 
 Opener = Callable[[], Image.Image]
 """A call that decodes one page's picture, or raises `Unreadable`. It can run on any thread."""
+NOT_FETCHED = "could not be fetched from Hugging Face"
+"""The message of an `Unreadable` for a picture that is still on the hub."""
 
 
 class Unreadable(Exception):

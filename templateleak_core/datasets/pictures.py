@@ -1,6 +1,7 @@
 """Run a function over many pages or their pictures, in worker processes, and note what fails."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
 from functools import partial
 from itertools import groupby, islice
 from typing import TypeVar
@@ -10,11 +11,13 @@ from PIL import Image
 
 from templateleak_core._runtime.arrays import Ints
 from templateleak_core._runtime.cache import kept_with
+from templateleak_core._runtime.messages import Progress, silent
 from templateleak_core._runtime.pool.executor import Executor, executor
 from templateleak_core._runtime.pool.work import Failure, FileWork
 from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.datasets.fetching import fetch_pictures
 from templateleak_core.datasets.opening import openers
-from templateleak_core.datasets.page_source import Opener, PageSource, Unreadable
+from templateleak_core.datasets.page_source import NOT_FETCHED, Opener, PageSource, Unreadable
 
 T = TypeVar("T")
 PageFunction = Callable[[PageSource, Opener], T]
@@ -37,10 +40,14 @@ def failures_by_cause(dataset: Dataset, pages: Ints) -> dict[str, Ints]:
 
 
 def map_pictures(
-    dataset: Dataset, pages: Ints, size: int, describe: Callable[[Image.Image], T]
+    dataset: Dataset,
+    pages: Ints,
+    size: int,
+    describe: Callable[[Image.Image], T],
+    progress: Progress = silent,
 ) -> Iterator[tuple[int, T | None]]:
     """Yield each page with `describe(picture)`, or with None if that goes in `failures`."""
-    results = map_pages(dataset.page_sources(pages), size, partial(_describe, describe))
+    results = map_pages(dataset.page_sources(pages), size, partial(_describe, describe), progress)
     for page, result in zip(pages.tolist(), results, strict=True):
         if isinstance(result, Failure):
             failures(dataset)[page] = result.cause
@@ -48,13 +55,29 @@ def map_pictures(
 
 
 def map_pages(
-    pages: Sequence[PageSource], size: int, function: PageFunction[T], *, slow: bool = False
+    pages: Sequence[PageSource],
+    size: int,
+    function: PageFunction[T],
+    progress: Progress = silent,
+    *,
+    slow: bool = False,
 ) -> Generator[T | Failure, None, None]:
     """Yield each page's result, in order. Pictures are at most `size` pixels on their long side.
 
     A page gives a `Failure` if its picture is unreadable, or if it crashes or hangs its process.
-    A worker is sent many pages of one file together, unless they are `slow`.
+    A worker is sent many pages of one file together, unless they are `slow`. `progress` is told
+    only of downloads from Hugging Face, which come first.
     """
+    unfetched, failure = fetch_pictures(pages, progress), Failure(f"its picture {NOT_FETCHED}")
+    ready = [page for page in pages if page not in unfetched] if unfetched else pages
+    with closing(_map_in_workers(ready, size, function, slow)) as results:
+        for page in pages:
+            yield failure if page in unfetched else next(results)
+
+
+def _map_in_workers(
+    pages: Sequence[PageSource], size: int, function: PageFunction[T], slow: bool
+) -> Generator[T | Failure, None, None]:
     if not pages:
         return
     chunks = []

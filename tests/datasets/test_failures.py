@@ -29,7 +29,8 @@ PICTURES = Path(__file__).parent.parent / "cases/images-beside-pdfs"
 def test_a_picture_that_was_not_fetched_is_not_taken_for_a_blank_page(signal, monkeypatch):
     files = {f.relative_to(PICTURES).as_posix(): f.read_bytes() for f in PICTURES.glob("*/*.png")}
     failing = {"test/x.png"}
-    with hub("team/forms", files, "datasets", failing) as (address, _):
+    with hub("team/forms", files, "datasets") as (address, stand_in):
+        stand_in.fault = lambda name: 404 if name in failing else None
         monkeypatch.setenv("HF_ENDPOINT", address)
         first = audit(dataset := load("team/forms"), signal=signal)
         cause = "its picture could not be fetched from Hugging Face"

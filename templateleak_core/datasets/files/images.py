@@ -11,7 +11,7 @@ from typing import BinaryIO
 from PIL import ExifTags, Image, ImageOps, ImageSequence
 
 from templateleak_core.datasets import hub
-from templateleak_core.datasets.page_source import PageSource, Unreadable
+from templateleak_core.datasets.page_source import NOT_FETCHED, PageSource, Unreadable
 
 MAX_FRAMES = 2_000
 """The most pages in a TIFF. Reaching a page takes time in proportion to its number."""
@@ -69,7 +69,7 @@ def open_image_file(page: PageSource, size: int) -> Image.Image:
     if path := image_path(page.image_root, page.image):
         return open_image(path, size, page.wide, page.frame)
     remote = page.image and hub.Repository.mirrored_in(page.image_root)
-    raise Unreadable("could not be fetched from Hugging Face" if remote else "is missing")
+    raise Unreadable(NOT_FETCHED if remote else "is missing")
 
 
 def frame_sizes(source: Path | BinaryIO) -> dict[int, tuple[int, int]]:

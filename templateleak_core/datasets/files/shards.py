@@ -13,8 +13,9 @@ import pyarrow.parquet as pq
 
 from templateleak_core._runtime.messages import InputError
 from templateleak_core.datasets.files.folders import suffix
+from templateleak_core.datasets.files.remote_parquet import RemoteParquet
 from templateleak_core.datasets.hub import Repository
-from templateleak_core.datasets.page_source import Unreadable
+from templateleak_core.datasets.page_source import NOT_FETCHED, Unreadable
 
 READ_ERRORS = (OSError, ValueError, pa.ArrowException)
 _IMAGES_PER_BATCH = 8
@@ -70,14 +71,20 @@ Shard = ParquetShard | ArrowShard
 
 
 @contextmanager
-def open_shard(root: Path, file: str, *, with_images: bool = False) -> Iterator[Shard]:
-    """Open a shard. A mirror's copy of a parquet file has no images, so those need the hub's."""
+def open_shard(
+    root: Path, file: str, *, with_images: bool = False, keep: bool = True
+) -> Iterator[Shard]:
+    """Open a shard. A mirror's copy of a parquet file has no images, so those need the hub's.
+
+    What is fetched of them stays in the mirror, unless `keep` is false.
+    """
     if suffix(file) == ".arrow":
         with pa.memory_map(str(root / file)) as mapped:
             yield ArrowShard(mapped)
         return
     remote = Repository.mirrored_in(root) if with_images else None
-    with pq.ParquetFile(remote.open(file) if remote else root / file) as opened:
+    on_hub = RemoteParquet(remote, root, file, keep=keep) if remote else None
+    with on_hub.parquet() if on_hub else pq.ParquetFile(root / file) as opened:
         yield ParquetShard(opened)
 
 
@@ -140,5 +147,5 @@ def _bytes_in(cell: pa.Scalar) -> bytes | None:
 
 def _failure(error: Exception) -> Unreadable:
     if isinstance(error, InputError):  # Only the hub raises these.
-        return Unreadable("could not be fetched from Hugging Face")
+        return Unreadable(NOT_FETCHED)
     return Unreadable("lies in a damaged part of its shard")

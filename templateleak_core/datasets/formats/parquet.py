@@ -46,7 +46,9 @@ def write_shards(
     paths = _shard_paths(export, move)
     for file in export.with_progress("Writing shards", pages):
         with ExitStack() as stack:
-            shard = stack.enter_context(open_shard(export.dataset.root, file, with_images=True))
+            # The export is itself a copy of the pictures, so a mirror does not keep another.
+            opened = open_shard(export.dataset.root, file, with_images=True, keep=False)
+            shard = stack.enter_context(opened)
             schema, writers, start = shard.schema, dict[str, Any](), 0
             for batch in shard.batches(_ROWS_WITH_IMAGES if image_column(schema) else _ROWS):
                 by_split = defaultdict[str, dict[int, int]](dict)

@@ -56,6 +56,8 @@ class DatasetSource:
     """The archives that `root` was unpacked from, if any."""
     beside_archives: tuple[str, ...] = ()
     """The other files in the folder of those archives."""
+    warnings: tuple[str, ...] = ()
+    """What the user should know about where the files came from."""
 
     @property
     def files(self) -> tuple[str, ...]:
@@ -68,7 +70,8 @@ def find_source(path: str | os.PathLike[str], progress: Progress = silent) -> Da
     """Recognise the data set in a folder, a file, an archive or a Hugging Face repository."""
     as_typed = os.fspath(path)
     if not os.path.exists(as_typed) and (name := repository_name(as_typed)):
-        return _in_folder(mirror(name, progress).resolve(), as_typed, progress)
+        folder, warnings = mirror(name, progress)
+        return replace(_in_folder(folder.resolve(), as_typed, progress), warnings=warnings)
     given = existing_path(path)
     if given.is_dir():
         return _in_folder(given.resolve(), as_typed, progress)

@@ -138,7 +138,9 @@ class Plan:
     @cached_property
     def fingerprint(self) -> str:
         """The cache key of the load, whose account names even the files that are not read."""
-        return disk.key(VERSION, self.files_stamp, self.source.listing, self.source.beside_archives)
+        source = self.source
+        listed = source.listing, source.beside_archives
+        return disk.key(VERSION, self.files_stamp, *listed, *source.warnings)
 
     def load(self, cache: bool = True, progress: Progress = silent) -> Dataset:
         if cache and (entry := disk.read("dataset", self.fingerprint)):
@@ -227,7 +229,7 @@ def _build(plan: Plan, cache: bool, progress: Progress) -> Dataset:
         read.add(table := Path(origin.splits).relative_to(source.root).as_posix())
         dataset.findings.left_out.pop(table, None)
     complete_account(dataset, source, read)
-    dataset.findings.warnings = list(map(printable, dataset.findings.warnings))
+    dataset.findings.warnings = list(map(printable, [*source.warnings, *dataset.findings.warnings]))
     return dataset
 
 

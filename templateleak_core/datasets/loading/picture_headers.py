@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from templateleak_core._runtime.messages import Progress, counted, listed
+from templateleak_core._runtime.messages import Progress, counted, listed, silent
 from templateleak_core.datasets.files.images import frame_sizes, image_path, is_tiff
 from templateleak_core.datasets.findings import Findings
 from templateleak_core.datasets.hub import Repository
+from templateleak_core.datasets.hub_requests import fetch_all
 from templateleak_core.datasets.loading.repair import RepairedFile
-from templateleak_core.datasets.page_source import Unreadable
+from templateleak_core.datasets.page_source import NOT_FETCHED, Unreadable
 from templateleak_core.datasets.words.reading import MAX_PICTURES
 
 
@@ -32,15 +34,25 @@ class PictureHeaders:
                 self._progress("Measuring images", len(self._sizes) / len(self._files))
             file = self._files[image]
             try:
-                if path := image_path(self._root, file, fetch=fetch):
+                if path := self._path(file, fetch):
                     self._sizes[image] = frame_sizes(path)
                 elif not self._is_mirror:
                     raise Unreadable("is a link that is broken, or leads out of the folder")
                 elif fetch:
-                    raise Unreadable("could not be fetched from Hugging Face")
+                    raise Unreadable(NOT_FETCHED)
             except Unreadable as error:
                 self._sizes[image], self._failures[file] = {}, f"it {error}"
         return self._sizes.get(image, {})
+
+    def _path(self, file: str, fetch: bool) -> Path | None:
+        if not (fetch and self._is_mirror):
+            return image_path(self._root, file, fetch=False)
+
+        def report(step: str, _: float) -> None:
+            self._progress(step, len(self._sizes) / len(self._files))
+
+        progress = silent if self._progress is silent else report
+        return fetch_all(partial(image_path, self._root), [file], "Measuring images", progress)[0]
 
     def with_all_frames(self, file: RepairedFile) -> RepairedFile:
         """Add a page for each further page of a TIFF. It has the first one's fields."""

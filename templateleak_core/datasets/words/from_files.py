@@ -66,7 +66,9 @@ def read_text_layers(
             msgspec.msgpack.decode(data, type=WordsOrHash) if data else "" for data in stored
         ]
         new = [place for place, data in enumerate(stored) if not data]
-        results = map_pages([pages[place] for place in new], _FIRST_PASS_SIDE, _words_or_hash)
+        results = map_pages(
+            [pages[place] for place in new], _FIRST_PASS_SIDE, _words_or_hash, progress
+        )
         with closing(results):
             for done, (place, result) in enumerate(zip(new, results, strict=True)):
                 found[place] = result

@@ -1,9 +1,11 @@
 """Where a detector's weights come from: a file, a preset or a Hugging Face repository."""
 
 import hashlib
+import logging
 import os
 import re
 import shutil
+from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
 import msgspec
@@ -11,10 +13,14 @@ import msgspec
 from templateleak_core._runtime.files import atomic_write
 from templateleak_core._runtime.install import ASSETS
 from templateleak_core._runtime.messages import InputError, listed, printable
+from templateleak_core.datasets.hub_models import pin
+from templateleak_core.datasets.hub_requests import HubError, endpoint, explaining_errors
 
 SUFFIXES = (".pt", ".onnx")
 DEMO_MODEL = "demo-small"
-_HUB_ID = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:/(.+))?")
+_HUB_ID = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:@([\w.-]+))?(?:/(.+))?")
+_IN_ADDRESS = re.compile(r"(?:blob|resolve)/([\w.-]+)/(.+)")
+_LOG = logging.getLogger(__name__)
 
 
 class Weights(msgspec.Struct, frozen=True):
@@ -24,10 +30,13 @@ class Weights(msgspec.Struct, frozen=True):
     file: str | None = None
     """The checkpoint's path in the repository, or None to take its only one."""
     image_size: int | None = None
+    revision: str | None = None
+    """The commit, tag or branch that the user named, or None for main."""
 
     def identity(self) -> str:
         if self.path is None:
-            return f"{self.repository}/{self.file}"
+            at = f"@{self.revision}" if self.revision else ""
+            return f"{self.repository}{at}/{self.file}"
         try:
             with open(self.path, "rb") as file:
                 return hashlib.file_digest(file, "sha256").hexdigest()
@@ -49,15 +58,19 @@ def find_weights(model: str) -> Weights:
     path = Path(os.path.expanduser(model))
     if os.path.isfile(path):
         return weights_in(path)
-    if preset := next((name for name in PRESETS if name.casefold() == model.casefold()), None):
-        return PRESETS[preset]
+    name, at, revision = model.partition("@")
+    for preset in PRESETS.values():
+        if preset.title.casefold() == name.casefold() and (not at or preset.repository):
+            return msgspec.structs.replace(preset, revision=revision or None)
     hub_id = re.sub(r"^(hf:(//)?|https://huggingface\.co/)", "", model)
     if found := _HUB_ID.fullmatch(hub_id):
-        repository, file = found.groups()
+        repository, revision, file = found.groups()
         like_path = file or model.lower().endswith(SUFFIXES) or os.path.isdir(path.parts[0])
         if hub_id != model or not like_path:
-            file = file and re.sub(r"^(blob|resolve)/main/", "", file)
-            return Weights(repository.split("/")[1], None, repository, file)
+            if in_address := _IN_ADDRESS.fullmatch(file or ""):
+                revision, file = in_address.groups()
+            named = None if revision == "main" else revision
+            return Weights(repository.split("/")[1], None, repository, file, revision=named)
     raise InputError(
         f"{model}: no such file. Give a .pt or .onnx file, a preset ({', '.join(PRESETS)}), or a "
         "Hugging Face id as owner/name or hf:owner/name/file.pt."
@@ -73,16 +86,17 @@ def weights_in(path: Path) -> Weights:
     return Weights(printable(run + path.stem), printable(str(path.absolute())))
 
 
-def fetch(weights: Weights, folder: Path) -> str:
+def fetch(weights: Weights, folder: Path, warn: Callable[[str], None] = _LOG.warning) -> str:
     """Copy the weights into the folder, unless they are there, and return the copy's name.
 
     A job then resumes with the weights that it began with. The plain name matters too: ultralytics
     rewrites paths with an apostrophe or "yolov5" in them, and asks GitHub for the result.
+    `warn` is told if an earlier download is used because Hugging Face cannot be reached.
     """
     for suffix in SUFFIXES:
         if (folder / f"weights{suffix}").exists():
             return f"weights{suffix}"
-    source = weights.path or _download(weights)
+    source = weights.path or _download(weights, folder, warn)
     name = f"weights{_suffix(source)}"
     try:
         with atomic_write(folder / name) as draft:
@@ -99,22 +113,23 @@ def _suffix(name: str) -> str:
     return suffix
 
 
-def _download(weights: Weights) -> str:
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    from huggingface_hub import hf_hub_download, list_repo_files
-
+def _download(weights: Weights, folder: Path, warn: Callable[[str], None]) -> str:
     repository = str(weights.repository)
     try:
-        file = weights.file or _only_checkpoint(repository, list_repo_files(repository))
+        revision = pin(repository, weights.revision, folder, warn)
+        if not (weights.file or revision.files):
+            raise InputError(f"{repository}: name its checkpoint, as in hf:{repository}/best.pt.")
+        file = weights.file or _only_checkpoint(repository, revision.files)
         _suffix(file)
-        return str(hf_hub_download(repository, file))
-    except InputError:
-        raise
-    except Exception as error:  # Its errors, and its HTTP client's, share no base class.
-        cause = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
+        with explaining_errors(f"{repository}/{file}"):
+            from huggingface_hub import hf_hub_download
+
+            return str(
+                hf_hub_download(repository, file, revision=revision.commit, endpoint=endpoint())
+            )
+    except HubError as error:
         raise InputError(
-            f"{repository}: cannot be downloaded from Hugging Face ({cause}). "
-            "Download the weights yourself, and give their path."
+            f"{error} You can also download the weights, and give their path."
         ) from error
 
 

@@ -17,9 +17,9 @@ def served(monkeypatch, tmp_path):
     @contextmanager
     def serve(**extra):
         files = {f.relative_to(tmp_path).as_posix(): f.read_bytes() for f in tmp_path.rglob("*.*")}
-        with hub("acme/forms", files | extra, "datasets") as (address, sent):
+        with hub("acme/forms", files | extra, "datasets") as (address, stand_in):
             monkeypatch.setenv("HF_ENDPOINT", address)
-            yield sent
+            yield stand_in.sent
 
     return serve
 
