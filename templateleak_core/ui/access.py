@@ -1,7 +1,9 @@
-"""What a dashboard may load, given who can reach it."""
+"""Who can reach a dashboard, the token that they need, and what they may load."""
 
 import ipaddress
 import os
+import re
+import secrets
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +12,9 @@ from templateleak_core._runtime.messages import InputError
 DATA_FOLDER_VARIABLE = "TEMPLATELEAK_DATA_FOLDER"
 START_VARIABLE = "TEMPLATELEAK_START"
 """The environment variable that names the data set which the dashboard opens first."""
+TOKEN_VARIABLE, NO_TOKEN = "TEMPLATELEAK_TOKEN", "none"
+LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
+_TOKEN = re.compile(r"[A-Za-z0-9_-]{16,}")
 
 
 def is_loopback(address: str | None) -> bool:
@@ -18,6 +23,20 @@ def is_loopback(address: str | None) -> bool:
         return address == "localhost" or ipaddress.ip_address(address or "").is_loopback
     except ValueError:
         return False
+
+
+def chosen_token() -> tuple[str | None, bool]:
+    """Return the user's token or else a new one, and whether it is theirs. None is no token."""
+    if not (given := os.environ.get(TOKEN_VARIABLE)):
+        return secrets.token_hex(24), False
+    if given == NO_TOKEN:
+        return None, False
+    if not _TOKEN.fullmatch(given):
+        raise InputError(
+            f"{TOKEN_VARIABLE} must be at least 16 letters, digits, hyphens or underscores, or the "
+            f"word {NO_TOKEN}."
+        )
+    return given, True
 
 
 @dataclass(frozen=True)

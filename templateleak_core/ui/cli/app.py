@@ -3,12 +3,20 @@
 import argparse
 import gc
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from templateleak_core._runtime.install import APP_FOLDER
 from templateleak_core._runtime.messages import InputError
 from templateleak_core._runtime.pool.executor import SCHEDULER_VARIABLE
-from templateleak_core.ui.access import DATA_FOLDER_VARIABLE, START_VARIABLE, Access, is_loopback
+from templateleak_core.ui.access import (
+    DATA_FOLDER_VARIABLE,
+    LOOPBACK_NAMES,
+    START_VARIABLE,
+    Access,
+    chosen_token,
+    is_loopback,
+)
 from templateleak_core.ui.cli.console import ConsoleProgress
 from templateleak_core.ui.cli.options import SCHEDULER_HELP
 
@@ -22,7 +30,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--port", type=int, metavar="N", help="(default: the first free port from 8501)")
     add("--no-browser", action="store_true", help="do not open a browser tab")
     add("--scheduler", metavar="ADDRESS", help=SCHEDULER_HELP)
-    add("--host", default="127.0.0.1", help="the address to listen on (default: this machine only)")
+    add(
+        "--host",
+        default="127.0.0.1",
+        help="the address to listen on (default: this machine only); others then need the token "
+        "that is printed, or set in TEMPLATELEAK_TOKEN",
+    )
     add("--data-folder", metavar="DIR", help="load only from here; needed to let other machines in")
     add(
         "--allow-host",
@@ -34,11 +47,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from click import Abort
     from streamlit.web.cli import main as streamlit
 
     os.environ.update(environment(arguments))
     gc.set_threshold(_GC_THRESHOLD)
-    streamlit(streamlit_arguments(arguments), standalone_mode=False)
+    with suppress(Abort):  # Ctrl-C is how a dashboard is meant to end.
+        streamlit(streamlit_arguments(arguments), standalone_mode=False)
     return 0
 
 
@@ -50,6 +65,7 @@ def environment(arguments: argparse.Namespace) -> dict[str, str]:
 
     if arguments.port is not None and not 0 < arguments.port < 65536:
         raise InputError(f"--port must be from 1 to 65535, not {arguments.port}.")
+    chosen_token()
     variables = {SCHEDULER_VARIABLE: arguments.scheduler} if arguments.scheduler else {}
     folder = arguments.data_folder or os.environ.get(DATA_FOLDER_VARIABLE)
     if folder:
@@ -75,17 +91,13 @@ def environment(arguments: argparse.Namespace) -> dict[str, str]:
 
 def streamlit_arguments(arguments: argparse.Namespace) -> list[str]:
     """Return the command line for `streamlit`, with the host names that it should answer to."""
-    host = arguments.host
-    words = ["run", str(APP_FOLDER / "app.py"), f"--server.address={host}"]
+    words = ["run", str(APP_FOLDER / "app.py"), f"--server.address={arguments.host}"]
     if arguments.port:
         words.append(f"--server.port={arguments.port}")
     if arguments.no_browser:
         words.append("--server.headless=true")
-    names = ["localhost", "127.0.0.1", "[::1]", f"[{host}]" if ":" in host else host]
-    names += arguments.allow_host
-    if not is_loopback(host):
-        # Otherwise Streamlit asks a web service for this machine's public address, to print it.
-        words.append(f"--browser.serverAddress={names[-1]}")
-        if not arguments.allow_host:
-            names = ["*"]
-    return words + [f"--server.allowedHosts={name}" for name in dict.fromkeys(names)]
+    if named := [name for name in arguments.allow_host if "*" not in name]:
+        # Streamlit then accepts this origin, even from a proxy that rewrites the Host header.
+        words.append(f"--browser.serverAddress={named[-1]}")
+    names = dict.fromkeys([*LOOPBACK_NAMES, *arguments.allow_host])
+    return words + [f"--server.allowedHosts={name}" for name in names]
