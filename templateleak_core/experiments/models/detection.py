@@ -13,6 +13,7 @@ from templateleak_core._runtime.messages import InputError, counted, listed
 from templateleak_core._runtime.pool.executor import Executor, executor, scheduled_on, scheduler
 from templateleak_core._runtime.pool.work import Failure, FileWork, file_seconds
 from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.datasets.fetching import fetch_pictures
 from templateleak_core.datasets.page_source import PageSource
 from templateleak_core.experiments.models.detector import (
     DetectorCall,
@@ -82,6 +83,7 @@ def work(job: Job, reporter: Reporter) -> None:
         model = _load_model(job, reporter, detector)
         if finished:
             reporter.log(f"Resuming after {len(finished):,} of {len(pages):,} pages")
+        fetch_pictures(list(pages.sources(waiting)), reporter.progress(len(pages)))
         reporter.step("Detecting")
         reporter.count(len(finished), len(pages))
         results = _detect(detector, pages, waiting, _BATCHES_PER_CALL * model.batch)
@@ -125,7 +127,7 @@ def _detector_call(job: Job, reporter: Reporter, pages: PageList) -> DetectorCal
     weights = msgspec.convert(spec.options["weights"], Weights)
     if weights.repository:
         reporter.step("Downloading the weights")
-    file, title = fetch(weights, job.folder), str(weights.path or weights.repository)
+    file, title = fetch(weights, job.folder, reporter.warn), str(weights.path or weights.repository)
     settings = spec.options["device"], spec.inputs["image_size"]
     return DetectorCall(title, file, (job.folder / file).read_bytes(), *settings)
 

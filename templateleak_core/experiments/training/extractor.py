@@ -25,10 +25,10 @@ _SORTED_BATCHES = 8
 
 
 class ExtractorTrainer(Trainer):
-    def __init__(self, config: TrainingConfig, dataset: Dataset) -> None:
+    def __init__(self, config: TrainingConfig, dataset: Dataset, commit: str | None = None) -> None:
         assert config.encoder is not None
         self._recipe, self._dataset, schema = config.recipe, dataset, schema_of(dataset)
-        self.tagger = Tagger(config.encoder, schema, config.device, self._recipe.fast_mode)
+        self.tagger = Tagger(config.encoder, schema, config.device, self._recipe.fast_mode, commit)
         self.device = device_name(self.tagger.device)
 
     def fit(self, run: Run, folder: Path, watch: Watch) -> Fit:

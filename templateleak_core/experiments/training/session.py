@@ -1,6 +1,7 @@
 """Training inside a job's process: load the data set and the model, and train each run in turn."""
 
 import contextlib
+import os
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,6 +14,7 @@ from templateleak_core._runtime.jobs import Job, Reporter
 from templateleak_core._runtime.messages import InputError
 from templateleak_core._runtime.workspace import home
 from templateleak_core.datasets.dataset import Dataset, Origin
+from templateleak_core.datasets.hub_models import pin
 from templateleak_core.datasets.loading.fingerprint import fingerprint
 from templateleak_core.datasets.loading.load import plan
 from templateleak_core.experiments.training.config import TrainingConfig
@@ -51,8 +53,12 @@ class TrainingSession:
         if fingerprint(dataset) != options["content"]:
             raise InputError(f"{origin.path}: has changed since this began. Start it again.")
         reporter.step("Loading the model")
+        commit = None
+        if config.encoder and not os.path.isabs(config.encoder):  # A folder's path is absolute.
+            commit = pin(config.encoder, None, job.folder, reporter.warn).commit
+            reporter.log(f"Using {config.encoder} at commit {commit}")
         trainer = (
-            ExtractorTrainer(config, dataset)
+            ExtractorTrainer(config, dataset, commit)
             if config.encoder
             else DetectorTrainer(config, dataset, job.folder / "parts")
         )

@@ -46,13 +46,15 @@ class Window:
 
 
 class Tagger:
-    def __init__(self, encoder: str, schema: EntitySchema, device: str, fast_mode: bool) -> None:
+    def __init__(
+        self, encoder: str, schema: EntitySchema, device: str, fast_mode: bool, commit: str | None
+    ) -> None:
         self._transformers = transformers = import_transformers()
         import torch
 
         torch.set_num_threads(cores())
         self.schema, self.device = schema, torch_device(device)
-        self._encoder, self._fast_mode = encoder, fast_mode
+        self._encoder, self._fast_mode, self._commit = encoder, fast_mode, commit
         self._config = self._from_pretrained(transformers.AutoConfig.from_pretrained)
         self._tokenizer = self._from_pretrained(transformers.AutoTokenizer.from_pretrained)
         self._word_tokenizer = self._plain_tokenizer()
@@ -199,7 +201,7 @@ class Tagger:
 
     def _from_pretrained(self, load: Callable[..., Any]) -> Any:
         try:
-            return load(self._encoder, trust_remote_code=False)
+            return load(self._encoder, revision=self._commit, trust_remote_code=False)
         except Exception as error:  # A download, or a folder that is no model, fails in any way.
             cause = " ".join(str(error).split()).split(". ")[0].rstrip(".")[:300]
             what = (

@@ -62,7 +62,7 @@ class Thumbnails(Features):
         described = (
             ((page, _unpack(dataset.thumbnails[page])) for page in pictured.tolist())
             if isinstance(dataset, StoredPages)
-            else map_pictures(dataset, pictured, _DECODED, _describe)
+            else map_pictures(dataset, pictured, _DECODED, _describe, progress)
         )
         for page, found in described:
             progress("Hashing images", page / len(dataset))

@@ -69,12 +69,13 @@ def _draw(screen: StreamlitPage) -> None:
 def enter(screen_file: str) -> None:
     """Make sure that the screen is running inside app.py. Every screen calls this first.
 
-    When a server's first request is a deep link, Streamlit runs that file from pages/ and skips
-    app.py. Any call to `st.navigation` ends that mode, and the rerun then starts from app.py.
+    A screen that is started by itself would have no guard in front of it, so it shows nothing.
     """
     if not getattr(_this_run, "in_shell", False):
-        st.navigation([st.Page(go_to_start), st.Page(Path(screen_file))], position="hidden")
-        st.rerun()
+        st.error(
+            f"{Path(screen_file).name} is one screen. Start the dashboard with `templateleak`."
+        )
+        st.stop()
 
 
 def go_to_start() -> None:
