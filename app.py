@@ -1,6 +1,9 @@
 """The dashboard's navigation. Start it with `streamlit run app.py` or `templateleak`."""
 
+import streamlit as st
+
 from templateleak_core.leakage.conflicts.finder import has_labels
+from templateleak_core.ui import server
 from templateleak_core.ui.dashboard import shell
 from templateleak_core.ui.dashboard.navigation import (
     Screen,
@@ -34,4 +37,10 @@ SCREENS = {
     ],
 }
 
-shell.run(SCREENS)
+
+def draw() -> None:
+    shell.run(SCREENS)
+
+
+# Streamlit finds this line and serves it, so the dashboard never runs without its guard.
+app = st.App(draw, middleware=server.middleware(), lifespan=server.lifespan)

@@ -73,13 +73,13 @@ def _draw(screens: navigation.Screens) -> None:
 def enter(screen_file: str) -> None:
     """Make sure that the screen is running inside app.py. Every screen calls this first.
 
-    When a server's first request is a deep link, Streamlit runs that file from pages/ and skips
-    app.py. Any call to `st.navigation` ends that mode, and the rerun then starts from app.py.
+    A screen that is started by itself would have no guard in front of it, so it shows nothing.
     """
     if not getattr(_this_run, "in_shell", False):
-        pages = [st.Page(navigation.go_to_start), st.Page(Path(screen_file))]
-        st.navigation(pages, position="hidden")
-        st.rerun()
+        st.error(
+            f"{Path(screen_file).name} is one screen. Start the dashboard with `templateleak`."
+        )
+        st.stop()
 
 
 def _describe_data_set(opened: Opened) -> None:
