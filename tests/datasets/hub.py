@@ -71,11 +71,13 @@ class Handler(BaseHTTPRequestHandler):
 
     do_HEAD = do_GET
 
-    def send_facts(self, what="revision", revision="main", *, query):
+    def send_facts(self, what="revision", revision="main", *folder, query):
         hub, headers = self.server.hub, {}
         revision = hub.newest if revision == "main" else revision
         if revision not in hub.commits:
             return self.answer(404, {"X-Error-Code": "RevisionNotFound"})
+        if folder:  # The repository has no folders to list.
+            return self.answer(404, {"X-Error-Code": "EntryNotFound"})
         facts = {"id": hub.repository, "sha": revision}
         if what == "tree":
             rows = [

@@ -87,7 +87,7 @@ def _weigh(
             amounts[count], kept[count] = weight, masks[k]
             seen[count] = sums[np.uint64(matched[k] - start)]
             count += np.uint64(weight > 0)
-        first = last
+        first = int(last)
     padded = np.int64(count) + _BLOCK - 1 & -_BLOCK
     for k in range(np.int64(count), padded):
         amounts[k], seen[k], kept[k] = 0, seen[k - 1], 0

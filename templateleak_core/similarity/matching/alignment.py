@@ -246,7 +246,7 @@ def _pair_boxes(
                 shared = max(across, 0.0) * max(down, 0.0)
                 overlap = shared / (fit_w * fit_h + w * h - shared)
                 if overlap > most and (owners[j] < 0 or overlap > overlaps[owners[j]]):
-                    best, most = np.int64(j), overlap
+                    best, most = int(np.int64(j)), overlap
             partners[i], overlaps[i] = best, most
             if best < 0:
                 break

@@ -199,9 +199,9 @@ def _sorted(entries: Ints) -> Ints:
 def _bin(value: float, scale: int, by_spread: int) -> int:
     """Return `floor(f(value) / _STEP + phase)`, where f is the logarithm or asinh."""
     bits = np.float64(value).view(np.int64)
-    cell = min(max((bits >> _CELL_SHIFT & _CELL_MASK) - _FIRST_CELL, 0), _CELLS - 1)
+    cell = min(max(int(bits >> _CELL_SHIFT & _CELL_MASK) - _FIRST_CELL, 0), _CELLS - 1)
     entry = np.uint64(((2 * scale + by_spread) * 2 + (bits < 0)) * _CELLS + cell)
-    return np.int64(_BINS[entry]) + (value >= _EDGES[entry])
+    return int(np.int64(_BINS[entry]) + (value >= _EDGES[entry]))
 
 
 @kernel

@@ -167,7 +167,7 @@ def _share(
             carried = added + (carries[j] if block > start else np.uint64(0))
             carries[j] = np.uint64((added < state) | (carried < added))
             state = carried | (state ^ matched)
-        common += np.int64(count_bits(~state))
+        common += int(np.int64(count_bits(~state)))
         for i in range(block, stop):
             masks[np.uint32(letters[i])] = 0
     total = end - start + other_end - other

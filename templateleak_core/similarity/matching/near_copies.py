@@ -374,8 +374,8 @@ def _search(
                         most, lacking = 0, 0
                         for word in range(words):
                             mine = row_bits[row, word]
-                            most += np.int64(count_bits(mine & masks[side, 0, word]))
-                            lacking += np.int64(count_bits(~mine & masks[side, 1, word]))
+                            most += int(np.int64(count_bits(mine & masks[side, 0, word])))
+                            lacking += int(np.int64(count_bits(~mine & masks[side, 1, word])))
                         most = min(most, nodes[side, _MAX_COMMON] - lacking)
                         smallest = max(
                             nodes[side, _MIN_SIZE], most + lacking + nodes[side, _MIN_RARE]
@@ -402,7 +402,8 @@ def _search(
                 need = np.float32((best if by_larger else best / (1 + best)) * (1 - 1e-5))
                 added, hit = np.float32(0 if by_larger else size), False
                 for i in range(padded):
-                    hit |= np.float32(counts[i]) >= need * (np.float32(sizes[start + i]) + added)
+                    whole_size = np.float32(sizes[start + i]) + added
+                    hit |= bool(np.float32(counts[i]) >= need * whole_size)
                 listed = length * hit
         ceilings[row] = best if partners[index] >= 0 else best - _HAIR
         floors[label] = max(floors[label], best)

@@ -32,9 +32,7 @@ def click(tab, text):
     settle(tab)
 
 
-def test_every_screen_is_as_it_was_after_a_visit_elsewhere_and_a_reload(
-    tab, url, tmp_path
-):
+def test_every_screen_is_as_it_was_after_a_visit_elsewhere_and_a_reload(tab, url, tmp_path):
     def next_page():
         tab.get_by_role("button", name="Next page").click()
         settle(tab)
