@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
-from templateleak_core._runtime.messages import InputError, Progress
+from templateleak_core._runtime.messages import InputError, Progress, counted
 from templateleak_core.datasets.files.folders import suffix
 from templateleak_core.datasets.files.images import image_path
 from templateleak_core.datasets.hub import Repository
@@ -26,6 +26,21 @@ def fetch_pictures(pages: Sequence[PageSource], progress: Progress) -> set[PageS
             by_file[page.image or page.file].append(page)
     fetch, files = partial(_fetch_file, repository), list(by_file.values())
     return set().union(*fetch_all(fetch, files, "Downloading pictures", progress))
+
+
+def require_pictures(pages: Sequence[PageSource], progress: Progress) -> None:
+    """Fetch as `fetch_pictures` does, but raise an error for a picture that the hub does have.
+
+    A model's job that went on without it would finish, and score those pages as empty.
+    """
+    failed = fetch_pictures(pages, progress)
+    if failed and (repository := Repository.mirrored_in(pages[0].root)):
+        files = set(repository.files)
+        if count := sum((page.image or page.file) in files for page in failed):
+            raise InputError(
+                f"{repository.name}: {counted(count, 'picture')} could not be fetched from Hugging "
+                "Face. The next try goes on from what has been fetched."
+            )
 
 
 def _fetch_file(repository: Repository, pages: list[PageSource]) -> list[PageSource]:

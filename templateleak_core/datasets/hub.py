@@ -20,6 +20,7 @@ from templateleak_core._runtime.workspace import home
 from templateleak_core.datasets.hub_requests import HubError, endpoint, explaining_errors, get
 
 VERSION = 2
+"""Raising it makes each mirror fetch the files that it lacks."""
 MANIFEST, _IMAGES = ".hub.json", ".images"
 _HUB_PREFIX = re.compile(r"^(hf:(//datasets/|//)?|https://huggingface\.co/datasets/)")
 _NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
@@ -54,7 +55,15 @@ class Repository:
 
     @property
     def version_name(self) -> str:
-        return hashlib.sha256(f"{VERSION} {self.revision}".encode()).hexdigest()[:12]
+        """The name of this revision's folder. Jobs are tied to that path: never change it."""
+        return hashlib.sha256(f"1 {self.revision}".encode()).hexdigest()[:12]
+
+    @staticmethod
+    def is_complete(folder: Path) -> bool:
+        """Whether a mirror was finished, and with every kind of file that this version reads."""
+        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+            return bool(json.loads((folder / MANIFEST).read_bytes())["version"] >= VERSION)
+        return False
 
     def write_manifest(self, folder: Path) -> None:
         content = {"version": VERSION, "repository": asdict(self)}

@@ -44,6 +44,8 @@ def job_source(job: Job, dataset: Dataset, split: str, choices: MappingChoices) 
                 f"The files that hold the {predictor.inputs} have changed since this ran. "
                 "Run it again."
             )
+        if "half precision" in (status.device or "") and "precision" not in job.spec.inputs:
+            warnings.append("Version 0.1 rounded its boxes, which lowers the score. Run it again.")
         return replace(raw, warnings=warnings)
 
     version = job.folder, status.time

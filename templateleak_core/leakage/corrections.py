@@ -12,7 +12,7 @@ def saved_corrections(dataset: Dataset) -> Corrections:
     if not workspace.exists():
         return Corrections()
     try:
-        query = "SELECT id, first, second, reviewer, made FROM corrections ORDER BY id"
+        query = "SELECT id, first, second, reviewer, made FROM corrections ORDER BY made, id"
         rows = workspace.execute(query)
     except InputError as error:
         return Corrections(problem=f"No saved correction is applied. {error}")
@@ -36,7 +36,9 @@ def save_correction(dataset: Dataset, page: int, other: int | None, reviewer: st
         return
     ids = page_id(dataset, page), None if other is None else page_id(dataset, other)
     insert = "INSERT INTO corrections (first, second, reviewer, made) VALUES (?, ?, ?, ?)"
-    workspace.execute(insert, *ids, reviewer, workspace.now())
+    # An imported correction may come from a clock that is ahead, and this one has to follow it.
+    made = max([workspace.now(), *(entry.made for entry in latest)])
+    workspace.execute(insert, *ids, reviewer, made)
 
 
 def withdraw_correction(correction: Correction) -> None:

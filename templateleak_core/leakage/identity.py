@@ -42,10 +42,12 @@ def page_id(dataset: Dataset, page: int) -> str:
 
 
 def digest(dataset: Dataset, page: int) -> str:
-    """Hash a page's boxes, or else its file's size. The result is stored: never change it."""
+    """Hash a page's boxes, or else its text or its file's size. It is stored: never change it."""
     boxes = _rounded_boxes(dataset, page)
     content = str(sorted(boxes))
-    if not boxes:
+    if not boxes and dataset.page_texts is not None and (text := dataset.page_texts[page].as_py()):
+        content = text
+    elif not boxes:
         (source,) = dataset.page_sources(np.array([page]))
         with suppress(OSError):
             if source.image:

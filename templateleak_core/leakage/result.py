@@ -195,14 +195,6 @@ class Audit(ShownInNotebook):
         """The number of units (pages or documents) in each cluster."""
         return self.clusters.count(self.units)
 
-    @property
-    def direct_share(self) -> float | None:
-        """The share of compared target units that match a reference unit, with no chain between."""
-        if self.slices is None:
-            return None
-        audited = (self.slices.overlap | self.slices.novel) & self.units
-        return float(self.slices.matched[audited].mean())
-
     def grouping_text(self, *, with_tau: bool = True) -> str:
         """Describe the settings that make the clusters, leaving out any that the signal ignores."""
         grouping, signal = self.settings.grouping, self.signal

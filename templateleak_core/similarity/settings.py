@@ -72,12 +72,12 @@ class Corrections:
     @property
     def merges(self) -> list[Correction]:
         """The merges in force. Splitting a page off cancels the earlier merges that name it."""
-        last_split = {entry.page: entry.id for entry in self.entries if entry.other is None}
+        last_split = {e.page: place for place, e in enumerate(self.entries) if e.other is None}
         return [
             entry
-            for entry in self.entries
+            for place, entry in enumerate(self.entries)
             if entry.other is not None
-            and entry.id > max(last_split.get(entry.page, -1), last_split.get(entry.other, -1))
+            and place > max(last_split.get(entry.page, -1), last_split.get(entry.other, -1))
         ]
 
     def extended_to(self, unit_pages: Callable[[int], Sequence[int]]) -> "Corrections":
@@ -85,8 +85,6 @@ class Corrections:
         entries = []
         for entry in self.entries:
             pages = [entry.page] if entry.other is not None else unit_pages(entry.page)
-            entries += [replace(entry, id=2 * entry.id, page=page) for page in pages]
-            entries += [
-                replace(entry, id=2 * entry.id + 1, page=page, other=pages[0]) for page in pages[1:]
-            ]
+            entries += [replace(entry, page=page) for page in pages]
+            entries += [replace(entry, page=page, other=pages[0]) for page in pages[1:]]
         return replace(self, entries=tuple(entries))

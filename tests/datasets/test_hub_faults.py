@@ -1,6 +1,7 @@
 """A data set in CommonForms' shape, on a stand-in hub that limits, drops and fails requests."""
 
 import io
+import json
 import shutil
 import threading
 from collections import Counter
@@ -15,6 +16,7 @@ import pytest
 from huggingface_hub.utils import _http
 
 from templateleak_core import InputError, audit, load, resplit
+from templateleak_core._runtime.jobs import Reporter
 from templateleak_core._runtime.messages import silent
 from templateleak_core.datasets import hub as repositories
 from templateleak_core.datasets import hub_requests
@@ -22,6 +24,8 @@ from templateleak_core.datasets.fetching import fetch_pictures
 from templateleak_core.datasets.files.shards import image_bytes
 from templateleak_core.datasets.hub_models import pin
 from templateleak_core.datasets.loading.load import plan
+from templateleak_core.experiments.models import lookup
+from templateleak_core.experiments.models.predictor import baseline_result
 from tests.builders import form, parquet_rows
 from tests.datasets.formats.writers import picture
 from tests.datasets.hub import REVISION, hub
@@ -194,6 +198,29 @@ def test_pictures_lost_to_an_outage_are_named_and_the_next_audit_has_them(served
     assert served.counted == dict.fromkeys(SHARDS, 1)  # No worker process asked the hub.
     served.commit(shards())
     assert after.pages().equals(audit(load(NAME), signal="image", permutations=50).pages())
+
+
+@pytest.mark.slow
+def test_a_job_stops_in_an_outage_and_later_has_every_page(served):
+    dataset = load(NAME)
+    job = lookup.lookup_job(dataset, "train", "test")
+    served.fault = lambda name: 503 if name == SHARDS[-1] else None
+    with pytest.raises(InputError, match="acme/forms: 12 pictures could not be fetched"):
+        lookup.work(job, Reporter(job))
+    served.fault = lambda name: None
+    lookup.work(job := lookup.lookup_job(load(NAME), "train", "test"), Reporter(job))
+    assert (baseline_result(job)["nearest"] >= 0).tolist() == ROWS * [True]
+
+
+def test_a_mirror_of_the_first_release_keeps_its_path_and_gains_what_it_lacks(served, home):
+    root = load(NAME).root
+    assert root == home / "hub/acme--forms/ec15492410a3/forms"  # Where 0.1.0 put this commit.
+    manifest = root / repositories.MANIFEST
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"version": 1}))
+    kept = (root / SHARDS[0]).stat().st_ctime_ns
+    (root / SHARDS[-1]).unlink()
+    assert len(load(NAME)) == ROWS * len(SHARDS)
+    assert (root / SHARDS[0]).stat().st_ctime_ns == kept
 
 
 def test_in_an_outage_later_requests_do_not_back_off_again(served, clock):

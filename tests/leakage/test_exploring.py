@@ -11,6 +11,7 @@ from templateleak_core.leakage.browsing import find_clusters, most_similar_pair
 from templateleak_core.leakage.catalogue import Catalogue
 from templateleak_core.leakage.corrections import save_correction
 from templateleak_core.similarity.signals import layout
+from templateleak_core.similarity.signals.base import known_matches
 from tests.builders import form, write_coco
 
 SIGNED = [(2, 300, 500, 200, 40)]
@@ -74,6 +75,7 @@ def test_the_methods_are_compared_with_the_exact_answer(demo):
 
 def test_pages_are_matched_once_for_every_tau_above_the_floor(demo, monkeypatch):
     floors, join = [], layout.clustering_join
+    known_matches(demo).clear()  # The default signal leaves the layouts' matches there.
     monkeypatch.setattr(
         layout,
         "clustering_join",

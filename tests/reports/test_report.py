@@ -6,8 +6,16 @@ import shutil
 import pytest
 
 from templateleak_core import InputError, audit, evaluate, load, report, resplit
+from templateleak_core._runtime.messages import silent
 from templateleak_core.datasets.loading.fingerprint import fingerprint
+from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.leakage.corrections import save_correction
+from templateleak_core.reports.html import first_page
+from templateleak_core.reports.html.subject import gather_first_page
+from templateleak_core.scoring.evaluator import Evaluator
+from templateleak_core.scoring.predictions.raw import MappingChoices
+from templateleak_core.scoring.settings import Scoring
+from templateleak_core.scoring.sources import file_source
 from tests.builders import coco, form, write_coco, write_json
 from tests.datasets.formats.writers import put, write_sroie
 from tests.reports.reading import body, text
@@ -255,3 +263,12 @@ def test_notebooks_show_names_as_text(tmp_path):
         assert "<img" not in result._repr_html_()
         assert "<table" in result._repr_html_()
     json.dumps(resplit(dataset).to_dict(), allow_nan=False)
+
+
+def test_the_conclusion_is_not_in_doubt_only_because_the_interval_is_pending(tmp_path):
+    auditor = Auditor(halves(tmp_path / "set", 20, 20))
+    source = file_source("m", predictions(tmp_path / "m.json", lambda n: n < 20), MappingChoices())
+    settings = audit(auditor.dataset, signal="layout").settings
+    early = Evaluator(auditor).evaluate(settings, Scoring(), [source], intervals=False)
+    subject = gather_first_page(auditor, early, None, silent)
+    assert first_page.conclusion(subject).startswith("The test score may be too high")

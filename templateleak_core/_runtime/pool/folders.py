@@ -25,8 +25,9 @@ class SharedFolders:
     @staticmethod
     def for_cluster(folders: tuple[Path, ...]) -> "SharedFolders":
         samples = {f: list(islice(walk(f, _SAMPLE_DEPTH), _SAMPLE_FILES)) for f in set(folders)}
-        in_workspace = any(folder.is_relative_to(home()) for folder in folders)
-        return SharedFolders(folders, samples, home() if in_workspace else None)
+        workspace = home().resolve()
+        in_workspace = any(folder.is_relative_to(workspace) for folder in folders)
+        return SharedFolders(folders, samples, workspace if in_workspace else None)
 
     def enter(self) -> None:
         """In a worker's child process, check the folders, and take the sender's workspace."""

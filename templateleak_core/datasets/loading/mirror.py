@@ -46,7 +46,7 @@ def mirror(name: str, progress: Progress) -> tuple[Path, tuple[str, ...]]:
             f"{error.cause}.",
         )
     folder = parent / repository.version_name / title
-    if not (folder / MANIFEST).is_file():
+    if not Repository.is_complete(folder):
         _fill(repository, folder, progress)
     return folder, ()
 

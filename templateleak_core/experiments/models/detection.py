@@ -14,7 +14,7 @@ from templateleak_core._runtime.messages import InputError, counted, listed
 from templateleak_core._runtime.pool.executor import Executor, executor, scheduled_on, scheduler
 from templateleak_core._runtime.pool.work import Failure, FileWork, file_seconds
 from templateleak_core.datasets.dataset import Dataset
-from templateleak_core.datasets.fetching import fetch_pictures
+from templateleak_core.datasets.fetching import require_pictures
 from templateleak_core.datasets.page_source import PageSource
 from templateleak_core.experiments.models.detector import (
     DetectorCall,
@@ -102,7 +102,7 @@ def work(job: Job, reporter: Reporter) -> None:
         model = _load_model(job, reporter, detector)
         if finished:
             reporter.log(f"Resuming after {len(finished):,} of {len(pages):,} pages")
-        fetch_pictures(list(pages.sources(waiting)), reporter.progress(len(pages)))
+        require_pictures(list(pages.sources(waiting)), reporter.progress(len(pages)))
         reporter.step("Detecting")
         reporter.count(len(finished), len(pages))
         results = _detect(detector, pages, waiting, BATCHES_PER_CALL * model.batch)

@@ -14,6 +14,7 @@ from PIL import Image
 from templateleak_core._runtime.arrays import take_rows
 from templateleak_core._runtime.jobs import Job, Reporter
 from templateleak_core.datasets.dataset import Dataset
+from templateleak_core.datasets.fetching import require_pictures
 from templateleak_core.experiments.models.pages import PageList, pictures_stamp
 from templateleak_core.experiments.models.predictor import Baseline, baseline_result, baseline_spec
 from templateleak_core.experiments.models.saving import save_results, saved_results, saving
@@ -73,6 +74,8 @@ def work(job: Job, reporter: Reporter) -> None:
     nearest, similarity, start = state["nearest"], state["similarity"], len(state["pictured"])
     saved = {name: saved_results(job, name, bytes) for name in ("target", "reference")}
     done = count(len(saved["target"]) + start + sum(page >= start for page in saved["reference"]))
+    for pages in (target, reference):
+        require_pictures(list(pages.sources(range(len(pages)))), reporter.progress(len(pages)))
     reporter.update(device="CPU")
     reporter.step("Comparing pictures")
     reporter.count(next(done), total)

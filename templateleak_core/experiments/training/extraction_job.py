@@ -94,8 +94,9 @@ def work(job: Job, reporter: Reporter) -> None:
         assert isinstance(trainer, ExtractorTrainer)
         if not runs:
             trainer.tagger.load(fresh=False)
-            reporter.step("Extracting")
             pages = session.dataset.split_pages(job.spec.options["split"]).tolist()
+            session.fetch_pictures(pages)
+            reporter.step("Extracting")
             found = _extract(session, trainer.tagger, "run-1", pages, reporter.count)
             save_run(job, "run-1", Fit(0, 0.0), found)
         elif trainer.tagger.schema.kind == FIELDS:

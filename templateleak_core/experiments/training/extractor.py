@@ -30,6 +30,7 @@ class ExtractorTrainer(Trainer):
         self._recipe, self._dataset, schema = config.recipe, dataset, schema_of(dataset)
         self.tagger = Tagger(config.encoder, schema, config.device, self._recipe.fast_mode, commit)
         self.device = device_name(self.tagger.device)
+        self.reads_pictures = self.tagger.reads_pictures
 
     @explaining_out_of_memory()
     def fit(self, run: Run, folder: Path, watch: Watch) -> Fit:

@@ -68,6 +68,7 @@ class Fit:
 class Trainer(ABC):
     device: str
     """The device's name for users, such as "CPU"."""
+    reads_pictures: bool = True
 
     @abstractmethod
     def fit(self, run: Run, folder: Path, watch: Watch) -> Fit:

@@ -3,17 +3,19 @@
 import contextlib
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import msgspec
+import numpy as np
 from filelock import FileLock, Timeout
 
 from templateleak_core._runtime.jobs import Job, Reporter
 from templateleak_core._runtime.messages import InputError
 from templateleak_core._runtime.workspace import home
 from templateleak_core.datasets.dataset import Dataset, Origin
+from templateleak_core.datasets.fetching import require_pictures
 from templateleak_core.datasets.hub_models import pin
 from templateleak_core.datasets.loading.fingerprint import fingerprint
 from templateleak_core.datasets.loading.load import plan
@@ -65,11 +67,19 @@ class TrainingSession:
         reporter.update(device=trainer.device)
         return TrainingSession(job, reporter, dataset, config, trainer)
 
+    def fetch_pictures(self, pages: Collection[int]) -> None:
+        """Fetch these pages' pictures, if they are on Hugging Face and the model reads them."""
+        if pages and self.trainer.reads_pictures:
+            sources = self.dataset.page_sources(np.array(sorted(pages)))
+            require_pictures(sources, self.reporter.progress(len(pages)))
+
     def train_runs(self, runs: Sequence[Run], finished: set[str]) -> Iterator[tuple[Run, Fit]]:
         """Train and yield each unfinished run. Save its result before taking the next."""
         epochs = self.config.recipe.fewest_epochs
         total = epochs * sum(len(run.train) for run in runs)
         done = epochs * sum(len(run.train) for run in runs if run.name in finished)
+        waiting = [run for run in runs if run.name not in finished]
+        self.fetch_pictures({p for run in waiting for p in (*run.train, *run.valid, *run.test)})
         self.reporter.step("Training")
         for place, run in enumerate(runs, 1):
             if run.name in finished:

@@ -67,6 +67,13 @@ class Tagger:
         self.without_image: set[int] = set()
         self.model: Any = None
 
+    @property
+    def reads_pictures(self) -> bool:
+        models = self._transformers.MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING
+        model = models.get(type(self._config), None)
+        inputs = inspect.signature(model.forward).parameters if model else {}
+        return "pixel_values" in inputs or "image" in inputs
+
     def load(self, *, fresh: bool) -> None:
         """Load the model: if `fresh`, to be trained on the schema's labels; else as fine-tuned."""
         names, changes = tag_names(self.schema.labels), dict[str, Any]()

@@ -32,7 +32,7 @@ class _Entry(msgspec.Struct, frozen=True, kw_only=True):
     SUBJECT: ClassVar[tuple[str, ...]]
     """The columns that say what it is about. Of entries on one subject, the latest holds."""
     reviewer: str
-    made: str
+    made: Annotated[str, msgspec.Meta(pattern=r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d")]
 
 
 class _Label(_Entry, frozen=True):
@@ -156,7 +156,10 @@ def _read(path: Path) -> _File:
     try:
         file = msgspec.convert(content, _File)
         signal_named(file.grouping.signal)
-    except (msgspec.ValidationError, InputError) as error:
+        msgspec.json.encode(file)  # JSON can spell text that is not Unicode.
+        if any(label.first == label.second for label in file.labels):
+            raise InputError("a label pairs a page with itself")
+    except (msgspec.ValidationError, InputError, UnicodeError) as error:
         raise InputError(f"{path.name}: is a damaged review ({error}).") from error
     return file
 

@@ -109,7 +109,7 @@ def _trust(subject: Subject) -> str:
         return f"The {score} says nothing about new documents."
     if finding := _deciding_study(subject):
         difference = finding.effect
-    elif model and _has_trained_gap(model):
+    elif model and _has_trained_gap(model) and not model.intervals_pending:
         difference = model.gap
     elif model and interval_sign(model.gap) > 0:
         return f"Do not trust a {score} here for new documents, because memory alone earns points."

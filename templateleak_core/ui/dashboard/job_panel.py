@@ -60,7 +60,7 @@ def show_job(
     """Show a job's progress until it ends, then call `done` and redraw the screen.
 
     `remove` draws its Remove button. The caller shows errors, with `show_error("jobs")`.
-    `resumes` is False for a job that has no parts to count, and starts afresh.
+    `resumes` is False for a job that has no parts to count, and that the caller starts afresh.
     """
     active = job.status().active
     panel = st.fragment(_job_panel, run_every=_POLL_SECONDS if active else None)
@@ -95,8 +95,9 @@ def _job_panel(
         if status.active:
             st.button("Cancel", f"cancel_{key}", on_click=job.cancel)
         else:
-            label = "Try again" if status.state == "failed" or not resumes else "Resume"
-            st.button(label, f"resume_{key}", on_click=catch_errors("jobs", job.start))
+            if resumes:
+                label = "Try again" if status.state == "failed" else "Resume"
+                st.button(label, f"resume_{key}", on_click=catch_errors("jobs", job.start))
             remove()
     if status.error:
         display.callout(status.error, "error")

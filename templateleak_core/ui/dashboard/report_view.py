@@ -198,7 +198,8 @@ def _address(audit: SavedAudit) -> str:
         "pattern": origin.document_pattern,
         "names": origin.split_names and json.dumps(origin.split_names),
         "images": origin.images,
-        "read_all": origin.read_all and "true",
+        # A link that names no reading option would take those that were last used.
+        "read_all": str(origin.read_all).lower(),
         "method": grouping.METHOD_TITLES[settings["method"], settings["verify"]],
         "n": settings["permutations"],
         **{key: settings[key] for key in copied},

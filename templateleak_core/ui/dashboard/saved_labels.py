@@ -17,6 +17,7 @@ from templateleak_core.leakage.review.labels import (
 )
 from templateleak_core.leakage.review.queue import Review
 from templateleak_core.reports.tables import review_tables
+from templateleak_core.similarity.signals.registry import usable_signals
 from templateleak_core.ui.dashboard import display, grouping, state
 from templateleak_core.ui.dashboard.work import catch_errors, show_error
 
@@ -72,7 +73,16 @@ def show_labels(dataset: Dataset, review: Review | None) -> None:
         )
         show_error("labels")
         if message := st.session_state.pop("imported", None):
-            display.callout(message)
+            display.callout(f"{message} {_unweighted(review)}".strip())
+
+
+def _unweighted(review: Review | None) -> str:
+    if review is None or not (count := len(review.labels) - len(review.frame_labels)):
+        return ""
+    return (
+        f"The estimates leave out {counted(count, 'label')}. To count, a label has to be drawn "
+        "from exactly these pages and splits, under this signal."
+    )
 
 
 def _import(dataset: Dataset) -> None:
@@ -90,14 +100,20 @@ def _import_table(path: Path, dataset: Dataset) -> list[str]:
 
 def _import_review(path: Path, dataset: Dataset) -> list[str]:
     imported = import_review(path, dataset)
-    settings = imported.settings
+    settings, before = imported.settings, state.settings()
     roles = {role: getattr(settings, role) or "" for role in ("reference", "target")}
-    state.choose(**grouping.choices_for(settings.grouping, settings.tau), **roles)
+    signal = settings.grouping.signal
+    if signal in [usable.name for usable in usable_signals(dataset)]:
+        state.choose(**grouping.choices_for(settings.grouping, settings.tau), **roles)
+        adopted = f"The signal is now {signal}, at τ = {settings.tau:g}."
+        if (before.grouping.signal, before.tau) != (signal, settings.tau):
+            adopted += f" It was {before.grouping.signal}, at τ = {before.tau:g}."
+    else:
+        adopted = f"Its signal, {signal}, does not apply to this data set, so yours is kept."
     counts = [
         counted(imported.labels, "label"),
         counted(imported.corrections, "correction"),
         f"{imported.texts:,} names or notes",
         f"{counted(imported.decisions, 'decision')} on conflicts",
     ]
-    adopted = f"The signal is now {settings.grouping.signal}, at τ = {settings.tau:g}."
     return [f"New here: {joined(counts)}.", adopted, *imported.warnings]

@@ -13,6 +13,7 @@ import pytest
 from templateleak_core import load
 from templateleak_core._runtime import jobs
 from templateleak_core._runtime.jobs import Reporter, Status
+from templateleak_core._runtime.messages import silent
 from templateleak_core.datasets.dataset import Title
 from templateleak_core.experiments.models import (
     detection,
@@ -24,11 +25,11 @@ from templateleak_core.experiments.models import (
 )
 from templateleak_core.experiments.models.detector import DetectorOutput
 from templateleak_core.experiments.models.weights import find_weights
-from templateleak_core.experiments.predictors import predictor_of
+from templateleak_core.experiments.predictors import job_source, predictor_of
 from templateleak_core.experiments.training import extraction_job, extractor
 from templateleak_core.experiments.training.config import training_config
 from templateleak_core.scoring.extraction.schema import schema_of
-from templateleak_core.scoring.predictions.raw import PageExtraction
+from templateleak_core.scoring.predictions.raw import MappingChoices, PageExtraction
 from templateleak_core.titles import examples, fitting
 from templateleak_core.titles.model import default_model
 from templateleak_core.titles.outlines import Outline
@@ -135,6 +136,10 @@ def test_a_run_from_before_precision_was_stored_opens_but_is_not_added_to(few_fo
     job.save_part("000000000", pages=[0], counts=[1], rows=rows, class_names=["Text"])
     job.save_part("end", pages=np.zeros(0, int), expected=1)
     assert detection.read_result(job).scores.tolist() == [1]
+    for device, warned in (("CPU", 0), ("A100 (CUDA), half precision", 1)):
+        job.write_status(jobs.Status(device=device))
+        source = job_source(job, few_forms, "test", MappingChoices())
+        assert len(source.read(silent).warnings) == warned
     run(detection, job)
     assert len(detected) == len(detection.read_result(job).scores) == count
 

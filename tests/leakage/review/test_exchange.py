@@ -5,11 +5,13 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from templateleak_core import InputError, audit, conflicts, load
+from templateleak_core._runtime import workspace
 from templateleak_core.leakage.conflicts.decisions import save_decision
-from templateleak_core.leakage.corrections import save_correction
+from templateleak_core.leakage.corrections import save_correction, saved_corrections
 from templateleak_core.leakage.review.exchange import export_review, import_review
 from templateleak_core.leakage.review.labels import import_labels, save_labels, saved_labels
 from templateleak_core.leakage.review.queue import Review
@@ -88,6 +90,47 @@ def test_corrections_names_and_tau_reach_a_copy_in_another_folder(graded, move, 
     assert (imported.settings.grouping, imported.settings.tau) == (before.settings.grouping, 0.55)
     after = audit(copy, **options)
     assert after.pages().equals(pages) and after.corrections == before.corrections
+
+
+@pytest.mark.parametrize("split_at", ["2020", "2040"])
+def test_the_later_of_two_colleagues_corrections_holds(split_at, graded, move, monkeypatch):
+    dataset = load(graded)
+    new, old = map(dataset.page_table["name"].tolist().index, ("new15.png", "old15.png"))
+    monkeypatch.setattr(workspace, "now", lambda: "2030-01-01T00:00:00+00:00")
+    save_correction(dataset, new, old, "first")
+    path = move(dataset, "colleague", signal="layout")
+    monkeypatch.setattr(workspace, "now", lambda: f"{split_at}-01-01T00:00:00+00:00")
+    save_correction(dataset, new, None, "second")
+    import_review(path, dataset)
+    assert audit(dataset, signal="layout").slices.overlap[new] == (split_at == "2020")
+    save_correction(dataset, new, None, "second")  # What is done after an import always holds.
+    assert not audit(dataset, signal="layout").slices.overlap[new]
+
+
+def test_pages_of_text_are_told_apart_by_their_text(move):
+    def table(word):
+        texts = [f"{word} number {n}" for n in range(4)]
+        return load(
+            pd.DataFrame({"page": [*"abcd"], "split": 2 * ["train", "test"], "text": texts})
+        )
+
+    save_correction(table("invoice"), 0, 3, "first")
+    assert not saved_corrections(table("lease")).entries
+    path = move(table("invoice"), "colleague")
+    with pytest.raises(InputError, match="other pages"):
+        import_review(path, table("lease"))
+    assert import_review(path, table("invoice")).corrections == 1
+
+
+@pytest.mark.parametrize("column", ["reviewer", "made", "second"])
+def test_a_label_that_cannot_be_is_refused(column, graded, move):
+    label(opened(graded), 1, "first")
+    path = move(load(graded), "colleague", signal="layout")
+    (entry,) = (content := json.loads(path.read_text()))["labels"]
+    entry[column] = {"reviewer": "\ud800", "made": "yesterday", "second": entry["first"]}[column]
+    path.write_text(json.dumps(content))
+    with pytest.raises(InputError, match=r"for-colleague\.json"):
+        import_review(path, load(graded))
 
 
 def test_decisions_on_conflicts_move_too(tmp_path, move):

@@ -37,9 +37,8 @@ def test_the_command_finds_the_tau_that_separates_the_groups(graded, tmp_path, c
     at_default = next(row for row in signals["layout"]["sweep"] if row["tau"] == 0.8)
     assert at_default == pytest.approx({"tau": 0.8, "precision": 1, "recall": 0.5, "f1": 2 / 3})
     assert main(["validate", str(graded), "--groups", str(path), "--signal", "layout"]) == 0
-    assert (
-        "layout at τ = 0.57 comes closest to the known groups: F1 1.00" in capsys.readouterr().out
-    )
+    printed = capsys.readouterr().out
+    assert "layout at τ = 0.57 comes closest to the known groups: pairwise F1 1.00" in printed
 
 
 @pytest.mark.parametrize(
