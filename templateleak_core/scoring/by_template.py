@@ -217,7 +217,8 @@ def _chance_by_spread(templates: ScoredTemplates, drops: Floats) -> Floats:
 
     counts, totals = templates.sample_counts, templates.sums(drops)
     spread, freedom = templates.squared_deviations(drops), counts - 1
-    pooled = spread.sum() / max(freedom.sum(), 1)
+    # Where no template has two documents, only the spread between all documents is known.
+    pooled = (spread.sum() + (drops.var() if len(drops) else 0)) / (freedom.sum() + 1)
     variance = (spread + _POOLED_DOCUMENTS * pooled) / (freedom + _POOLED_DOCUMENTS)
     t = totals / np.sqrt(counts * variance.clip(1e-12))
     # Satterthwaite's degrees of freedom, for a variance that is the sum of two estimates.

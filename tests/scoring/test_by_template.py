@@ -153,3 +153,12 @@ def test_only_a_private_report_has_no_names(tmp_path):
         report(result, file := tmp_path / "report.html", private=private)
         assert "template by template" in body(file)
         assert [name in body(file) for name in ("Acme", "Form 77")] == [not private] * 2
+
+
+def test_with_one_document_a_template_small_drops_name_none():
+    rows, rng = np.arange(150), np.random.default_rng(0)
+    templates = ScoredTemplates(rows, rows, rows, rows, np.full(150, 50.0))
+    old, new = (
+        TemplateScores(templates, *2 * [rng.normal(mean, 0.06, 150)]) for mean in (0.79, 0.75)
+    )
+    assert has_fallen(old, new, 0) and not compare_models(old, new, 0)["regressed"].any()
