@@ -98,8 +98,8 @@ def test_no_headline_reads_as_clean(tmp_path, run):
     assert out.startswith("We cannot tell whether test shares a template with training: 1 page")
     assert "torn-test.png" in out
     assert "as high as 20%" in out
-    assert text(file, "h1").startswith("We cannot tell whether training and test share a template")
-    assert "with training? Not known" in text(file)
+    assert text(file, "h1").startswith("We cannot tell whether test shares a template with")
+    assert "How much of test leaks? Not known" in text(file)
     assert "torn-test.png" in body(file)
     report(audit(load(folder)), file, private=True)
     assert "1 page could not be compared" in text(file)

@@ -3,8 +3,9 @@
 from templateleak_core._runtime.messages import counted
 from templateleak_core.reports.html.blocks import Step
 from templateleak_core.reports.html.subject import Subject
-from templateleak_core.reports.sentences.audit_text import role_words
+from templateleak_core.reports.sentences.audit_text import has_little_overlap, role_words
 from templateleak_core.similarity.settings import DEFAULT_SIGNAL
+from templateleak_core.similarity.signals.registry import SIGNALS
 
 _ENOUGH_PAGES = 200
 """With this many pages, a share has a 95% interval of about ±7 points at its widest."""
@@ -24,6 +25,14 @@ def next_step(subject: Subject) -> Step:
             "Make a split",
             "fix",
             "resplit",
+        )
+    # The user's own templates or embeddings are not among `SIGNALS`.
+    is_narrow = audit.signal.name in SIGNALS and audit.signal.name != DEFAULT_SIGNAL
+    if is_narrow and (overlap is None or has_little_overlap(audit)):
+        return Step(
+            f"Audit again with the default signal, {DEFAULT_SIGNAL}, to look for missed templates.",
+            "One more audit.",
+            "It uses all the evidence that the pages have.",
         )
     if overlap and overlap.overlap_pages and overlap.novel_pages >= _ENOUGH_PAGES:
         total = len(audit.dataset.split_pages(audit.roles.target))
@@ -78,8 +87,5 @@ def _compare_the_rest(subject: Subject) -> Step:
         cost = f"Looking at {audit.not_compared.subject}. No retraining."
         how = "The Overview screen and the full report list them."
         return Step(action, cost, how, "See the files", "load")
-    if audit.signal.name != DEFAULT_SIGNAL:
-        action = f"Audit again with the default signal, {DEFAULT_SIGNAL}."
-        return Step(action, "One more audit.", "It uses all the evidence that the pages have.")
     action = "Check that both splits have pages that are not blank."
     return Step(action, "A look at the files.", "The Load screen shows some.", "See them", "load")
