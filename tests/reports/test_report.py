@@ -69,15 +69,16 @@ def test_the_conclusion_follows_from_the_numbers(shared, novel, right, conclusio
 
 
 @pytest.mark.parametrize(
-    ("shared", "novel", "step"),
+    ("shared", "novel", "signal", "step"),
     [
-        (20, 20, "Split the data again"),
-        (20, 200, "from 220 pages to at most 200"),
-        (0, 9, "by eye"),
+        (20, 20, "layout", "Split the data again"),
+        (30, 200, "layout", "from 230 pages to at most 200"),
+        (0, 9, "layout", "default signal"),
+        (0, 9, "combined", "by eye"),
     ],
 )
-def test_there_is_one_next_step_with_its_cost(shared, novel, step, tmp_path, file):
-    report(audit(halves(tmp_path / "set", shared, novel), signal="layout"), summary=file)
+def test_there_is_one_next_step_with_its_cost(shared, novel, signal, step, tmp_path, file):
+    report(audit(halves(tmp_path / "set", shared, novel), signal=signal), summary=file)
     assert text(file).count("Next step") == text(file).count("Cost") == 1
     assert step in text(file)
     assert "The evidence" not in text(file)

@@ -80,7 +80,7 @@ def test_after_a_correction_and_each_setting_all_figures_agree(
     headline = f"5 of 21 annotated test pages ({overlap['fraction']:.0%})"
     seen, new = (f"{100 * slices[name]['score']:.1f}" for name in ("overlap", "novel"))
     # The map has a row for each B, and 0.6 is its second column. B = 33 is its fifth row.
-    expect(tab.locator(".st-key-map .heatmap-label").nth(4 * 7 + 1)).to_have_text("24%")
+    expect(tab.locator(".st-key-map .textpoint").nth(4 * 7 + 1)).to_have_text("24%")
     wanted = {
         "Overview": [headline, f"{new} out of 100", "rote scores", f"{test['null_mean']:.0%}"],
         "Tune": [headline],

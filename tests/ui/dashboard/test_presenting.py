@@ -60,7 +60,7 @@ def test_the_summary_prints_on_one_sheet_and_figures_are_saved_for_slides(browse
     tab.set_viewport_size({"width": 375, "height": 700})
     tab.reload()
     assert tab.evaluate("document.documentElement.scrollWidth") == 375
-    assert set(events) == {files[0].as_uri()}
+    assert {event for event in events if not event.startswith("blob:")} == {files[0].as_uri()}
 
 
 def test_a_director_needs_only_the_first_screen(browser, real_data, run, tmp_path):

@@ -65,7 +65,7 @@ def test_every_screen_is_as_it_was_after_a_visit_elsewhere_and_a_reload(tab, url
         "Evaluate": evaluate,
         "By template": lambda: choose(tab, "Compare with", "YOLO large"),
         "Clusters": clusters,
-        "Titles": lambda: (choose(tab, "PDF", "expense-1743"), click(tab, "Cross-validation")),
+        "Titles": lambda: (choose(tab, "PDF", "account-5054"), click(tab, "Cross-validation")),
         "Review": lambda: (click(tab, "Include others' pairs"), click(tab, "Saved labels")),
         "Permutation test": lambda: type_in(tab, "spinbutton", "Shuffles N", "1000"),
         "Fix": fix,

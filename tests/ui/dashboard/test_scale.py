@@ -30,7 +30,8 @@ def test_a_costly_setting_is_asked_about_first_and_the_default_never(tab, home, 
 def test_the_load_screen_sets_a_cluster(tab, url, tmp_path):
     def use(address):
         tab.get_by_role("textbox", name="Scheduler").fill(address)
-        tab.get_by_role("button", name="Use this scheduler").click()
+        # A click could miss the button, which moves while the panel opens.
+        tab.get_by_role("button", name="Use this scheduler").press("Enter")
 
     write_pdfs(tmp_path / "set")
     visit(tab, f"{url}/load")

@@ -63,7 +63,7 @@ def test_an_uploaded_zip_with_a_split_that_needs_mapping(tab, url, tmp_path):
     expect(tab.locator(".st-key-uploaded_files")).to_contain_text("scans.zip")
     settle(tab)
     tab.get_by_role("button", name="Load the upload").click()
-    lead(tab).to_contain_text("scans has 9 pages")
+    lead(tab).to_contain_text("scans.zip has 9 pages")
     choose(tab, "holdout", "test")
     go_to(tab, "Overview")
     tab.get_by_role("button", name="Switch to layout").click()
