@@ -3,14 +3,10 @@
 import streamlit as st
 
 from templateleak_core.leakage.conflicts.finder import has_labels
+from templateleak_core.scoring.registry import has_labels_to_score
 from templateleak_core.ui import server
 from templateleak_core.ui.dashboard import shell
-from templateleak_core.ui.dashboard.navigation import (
-    Screen,
-    has_labels_to_score,
-    has_pdfs,
-    has_two_splits,
-)
+from templateleak_core.ui.dashboard.navigation import Screen, has_pdfs, has_two_splits
 
 SCREENS = {
     "": [Screen("load", "Load", "folder_open")],

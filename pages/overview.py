@@ -11,9 +11,9 @@ from templateleak_core.reports.html.next_step import next_step
 from templateleak_core.reports.html.subject import gather_first_page
 from templateleak_core.reports.pictures import galleries
 from templateleak_core.reports.sentences import audit_text, score_text
+from templateleak_core.scoring.registry import has_labels_to_score
 from templateleak_core.ui.dashboard import display, links, overview, session, shell
 from templateleak_core.ui.dashboard.corrections import show_corrections
-from templateleak_core.ui.dashboard.navigation import has_labels_to_score
 from templateleak_core.ui.dashboard.scores import (
     finish_intervals,
     picked_name,

@@ -29,3 +29,7 @@ def task_named(metric: str) -> Task:
 def main_task(dataset: Dataset) -> Task:
     """Return the task that the data set was most likely made for."""
     return next((task for task in TASKS if task.is_main_task(dataset)), DEFAULT_TASK)
+
+
+def has_labels_to_score(dataset: Dataset) -> bool:
+    return any(task.applies_to(dataset) for task in TASKS)

@@ -22,6 +22,7 @@ from templateleak_core.reports.sentences.score_text import (
     points,
     signed_points,
 )
+from templateleak_core.scoring.registry import has_labels_to_score
 from templateleak_core.scoring.result import Estimate, ModelScores
 
 INTRODUCTION = (
@@ -145,6 +146,8 @@ def _effect(subject: Subject) -> tuple[str, str]:
     if finding := _deciding_study(subject):
         sentence = f"{_retrained_scores(finding)} {_difference(finding.effect, finding)}"
         return f"{points(_retrained_means(finding)[1])} out of 100", sentence
+    if model is None and not has_labels_to_score(subject.audit.dataset):
+        return _UNKNOWN, "The pages have no labels to score a model against."
     if model is None:
         return _UNKNOWN, "No model has been scored. Scoring one takes only its predictions."
     full, seen, new = (model.slices[name].score for name in ("full", "overlap", "novel"))

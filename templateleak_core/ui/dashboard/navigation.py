@@ -6,7 +6,6 @@ import streamlit as st
 from streamlit.navigation.page import StreamlitPage
 
 from templateleak_core.datasets.dataset import Dataset
-from templateleak_core.scoring.registry import TASKS
 from templateleak_core.ui.dashboard import session
 
 
@@ -27,10 +26,6 @@ class Screen:
 
 Screens = Mapping[str, Sequence[Screen]]
 """The screens under each heading."""
-
-
-def has_labels_to_score(dataset: Dataset) -> bool:
-    return any(task.applies_to(dataset) for task in TASKS)
 
 
 def has_pdfs(dataset: Dataset) -> bool:
