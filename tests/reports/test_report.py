@@ -124,7 +124,7 @@ def test_sroie_does_not_read_as_clean(real_data, file):
     report(audit(load(real_data("sroie")), signal="business"), file)
     first_page = text(file).partition("The evidence")[0]
     assert "(74%) share a template" in first_page
-    assert "A random split is no cure" in first_page
+    assert "Splitting at random is no cure" in first_page
     assert "refuted" not in first_page
 
 

@@ -132,7 +132,7 @@ def _exposure(audit: Audit) -> str:
         new = counted(overlap.novel_pages, "page") if overlap.novel_pages else "no page"
         sentence = f"That leaves {new} with a new template."
         if test and test.null_mean:
-            sentence += f" A random split is no cure: it would leak {percent(test.null_mean)}."
+            sentence += f" Splitting at random is no cure: it would leak {percent(test.null_mean)}."
     unread = "Some pages were compared only in part: see below." * bool(audit.left_out)
     return f"{sentence} {audit_text.worst_case(audit) or unread}".strip()
 
@@ -153,12 +153,17 @@ def _effect(subject: Subject) -> tuple[str, str]:
     full, seen, new = (model.slices[name].score for name in ("full", "overlap", "novel"))
     if new is None:
         return _UNKNOWN, f"Too few pages are labelled to score {model.name} on new templates."
+    if model.baseline:  # Its score is no forecast for a real model, so it is not the figure.
+        scores = f"{points(seen)} on shared templates and " * (seen is not None)
+        return _UNKNOWN, (
+            f"No trained model is scored here. {model.name}, which only copies from training, "
+            f"scores {scores}{points(new)} on new templates, out of 100."
+        )
     figure = f"{points(new)} out of 100"
     if seen is None:
         return figure, f"That is the score of {model.name} on the pages with a new template."
-    who = f"{model.name}, which only copies from training," if model.baseline else model.name
-    sentence = f"{who} scores {points(full)} overall, and {points(seen)} on shared templates."
-    return figure, f"{sentence} {_difference(model.gap, model)}"
+    scores = f"{points(full)} overall, and {points(seen)} on shared templates"
+    return figure, f"{model.name} scores {scores}. {_difference(model.gap, model)}"
 
 
 def _difference(estimate: Estimate, source: ModelScores | Finding) -> str:

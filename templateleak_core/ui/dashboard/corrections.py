@@ -23,7 +23,7 @@ def show_corrections(result: Audit) -> None:
         st.empty()  # So that what follows keeps its place.
     else:
         title, expanded = audit_text.corrections_title(result), len(entries) <= _OPEN_UP_TO
-        with st.container(), st.expander(title, expanded, icon=":material/edit:"):
+        with st.container(), st.expander(title, expanded):
             for entry in entries:
                 with st.container(horizontal=True, vertical_alignment="center", wrap=False):
                     display.paragraph(audit_text.describe_correction(result, entry))
@@ -40,8 +40,9 @@ def pair_actions(result: Audit, first: int, second: int) -> None:
             _merge_button(result, "Merge their clusters", first, second)
             return
         unit = result.signal.unit
-        _split_button(result, f"Split off the first {unit}", first, second)
-        _split_button(result, f"Split off the second {unit}", second, first)
+        for place, page, staying in (("first", first, second), ("second", second, first)):
+            split = display.literal(result.dataset.split_name(page))
+            _split_button(result, f"Split off the {place} {unit}, in {split}", page, staying)
         reach = "under every signal and τ" if unit == "page" else "at any τ"
         st.caption(f"A {unit} that is split off matches nothing, {reach}.")
 

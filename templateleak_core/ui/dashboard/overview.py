@@ -3,6 +3,7 @@
 from functools import partial
 from html import escape
 
+import numpy as np
 import streamlit as st
 
 from templateleak_core._runtime.messages import counted
@@ -16,6 +17,7 @@ from templateleak_core.reports.pictures.pair import PairView
 from templateleak_core.reports.sentences import audit_text, score_text
 from templateleak_core.reports.tables import audit_tables
 from templateleak_core.scoring.result import Evaluation
+from templateleak_core.similarity.matching.pairs import reaches
 from templateleak_core.ui.dashboard import display, grouping, state, view
 
 _MAX_LISTED, _PAIRS_SHOWN = 2000, 2
@@ -43,7 +45,10 @@ def show_worst_leak(result: Audit) -> None:
         result.templates.names().iloc[leaking[0]],
     )
     pair = PairView(result, *most_similar_pair(result, members))
-    display.section(f"A closer look at {name}", pair.sentence())
+    sentence = pair.sentence()
+    if not reaches(np.array(pair.similarity), result.settings.tau):
+        sentence += " That is no match by itself: they are linked by other pages, or by a merge."
+    display.section(f"A closer look at {name}", sentence)
     display.pictures(pair.all_three(), "worst")
 
 

@@ -74,6 +74,7 @@ def test_a_director_needs_only_the_first_screen(browser, real_data, run, tmp_pat
     companies = load(real_data("sroie")).fields["company"]
     assert companies.mode()[0] in seen
     assert all(words in seen for words in ("Do not trust", "Lookup baseline", "Next step", "Cost"))
+    assert "No trained model is scored here" in seen
     assert not re.search(r"\bz\b|τ|σ|refuted|permutation|jaccard|the paper", seen, re.I)
 
 
