@@ -66,7 +66,9 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as home, chromium() as browser:
         with server(home) as url:
-            visit(tab := new_tab(browser), f"{url}/permutation?data={data}&signal=layout")
+            visit(tab := new_tab(browser), f"{url}/permutation?data={data}")
+            show("move τ, default signal", [drag(tab, "Similarity", -8) for _ in range(7)])
+            visit(tab, f"{url}/permutation?data={data}&signal=layout")
             show("move τ", [drag(tab, "Similarity", -8) for _ in range(7)])
             show("change B", [drag(tab, "Bins B", 5) for _ in runs])
             links, catalogue = tab.get_by_test_id("stSidebarNav").get_by_role("link"), []

@@ -310,6 +310,11 @@ class Job:
             self.write_status(Status())
 
 
+def has_jobs(kind: str = "*") -> bool:
+    """Whether there is any job, or any of one kind. A large data set's subject takes seconds."""
+    return any((home() / "jobs").glob(f"{kind}-*/job.json"))
+
+
 def jobs_about(subject: str) -> list[Job]:
     """Return the jobs with this subject, oldest first, except those of a newer TemplateLeak."""
     found = []

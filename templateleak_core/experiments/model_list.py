@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from templateleak_core._runtime.install import ASSETS
-from templateleak_core._runtime.jobs import Job, jobs_about
+from templateleak_core._runtime.jobs import Job, has_jobs, jobs_about
 from templateleak_core._runtime.messages import InputError, printable
 from templateleak_core._runtime.workspace import execute, transaction
 from templateleak_core.datasets.dataset import Dataset
@@ -116,6 +116,8 @@ class ModelList:
         return baseline_jobs(self.dataset, self.roles) if self.roles else []
 
     def _jobs(self) -> list[Job]:
+        if not has_jobs():
+            return []
         jobs = jobs_about(pages_digest(self.dataset, self.split))
         return [job for job in jobs if not is_baseline(job)] + self.baselines()
 

@@ -8,7 +8,7 @@ import msgspec
 
 from templateleak_core._runtime.cache import key
 from templateleak_core._runtime.files import last_change
-from templateleak_core._runtime.jobs import Job, Reporter, Spec, jobs_about
+from templateleak_core._runtime.jobs import Job, Reporter, Spec, has_jobs, jobs_about
 from templateleak_core._runtime.messages import InputError
 from templateleak_core.datasets.dataset import Dataset, Origin
 from templateleak_core.datasets.loading.fingerprint import fingerprint
@@ -55,7 +55,7 @@ def study_jobs(dataset: Dataset, roles: SplitRoles) -> list[Job]:
     Another release may read the same files a little differently, so a study also counts if they
     have not been touched since it began.
     """
-    if not (jobs := jobs_about(_subject(dataset, roles))):
+    if not has_jobs(KIND) or not (jobs := jobs_about(_subject(dataset, roles))):
         return []
     content, origin = fingerprint(dataset), dataset.origin
     paths = [dataset.root / file for file in origin.files] + [*filter(None, [origin.splits])]
