@@ -49,7 +49,9 @@ def main() -> None:
     parser.add_argument("--pages", default="3000,20000", help="the smaller size of each pair")
     parser.add_argument("--only", default="", help="signals or kinds of data; all by default")
     parser.add_argument("--near-copies", action="store_true", help="leave out the varied data")
+    parser.add_argument("--varied", action="store_true", help="leave out the near-copies")
     arguments = parser.parse_args()
+    mixes = [False] * (not arguments.near_copies) + [True] * (not arguments.varied)
     only, sizes = set(arguments.only.split(",")), list(map(int, arguments.pages.split(",")))
     print(f"{'Signal':<36}{'Data':<24}{'Pages':>7}  Seconds  Tenfold  Growth     Net  Tenfold GB")
     for kind, signal in CASES:
@@ -59,7 +61,7 @@ def main() -> None:
         start_up = min(
             measure(arguments.folder, kind, signal, 100, True).processor_seconds for _ in "12"
         )
-        for near_copies, pages in product((False, True)[arguments.near_copies :], sizes):
+        for near_copies, pages in product(mixes, sizes):
             small, large = (
                 measure(arguments.folder, kind, signal, count, near_copies)
                 for count in (pages, 10 * pages)
