@@ -44,6 +44,7 @@ benchmark: browser
 	$(BIN)/python -m benchmarks.words
 	$(BIN)/python -m benchmarks.batches
 	$(BIN)/python -m benchmarks.scaling $(ARGS)
+	$(BIN)/python -m benchmarks.nearest $(ARGS)
 	$(BIN)/python -m benchmarks.cluster
 
 # Trains the demo's two detectors from nothing, and writes their predictions for its test split.

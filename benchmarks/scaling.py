@@ -33,14 +33,18 @@ CASES = (
 """The kind of data, from `scaling_data.WRITERS`, and the signal with its options."""
 
 
-def measure(folder: Path, kind: str, signal: str, pages: int, near_copies: bool) -> Measured:
-    """Audit a data set. If it is missing, another process writes it, to keep this one small."""
+def written(folder: Path, kind: str, pages: int, near_copies: bool) -> Path:
+    """Return a data set. If it is missing, another process writes it, to keep this one small."""
     templates = 3 if near_copies else pages // 10
     data = folder / "scaling" / f"{kind}-{pages}-{templates}"
     if not data.exists():
         words = map(str, (data, kind, pages, templates))
         subprocess.run([sys.executable, "-m", "benchmarks.scaling_data", *words], check=True)
-    return audit(data, *f"--signal={signal}".split())
+    return data
+
+
+def measure(folder: Path, kind: str, signal: str, pages: int, near_copies: bool) -> Measured:
+    return audit(written(folder, kind, pages, near_copies), *f"--signal={signal}".split())
 
 
 def main() -> None:
