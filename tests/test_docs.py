@@ -61,6 +61,7 @@ def stand_ins(doc, request):
         request.addfinalizer(stack.close)
         names["tcp://10.0.0.1:8786"] = stack.enter_context(dask_cluster(Path.cwd(), 1))[0]
     models = {"best.pt": "small.pt", "yolo.pt": "small.pt", "results.json": "small.json.gz"}
+    models |= dict.fromkeys(("FFDNet-L.pt", "FFDNet-S.pt"), "small.pt")
     models |= {"old.json": "small.json.gz", "new.json": "large.json.gz"}
     names |= {name: ASSETS / "demo" / file for name, file in models.items()}
     return names | {"templates.csv": demo / "templates.csv", "/srv/datasets": data}

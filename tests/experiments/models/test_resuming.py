@@ -146,13 +146,13 @@ def test_a_run_from_before_precision_was_stored_opens_but_is_not_added_to(few_fo
 
 @pytest.mark.parametrize("beyond_test_pages", [-3, 2, 6])
 def test_the_lookup_baseline(few_forms, beyond_test_pages, monkeypatch):
-    opened, sources = [], pages.PageList.sources
+    opened, pictures = [], pages.PageList.pictures
 
-    def noting(self, wanted):
+    def noting(self, wanted, *how):
         opened.extend((self.split, page) for page in wanted)
-        return sources(self, wanted)
+        return pictures(self, wanted, *how)
 
-    monkeypatch.setattr(pages.PageList, "sources", noting)
+    monkeypatch.setattr(pages.PageList, "pictures", noting)
     monkeypatch.setattr(lookup, "_CHUNK", 4)
     job = lookup.lookup_job(few_forms, "train", "test")
     stop = len(few_forms.split_pages("test")) + beyond_test_pages
