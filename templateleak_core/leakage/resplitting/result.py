@@ -1,21 +1,30 @@
 """The result of a resplit: the plan, and what came of writing it."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, astuple, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from templateleak_core._runtime.arrays import Ints
-from templateleak_core._runtime.messages import InputError, listed, whole_number
+from templateleak_core._runtime.messages import InputError, Progress, listed, silent, whole_number
 from templateleak_core._runtime.notebook import ShownInNotebook
 from templateleak_core.leakage.resplitting.strategies import DROPPED, Assignment
 from templateleak_core.leakage.result import Audit
 from templateleak_core.leakage.settings import Splitting
 
 SCHEMA = 1
+
+
+class FamilyOverlap(NamedTuple):
+    """How many of a new target split's compared pages have their family in its reference split."""
+
+    reference: str
+    target: str
+    overlap_pages: int
+    test_pages: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +56,28 @@ class Resplit(ShownInNotebook):
             key=lambda audit: audit.overlap.fraction if audit.overlap else -1,
             default=None,
         )
+
+    def family_overlap(self, progress: Progress = silent) -> FamilyOverlap | None:
+        """Count the planned test pages with another edition in training, in the fold with most.
+
+        Return None if the plan has no two splits with pages to compare.
+        """
+        families, names = (
+            self.before.templates.prepare(progress).page_families,
+            self.assignment.names,
+        )
+        found = []
+        for splits in self.assignment.by_fold.values():
+            if self.splitting.strategy == "resplit" or self.before.roles is None:
+                # The splits are in the order train, valid, test, and one of them may be empty.
+                reference, target = int(splits.min()), int(splits.max())
+            else:
+                reference, target = map(names.index, astuple(self.before.roles))
+            tested = families[(splits == target) & (families >= 0)]
+            if reference != target and len(tested):
+                pages = int(np.isin(tested, families[splits == reference]).sum())
+                found.append(FamilyOverlap(names[reference], names[target], pages, len(tested)))
+        return max(found, key=lambda fold: fold.overlap_pages / fold.test_pages, default=None)
 
     def pages(self) -> pd.DataFrame:
         """Return a row for every page, in the data set's order, for each fold in turn."""
@@ -122,12 +153,14 @@ class Resplit(ShownInNotebook):
     def to_dict(self) -> dict[str, Any]:
         """Return the result as plain JSON values, as `--json` prints it."""
         after = {folder: audit.to_dict() for folder, audit in self.audits.items()}
+        by_family = self.family_overlap()
         return {
             "schema": SCHEMA,
             "splitting": asdict(self.splitting) | {"shares": self.assignment.shares},
             "out": self.out and str(self.out),
             "groups": int(self.assignment.groups.max()) + 1,
             "splits": self.summary().to_dict("records"),
+            "family_overlap": by_family and by_family._asdict(),
             "before": self.before.to_dict(),
             "after": next(iter(after.values()), None),
             "folds": {folder: audit for folder, audit in after.items() if folder},

@@ -7,7 +7,7 @@ import pandas as pd
 
 from templateleak_core._runtime.messages import counted, listed
 from templateleak_core.leakage.resplitting.checking import is_default
-from templateleak_core.leakage.resplitting.result import Resplit
+from templateleak_core.leakage.resplitting.result import FamilyOverlap, Resplit
 from templateleak_core.leakage.result import Audit
 from templateleak_core.reports.sentences import audit_text
 from templateleak_core.reports.sentences.audit_text import Answer, percent, split_word
@@ -82,6 +82,19 @@ def missing_images(plan: Resplit) -> str:
         return "No page has an image, so the export will have none."
     names = listed(map(dataset.page_name, blank[:10].tolist()), len(blank))
     return f"The export will have no image for {counted(len(blank), 'page')}: {names}."
+
+
+def editions_left(overlap: FamilyOverlap | None, remedy: str) -> str:
+    """Say how much a plan leaves to other editions of a form. `remedy` names the setting."""
+    if not (overlap and overlap.overlap_pages):
+        return ""
+    pages = counted(overlap.test_pages, f"{split_word(overlap.target)} page")
+    return (
+        f"In the new splits, {overlap.overlap_pages:,} of {pages} "
+        f"({percent(overlap.overlap_pages / overlap.test_pages)}) will have another edition of "
+        f"their form in {split_word(overlap.reference)}. To score forms that are wholly new, "
+        f"{remedy}."
+    )
 
 
 def pending_check(plan: Resplit) -> str:

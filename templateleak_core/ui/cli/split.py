@@ -70,6 +70,7 @@ def run(arguments: argparse.Namespace) -> int:
                 check_folder(Path(out).expanduser(), dataset, arguments.overwrite)
             auditor, settings = options.prepare_audit(arguments, dataset)
             result = plan_resplit(auditor, settings, splitting, progress)
+            result.before.templates.prepare(progress)
             if out is not None:
                 result = write_resplit(result, out, arguments.format, arguments.overwrite, progress)
             elif not arguments.json:

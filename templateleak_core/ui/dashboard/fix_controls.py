@@ -11,6 +11,7 @@ from templateleak_core.leakage.settings import MAX_FOLDS, STRATEGIES, Splitting
 from templateleak_core.reports.sentences import fix_text
 from templateleak_core.similarity.signals.registry import usable_signals
 from templateleak_core.ui.dashboard import display, state, view
+from templateleak_core.ui.dashboard.work import cancellable
 
 _ONE_SPLIT, _FOLDS, _FOUR_SPLITS = "One split", "Grouped folds", "Four 80/20 splits"
 
@@ -86,5 +87,7 @@ def choose_splitting(dataset: Dataset, signal: str) -> Splitting:
 
 def show_warnings(plan: Resplit) -> None:
     display.warnings(*plan.before.omissions, *plan.warnings)
-    if note := fix_text.pending_check(plan):
+    by_family = cancellable("families", plan.before.settings, plan.family_overlap)
+    editions = fix_text.editions_left(by_family, "turn on “Whole families”")
+    for note in filter(None, [fix_text.pending_check(plan), editions]):
         display.callout(note)

@@ -75,6 +75,31 @@ def test_a_split_can_keep_families_whole(office, seed):
     assert plan.pages().groupby(families)["split"].nunique().max() == 1
 
 
+@pytest.mark.parametrize(
+    "options",
+    [{"seed": seed} for seed in range(4)]
+    + [{"folds": 2}, {"shares": {"train": 1, "valid": 1}}, {"families": True}]
+    + [{"strategy": "prune-train"}, {"strategy": "filter-test"}],
+)
+def test_a_plan_counts_the_test_pages_with_another_edition_in_training(office, options):
+    plan = resplit(load(office), **options)
+    pages = plan.pages().merge(plan.before.pages()[["page", "family"]])
+    target, counts = "valid" if "shares" in options else "test", []
+    for _, fold in pages.groupby(pages.get("fold", lambda row: 1)):
+        trained, tested = (list(fold["family"][fold["split"] == s]) for s in ("train", target))
+        counts.append((sum(family in trained for family in tested), len(tested)))
+    assert plan.family_overlap() == ("train", target, *max(counts, key=lambda c: c[0] / c[1]))
+
+
+def test_split_says_that_editions_remain_unless_families_are_kept_whole(office, run):
+    def printed(*options):
+        return " ".join(run("split", office, "--strategy=prune-train", *options)[1].split())
+
+    assert "2 of 4 test pages (50%) will have another edition of their form in train" in printed()
+    assert "another edition" not in printed("--families")
+    assert json.loads(printed("--json"))["family_overlap"]["overlap_pages"] == 2
+
+
 def test_pruning_by_family_drops_the_older_edition_too(office, run):
     def kept(*options):
         found = json.loads(run("split", office, "--strategy=prune-train", "--json", *options)[1])

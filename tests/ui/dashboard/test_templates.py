@@ -44,6 +44,15 @@ def test_browse_and_name_templates_and_find_them_after_a_restart(tab, home, tmp_
         expect(tab.locator("button.card")).to_contain_text("Redesigned in spring")
 
 
+def test_fix_says_that_editions_remain_until_families_are_kept_whole(tab, home, tmp_path):
+    with server(home, write_office(tmp_path / "office")) as url:
+        visit(tab, f"{url}/fix?strategy=prune-train")
+        note = expect(tab.get_by_role("note").filter(has_text="another edition"))
+        note.to_contain_text("2 of 4 test pages (50%)")
+        tab.get_by_text("Whole families", exact=True).click()
+        note.to_have_count(0)
+
+
 def test_go_from_a_weak_template_to_its_pages_and_compare_models(tab, home, tmp_path):
     folder, *files = write_models(tmp_path)
     dataset = load(folder)
