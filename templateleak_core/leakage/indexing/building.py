@@ -206,6 +206,7 @@ def _first_header(audit: Audit, private: bool, progress: Progress) -> Header:
         families=named.families.tolist(),
         trained=(audit.reference_counts > 0).tolist() if audit.roles else [True] * count,
         key_version=keys.VERSION,
+        reference=audit.roles.reference if audit.roles and not private else "",
     )
 
 

@@ -42,6 +42,7 @@ class _Model(msgspec.Struct):
 class _Evaluation(msgspec.Struct):
     metric: str
     models: list[_Model]
+    settings: dict[str, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -55,21 +56,29 @@ class Forecast:
     high: float | None = None
 
 
-def read_evaluation(scores: Scores) -> _Evaluation:
+def read_evaluation(scores: Scores, settings: Mapping[str, object]) -> _Evaluation:
+    """Read an evaluation, and refuse one whose slices were not made with the index's `settings`."""
     name = "The evaluation"
     if isinstance(scores, str | os.PathLike):
         values = read_json(existing_path(scores), name := os.fspath(scores))
     else:
         values = scores.to_dict() if hasattr(scores, "to_dict") else scores
     try:
-        return msgspec.convert(values, _Evaluation)
+        evaluation = msgspec.convert(values, _Evaluation)
     except msgspec.ValidationError as error:
         raise InputError(f"{name}: is not what evaluate --json prints ({error}).") from error
+    for key, wanted in settings.items():
+        if (found := evaluation.settings.get(key, wanted)) != wanted:
+            raise InputError(
+                f"{name}: was made with {key} {found}, and the index with {key} {wanted}, so they "
+                "differ on which templates are new. Evaluate again with the index's settings."
+            )
+    return evaluation
 
 
-def forecast(scores: Scores, unseen_share: float | None) -> list[Forecast]:
+def forecast(evaluation: _Evaluation, unseen_share: float | None) -> list[Forecast]:
     """Mix each model's overlap and novel scores, and add their intervals as independent errors."""
-    evaluation, found = read_evaluation(scores), []
+    found = []
     for model in evaluation.models:
         shares = (
             {} if unseen_share is None else {"overlap": 1 - unseen_share, "novel": unseen_share}

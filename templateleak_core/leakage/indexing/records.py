@@ -95,6 +95,8 @@ class Header(msgspec.Struct):
     """The number of `Postings` records."""
     key_version: str = ""
     """If the keys are of another version than today's, they are made again from the pages."""
+    reference: str = ""
+    """The split that `trained` is about. It is empty if there was none, or the index is private."""
 
     @property
     def is_private(self) -> bool:

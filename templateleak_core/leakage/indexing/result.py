@@ -1,6 +1,5 @@
 """An index as users see it, and the result of checking a batch against one."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -14,8 +13,9 @@ import pandas as pd
 from templateleak_core._runtime.arrays import Flags, Floats, Ints
 from templateleak_core._runtime.messages import printable, whole_number
 from templateleak_core._runtime.notebook import ShownInNotebook
+from templateleak_core._runtime.workspace import upload_name
 from templateleak_core.datasets.dataset import Dataset
-from templateleak_core.leakage.indexing.forecast import Forecast, Scores, forecast
+from templateleak_core.leakage.indexing.forecast import Forecast, Scores, forecast, read_evaluation
 from templateleak_core.leakage.indexing.new_templates import NewTemplates
 from templateleak_core.leakage.indexing.picking import pick_pages
 from templateleak_core.leakage.indexing.records import Header, PageRecord
@@ -27,7 +27,8 @@ SCHEMA = 1
 
 
 def batch_name(batch: Dataset) -> str:
-    return printable(os.path.basename(batch.origin.path) or batch.root.name)
+    path = Path(batch.origin.path)
+    return printable(upload_name(path) or path.name or batch.root.name)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,12 @@ class Index(ShownInNotebook):
     @property
     def tau(self) -> float:
         return self.header.tau or signal_named(self.header.grouping.signal).default_tau
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The settings that it was made with, by their names in an audit's JSON."""
+        reference = {"reference": name} if (name := self.header.reference) else {}
+        return asdict(self.header.grouping) | {"tau": self.tau} | reference
 
     @cached_property
     def page_templates(self) -> Ints:
@@ -72,7 +79,7 @@ class Index(ShownInNotebook):
             "pages": len(header.page_templates),
             "templates": len(header.names),
             "families": len(set(header.families)),
-            "settings": asdict(header.grouping) | {"tau": self.tau},
+            "settings": self.settings,
             "batches": self.batches().to_dict("records"),
             "warnings": list(self.warnings),
         }
@@ -203,9 +210,10 @@ class Check(ShownInNotebook):
     def expected_scores(self, evaluation: Scores) -> list[Forecast]:
         """Return each model's `score` on this batch, between `low` and `high`.
 
-        `evaluation` is what `evaluate` returned for the indexed data set, or a file of its JSON.
+        `evaluation` is what `evaluate` returned for the indexed data set with the index's
+        settings, or a file of its JSON.
         """
-        return forecast(evaluation, self.unseen_share)
+        return forecast(read_evaluation(evaluation, self.index.settings), self.unseen_share)
 
     def to_dict(self, pick: int = 0, evaluation: Scores | None = None) -> dict[str, Any]:
         """Return plain JSON values, as `--json` prints them."""

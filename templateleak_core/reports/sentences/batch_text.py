@@ -63,6 +63,14 @@ def answers(check: Check) -> list[Answer]:
     ]
 
 
+def added(check: Check, extended: Index) -> str:
+    pages = len(extended.page_templates) - len(check.index.page_templates)
+    templates = counted(len(check.new.names), "new template")
+    sentence = f"{counted(pages, 'page')} and {templates} were added to the index."
+    held = check.compared_pages - pages
+    return f"{sentence} It had {counted(held, 'page')} of the batch already." if held else sentence
+
+
 def empty_pages(check: Check) -> str:
     count = int(((check.templates < 0) & ~check.not_compared.pages).sum())
     return f"{counted(count, 'page')} had nothing to compare, as a blank one has." if count else ""

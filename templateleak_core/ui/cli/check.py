@@ -42,15 +42,18 @@ def run(arguments: argparse.Namespace) -> int:
 
     from templateleak_core._runtime.files import check_output, write_csv
     from templateleak_core.leakage.indexing.checking import check_batch
-    from templateleak_core.leakage.indexing.file import check_start
+    from templateleak_core.leakage.indexing.file import check_start, reading
     from templateleak_core.leakage.indexing.forecast import read_evaluation
+    from templateleak_core.leakage.indexing.result import Index
 
     count, scores = whole_number("--pick", arguments.pick, 0, 2**31), arguments.evaluation
     if (limit := arguments.fail_above) is not None:
         fraction("--fail-above", limit)
     check_start(arguments.index)
     if scores:
-        read_evaluation(scores)
+        with reading(arguments.index, verify=False) as file:
+            known = Index(arguments.index, file.header())
+        read_evaluation(scores, known.settings)
     with ConsoleProgress() as progress:
         plan = options.plan_loading(arguments, progress)
         if arguments.pages:

@@ -1,35 +1,39 @@
 """Show a checked batch: its new templates, the pages to label, and the button that adds it."""
 
+from dataclasses import replace
 from functools import partial
 
 import streamlit as st
 
-from templateleak_core._runtime.messages import counted
 from templateleak_core.leakage.indexing.building import add_batch
-from templateleak_core.leakage.indexing.result import Check
+from templateleak_core.leakage.indexing.result import Check, Index
 from templateleak_core.leakage.indexing.to_label import zip_of_pages
+from templateleak_core.leakage.settings import Settings
 from templateleak_core.reports.pictures.batches import new_template_cards, page_cards
 from templateleak_core.reports.sentences import batch_text
-from templateleak_core.ui.dashboard import display, state, view
+from templateleak_core.ui.dashboard import display, session, state, view
 from templateleak_core.ui.dashboard.batch_inputs import own_index
 from templateleak_core.ui.dashboard.scores import (
     chosen_model,
     finish_intervals,
     score_models_quietly,
 )
-from templateleak_core.ui.dashboard.work import cancellable
+from templateleak_core.ui.dashboard.work import cancellable, catch_errors, show_error
 
 _CARDS, _MOST_PICKED = 12, 500
 
 
 def show_batch(check: Check) -> None:
+    with st.container():
+        show_error("adding_batch")
     display.warnings(*check.warnings, *check.dataset.warnings[:3])
     if not check.compared_pages:
         return
     display.answer_cards(batch_text.answers(check))
     with st.container():  # Always there, so that the tabs keep their place.
         # Another index may be of other data than the open data set's models were scored on.
-        scores = score_models_quietly() if check.index.path == own_index() else None
+        is_own = check.index.path == own_index() and session.current().auditor
+        scores = score_models_quietly(_settings_of(check.index)) if is_own else None
         if scores and (result := scores.evaluation):
             name = chosen_model(result).name
             (forecast,) = (f for f in check.expected_scores(result) if f.model == name)
@@ -46,14 +50,24 @@ def batch_actions(check: Check) -> None:
     may_write = not state.access().restricted or check.index.path == own_index()
     usable = may_write and check.compared_pages
     pressed = st.button("Add it to the index", icon=":material/library_add:", disabled=not usable)
-    add = partial(add_batch, check)
-    if pressed and cancellable("adding_batch", object(), add) is not None:
-        st.session_state.batch_added = (
-            f"{counted(check.compared_pages, 'page')} and "
-            f"{counted(len(check.new.names), 'new template')} were added to the index."
-        )
+    if pressed:
+        catch_errors("adding_batch", _add, check)()
+
+
+def _add(check: Check) -> None:
+    if extended := cancellable("adding_batch", object(), partial(add_batch, check)):
+        st.session_state.batch_added = batch_text.added(check, extended)
         state.choose_later(batch="")
         st.rerun()
+
+
+def _settings_of(index: Index) -> Settings:
+    """Return the sidebar's settings, but the index's wherever they decide which pages are new."""
+    shown = state.settings()
+    reference = index.header.reference or shown.reference
+    target = None if shown.target == reference else shown.target
+    grouping = index.header.grouping
+    return replace(shown, grouping=grouping, tau=index.tau, reference=reference, target=target)
 
 
 def _new(check: Check) -> None:

@@ -10,6 +10,7 @@ import streamlit as st
 from templateleak_core._runtime.messages import InputError, Progress, silent
 from templateleak_core.experiments.model_list import ModelEntry, ModelList
 from templateleak_core.experiments.predictors import job_source, predictor_of
+from templateleak_core.leakage.settings import Settings
 from templateleak_core.scoring.evaluator import Evaluator
 from templateleak_core.scoring.registry import DEFAULT_TASK, TASKS, main_task
 from templateleak_core.scoring.result import Evaluation, ModelScores
@@ -26,6 +27,7 @@ class Scores:
     """The data set's models, by whether they are ready, and the evaluation of those that are."""
 
     evaluator: Evaluator
+    settings: Settings
     model_list: ModelList
     task: Task
     """Models for any other task are left out."""
@@ -42,19 +44,23 @@ class Scores:
         return next(entry for entry in self.sources if entry.name == name)
 
     def evaluate(self, progress: Progress, *, intervals: bool) -> Evaluation:
-        settings, scoring, sources = state.settings(), state.scoring(), list(self.sources.values())
-        return self.evaluator.evaluate(settings, scoring, sources, progress, intervals=intervals)
+        inputs = self.settings, state.scoring(), list(self.sources.values())
+        return self.evaluator.evaluate(*inputs, progress, intervals=intervals)
 
 
-def score_models() -> Scores | None:
-    """Score every model that is ready, or return None if cancelled. Intervals may be pending."""
-    return cancellable("scores", (state.settings(), state.scoring()), _score_models)
+def score_models(settings: Settings | None = None) -> Scores | None:
+    """Score every model that is ready, or return None if cancelled. Intervals may be pending.
+
+    The settings are the sidebar's, unless others are given.
+    """
+    settings = settings or state.settings()
+    return cancellable("scores", (settings, state.scoring()), partial(_score_models, settings))
 
 
-def score_models_quietly() -> Scores | None:
+def score_models_quietly(settings: Settings | None = None) -> Scores | None:
     """Like `score_models`, but an error gives None. The Evaluate screen reports it."""
     with contextlib.suppress(InputError):
-        return score_models()
+        return score_models(settings)
     return None
 
 
@@ -90,8 +96,8 @@ def forget_folders() -> None:
     st.session_state.pop("prediction_folders", None)
 
 
-def _score_models(progress: Progress) -> Scores:
-    evaluator, settings = session.current().evaluator, state.settings()
+def _score_models(settings: Settings, progress: Progress) -> Scores:
+    evaluator = session.current().evaluator
     assert evaluator is not None
     model_list, access = ModelList(evaluator.auditor.dataset, settings), state.access()
     sources: dict[ModelEntry, Source] = {}
@@ -113,6 +119,7 @@ def _score_models(progress: Progress) -> Scores:
     task = _choose_task(model_list, tasks)
     scores = Scores(
         evaluator,
+        settings,
         model_list,
         task,
         {entry: source for entry, source in sources.items() if source.task is task},

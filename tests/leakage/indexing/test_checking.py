@@ -12,7 +12,7 @@ from benchmarks.batches import write_boxes
 from benchmarks.paperwork import write_paperwork
 from templateleak_core import InputError, audit, check, evaluate, index, load
 from templateleak_core.leakage.indexing import checking, keys
-from templateleak_core.leakage.indexing.forecast import forecast
+from templateleak_core.leakage.indexing.forecast import forecast, read_evaluation
 from templateleak_core.leakage.indexing.picking import pick_pages
 from tests.builders import random_splits, write_coco, write_json
 from tests.leakage.indexing.cases import invoices, write_weeks
@@ -170,13 +170,30 @@ def test_the_expected_score_mixes_seen_and_unseen_templates(tmp_path, run):
     assert status == 2 and "model.json: is not what evaluate --json prints" in errors
 
 
+@pytest.mark.parametrize(
+    "other", [{"tau": 0.99}, {"signal": "layout"}, {"linkage": "average"}, {"reference": "test"}]
+)
+def test_no_score_is_expected_from_slices_that_were_made_another_way(tmp_path, run, other):
+    known, batch = write_weeks(tmp_path / "set")
+    dataset = load(known.parent)
+    content = json.loads((known.parent / "test" / "_annotations.coco.json").read_text())
+    results = write_json(tmp_path / "model.json", perfect(content, ["Acm10x.png"]))
+    scores = write_json(tmp_path / "scores.json", evaluate(dataset, results).to_dict())
+    file, ((key, value),) = index(dataset, tmp_path / "i", **other).path, other.items()
+    status, _, errors = run("check", batch, "--index", file, "--evaluation", scores)
+    assert status == 2 and "scores.json: was made with" in errors
+    with pytest.raises(InputError, match=f"the index with {key} {value}"):
+        check(load(batch), file).expected_scores(scores)
+
+
 def test_the_slices_intervals_add_as_independent_errors():
     slices = {
         "overlap": {"score": 0.9, "low": 0.84, "high": 0.96},
         "novel": {"score": 0.5, "low": 0.42, "high": 0.58},
     }
     scores = {"metric": "f1", "models": [{"name": "m", "slices": slices}]}
-    (found,) = forecast(scores, 0.5)
+    (found,) = forecast(read_evaluation(scores, {}), 0.5)
     assert (found.low, found.score, found.high) == pytest.approx((0.65, 0.7, 0.75))
     slices["novel"] = {"score": None}
-    assert [forecast(scores, share)[0].score for share in (0, 0.5)] == [0.9, None]
+    evaluation = read_evaluation(scores, {})
+    assert [forecast(evaluation, share)[0].score for share in (0, 0.5)] == [0.9, None]
