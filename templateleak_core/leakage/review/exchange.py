@@ -17,6 +17,7 @@ from templateleak_core.datasets.files.text import as_object, read_json
 from templateleak_core.leakage.identity import PageId, find_pages, page_id
 from templateleak_core.leakage.review.labels import KnownLabels, Label, insert_labels
 from templateleak_core.leakage.settings import Settings
+from templateleak_core.leakage.templates.saved import StoredKind
 from templateleak_core.similarity.settings import Grouping
 from templateleak_core.similarity.signals.registry import signal_named
 
@@ -53,7 +54,7 @@ class _Correction(_Entry, frozen=True):
 class _Text(_Entry, frozen=True):
     TABLE, PAGES, SUBJECT = "template_texts", ("page",), ("page", "kind")
     page: PageId
-    kind: Literal["name", "note"]
+    kind: StoredKind
     text: str
 
 

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from templateleak_core import InputError, audit, load, templates
+from templateleak_core._runtime.workspace import execute
 from templateleak_core.leakage.browsing import find_clusters
 from templateleak_core.leakage.corrections import save_correction
 from templateleak_core.leakage.templates.people import without_people
@@ -118,6 +119,30 @@ def test_parts_keep_a_name_and_joined_templates_keep_both(graded):
     assert names(dataset, signal="layout", tau=1)[pair].tolist() == ["Lease", "Lease #2"]
     give(dataset, "new2.png", "name", "Deed", signal="layout", tau=1)
     assert set(names(dataset, signal="layout")[pair]) == {"Lease / Deed"}
+
+
+@pytest.mark.parametrize("kind", ["name", "note"])
+def test_joined_templates_get_their_own_texts_back_when_they_part(office, kind):
+    def texts():
+        result = audit(office)
+        saved, clusters = result.templates.saved(kind), result.pages().set_index("page")["cluster"]
+        return [saved.get(clusters[page]) for page in ("A0x.png", "B0x.png", "F0x.png")]
+
+    def merge(*pages):
+        save_correction(office, *map(office.page_table["name"].tolist().index, pages), "")
+
+    for page, text in (("A0x.png", "Tools"), ("B0x.png", "Food"), ("F0x.png", "Permit")):
+        give(office, page, kind, text)
+    merge("A0x.png", "B0x.png")
+    both, separator = texts()[0], " / " if kind == "name" else "\n"
+    assert both == f"Tools{separator}Food"
+    for text in ("Suppliers", "", "Vendors"):
+        give(office, "B0x.png", kind, text)
+        assert texts() == [text or both, text or both, "Permit"]
+    merge("A0x.png", "F0x.png")
+    assert texts() == [f"Vendors{separator}Permit"] * 3
+    execute("DELETE FROM corrections")
+    assert texts() == ["Tools", "Food", "Permit"]
 
 
 def test_a_page_that_is_split_off_loses_the_name(office):
