@@ -1,6 +1,6 @@
 """Group a batch's new pages into templates, name those, and find the editions of known ones."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 
 import numpy as np
@@ -63,6 +63,8 @@ def find_new_templates(
         stored = file.read(TemplateRecord, near.tolist())
         both = [*map(Disguise(header.salt).template, records), *stored]
         compared = {number: to_profile(record) for number, record in enumerate(both)}
+        for number, profile in profiles.items():
+            compared[number] = replace(compared[number], documents=profile.documents)
     pairs = near_matches(partition.matches, signal_named(header.grouping.signal))
     groups = find_families(_clusters(joint), compared, pairs).tolist()
     # Of several known templates in one group, the oldest is written last, and so stays.

@@ -29,6 +29,8 @@ class Profile:
     description: Description
     words: Ints
     """Hashes, in rising order, of the words that at least half of the template's pages have."""
+    documents: frozenset[int] = frozenset()
+    """Some of the documents that it has a page of."""
 
 
 class Describer:
@@ -68,7 +70,8 @@ class Describer:
         counts = Counter(word for page in firsts for word in self._read(page).words)
         fixed = (word for word, count in counts.items() if 2 * count >= len(firsts))
         hashes = np.unique(np.array([zlib.crc32(word.encode()) >> 1 for word in fixed], np.int32))
-        return Profile(replace(found, page=0 if np.ptp(places) else int(places[0])), hashes)
+        found = replace(found, page=0 if np.ptp(places) else int(places[0]))
+        return Profile(found, hashes, frozenset(self._dataset.page_documents[firsts].tolist()))
 
     def _from_head(self, pages: list[int]) -> Description:
         return describe(list(map(self._read, pages)), self._reader.ordinary_words)

@@ -68,7 +68,8 @@ def _editions(templates: list[Profile]) -> Ints:
     alike = np.flatnonzero(cosines >= needed)
     strongest_first = alike[np.argsort(-cosines[alike], kind="stable")]
     numbers = np.where(is_form, issuers, -1)
-    return _keeping_forms_apart(first[strongest_first], second[strongest_first], numbers.tolist())
+    documents = [set(template.documents) for template in templates]
+    return _joined(first[strongest_first], second[strongest_first], numbers.tolist(), documents)
 
 
 def _cosines(keys: Keys, first: Ints, second: Ints) -> Floats:
@@ -85,8 +86,8 @@ def _cosines(keys: Keys, first: Ints, second: Ints) -> Floats:
     return np.concatenate([(vectors[first[b]] * vectors[second[b]]).sum(axis=1) for b in batches])
 
 
-def _keeping_forms_apart(first: Ints, second: Ints, numbers: list[int]) -> Ints:
-    """Take the pairs in turn, skipping any that would put two form numbers in one family.
+def _joined(first: Ints, second: Ints, numbers: list[int], documents: list[set[int]]) -> Ints:
+    """Take the pairs in turn, skipping any that would join two forms, or two pages of a document.
 
     Form 1040-SR is worded like Form 1040, but it is another form. `numbers` has -1 for none.
     """
@@ -94,8 +95,11 @@ def _keeping_forms_apart(first: Ints, second: Ints, numbers: list[int]) -> Ints:
 
     families, taken = DisjointSet(range(len(numbers))), []
     for a, b in zip(first.tolist(), second.tolist(), strict=True):
-        low, high = sorted((numbers[families[a]], numbers[families[b]]))
-        if low in (-1, high) and families.merge(a, b):
-            numbers[families[a]] = high
+        roots = families[a], families[b]
+        low, high = sorted(numbers[root] for root in roots)
+        fewer, more = sorted((documents[root] for root in roots), key=len)
+        if low in (-1, high) and fewer.isdisjoint(more) and families.merge(a, b):
+            more |= fewer
+            numbers[families[a]], documents[families[a]] = high, more
             taken.append((a, b))
     return np.array(taken, np.int64).reshape(-1, 2).T

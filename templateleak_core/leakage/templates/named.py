@@ -26,7 +26,7 @@ from templateleak_core.similarity.clusters import Clusters
 from templateleak_core.similarity.matching.matches import Matches
 from templateleak_core.similarity.signals.base import Signal
 
-VERSION = 1
+VERSION = 2
 """Part of the cache key. Raise it whenever the same pages would get other names or families."""
 
 

@@ -57,6 +57,18 @@ def test_two_form_numbers_are_two_families_however_alike(tmp_path):
     assert (len(catalogue), catalogue.family_count) == (2, 2)
 
 
+@pytest.mark.parametrize(("second", "families"), [("return_page2.png", 2), ("other_page1.png", 1)])
+def test_two_pages_of_one_document_are_not_editions_of_each_other(tmp_path, second, families):
+    body = small_print("shared")
+    pages = {
+        "return_page1.png": sheet(["Schedule of Assets"], body, 0),
+        second: sheet(["Schedule of Debts"], body, 1, spacing=31),
+    }
+    dataset = load(write_sheets(tmp_path, train=pages), document_pattern="(.+)_page")
+    catalogue = templates(dataset, signal="layout")
+    assert (len(catalogue), catalogue.family_count) == (2, families)
+
+
 def test_the_changes_are_fixed_words_and_not_values_or_moved_lines(office):
     result = audit(load(office))
     clusters = result.pages().set_index("page")["cluster"]
