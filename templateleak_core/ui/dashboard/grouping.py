@@ -9,11 +9,18 @@ import streamlit as st
 from templateleak_core._runtime import workspace
 from templateleak_core._runtime.messages import InputError
 from templateleak_core.leakage.settings import Settings
-from templateleak_core.similarity.settings import DEFAULT_SIGNAL, METHOD_CHOICES, Grouping
+from templateleak_core.similarity.settings import (
+    DEFAULT_SIGNAL,
+    MAX_BINS,
+    METHOD_CHOICES,
+    MIN_BINS,
+    Grouping,
+)
 from templateleak_core.similarity.signals.registry import SIGNALS
 
 KEYS = ("signal", "field", "tau", "bins", "method", "linkage")
 """The names of the grouping settings, in the URL and in the session's state."""
+TAU_RANGE = 0.1, 1.0
 METHOD_TITLES = {method: title for title, method in METHOD_CHOICES.items()}
 """The menu's title for each (method, verify)."""
 _COLUMNS = "tau, signal, bins, method, verify, field, linkage"
@@ -55,6 +62,16 @@ def implied_signal(link: Mapping[str, str]) -> str | None:
     if link.get("signal"):
         return None
     return next((signal for key, signal in implied.items() if link.get(key)), None)
+
+
+def linked_numbers(link: Mapping[str, str]) -> dict[str, object]:
+    """Return the τ and B that a link names, if the sliders can show them."""
+    found: dict[str, object] = {}
+    for key, (low, high) in (("tau", TAU_RANGE), ("bins", (MIN_BINS, MAX_BINS))):
+        with suppress(KeyError, ValueError):
+            if low <= (value := type(low)(link[key])) <= high:
+                found[key] = value
+    return found
 
 
 def default_choices() -> dict[str, object]:

@@ -60,6 +60,7 @@ def _draw(screens: navigation.Screens) -> None:
             _describe_data_set(opened)
         _grouping_controls(dataset)
         _further_controls(dataset)
+    state.restore_url(screen.url_path)
     navigation.fit_to(screens, dataset)
     _this_run.in_shell = True
     try:
@@ -96,8 +97,7 @@ def _grouping_controls(dataset: Dataset | None) -> None:
     signal = _choose_signal(dataset) if dataset else state.signal_in_use()
     st.slider(
         "Similarity threshold τ",
-        min_value=0.1,
-        max_value=1.0,
+        *grouping.TAU_RANGE,
         value=signal.default_tau,
         step=0.01,
         key="tau",

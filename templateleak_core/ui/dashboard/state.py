@@ -70,16 +70,17 @@ class Request:
 
 
 _READING_OPTIONS = vars(Request("")).keys() - {"data"}
-PARAMETERS = frozenset(
+_BOUND = frozenset(
     [
         *vars(Request("")),
         *grouping.KEYS,
         *_PER_DATA_SET,
         *_MENUS,
         *(key for key, *_ in _SCORING_NUMBERS),
-        *("reviewer", "n", "private", "seed", "page", "beside"),
+        *("reviewer", "n", "private", "seed"),
     ]
 )
+PARAMETERS = _BOUND | {"page", "beside"}
 """The URL's parameters that belong to no one screen."""
 
 
@@ -89,6 +90,9 @@ def bind_to_url() -> None:
     Streamlit carries a bound widget's value across screens, and puts it back on Back.
     """
     choose(**st.session_state.pop("later", {}))
+    session = st.session_state
+    session.update({key: session[key] for key in session.pop("dropped", ()) if key in session})
+    session.setdefault("linked", set()).update(_BOUND & set(st.query_params))
     _restore_reading()
     with st.container(key="hidden_state"):
         for key, blank in vars(Request("")).items():
@@ -106,6 +110,20 @@ def bind_to_url() -> None:
             st.selectbox(key, list(options), key=key, bind="query-params")
         for key, low, high, default in _SCORING_NUMBERS:
             st.number_input(key, low, high, default, key=key, bind="query-params")
+
+
+def restore_url(screen: str) -> None:
+    """On another screen, draw again if the URL has lost a choice. Call it after their widgets.
+
+    A click on a link drops the parameters of widgets that the browser has not loaded yet. Giving a
+    widget its own value has Streamlit write that to the URL again.
+    """
+    session = st.session_state
+    is_same, session.linked_screen = session.get("linked_screen") == screen, screen
+    linked, session.linked = session.linked, set(_BOUND & set(st.query_params))
+    if not is_same and (dropped := linked - session.linked):
+        session.dropped = dropped
+        st.rerun()
 
 
 def mirror(key: str, shown: object = None) -> dict[str, Any]:
@@ -230,6 +248,8 @@ def _restore_grouping() -> None:
         grouping.mark_changed()
         if implied := grouping.implied_signal(st.query_params):
             state.signal = st.query_params["signal"] = implied
+        # The sliders are drawn after the load, and a click meanwhile drops their parameters.
+        state.opening_with = grouping.linked_numbers(st.query_params)
     elif is_new_tab and (saved := grouping.saved_choices(state.data_in_view)):
         state.opening_with, defaults = saved, grouping.default_choices()
         # On a tab's first run, Streamlit does not put a widget's value in the URL.

@@ -1,11 +1,23 @@
 """Screens keep their place through a reload, a visit elsewhere, a link and the Back button."""
 
 import shutil
+from contextlib import closing
+from urllib.parse import parse_qs, urlparse
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.builders import form, write_coco
-from tests.ui.dashboard.driver import SCREENS, choose, go_to, lead, load_path, settle, visit
+from tests.ui.dashboard.driver import (
+    SCREENS,
+    choose,
+    go_to,
+    lead,
+    load_path,
+    new_tab,
+    settle,
+    visit,
+)
 
 _CONTROLS = """main => [
     ...main.querySelectorAll("input, [aria-checked=true], [aria-selected=true], [aria-current]")
@@ -172,3 +184,19 @@ def test_loose_uploads_are_listed_by_their_files(tab, url, graded):
     go_to(tab, "Load")
     tab.get_by_role("tab", name="Recent").click()
     expect(tab.get_by_text("Uploaded: test.json")).to_contain_text("train.json")
+
+
+@pytest.mark.parametrize("widget", ["TextInput", "Slider"])
+def test_the_address_survives_a_click_before_the_controls_have_loaded(browser, url, graded, widget):
+    with closing(new_tab(browser)) as tab:
+        held, script = [], f"**/{widget}.*.js"
+        tab.route(script, lambda route: held.append(route))
+        tab.goto(f"{url}/clusters?data={graded}&signal=layout&tau=0.55", wait_until="commit")
+        settle(tab)
+        tab.get_by_test_id("stSidebarNav").get_by_role("link", name="Tune").click()
+        lead(tab).to_contain_text("At τ = 0.55")
+        assert held
+        tab.unroute(script)
+        settle(tab)
+        wanted = {"data": [str(graded)], "signal": ["layout"], "tau": ["0.55"]}
+        assert parse_qs(urlparse(tab.url).query) == wanted
