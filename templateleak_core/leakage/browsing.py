@@ -64,6 +64,13 @@ def leaking_clusters(result: Audit) -> Ints:
     return ranked[result.shared_clusters[ranked]]
 
 
+def clearest_leak(result: Audit) -> int | None:
+    """Return the cluster that leaks most, preferring any with a direct match to a mere chain."""
+    if result.slices is None or not len(leaking := leaking_clusters(result)):
+        return None
+    return int(leaking[np.argmax(result.clusters.count(result.slices.matched)[leaking] > 0)])
+
+
 def found_pages(result: Audit, search: str) -> dict[int, int]:
     """Return the page that best fits a search, for each cluster that has one, the best first."""
     scores, labels = _search_scores(result, search), result.clusters.labels

@@ -61,9 +61,9 @@ def start_export(
     dataset, folder = planned.before.dataset, Path(out).expanduser().absolute()
     if (last := latest_export(dataset)) and last.status().active:
         return
+    check_folder(folder, dataset, overwrite)
     if last:
         last.remove()
-    check_folder(folder, dataset, overwrite)
     origin = replace(dataset.origin, files=())
     plan_shown = planned.before.settings, planned.splitting, _digest(planned)
     order = Order(origin, *plan_shown, str(folder), format, overwrite, scheduler)

@@ -7,7 +7,7 @@ from templateleak_core import audit, load
 from templateleak_core._runtime.messages import silent
 from templateleak_core.leakage import sensitivity
 from templateleak_core.leakage.auditor import Auditor
-from templateleak_core.leakage.browsing import find_clusters, most_similar_pair
+from templateleak_core.leakage.browsing import clearest_leak, find_clusters, most_similar_pair
 from templateleak_core.leakage.catalogue import Catalogue
 from templateleak_core.leakage.corrections import save_correction
 from templateleak_core.similarity.signals import layout
@@ -102,3 +102,18 @@ def test_the_map_and_the_borderline_pairs_follow_corrections_and_linkage(graded)
         together, apart = sensitivity.borderline_pairs(result, 1)
         assert together.similarity.tolist() == pytest.approx([19 / 21])
         assert apart.similarity.tolist() == pytest.approx([16 / 24])
+
+
+def test_the_clearest_leak_has_a_direct_match_if_any_has(tmp_path):
+    def clearest(folder, **direct):
+        chain = [form(*range(start, start + 10)) for start in range(3)]
+        train, test = (
+            {"old.png": chain[0]} | direct,
+            {"a.png": chain[2], "b.png": chain[2]} | direct,
+        )
+        written = write_coco(folder, train=train, valid={"between.png": chain[1]}, test=test)
+        result = audit(load(written), signal="layout")
+        return result.pages().query(f"cluster == {clearest_leak(result)}")["page"].iloc[0]
+
+    assert clearest(tmp_path / "chain") == "old.png"
+    assert clearest(tmp_path / "both", twin=form(50, 51)) == "twin"

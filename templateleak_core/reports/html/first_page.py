@@ -193,7 +193,7 @@ def _cause(subject: Subject) -> tuple[str, str] | None:
     )
     if others := [f"{name} ({n:,})" for name, n in zip(names[1:], counts[1:], strict=True)]:
         sentence += f" Next: {joined(others)}"
-        sentence += f", of {len(leaking):,} templates." if len(leaking) > _NAMED else "."
+        sentence += f". In all, {len(leaking):,} templates leak." if len(leaking) > _NAMED else "."
     return names[0], sentence
 
 

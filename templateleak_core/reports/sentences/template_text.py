@@ -117,7 +117,8 @@ def means(result: Evaluation, model: ModelScores) -> str:
         return ""
     return (
         f"The mean over {len(scores.scores):,} templates is {points(scores.mean_over_templates)}, "
-        f"and the mean over pages is {points(scores.mean_over_pages)}."
+        f"and the mean over pages is {points(scores.mean_over_pages)}. Both score each template by "
+        f"itself, unlike the overall {points(model.slices['full'].score)}, which pools all pages."
     )
 
 
@@ -138,7 +139,7 @@ def regressions(result: Evaluation, old: str, new: str, amount: float) -> str:
     rows, parts = table[table["regressed"]].to_dict("records"), []
     if result.has_fallen(old, new, amount):
         means = {key: np.average(table[key], weights=table["test_pages"]) for key in ("old", "new")}
-        parts.append(f"as a whole ({drop_line(means)})")
+        parts.append(f"as a whole (mean over pages {drop_line(means)})")
     if rows:
         others = f" and {counted(len(rows) - 1, 'other template')}" if len(rows) > 1 else ""
         parts.append(f"on {rows[0]['template']} ({drop_line(rows[0])}){others}")

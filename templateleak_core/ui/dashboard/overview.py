@@ -7,7 +7,7 @@ import numpy as np
 import streamlit as st
 
 from templateleak_core._runtime.messages import counted
-from templateleak_core.leakage.browsing import leaking_clusters, most_similar_pair
+from templateleak_core.leakage.browsing import clearest_leak, most_similar_pair
 from templateleak_core.leakage.result import Audit
 from templateleak_core.leakage.settings import STRATEGIES
 from templateleak_core.reports.charts import tuning_charts
@@ -37,13 +37,10 @@ def show_step(step: Step, *, with_button: bool) -> None:
 
 
 def show_worst_leak(result: Audit) -> None:
-    """Show why two pages of the template that leaks most match, one on top of the other."""
-    if not len(leaking := leaking_clusters(result)):
+    """Show why two pages of a template that leaks most match, one on top of the other."""
+    if (cluster := clearest_leak(result)) is None:
         return
-    members, name = (
-        result.clusters.members(int(leaking[0])),
-        result.templates.names().iloc[leaking[0]],
-    )
+    members, name = result.clusters.members(cluster), result.templates.names().iloc[cluster]
     pair = PairView(result, *most_similar_pair(result, members))
     sentence = pair.sentence()
     if not reaches(np.array(pair.similarity), result.settings.tau):

@@ -105,6 +105,11 @@ def test_an_export_outlives_its_screen_and_a_cancelled_one_says_so(tab, url, gra
     go_to(tab, "Fix")
     expect(main).to_contain_text(re.compile("went from .* to 0%"))
     assert audit(load(tmp_path / "clean"), signal="layout").overlap.overlap_pages == 0
+    settle(tab)
+    tab.get_by_role("button", name="Write the data set").click()
+    expect(tab.locator(".tl-error")).to_contain_text("is not empty")
+    settle(tab)
+    expect(tab.get_by_role("button", name="Open the export")).to_be_visible()
 
     table.unlink()
     os.mkfifo(table)  # The job waits on this pipe, so Cancel never comes too late.
