@@ -127,7 +127,7 @@ def fix_summary(result: Resplit, alternatives: Sequence[Answer]) -> str:
         _corrections(result.before),
         "\n".join(_wrap(f"{cost.figure}. {cost.sentence}", f"{cost.topic:<14}") for cost in costs),
         f"Written to {result.out}" if result.out else hint,
-        _wrap(fix_text.editions_left(result.family_overlap(), "add --families")),
+        _wrap(fix_text.editions_left(result, result.family_overlap(), "add --families")),
         fix_text.size_table(result),
         fix_text.class_table(result).head(_MAX_CLASSES),
         fix_text.overlap_table(result) if result.out else "",

@@ -19,6 +19,7 @@ from templateleak_core._runtime.messages import InputError, Progress, silent
 from templateleak_core._runtime.pool.executor import scheduled_on
 from templateleak_core.datasets.dataset import Dataset
 from templateleak_core.datasets.loading.load import Location
+from templateleak_core.datasets.split_names import STANDARD_SPLITS
 from templateleak_core.leakage.auditor import Auditor
 from templateleak_core.leakage.indexing import keys
 from templateleak_core.leakage.indexing.checking import check_batch
@@ -197,6 +198,7 @@ def add_batch(check: Check, progress: Progress = silent) -> Index:
 def _first_header(audit: Audit, private: bool, progress: Progress) -> Header:
     named, count, tau = audit.templates.prepare(progress), len(audit.clusters), audit.settings.tau
     notes = {} if private else named.saved("note")
+    reference = audit.roles.reference if audit.roles else ""
     return Header(
         grouping=audit.settings.grouping,
         tau=None if tau == audit.signal.default_tau else tau,
@@ -206,7 +208,7 @@ def _first_header(audit: Audit, private: bool, progress: Progress) -> Header:
         families=named.families.tolist(),
         trained=(audit.reference_counts > 0).tolist() if audit.roles else [True] * count,
         key_version=keys.VERSION,
-        reference=audit.roles.reference if audit.roles and not private else "",
+        reference="" if private and reference not in STANDARD_SPLITS else reference,
     )
 
 

@@ -96,7 +96,7 @@ class Header(msgspec.Struct):
     key_version: str = ""
     """If the keys are of another version than today's, they are made again from the pages."""
     reference: str = ""
-    """The split that `trained` is about. It is empty if there was none, or the index is private."""
+    """The split that `trained` is about. If private, only a standard name is kept."""
 
     @property
     def is_private(self) -> bool:

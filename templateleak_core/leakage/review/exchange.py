@@ -196,12 +196,14 @@ def _located(dataset: Dataset, rows: list[_Row], columns: Sequence[str]) -> list
 
 def _not_outdated(dataset: Dataset, kind: type[_Entry], rows: list[_Row]) -> list[_Row]:
     """Drop the entries that this workspace has already, or has a later one on the subject of."""
-    subject = itemgetter(*kind.SUBJECT)
-    saved = _saved(dataset, kind)
-    present, latest = (
-        {frozenset(row.items()) for row in saved},
-        {subject(r): r["made"] for r in saved},
-    )
+
+    def subject(row: _Row) -> tuple[str, ...]:
+        # A page's own name and its joint one are about the same thing.
+        return tuple(str(row[column]).removeprefix("joint ") for column in kind.SUBJECT)
+
+    saved = sorted(_saved(dataset, kind), key=itemgetter("made"))
+    present = {frozenset(row.items()) for row in saved}
+    latest = {subject(row): row["made"] for row in saved}
     return [
         row
         for row in rows

@@ -84,13 +84,14 @@ def missing_images(plan: Resplit) -> str:
     return f"The export will have no image for {counted(len(blank), 'page')}: {names}."
 
 
-def editions_left(overlap: FamilyOverlap | None, remedy: str) -> str:
+def editions_left(plan: Resplit, overlap: FamilyOverlap | None, remedy: str) -> str:
     """Say how much a plan leaves to other editions of a form. `remedy` names the setting."""
     if not (overlap and overlap.overlap_pages):
         return ""
     pages = counted(overlap.test_pages, f"{split_word(overlap.target)} page")
+    where = "the worst fold" if len(plan.assignment.by_fold) > 1 else "the new splits"
     return (
-        f"In the new splits, {overlap.overlap_pages:,} of {pages} "
+        f"In {where}, {overlap.overlap_pages:,} of {pages} "
         f"({percent(overlap.overlap_pages / overlap.test_pages)}) will have another edition of "
         f"their form in {split_word(overlap.reference)}. To score forms that are wholly new, "
         f"{remedy}."

@@ -34,7 +34,7 @@ def show_batch(check: Check) -> None:
         # Another index may be of other data than the open data set's models were scored on.
         is_own = check.index.path == own_index() and session.current().auditor
         scores = score_models_quietly(_settings_of(check.index)) if is_own else None
-        if scores and (result := scores.evaluation):
+        if scores and (result := scores.evaluation) and result.audit.roles:
             name = chosen_model(result).name
             (forecast,) = (f for f in check.expected_scores(result) if f.model == name)
             display.callout(batch_text.expectation(forecast))

@@ -93,7 +93,7 @@ def _edit_name_and_note(result: Audit, cluster: int, note: str) -> None:
             placeholder=named.found_names.iloc[cluster],
         )
         st.text_area("Note", saved["note"], max_chars=LONGEST["note"], key=f"note_{key}")
-        st.caption("Both stay with these pages, under any τ or signal. Empty one to remove it.")
+        st.caption("Both follow these pages to another τ or signal. Empty one to remove it.")
         st.form_submit_button("Save", type="primary", on_click=catch_errors("naming", save))
 
 

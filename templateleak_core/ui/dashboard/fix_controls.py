@@ -88,6 +88,6 @@ def choose_splitting(dataset: Dataset, signal: str) -> Splitting:
 def show_warnings(plan: Resplit) -> None:
     display.warnings(*plan.before.omissions, *plan.warnings)
     by_family = cancellable("families", plan.before.settings, plan.family_overlap)
-    editions = fix_text.editions_left(by_family, "turn on “Whole families”")
+    editions = fix_text.editions_left(plan, by_family, "turn on “Whole families”")
     for note in filter(None, [fix_text.pending_check(plan), editions]):
         display.callout(note)

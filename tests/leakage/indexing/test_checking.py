@@ -173,13 +173,15 @@ def test_the_expected_score_mixes_seen_and_unseen_templates(tmp_path, run):
 @pytest.mark.parametrize(
     "other", [{"tau": 0.99}, {"signal": "layout"}, {"linkage": "average"}, {"reference": "test"}]
 )
-def test_no_score_is_expected_from_slices_that_were_made_another_way(tmp_path, run, other):
+@pytest.mark.parametrize("private", [False, True])
+def test_no_score_is_expected_from_slices_made_another_way(tmp_path, run, other, private):
     known, batch = write_weeks(tmp_path / "set")
     dataset = load(known.parent)
     content = json.loads((known.parent / "test" / "_annotations.coco.json").read_text())
     results = write_json(tmp_path / "model.json", perfect(content, ["Acm10x.png"]))
     scores = write_json(tmp_path / "scores.json", evaluate(dataset, results).to_dict())
-    file, ((key, value),) = index(dataset, tmp_path / "i", **other).path, other.items()
+    ((key, value),) = other.items()
+    file = index(dataset, tmp_path / "i", private=private, **other).path
     status, _, errors = run("check", batch, "--index", file, "--evaluation", scores)
     assert status == 2 and "scores.json: was made with" in errors
     with pytest.raises(InputError, match=f"the index with {key} {value}"):

@@ -15,7 +15,7 @@ from templateleak_core.leakage.corrections import save_correction, saved_correct
 from templateleak_core.leakage.review.exchange import export_review, import_review
 from templateleak_core.leakage.review.labels import import_labels, save_labels, saved_labels
 from templateleak_core.leakage.review.queue import Review
-from templateleak_core.leakage.templates.saved import save_text
+from templateleak_core.leakage.templates.saved import by_cluster, save_text, saved_texts
 from tests.builders import form, write_coco
 from tests.leakage.review.test_labels import opened
 from tests.leakage.test_conflicts import write_faults
@@ -171,3 +171,14 @@ def test_a_review_of_other_pages_with_the_same_names_is_refused(graded, move, tm
 def test_labels_that_the_first_release_exported_still_import():
     old = Path(__file__).parents[2] / "old_workspace"
     assert import_labels(old / "labels.csv", load(old / "forms"), "me").added == 12
+
+
+def test_an_imported_joint_name_does_not_cover_a_later_name(graded, tmp_path):
+    dataset, file = load(graded), tmp_path / "review.json"
+    for pages, name in (([0], "Lease"), ([1], "Deed"), ([0, 1], "Property")):
+        save_text(dataset, np.array(pages), "name", name, "")
+    workspace.execute("UPDATE template_texts SET made = '2020-01-01T00:00:00+00:00'")
+    file.write_bytes(export_review(dataset, audit(dataset, signal="layout").settings))
+    save_text(dataset, np.array([0]), "name", "Tenancy", "")
+    assert import_review(file, dataset).texts == 0
+    assert by_cluster(saved_texts(dataset), "name", np.array([0, 0])) == {0: "Deed / Tenancy"}

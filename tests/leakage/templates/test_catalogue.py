@@ -109,6 +109,7 @@ def test_split_says_that_editions_remain_unless_families_are_kept_whole(office, 
 
     assert "2 of 4 test pages (50%) will have another edition of their form in train" in printed()
     assert "another edition" not in printed("--families")
+    assert "In the worst fold," in run("split", office, "--folds=4")[1]
     assert json.loads(printed("--json"))["family_overlap"]["overlap_pages"] == 2
 
 
