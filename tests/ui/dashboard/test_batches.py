@@ -81,8 +81,9 @@ def test_the_expected_score_is_by_the_indexs_settings_and_not_the_sidebars(tab, 
         for other in ("signal=layout&tau=1", "tau=0.1", "reference=test&target=train"):
             visit(tab, f"{url}/batches?batch={office / 'test'}&{other}")
             expect(forecast).to_contain_text("to score 50.0 mAP")
+        settle(tab)
         tab.get_by_role("button", name="Add it to the index").click()
-        expect(tab.get_by_role("note")).to_have_text(
+        expect(tab.get_by_role("note").filter(has_text="were added")).to_have_text(
             "0 pages and 0 new templates were added to the index. "
             "It had 4 pages of the batch already."
         )

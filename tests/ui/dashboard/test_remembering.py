@@ -28,9 +28,14 @@ def shown(tab):
     """Return what the screen shows: its controls' values, its headings and its cards."""
     main = tab.get_by_test_id("stMain")
     expect(main).not_to_contain_text("on the way")
-    settle(tab)
-    texts = main.locator(".tl-lead, .tl-section, .tl-answer, .card, figcaption").all_inner_texts()
-    return main.evaluate(_CONTROLS), texts
+    parts, last = main.locator(".tl-lead, .tl-section, .tl-answer, .card, figcaption"), None
+    for _ in range(20):  # The browser loads a widget's code after the screen's run has ended.
+        settle(tab)
+        expect(main.locator("[data-testid=stSkeleton]:visible")).to_have_count(0)
+        earlier, last = last, (main.evaluate(_CONTROLS), parts.all_inner_texts())
+        if last == earlier:
+            return last
+    raise AssertionError("The screen keeps changing.")
 
 
 def type_in(tab, role, name, text):
