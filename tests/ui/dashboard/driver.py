@@ -87,12 +87,14 @@ def new_tab(browser, width=1440, height=900, theme="light"):
     return tab
 
 
-def settle(tab):
+def settle(tab, widgets=True):
     """Wait until the screen has finished drawing, and check that it shows no traceback."""
     tab.locator(".tl-lead, .tl-error").first.wait_for()
     for _ in range(2):
         tab.wait_for_timeout(250)
         tab.locator("[data-testid=stApp][data-test-script-state=notRunning]").wait_for()
+    if widgets:  # The browser loads a widget's code on first use, which can outlast the run.
+        expect(tab.locator("[data-testid=stSkeleton]:visible")).to_have_count(0)
     assert tab.get_by_test_id("stException").all_inner_texts() == []
 
 

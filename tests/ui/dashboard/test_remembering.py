@@ -29,9 +29,8 @@ def shown(tab):
     main = tab.get_by_test_id("stMain")
     expect(main).not_to_contain_text("on the way")
     parts, last = main.locator(".tl-lead, .tl-section, .tl-answer, .card, figcaption"), None
-    for _ in range(20):  # The browser loads a widget's code after the screen's run has ended.
+    for _ in range(20):  # Pictures are filled in a moment after their widget appears.
         settle(tab)
-        expect(main.locator("[data-testid=stSkeleton]:visible")).to_have_count(0)
         earlier, last = last, (main.evaluate(_CONTROLS), parts.all_inner_texts())
         if last == earlier:
             return last
@@ -197,11 +196,11 @@ def test_the_address_survives_a_click_before_the_controls_have_loaded(browser, u
         held, script = [], f"**/{widget}.*.js"
         tab.route(script, lambda route: held.append(route))
         tab.goto(f"{url}/clusters?data={graded}&signal=layout&tau=0.55", wait_until="commit")
-        settle(tab)
+        settle(tab, widgets=False)
         tab.get_by_test_id("stSidebarNav").get_by_role("link", name="Tune").click()
         lead(tab).to_contain_text("At τ = 0.55")
         assert held
         tab.unroute(script)
-        settle(tab)
+        settle(tab, widgets=False)
         wanted = {"data": [str(graded)], "signal": ["layout"], "tau": ["0.55"]}
         assert parse_qs(urlparse(tab.url).query) == wanted
