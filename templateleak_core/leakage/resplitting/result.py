@@ -62,11 +62,8 @@ class Resplit(ShownInNotebook):
 
         Return None if the plan has no two splits with pages to compare.
         """
-        families, names = (
-            self.before.templates.prepare(progress).page_families,
-            self.assignment.names,
-        )
-        found = []
+        families = self.before.templates.prepare(progress).page_families
+        names, found = self.assignment.names, []
         for splits in self.assignment.by_fold.values():
             if self.splitting.strategy == "resplit" or self.before.roles is None:
                 # The splits are in the order train, valid, test, and one of them may be empty.
